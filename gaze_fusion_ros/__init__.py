@@ -1,0 +1,1 @@
+"""Road users' trajectories, and warnings about those that the driver has missed."""

@@ -1,0 +1,1 @@
+"""The `gaze-fusion` command: one small module for each subcommand."""

@@ -1,0 +1,113 @@
+"""Every setting, with its type, limits, default and description.
+
+`config/default.yaml` is generated from these classes. Each value is one that a ROS parameter can
+hold, so "not set" is an empty text or a zero, never None.
+"""
+
+from __future__ import annotations
+
+from typing import Literal, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+BackendName: TypeAlias = Literal["auto", "tensorrt", "onnxruntime", "openvino", "torch"]
+
+
+class Section(BaseModel):
+    """A group of settings. The docstrings become the comments of `config/default.yaml`."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        strict=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+    )
+
+
+class TopicSettings(Section):
+    """The topic of each input. Empty finds it by message type, and "none" switches it off."""
+
+    camera: str = ""
+    """Image or CompressedImage from the road camera, or Detection2DArray from your own detector."""
+    camera_info: str = ""
+    """CameraInfo of the road camera."""
+    gaze: str = ""
+    """PointStamped in pixels of the road camera, NaN while lost."""
+    fix: str = ""
+    """NavSatFix."""
+    imu: str = ""
+    """Imu."""
+    twist: str = ""
+    """TwistStamped or TwistWithCovarianceStamped."""
+    odometry: str = ""
+    """Odometry."""
+
+
+class CameraSettings(Section):
+    """The road camera, where CameraInfo or /tf_static is missing or wrong."""
+
+    calibration_file: str = ""
+    """A ROS camera calibration YAML file to use in place of CameraInfo."""
+    height_m: float = Field(default=0.0, ge=0, le=5)
+    """Height above the road. At 0 the mounting comes from /tf_static, else from these six values."""
+    forward_m: float = Field(default=0.0, ge=-20, le=20)
+    """Distance ahead of the rear axle."""
+    left_m: float = Field(default=0.0, ge=-2, le=2)
+    """Distance left of the centre line."""
+    roll_deg: float = Field(default=0.0, ge=-180, le=180)
+    """Positive when the camera's right side is lower."""
+    pitch_deg: float = Field(default=0.0, ge=-60, le=60)
+    """Positive when the camera looks down."""
+    yaw_deg: float = Field(default=0.0, ge=-180, le=180)
+    """Positive when the camera looks left."""
+
+    @model_validator(mode="after")
+    def _mounting_has_a_height(self) -> CameraSettings:
+        rest = (self.forward_m, self.left_m, self.roll_deg, self.pitch_deg, self.yaw_deg)
+        if any(rest) and not self.height_m:
+            raise ValueError("a mounting in the settings also needs camera.height_m")
+        return self
+
+
+class VehicleSettings(Section):
+    """The test vehicle."""
+
+    base_frame: str = Field(default="base_link", min_length=1)
+    """The frame on the ground under the middle of the rear axle."""
+    width_m: float = Field(default=1.82, gt=0, le=4)
+    """Width of the body."""
+    front_m: float = Field(default=3.65, gt=0, le=20)
+    """Distance from the rear axle to the front bumper."""
+    rear_m: float = Field(default=1.0, ge=0, le=10)
+    """Distance from the rear axle to the rear bumper."""
+    antenna_forward_m: float = Field(default=0.0, ge=-20, le=20)
+    """The GNSS antenna's distance ahead of the rear axle, where /tf_static lacks its frame."""
+    antenna_left_m: float = Field(default=0.0, ge=-2, le=2)
+    """Its distance left of the centre line."""
+
+
+class DetectorSettings(Section):
+    """The road user detector."""
+
+    model: str = ""
+    """A name, or the path of a .weights file. Empty is yolov4 on a GPU and yolov4-tiny on a CPU."""
+    backend: BackendName = "auto"
+    """What runs the network. auto takes the fastest one present."""
+    device: Literal["auto", "cpu", "gpu"] = "auto"
+    """Where it runs. auto takes the GPU where the back end can use one."""
+    precision: Literal["auto", "fp32", "fp16", "int8"] = "auto"
+    """auto is fp16 on a GPU; on a CPU it is int8 for a model with a calibration table, else fp32."""
+    input_side_px: int = Field(default=0, ge=0, le=2048)
+    """The input has the camera's shape and about this value squared in pixels. 0 is the model's own."""
+    min_score: float = Field(default=0.1, gt=0, lt=1)
+    """Detections that score less never reach the tracker."""
+
+
+class Settings(Section):
+    """All settings."""
+
+    topics: TopicSettings = TopicSettings()
+    camera: CameraSettings = CameraSettings()
+    vehicle: VehicleSettings = VehicleSettings()
+    detector: DetectorSettings = DetectorSettings()

@@ -1,0 +1,15 @@
+"""The errors that users see."""
+
+
+class GazeFusionError(Exception):
+    """A fault that the user can mend. The message names the cause and the remedy."""
+
+
+class BadMessageError(GazeFusionError):
+    """One input message cannot be used. It is skipped and counted, and the rest goes on."""
+
+    def __init__(self, cause: str, detail: str) -> None:
+        super().__init__(f"{cause}: {detail}")
+        self.cause = cause
+        """A few fixed words, such as "undecodable image", under which skips are counted."""
+        self.detail = detail

@@ -1,0 +1,24 @@
+"""Overlap between boxes. A box is a row [x1, y1, x2, y2]."""
+
+import numpy as np
+
+from gaze_fusion_ros.arrays import Floats
+
+
+def area(boxes: Floats) -> Floats:
+    """Return each box's area."""
+    return (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
+
+
+def intersection(a: Floats, b: Floats) -> Floats:
+    """Return the area that each of `a` (rows) shares with each of `b` (columns)."""
+    sides = np.minimum(a[:, None, 2:], b[:, 2:]) - np.maximum(a[:, None, :2], b[:, :2])
+    np.maximum(sides, 0, out=sides)
+    shared: Floats = sides[..., 0] * sides[..., 1]
+    return shared
+
+
+def iou(a: Floats, b: Floats) -> Floats:
+    """Return the intersection over union of each of `a` (rows) with each of `b` (columns)."""
+    shared = intersection(a, b)
+    return shared / np.maximum(area(a)[:, None] + area(b) - shared, 1e-9)

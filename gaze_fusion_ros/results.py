@@ -1,0 +1,106 @@
+"""What leaves the core: one `FrameResult` a camera frame.
+
+Positions are object centres in metres and velocities are over the ground, both in the axes of
+`base_link` at the frame's stamp. Every number is finite.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from gaze_fusion_ros.arrays import Floats
+from gaze_fusion_ros.geometry.rigid import Rigid
+from gaze_fusion_ros.samples import Label
+
+InputState: TypeAlias = Literal["ok", "lost", "absent", "unsynchronised"]
+"""Usable now; usable earlier but not now; never usable; or on another clock than the camera."""
+GazeEvent: TypeAlias = Literal["fixation", "pursuit", "saccade", "lost"]
+Phase: TypeAlias = Literal["scanning", "examining", "re-evaluating"]
+Level: TypeAlias = Literal["advisory", "alert"]
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    """The state of each input that may fail alone. Unless ego is ok, velocities are relative."""
+
+    gaze: InputState
+    ego: InputState
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Gaze:
+    """The driver's gaze at the frame's stamp."""
+
+    pixel: tuple[float, float] | None
+    """None during a blink."""
+    sigma_deg: float
+    event: GazeEvent
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class EgoState:
+    """The vehicle at the frame's stamp, in a local frame that never jumps."""
+
+    world_from_base: Rigid
+    velocity_mps: Floats
+    """Forward and left."""
+    yaw_rate_rps: float
+    acceleration_mps2: float
+    """Forward; negative while braking."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class RoadUser:
+    """One tracked road user."""
+
+    id: int
+    label: Label
+    score: float
+    seen: bool
+    """False while the track coasts without a detection."""
+    box: Floats | None
+    """[x1, y1, x2, y2]; the predicted box while coasting, and None outside the image."""
+    position_m: Floats
+    velocity_mps: Floats
+    covariance: Floats
+    """4x4, of x, y, vx and vy."""
+    size_m: Floats
+    """Length, width and height."""
+    heading_rad: float
+    """The direction of the length axis, counter-clockwise from x."""
+    path: Floats
+    """Rows of [seconds ahead, x, y], in even steps from 0 to 4 s or more."""
+    path_covariance: Floats
+    """One 2x2 position covariance for each row of `path`."""
+    ttc_s: float | None
+    """Time to collision; None where no collision is predicted."""
+    awareness: float | None
+    """The probability that the driver has noticed it; None while gaze is unknown."""
+    phase: Phase | None
+    """The driver's attention phase; None for a road user that has not been looked at."""
+
+
+@dataclass(frozen=True, slots=True)
+class DriverWarning:
+    """A warning about the road user with this id."""
+
+    id: int
+    level: Level
+    ttc_s: float
+    reason: str
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class FrameResult:
+    """All that is known at one camera frame."""
+
+    stamp_ns: int
+    status: Status
+    gaze: Gaze | None
+    """None unless `status.gaze` is ok."""
+    ego: EgoState | None
+    """None unless `status.ego` is ok."""
+    objects: tuple[RoadUser, ...]
+    warnings: tuple[DriverWarning, ...]
+    """Most urgent first."""

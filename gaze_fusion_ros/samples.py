@@ -1,0 +1,136 @@
+"""What enters the core. Stamps are integer nanoseconds from message headers.
+
+The adapters check each sample once, so every number here is finite. Vectors are in the axes of
+`base_link` (REP 103: x forward, y left, z up) unless their name says otherwise.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import TypeAlias
+
+from gaze_fusion_ros.arrays import Bools, Floats, Image, Ints
+from gaze_fusion_ros.geometry.camera import Camera
+from gaze_fusion_ros.geometry.rigid import Rigid
+
+
+class Label(IntEnum):
+    """What a box shows. A cyclist or motorcyclist is the rider and the machine as one."""
+
+    PERSON = 0
+    CYCLIST = 1
+    MOTORCYCLIST = 2
+    CAR = 3
+    TRUCK = 4
+    BUS = 5
+    TRAFFIC_LIGHT = 6
+
+    @property
+    def text(self) -> str:
+        """The name in the outputs."""
+        return self.name.lower()
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Detections:
+    """Parallel arrays, one row a box. Boxes have an area and are in pixels of the full image."""
+
+    boxes: Floats
+    scores: Floats
+    labels: Ints
+    """Values of `Label`."""
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, rows: Bools | Ints) -> Detections:
+        return Detections(self.boxes[rows], self.scores[rows], self.labels[rows])
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class CameraImage:
+    """A road camera image on its way to the detector, still encoded."""
+
+    stamp_ns: int
+    camera: Camera
+    decode: Callable[[int], Image]
+    """Return the pixels, or raise `BadMessageError`. Safe to call from any thread.
+
+    The argument (1, 2, 4 or 8) is the factor by which the image may be shrunk where that saves
+    time, as it does for JPEG.
+    """
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Frame:
+    """What was detected in one road camera image."""
+
+    stamp_ns: int
+    camera: Camera
+    detections: Detections
+
+
+@dataclass(frozen=True, slots=True)
+class GazePoint:
+    """Where the driver looks, in pixels of the road camera. It may lie outside the image."""
+
+    stamp_ns: int
+    pixel: tuple[float, float] | None
+    """None while the tracker has lost the eye."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class GnssFix:
+    """The antenna's position on the WGS 84 ellipsoid."""
+
+    stamp_ns: int
+    latitude_deg: float
+    longitude_deg: float
+    altitude_m: float
+    covariance: Floats | None
+    """2x2, east and north, in m^2. None where the receiver gives none."""
+    antenna_m: Floats
+    """The lever arm: the antenna's place in `base_link`."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class ImuReading:
+    """An inertial reading, turned into the axes of `base_link`."""
+
+    stamp_ns: int
+    enu_from_base: Floats | None
+    """The vehicle's rotation matrix in east-north-up axes. None where the IMU gives none."""
+    angular_velocity_rps: Floats | None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Twist:
+    """The velocity of `base_link`'s origin, the sensor's lever arm taken out."""
+
+    stamp_ns: int
+    linear_mps: Floats
+    angular_rps: Floats
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Odometry:
+    """The vehicle's pose in some fixed frame with z up, and its twist where the source has one."""
+
+    stamp_ns: int
+    odom_from_base: Rigid
+    twist: Twist | None
+
+
+@dataclass(frozen=True, slots=True)
+class Skipped:
+    """Stands in the stream for a message that could not be used."""
+
+    cause: str
+    """A few fixed words under which skips are counted."""
+    detail: str
+
+
+EgoSample: TypeAlias = GnssFix | ImuReading | Twist | Odometry
+Sample: TypeAlias = GazePoint | EgoSample

@@ -1,0 +1,14 @@
+<?xml version="1.0"?>
+<package format="3">
+  <name>gaze_fusion_ros</name>
+  <version>0.1.0</version>
+  <description>Road users' trajectories, and warnings about those that the driver has missed, from a camera, an eye tracker and RTK.</description>
+  <maintainer email="maintainers@example.invalid">gaze_fusion_ros maintainers</maintainer>
+  <license>Apache-2.0</license>
+
+  <exec_depend>gaze_fusion_msgs</exec_depend>
+
+  <export>
+    <build_type>ament_python</build_type>
+  </export>
+</package>
