@@ -1,0 +1,69 @@
+# Every setting of gaze_fusion_ros. A file of your own needs only those that you change.
+/**:
+  ros__parameters:
+    format_version: 1
+
+    # The topic of each input. Empty finds it by message type, and "none" switches it off.
+    topics:
+      # Image or CompressedImage from the road camera, or Detection2DArray from your own detector.
+      camera: ""
+      # CameraInfo of the road camera.
+      camera_info: ""
+      # PointStamped in pixels of the road camera, NaN while lost.
+      gaze: ""
+      # NavSatFix.
+      fix: ""
+      # Imu.
+      imu: ""
+      # TwistStamped or TwistWithCovarianceStamped.
+      twist: ""
+      # Odometry.
+      odometry: ""
+
+    # The road camera, where CameraInfo or /tf_static is missing or wrong.
+    camera:
+      # A ROS camera calibration YAML file to use in place of CameraInfo.
+      calibration_file: ""
+      # Height above the road. At 0 the mounting comes from /tf_static, else from these six values.
+      height_m: 0.0
+      # Distance ahead of the rear axle.
+      forward_m: 0.0
+      # Distance left of the centre line.
+      left_m: 0.0
+      # Positive when the camera's right side is lower.
+      roll_deg: 0.0
+      # Positive when the camera looks down.
+      pitch_deg: 0.0
+      # Positive when the camera looks left.
+      yaw_deg: 0.0
+
+    # The test vehicle.
+    vehicle:
+      # The frame on the ground under the middle of the rear axle.
+      base_frame: "base_link"
+      # Width of the body.
+      width_m: 1.82
+      # Distance from the rear axle to the front bumper.
+      front_m: 3.65
+      # Distance from the rear axle to the rear bumper.
+      rear_m: 1.0
+      # The GNSS antenna's distance ahead of the rear axle, where /tf_static lacks its frame.
+      antenna_forward_m: 0.0
+      # Its distance left of the centre line.
+      antenna_left_m: 0.0
+
+    # The road user detector.
+    detector:
+      # A name, or the path of a .weights file. Empty is yolov4 on a GPU and yolov4-tiny on a CPU.
+      model: ""
+      # What runs the network. auto takes the fastest one present.
+      backend: "auto"
+      # Where it runs. auto takes the GPU where the back end can use one.
+      device: "auto"
+      # auto is fp16 on a GPU; on a CPU it is int8 for a model with a calibration table, else fp32.
+      precision: "auto"
+      # The input has the camera's shape and about this value squared in pixels. 0 is the model's
+      # own.
+      input_side_px: 0
+      # Detections that score less never reach the tracker.
+      min_score: 0.1

@@ -1,0 +1,128 @@
+"""Settings as YAML in ROS parameter form: reading, overriding and writing them."""
+
+import difflib
+import json
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML, YAMLError
+
+from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.errors import GazeFusionError
+
+FORMAT_VERSION = 1
+_PARAMETERS = "ros__parameters"
+_NOT_SETTINGS = {"use_sim_time", "format_version"}
+
+
+def load_settings(config: Path | None, overrides: Sequence[str] | None) -> Settings:
+    """Return the defaults, changed by the file and then by each `key=value`."""
+    values = _read_file(config) if config else {}
+    values.update(_read_override(text) for text in overrides or ())
+    return settings_from(values)
+
+
+def settings_from(values: Mapping[str, object]) -> Settings:
+    """Check values under dotted keys, such as `camera.height_m`, and return them as settings."""
+    known = dotted(Settings())
+    sections: dict[str, dict[str, object]] = {}
+    for key, value in values.items():
+        if key not in known:
+            raise GazeFusionError(_unknown(key, list(known)))
+        section, name = key.split(".")
+        sections.setdefault(section, {})[name] = value
+    try:
+        return Settings.model_validate(sections)
+    except ValidationError as error:
+        raise GazeFusionError("; ".join(map(_explain, error.errors()))) from None
+
+
+def dotted(settings: Settings) -> dict[str, Any]:
+    """Return every value under its dotted key, which is also its name as a ROS parameter."""
+    return dict(_flatten(settings.model_dump()))
+
+
+def settings_text(settings: Settings) -> str:
+    """Return a settings file that holds every value under its description."""
+    lines = [
+        "# Every setting of gaze_fusion_ros. A file of your own needs only those that you change.",
+        "/**:",
+        f"  {_PARAMETERS}:",
+        f"    format_version: {FORMAT_VERSION}",
+    ]
+    for section_name, section in settings:
+        lines += ["", *_comment(section.__doc__, indent=4), f"    {section_name}:"]
+        for name, field in type(section).model_fields.items():
+            value = json.dumps(getattr(section, name), ensure_ascii=False)
+            lines += [*_comment(field.description, indent=6), f"      {name}: {value}"]
+    return "\n".join(lines) + "\n"
+
+
+def _comment(text: str, indent: int) -> list[str]:
+    margin = " " * indent + "# "
+    return textwrap.wrap(
+        " ".join(text.split()), 100, initial_indent=margin, subsequent_indent=margin
+    )
+
+
+def _read_file(path: Path) -> dict[str, object]:
+    try:
+        document = YAML(typ="safe", pure=True).load(path.read_bytes())
+    except OSError as error:
+        raise GazeFusionError(f"cannot read the settings file {path}: {error.strerror}") from None
+    except YAMLError as error:
+        raise GazeFusionError(f"{path} is not valid YAML: {error}") from None
+    if not isinstance(document, dict | None):
+        raise GazeFusionError(
+            f"{path} holds no settings. `gaze-fusion settings` prints an example."
+        )
+    values: dict[str, object] = {}
+    for key, value in _flatten(document or {}):
+        node, _, name = key.rpartition(f"{_PARAMETERS}.")
+        # The file may also serve the vehicle's other nodes.
+        is_ours = not node or "*" in node or "gaze_fusion" in node
+        if is_ours and value is not None:
+            values[name] = value
+    if values.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
+        raise GazeFusionError(
+            f"{path} has format_version {values['format_version']}, and this release reads "
+            f"{FORMAT_VERSION}. Upgrade gaze_fusion_ros."
+        )
+    return {key: value for key, value in values.items() if key not in _NOT_SETTINGS}
+
+
+def _read_override(text: str) -> tuple[str, object]:
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise GazeFusionError(f"--set {text}: write key=value, such as vehicle.width_m=1.9")
+    if isinstance(dotted(Settings()).get(key), str):
+        return key, value
+    try:
+        return key, YAML(typ="safe", pure=True).load(value)
+    except YAMLError:
+        return key, value
+
+
+def _flatten(tree: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in tree.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _unknown(key: str, known: list[str]) -> str:
+    nearest = difflib.get_close_matches(key, known, n=1)
+    hint = f"Did you mean {nearest[0]}?" if nearest else "`gaze-fusion settings` lists them all."
+    return f"there is no setting {key}. {hint}"
+
+
+def _explain(error: ErrorDetails) -> str:
+    if error["type"] == "value_error":
+        return str(error["ctx"]["error"])
+    key = ".".join(map(str, error["loc"]))
+    return f"{key} is {error['input']!r}, but {error['msg'].replace('Input', 'it', 1)}"
