@@ -1,0 +1,1 @@
+"""Between the core and the outside: ROS messages, bags and files."""

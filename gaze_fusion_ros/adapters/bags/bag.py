@@ -1,0 +1,95 @@
+"""A bag of any kind, as one stream of messages."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from gaze_fusion_ros.adapters.bags.codec import Decoder
+from gaze_fusion_ros.adapters.bags.files import (
+    METADATA,
+    missing_files,
+    open_storage,
+    storage_files,
+)
+from gaze_fusion_ros.adapters.bags.storage import Record, Storage, Topic, in_recorded_order
+from gaze_fusion_ros.errors import GazeFusionError
+
+
+class Bag:
+    """A rosbag2 folder, or one MCAP, SQLite or ROS 1 file. It is never written to."""
+
+    def __init__(self, path: Path) -> None:
+        self._files: list[Storage] = []
+        self._lost_files: list[str] = []
+        self._decoders: dict[str, Decoder] = {}
+        try:
+            if path.is_dir():
+                self._open_folder(path)
+            elif path.name == METADATA and path.exists():
+                self._open_folder(path.parent)
+            else:
+                self._open_file(path)
+        except OSError as error:
+            self.close()
+            raise GazeFusionError(
+                f"Cannot open the bag {path}: {error.strerror}. Check the path and its permissions."
+            ) from error
+
+        self.topics: dict[str, Topic] = {}
+        """By name, with the counts that the storage files themselves give."""
+        every = (topic for file in self._files for topic in file.topics)
+        for topic in sorted(every, key=lambda topic: (topic.name, -topic.messages)):
+            known = self.topics.get(topic.name, replace(topic, messages=0))
+            self.topics[topic.name] = replace(known, messages=known.messages + topic.messages)
+
+    def __enter__(self) -> Bag:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def losses(self) -> list[str]:
+        """A sentence for each piece of damage. Some is found only when the messages are read."""
+        found = [loss for file in self._files for loss in file.losses]
+        return list(dict.fromkeys(self._lost_files + found))
+
+    def records(self, topics: Collection[str]) -> Iterator[Record]:
+        """Yield the records of these topics by the time at which they were recorded."""
+        return in_recorded_order((file.start_ns, file.records(topics)) for file in self._files)
+
+    def message(self, record: Record) -> Any:
+        """Deserialise a record, or raise `BadMessageError`."""
+        if record.topic not in self._decoders:
+            self._decoders[record.topic] = Decoder(self.topics[record.topic])
+        return self._decoders[record.topic](record.data)
+
+    def close(self) -> None:
+        """Release the files."""
+        for file in self._files:
+            file.close()
+
+    def _open_file(self, path: Path) -> None:
+        try:
+            self._files.append(open_storage(path))
+        except GazeFusionError as error:
+            raise GazeFusionError(
+                f"Cannot read {path}: {error}. Give a rosbag2 folder, or a whole .mcap, .db3 or "
+                ".bag file."
+            ) from error
+
+    def _open_folder(self, folder: Path) -> None:
+        self._lost_files = [
+            f"{name} is listed in {METADATA} but is not in the folder. Its messages are lost."
+            for name in missing_files(folder)
+        ]
+        for path in storage_files(folder):
+            try:
+                self._files.append(open_storage(path))
+            except GazeFusionError as error:
+                self._lost_files.append(f"{path.name} is left out: {error}.")
+        if not self._files:
+            raise GazeFusionError(f"Cannot read {folder}. {' '.join(self._lost_files)}")

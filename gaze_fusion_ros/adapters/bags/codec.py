@@ -1,0 +1,77 @@
+"""From a record's bytes to a message object."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
+import zstandard
+from rosbags.serde import SerdeError
+from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
+from rosbags.typesys.store import Typestore
+
+from gaze_fusion_ros.adapters.bags.storage import Topic
+from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
+
+# The layout of vision_msgs 4, which is not part of a base install and so not known to rosbags.
+_VISION_MSGS = {
+    "Point2D": "float64 x\nfloat64 y",
+    "Pose2D": "Point2D position\nfloat64 theta",
+    "BoundingBox2D": "Pose2D center\nfloat64 size_x\nfloat64 size_y",
+    "ObjectHypothesis": "string class_id\nfloat64 score",
+    "ObjectHypothesisWithPose": "ObjectHypothesis hypothesis\ngeometry_msgs/PoseWithCovariance pose",
+    "Detection2D": (
+        "std_msgs/Header header\nObjectHypothesisWithPose[] results\nBoundingBox2D bbox\nstring id"
+    ),
+    "Detection2DArray": "std_msgs/Header header\nDetection2D[] detections",
+}
+
+
+@cache
+def standard_types() -> Typestore:
+    """Return the types as Humble has them, the last release whose bags embed no definitions."""
+    store = get_typestore(Stores.ROS2_HUMBLE)
+    for name, text in _VISION_MSGS.items():
+        store.register(get_types_from_msg(text, f"vision_msgs/msg/{name}"))
+    return store
+
+
+class Decoder:
+    """Deserialises one topic, by its embedded definition where it has one."""
+
+    def __init__(self, topic: Topic) -> None:
+        self._topic = topic
+        try:
+            store = _embedded_types(topic) if topic.definition else standard_types()
+            store.get_msgdef(topic.type)
+            self._deserialize = {"cdr": store.deserialize_cdr, "ros1": store.deserialize_ros1}[
+                topic.serialization
+            ]
+        except (TypesysError, KeyError) as error:
+            raise GazeFusionError(
+                f"{topic.name} cannot be read as {topic.type} in {topic.serialization!r} ({error}). "
+                "Choose another topic in the settings under topics."
+            ) from error
+
+    def __call__(self, data: bytes | memoryview) -> Any:
+        """Return the message, whose arrays are views of `data`, or raise `BadMessageError`."""
+        try:
+            # No CDR message starts like this, so metadata.yaml is not needed to tell.
+            if data[:4] == zstandard.FRAME_HEADER:
+                data = zstandard.ZstdDecompressor().decompressobj().decompress(data)
+            return self._deserialize(memoryview(data), self._topic.type)
+        except (SerdeError, zstandard.ZstdError) as error:
+            raise BadMessageError("unreadable message", f"{self._topic.name}: {error}") from error
+
+
+def _embedded_types(topic: Topic) -> Typestore:
+    """Return the topic's types with ROS 2's lower-case field names: CameraInfo's K becomes k."""
+    types = get_types_from_msg(topic.definition, topic.type)
+    store = get_typestore(Stores.EMPTY)
+    store.register(
+        {
+            name: (constants, [(field.lower(), kind) for field, kind in fields])
+            for name, (constants, fields) in types.items()
+        }
+    )
+    return store

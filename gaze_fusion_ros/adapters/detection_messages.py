@@ -1,0 +1,48 @@
+"""From the `vision_msgs/Detection2DArray` of a user's own detector to the core's detections."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from gaze_fusion_ros.detection.classes import kind_of, road_users
+from gaze_fusion_ros.errors import BadMessageError
+from gaze_fusion_ros.geometry.camera import Lens
+from gaze_fusion_ros.samples import Detections
+
+# A detector's boxes may overhang the image, but not by more than its size.
+_OVERHANG = 1.0
+
+
+def detections_of(message: Any, lens: Lens) -> tuple[Detections, BadMessageError | None]:
+    """Return the road users, and the fault if any box was unusable: the others still count."""
+    rows, kinds = [], []
+    for detection in message.detections:
+        # Before vision_msgs 4, these two values sat one level higher and `class_id` was `id`.
+        guesses = [getattr(result, "hypothesis", result) for result in detection.results]
+        if not guesses:
+            continue
+        best = max(guesses, key=lambda guess: guess.score)
+        kind = kind_of(best.class_id if hasattr(best, "class_id") else str(best.id))
+        if kind is not None:
+            box = detection.bbox
+            centre = getattr(box.center, "position", box.center)
+            rows.append((centre.x, centre.y, box.size_x, box.size_y, best.score))
+            kinds.append(kind)
+    table = np.array(rows, dtype=float).reshape(-1, 5)
+    centres, sizes, scores = table[:, :2], table[:, 2:4], table[:, 4]
+    image = np.array([lens.width, lens.height])
+    reach = (0.5 + _OVERHANG) * image
+    in_pixels = (sizes >= 1) & (sizes <= 2 * reach) & (np.abs(centres - image / 2) <= reach)
+    usable = in_pixels.all(axis=1) & (scores >= 0) & (scores <= 1)
+    fault = None
+    if not usable.all():
+        fault = BadMessageError(
+            "unusable detection",
+            f"centre, size and score are {table[~usable][0].tolist()}, where pixels of a "
+            f"{lens.width}x{lens.height} image and a score from 0 to 1 are expected",
+        )
+    centres, halves = centres[usable], sizes[usable] / 2
+    boxes = np.hstack([centres - halves, centres + halves])
+    return road_users(boxes, scores[usable], np.array(kinds, dtype=int)[usable]), fault

@@ -1,0 +1,67 @@
+"""A recorded drive, as the stream of inputs that the core takes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+
+from gaze_fusion_ros.adapters.bags.bag import Bag
+from gaze_fusion_ros.adapters.inputs import Input, InputConverter
+from gaze_fusion_ros.adapters.survey import Survey
+from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
+from gaze_fusion_ros.samples import Skipped
+
+
+class Drive:
+    """Opens a bag for replay, or raises `GazeFusionError` with what is missing."""
+
+    def __init__(self, path: Path, settings: Settings) -> None:
+        with ExitStack() as on_failure:
+            self._bag = on_failure.enter_context(Bag(path))
+            survey = Survey(self._bag, settings)
+            if survey.problems:
+                causes = " ".join([*survey.problems, *self._bag.losses])
+                raise GazeFusionError(f"Cannot replay {path}. {causes}")
+            on_failure.pop_all()
+        self._rig = survey.rig
+        self._base_frame = settings.vehicle.base_frame
+        self.topics: Mapping[str, str] = survey.roles.topics
+        """The topic of each role that has one."""
+        self.needs_detector = survey.has_images
+        """False where the bag holds detections in place of images."""
+        self.camera = survey.rig.camera()
+        self.camera_frame = next(iter(survey.rig.camera_frames), "")
+        self.frames = self._bag.topics[self.topics["camera"]].messages
+
+    def __enter__(self) -> Drive:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._bag.close()
+
+    def __iter__(self) -> Iterator[Input]:
+        converter = InputConverter(self._rig)
+        roles = {topic: role for role, topic in self.topics.items()}
+        for record in self._bag.records(roles):
+            try:
+                message = self._bag.message(record)
+            except BadMessageError as error:
+                yield Skipped(error.cause, error.detail)
+            else:
+                yield from converter.convert(roles[record.topic], message)
+
+    @property
+    def losses(self) -> list[str]:
+        """A sentence for each piece of damage to the bag. Complete after iteration."""
+        return self._bag.losses
+
+    @property
+    def assumptions(self) -> list[str]:
+        """A sentence for each sensor whose place had to be assumed. Complete after iteration."""
+        return [
+            f"/tf_static does not place {frame}, so it is taken to be at {self._base_frame}, "
+            "with the same axes."
+            for frame in sorted(self._rig.unplaced_frames)
+        ]

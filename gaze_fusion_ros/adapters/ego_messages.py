@@ -1,0 +1,128 @@
+"""From GNSS, inertial, twist and odometry messages to the core's samples.
+
+Each function raises `BadMessageError` for a message that it cannot use.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from gaze_fusion_ros.adapters.transforms import frame_name, rigid_of, rotation_of, vector_of
+from gaze_fusion_ros.arrays import Floats
+from gaze_fusion_ros.errors import BadMessageError
+from gaze_fusion_ros.geometry.rigid import Rigid
+from gaze_fusion_ros.samples import GnssFix, ImuReading, Odometry, Twist
+
+_NO_FIX = -1  # Not -2, "unknown", which is Jazzy's default and comes with good positions.
+_NOT_MEASURED = -1  # As the first element of a covariance.
+_HIGHEST_M = 1e4
+_FASTEST_MPS = 150.0
+_FASTEST_RPS = 35.0  # 2,000 degrees a second, the end of a gyroscope's range.
+_WORST_FIX_M2 = 100.0**2
+_WORST_SPEED_M2PS2 = 10.0**2
+_WORST_HEADING_RAD2 = math.radians(20) ** 2
+_WORST_POSE_M2 = 1e12  # Generous, since dead reckoning's variance grows while its steps stay good.
+_UPRIGHT = math.cos(math.radians(60))
+_FIXED_FRAMES = ("earth", "ecef", "enu", "map", "ned", "odom", "utm", "world")
+
+
+def fix_of(message: Any, stamp_ns: int, antenna_m: Floats) -> GnssFix:
+    """Convert a NavSatFix."""
+    latitude, longitude, altitude = message.latitude, message.longitude, message.altitude
+    if message.status.status == _NO_FIX:
+        raise BadMessageError("no GNSS fix", "the receiver reports no fix")
+    if math.isnan(altitude):  # The message's way to say that there is none.
+        altitude = 0.0
+    on_earth = abs(latitude) <= 90 and abs(longitude) <= 360 and abs(altitude) <= _HIGHEST_M
+    if not on_earth or latitude == longitude == 0:
+        raise BadMessageError(
+            "unusable GNSS position", f"latitude {latitude}, longitude {longitude}, {altitude} m"
+        )
+    return GnssFix(stamp_ns, latitude, longitude, altitude, _fix_covariance(message), antenna_m)
+
+
+def _fix_covariance(message: Any) -> Floats | None:
+    east, cross, _, _, north = message.position_covariance[:5].tolist()
+    if 0 < east <= _WORST_FIX_M2 and 0 < north <= _WORST_FIX_M2 and cross * cross < east * north:
+        return np.array([[east, cross], [cross, north]])
+    if message.position_covariance_type == 0 or east == north == 0:
+        return None
+    raise BadMessageError(
+        "unusable GNSS covariance", f"east {east}, north {north} and between them {cross} m^2"
+    )
+
+
+def imu_of(message: Any, stamp_ns: int, base_from_imu: Rigid) -> ImuReading:
+    """Convert an Imu, keeping whichever of its orientation and its rates is usable."""
+    turn = base_from_imu.rotation
+    enu_from_imu = rotation_of(message.orientation) if _claims_orientation(message) else None
+    enu_from_base = None if enu_from_imu is None else _upright(enu_from_imu @ turn.T, "IMU")
+    rates = None
+    if message.angular_velocity_covariance[0] != _NOT_MEASURED:
+        rates = vector_of(message.angular_velocity, _FASTEST_RPS)
+    if enu_from_base is None and rates is None:
+        raise BadMessageError("unusable IMU reading", "it has neither an orientation nor rates")
+    return ImuReading(stamp_ns, enu_from_base, None if rates is None else turn @ rates)
+
+
+def _claims_orientation(message: Any) -> bool:
+    covariance, quaternion = message.orientation_covariance, message.orientation
+    # ROS 2 starts a quaternion at the identity, where a driver without one leaves it.
+    untouched = quaternion.x == quaternion.y == quaternion.z == 0 and not covariance.any()
+    return bool(
+        covariance[0] != _NOT_MEASURED and covariance[8] <= _WORST_HEADING_RAD2 and not untouched
+    )
+
+
+def twist_of(message: Any, stamp_ns: int, base_from_sensor: Rigid) -> Twist:
+    """Convert a TwistStamped or TwistWithCovarianceStamped."""
+    frame = frame_name(message.header.frame_id)
+    if frame in _FIXED_FRAMES:
+        raise BadMessageError("twist not in the vehicle's axes", f"its frame is {frame}")
+    twist = _twist(message.twist, stamp_ns, base_from_sensor)
+    if twist is None:
+        raise BadMessageError("unusable twist", "a velocity or its variance is missing or absurd")
+    return twist
+
+
+def odometry_of(message: Any, stamp_ns: int, base_from_child: Rigid) -> Odometry:
+    """Convert an Odometry."""
+    pose = message.pose.pose
+    odom_from_child = rigid_of(pose.position, pose.orientation)
+    if odom_from_child is None or not message.pose.covariance[0] <= _WORST_POSE_M2:
+        raise BadMessageError("unusable odometry", "its pose or its variance is missing or absurd")
+    odom_from_base = odom_from_child @ base_from_child.inverse()
+    _upright(odom_from_base.rotation, "odometry")
+    twist = _twist(message.twist, stamp_ns, base_from_child)
+    # Sources of poses alone leave the twist at zero. At a real standstill the poses say the same.
+    is_filled = twist and (twist.linear_mps.any() or twist.angular_rps.any())
+    return Odometry(stamp_ns, odom_from_base, twist if is_filled else None)
+
+
+def _twist(twist: Any, stamp_ns: int, base_from_sensor: Rigid) -> Twist | None:
+    if hasattr(twist, "covariance"):
+        speed_variance, rate_variance = twist.covariance[0], twist.covariance[21]
+        if not 0 <= speed_variance <= _WORST_SPEED_M2PS2 or rate_variance == _NOT_MEASURED:
+            return None
+        twist = twist.twist
+    linear, angular = vector_of(twist.linear, _FASTEST_MPS), vector_of(twist.angular, _FASTEST_RPS)
+    if linear is None or angular is None:
+        return None
+    angular = base_from_sensor.rotation @ angular
+    # The sensor moves with the origin plus (angular x lever arm). np.cross is slow on one vector.
+    x, y, z = base_from_sensor.translation.tolist()
+    swing = np.array([[0, z, -y], [-z, 0, x], [y, -x, 0]]) @ angular
+    return Twist(stamp_ns, base_from_sensor.rotation @ linear - swing, angular)
+
+
+def _upright(world_from_base: Floats, source: str) -> Floats:
+    if world_from_base[2, 2] < _UPRIGHT:
+        raise BadMessageError(
+            f"{source} not upright",
+            "it has the vehicle on its side or roof: its axes are not east-north-up, or its frame "
+            "is missing from /tf_static",
+        )
+    return world_from_base

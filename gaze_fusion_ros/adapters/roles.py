@@ -1,0 +1,146 @@
+"""Which topic feeds which input. It needs only names and types, from a bag or the ROS graph."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from posixpath import dirname
+
+from gaze_fusion_ros.config import Settings
+
+OUTPUT_NAMESPACE = "/gaze_fusion/"
+IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
+DETECTIONS_TYPE = "vision_msgs/msg/Detection2DArray"
+TYPES = {
+    "camera": (*IMAGE_TYPES, DETECTIONS_TYPE),
+    "camera_info": ("sensor_msgs/msg/CameraInfo",),
+    "gaze": ("geometry_msgs/msg/PointStamped",),
+    "fix": ("sensor_msgs/msg/NavSatFix",),
+    "imu": ("sensor_msgs/msg/Imu",),
+    "twist": ("geometry_msgs/msg/TwistStamped", "geometry_msgs/msg/TwistWithCovarianceStamped"),
+    "odometry": ("nav_msgs/msg/Odometry",),
+}
+"""The message types of each role that has a setting under `topics`."""
+
+
+def _named(words: str) -> re.Pattern[str]:
+    """Match whole words of a topic's name, so that `eye0` is an eye and `fisheye` is not."""
+    return re.compile(rf"(?<![a-z])({words})(?![a-z])", re.IGNORECASE)
+
+
+_GLASSES = {"scene": _named("scene"), "eye": _named("eyes?")}
+_NO_ROAD_CAMERA = _named("scene|eyes?|depth|compresseddepth")
+# Topics of the right type and the wrong meaning.
+_LOOKALIKES = {
+    "camera": _NO_ROAD_CAMERA,
+    "camera_info": _NO_ROAD_CAMERA,
+    "gaze": _named("clicked_point"),  # RViz's
+    "imu": _named("scene|eyes?"),  # on the driver's head
+    "twist": _named("cmd|command|fix_velocity"),  # what is asked for; u-blox's, in map axes
+}
+_RECTIFIED = _named("rect|rectified|undistorted")
+
+
+@dataclass(frozen=True, slots=True)
+class Roles:
+    """The topics that were found, and what stands in the way of using them."""
+
+    topics: Mapping[str, str]
+    """The topic of each role: the keys of `TYPES`, and `tf_static`."""
+    glasses: Mapping[str, str]
+    """`eye` or `scene` for each image topic of the eye tracker."""
+    problems: tuple[str, ...]
+    """Sentences that name a cause and its remedy."""
+
+    def of(self, topic: str) -> str | None:
+        """Return a topic's role, if it has one."""
+        taken = {name: role for role, name in self.topics.items()}
+        return taken.get(topic, self.glasses.get(topic))
+
+
+def find_roles(topics: Iterable[tuple[str, str]], settings: Settings) -> Roles:
+    """Give each role the topic that the settings name, or else the only one that fits."""
+    types = dict(sorted(topics))
+    wishes = settings.topics.model_dump()
+    if settings.camera.calibration_file:
+        wishes["camera_info"] = "none"
+    found: dict[str, str] = {}
+    problems = []
+    for role in TYPES:
+        fitting = _fitting(role, wishes[role], types, found.get("camera"))
+        if len(fitting) == 1:
+            found[role] = fitting[0]
+        elif fitting:
+            problems.append(
+                f"Several topics could be the {role}: {', '.join(fitting)}. "
+                f"Choose one with --set topics.{role}=TOPIC."
+            )
+        elif role == "camera" or wishes[role] not in ("", "none"):
+            problems.append(_not_found(role, wishes[role], types))
+    if static := [
+        name
+        for name, kind in types.items()
+        if kind == "tf2_msgs/msg/TFMessage" and name.endswith("tf_static")
+    ]:
+        found["tf_static"] = min(static, key=len)
+    glasses = {
+        name: role
+        for name, kind in types.items()
+        for role, pattern in reversed(_GLASSES.items())  # /eye_tracker/scene is the scene.
+        if kind in IMAGE_TYPES and pattern.search(name)
+    }
+    return Roles(found, glasses, tuple(problems))
+
+
+def is_rectified(topic: str) -> bool:
+    """Tell from a camera topic's name whether the lens's distortion is already taken out."""
+    return bool(_RECTIFIED.search(topic))
+
+
+def _fitting(role: str, wish: str, types: Mapping[str, str], camera: str | None) -> list[str]:
+    names = [name for name, kind in types.items() if kind in TYPES[role]]
+    if wish == "none":
+        return []
+    if wish:
+        wanted = wish.strip("/")
+        names = [name for name in names if name.lstrip("/") in (wanted, f"{wanted}/compressed")]
+    else:
+        lookalike = _LOOKALIKES.get(role)
+        names = [
+            name
+            for name in names
+            if not name.startswith(OUTPUT_NAMESPACE) and not (lookalike and lookalike.search(name))
+        ]
+        if role == "camera_info":
+            return _infos_of(camera, names, types) if camera else []
+    # Of a raw topic and its twin, the raw one is lossless and needs no decoding.
+    return [name for name in names if _raw(name) == name or _raw(name) not in names]
+
+
+def _infos_of(camera: str, infos: list[str], types: Mapping[str, str]) -> list[str]:
+    """Prefer the CameraInfo beside the camera's topic, and never take another camera's."""
+    if beside := [name for name in infos if dirname(name) == dirname(_raw(camera))]:
+        return beside
+    if types[camera] in IMAGE_TYPES:
+        others = {dirname(_raw(name)) for name, kind in types.items() if kind in IMAGE_TYPES}
+        infos = [name for name in infos if dirname(name) not in others]
+    above = [name for name in infos if camera.startswith(f"{dirname(name)}/")]
+    return [max(above, key=len)] if above else infos
+
+
+def _raw(topic: str) -> str:
+    return topic.removesuffix("/compressed")
+
+
+def _not_found(role: str, wish: str, types: Mapping[str, str]) -> str:
+    kinds = " or ".join(kind.rpartition("/")[2] for kind in TYPES[role])
+    present = ", ".join(name for name, kind in types.items() if kind in TYPES[role])
+    cause = (
+        f"topics.{role} is {wish}, but no {kinds} topic of that name has messages."
+        if wish
+        else "There is no road camera."
+    )
+    if present:
+        return f"{cause} Choose among {present} with --set topics.{role}=TOPIC."
+    return f"{cause} Record a topic of type {kinds}."

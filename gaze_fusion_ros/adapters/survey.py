@@ -1,0 +1,88 @@
+"""A look ahead into a bag, for the roles and the rig, before any frame is handed out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+from gaze_fusion_ros.adapters.bags.bag import Bag
+from gaze_fusion_ros.adapters.images import WRONG_SIZE, decode_image
+from gaze_fusion_ros.adapters.rig import Rig
+from gaze_fusion_ros.adapters.roles import IMAGE_TYPES, find_roles, is_rectified
+from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.errors import BadMessageError
+
+_SUPPLY_LENS = "Give a calibration of these images with --set camera.calibration_file=FILE."
+_SUPPLY_MOUNTING = (
+    "Record that transform, name the vehicle's frame in vehicle.base_frame, or give the mounting "
+    "with --set camera.height_m=METRES and camera.forward_m, left_m, roll_deg, pitch_deg, yaw_deg."
+)
+
+
+class Survey:
+    """Fills the rig from wherever in the bag it is described, so that no early frame is lost."""
+
+    def __init__(self, bag: Bag, settings: Settings) -> None:
+        self._bag = bag
+        recorded = [(topic.name, topic.type) for topic in bag.topics.values() if topic.messages]
+        self.roles = find_roles(recorded, settings)
+        camera = self.roles.topics.get("camera", "")
+        self.rig = Rig(settings, rectified=is_rectified(camera))
+        self.has_images = bool(camera) and bag.topics[camera].type in IMAGE_TYPES
+        self.problems = list(self.roles.problems)
+        """What stands in the way of a replay, each with its remedy."""
+        if camera:
+            first = next(self._messages("camera"), None)
+            if first is None:
+                self.problems.append(
+                    f"No message on {camera} can be read as {bag.topics[camera].type}. "
+                    "Choose another camera with --set topics.camera=TOPIC."
+                )
+            else:
+                self.rig.add_image_frame(first.header.frame_id)
+                self._find_lens(camera, first)
+                self._find_mounting()
+
+    def _find_lens(self, camera: str, first: Any) -> None:
+        fault = None
+        for info in self._messages("camera_info"):
+            try:
+                self.rig.add_camera_info(info)
+                break
+            except BadMessageError as error:
+                fault = f"{self.roles.topics['camera_info']} is unusable, as {error.detail}"
+        try:
+            lens = self.rig.lens()
+        except BadMessageError as error:
+            self.problems.append(
+                f"There is no camera model for {camera}: {fault or error.detail}. {_SUPPLY_LENS}"
+            )
+            return
+        if self.has_images:
+            try:
+                decode_image(first, lens, 1)
+            except BadMessageError as error:
+                # Any other fault may be this one image's, and is counted when its turn comes.
+                if error.cause == WRONG_SIZE:
+                    self.problems.append(f"On {camera}, {error.detail}. {_SUPPLY_LENS}")
+
+    def _find_mounting(self) -> None:
+        for transforms in self._messages("tf_static"):
+            with suppress(BadMessageError):
+                self.rig.add_transforms(transforms)
+        try:
+            self.rig.mounting()
+        except BadMessageError as error:
+            self.problems.append(
+                f"The camera's mounting is unknown: {error.detail}. {_SUPPLY_MOUNTING}"
+            )
+
+    def _messages(self, role: str) -> Iterator[Any]:
+        """Yield a role's readable messages. The replay itself counts the others."""
+        if topic := self.roles.topics.get(role):
+            # Stopping at the count spares a search through the rest of the bag.
+            for record in islice(self._bag.records([topic]), self._bag.topics[topic].messages):
+                with suppress(BadMessageError):
+                    yield self._bag.message(record)
