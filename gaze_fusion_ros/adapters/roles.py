@@ -53,6 +53,16 @@ class Roles:
     problems: tuple[str, ...]
     """Sentences that name a cause and its remedy."""
 
+    @property
+    def limits(self) -> list[str]:
+        """A sentence for each input that is absent and can be done without."""
+        limits = []
+        if "gaze" not in self.topics:
+            limits.append("Without gaze, awareness is unknown and no advisory is muted.")
+        if self.topics.keys().isdisjoint(("fix", "twist", "odometry")):
+            limits.append("Without a fix, twist or odometry, velocities are relative.")
+        return limits
+
     def of(self, topic: str) -> str | None:
         """Return a topic's role, if it has one."""
         taken = {name: role for role, name in self.topics.items()}

@@ -1,0 +1,62 @@
+"""The output topics as a rosbag2 MCAP folder."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+from rosbags.rosbag2 import StoragePlugin, Writer
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from rosbags.typesys.store import Typestore
+
+from gaze_fusion_ros.adapters.outputs import OUTPUT_TYPES, PACKAGE, OutputConverter
+from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.results import FrameResult
+
+DEFINITIONS = Path(__file__).with_name("msg")
+
+
+def output_types() -> Typestore:
+    """Return the standard types together with those of `gaze_fusion_msgs`."""
+    store = get_typestore(Stores.ROS2_HUMBLE)
+    types = {}
+    for path in sorted(DEFINITIONS.glob("*.msg")):
+        types |= get_types_from_msg(path.read_text("utf-8"), f"{PACKAGE}/msg/{path.stem}")
+    store.register(types)
+    return store
+
+
+class ResultBag:
+    """Creates `folder`, which must not exist yet. The messages' definitions are embedded."""
+
+    def __init__(self, folder: Path, settings: Settings, camera_frame: str = "") -> None:
+        self._store = output_types()
+        self._converter = OutputConverter(
+            self._store.types,
+            np.asarray,
+            base_frame=settings.vehicle.base_frame,
+            camera_frame=camera_frame,
+        )
+        # Version 9 writes QoS profiles in a form that Humble cannot read.
+        self._writer = Writer(folder, version=8, storage_plugin=StoragePlugin.MCAP)
+        self._writer.open()
+        self._connections = {
+            topic: self._writer.add_connection(topic, kind, typestore=self._store)
+            for topic, kind in OUTPUT_TYPES.items()
+        }
+
+    def __enter__(self) -> ResultBag:
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        """Finish the bag. After an error, leave it without the index and `metadata.yaml`."""
+        if error_type is None:
+            self._writer.close()
+        else:
+            self._writer.abort()
+
+    def write(self, result: FrameResult) -> None:
+        """Add one frame's messages, recorded at the camera's stamp."""
+        for topic, message in self._converter.convert(result).items():
+            data = self._store.serialize_cdr(message, OUTPUT_TYPES[topic])
+            self._writer.write(self._connections[topic], result.stamp_ns, data)
