@@ -67,3 +67,37 @@
       input_side_px: 0
       # Detections that score less never reach the tracker.
       min_score: 0.1
+
+    # The eye tracker.
+    gaze:
+      # Its accuracy: the standard deviation of the gaze direction on each axis.
+      sigma_deg: 1.5
+      # A shorter gap is a blink. After a longer one, awareness is unknown.
+      lost_after_s: 0.5
+
+    # The road users' tracks.
+    tracking:
+      # A detection that scores less can continue a track, but not start one.
+      start_score: 0.25
+      # How long a road user that is no longer detected keeps its id.
+      memory_s: 2.0
+      # Let the gaze direction update the track that the driver's eyes follow.
+      fuse_gaze: true
+
+    # What counts as having noticed a road user.
+    awareness:
+      # fixation_rule: the gaze stayed within radius_deg of it for more than dwell_s.
+      method: "fixation_rule"
+      # Measured from the edge of the road user's box. 2.5 is the fovea.
+      radius_deg: 2.5
+      # The time that it takes to recognise something in the fovea.
+      dwell_s: 0.12
+      # How long a look counts.
+      window_s: 10.0
+
+    # When the driver is warned.
+    warnings:
+      # A road user that the driver may have missed is pointed out from this time to collision.
+      advisory_ttc_s: 4.0
+      # An alert leaves this long to react before hard braking must begin.
+      reaction_s: 1.3

@@ -104,6 +104,48 @@ class DetectorSettings(Section):
     """Detections that score less never reach the tracker."""
 
 
+class GazeSettings(Section):
+    """The eye tracker."""
+
+    sigma_deg: float = Field(default=1.5, gt=0, le=10)
+    """Its accuracy: the standard deviation of the gaze direction on each axis."""
+    lost_after_s: float = Field(default=0.5, gt=0, le=5)
+    """A shorter gap is a blink. After a longer one, awareness is unknown."""
+
+
+class TrackingSettings(Section):
+    """The road users' tracks."""
+
+    start_score: float = Field(default=0.25, gt=0, lt=1)
+    """A detection that scores less can continue a track, but not start one."""
+    memory_s: float = Field(default=2.0, ge=0, le=10)
+    """How long a road user that is no longer detected keeps its id."""
+    fuse_gaze: bool = True
+    """Let the gaze direction update the track that the driver's eyes follow."""
+
+
+class AwarenessSettings(Section):
+    """What counts as having noticed a road user."""
+
+    method: Literal["fixation_rule"] = "fixation_rule"
+    """fixation_rule: the gaze stayed within radius_deg of it for more than dwell_s."""
+    radius_deg: float = Field(default=2.5, gt=0, le=30)
+    """Measured from the edge of the road user's box. 2.5 is the fovea."""
+    dwell_s: float = Field(default=0.12, gt=0, le=3)
+    """The time that it takes to recognise something in the fovea."""
+    window_s: float = Field(default=10.0, gt=0, le=60)
+    """How long a look counts."""
+
+
+class WarningSettings(Section):
+    """When the driver is warned."""
+
+    advisory_ttc_s: float = Field(default=4.0, ge=0, le=4.5)
+    """A road user that the driver may have missed is pointed out from this time to collision."""
+    reaction_s: float = Field(default=1.3, ge=0.5, le=3)
+    """An alert leaves this long to react before hard braking must begin."""
+
+
 class Settings(Section):
     """All settings."""
 
@@ -111,3 +153,7 @@ class Settings(Section):
     camera: CameraSettings = CameraSettings()
     vehicle: VehicleSettings = VehicleSettings()
     detector: DetectorSettings = DetectorSettings()
+    gaze: GazeSettings = GazeSettings()
+    tracking: TrackingSettings = TrackingSettings()
+    awareness: AwarenessSettings = AwarenessSettings()
+    warnings: WarningSettings = WarningSettings()

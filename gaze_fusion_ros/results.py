@@ -1,4 +1,4 @@
-"""What leaves the core: one `FrameResult` a camera frame.
+"""What leaves the core: one `FrameResult` a camera frame. Below it, what its stages pass on.
 
 Positions are object centres in metres and velocities are over the ground, both in the axes of
 `base_link` at the frame's stamp. Every number is finite.
@@ -7,11 +7,14 @@ Positions are object centres in metres and velocities are over the ground, both 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from itertools import repeat
+from typing import Generic, Literal, TypeAlias, TypeVar
 
-from gaze_fusion_ros.arrays import Floats
+import numpy as np
+
+from gaze_fusion_ros.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.geometry.rigid import Rigid
-from gaze_fusion_ros.samples import Label
+from gaze_fusion_ros.samples import Label, Sample
 
 InputState: TypeAlias = Literal["ok", "lost", "absent", "unsynchronised"]
 """Usable now; usable earlier but not now; never usable; or on another clock than the camera."""
@@ -104,3 +107,87 @@ class FrameResult:
     objects: tuple[RoadUser, ...]
     warnings: tuple[DriverWarning, ...]
     """Most urgent first."""
+
+
+S = TypeVar("S", bound=Sample)
+
+
+@dataclass(frozen=True, slots=True)
+class Due(Generic[S]):
+    """One input's samples for one frame, oldest first. None is stamped later than the frame."""
+
+    samples: list[S]
+    unsynchronised: bool
+    """The samples that arrived last were all on another clock."""
+
+    def state(self, *, usable: bool, was_usable: bool) -> InputState:
+        """Return the input's state, given whether it is usable now and whether it ever was."""
+        if usable:
+            return "ok"
+        if self.unsynchronised:
+            return "unsynchronised"
+        return "lost" if was_usable else "absent"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Sight:
+    """The gaze, for the stages. A direction is azimuth and elevation from the camera, in radians."""
+
+    state: InputState
+    gaze: Gaze | None
+    direction: Floats | None
+    """At the frame's stamp; None unless the eye is open."""
+    steady_s: float
+    """How long the present fixation or pursuit has lasted."""
+    sample_times_s: Floats
+    """When each sample since the last frame was taken, relative to this frame."""
+    sample_directions: Floats
+    """One row for each of those samples; NaN while the eye was lost."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Tracks:
+    """The road users as parallel arrays, for the stages. `RoadUser` describes most fields."""
+
+    ids: Ints
+    labels: Ints
+    scores: Floats
+    seen: Bools
+    boxes: Floats
+    """NaN outside the image."""
+    bounds: Floats
+    """Each box in radians: least azimuth and elevation, then greatest."""
+    positions_m: Floats
+    velocities_mps: Floats
+    covariances: Floats
+    sizes_m: Floats
+    headings_rad: Floats
+    paths: Floats
+    path_covariances: Floats
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def road_users(self, ttc_s: Floats, awareness: Floats | None) -> tuple[RoadUser, ...]:
+        """Return one record a track. An infinite time to collision becomes None."""
+        outside = np.isnan(self.boxes[:, 0]).tolist()
+        return tuple(
+            map(
+                RoadUser,
+                self.ids.tolist(),
+                map(Label, self.labels.tolist()),
+                self.scores.tolist(),
+                self.seen.tolist(),
+                [None if out else box for out, box in zip(outside, self.boxes, strict=True)],
+                self.positions_m,
+                self.velocities_mps,
+                self.covariances,
+                self.sizes_m,
+                self.headings_rad.tolist(),
+                self.paths,
+                self.path_covariances,
+                [ttc if ttc < np.inf else None for ttc in ttc_s.tolist()],
+                repeat(None) if awareness is None else awareness.tolist(),
+                repeat(None),
+            )
+        )

@@ -1,18 +1,26 @@
-"""From pixels to directions and back, in the optical frame: x right, y down, z forward."""
+"""From pixels to directions and back, in the optical frame: x right, y down, z forward.
+
+The lens models are OpenCV's, which ROS calibrations follow. Their polynomials hold only as far
+out as they keep growing: beyond that they fold back, and would put a point that lies far outside
+the view inside the image. So the radial part is tabulated up to the fold, and inverted by look-up.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
-import cv2
 import numpy as np
+from numpy.polynomial.polynomial import polyval
 
 from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.geometry.rigid import Rigid
 
-# OpenCV's default of five iterations leaves an error of many pixels in a wide lens's corners.
-_UNTIL_CONVERGED = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 100, 1e-4)
+# Angles from the optical axis, close enough together to interpolate within 0.01 px.
+_TABLE_ANGLES = np.radians(np.linspace(0, 89, 4096))
+# Tangential distortion is a few pixels at most, and each pass removes nine tenths of it or more.
+_TANGENTIAL_PASSES = 4
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -26,28 +34,25 @@ class Lens:
     distortion: Floats
 
     def rays(self, pixels: Floats) -> Floats:
-        """Return the direction (x, y, 1) of each row of pixels."""
-        ideal = (pixels - self.matrix[:2, 2]) / self.matrix.diagonal()[:2]
-        if len(pixels) and self.model == "equidistant":
-            ideal = cv2.fisheye.undistortPoints(ideal[:, None], np.eye(3), self.distortion)[:, 0]
-        elif len(pixels) and self.distortion.any():
-            ideal = cv2.undistortImagePoints(
-                pixels[:, None], self.matrix, self.distortion, None, _UNTIL_CONVERGED
-            )[:, 0]
-            ideal = (ideal - self.matrix[:2, 2]) / self.matrix.diagonal()[:2]
-        return np.column_stack([ideal, np.ones(len(ideal))])
+        """Return the direction (x, y, 1) of each row of pixels.
+
+        A pixel beyond the reach of the lens model gets the outermost direction on its side.
+        """
+        rays = np.ones((len(pixels), 3))
+        rays[:, :2] = (pixels - self.matrix[:2, 2]) / self.matrix.diagonal()[:2]
+        if distortion := self._distortion():
+            rays[:, :2] = distortion.remove(rays[:, :2])
+        return rays
 
     def pixels(self, points: Floats) -> Floats:
         """Return the pixel of each row of points, or NaN for one that the lens cannot see."""
-        depth = np.where(points[:, 2:] > 0, points[:, 2:], np.nan)
-        ideal = points[:, :2] / depth
-        if len(points) and self.model == "equidistant":
-            ideal = cv2.fisheye.distortPoints(ideal[:, None], np.eye(3), self.distortion)[:, 0]
-        elif len(points) and self.distortion.any():
-            ideal = cv2.projectPoints(
-                points / depth, np.zeros(3), np.zeros(3), np.eye(3), self.distortion
-            )[0][:, 0]
-        return ideal * self.matrix.diagonal()[:2] + self.matrix[:2, 2]
+        plane = points[:, :2] / np.where(points[:, 2:] > 0, points[:, 2:], np.nan)
+        if distortion := self._distortion():
+            plane = distortion.apply(plane)
+        return plane * self.matrix.diagonal()[:2] + self.matrix[:2, 2]
+
+    def _distortion(self) -> _Distortion | None:
+        return _tabulate(self.model, tuple(self.distortion.tolist()))
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -56,3 +61,63 @@ class Camera:
 
     lens: Lens
     base_from_camera: Rigid
+
+    def directions(self, pixels: Floats) -> Floats:
+        """Return the direction of each row of pixels, in the axes of `base_link`."""
+        return self.lens.rays(pixels) @ self.base_from_camera.rotation.T
+
+    def pixels(self, directions: Floats) -> Floats:
+        """Return the pixel of each direction in the axes of `base_link`, or NaN."""
+        return self.lens.pixels(directions @ self.base_from_camera.rotation)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Distortion:
+    """Moves points on the plane z = 1 as the lens does."""
+
+    angles: Floats
+    radii: Floats
+    """Where the lens puts a ray at each of `angles` from its axis."""
+    p1: float
+    p2: float
+
+    def apply(self, ideal: Floats) -> Floats:
+        radius = np.hypot(ideal[:, :1], ideal[:, 1:])
+        distorted = np.interp(np.arctan(radius), self.angles, self.radii, right=np.nan)
+        radial: Floats = ideal * distorted / np.maximum(radius, 1e-12)
+        return radial + self._tangential(ideal)
+
+    def remove(self, distorted: Floats) -> Floats:
+        ideal = self._remove_radial(distorted)
+        for _ in range(_TANGENTIAL_PASSES if self.p1 or self.p2 else 0):
+            ideal = self._remove_radial(distorted - self._tangential(ideal))
+        return ideal
+
+    def _remove_radial(self, distorted: Floats) -> Floats:
+        radius = np.hypot(distorted[:, :1], distorted[:, 1:])
+        angle = np.interp(radius, self.radii, self.angles)
+        ideal: Floats = distorted / np.maximum(radius, 1e-12) * np.tan(angle)
+        return ideal
+
+    def _tangential(self, ideal: Floats) -> Floats:
+        """Brown's decentring distortion."""
+        p = np.array([self.p2, self.p1])
+        shift: Floats = 2 * ideal * (ideal @ p)[:, None] + p * (ideal**2).sum(1, keepdims=True)
+        return shift
+
+
+@lru_cache(maxsize=8)
+def _tabulate(model: str, coefficients: tuple[float, ...]) -> _Distortion | None:
+    """Return the lens's distortion up to its first fold or pole, or None for a pinhole."""
+    padded = (*coefficients, *[0.0] * 8)
+    if model == "equidistant":
+        p1 = p2 = 0.0
+        radii = _TABLE_ANGLES * polyval(_TABLE_ANGLES**2, (1, *padded[:4]))
+    elif any(coefficients):
+        k1, k2, p1, p2, k3, k4, k5, k6 = padded[:8]
+        r = np.tan(_TABLE_ANGLES)
+        radii = r * polyval(r**2, (1, k1, k2, k3)) / polyval(r**2, (1, k4, k5, k6))
+    else:
+        return None
+    valid = 1 + np.logical_and.accumulate(np.diff(radii) > 0).sum()
+    return _Distortion(_TABLE_ANGLES[:valid], radii[:valid], p1, p2)

@@ -1,0 +1,1 @@
+"""Which road users the driver has noticed."""

@@ -1,0 +1,59 @@
+"""Baseline 1 of the situation awareness paper (section V-B1): a fixation equals awareness."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from gaze_fusion_ros.arrays import Bools, Floats
+from gaze_fusion_ros.config import AwarenessSettings
+from gaze_fusion_ros.geometry.angles import angle_to_bounds
+from gaze_fusion_ros.results import Sight, Tracks
+
+# The slowest trackers deliver 8.5 samples a second. Nobody knows where the eye was in a longer gap.
+_LONGEST_INTERVAL_S = 0.15
+
+
+class FixationRule:
+    """A road user is noticed if the gaze has lately stayed near it for long enough."""
+
+    def __init__(self, settings: AwarenessSettings) -> None:
+        self._settings = settings
+        self._sample_ns: int | None = None
+        self._dwells_s: dict[int, float] = {}
+        """For each road user that the last sample was near, how long the gaze has stayed there."""
+        self._fixated_ns: dict[int, int] = {}
+
+    def update(self, stamp_ns: int, tracks: Tracks, sight: Sight) -> Floats | None:
+        """Return 1 for each track that was fixated within the window, else 0."""
+        ids = tracks.ids.tolist()
+        if len(sight.sample_times_s):
+            self._follow(stamp_ns, ids, sight.sample_times_s, self._near(tracks, sight))
+        oldest_ns = stamp_ns - round(self._settings.window_s * 1e9)
+        self._fixated_ns = {i: ns for i, ns in self._fixated_ns.items() if ns >= oldest_ns}
+        if sight.state != "ok":
+            return None
+        return np.array([i in self._fixated_ns for i in ids], float)
+
+    def _near(self, tracks: Tracks, sight: Sight) -> Bools:
+        """Return whether each sample (rows) lies near each track (columns)."""
+        angles = angle_to_bounds(sight.sample_directions[:, None], tracks.bounds)
+        return angles <= math.radians(self._settings.radius_deg)
+
+    def _follow(self, stamp_ns: int, ids: list[int], times_s: Floats, near: Bools) -> None:
+        samples, columns = near.nonzero()
+        looked_at: list[list[int]] = [[] for _ in times_s]
+        for sample, column in zip(samples.tolist(), columns.tolist(), strict=True):
+            looked_at[sample].append(ids[column])
+        for time_s, near_ids in zip(times_s.tolist(), looked_at, strict=True):
+            self._dwell(stamp_ns + round(time_s * 1e9), near_ids)
+
+    def _dwell(self, sample_ns: int, near_ids: list[int]) -> None:
+        interval_s = math.inf if self._sample_ns is None else (sample_ns - self._sample_ns) / 1e9
+        before = self._dwells_s if interval_s <= _LONGEST_INTERVAL_S else {}
+        self._sample_ns = sample_ns
+        self._dwells_s = {i: before[i] + interval_s if i in before else 0.0 for i in near_ids}
+        for i, dwell_s in self._dwells_s.items():
+            if dwell_s > self._settings.dwell_s:
+                self._fixated_ns[i] = sample_ns

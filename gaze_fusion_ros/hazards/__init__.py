@@ -1,0 +1,1 @@
+"""Conflicts, time to collision and the warning policy."""

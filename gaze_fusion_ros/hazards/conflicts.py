@@ -1,0 +1,102 @@
+"""Time to collision, from the two footprints along their paths.
+
+For a lead vehicle and constant speeds this is Eq. 7 of the cooperative perception paper: the gap
+over the closing speed.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gaze_fusion_ros.arrays import Floats
+from gaze_fusion_ros.config import VehicleSettings
+from gaze_fusion_ros.hazards.ego_paths import EgoPathPredictor, EgoPaths
+from gaze_fusion_ros.results import EgoState, Tracks
+
+# Sideways, the footprints must overlap by this many standard deviations of the road user's path,
+# but never by more than this share of the most that they can.
+_OVERLAP_SIGMAS, _MOST_OVERLAP_SHARE = 0.5, 0.5
+# A driver who is standing, or will be by then, can do nothing about what comes.
+_STANDING_MPS = 1.0
+# A closing speed that is not this many standard deviations above zero may be noise.
+_CLOSING_SIGMAS = 2.0
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Conflicts:
+    """Parallel to the tracks."""
+
+    ttc_s: Floats
+    """Infinite where no collision is predicted."""
+    closing_mps: Floats
+    """How fast the gap along the vehicle's axis shrinks now."""
+
+
+class ConflictFinder:
+    """Compares each road user's path with the vehicle's."""
+
+    def __init__(self, vehicle: VehicleSettings) -> None:
+        self._vehicle = vehicle
+        self._ego_paths = EgoPathPredictor()
+
+    def update(self, stamp_ns: int, tracks: Tracks, ego: EgoState | None) -> Conflicts:
+        """Return each track's conflict with the vehicle."""
+        self._ego_paths.observe(stamp_ns, ego)
+        speed_mps = 0.0 if ego is None else ego.velocity_mps[0]
+        closing_mps = speed_mps - tracks.velocities_mps[:, 0]
+        if not len(tracks) or (ego is not None and speed_mps < _STANDING_MPS):
+            return Conflicts(np.full(len(tracks), np.inf), closing_mps)
+        times_s = tracks.paths[0, :, 0]
+        paths = self._ego_paths.predict(ego, times_s)
+        contacts_s = self._first_contacts(tracks, paths, times_s)
+        ttc_s = contacts_s[0]
+        real = np.isfinite(contacts_s).all(axis=0)
+        real &= closing_mps > _CLOSING_SIGMAS * np.sqrt(tracks.covariances[:, 2, 2])
+        real &= tracks.positions_m[:, 0] > self._vehicle.front_m
+        if paths.speed_mps is not None:
+            real &= np.interp(ttc_s, times_s, paths.speed_mps) >= _STANDING_MPS
+        return Conflicts(np.where(real, ttc_s, np.inf), closing_mps)
+
+    def _first_contacts(self, tracks: Tracks, paths: EgoPaths, times_s: Floats) -> Floats:
+        """Return when each track (columns) first touches the vehicle on each path (rows)."""
+        vehicle = self._vehicle
+        heading = paths.heading_rad[:, None]
+        cos, sin = np.cos(heading), np.sin(heading)
+        dx, dy = (
+            tracks.paths[..., 1] - paths.x_m[:, None],
+            tracks.paths[..., 2] - paths.y_m[:, None],
+        )
+        ahead = dx * cos + dy * sin - (vehicle.front_m - vehicle.rear_m) / 2
+        aside = dy * cos - dx * sin
+
+        # The vehicle's rectangle grows by the road user's, which then is a point (Minkowski sum).
+        angle = tracks.headings_rad[:, None] - heading[0]
+        along, across = np.abs(np.cos(angle)), np.abs(np.sin(angle))
+        length, width = tracks.sizes_m[:, :1], tracks.sizes_m[:, 1:2]
+        half_length = (vehicle.front_m + vehicle.rear_m + length * along + width * across) / 2
+        half_width = (vehicle.width_m + length * across + width * along) / 2
+        sigma_m = np.sqrt(tracks.path_covariances[..., 1, 1])
+        half_width -= np.minimum(_OVERLAP_SIGMAS * sigma_m, _MOST_OVERLAP_SHARE * half_width)
+
+        enter_x, leave_x = _within(ahead, half_length)
+        enter_y, leave_y = _within(aside, half_width)
+        enter = np.maximum(np.maximum(enter_x, enter_y), 0)
+        touches = enter <= np.minimum(np.minimum(leave_x, leave_y), 1)
+        contacts_s: Floats = np.where(touches, times_s[:-1] + enter * times_s[1], np.inf).min(
+            axis=2
+        )
+        return contacts_s
+
+
+def _within(offsets: Floats, limits: Floats) -> tuple[Floats, Floats]:
+    """Return the shares of each time step at which an offset enters and leaves +-limit.
+
+    This is the slab test of ray tracing. It is exact between the samples, however fast the pass.
+    """
+    start, limit = offsets[..., :-1], limits[..., 1:]
+    change = offsets[..., 1:] - start
+    change[change == 0] = 1e-12
+    middle, half = -start / change, limit / np.abs(change)
+    return middle - half, middle + half

@@ -1,0 +1,97 @@
+"""When to warn: early about what the driver has missed, and at the last moment about anything."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from gaze_fusion_ros.arrays import Floats
+from gaze_fusion_ros.config import WarningSettings
+from gaze_fusion_ros.hazards.conflicts import Conflicts
+from gaze_fusion_ros.results import DriverWarning, EgoState, Level, Tracks
+
+# ISO 15623 wants the warning before braking harder than 0.68 g is needed.
+_HARD_BRAKING_MPS2 = 0.68 * 9.81
+# A conflict must last this long to be more than one bad box. An advisory can afford more.
+_PROOF_S: dict[Level, float] = {"alert": 0.15, "advisory": 0.35}
+# A warning outlasts its cause by this long, so that it does not flicker.
+_HOLD_S = 0.3
+_AWARE = 0.5
+# Faster than this across or against the vehicle's axis, a road user is crossing or oncoming.
+_CROSSING_MPS, _MOVING_MPS = 0.7, 1.5
+
+
+@dataclass(slots=True)
+class _Episode:
+    """One road user's conflict, from its first frame until it has been gone for a while."""
+
+    began_ns: int
+    last_ns: int
+    warning: DriverWarning | None = None
+    called_for_ns: int = 0
+    """When the warning's own level was last called for."""
+
+
+class WarningPolicy:
+    """Turns conflicts into steady warnings."""
+
+    def __init__(self, settings: WarningSettings) -> None:
+        self._settings = settings
+        self._episodes: dict[int, _Episode] = {}
+
+    def update(
+        self,
+        stamp_ns: int,
+        tracks: Tracks,
+        conflicts: Conflicts,
+        awareness: Floats | None,
+        ego: EgoState | None,
+    ) -> tuple[DriverWarning, ...]:
+        """Return the warnings, most urgent first."""
+        for row in np.isfinite(conflicts.ttc_s).nonzero()[0]:
+            track_id, ttc_s = int(tracks.ids[row]), float(conflicts.ttc_s[row])
+            episode = self._episodes.setdefault(track_id, _Episode(stamp_ns, stamp_ns))
+            episode.last_ns = stamp_ns
+            aware = None if awareness is None else bool(awareness[row] >= _AWARE)
+            speed_mps = max(conflicts.closing_mps[row], 0.0 if ego is None else ego.velocity_mps[0])
+            level = self._level(ttc_s, speed_mps, aware=aware)
+            if level and (stamp_ns - episode.began_ns) / 1e9 >= _PROOF_S[level]:
+                reason = _situation(tracks, row, ego) + (", not looked at" * (aware is False))
+                _raise(episode, stamp_ns, DriverWarning(track_id, level, ttc_s, reason))
+        self._expire(stamp_ns)
+        warnings = [e.warning for i, e in self._episodes.items() if e.warning and i in tracks.ids]
+        return tuple(sorted(warnings, key=lambda w: (w.level != "alert", w.ttc_s, w.id)))
+
+    def _level(self, ttc_s: float, speed_mps: float, *, aware: bool | None) -> Level | None:
+        # Stopping from v at deceleration a takes as much road as v / 2a seconds of driving on.
+        if ttc_s <= self._settings.reaction_s + speed_mps / (2 * _HARD_BRAKING_MPS2):
+            return "alert"
+        return "advisory" if ttc_s <= self._settings.advisory_ttc_s and not aware else None
+
+    def _expire(self, stamp_ns: int) -> None:
+        oldest_ns = stamp_ns - round(_HOLD_S * 1e9)
+        self._episodes = {i: e for i, e in self._episodes.items() if e.last_ns >= oldest_ns}
+        for episode in self._episodes.values():
+            if episode.called_for_ns < oldest_ns:
+                episode.warning = None
+
+
+def _raise(episode: _Episode, stamp_ns: int, warning: DriverWarning) -> None:
+    """Set the episode's warning. An alert does not fall back while the conflict lasts."""
+    if episode.warning and episode.warning.level == "alert":
+        warning = DriverWarning(warning.id, "alert", warning.ttc_s, warning.reason)
+    episode.warning, episode.called_for_ns = warning, stamp_ns
+
+
+def _situation(tracks: Tracks, row: int, ego: EgoState | None) -> str:
+    """Return what the road user does, in the driver's words."""
+    forward_mps, left_mps = tracks.velocities_mps[row]
+    if abs(left_mps) > max(_CROSSING_MPS, abs(forward_mps) / 2):
+        return f"crossing from the {'right' if left_mps > 0 else 'left'}"
+    if ego is None:
+        return "closing ahead"
+    if math.hypot(forward_mps, left_mps) < _MOVING_MPS:
+        return "standing ahead"
+    return "slower ahead" if forward_mps > 0 else "oncoming"

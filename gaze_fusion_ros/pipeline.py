@@ -1,0 +1,65 @@
+"""The data flow after detection: stamped samples go in, and one result a camera frame comes out."""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+
+from gaze_fusion_ros.awareness.estimator import create_estimator
+from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.eye.gaze import GazeEstimator
+from gaze_fusion_ros.hazards.conflicts import ConflictFinder
+from gaze_fusion_ros.hazards.policy import WarningPolicy
+from gaze_fusion_ros.results import FrameResult, Status
+from gaze_fusion_ros.samples import Frame, Sample
+from gaze_fusion_ros.tracking.ego import EgoMotion
+from gaze_fusion_ros.tracking.timeline import Timeline
+from gaze_fusion_ros.tracking.tracker import Tracker
+
+
+class Pipeline:
+    """The core. It reads no clock, so the same calls in the same order give the same results."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.skipped: Counter[str] = Counter()
+        """Everything that was dropped, by cause."""
+        self.resets = 0
+        """How often time has jumped, as it does when a bag loops."""
+        self._settings = settings
+        self._ids = itertools.count(1)
+        self._timeline = Timeline(self.skipped)
+        self._start_afresh()
+
+    def add(self, sample: Sample) -> None:
+        """Take a gaze or ego motion sample as it arrives."""
+        self._timeline.add(sample)
+
+    def process(self, frame: Frame) -> FrameResult | None:
+        """Return all that is known at this frame, or None if it is repeated or out of order."""
+        stamp_ns = frame.stamp_ns
+        moment = self._timeline.advance(stamp_ns)
+        if moment is None:
+            return None
+        if moment.jumped:
+            self.resets += 1
+            self._start_afresh()
+
+        sight = self._gaze.update(frame, moment.gaze)
+        step = self._ego.update(stamp_ns, moment.ego)
+        tracks = self._tracker.update(frame, step, sight)
+        awareness = self._awareness.update(stamp_ns, tracks, sight)
+        conflicts = self._conflicts.update(stamp_ns, tracks, step.state)
+        warnings = self._policy.update(stamp_ns, tracks, conflicts, awareness, step.state)
+
+        status = Status(gaze=sight.state, ego=step.input_state)
+        objects = tracks.road_users(conflicts.ttc_s, awareness)
+        return FrameResult(stamp_ns, status, sight.gaze, step.state, objects, warnings)
+
+    def _start_afresh(self) -> None:
+        settings = self._settings
+        self._gaze = GazeEstimator(settings.gaze, self.skipped)
+        self._ego = EgoMotion(self.skipped)
+        self._tracker = Tracker(settings.tracking, self._ids, self.skipped)
+        self._awareness = create_estimator(settings.awareness)
+        self._conflicts = ConflictFinder(settings.vehicle)
+        self._policy = WarningPolicy(settings.warnings)

@@ -1,0 +1,1 @@
+"""Ego motion, association, the road users' filter and their predicted paths."""

@@ -1,0 +1,223 @@
+"""The vehicle's own motion at each camera stamp, from whichever inputs it has."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from gaze_fusion_ros.arrays import Floats
+from gaze_fusion_ros.geometry.angles import turn, with_yaw, wrap, yaw_of
+from gaze_fusion_ros.geometry.rigid import Rigid
+from gaze_fusion_ros.results import Due, EgoState, InputState
+from gaze_fusion_ros.samples import EgoSample, GnssFix, ImuReading, Odometry, Twist
+from gaze_fusion_ros.tracking.ego_filter import (
+    ACCELERATION,
+    FORWARD,
+    LEFT,
+    MAP,
+    SMOOTH,
+    VELOCITY,
+    YAW_RATE,
+    EgoFilter,
+    advance,
+)
+from gaze_fusion_ros.tracking.gnss import GnssAiding
+
+# The slowest receivers give one fix a second. Extrapolating for much longer is guessing.
+_STALE_NS = 1_200_000_000
+_SPEED_SIGMA_MPS, _YAW_RATE_SIGMA_RPS, _GYRO_SIGMA_RPS, _COMPASS_SIGMA_RAD = (
+    0.1,
+    0.005,
+    0.003,
+    0.002,
+)
+# Beyond any road vehicle: a fault of the sensor, or a pose that has jumped.
+_FASTEST_MPS, _FASTEST_TURN_RPS = 100.0, 3.0
+# Between two odometry poses, more than this on top of the expected motion is a jump.
+_JUMP_MPS, _JUMP_RPS = 5.0, 0.3
+# The published pose glides onto the map pose with this time constant, and so never jumps.
+_GLIDE_S = 1.0
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class EgoStep:
+    """The vehicle's motion from the last frame to this one."""
+
+    input_state: InputState
+    state: EgoState | None
+    dt_s: float
+    shift_m: Floats
+    """In the last frame's axes; zero while speed is unknown."""
+    turn_rad: float
+    turn_known: bool
+    velocity_offset_mps: Floats | None
+    """Add this to the tracks when their velocities turn from relative to absolute, or back."""
+
+
+class EgoMotion:
+    """Fuses fixes, inertial readings, twists and odometry, in any subset."""
+
+    def __init__(self, skipped: Counter[str]) -> None:
+        self._skipped = skipped
+        self._filter = EgoFilter()
+        self._gnss = GnssAiding(self._filter)
+        self._filter_ns: int | None = None
+        self._known_ns: dict[str, int] = {}
+        """When each quantity was last measured."""
+        self._odometry: Odometry | None = None
+        self._attitude: Floats = np.eye(3)
+        self._frame_ns: int | None = None
+        self._smooth: Floats = np.zeros(3)
+        self._published: Floats | None = None
+        self._last: EgoState | None = None
+
+    def update(self, stamp_ns: int, due: Due[EgoSample]) -> EgoStep:
+        """Take the samples that are due, and extrapolate to the frame's stamp."""
+        for sample in due.samples:
+            self._take(sample)
+        usable = self._is_known("speed", stamp_ns)
+        if self._last and not usable:
+            self._filter.forget_rates()
+            self._gnss.leave_map()
+        ahead_s = 0.0 if self._filter_ns is None else (stamp_ns - self._filter_ns) / 1e9
+        mean, _ = advance(self._filter.state.mean, min(ahead_s, _STALE_NS / 1e9))
+        self._filter.pin_smooth_pose()
+
+        dt_s = 0.0 if self._frame_ns is None else (stamp_ns - self._frame_ns) / 1e9
+        shift_m, turn_rad = self._travel(mean, dt_s, stamp_ns, usable=usable)
+        state = self._describe(mean, shift_m, turn_rad, dt_s) if usable else None
+        offset_mps = _velocity_offset(self._last, state)
+        self._frame_ns, self._smooth, self._last = stamp_ns, mean[SMOOTH], state
+        input_state = due.state(usable=usable, was_usable=self._published is not None)
+        turn_known = self._is_known("turn", stamp_ns)
+        return EgoStep(input_state, state, dt_s, shift_m, turn_rad, turn_known, offset_mps)
+
+    def _is_known(self, quantity: str, stamp_ns: int) -> bool:
+        return quantity in self._known_ns and stamp_ns - self._known_ns[quantity] <= _STALE_NS
+
+    def _take(self, sample: EgoSample) -> None:
+        lag_s = self._move_filter_to(sample.stamp_ns)
+        match sample:
+            case GnssFix():
+                self._take_fix(sample, lag_s)
+            case ImuReading():
+                self._take_imu(sample, lag_s)
+            case Odometry():
+                self._take_odometry(sample)
+            case Twist():
+                self._take_rates(sample.stamp_ns, sample.linear_mps, sample.angular_rps[2])
+
+    def _move_filter_to(self, stamp_ns: int) -> float:
+        """Predict up to a sample. Return by how much the filter is already past it."""
+        dt_s = 0.0 if self._filter_ns is None else (stamp_ns - self._filter_ns) / 1e9
+        if dt_s < 0:
+            return -dt_s
+        if dt_s > 0:
+            self._filter.predict(min(dt_s, _STALE_NS / 1e9))
+        self._filter_ns = stamp_ns
+        return 0.0
+
+    def _take_rates(self, stamp_ns: int, velocity_mps: Floats, yaw_rate_rps: float) -> None:
+        forward, left = velocity_mps[:2].tolist()
+        if math.hypot(forward, left) > _FASTEST_MPS or abs(yaw_rate_rps) > _FASTEST_TURN_RPS:
+            self._skipped["impossible ego motion"] += 1
+            return
+        self._filter.measure(
+            [FORWARD, LEFT, YAW_RATE],
+            [forward, left, yaw_rate_rps],
+            [_SPEED_SIGMA_MPS, _SPEED_SIGMA_MPS, _YAW_RATE_SIGMA_RPS],
+        )
+        self._known_ns.update(speed=stamp_ns, speedometer=stamp_ns, turn=stamp_ns)
+
+    def _take_imu(self, imu: ImuReading, lag_s: float) -> None:
+        if imu.angular_velocity_rps is not None:
+            if abs(imu.angular_velocity_rps[2]) > _FASTEST_TURN_RPS:
+                self._skipped["impossible ego motion"] += 1
+                return
+            self._filter.measure([YAW_RATE], [imu.angular_velocity_rps[2]], [_GYRO_SIGMA_RPS])
+            self._known_ns["turn"] = imu.stamp_ns
+        if imu.enu_from_base is not None:
+            yaw = yaw_of(imu.enu_from_base) + self._filter.state.mean[YAW_RATE] * lag_s
+            self._filter.measure_yaw(yaw, _COMPASS_SIGMA_RAD)
+            self._attitude = imu.enu_from_base
+            self._known_ns.update(turn=imu.stamp_ns, compass=imu.stamp_ns)
+
+    def _take_odometry(self, odometry: Odometry) -> None:
+        """Take the turn from the poses, which is exact, and the speed from the twist if any."""
+        stamp_ns, twist = odometry.stamp_ns, odometry.twist
+        moved = self._odometry and _twist_between(self._odometry, odometry)
+        self._odometry = odometry
+        if not self._is_known("compass", stamp_ns):
+            self._attitude = odometry.odom_from_base.rotation
+        if twist:
+            agrees = moved and abs(moved.angular_rps[2] - twist.angular_rps[2]) < _JUMP_RPS
+            turning = moved if moved and agrees and moved.linear_mps.any() else twist
+            self._take_rates(stamp_ns, twist.linear_mps, turning.angular_rps[2])
+        elif moved and self._has_jumped(moved):
+            self._skipped["odometry jump"] += 1
+        elif moved:
+            self._take_rates(stamp_ns, moved.linear_mps, moved.angular_rps[2])
+
+    def _has_jumped(self, moved: Twist) -> bool:
+        mean = self._filter.state.mean
+        return self._is_known("speed", moved.stamp_ns) and (
+            math.dist(moved.linear_mps[:2], mean[VELOCITY]) > _JUMP_MPS
+            or abs(moved.angular_rps[2] - mean[YAW_RATE]) > _JUMP_RPS
+        )
+
+    def _take_fix(self, fix: GnssFix, lag_s: float) -> None:
+        if not self._gnss.is_usable(fix):
+            self._skipped["imprecise fix"] += 1
+            return
+        has_compass = self._is_known("compass", fix.stamp_ns)
+        has_speed = self._is_known("speedometer", fix.stamp_ns)
+        if not self._is_known("turn", fix.stamp_ns):
+            # A vehicle cannot turn on the spot: its tightest circle has a radius of about 5 m.
+            tightest_rps = abs(self._filter.state.mean[FORWARD]) / 5
+            self._filter.measure([YAW_RATE], [0.0], [tightest_rps + _YAW_RATE_SIGMA_RPS])
+        if self._gnss.take(fix, lag_s, has_compass=has_compass, has_speed=has_speed):
+            self._known_ns["speed"] = fix.stamp_ns
+
+    def _travel(
+        self, mean: Floats, dt_s: float, stamp_ns: int, *, usable: bool
+    ) -> tuple[Floats, float]:
+        """Return the shift and turn since the last frame, as far as they are known."""
+        if usable and self._last:
+            change = mean[SMOOTH] - self._smooth
+            return change[:2] @ turn(self._smooth[2]), float(change[2])
+        turn_rad = mean[YAW_RATE] * dt_s if usable or self._is_known("turn", stamp_ns) else 0.0
+        return mean[VELOCITY] * (dt_s if usable else 0.0), float(turn_rad)
+
+    def _describe(self, mean: Floats, shift_m: Floats, turn_rad: float, dt_s: float) -> EgoState:
+        pose = mean[MAP].copy()
+        if self._published is not None:
+            pose = self._published + np.append(turn(self._published[2]) @ shift_m, turn_rad)
+            error = mean[MAP] - pose
+            error[2] = wrap(error[2])
+            pose -= error * math.expm1(-dt_s / _GLIDE_S)
+        self._published = pose
+        world_from_base = Rigid(with_yaw(self._attitude, pose[2]), np.append(pose[:2], 0.0))
+        yaw_rate_rps, acceleration_mps2 = float(mean[YAW_RATE]), float(mean[ACCELERATION])
+        return EgoState(world_from_base, mean[VELOCITY], yaw_rate_rps, acceleration_mps2)
+
+
+def _twist_between(earlier: Odometry, later: Odometry) -> Twist | None:
+    """Return the constant twist that leads from one pose to the next, if they are neighbours."""
+    elapsed_ns = later.stamp_ns - earlier.stamp_ns
+    if not 0 < elapsed_ns <= _STALE_NS:
+        return None
+    step = earlier.odom_from_base.inverse() @ later.odom_from_base
+    yaw = yaw_of(step.rotation)
+    linear = np.append(step.translation[:2] @ turn(yaw / 2), 0.0)
+    return Twist(
+        later.stamp_ns, linear * 1e9 / elapsed_ns, np.array([0, 0, yaw * 1e9 / elapsed_ns])
+    )
+
+
+def _velocity_offset(before: EgoState | None, now: EgoState | None) -> Floats | None:
+    if before and not now:
+        return -before.velocity_mps
+    return now.velocity_mps if now and not before else None

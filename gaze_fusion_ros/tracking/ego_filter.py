@@ -1,0 +1,107 @@
+"""An extended Kalman filter of the vehicle's planar motion.
+
+It holds the pose twice. The *map* pose is in east-north-up axes and follows every fix, jumps and
+all. The *smooth* pose has the same motion, but its uncertainty is forgotten at every frame, so a
+measurement can correct only the travel since then. Tracks ride on the smooth pose.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from gaze_fusion_ros.arrays import Floats
+from gaze_fusion_ros.geometry.angles import turn, wrap
+from gaze_fusion_ros.tracking import kalman
+
+EAST, NORTH, YAW, X, Y, HEADING, FORWARD, LEFT, YAW_RATE, ACCELERATION = range(10)
+MAP, SMOOTH, VELOCITY = slice(EAST, YAW + 1), slice(X, HEADING + 1), slice(FORWARD, LEFT + 1)
+_IDENTITY = np.eye(10)
+
+# Drift in one second. The map pose's covers a wheel speed or gyro that is slightly off; the rates'
+# are those of ordinary driving, in which the brake comes on within a second.
+_DRIFT = np.diag(np.square([0.1, 0.1, 0.003, 0, 0, 0, 0.2, 0.1, 0.15, 1.5]))
+_UNKNOWN = np.diag(np.square([0, 0, 0, 0, 0, 0, 20, 0.1, 0.3, 1.0]))
+# The rear axle does not slide sideways for long, and nobody accelerates for long.
+_SLIDE_S, _ACCELERATION_S = 0.5, 5.0
+# Five standard deviations: no noise, but a source that has jumped.
+_JUMP_CHI2 = 25.0
+
+
+class EgoFilter:
+    """The state, and one method for each kind of evidence."""
+
+    def __init__(self) -> None:
+        self.state = kalman.Gaussians(np.zeros(10), _UNKNOWN.copy())
+
+    def predict(self, dt_s: float) -> None:
+        """Move on in time. The rates change first, so a measured rate fixes the step before it."""
+        mean, jacobian = advance(self.state.mean, dt_s)
+        covariance = jacobian @ (self.state.covariance + _DRIFT * dt_s) @ jacobian.T
+        self.state = kalman.Gaussians(mean, covariance)
+
+    def measure(self, indices: list[int], values: list[float], sigmas: list[float]) -> None:
+        """Take direct measurements of some states."""
+        innovation = values - self.state.mean[indices]
+        self._update(innovation, _IDENTITY[indices], np.diag(np.square(sigmas)))
+
+    def measure_yaw(self, yaw: float, sigma: float) -> None:
+        """Take a compass heading. A jump goes to the map pose alone."""
+        innovation = wrap(yaw - self.state.mean[YAW])
+        if innovation**2 > _JUMP_CHI2 * (self.state.covariance[YAW, YAW] + sigma**2):
+            self.set(YAW, yaw, sigma)
+        else:
+            self.measure([YAW], [self.state.mean[YAW] + innovation], [sigma])
+
+    def measure_antenna(self, position: Floats, noise: Floats, lever_m: Floats) -> bool:
+        """Take the antenna's position, unless it has jumped. Return whether it was taken."""
+        arm = turn(self.state.mean[YAW]) @ lever_m
+        innovation = position - self.state.mean[:YAW] - arm
+        jacobian = _IDENTITY[:YAW].copy()
+        jacobian[:, YAW] = -arm[1], arm[0]
+        spread = jacobian @ self.state.covariance @ jacobian.T + noise
+        if innovation @ np.linalg.solve(spread, innovation) > _JUMP_CHI2:
+            return False
+        self._update(innovation, jacobian, noise)
+        return True
+
+    def set(self, index: int, value: float, sigma: float) -> None:
+        """Replace one state, and leave the others as they are."""
+        self.state.mean[index] = value
+        self.state.covariance[index] = self.state.covariance[:, index] = 0
+        self.state.covariance[index, index] = sigma**2
+
+    def forget_rates(self) -> None:
+        """Stand still, with a speed that could be anything."""
+        for index in (FORWARD, LEFT, ACCELERATION):
+            self.set(index, 0.0, math.sqrt(_UNKNOWN[index, index]))
+
+    def pin_smooth_pose(self) -> None:
+        """Declare the smooth pose exact: it defines the frame that the tracks are in."""
+        self.state.covariance[SMOOTH] = self.state.covariance[:, SMOOTH] = 0
+
+    def _update(self, innovation: Floats, jacobian: Floats, noise: Floats) -> None:
+        self.state, _ = kalman.update(self.state, innovation, jacobian, noise)
+
+
+def advance(state: Floats, dt_s: float) -> tuple[Floats, Floats]:
+    """Return the state after driving along an arc, and its Jacobian."""
+    *_, forward, left, yaw_rate, acceleration = state.tolist()
+    jacobian = _IDENTITY.copy()
+    jacobian[FORWARD, ACCELERATION] = dt_s
+    jacobian[LEFT, LEFT] = math.exp(-dt_s / _SLIDE_S)
+    jacobian[ACCELERATION, ACCELERATION] = math.exp(-dt_s / _ACCELERATION_S)
+    jacobian[YAW, YAW_RATE] = jacobian[HEADING, YAW_RATE] = dt_s
+    moved = jacobian @ state
+    ahead, aside = (forward + acceleration * dt_s / 2) * dt_s, left * dt_s
+    for x, y, yaw in ((EAST, NORTH, YAW), (X, Y, HEADING)):
+        chord = state[yaw] + yaw_rate * dt_s / 2
+        cos, sin = math.cos(chord), math.sin(chord)
+        dx, dy = cos * ahead - sin * aside, sin * ahead + cos * aside
+        moved[x] += dx
+        moved[y] += dy
+        jacobian[x, yaw], jacobian[y, yaw] = -dy, dx
+        jacobian[x, FORWARD:] = cos * dt_s, -sin * dt_s, -dy * dt_s / 2, cos * dt_s**2 / 2
+        jacobian[y, FORWARD:] = sin * dt_s, cos * dt_s, dx * dt_s / 2, sin * dt_s**2 / 2
+    return moved, jacobian

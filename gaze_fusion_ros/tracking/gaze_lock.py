@@ -1,0 +1,72 @@
+"""Finds the one track that the driver's eyes follow, so that the gaze can measure it.
+
+A tracker's bias and the spot that the driver picks are far larger than a detector's error, but
+they stay the same during one fixation. So their sum is learnt while the detector sees the road
+user, and from then on a turn of the eyes measures a change of its direction.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from gaze_fusion_ros.arrays import Bools, Floats, Ints
+from gaze_fusion_ros.geometry.angles import angle_to_bounds
+from gaze_fusion_ros.results import Sight
+
+# The scatter of the gaze about the point that it follows, once averaged over a few samples.
+GAZE_SIGMA_RAD = math.radians(0.5)
+# Further than this from the expected direction, the eyes have let go.
+_HOLD_RAD = 2.5 * GAZE_SIGMA_RAD
+# A road user that merely passes through a resting gaze does not keep its offset for this long.
+_PROOF_S = 0.4
+
+
+@dataclass(frozen=True, slots=True)
+class GazeBearing:
+    """The gaze's measurement of one track's azimuth."""
+
+    row: int
+    azimuth_rad: float
+
+
+@dataclass(slots=True)
+class _Lock:
+    id: int
+    offset_rad: float
+    frames: int = 1
+    age_s: float = 0.0
+    proven: bool = False
+
+
+class GazeLock:
+    """Holds on to a track from one saccade to the next."""
+
+    def __init__(self) -> None:
+        self._lock: _Lock | None = None
+
+    def update(
+        self, sight: Sight, dt_s: float, ids: Ints, azimuths: Floats, bounds: Floats, seen: Bools
+    ) -> GazeBearing | None:
+        """Return the gaze's measurement, if the eyes follow one of these predicted tracks."""
+        if sight.gaze is None or sight.direction is None or sight.steady_s < dt_s:
+            self._lock = None
+            return None
+        gaze_rad, lock = float(sight.direction[0]), self._lock
+        if lock and lock.id in ids:
+            row = ids.tolist().index(lock.id)
+            error_rad = gaze_rad - lock.offset_rad - float(azimuths[row])
+            if abs(error_rad) < _HOLD_RAD:
+                bearing = GazeBearing(row, gaze_rad - lock.offset_rad) if lock.proven else None
+                lock.age_s += dt_s
+                if seen[row]:
+                    lock.frames += 1
+                    lock.offset_rad += error_rad / lock.frames
+                    lock.proven = lock.age_s >= _PROOF_S
+                return bearing
+        self._lock = None
+        angles = angle_to_bounds(sight.direction, bounds)
+        (rows,) = (seen & (angles < math.radians(sight.gaze.sigma_deg))).nonzero()
+        if len(rows) == 1:
+            self._lock = _Lock(int(ids[rows[0]]), gaze_rad - float(azimuths[rows[0]]))
+        return None

@@ -1,0 +1,116 @@
+"""Feeds satellite fixes to the ego filter, and finds the heading where nothing else gives it."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from pymap3d import geodetic2enu
+
+from gaze_fusion_ros.arrays import Floats
+from gaze_fusion_ros.geometry.angles import turn
+from gaze_fusion_ros.samples import GnssFix
+from gaze_fusion_ros.tracking.ego_filter import EAST, FORWARD, NORTH, YAW, EgoFilter
+
+# A receiver that states no covariance is taken to have no corrections either.
+_UNSTATED_SIGMA_M = 2.5
+# No receiver is better than the first; one that is worse than the second says nothing of motion.
+_BEST_SIGMA_M, _WORST_SIGMA_M = 0.02, 10.0
+# Two fixes give a course once they are this many standard deviations, and a metre, apart.
+_BASELINE_SIGMAS, _BASELINE_M = 5.0, 1.0
+# A vehicle that has not covered that baseline in this time is all but standing.
+_STANDING_S = 2.0
+# Multipath passes quickly. Fixes that disagree with the filter for longer than this are right.
+_DISPUTE_S = 0.5
+_FASTEST_MPS = 100.0
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Place:
+    stamp_ns: int
+    position_m: Floats
+    sigma_m: float
+
+
+class GnssAiding:
+    """Keeps the map pose on the fixes, in east-north-up axes about the first one."""
+
+    def __init__(self, ego: EgoFilter) -> None:
+        self._ego = ego
+        self._origin: GnssFix | None = None
+        self._agreed_ns: int | None = None
+        """When the filter last agreed with a fix; None while it is not on the map."""
+        self._start: _Place | None = None
+
+    @staticmethod
+    def is_usable(fix: GnssFix) -> bool:
+        """Return whether the fix is precise enough to be worth taking."""
+        return fix.covariance is None or bool(np.abs(fix.covariance).max() <= _WORST_SIGMA_M**2)
+
+    def take(self, fix: GnssFix, lag_s: float, *, has_compass: bool, has_speed: bool) -> bool:
+        """Take a fix from `lag_s` before the filter's time. Return whether speed is now known."""
+        noise = _noise(fix)
+        place = _Place(fix.stamp_ns, self._east_north(fix), math.sqrt(noise.trace() / 2))
+        lever_m = fix.antenna_m[:2] - (self._ego.state.mean[FORWARD] * lag_s, 0)
+        if self._agreed_ns is not None:
+            if self._ego.measure_antenna(place.position_m, noise, lever_m):
+                self._agreed_ns = fix.stamp_ns
+                return True
+            if fix.stamp_ns - self._agreed_ns < _DISPUTE_S * 1e9:
+                return False
+            self._agreed_ns = None
+        if has_compass:
+            self._put_on_map(place, lever_m)
+            return False
+        return self._find_course(place, lever_m, has_speed=has_speed)
+
+    def leave_map(self) -> None:
+        """Start again from the next fixes, because dead reckoning has broken down."""
+        self._agreed_ns = None
+
+    def _east_north(self, fix: GnssFix) -> Floats:
+        origin = self._origin = self._origin or fix
+        east, north, _ = geodetic2enu(
+            fix.latitude_deg, fix.longitude_deg, 0, origin.latitude_deg, origin.longitude_deg, 0
+        )
+        return np.array([east, north])
+
+    def _find_course(self, place: _Place, lever_m: Floats, *, has_speed: bool) -> bool:
+        start = self._start = self._start or place
+        elapsed_s = (place.stamp_ns - start.stamp_ns) / 1e9
+        east, north = place.position_m - start.position_m
+        distance_m, sigma_m = math.hypot(east, north), math.hypot(place.sigma_m, start.sigma_m)
+        baseline_m = max(_BASELINE_SIGMAS * sigma_m, _BASELINE_M)
+        if distance_m < baseline_m:
+            standing = elapsed_s >= _STANDING_S * baseline_m / _BASELINE_M
+            if standing and not has_speed:
+                self._ego.set(FORWARD, 0.0, baseline_m / elapsed_s)
+            return standing
+        if distance_m > _FASTEST_MPS * elapsed_s:
+            self._start = place
+            return False
+        reversing = has_speed and self._ego.state.mean[FORWARD] < 0
+        self._ego.set(
+            YAW, math.atan2(north, east) + math.pi * reversing, sigma_m / distance_m + 0.1
+        )
+        if not has_speed:
+            self._ego.set(FORWARD, distance_m / elapsed_s, sigma_m / elapsed_s + 2.0)
+        self._put_on_map(place, lever_m)
+        return True
+
+    def _put_on_map(self, place: _Place, lever_m: Floats) -> None:
+        east, north = place.position_m - turn(self._ego.state.mean[YAW]) @ lever_m
+        self._ego.set(EAST, east, place.sigma_m)
+        self._ego.set(NORTH, north, place.sigma_m)
+        self._agreed_ns, self._start = place.stamp_ns, None
+
+
+def _noise(fix: GnssFix) -> Floats:
+    """Return the fix's covariance, made positive definite."""
+    if fix.covariance is None or fix.covariance.diagonal().min() <= 0:
+        return np.eye(2) * _UNSTATED_SIGMA_M**2
+    east, north = np.maximum(fix.covariance.diagonal(), _BEST_SIGMA_M**2)
+    limit = 0.99 * math.sqrt(east * north)
+    shared = min(max(fix.covariance[0, 1], -limit), limit)
+    return np.array([[east, shared], [shared, north]])

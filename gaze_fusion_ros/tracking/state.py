@@ -1,0 +1,57 @@
+"""A road user's state, and what is known of each class before it is seen.
+
+A road user is a cuboid on the ground. Its state is in the axes of `base_link` at the latest frame.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from gaze_fusion_ros.arrays import Floats, Ints
+from gaze_fusion_ros.samples import Label
+
+X, Y, VX, VY, AX, AY, HEADING, LENGTH, WIDTH, HEIGHT, SLOPE = range(11)
+"""SLOPE is the angle by which the ground under the road user lies above the vehicle's own plane."""
+STATES = 11
+POSITION, VELOCITY, ACCELERATION = slice(X, Y + 1), slice(VX, VY + 1), slice(AX, AY + 1)
+SIZE = slice(LENGTH, HEIGHT + 1)
+
+STANDING, CRUISING, MANOEUVRING = range(3)
+MODES = 3
+
+# Roads rise, fall and camber, and no mounting is exact: about 0.7 degrees in all.
+SLOPE_SIGMA_RAD = 0.012
+
+
+@dataclass(frozen=True, slots=True)
+class Kind:
+    """The priors of one class."""
+
+    size_m: tuple[float, float, float]
+    """Length, width and height."""
+    size_sigma_m: tuple[float, float, float]
+    speed_sigma_mps: float
+    agility: float
+    """How abruptly it changes its velocity, relative to a car."""
+    edge_noise: float
+    """The jitter of a box's edge as a share of its size. Limbs make a box restless."""
+    wheeled: bool
+    """It moves along its length axis only."""
+
+
+KINDS = {
+    Label.PERSON: Kind((0.7, 0.6, 1.75), (0.2, 0.2, 0.11), 1.2, 0.4, 0.035, wheeled=False),
+    Label.CYCLIST: Kind((1.75, 0.6, 1.75), (0.2, 0.15, 0.11), 4.0, 0.6, 0.035, wheeled=True),
+    Label.MOTORCYCLIST: Kind((2.1, 0.8, 1.65), (0.2, 0.15, 0.13), 10.0, 1.0, 0.035, wheeled=True),
+    Label.CAR: Kind((4.1, 1.7, 1.53), (0.45, 0.12, 0.13), 10.0, 1.0, 0.015, wheeled=True),
+    Label.TRUCK: Kind((6.0, 2.1, 2.4), (2.0, 0.3, 0.55), 10.0, 1.0, 0.02, wheeled=True),
+    Label.BUS: Kind((11.0, 2.5, 3.1), (2.5, 0.2, 0.4), 10.0, 1.0, 0.02, wheeled=True),
+}
+_COLUMNS = {f.name: np.array([getattr(k, f.name) for k in KINDS.values()]) for f in fields(Kind)}
+
+
+def prior(name: str, labels: Ints) -> Floats:
+    """Return the field of `Kind` with this name, for each label."""
+    return _COLUMNS[name][labels]

@@ -1,0 +1,89 @@
+"""Puts the inputs on the camera's time line: in order, causal, and from the same clock."""
+
+from __future__ import annotations
+
+from collections import Counter, deque
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Generic, TypeVar
+
+from gaze_fusion_ros.results import Due
+from gaze_fusion_ros.samples import EgoSample, GazePoint, Sample
+
+# Transport reorders messages by milliseconds. Anything half a second late is on another clock.
+_DISORDER_NS = 500_000_000
+# Samples run ahead of the frame for as long as the detector takes, which is well under this.
+_LEAD_NS = 2_000_000_000
+# After so long without a frame, nothing that was known about the scene still holds.
+_GAP_NS = 3_000_000_000
+# Enough for several 1 kHz inputs over that lead. It bounds memory while the camera is silent.
+_CAPACITY = 8192
+
+S = TypeVar("S", bound=Sample)
+
+
+@dataclass(frozen=True, slots=True)
+class Moment:
+    """What has happened since the last frame."""
+
+    jumped: bool
+    """Time is not continuous with the last frame, so all state is void."""
+    gaze: Due[GazePoint]
+    ego: Due[EgoSample]
+
+
+class Timeline:
+    """Holds samples until the first frame that may use them."""
+
+    def __init__(self, skipped: Counter[str]) -> None:
+        self._skipped = skipped
+        self._gaze = _Queue[GazePoint]("gaze", skipped)
+        self._ego = _Queue[EgoSample]("ego motion", skipped)
+        self._frame_ns: int | None = None
+
+    def add(self, sample: Sample) -> None:
+        """Take a sample as it arrives."""
+        if isinstance(sample, GazePoint):
+            self._gaze.add(sample)
+        else:
+            self._ego.add(sample)
+
+    def advance(self, frame_ns: int) -> Moment | None:
+        """Move on to a frame, or return None if it is repeated or slightly out of order."""
+        last_ns = self._frame_ns
+        if last_ns is not None and last_ns - _DISORDER_NS <= frame_ns <= last_ns:
+            self._skipped["repeated frame" if frame_ns == last_ns else "frame out of order"] += 1
+            return None
+        self._frame_ns = frame_ns
+        jumped = last_ns is not None and not 0 < frame_ns - last_ns <= _GAP_NS
+        since_ns = None if jumped else last_ns
+        gaze, ego = self._gaze.take(since_ns, frame_ns), self._ego.take(since_ns, frame_ns)
+        return Moment(jumped, gaze, ego)
+
+
+class _Queue(Generic[S]):
+    def __init__(self, name: str, skipped: Counter[str]) -> None:
+        self._name = name
+        self._skipped = skipped
+        self._waiting: deque[S] = deque(maxlen=_CAPACITY)
+        self._unsynchronised = False
+
+    def add(self, sample: S) -> None:
+        if len(self._waiting) == _CAPACITY:
+            self._skipped[f"{self._name} with no frame near it"] += 1
+        self._waiting.append(sample)
+
+    def take(self, since_ns: int | None, frame_ns: int) -> Due[S]:
+        """Hand out what is due. `since_ns` is the last frame, or None at a fresh start."""
+        first_ns = (frame_ns if since_ns is None else since_ns) - _DISORDER_NS
+        near = [s for s in self._waiting if first_ns <= s.stamp_ns <= frame_ns + _LEAD_NS]
+        if far := len(self._waiting) - len(near):
+            # At a fresh start they may just be left over from before it.
+            cause = "with no frame near it" if since_ns is None else "on another clock"
+            self._skipped[f"{self._name} {cause}"] += far
+        if self._waiting:
+            self._unsynchronised = not near and since_ns is not None
+        self._waiting.clear()
+        self._waiting.extend(s for s in near if s.stamp_ns > frame_ns)
+        due = sorted((s for s in near if s.stamp_ns <= frame_ns), key=attrgetter("stamp_ns"))
+        return Due(due, self._unsynchronised)

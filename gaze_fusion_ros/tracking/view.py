@@ -1,0 +1,117 @@
+"""Boxes as a level pinhole camera would see them, so that the filter needs no lens model.
+
+That camera sits where the real one does and faces the same way, but has no roll, pitch or
+distortion, and a focal length of 1. A box in it is called *edges*: left, top, right and bottom.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from gaze_fusion_ros.arrays import Bools, Floats, Ints
+from gaze_fusion_ros.geometry.angles import turn
+from gaze_fusion_ros.geometry.camera import Camera
+from gaze_fusion_ros.samples import Detections
+
+# Takes a box to the middle of its left, top, right and bottom side: (x, y) four times.
+_MIDPOINTS = (
+    np.array(
+        [
+            [2, 0, 1, 0, 0, 0, 1, 0],
+            [0, 1, 0, 2, 0, 1, 0, 0],
+            [0, 0, 1, 0, 2, 0, 1, 0],
+            [0, 1, 0, 0, 0, 1, 0, 2],
+        ]
+    )
+    / 2
+)
+# Of those eight numbers, the ones that are the box again.
+_OWN_COORDINATE = [0, 3, 4, 7]
+# Detectors stop a little short of the border when it cuts an object: this share of the box.
+_BORDER_SHARE, _BORDER_PX = 0.03, 2.0
+# Directions further than 84 degrees from the axis are held there.
+_LEAST_DEPTH = 0.1
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Sightings:
+    """A frame's detections of road users, as parallel arrays."""
+
+    boxes: Floats
+    scores: Floats
+    labels: Ints
+    edges: Floats
+    cut: Bools
+    """For each edge, whether it is the image's border and not the road user's."""
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, rows: Bools | Ints) -> Sightings:
+        return Sightings(
+            self.boxes[rows], self.scores[rows], self.labels[rows], self.edges[rows], self.cut[rows]
+        )
+
+
+class View:
+    """The level camera that stands in for one real camera."""
+
+    def __init__(self, camera: Camera) -> None:
+        self.camera = camera
+        x, y, _ = camera.base_from_camera.rotation[:, 2]
+        self.yaw_rad = math.atan2(y, x)
+        self.axes = turn(self.yaw_rad)
+        """Columns: forward and left, in `base_link`."""
+        self.origin_m = camera.base_from_camera.translation[:2]
+        self.height_m = float(camera.base_from_camera.translation[2])
+        self.pixel_rad = 1 / float(camera.lens.matrix[1, 1])
+        (fx, lx), (fy, ly) = self.axes
+        self._base_from_level = np.array([[-lx, 0, fx], [-ly, 0, fy], [0, -1, 0]])
+        self._image = np.array([0.0, 0.0, camera.lens.width, camera.lens.height])
+        self._field = self._edges(self._image[None])[0]
+
+    def sight(self, detections: Detections) -> Sightings:
+        """Return the detections that lie in the image, with their edges."""
+        boxes = _clip(detections.boxes, self._image)
+        sides = boxes[:, 2:] - boxes[:, :2]
+        margins = _BORDER_PX + _BORDER_SHARE * sides[:, [0, 1, 0, 1]]
+        cut = np.abs(boxes - self._image) <= margins
+        edges = self._edges(boxes)
+        sightings = Sightings(boxes, detections.scores, detections.labels, edges, cut)
+        whole = (edges[:, 2:] - edges[:, :2] >= self.pixel_rad).all(axis=1)
+        return sightings if whole.all() else sightings[whole]
+
+    def clip(self, edges: Floats) -> Floats:
+        """Return the part of each box that is in view. One outside has no area."""
+        return _clip(edges, self._field)
+
+    def boxes(self, edges: Floats) -> Floats:
+        """Return boxes in the real image, or NaN for those outside it."""
+        points = np.ones((4 * len(edges), 3))
+        points[:, :2] = (self.clip(edges) @ _MIDPOINTS).reshape(-1, 2)
+        pixels = self.camera.pixels(points @ self._base_from_level.T)
+        boxes = _clip(pixels.reshape(-1, 8)[:, _OWN_COORDINATE], self._image)
+        boxes[~(boxes[:, 2:] - boxes[:, :2] >= 1).all(axis=1)] = np.nan
+        return boxes
+
+    def bounds(self, edges: Floats) -> Floats:
+        """Return each box's least azimuth and elevation, then its greatest."""
+        tangents = -edges[:, [2, 3, 0, 1]]
+        tangents[:, 1::2] /= np.hypot(1, (edges[:, :1] + edges[:, 2:3]) / 2)
+        bounds: Floats = np.arctan(tangents)
+        bounds[:, ::2] += self.yaw_rad
+        return bounds
+
+    def _edges(self, boxes: Floats) -> Floats:
+        rays = self.camera.directions((boxes @ _MIDPOINTS).reshape(-1, 2)) @ self._base_from_level
+        points: Floats = rays[:, :2] / np.maximum(rays[:, 2:], _LEAST_DEPTH)
+        # A camera that is mounted on its side or upside down swaps the sides.
+        points = np.sort(points.reshape(-1, 4, 2), axis=1)
+        return points[:, ::3].reshape(-1, 4)
+
+
+def _clip(boxes: Floats, frame: Floats) -> Floats:
+    return np.minimum(np.maximum(boxes, frame[[0, 1, 0, 1]]), frame[[2, 3, 2, 3]])
