@@ -1,0 +1,35 @@
+"""The libraries that can run a `Plan`, behind one small interface.
+
+Each module has a `load` function of the type `Loader`, and is imported only when it is chosen.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, Protocol, TypeAlias
+
+from gaze_fusion_ros.arrays import Floats, Image
+from gaze_fusion_ros.detection.plan import Plan
+
+Device: TypeAlias = Literal["cpu", "gpu"]
+
+
+class Backend(Protocol):
+    """A loaded network."""
+
+    def run(self, image: Image) -> Floats:
+        """Return the candidates in an image of the plan's size. Any thread may call this."""
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """A plan, and how to run it."""
+
+    plan: Plan
+    device: Device
+    lanes: int = 1
+    """How many images will be in flight at once. One gives the least latency."""
+    report: Callable[[str], None] = lambda _: None
+    """Is told about a step that may take minutes, before it begins."""
+
+
+Loader: TypeAlias = Callable[[Job], Backend]

@@ -1,0 +1,124 @@
+"""Which back ends can run here, and which one the settings ask for."""
+
+from __future__ import annotations
+
+import ctypes
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
+
+from gaze_fusion_ros.config import DetectorSettings
+from gaze_fusion_ros.detection.backends import Backend, Device, Job, Loader
+from gaze_fusion_ros.detection.plan import Precision
+from gaze_fusion_ros.errors import GazeFusionError
+
+
+@dataclass(frozen=True, slots=True)
+class Runtime:
+    """A back end on a device."""
+
+    name: str
+    """Also the name under which its library is imported."""
+    device: Device
+    precisions: tuple[Precision, ...]
+    """Fastest first."""
+    module: str
+    """Ours, in this package."""
+    extra: str
+    """What to ask pip for."""
+
+    def __str__(self) -> str:
+        return f"{self.name} on the {self.device.upper()}"
+
+    @property
+    def default_model(self) -> str:
+        """The best official model that keeps up with a camera."""
+        return "yolov4" if self.device == "gpu" else "yolov4-tiny"
+
+    def obstacle(self) -> str | None:
+        """Say why it cannot run here, or return None."""
+        remedy = f"run `pip install '.[{self.extra}]'` in the checkout"
+        if not find_spec(self.name):
+            return f"{self.name} is not installed: {remedy}"
+        if self.device == "gpu" and not has_nvidia_gpu():
+            return "no NVIDIA GPU answers: check the driver with `nvidia-smi`"
+        if self.device == "gpu" and not self._imported().has_cuda():
+            return f"the installed {self.name} cannot use this GPU: uninstall it, then {remedy}"
+        return None
+
+    def load(self, job: Job) -> Backend:
+        """Load the job's network."""
+        loader: Loader = self._imported().load
+        return loader(job)
+
+    def _imported(self) -> ModuleType:
+        try:
+            return import_module(f"{__package__}.{self.module}")
+        except ImportError as error:
+            raise GazeFusionError(
+                f"{self.name} is installed but does not load: {error}. Run `pip install "
+                f"'.[{self.extra}]'` in the checkout, or choose another --backend."
+            ) from None
+
+
+RUNTIMES = (
+    Runtime("tensorrt", "gpu", ("fp16", "fp32"), "tensor_rt", "tensorrt"),
+    Runtime("torch", "gpu", ("fp16", "fp32"), "pytorch", "torch"),
+    Runtime("onnxruntime", "gpu", ("fp16", "fp32"), "onnx_runtime", "onnxruntime-gpu"),
+    Runtime("openvino", "cpu", ("int8", "fp32"), "openvino_cpu", "dev"),
+    Runtime("onnxruntime", "cpu", ("fp32",), "onnx_runtime", "onnxruntime"),
+    Runtime("torch", "cpu", ("fp32",), "pytorch", "torch"),
+)
+"""Fastest first."""
+
+
+def choose_runtime(settings: DetectorSettings) -> Runtime:
+    """Return the fastest runtime that the settings allow and that can run here."""
+    allowed = _allowed(settings)
+    if not allowed:
+        offered = "; ".join(f"{r}: {', '.join(r.precisions)}" for r in RUNTIMES)
+        raise GazeFusionError(
+            f"detector.backend {settings.backend}, device {settings.device} and precision "
+            f"{settings.precision} do not go together. There are {offered}."
+        )
+    for runtime in allowed:
+        if not runtime.obstacle():
+            return runtime
+    raise GazeFusionError("; ".join(f"{r} cannot run, as {r.obstacle()}" for r in allowed))
+
+
+def passed_over(chosen: Runtime, settings: DetectorSettings) -> list[str]:
+    """Say why a CPU was chosen, on a machine that seems meant to use a GPU."""
+    wanted = [runtime for runtime in _allowed(settings) if runtime.device == "gpu"]
+    if chosen.device == "gpu":
+        return []
+    if not has_nvidia_gpu() and settings.backend == "auto":
+        wanted = [r for r in wanted if r.name == "tensorrt" and find_spec(r.name)]
+    return [f"{runtime} cannot run, as {runtime.obstacle()}" for runtime in wanted]
+
+
+def reference_runtime() -> Runtime:
+    """Return the CPU runtime that others are checked against: onnxruntime where it is installed."""
+    name = "onnxruntime" if find_spec("onnxruntime") else "openvino"
+    return choose_runtime(DetectorSettings.model_validate({"backend": name, "device": "cpu"}))
+
+
+@cache
+def has_nvidia_gpu() -> bool:
+    """Ask the driver itself, since importing a GPU library to ask it takes seconds."""
+    try:
+        return bool(ctypes.CDLL("libcuda.so.1").cuInit(0) == 0)
+    except OSError:
+        return False
+
+
+def _allowed(settings: DetectorSettings) -> list[Runtime]:
+    return [
+        runtime
+        for runtime in RUNTIMES
+        if settings.backend in ("auto", runtime.name)
+        and settings.device in ("auto", runtime.device)
+        and settings.precision in ("auto", *runtime.precisions)
+    ]

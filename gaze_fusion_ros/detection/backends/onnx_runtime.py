@@ -1,0 +1,85 @@
+"""onnxruntime: the reference on a CPU, and a CUDA back end that needs no engine."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from gaze_fusion_ros.arrays import Floats, Image
+from gaze_fusion_ros.detection.backends import Backend, Job
+from gaze_fusion_ros.detection.onnx_model import onnx_model
+from gaze_fusion_ros.detection.plan import CANDIDATES, IMAGE
+from gaze_fusion_ros.errors import GazeFusionError
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is read on import.
+import onnxruntime
+
+onnxruntime.disable_telemetry_events()
+_CUDA = "CUDAExecutionProvider"
+
+
+def load(job: Job) -> Backend:
+    """Return the back end for the job's device."""
+    return CudaBackend(job) if job.device == "gpu" else CpuBackend(job)
+
+
+def has_cuda() -> bool:
+    """Tell whether this is the GPU build of the library."""
+    return _CUDA in onnxruntime.get_available_providers()
+
+
+class CpuBackend:
+    """One session, which all lanes share."""
+
+    def __init__(self, job: Job) -> None:
+        options = onnxruntime.SessionOptions()
+        if job.lanes > 1:
+            options.intra_op_num_threads = max(len(os.sched_getaffinity(0)) // job.lanes, 1)
+        self._session = onnxruntime.InferenceSession(
+            onnx_model(job.plan), options, providers=["CPUExecutionProvider"]
+        )
+
+    def run(self, image: Image) -> Floats:
+        """Return the candidates in an image."""
+        candidates: Floats = self._session.run(None, {IMAGE: image[None]})[0]
+        return candidates
+
+
+class CudaBackend:
+    """Input and output stay bound to the same GPU memory, so the session replays a CUDA graph."""
+
+    def __init__(self, job: Job) -> None:
+        self._session = _cuda_session(onnx_model(job.plan))
+        on_gpu = onnxruntime.OrtValue.ortvalue_from_shape_and_type
+        self._image = on_gpu(job.plan.image_shape, np.uint8, "cuda")
+        self._candidates = on_gpu(job.plan.output_shape, np.float32, "cuda")
+        self._binding = self._session.io_binding()
+        self._binding.bind_ortvalue_input(IMAGE, self._image)
+        self._binding.bind_ortvalue_output(CANDIDATES, self._candidates)
+        # onnxruntime captures the graph anew for each thread that runs it.
+        self._thread = ThreadPoolExecutor(1, "onnxruntime")
+
+    def run(self, image: Image) -> Floats:
+        """Return the candidates in an image."""
+        return self._thread.submit(self._run, np.ascontiguousarray(image[None])).result()
+
+    def _run(self, batch: Image) -> Floats:
+        self._image.update_inplace(batch)
+        self._session.run_with_iobinding(self._binding)
+        candidates: Floats = self._candidates.numpy()
+        return candidates
+
+
+def _cuda_session(onnx: bytes) -> Any:
+    onnxruntime.preload_dlls()  # Finds the CUDA and cuDNN libraries that pip installed.
+    providers = [(_CUDA, {"enable_cuda_graph": "1"})]
+    session = onnxruntime.InferenceSession(onnx, providers=providers)
+    # When CUDA does not load, onnxruntime only logs a line, and runs on the CPU.
+    if _CUDA not in session.get_providers():
+        raise GazeFusionError(
+            "onnxruntime could not load CUDA and cuDNN. Install them with "
+            "`pip install 'onnxruntime-gpu[cuda,cudnn]'`, or set detector.device to cpu."
+        )
+    session.disable_fallback()
+    return session

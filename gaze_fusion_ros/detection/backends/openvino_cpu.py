@@ -1,0 +1,47 @@
+"""OpenVINO: the fastest back end on a CPU, and the only one for INT8."""
+
+import sys
+from queue import SimpleQueue
+from typing import Any
+
+from gaze_fusion_ros.arrays import Floats, Image
+from gaze_fusion_ros.detection.backends import Job
+from gaze_fusion_ros.detection.onnx_model import onnx_model
+
+# Importing OpenVINO reports to Intel. With this module barred, it uses its own empty stand-in.
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+import openvino  # noqa: E402
+
+
+def compile_model(onnx: bytes, lanes: int) -> Any:
+    """Compile an ONNX model, with the cores shared out among this many images at once."""
+    core = openvino.Core()
+    options = {
+        "NUM_STREAMS": lanes,
+        # Left alone, it would use bfloat16 or float16 on the CPUs that have them.
+        "INFERENCE_PRECISION_HINT": "f32",
+        "ENABLE_CPU_PINNING": False,
+    }
+    return core.compile_model(core.read_model(onnx), "CPU", options)
+
+
+class OpenVinoBackend:
+    """One inference request for each lane."""
+
+    def __init__(self, job: Job) -> None:
+        compiled = compile_model(onnx_model(job.plan), job.lanes)
+        self._idle: SimpleQueue[Any] = SimpleQueue()
+        for _ in range(job.lanes):
+            self._idle.put(compiled.create_infer_request())
+
+    def run(self, image: Image) -> Floats:
+        """Return the candidates in an image."""
+        request = self._idle.get()
+        try:
+            candidates: Floats = request.infer(image[None], share_inputs=True)[0]
+        finally:
+            self._idle.put(request)
+        return candidates
+
+
+load = OpenVinoBackend

@@ -1,0 +1,79 @@
+"""The user's cache of converted models and built engines."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from uuid import uuid4
+
+from platformdirs import user_cache_path
+
+from gaze_fusion_ros.errors import GazeFusionError
+
+
+def cache_folder() -> Path:
+    """Return the folder for downloads and built files. XDG_CACHE_HOME moves it."""
+    return user_cache_path("gaze_fusion_ros")
+
+
+def digest(content: bytes) -> str:
+    """Return a checksum that is short enough for a file name."""
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+@dataclass(frozen=True, slots=True)
+class CacheEntry:
+    """A file that can be built again. Its name ends in its checksum, so damage shows."""
+
+    label: str
+    """For people who look into the folder."""
+    key: tuple[str, ...]
+    """Everything that the content depends on."""
+    suffix: str
+
+    @property
+    def _stem(self) -> str:
+        return f"{self.label}-{digest(repr(self.key).encode())}-"
+
+    def read(self) -> bytes | None:
+        """Return the content, or None if it is absent or damaged."""
+        for path in self._files():
+            content = path.read_bytes()
+            if path == self._path(content):
+                return content
+        return None
+
+    def write(self, content: bytes) -> None:
+        """Replace the content. A reader sees the old file or the new, never a part of one."""
+        path = self._path(content)
+        partial = path.with_name(f".{uuid4().hex}.partial")
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                partial.write_bytes(content)
+                partial.replace(path)
+            finally:
+                partial.unlink(missing_ok=True)
+        except OSError as error:
+            raise GazeFusionError(
+                f"cannot write to the cache {path.parent}: {error.strerror}. "
+                "Make room, or set XDG_CACHE_HOME to a folder that you can write to."
+            ) from None
+        for other in self._files():
+            if other != path:
+                other.unlink(missing_ok=True)
+
+    def read_or_build(self, build: Callable[[], bytes]) -> bytes:
+        """Return the content, building and storing it first where there is none."""
+        content = self.read()
+        if content is None:
+            content = build()
+            self.write(content)
+        return content
+
+    def _path(self, content: bytes) -> Path:
+        return cache_folder() / "built" / f"{self._stem}{digest(content)}{self.suffix}"
+
+    def _files(self) -> list[Path]:
+        folder = cache_folder() / "built"
+        return [path for path in folder.glob(f"*{self.suffix}") if path.name.startswith(self._stem)]

@@ -1,0 +1,303 @@
+"""Darknet's `.cfg` and `.weights` files, parsed."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+
+from gaze_fusion_ros.arrays import Floats
+from gaze_fusion_ros.errors import GazeFusionError
+
+LEAKY_SLOPE = 0.1
+BATCH_NORM_EPSILON = 1e-5
+BOX_FIELDS = 5
+"""What a head predicts for each anchor before the classes: x, y, width, height and objectness."""
+
+_ACTIVATIONS = ("linear", "leaky", "mish")
+# Each of these changes what a layer computes, so ignoring one would give wrong boxes.
+_UNSUPPORTED_OPTIONS = {
+    "antialiasing", "assisted_excitation", "binary", "coordconv", "dilation", "maxpool_depth",
+    "new_coords", "scale", "share_index", "stride_x", "stride_y", "weights_type", "xnor",
+}  # fmt: skip
+
+
+@dataclass(frozen=True, slots=True)
+class Convolution:
+    """A convolution, optional batch normalisation, and an activation."""
+
+    kernel_shape: tuple[int, int, int, int]
+    """Filters, input channels of one group, rows, columns."""
+    stride: int
+    padding: int
+    groups: int
+    normalised: bool
+    activation: str
+
+    @property
+    def floats(self) -> int:
+        """How many numbers it takes up in a weights file."""
+        return math.prod(self.kernel_shape) + self.kernel_shape[0] * (4 if self.normalised else 1)
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    """Earlier layers' outputs, joined along the channels."""
+
+    sources: tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """A range of an earlier layer's channels."""
+
+    source: int
+    start: int
+    stop: int
+
+
+@dataclass(frozen=True, slots=True)
+class Shortcut:
+    """The previous layer's output plus an earlier one's."""
+
+    source: int
+
+
+@dataclass(frozen=True, slots=True)
+class MaxPool:
+    """The maximum over a square window."""
+
+    size: int
+    stride: int
+
+    @property
+    def padding(self) -> tuple[int, int]:
+        """Before and after. Darknet pads size - 1 in all, but the last stride - 1 are never read."""
+        before = (self.size - 1) // 2
+        return before, max(self.size - self.stride - before, 0)
+
+
+@dataclass(frozen=True, slots=True)
+class Upsample:
+    """Each value repeated in both directions."""
+
+    factor: int
+
+
+@dataclass(frozen=True, slots=True)
+class Head:
+    """Marks the previous convolution's output as box predictions."""
+
+    anchors_px: tuple[tuple[float, float], ...]
+    classes: int
+    scale_xy: float
+
+
+Layer: TypeAlias = Convolution | Route | Part | Shortcut | MaxPool | Upsample | Head
+
+
+@dataclass(frozen=True, slots=True)
+class Network:
+    """Layers in order. One that names no source takes the output of the one before."""
+
+    side_px: int
+    """The side of a square with the area of the input that it was trained on."""
+    layers: tuple[Layer, ...]
+    strides: tuple[int, ...]
+    """Input pixels for each cell of each layer's output."""
+
+    @property
+    def heads(self) -> dict[int, Head]:
+        """The heads by layer number."""
+        return {i: layer for i, layer in enumerate(self.layers) if isinstance(layer, Head)}
+
+    @property
+    def convolutions(self) -> dict[int, Convolution]:
+        """The convolutions by layer number."""
+        return {i: layer for i, layer in enumerate(self.layers) if isinstance(layer, Convolution)}
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Filters:
+    """A convolution's weights, with its batch normalisation folded in."""
+
+    kernels: Floats
+    biases: Floats
+
+
+def read_network(cfg: Path) -> Network:
+    """Parse a `.cfg` file."""
+    sections = list(_sections(cfg.read_text(encoding="utf-8-sig", errors="replace")))
+    if not sections or sections[0].name not in ("net", "network"):
+        raise GazeFusionError(f"{cfg} is no Darknet description: it does not begin with [net]")
+    stack, section = _Stack(), sections[0]
+    try:
+        side_px = round(math.sqrt(section.number("width") * section.number("height")))
+        for section in sections[1:]:
+            stack.add(section)
+    except (ValueError, IndexError, ZeroDivisionError) as error:
+        raise GazeFusionError(f"{cfg}, [{section.name}] at line {section.line}: {error}") from None
+    network = Network(side_px, tuple(stack.layers), tuple(stack.strides))
+    if len({head.classes for head in network.heads.values()}) != 1:
+        raise GazeFusionError(f"{cfg} needs [yolo] layers, all with the same number of classes")
+    return network
+
+
+def check_weights(weights: Path, network: Network) -> int:
+    """Refuse a file of the wrong length, which Darknet would accept. Return its header's length."""
+    with weights.open("rb") as file:
+        major, minor = (int.from_bytes(file.read(4), "little") for _ in range(2))
+    header = 20 if major * 10 + minor >= 2 else 16
+    needed = header + 4 * sum(layer.floats for layer in network.convolutions.values())
+    found = weights.stat().st_size
+    if found != needed:
+        cause = "It is cut short, or" if found < needed else "It"
+        raise GazeFusionError(
+            f"{weights} has {found:,} bytes, but its .cfg describes {needed:,}. {cause} belongs to "
+            "another network. Copy it again, or get an official one with `gaze-fusion models fetch`."
+        )
+    return header
+
+
+def read_weights(weights: Path, network: Network) -> dict[int, Filters]:
+    """Return each convolution's weights by layer number."""
+    numbers = np.fromfile(weights, "<f4", offset=check_weights(weights, network))
+    if not np.isfinite(numbers).all():
+        raise GazeFusionError(f"{weights} is damaged: it holds numbers that are not finite")
+    filters = {}
+    for index, layer in network.convolutions.items():
+        own, numbers = np.split(numbers, [layer.floats])
+        vectors, kernels = np.split(own, [-math.prod(layer.kernel_shape)])
+        kernels, biases = kernels.reshape(layer.kernel_shape), vectors
+        if layer.normalised:
+            shifts, scales, means, variances = vectors.reshape(4, -1)
+            gains = scales / np.sqrt(variances + np.float32(BATCH_NORM_EPSILON))
+            kernels, biases = kernels * gains[:, None, None, None], shifts - means * gains
+        filters[index] = Filters(kernels, biases)
+    return filters
+
+
+@dataclass(frozen=True, slots=True)
+class _Section:
+    name: str
+    line: int
+    options: dict[str, str]
+
+    def numbers(self, key: str) -> list[float]:
+        if key not in self.options:
+            raise ValueError(f"{key} is missing")
+        return [float(item) for item in self.options[key].split(",") if item.strip()]
+
+    def number(self, key: str, default: int | None = None) -> int:
+        return int(self.numbers(key)[0]) if default is None or key in self.options else default
+
+
+def _sections(text: str) -> Iterator[_Section]:
+    options: dict[str, str] = {}
+    for number, raw in enumerate(text.splitlines(), start=1):
+        line = raw.partition("#")[0].strip()
+        if line.startswith("["):
+            options = {}
+            yield _Section(line.strip("[] "), number, options)
+        elif "=" in line and not line.startswith(";"):
+            key, _, value = line.partition("=")
+            options.setdefault(key.strip(), value.strip())
+
+
+class _Stack:
+    """The layers parsed so far, with the shape of each one's output."""
+
+    def __init__(self) -> None:
+        self.layers: list[Layer] = []
+        self.channels: list[int] = []
+        self.strides: list[int] = []
+
+    def add(self, section: _Section) -> None:
+        for key in sorted(_UNSUPPORTED_OPTIONS & section.options.keys()):
+            if section.options[key] != "0":
+                raise ValueError(f"the option {key} is not supported")
+        layer, channels, stride = self._parse(section)
+        self.layers.append(layer)
+        self.channels.append(channels)
+        self.strides.append(stride)
+
+    def _parse(self, section: _Section) -> tuple[Layer, int, int]:
+        channels, stride = (self.channels[-1], self.strides[-1]) if self.layers else (3, 1)
+        match section.name:
+            case "convolutional" | "conv":
+                layer = _convolution(section, channels)
+                return layer, layer.kernel_shape[0], stride * layer.stride
+            case "route":
+                return self._route(section)
+            case "shortcut":
+                return self._shortcut(section), channels, stride
+            case "maxpool" | "max":
+                step = section.number("stride", 1)
+                return MaxPool(section.number("size", step), step), channels, stride * step
+            case "upsample":
+                factor = section.number("stride", 2)
+                return Upsample(factor), channels, stride // factor
+            case "dropout":
+                return Route((len(self.layers) - 1,)), channels, stride
+            case "yolo":
+                return _head(section, self.layers[-1]), channels, stride
+        raise ValueError("this kind of layer is not supported")
+
+    def _sources(self, section: _Section, key: str) -> tuple[int, ...]:
+        count = len(self.layers)
+        sources = tuple(int(n) + (count if n < 0 else 0) for n in section.numbers(key))
+        if not all(0 <= source < count for source in sources):
+            raise ValueError(f"{key} names a layer that does not come before it")
+        return sources
+
+    def _route(self, section: _Section) -> tuple[Layer, int, int]:
+        sources, groups = self._sources(section, "layers"), section.number("groups", 1)
+        channels, stride = sum(self.channels[i] for i in sources), self.strides[sources[0]]
+        if any(self.strides[i] != stride for i in sources):
+            raise ValueError("it joins layers of different sizes")
+        if groups == 1:
+            return Route(sources), channels, stride
+        if len(sources) > 1:
+            raise ValueError("groups of several layers are not supported")
+        share = channels // groups
+        start = share * section.number("group_id", 0)
+        return Part(sources[0], start, start + share), share, stride
+
+    def _shortcut(self, section: _Section) -> Shortcut:
+        source, *others = self._sources(section, "from")
+        alike = (self.channels[source], self.strides[source]) == (
+            self.channels[-1],
+            self.strides[-1],
+        )
+        if others or not alike or section.options.get("activation", "linear") != "linear":
+            raise ValueError("only a linear sum of two layers of one shape is supported")
+        return Shortcut(source)
+
+
+def _convolution(section: _Section, channels: int) -> Convolution:
+    size, groups = section.number("size", 1), section.number("groups", 1)
+    activation = section.options.get("activation", "logistic")
+    if activation not in _ACTIVATIONS:
+        raise ValueError(f"the activation {activation} is not one of {', '.join(_ACTIVATIONS)}")
+    return Convolution(
+        kernel_shape=(section.number("filters"), channels // groups, size, size),
+        stride=section.number("stride", 1),
+        padding=size // 2 if section.number("pad", 0) else section.number("padding", 0),
+        groups=groups,
+        normalised=bool(section.number("batch_normalize", 0)),
+        activation=activation,
+    )
+
+
+def _head(section: _Section, previous: Layer) -> Head:
+    sides = section.numbers("anchors")
+    anchors = tuple((sides[2 * int(i)], sides[2 * int(i) + 1]) for i in section.numbers("mask"))
+    classes = section.number("classes")
+    filters = len(anchors) * (BOX_FIELDS + classes)
+    if not isinstance(previous, Convolution) or previous.kernel_shape[0] != filters:
+        raise ValueError(f"the layer before it must be a convolution with {filters} filters")
+    return Head(anchors, classes, float(section.options.get("scale_x_y", 1)))

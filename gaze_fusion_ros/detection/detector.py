@@ -1,0 +1,151 @@
+"""From an image to the road users in it."""
+
+from __future__ import annotations
+
+import os
+import platform
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from gaze_fusion_ros.arrays import Image
+from gaze_fusion_ros.config import DetectorSettings
+from gaze_fusion_ros.detection.agreement import check_against_reference
+from gaze_fusion_ros.detection.backends import Backend, Job
+from gaze_fusion_ros.detection.backends.choice import Runtime, choose_runtime, passed_over
+from gaze_fusion_ros.detection.calibration_table import CalibrationTable, find_table
+from gaze_fusion_ros.detection.model import Model, load_model
+from gaze_fusion_ros.detection.plan import Plan, Precision, Size, input_size_for
+from gaze_fusion_ros.detection.suppression import suppress
+from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.samples import Detections
+
+_MAX_LANES = 8
+"""Beyond this, replay waits for the tracker, not for the detector."""
+
+
+@dataclass(frozen=True, slots=True)
+class DetectorInfo:
+    """What really runs."""
+
+    model: str
+    model_sha256: str
+    backend: str
+    device: str
+    precision: str
+    input_size: Size
+
+    def __str__(self) -> str:
+        width, height = self.input_size
+        return (
+            f"{self.model} at {width}x{height}, {self.backend} on the {self.device.upper()}, "
+            f"{self.precision}"
+        )
+
+
+def lanes_for_throughput() -> int:
+    """Return how many images to work on at once when they all lie ready, as in a bag."""
+    return min(len(os.sched_getaffinity(0)), _MAX_LANES)
+
+
+class Detector:
+    """Finds road users and traffic lights. Up to `lanes` threads may use it at once.
+
+    The network is loaded for each image size on first use, or ahead of it by `prepare`.
+    `report` is told what runs, and of any step that may take minutes.
+    """
+
+    def __init__(
+        self,
+        settings: DetectorSettings,
+        lanes: int = 1,
+        report: Callable[[str], None] = lambda _: None,
+    ) -> None:
+        self.lanes = lanes
+        self._settings, self._report = settings, report
+        self.runtime = choose_runtime(settings)
+        for note in passed_over(self.runtime, settings):
+            report(note)
+        self._model = load_model(settings.model or self.runtime.default_model)
+        self._precision, self._table = _choose_precision(settings, self.runtime, self._model)
+        self._lock = threading.Lock()
+        self._cached_backend = lru_cache(maxsize=4)(self._load)
+
+    def plan(self, image_size: Size) -> Plan:
+        """Return what is run for a camera of this size."""
+        input_size = input_size_for(self._model, image_size, self._settings.input_side_px)
+        # A GPU scales the image itself. On a CPU, OpenCV is quicker, as it scales bytes.
+        given_size = image_size if self.runtime.device == "gpu" else input_size
+        return Plan(self._model, given_size, input_size, self._precision, self._table)
+
+    def prepare(self, image_size: Size) -> DetectorInfo:
+        """Load the network for a camera of this size, so that the first image need not wait."""
+        plan = self.plan(image_size)
+        self.backend(plan)
+        return self._info(plan)
+
+    def backend(self, plan: Plan) -> Backend:
+        """Return the network loaded for a plan."""
+        with self._lock:
+            return self._cached_backend(plan.image_size, plan.input_size)
+
+    def allowed_shrink(self, image_size: Size) -> int:
+        """Return by how much an image may be shrunk as it is decoded, with no loss to the network."""
+        needed = self.plan(image_size).image_size
+        spare = min(image_size.width // needed.width, image_size.height // needed.height)
+        return max(factor for factor in (1, 2, 4, 8) if factor <= max(spare, 1))
+
+    def detect(self, image: Image, full_size: Size | None = None) -> Detections:
+        """Return what is in a BGR image. If it has been shrunk, boxes are for its `full_size`."""
+        if image.ndim != 3 or image.shape[2] != 3 or image.dtype != np.uint8 or not image.size:
+            raise GazeFusionError(
+                f"the detector takes rows x columns x 3 of uint8, not {image.shape} of {image.dtype}"
+            )
+        full_size = full_size or Size(image.shape[1], image.shape[0])
+        plan = self.plan(full_size)
+        if image.shape[1::-1] != plan.image_size:
+            image = np.asarray(cv2.resize(image, plan.image_size), np.uint8)
+        candidates = self.backend(plan).run(image)
+        kinds = list(self._model.kinds.values())
+        return suppress(candidates, kinds, full_size, self._settings.min_score)
+
+    def _load(self, image_size: Size, input_size: Size) -> Backend:
+        plan = Plan(self._model, image_size, input_size, self._precision, self._table)
+        self._report(f"detector: {self._info(plan)}")
+        backend = self.runtime.load(Job(plan, self.runtime.device, self.lanes, self._report))
+        if self.runtime.device == "gpu" and not (
+            agreement := check_against_reference(backend, plan)
+        ):
+            raise GazeFusionError(
+                f"{self._info(plan)} is refused: its boxes disagree with the CPU's ({agreement}). "
+                "Set detector.precision to fp32, or choose another --backend."
+            )
+        return backend
+
+    def _info(self, plan: Plan) -> DetectorInfo:
+        model, runtime = self._model, self.runtime
+        return DetectorInfo(
+            model.name, model.sha256, runtime.name, runtime.device, plan.precision, plan.input_size
+        )
+
+
+def _choose_precision(
+    settings: DetectorSettings, runtime: Runtime, model: Model
+) -> tuple[Precision, CalibrationTable | None]:
+    precision = runtime.precisions[0] if settings.precision == "auto" else settings.precision
+    if precision != "int8":
+        return precision, None
+    table = find_table(model)
+    if settings.precision == "auto":
+        # INT8 has been measured to pay on x86 alone.
+        return ("int8", table) if table and platform.machine() == "x86_64" else ("fp32", None)
+    if not table:
+        raise GazeFusionError(
+            f"{model.name} has no INT8 calibration table. Make one with "
+            "`gaze-fusion models calibrate`, or set detector.precision to auto."
+        )
+    return "int8", table

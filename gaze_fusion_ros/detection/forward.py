@@ -1,0 +1,144 @@
+"""The whole computation from an image's bytes to candidate boxes, written once.
+
+It is expressed in `Ops`. `onnx_graph` records those as an ONNX graph, and `torch_network`
+carries them out, so every back end scales, infers and decodes in the same way.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Generic, Protocol, TypeVar
+
+import numpy as np
+
+from gaze_fusion_ros.arrays import Floats
+from gaze_fusion_ros.detection.darknet import (
+    BOX_FIELDS,
+    Convolution,
+    MaxPool,
+    Network,
+    Part,
+    Route,
+    Shortcut,
+    Upsample,
+)
+from gaze_fusion_ros.detection.plan import Plan, Size
+
+T = TypeVar("T")
+
+
+class Ops(Protocol[T]):
+    """Operations on tensors of type T. Feature maps are batch x channels x rows x columns."""
+
+    def to_features(self, image: T) -> T:
+        """Turn bytes, channels last, into a feature map of the network's number type, in 0 to 1."""
+
+    def resize(self, x: T, size: Size) -> T:
+        """Scale bilinearly, as `cv2.resize` does."""
+
+    def convolve(self, x: T, index: int, layer: Convolution) -> T:
+        """Apply the convolution with this layer number, and its activation."""
+
+    def max_pool(self, x: T, layer: MaxPool) -> T:
+        """Take the maximum of each window."""
+
+    def upsample(self, x: T, factor: int) -> T:
+        """Repeat each value in both directions."""
+
+    def after_layer(self, x: T, index: int, /) -> T:
+        """Return a layer's output as later layers will read it: the place to round or observe it."""
+
+    def to_rows(self, x: T, width: int) -> T:
+        """Lay a feature map out cell by cell, in float32 rows of this width."""
+
+    def part(self, x: T, start: int, stop: int) -> T:
+        """Take a range of the second axis: channels, or the columns of rows."""
+
+    def join(self, xs: Sequence[T], axis: int) -> T:
+        """Concatenate."""
+
+    def constant(self, values: Floats) -> T:
+        """Return these values as a float32 tensor."""
+
+    def add(self, a: T, b: T) -> T:
+        """Add, with broadcasting."""
+
+    def multiply(self, a: T, b: T) -> T:
+        """Multiply, with broadcasting."""
+
+    def sigmoid(self, x: T) -> T:
+        """Apply the logistic function."""
+
+    def exp(self, x: T) -> T:
+        """Apply the exponential function."""
+
+    def best_rows(self, rows: T, scores: T, count: int) -> T:
+        """Keep the `count` rows whose highest score is greatest."""
+
+
+class CandidateFinder(Generic[T]):
+    """Maps an image to rows of centre x, y, width and height in 0 to 1, and a score for each kind."""
+
+    def __init__(self, ops: Ops[T], plan: Plan) -> None:
+        self._ops, self._network = ops, plan.model.network
+        self._resize_to = plan.input_size if plan.image_size != plan.input_size else None
+        self._count = plan.output_shape[0]
+        self._fields = BOX_FIELDS + len(plan.model.kinds)
+        self._offsets, self._gains, self._anchors = map(ops.constant, np.hsplit(_priors(plan), 3))
+
+    def __call__(self, image: T) -> T:
+        """Return the best candidates in a batch of one image."""
+        features = self._ops.to_features(image)
+        if self._resize_to:
+            features = self._ops.resize(features, self._resize_to)
+        return self._decode(run_network(self._ops, self._network, features))
+
+    def _decode(self, heads: list[T]) -> T:
+        """Apply Darknet's box equations. They stay in float32: float16 would blur the centres."""
+        ops = self._ops
+        rows = ops.join([ops.to_rows(head, self._fields) for head in heads], axis=0)
+        squashed = ops.sigmoid(rows)
+        centres = ops.add(ops.multiply(ops.part(squashed, 0, 2), self._gains), self._offsets)
+        sizes = ops.multiply(ops.exp(ops.part(rows, 2, 4)), self._anchors)
+        objectness, classes = ops.part(squashed, 4, 5), ops.part(squashed, 5, self._fields)
+        scores = ops.multiply(objectness, classes)
+        return ops.best_rows(ops.join([centres, sizes, scores], axis=1), scores, self._count)
+
+
+def run_network(ops: Ops[T], network: Network, x: T) -> list[T]:
+    """Return each head's raw predictions."""
+    outputs: list[T] = []
+    for index, layer in enumerate(network.layers):
+        match layer:
+            case Convolution():
+                x = ops.convolve(x, index, layer)
+            case Route(sources=(source,)):
+                x = outputs[source]
+            case Route():
+                x = ops.join([outputs[source] for source in layer.sources], axis=1)
+            case Part():
+                x = ops.part(outputs[layer.source], layer.start, layer.stop)
+            case Shortcut():
+                x = ops.add(x, outputs[layer.source])
+            case MaxPool():
+                x = ops.max_pool(x, layer)
+            case Upsample():
+                x = ops.upsample(x, layer.factor)
+        x = ops.after_layer(x, index)
+        outputs.append(x)
+    return [outputs[index] for index in network.heads]
+
+
+def _priors(plan: Plan) -> Floats:
+    """Return each prediction's centre offset, centre gain and anchor, as shares of the input."""
+    network, blocks = plan.model.network, []
+    for index, head in network.heads.items():
+        stride = network.strides[index]
+        columns, rows = (side // stride for side in plan.input_size)
+        block = np.empty((rows, columns, len(head.anchors_px), 3, 2))
+        cells = np.stack(np.meshgrid(np.arange(columns), np.arange(rows)), axis=-1)
+        block[..., 0, :] = (cells[:, :, None] - (head.scale_xy - 1) / 2) * stride
+        block[..., 1, :] = head.scale_xy * stride
+        block[..., 2, :] = head.anchors_px
+        blocks.append((block / plan.input_size).reshape(-1, 6))
+    return np.concatenate(blocks)
