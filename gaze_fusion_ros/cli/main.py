@@ -4,6 +4,10 @@ import sys
 
 import typer
 
+from gaze_fusion_ros.cli.detect import detect
+from gaze_fusion_ros.cli.inspect import inspect
+from gaze_fusion_ros.cli.models import models
+from gaze_fusion_ros.cli.replay import replay
 from gaze_fusion_ros.cli.settings import settings
 from gaze_fusion_ros.errors import GazeFusionError
 
@@ -14,14 +18,18 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.callback()(lambda: None)
-for command in (settings,):
+for command in (replay, inspect, detect, settings):
     app.command()(command)
+app.add_typer(models, name="models")
 
 
 def main() -> None:
     """Run a command. A fault that the user can mend is one message, with no traceback."""
     try:
         app()
-    except (GazeFusionError, OSError) as error:
+    except GazeFusionError as error:
         sys.exit(f"error: {error}")
+    except OSError as error:
+        sys.exit(
+            f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}"
+        )

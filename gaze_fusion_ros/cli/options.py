@@ -1,9 +1,12 @@
 """The options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from gaze_fusion_ros.config import Settings
 
 ConfigFile = Annotated[
     Path | None,
@@ -13,6 +16,7 @@ Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Override a setting. May be repeated."),
 ]
+ImageFiles = Annotated[list[Path], typer.Argument(metavar="IMAGE...", help="JPEG or PNG files.")]
 ModelName = Annotated[
     str | None,
     typer.Option("--model", metavar="NAME", help="A model's name, or the path of its weights."),
@@ -25,7 +29,11 @@ BackendChoice = Annotated[
 ]
 
 
-def with_shortcuts(overrides: list[str] | None, **detector: object) -> list[str]:
-    """Return `--set` values followed by the options that stand for a detector setting."""
+def settings_for(
+    config: Path | None, overrides: list[str] | None, **detector: object
+) -> "Settings":
+    """Return the settings from `--config`, `--set`, and options that stand for a detector setting."""
+    from gaze_fusion_ros.adapters.settings_file import load_settings
+
     given = [f"detector.{key}={value}" for key, value in detector.items() if value is not None]
-    return [*(overrides or []), *given]
+    return load_settings(config, [*(overrides or []), *given])

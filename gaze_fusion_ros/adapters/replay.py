@@ -1,0 +1,81 @@
+"""The shell that puts a recorded drive through the core."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict
+from pathlib import Path
+
+from gaze_fusion_ros.adapters.drive import Drive
+from gaze_fusion_ros.adapters.frames_jsonl import frame_line
+from gaze_fusion_ros.adapters.replay_folder import FRAMES, RESULT_BAG, SUMMARY, check_folder, staged
+from gaze_fusion_ros.adapters.result_bag import ResultBag
+from gaze_fusion_ros.adapters.run import Run
+from gaze_fusion_ros.adapters.summary import Summary
+from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.detection.detector import lanes_for_throughput
+from gaze_fusion_ros.errors import GazeFusionError
+
+
+def replay(
+    bag: Path | str,
+    out: Path | str,
+    settings: Settings | None = None,
+    *,
+    force: bool = False,
+    report: Callable[[str], None] = lambda _: None,
+    progress: Callable[[int, int | None], None] = lambda _done, _total: None,
+) -> Summary:
+    """Process every frame of a bag, and write the outputs into the folder `out`.
+
+    `report` is told what runs, and `progress` how many frames are done and how many there are.
+    """
+    bag, out, settings = Path(bag), Path(out), settings or Settings()
+    check_folder(out, bag, force=force)
+    run = Run(settings, lanes_for_throughput(), report)
+    started_s = time.perf_counter()
+    with Drive(bag, settings) as drive:
+        if drive.needs_detector:
+            loading_since_s = time.perf_counter()
+            run.prepare(drive.camera)
+            started_s += time.perf_counter() - loading_since_s
+        with staged(out) as scratch:
+            with (
+                (scratch / FRAMES).open("wb") as lines,
+                ResultBag(scratch / RESULT_BAG, settings) as topics,
+            ):
+                for result in run.results(drive):
+                    with run.stopwatch.timing("output"):
+                        lines.write(frame_line(result))
+                        topics.write(result)
+                    progress(run.tally.frames, drive.frames)
+            summary = _summarise(bag, drive, run, time.perf_counter() - started_s)
+            if not summary.frames:
+                causes = [f"{c}: {d}" for c, d in summary.skipped_examples.items()] + summary.losses
+                raise GazeFusionError(f"no frame of {bag} could be used. {'; '.join(causes)}")
+            (scratch / SUMMARY).write_text(
+                summary.model_dump_json(indent=2) + "\n", encoding="utf-8"
+            )
+    return summary
+
+
+def _summarise(bag: Path, drive: Drive, run: Run, processing_s: float) -> Summary:
+    tally = run.tally
+    return Summary(
+        bag=str(bag),
+        frames=tally.frames,
+        processing_s=round(processing_s, 4),
+        **(asdict(run.detector_info) if run.detector_info else {}),
+        stages=run.stopwatch.latencies(),
+        topics=dict(drive.topics),
+        status={name: dict(states) for name, states in tally.status.items()},
+        road_users=tally.road_users,
+        advisories=tally.warnings("advisory"),
+        alerts=tally.warnings("alert"),
+        skipped=tally.skipped + run.pipeline.skipped,
+        skipped_examples=tally.skipped_examples,
+        losses=list(drive.losses),
+        resets=run.pipeline.resets,
+        settings=run.settings.model_dump(),
+    )

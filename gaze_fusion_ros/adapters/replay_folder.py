@@ -1,0 +1,41 @@
+"""The folder that a replay writes. Its files appear only once they are complete."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from gaze_fusion_ros.errors import GazeFusionError
+
+FRAMES, RESULT_BAG, SUMMARY = "frames.jsonl", "results_bag", "summary.json"
+_OUTPUTS = (RESULT_BAG, FRAMES, SUMMARY)
+"""The summary comes last and goes first, so a folder that has one is whole."""
+
+
+def check_folder(out: Path, bag: Path, *, force: bool) -> None:
+    """Refuse a folder where a replay would destroy something."""
+    if out.exists() and not out.is_dir():
+        raise GazeFusionError(f"{out} is a file. Give --out a folder.")
+    source, target = bag.resolve(), out.resolve()
+    if target.is_relative_to(source) or any(source.is_relative_to(target / n) for n in _OUTPUTS):
+        raise GazeFusionError(
+            f"writing to {out} would change the bag itself. Choose another --out."
+        )
+    if not force and (existing := [name for name in _OUTPUTS if (out / name).exists()]):
+        raise GazeFusionError(
+            f"{out} already holds {', '.join(existing)}. "
+            "Choose another --out, or add --force to replace them."
+        )
+
+
+@contextmanager
+def staged(out: Path) -> Iterator[Path]:
+    """Yield a scratch folder, whose files replace those in `out` if the block succeeds."""
+    out.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".unfinished-", dir=out) as scratch:
+        yield Path(scratch)
+        for name in reversed(_OUTPUTS):
+            with suppress(FileNotFoundError):
+                (out / name).rename(Path(scratch, f"replaced-{name}"))
+        for name in _OUTPUTS:
+            Path(scratch, name).rename(out / name)

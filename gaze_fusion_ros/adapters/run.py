@@ -1,0 +1,66 @@
+"""One run of the detector and the core over a stream of inputs, timed and counted."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+
+from gaze_fusion_ros.adapters.stopwatch import Stopwatch
+from gaze_fusion_ros.adapters.summary import Tally
+from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.detection.detector import Detector, DetectorInfo
+from gaze_fusion_ros.detection.plan import Size
+from gaze_fusion_ros.detection.runner import run_ahead
+from gaze_fusion_ros.geometry.camera import Camera
+from gaze_fusion_ros.pipeline import Pipeline
+from gaze_fusion_ros.results import FrameResult
+from gaze_fusion_ros.samples import CameraImage, Frame, Sample, Skipped
+
+
+class Run:
+    """What every shell does between its inputs and its outputs.
+
+    The detector is loaded only for images, so detections from elsewhere need no model.
+    """
+
+    def __init__(
+        self, settings: Settings, lanes: int = 1, report: Callable[[str], None] = lambda _: None
+    ) -> None:
+        self.settings = settings
+        self.pipeline = Pipeline(settings)
+        self.stopwatch = Stopwatch()
+        self.tally = Tally()
+        self.detector_info: DetectorInfo | None = None
+        self._lanes, self._report = lanes, report
+
+    def prepare(self, camera: Camera) -> None:
+        """Load the detector for this camera, so that its first image need not wait."""
+        self.detector_info = self._detector.prepare(Size(camera.lens.width, camera.lens.height))
+
+    def results(
+        self, inputs: Iterable[Sample | CameraImage | Frame | Skipped]
+    ) -> Iterator[FrameResult]:
+        """Yield a result for each usable camera frame among the inputs."""
+        for item in run_ahead(inputs, self._detect, self._lanes):
+            if isinstance(item, Skipped):
+                self.tally.skip(item)
+            elif not isinstance(item, Frame):
+                self.pipeline.add(item)
+            elif result := self._process(item):
+                self.tally.add(result)
+                yield result
+
+    @cached_property
+    def _detector(self) -> Detector:
+        return Detector(self.settings.detector, self._lanes, self._report)
+
+    def _detect(self, image: CameraImage) -> Frame:
+        size = Size(image.camera.lens.width, image.camera.lens.height)
+        with self.stopwatch.timing("decoding"):
+            pixels = image.decode(self._detector.allowed_shrink(size))
+        with self.stopwatch.timing("detection"):
+            return Frame(image.stamp_ns, image.camera, self._detector.detect(pixels, size))
+
+    def _process(self, frame: Frame) -> FrameResult | None:
+        with self.stopwatch.timing("tracking"):
+            return self.pipeline.process(frame)

@@ -1,0 +1,72 @@
+"""What a replay did: the content of `summary.json`."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from gaze_fusion_ros.adapters.stopwatch import Latency
+from gaze_fusion_ros.results import FrameResult, Level
+from gaze_fusion_ros.samples import Skipped
+
+
+class Summary(BaseModel):
+    """`docs/outputs.md` describes each field."""
+
+    format_version: Literal[1] = 1
+    bag: str
+    frames: int
+    processing_s: float
+    backend: str | None = None
+    device: str | None = None
+    precision: str | None = None
+    model: str | None = None
+    model_sha256: str | None = None
+    input_size: tuple[int, int] | None = None
+    stages: dict[str, Latency]
+    topics: dict[str, str]
+    status: dict[str, dict[str, int]]
+    road_users: int
+    advisories: int
+    alerts: int
+    skipped: dict[str, int]
+    skipped_examples: dict[str, str]
+    losses: list[str]
+    resets: int
+    settings: dict[str, Any]
+
+
+class Tally:
+    """Counts results and skips as they pass."""
+
+    def __init__(self) -> None:
+        self.frames = 0
+        self.status: dict[str, Counter[str]] = defaultdict(Counter)
+        self.skipped: Counter[str] = Counter()
+        self.skipped_examples: dict[str, str] = {}
+        self._ids: set[int] = set()
+        self._warned: set[tuple[int, Level]] = set()
+
+    def add(self, result: FrameResult) -> None:
+        """Count a frame."""
+        self.frames += 1
+        self.status["gaze"][result.status.gaze] += 1
+        self.status["ego"][result.status.ego] += 1
+        self._ids.update(user.id for user in result.objects)
+        self._warned.update((warning.id, warning.level) for warning in result.warnings)
+
+    def skip(self, skipped: Skipped) -> None:
+        """Count a message that could not be used, and keep the first of each cause."""
+        self.skipped[skipped.cause] += 1
+        self.skipped_examples.setdefault(skipped.cause, skipped.detail)
+
+    @property
+    def road_users(self) -> int:
+        """How many tracks have been published."""
+        return len(self._ids)
+
+    def warnings(self, level: Level) -> int:
+        """Return how many road users have been warned about at this level."""
+        return sum(warned == level for _, warned in self._warned)

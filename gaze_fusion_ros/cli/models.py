@@ -1,0 +1,78 @@
+"""`gaze-fusion models`."""
+
+from typing import Annotated
+
+import typer
+
+from gaze_fusion_ros.cli.options import (
+    BackendChoice,
+    ConfigFile,
+    ImageFiles,
+    ModelName,
+    Overrides,
+    settings_for,
+)
+from gaze_fusion_ros.cli.terminal import note
+from gaze_fusion_ros.errors import GazeFusionError
+
+models = typer.Typer(help="Download, build and calibrate detection models.", no_args_is_help=True)
+
+
+@models.command()
+def fetch(
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[NAME]...", help="yolov4-tiny or yolov4. Default: this machine's."),
+    ] = None,
+    mirror: Annotated[
+        str | None, typer.Option(metavar="URL", help="A web folder with copies of the files.")
+    ] = None,
+) -> None:
+    """Download official models, and verify their checksums."""
+    from gaze_fusion_ros.config import DetectorSettings
+    from gaze_fusion_ros.detection import official
+    from gaze_fusion_ros.detection.backends.choice import choose_runtime
+    from gaze_fusion_ros.detection.model import model_folders
+
+    for name in names or [choose_runtime(DetectorSettings()).default_model]:
+        if name not in official.OFFICIAL_MODELS:
+            known = " and ".join(official.OFFICIAL_MODELS)
+            raise GazeFusionError(f"there is no official model {name}. There are {known}.")
+        for file in official.OFFICIAL_MODELS[name]:
+            print(official.fetch(file, model_folders()[0], mirror, progress=True))
+
+
+@models.command()
+def build(
+    size: Annotated[str, typer.Argument(help="The camera's image size, such as 1920x1080.")],
+    model: ModelName = None,
+    backend: BackendChoice = None,
+    config: ConfigFile = None,
+    overrides: Overrides = None,
+) -> None:
+    """Convert a model and build its engine now, so that the first drive need not wait."""
+    from gaze_fusion_ros.detection.detector import Detector
+    from gaze_fusion_ros.detection.plan import Size
+
+    settings = settings_for(config, overrides, model=model, backend=backend)
+    print(f"Ready: {Detector(settings.detector, report=note).prepare(Size.parse(size))}")
+
+
+@models.command()
+def calibrate(
+    images: ImageFiles,
+    model: ModelName = None,
+    *,
+    force: Annotated[bool, typer.Option("--force", help="Replace an earlier table.")] = False,
+) -> None:
+    """Make a model's INT8 calibration table from 50 or more typical images."""
+    from gaze_fusion_ros.adapters.image_files import read_image
+    from gaze_fusion_ros.detection.calibrate import store_checked_table
+    from gaze_fusion_ros.detection.calibration_table import table_path
+    from gaze_fusion_ros.detection.model import load_model
+
+    loaded = load_model(model or "yolov4-tiny")
+    if table_path(loaded).exists() and not force:
+        raise GazeFusionError(f"{table_path(loaded)} exists. Add --force to replace it.")
+    kept = store_checked_table(loaded, map(read_image, images))
+    print(f"INT8 finds {kept:.1%} of FP32's confident detections. Written to {table_path(loaded)}")

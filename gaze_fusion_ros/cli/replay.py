@@ -1,0 +1,53 @@
+"""`gaze-fusion replay`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gaze_fusion_ros.cli.options import (
+    BackendChoice,
+    ConfigFile,
+    ModelName,
+    Overrides,
+    settings_for,
+)
+from gaze_fusion_ros.cli.terminal import note, progress_bar
+
+if TYPE_CHECKING:
+    from gaze_fusion_ros.adapters.summary import Summary
+
+
+def replay(
+    bag: Annotated[Path, typer.Argument(help="A rosbag2 folder or file, or a ROS 1 bag.")],
+    *,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the outputs.")],
+    force: Annotated[bool, typer.Option("--force", help="Replace earlier outputs.")] = False,
+    model: ModelName = None,
+    backend: BackendChoice = None,
+    config: ConfigFile = None,
+    overrides: Overrides = None,
+) -> None:
+    """Turn a recorded drive into trajectories and warnings."""
+    from gaze_fusion_ros.adapters import replay as shell
+
+    settings = settings_for(config, overrides, model=model, backend=backend)
+    with progress_bar("frames") as progress:
+        summary = shell.replay(bag, out, settings, force=force, report=note, progress=progress)
+    print(*_describe(summary), f"Written to {out}", sep="\n")
+
+
+def _describe(summary: Summary) -> Iterator[str]:
+    rate = summary.frames / summary.processing_s
+    yield f"{summary.frames} frames in {summary.processing_s:.1f} s ({rate:.0f} frames/s)"
+    yield f"Road users: {summary.road_users}, advisories: {summary.advisories}, alerts: {summary.alerts}"
+    for name, states in summary.status.items():
+        shares = (f"{state} in {count} frames" for state, count in states.items())
+        yield f"{name.capitalize()}: {', '.join(shares)}"
+    for cause, count in summary.skipped.items():
+        example = summary.skipped_examples.get(cause)
+        yield f"Skipped {count}: {cause}" + (f" ({example})" if example else "")
+    yield from summary.losses
