@@ -49,8 +49,8 @@ class Drive:
                 message = self._bag.message(record)
             except BadMessageError as error:
                 yield Skipped(error.cause, error.detail)
-            else:
-                yield from converter.convert(roles[record.topic], message)
+                continue
+            yield from converter.convert(roles[record.topic], message)
 
     @property
     def losses(self) -> list[str]:

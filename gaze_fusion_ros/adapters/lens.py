@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-import yaml
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
@@ -107,7 +108,7 @@ def read_lens(path: Path, *, rectified: bool) -> Lens:
         cause = str(error.strerror)
     except BadMessageError as error:
         cause = error.detail
-    except (yaml.YAMLError, ValueError, TypeError, OverflowError) as error:
+    except (YAMLError, ValueError, TypeError, OverflowError) as error:
         cause = " ".join(str(error).split())
     raise GazeFusionError(
         f"Cannot use the camera calibration {path}: {cause}. Set camera.calibration_file to a "
@@ -116,10 +117,9 @@ def read_lens(path: Path, *, rectified: bool) -> Lens:
 
 
 def _calibration_in(content: bytes) -> Calibration:
-    # OpenCV's first line is not valid YAML. BaseLoader passes over its tags, and leaves numbers as
-    # text, where other loaders would take 1e-05 for text and 1.0e-05 for a number.
+    # OpenCV's first line is not valid YAML. The base loader passes over its tags.
     content = re.sub(rb"%YAML:1\.\d", b"", content, count=1)
-    document = next(filter(None, yaml.load_all(content, yaml.BaseLoader)), None)
+    document = next(filter(None, YAML(typ="base", pure=True).load_all(content)), None)
     if not isinstance(document, dict):
         raise ValueError("it holds no keys and values")
     fields = {key.lower(): value for key, value in document.items()}

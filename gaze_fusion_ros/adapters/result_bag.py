@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 import numpy as np
+from rosbags.interfaces.typing import Typesdict
 from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
@@ -19,7 +20,7 @@ DEFINITIONS = Path(__file__).with_name("msg")
 def output_types() -> Typestore:
     """Return the standard types together with those of `gaze_fusion_msgs`."""
     store = get_typestore(Stores.ROS2_HUMBLE)
-    types = {}
+    types: Typesdict = {}
     for path in sorted(DEFINITIONS.glob("*.msg")):
         types |= get_types_from_msg(path.read_text("utf-8"), f"{PACKAGE}/msg/{path.stem}")
     store.register(types)

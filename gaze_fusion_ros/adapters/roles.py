@@ -50,8 +50,8 @@ class Roles:
     """The topic of each role: the keys of `TYPES`, and `tf_static`."""
     glasses: Mapping[str, str]
     """`eye` or `scene` for each image topic of the eye tracker."""
-    problems: tuple[str, ...]
-    """Sentences that name a cause and its remedy."""
+    problems: Mapping[str, str]
+    """The cause and the remedy, for each role that could not be settled."""
 
     @property
     def limits(self) -> list[str]:
@@ -76,18 +76,18 @@ def find_roles(topics: Iterable[tuple[str, str]], settings: Settings) -> Roles:
     if settings.camera.calibration_file:
         wishes["camera_info"] = "none"
     found: dict[str, str] = {}
-    problems = []
+    problems = {}
     for role in TYPES:
         fitting = _fitting(role, wishes[role], types, found.get("camera"))
         if len(fitting) == 1:
             found[role] = fitting[0]
         elif fitting:
-            problems.append(
+            problems[role] = (
                 f"Several topics could be the {role}: {', '.join(fitting)}. "
                 f"Choose one with --set topics.{role}=TOPIC."
             )
         elif role == "camera" or wishes[role] not in ("", "none"):
-            problems.append(_not_found(role, wishes[role], types))
+            problems[role] = _not_found(role, wishes[role], types)
     if static := [
         name
         for name, kind in types.items()
@@ -100,7 +100,7 @@ def find_roles(topics: Iterable[tuple[str, str]], settings: Settings) -> Roles:
         for role, pattern in reversed(_GLASSES.items())  # /eye_tracker/scene is the scene.
         if kind in IMAGE_TYPES and pattern.search(name)
     }
-    return Roles(found, glasses, tuple(problems))
+    return Roles(found, glasses, problems)
 
 
 def is_rectified(topic: str) -> bool:

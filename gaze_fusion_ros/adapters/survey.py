@@ -31,7 +31,7 @@ class Survey:
         camera = self.roles.topics.get("camera", "")
         self.rig = Rig(settings, rectified=is_rectified(camera))
         self.has_images = bool(camera) and bag.topics[camera].type in IMAGE_TYPES
-        self.problems = list(self.roles.problems)
+        self.problems = list(self.roles.problems.values())
         """What stands in the way of a replay, each with its remedy."""
         if camera:
             first = next(self._messages("camera"), None)
@@ -42,7 +42,8 @@ class Survey:
                 )
             else:
                 self.rig.add_image_frame(first.header.frame_id)
-                self._find_lens(camera, first)
+                if "camera_info" not in self.roles.problems:
+                    self._find_lens(camera, first)
                 self._find_mounting()
 
     def _find_lens(self, camera: str, first: Any) -> None:

@@ -23,19 +23,19 @@ class Bag:
 
     def __init__(self, path: Path) -> None:
         self._files: list[Storage] = []
-        self._lost_files: list[str] = []
+        self._losses: list[str] = []
         self._decoders: dict[str, Decoder] = {}
+        if path.name == METADATA:
+            path = path.parent
         try:
             if path.is_dir():
                 self._open_folder(path)
-            elif path.name == METADATA and path.exists():
-                self._open_folder(path.parent)
             else:
                 self._open_file(path)
         except OSError as error:
             self.close()
             raise GazeFusionError(
-                f"Cannot open the bag {path}: {error.strerror}. Check the path and its permissions."
+                f"Cannot open the bag {path}: {error.strerror}. {_remedy(error, path)}"
             ) from error
 
         self.topics: dict[str, Topic] = {}
@@ -55,11 +55,19 @@ class Bag:
     def losses(self) -> list[str]:
         """A sentence for each piece of damage. Some is found only when the messages are read."""
         found = [loss for file in self._files for loss in file.losses]
-        return list(dict.fromkeys(self._lost_files + found))
+        return list(dict.fromkeys(self._losses + found))
 
     def records(self, topics: Collection[str]) -> Iterator[Record]:
         """Yield the records of these topics by the time at which they were recorded."""
-        return in_recorded_order((file.start_ns, file.records(topics)) for file in self._files)
+        unread = expected = sum(self.topics[name].messages for name in topics)
+        parts = ((file.start_ns, file.records(topics)) for file in self._files)
+        for record in in_recorded_order(parts):
+            unread -= 1
+            yield record
+        if unread > 0:
+            self._losses.append(
+                f"{unread} of the {expected} messages on {', '.join(topics)} could not be read."
+            )
 
     def message(self, record: Record) -> Any:
         """Deserialise a record, or raise `BadMessageError`."""
@@ -82,14 +90,25 @@ class Bag:
             ) from error
 
     def _open_folder(self, folder: Path) -> None:
-        self._lost_files = [
+        self._losses = [
             f"{name} is listed in {METADATA} but is not in the folder. Its messages are lost."
             for name in missing_files(folder)
         ]
         for path in storage_files(folder):
-            try:
-                self._files.append(open_storage(path))
-            except GazeFusionError as error:
-                self._lost_files.append(f"{path.name} is left out: {error}.")
+            self._open_part(path)
         if not self._files:
-            raise GazeFusionError(f"Cannot read {folder}. {' '.join(self._lost_files)}")
+            raise GazeFusionError(
+                f"Cannot read {folder}. {' '.join(self._losses)} Copy the recording again."
+            )
+
+    def _open_part(self, path: Path) -> None:
+        try:
+            self._files.append(open_storage(path))
+        except GazeFusionError as error:
+            self._losses.append(f"{path.name} is left out: {error}.")
+
+
+def _remedy(error: OSError, path: Path) -> str:
+    if error.filename and Path(error.filename).is_relative_to(path):
+        return "Check the path and its permissions."
+    return "It must be unpacked into the cache: make room there, or set XDG_CACHE_HOME."

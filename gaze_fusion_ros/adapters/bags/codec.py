@@ -19,7 +19,9 @@ _VISION_MSGS = {
     "Pose2D": "Point2D position\nfloat64 theta",
     "BoundingBox2D": "Pose2D center\nfloat64 size_x\nfloat64 size_y",
     "ObjectHypothesis": "string class_id\nfloat64 score",
-    "ObjectHypothesisWithPose": "ObjectHypothesis hypothesis\ngeometry_msgs/PoseWithCovariance pose",
+    "ObjectHypothesisWithPose": (
+        "ObjectHypothesis hypothesis\ngeometry_msgs/PoseWithCovariance pose"
+    ),
     "Detection2D": (
         "std_msgs/Header header\nObjectHypothesisWithPose[] results\nBoundingBox2D bbox\nstring id"
     ),
@@ -49,8 +51,8 @@ class Decoder:
             ]
         except (TypesysError, KeyError) as error:
             raise GazeFusionError(
-                f"{topic.name} cannot be read as {topic.type} in {topic.serialization!r} ({error}). "
-                "Choose another topic in the settings under topics."
+                f"{topic.name} cannot be read as {topic.type} in {topic.serialization!r} "
+                f"({error}). Choose another topic in the settings under topics."
             ) from error
 
     def __call__(self, data: bytes | memoryview) -> Any:

@@ -9,12 +9,13 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import yaml
 import zstandard
-from platformdirs import user_cache_path
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from gaze_fusion_ros.adapters.bags import mcap_file, ros1_file, sqlite_file
 from gaze_fusion_ros.adapters.bags.storage import Storage
+from gaze_fusion_ros.detection.cache import cache_folder
 from gaze_fusion_ros.errors import GazeFusionError
 
 METADATA = "metadata.yaml"
@@ -70,10 +71,10 @@ def open_storage(path: Path) -> Storage:
 def _listed(folder: Path) -> set[str]:
     """Return the file names in `metadata.yaml`: all that it is used for, as it is often wrong."""
     try:
-        metadata = yaml.safe_load((folder / METADATA).read_bytes())
+        metadata = YAML(typ="base", pure=True).load((folder / METADATA).read_bytes())
         paths = metadata["rosbag2_bagfile_information"]["relative_file_paths"]
         return {Path(path).name.removesuffix(".zstd") for path in paths}
-    except (OSError, yaml.YAMLError, LookupError, TypeError):
+    except (OSError, YAMLError, LookupError, TypeError):
         return set()
 
 
@@ -82,7 +83,8 @@ def _scratch() -> TemporaryDirectory[str]:
 
     It is in the cache because /tmp is often in memory.
     """
-    return TemporaryDirectory(dir=user_cache_path("gaze_fusion_ros", ensure_exists=True))
+    cache_folder().mkdir(parents=True, exist_ok=True)
+    return TemporaryDirectory(dir=cache_folder())
 
 
 def _open_compressed(path: Path) -> Storage:

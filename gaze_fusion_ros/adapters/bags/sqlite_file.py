@@ -39,6 +39,8 @@ class SqliteFile:
         for key, recorded_ns in self._rows("SELECT topic_id, timestamp FROM messages"):
             counts[key] += 1
             self.start_ns = min(self.start_ns, recorded_ns)
+        # In a damaged file the time index may end before the messages do.
+        self._order = "id" if self.losses else "timestamp, id"
         self._names = {key: name for key, name, *_ in rows}
         self.topics = [
             Topic(name, kind, counts[key], serialization, definitions.get(kind, ""))
@@ -48,11 +50,10 @@ class SqliteFile:
     def records(self, topics: Collection[str]) -> Iterator[Record]:
         """Yield the records of these topics by the time at which they were recorded."""
         keys = ", ".join(f"{key:d}" for key, name in self._names.items() if name in topics)
-        # In a damaged file the time index may end before the messages do.
-        order = "id" if self.losses else "timestamp, id"
+        count = sum(topic.messages for topic in self.topics if topic.name in topics)
         for recorded_ns, key, data in self._rows(
             f"SELECT timestamp, topic_id, data FROM messages WHERE topic_id IN ({keys}) "
-            f"ORDER BY {order}"
+            f"ORDER BY {self._order} LIMIT {count}"
         ):
             yield Record(recorded_ns, self._names[key], data)
 
@@ -73,8 +74,9 @@ class SqliteFile:
 
     def _rows(self, query: str) -> Iterator[Any]:
         try:
-            # Not `yield from`: that closes the cursor, which fails once the database is closed.
-            for row in self._database.execute(query):  # noqa: UP028
+            for row in self._database.execute(query):
+                if None in row:  # SQLite reads the missing part of a cut page as zeros.
+                    raise sqlite3.DatabaseError("a page is incomplete")
                 yield row
         except sqlite3.DatabaseError as error:
             self.losses.append(

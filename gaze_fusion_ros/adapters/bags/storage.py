@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from operator import itemgetter
 from typing import NamedTuple, Protocol
@@ -34,7 +34,7 @@ class Record(NamedTuple):
 class Storage(Protocol):
     """One open file of a bag. Opening raises `GazeFusionError` if nothing in it can be read."""
 
-    topics: Sequence[Topic]
+    topics: list[Topic]
     start_ns: int
     """No record is earlier."""
     losses: list[str]

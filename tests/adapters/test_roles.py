@@ -1,0 +1,96 @@
+import pytest
+
+from gaze_fusion_ros.adapters.roles import find_roles, is_rectified
+from gaze_fusion_ros.config import Settings, TopicSettings
+
+RAW = "sensor_msgs/msg/Image"
+JPEG = "sensor_msgs/msg/CompressedImage"
+INFO = "sensor_msgs/msg/CameraInfo"
+BOXES = "vision_msgs/msg/Detection2DArray"
+TWIST = "geometry_msgs/msg/TwistStamped"
+POINT = "geometry_msgs/msg/PointStamped"
+TWO_CAMERAS = {
+    "/front/image_raw": RAW,
+    "/front/camera_info": INFO,
+    "/rear/image_raw/compressed": JPEG,
+    "/rear/camera_info": INFO,
+}
+
+
+def roles(topics, **wishes):
+    return find_roles(topics.items(), Settings(topics=TopicSettings(**wishes)))
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"/fisheye/image/compressed": JPEG},
+        {"/pupil/eye0/image": RAW, "/glasses/Scene_camera": JPEG},
+        {"/stereo/depth/image": RAW, "/fisheye/image/compressedDepth": JPEG},
+        {"/gaze_fusion/overlay": RAW, "/gaze_fusion/detections": BOXES},
+    ],
+)
+def test_twins_glasses_depth_and_our_outputs_are_no_second_camera(other):
+    found = roles({"/fisheye/image": RAW, **other})
+    assert (found.topics, found.problems) == ({"camera": "/fisheye/image"}, {})
+
+
+def test_the_glasses_cameras_get_their_own_roles():
+    found = roles({"/eye_tracker/scene": RAW, "/eye_tracker/left": RAW})
+    assert (found.of("/eye_tracker/scene"), found.of("/eye_tracker/left")) == ("scene", "eye")
+    assert found.problems["camera"].startswith("There is no road camera. Choose among /eye_")
+
+
+def test_two_cameras_are_listed_with_the_setting_that_chooses():
+    assert roles(TWO_CAMERAS).problems == {
+        "camera": "Several topics could be the camera: /front/image_raw, "
+        "/rear/image_raw/compressed. Choose one with --set topics.camera=TOPIC."
+    }
+
+
+@pytest.mark.parametrize("wish", ["/rear/image_raw/compressed", "rear/image_raw"])
+def test_the_chosen_camera_brings_its_own_camera_info(wish):
+    assert roles(TWO_CAMERAS, camera=wish).topics == {
+        "camera": "/rear/image_raw/compressed",
+        "camera_info": "/rear/camera_info",
+    }
+
+
+def test_another_cameras_info_is_never_borrowed():
+    found = roles({**TWO_CAMERAS, "/side/image": RAW}, camera="/side/image")
+    assert found.topics == {"camera": "/side/image"}
+
+
+def test_our_own_detections_are_taken_when_asked_for_with_the_road_cameras_info():
+    topics = {
+        "/gaze_fusion/detections": BOXES,
+        "/front/image_raw": RAW,
+        "/front/camera_info": INFO,
+        "/scene/camera_info": INFO,
+    }
+    assert roles(topics, camera="/gaze_fusion/detections").topics == {
+        "camera": "/gaze_fusion/detections",
+        "camera_info": "/front/camera_info",
+    }
+
+
+def test_commands_and_clicks_are_not_measurements():
+    found = roles({"/image": RAW, "/cmd_vel": TWIST, "/speed": TWIST, "/clicked_point": POINT})
+    assert found.topics == {"camera": "/image", "twist": "/speed"}
+
+
+def test_none_switches_an_input_off():
+    found = roles({"/image": RAW, "/a": TWIST, "/b": TWIST}, twist="none")
+    assert (found.topics, found.problems) == ({"camera": "/image"}, {})
+
+
+@pytest.mark.parametrize("wish", ["/gase", "/image"])
+def test_a_chosen_topic_that_is_absent_or_of_another_type_is_a_problem(wish):
+    problem = roles({"/image": RAW, "/gaze": POINT}, gaze=wish).problems["gaze"]
+    assert problem.startswith(f"topics.gaze is {wish}, but no PointStamped topic")
+    assert "among /gaze " in problem
+
+
+def test_only_a_whole_word_marks_a_rectified_topic():
+    assert is_rectified("/front/image_rect_color/compressed")
+    assert not is_rectified("/direct/image_raw")
