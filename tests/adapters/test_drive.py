@@ -65,6 +65,15 @@ def test_a_humble_bag_needs_no_definitions_and_unused_types_are_ignored(tmp_path
     assert frame.detections.boxes.tolist() == [[1, 2, 30, 40]]
 
 
+def test_a_wrong_definition_of_a_standard_type_does_no_harm(tmp_path):
+    folder = edit_database(
+        build.write_bag(tmp_path / "bag", [*build.rig(), ONE_IMAGE], "sqlite3"),
+        "UPDATE message_definitions SET encoded_message_definition = 'int8 other'",
+    )
+    with Drive(folder, Settings()) as drive:
+        assert [type(each) for each in drive] == [CameraImage]
+
+
 def test_an_unreadable_message_is_skipped_and_the_rest_goes_on(tmp_path):
     folder = edit_database(
         build.write_bag(tmp_path / "bag", [ONE_IMAGE, ONE_IMAGE, *build.rig()], "sqlite3"),

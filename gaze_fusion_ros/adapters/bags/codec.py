@@ -39,12 +39,14 @@ def standard_types() -> Typestore:
 
 
 class Decoder:
-    """Deserialises one topic, by its embedded definition where it has one."""
+    """Deserialises one topic."""
 
     def __init__(self, topic: Topic) -> None:
         self._topic = topic
+        # Of the types that we read, only these differ from Humble's in any release.
+        may_differ = topic.serialization == "ros1" or topic.type.startswith("vision_msgs/")
         try:
-            store = _embedded_types(topic) if topic.definition else standard_types()
+            store = _embedded_types(topic) if may_differ and topic.definition else standard_types()
             store.get_msgdef(topic.type)
             self._deserialize = {"cdr": store.deserialize_cdr, "ros1": store.deserialize_ros1}[
                 topic.serialization
