@@ -10,18 +10,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats
+from gaze_fusion_ros.arrays import Bools, Floats
 from gaze_fusion_ros.config import VehicleSettings
 from gaze_fusion_ros.hazards.ego_paths import EgoPathPredictor, EgoPaths
 from gaze_fusion_ros.results import EgoState, Tracks
 
 # Sideways, the footprints must overlap by this many standard deviations of the road user's path,
-# but never by more than this share of the most that they can.
+# but never by more than this share of the most that they can. One that is squarely in the lane
+# already gets no such benefit of the doubt.
 _OVERLAP_SIGMAS, _MOST_OVERLAP_SHARE = 0.5, 0.5
 # A driver who is standing, or will be by then, can do nothing about what comes.
 _STANDING_MPS = 1.0
 # A closing speed that is not this many standard deviations above zero may be noise.
 _CLOSING_SIGMAS = 2.0
+# A road user beside the lane must be heading for it by this many.
+_CROSSING_SIGMAS = 3.0
+# Until its speed is known this well, a new track may as well be driving as standing.
+_SETTLED_MPS, _SETTLED_SHARE = 2.0, 0.125
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -46,22 +51,26 @@ class ConflictFinder:
         self._ego_paths.observe(stamp_ns, ego)
         speed_mps = 0.0 if ego is None else ego.velocity_mps[0]
         closing_mps = speed_mps - tracks.velocities_mps[:, 0]
-        if not len(tracks) or (ego is not None and speed_mps < _STANDING_MPS):
+        real = _surely_closing(closing_mps, np.sqrt(tracks.covariances[:, 2, 2]))
+        real &= tracks.positions_m[:, 0] > self._vehicle.front_m
+        if not real.any() or (ego is not None and speed_mps < _STANDING_MPS):
             return Conflicts(np.full(len(tracks), np.inf), closing_mps)
         times_s = tracks.paths[0, :, 0]
         paths = self._ego_paths.predict(ego, times_s)
-        contacts_s = self._first_contacts(tracks, paths, times_s)
+        x_m, y_m = tracks.positions_m.T
+        offsets_m = np.abs(y_m - paths.curvature * x_m**2 / 2)
+        contacts_s = self._first_contacts(tracks, paths, offsets_m < self._vehicle.width_m / 2)
+        beside = offsets_m > self._vehicle.width_m + tracks.sizes_m[:, 1] / 2
+        real &= ~beside | _surely_crossing(tracks, paths.curvature)
         ttc_s = contacts_s[0]
-        real = np.isfinite(contacts_s).all(axis=0)
-        real &= closing_mps > _CLOSING_SIGMAS * np.sqrt(tracks.covariances[:, 2, 2])
-        real &= tracks.positions_m[:, 0] > self._vehicle.front_m
+        real &= np.isfinite(contacts_s).all(axis=0)
         if paths.speed_mps is not None:
             real &= np.interp(ttc_s, times_s, paths.speed_mps) >= _STANDING_MPS
         return Conflicts(np.where(real, ttc_s, np.inf), closing_mps)
 
-    def _first_contacts(self, tracks: Tracks, paths: EgoPaths, times_s: Floats) -> Floats:
+    def _first_contacts(self, tracks: Tracks, paths: EgoPaths, in_lane: Bools) -> Floats:
         """Return when each track (columns) first touches the vehicle on each path (rows)."""
-        vehicle = self._vehicle
+        vehicle, times_s = self._vehicle, tracks.paths[0, :, 0]
         heading = paths.heading_rad[:, None]
         cos, sin = np.cos(heading), np.sin(heading)
         dx, dy = (
@@ -78,7 +87,8 @@ class ConflictFinder:
         half_length = (vehicle.front_m + vehicle.rear_m + length * along + width * across) / 2
         half_width = (vehicle.width_m + length * across + width * along) / 2
         sigma_m = np.sqrt(tracks.path_covariances[..., 1, 1])
-        half_width -= np.minimum(_OVERLAP_SIGMAS * sigma_m, _MOST_OVERLAP_SHARE * half_width)
+        margin_m = np.minimum(_OVERLAP_SIGMAS * sigma_m, _MOST_OVERLAP_SHARE * half_width)
+        half_width -= margin_m * ~in_lane[:, None]
 
         enter_x, leave_x = _within(ahead, half_length)
         enter_y, leave_y = _within(aside, half_width)
@@ -88,6 +98,19 @@ class ConflictFinder:
             axis=2
         )
         return contacts_s
+
+
+def _surely_crossing(tracks: Tracks, curvature: float) -> Bools:
+    """An error in range points at the camera, and so looks just like a collision course."""
+    forward_mps, left_mps = tracks.velocities_mps.T
+    across_mps = left_mps - curvature * tracks.positions_m[:, 0] * forward_mps
+    crossing: Bools = across_mps**2 > _CROSSING_SIGMAS**2 * tracks.covariances[:, 3, 3]
+    return crossing
+
+
+def _surely_closing(closing_mps: Floats, sigma_mps: Floats) -> Bools:
+    settled = sigma_mps < np.maximum(_SETTLED_MPS, _SETTLED_SHARE * closing_mps)
+    return settled & (closing_mps > _CLOSING_SIGMAS * sigma_mps)
 
 
 def _within(offsets: Floats, limits: Floats) -> tuple[Floats, Floats]:

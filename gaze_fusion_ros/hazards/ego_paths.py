@@ -19,7 +19,7 @@ _WANDER_MPS2 = 0.1
 # The steering is compared with its mean over this time. On a steady bend the two agree.
 _HABIT_S = 1.0
 # A turn tighter than this radius is a corner: it will end, and may do so within this time.
-_CORNER_M, _CORNER_S = 40.0, 1.0
+_CORNER_M, _CORNER_S = 40.0, 0.5
 # Below this speed, yaw rate over speed is noise and not a curvature.
 _CRAWL_MPS = 1.0
 
@@ -33,6 +33,8 @@ class EgoPaths:
     heading_rad: Floats
     speed_mps: Floats | None
     """At each time. None where it is unknown, and the road users' paths are relative."""
+    curvature: float
+    """Of the likeliest path, in radians a metre."""
 
 
 class EgoPathPredictor:
@@ -54,7 +56,7 @@ class EgoPathPredictor:
         """Return the paths at these evenly spaced times."""
         if ego is None:
             still = np.zeros((1, len(times_s)))
-            return EgoPaths(still, still, still, None)
+            return EgoPaths(still, still, still, None, 0.0)
         # Braking is counted. Speeding up is not: drivers ease off long before they hit something.
         speed_mps, braking_mps2 = max(ego.velocity_mps[0], 0.0), max(-ego.acceleration_mps2, 1e-9)
         moving_s = np.minimum(times_s, speed_mps / braking_mps2)
@@ -67,7 +69,7 @@ class EgoPathPredictor:
             (steps_m * np.cos(chord)).cumsum(axis=1),
             (steps_m * np.sin(chord)).cumsum(axis=1),
         )
-        return EgoPaths(x_m, y_m, heading, speed_mps - braking_mps2 * moving_s)
+        return EgoPaths(x_m, y_m, heading, speed_mps - braking_mps2 * moving_s, _curvature(ego))
 
     def _curvatures(self, ego: EgoState, times_s: Floats) -> Floats:
         """Return the present steering held, changed either way, and unwound if in a corner."""

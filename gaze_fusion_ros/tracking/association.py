@@ -8,7 +8,8 @@ from gaze_fusion_ros.arrays import Floats, Ints
 from gaze_fusion_ros.geometry.boxes import iou
 from gaze_fusion_ros.samples import Label
 from gaze_fusion_ros.tracking import kalman
-from gaze_fusion_ros.tracking.measurement import LEFT, RIGHT, edge_noise
+from gaze_fusion_ros.tracking.box_noise import edge_covariance
+from gaze_fusion_ros.tracking.measurement import LEFT, RIGHT
 from gaze_fusion_ros.tracking.view import Sightings, View
 
 # A pair is plausible if the boxes overlap this much, or lie within the track's uncertainty.
@@ -36,7 +37,7 @@ def associate(
     tracks, boxes = _neighbours(visible, expected.covariance, sightings.edges)
     overlap = iou(visible, sightings.edges)[tracks, boxes]
     innovation = sightings.edges[boxes] - expected.mean[tracks]
-    spread = expected.covariance[tracks] + edge_noise(sigmas)[boxes]
+    spread = expected.covariance[tracks] + edge_covariance(sigmas)[boxes]
     distance = (innovation * np.linalg.solve(spread, innovation[..., None])[..., 0]).sum(axis=1)
 
     same_family = (labels[tracks] >= Label.CAR) == (sightings.labels[boxes] >= Label.CAR)

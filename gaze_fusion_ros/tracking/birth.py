@@ -5,39 +5,42 @@ from __future__ import annotations
 import numpy as np
 
 from gaze_fusion_ros.arrays import Floats
+from gaze_fusion_ros.samples import Label
 from gaze_fusion_ros.tracking import kalman
-from gaze_fusion_ros.tracking.measurement import (
-    BOTTOM,
-    LEFT,
-    RIGHT,
-    TOP,
-    edge_noise,
-    edge_sigmas,
-    outline,
-)
+from gaze_fusion_ros.tracking.box_noise import edge_covariance
+from gaze_fusion_ros.tracking.measurement import BOTTOM, LEFT, RIGHT, TOP, outline
 from gaze_fusion_ros.tracking.state import (
     AX,
     AY,
     CRUISING,
     HEADING,
+    MANOEUVRING,
     MODES,
     POSITION,
     SIZE,
     SLOPE,
     SLOPE_SIGMA_RAD,
     STATES,
-    VELOCITY,
+    VX,
+    VY,
+    Y,
     prior,
 )
 from gaze_fusion_ros.tracking.view import Sightings, View
 
-MODE_PRIOR = np.array([0.45, 0.45, 0.1])
+# A new road user stands, or goes with the traffic, or does anything at all. Which is
+# likeliest depends on whether it is in the vehicle's own lane.
+_IN_LANE, _OFF_LANE = np.array([0.25, 0.45, 0.3]), np.array([0.55, 0.1, 0.35])
+_HALF_LANE_M = 2.0
+# Going with the traffic is moving like the vehicle itself, within this share of the class's speeds.
+_TRAFFIC_SHARE = np.array([0.4, 0.2])
+_FASTEST_SIGMAS = 3.0
 
 # The headings to choose from, and how unlikely each is: most vehicles line up with the road or
 # stand across it.
 _HEADINGS = np.radians([0, 15, -15, 30, -30, 45, -45, 60, -60, 75, -75, 90])
 _HEADING_COSTS = np.array([0, 2, 2, 4, 4, 5, 5, 5, 5, 4.5, 4.5, 3])
-_HEADING_SIGMA_RAD = 0.2
+_HEADING_SIGMA_RAD = 0.1
 # How well a box's width agrees with the class's usual size, as a share of that width.
 _WIDTH_SHARE = 0.13
 # A tall vehicle tends to be long and wide too.
@@ -47,11 +50,13 @@ _GUESS_SHARE = 0.4
 _ACCELERATION_SIGMA_MPS2 = 0.7
 
 
-def first_states(sightings: Sightings, view: View) -> kalman.Gaussians:
+def first_states(
+    sightings: Sightings, sigmas: Floats, view: View, ego_speed_mps: float
+) -> kalman.Gaussians:
     """Return the state of each new road user in each mode."""
     guess = _guess(sightings, view)
     start = kalman.Gaussians(guess, _prior_covariance(guess, sightings, view))
-    noise = edge_noise(edge_sigmas(sightings, view))
+    noise = edge_covariance(sigmas)
     state = start
     # The iterated EKF: a second pass linearises about a state that already fits the box.
     for _ in range(2):
@@ -61,10 +66,20 @@ def first_states(sightings: Sightings, view: View) -> kalman.Gaussians:
         state, _ = kalman.update(start, innovation, model.jacobian, noise)
     mean = np.repeat(state.mean[:, None], MODES, axis=1)
     covariance = np.repeat(state.covariance[:, None], MODES, axis=1)
-    covariance[:, CRUISING:, VELOCITY, VELOCITY] = _velocity_covariance(sightings)[:, None]
+    speed = prior("speed_sigma_mps", sightings.labels)
+    riding = sightings.labels != Label.PERSON
+    mean[:, CRUISING, VX] = riding * np.minimum(ego_speed_mps, _FASTEST_SIGMAS * speed)
+    shares = np.where(riding[:, None], _TRAFFIC_SHARE, 1)
+    covariance[:, CRUISING, [VX, VY], [VX, VY]] = (shares * speed[:, None]) ** 2
+    covariance[:, MANOEUVRING, [VX, VY], [VX, VY]] = speed[:, None] ** 2
     acceleration = _ACCELERATION_SIGMA_MPS2 * prior("agility", sightings.labels)
     covariance[:, CRUISING:, AX, AX] = covariance[:, CRUISING:, AY, AY] = acceleration[:, None] ** 2
     return kalman.Gaussians(mean, covariance)
+
+
+def mode_prior(means: Floats) -> Floats:
+    """Return each new road user's probability of being in each mode."""
+    return np.where(np.abs(means[:, :1, Y]) < _HALF_LANE_M, _IN_LANE, _OFF_LANE)
 
 
 def _guess(sightings: Sightings, view: View) -> Floats:
@@ -85,7 +100,8 @@ def _guess(sightings: Sightings, view: View) -> Floats:
     misfit = (from_left - from_right) / (_WIDTH_SHARE * (reach[0] + reach[1]))
     cut_left, cut_right = sightings.cut[:, LEFT, None], sightings.cut[:, RIGHT, None]
     misfit = np.where(cut_left | cut_right, np.minimum(misfit, 0), misfit)
-    best = (misfit**2 * prior("wheeled", sightings.labels)[:, None] + _HEADING_COSTS).argmin(axis=1)
+    misfit[sightings.labels == Label.PERSON] = 0
+    best = (misfit**2 + _HEADING_COSTS).argmin(axis=1)
     right = (from_left + from_right + (from_right - from_left) * (1.0 * cut_left - cut_right)) / 2
 
     rows = np.arange(len(sightings))
@@ -104,9 +120,4 @@ def _prior_covariance(guess: Floats, sightings: Sightings, view: View) -> Floats
     size_sigmas = prior("size_sigma_m", sightings.labels)
     covariance[:, SIZE, SIZE] = kalman.outer(size_sigmas) * _SIZE_CORRELATION
     covariance[:, SLOPE, SLOPE] = SLOPE_SIGMA_RAD**2
-    return covariance
-
-
-def _velocity_covariance(sightings: Sightings) -> Floats:
-    covariance: Floats = prior("speed_sigma_mps", sightings.labels)[:, None, None] ** 2 * np.eye(2)
     return covariance

@@ -4,68 +4,48 @@ from __future__ import annotations
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Bools, Floats
+from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.tracking import kalman
 from gaze_fusion_ros.tracking.gaze_lock import GAZE_SIGMA_RAD, GazeBearing
-from gaze_fusion_ros.tracking.measurement import (
-    UNMEASURED_SIGMA,
-    Linearised,
-    azimuth,
-    edge_noise,
-    sideslip,
-)
-from gaze_fusion_ros.tracking.state import HEADING, SIZE, VX, VY
+from gaze_fusion_ros.tracking.measurement import Linearised, azimuth
+from gaze_fusion_ros.tracking.state import HEADING, HEIGHT, SIZE, SLOPE, STATES
 from gaze_fusion_ros.tracking.view import View
 
-# A cuboid's heading is not quite the direction of travel, least of all in a turn.
-_SIDESLIP_SIGMA_MPS = 0.7
-# Beyond this many standard deviations an edge is more likely hidden or wrong than informative.
-_OUTLIER_SIGMAS = 2.0
 _SMALLEST_M = 0.2
-
-
-def soften(sigmas: Floats, edges: Floats, expected: kalman.Gaussians) -> Floats:
-    """Widen the noise of each edge that lies far from where it was expected.
-
-    The box's width and height are judged too, since they are known far better than its place.
-    """
-    error = edges - expected.mean
-    variance = expected.covariance + edge_noise(sigmas)
-    own = variance.diagonal(axis1=1, axis2=2)
-    side_error = error[:, 2:] - error[:, :2]
-    side_variance = own[:, 2:] + own[:, :2] - 2 * variance[:, [0, 1], [2, 3]]
-    side_excess = np.maximum(side_error**2 / _OUTLIER_SIGMAS**2 - side_variance, 0)
-    blame = error**2 / (error**2 + error[:, [2, 3, 0, 1]] ** 2 + 1e-18)
-    excess = np.maximum(error**2 / _OUTLIER_SIGMAS**2 - own, blame * side_excess[:, [0, 1, 0, 1]])
-    return np.sqrt(sigmas**2 + excess)
+# The states that grow when the whole scene is scaled about the camera: all but the angles.
+_SCALES = ~np.isin(np.arange(STATES), [HEADING, SLOPE])
+# Successive boxes share much of their error, so each says less about the mode than it seems to.
+_EVIDENCE_SHARE = 0.6
 
 
 def with_boxes(
-    modes: kalman.Gaussians, outlines: Linearised, edges: Floats, sigmas: Floats, rolling: Bools
+    modes: kalman.Gaussians, outlines: Linearised, edges: Floats, noise: Floats
 ) -> tuple[kalman.Gaussians, Floats]:
-    """Update with each track's box, and with the rule that those `rolling` do not slide."""
-    slip = sideslip(modes.mean)
-    innovation = np.concatenate([edges[:, None] - outlines.value, -slip.value], axis=-1)
-    jacobian = np.concatenate([outlines.jacobian, slip.jacobian], axis=-2)
-    noise = np.zeros((*innovation.shape, 5))
-    noise[..., :4, :4] = edge_noise(sigmas)[:, None]
-    # Sideslip is speed times heading error. While both are uncertain, the Jacobian misses that.
-    speed_variance = modes.covariance[..., VX, VX] + modes.covariance[..., VY, VY]
-    slip_variance = (
-        _SIDESLIP_SIGMA_MPS**2 + speed_variance * modes.covariance[..., HEADING, HEADING]
-    )
-    noise[..., 4, 4] = np.where(rolling[:, None], slip_variance, UNMEASURED_SIGMA**2)
-    posterior, log_likelihoods = kalman.update(modes, innovation, jacobian, noise)
+    """Update each track with its box. Return the modes and their log likelihoods."""
+    innovation = edges[:, None] - outlines.value
+    posterior, log_likelihoods = kalman.update(modes, innovation, outlines.jacobian, noise[:, None])
     np.maximum(posterior.mean[..., SIZE], _SMALLEST_M, out=posterior.mean[..., SIZE])
-    # The rule is no observation, so it must not favour the mode that obeys it most narrowly.
-    slip_spread = kalman.propagate(slip.jacobian, modes.covariance)[..., 0, 0] + noise[..., 4, 4]
-    return posterior, log_likelihoods + np.log(slip_spread) / 2
+    return _keep_scale_unknown(modes, posterior), _EVIDENCE_SHARE * log_likelihoods
 
 
 def with_gaze(
     modes: kalman.Gaussians, bearing: GazeBearing, view: View
 ) -> tuple[kalman.Gaussians, Floats]:
-    """Update one track's modes with the direction of the gaze."""
+    """Update one track with the direction of the gaze."""
     model = azimuth(modes.mean, view)
     noise = np.array([[GAZE_SIGMA_RAD**2]])
     return kalman.update(modes, bearing.azimuth_rad - model.value, model.jacobian, noise)
+
+
+def _keep_scale_unknown(prior: kalman.Gaussians, posterior: kalman.Gaussians) -> kalman.Gaussians:
+    """Move the covariance to the new estimate.
+
+    One camera cannot tell a large, far road user from a small, near one. The covariance holds
+    that doubt along the old estimate, and the next Jacobian is blind along the new one. A plain
+    EKF takes the difference for information, and shrinks the road user towards the camera.
+    """
+    shear = (posterior.mean - prior.mean) * _SCALES / prior.mean[..., HEIGHT, None]
+    # (I + s h') P (I + s h')' for the shear s and the height's axis h, without the two products.
+    column = posterior.covariance[..., HEIGHT]
+    half = shear[..., None] * (column + shear * column[..., HEIGHT, None] / 2)[..., None, :]
+    return kalman.Gaussians(posterior.mean, posterior.covariance + half + half.swapaxes(-1, -2))

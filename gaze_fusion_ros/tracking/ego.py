@@ -125,11 +125,9 @@ class EgoMotion:
         if math.hypot(forward, left) > _FASTEST_MPS or abs(yaw_rate_rps) > _FASTEST_TURN_RPS:
             self._skipped["impossible ego motion"] += 1
             return
-        self._filter.measure(
-            [FORWARD, LEFT, YAW_RATE],
-            [forward, left, yaw_rate_rps],
-            [_SPEED_SIGMA_MPS, _SPEED_SIGMA_MPS, _YAW_RATE_SIGMA_RPS],
-        )
+        self._filter.measure(FORWARD, forward, _SPEED_SIGMA_MPS)
+        self._filter.measure(LEFT, left, _SPEED_SIGMA_MPS)
+        self._filter.measure(YAW_RATE, yaw_rate_rps, _YAW_RATE_SIGMA_RPS)
         self._known_ns.update(speed=stamp_ns, speedometer=stamp_ns, turn=stamp_ns)
 
     def _take_imu(self, imu: ImuReading, lag_s: float) -> None:
@@ -137,7 +135,7 @@ class EgoMotion:
             if abs(imu.angular_velocity_rps[2]) > _FASTEST_TURN_RPS:
                 self._skipped["impossible ego motion"] += 1
                 return
-            self._filter.measure([YAW_RATE], [imu.angular_velocity_rps[2]], [_GYRO_SIGMA_RPS])
+            self._filter.measure(YAW_RATE, imu.angular_velocity_rps[2], _GYRO_SIGMA_RPS)
             self._known_ns["turn"] = imu.stamp_ns
         if imu.enu_from_base is not None:
             yaw = yaw_of(imu.enu_from_base) + self._filter.state.mean[YAW_RATE] * lag_s
@@ -177,7 +175,7 @@ class EgoMotion:
         if not self._is_known("turn", fix.stamp_ns):
             # A vehicle cannot turn on the spot: its tightest circle has a radius of about 5 m.
             tightest_rps = abs(self._filter.state.mean[FORWARD]) / 5
-            self._filter.measure([YAW_RATE], [0.0], [tightest_rps + _YAW_RATE_SIGMA_RPS])
+            self._filter.measure(YAW_RATE, 0.0, tightest_rps + _YAW_RATE_SIGMA_RPS)
         if self._gnss.take(fix, lag_s, has_compass=has_compass, has_speed=has_speed):
             self._known_ns["speed"] = fix.stamp_ns
 

@@ -41,10 +41,14 @@ class EgoFilter:
         covariance = jacobian @ (self.state.covariance + _DRIFT * dt_s) @ jacobian.T
         self.state = kalman.Gaussians(mean, covariance)
 
-    def measure(self, indices: list[int], values: list[float], sigmas: list[float]) -> None:
-        """Take direct measurements of some states."""
-        innovation = values - self.state.mean[indices]
-        self._update(innovation, _IDENTITY[indices], np.diag(np.square(sigmas)))
+    def measure(self, index: int, value: float, sigma: float) -> None:
+        """Take a direct measurement of one state. A 400 Hz IMU makes this short form worth it."""
+        column = self.state.covariance[index]
+        spread = column[index] + sigma**2
+        mean = self.state.mean + column * ((value - self.state.mean[index]) / spread)
+        self.state = kalman.Gaussians(
+            mean, self.state.covariance - column[:, None] * column / spread
+        )
 
     def measure_yaw(self, yaw: float, sigma: float) -> None:
         """Take a compass heading. A jump goes to the map pose alone."""
@@ -52,7 +56,7 @@ class EgoFilter:
         if innovation**2 > _JUMP_CHI2 * (self.state.covariance[YAW, YAW] + sigma**2):
             self.set(YAW, yaw, sigma)
         else:
-            self.measure([YAW], [self.state.mean[YAW] + innovation], [sigma])
+            self.measure(YAW, self.state.mean[YAW] + innovation, sigma)
 
     def measure_antenna(self, position: Floats, noise: Floats, lever_m: Floats) -> bool:
         """Take the antenna's position, unless it has jumped. Return whether it was taken."""
@@ -63,7 +67,7 @@ class EgoFilter:
         spread = jacobian @ self.state.covariance @ jacobian.T + noise
         if innovation @ np.linalg.solve(spread, innovation) > _JUMP_CHI2:
             return False
-        self._update(innovation, jacobian, noise)
+        self.state, _ = kalman.update(self.state, innovation, jacobian, noise)
         return True
 
     def set(self, index: int, value: float, sigma: float) -> None:
@@ -80,9 +84,6 @@ class EgoFilter:
     def pin_smooth_pose(self) -> None:
         """Declare the smooth pose exact: it defines the frame that the tracks are in."""
         self.state.covariance[SMOOTH] = self.state.covariance[:, SMOOTH] = 0
-
-    def _update(self, innovation: Floats, jacobian: Floats, noise: Floats) -> None:
-        self.state, _ = kalman.update(self.state, innovation, jacobian, noise)
 
 
 def advance(state: Floats, dt_s: float) -> tuple[Floats, Floats]:

@@ -34,6 +34,7 @@ class GazeBearing:
 class _Lock:
     id: int
     offset_rad: float
+    error_rad: float = 0.0
     frames: int = 1
     age_s: float = 0.0
     proven: bool = False
@@ -56,7 +57,9 @@ class GazeLock:
         if lock and lock.id in ids:
             row = ids.tolist().index(lock.id)
             error_rad = gaze_rad - lock.offset_rad - float(azimuths[row])
-            if abs(error_rad) < _HOLD_RAD:
+            # Unseen, the prediction may drift from the eyes, but the eyes may not jump.
+            if abs(error_rad - (0.0 if seen[row] else lock.error_rad)) < _HOLD_RAD:
+                lock.error_rad = error_rad
                 bearing = GazeBearing(row, gaze_rad - lock.offset_rad) if lock.proven else None
                 lock.age_s += dt_s
                 if seen[row]:

@@ -1,4 +1,4 @@
-"""What a road user's state predicts of each measurement, with the Jacobian and the noise.
+"""What a road user's state predicts of each measurement, with the Jacobian.
 
 A box is the outline of the cuboid. That one model holds every cue to range: the box's size and
 growth, its contact with the ground, parallax, and the angle from which a vehicle is seen.
@@ -18,14 +18,11 @@ from gaze_fusion_ros.tracking.state import (
     POSITION,
     SLOPE,
     STATES,
-    VX,
-    VY,
     WIDTH,
     X,
     Y,
-    prior,
 )
-from gaze_fusion_ros.tracking.view import Sightings, View
+from gaze_fusion_ros.tracking.view import View
 
 LEFT, TOP, RIGHT, BOTTOM = range(4)
 
@@ -33,15 +30,6 @@ LEFT, TOP, RIGHT, BOTTOM = range(4)
 _ALONG, _ACROSS = np.array([0.5, 0.5, -0.5, -0.5]), np.array([0.5, -0.5, 0.5, -0.5])
 # A corner beside or behind the camera is out of view. It is held here, to keep the edges finite.
 _NEAREST_M = 0.5
-# No detector places an edge better than this, however small the box.
-_EDGE_SIGMA_PX = 0.6
-# A box that scores 0 is this many times as noisy, on top, as one that scores 1.
-_DOUBT = 4.0
-# The body pitches on its springs, which moves top and bottom together.
-_PITCH_SIGMA_RAD = 0.004
-_PITCH_NOISE = _PITCH_SIGMA_RAD**2 * np.outer([0, 1, 0, 1], [0, 1, 0, 1])
-# So large that a measurement counts for nothing.
-UNMEASURED_SIGMA = 1e3
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -87,16 +75,6 @@ def outline(states: Floats, view: View) -> Linearised:
     return Linearised(edges.reshape(*batch, 4), jacobian.reshape(*batch, 4, STATES))
 
 
-def sideslip(states: Floats) -> Linearised:
-    """Return the speed across the length axis, which wheels keep near zero."""
-    cos, sin = np.cos(states[..., HEADING, None]), np.sin(states[..., HEADING, None])
-    vx, vy = states[..., VX, None], states[..., VY, None]
-    jacobian = np.zeros((*states.shape[:-1], 1, STATES))
-    jacobian[..., VX], jacobian[..., VY] = -sin, cos
-    jacobian[..., HEADING] = -vx * cos - vy * sin
-    return Linearised(vy * cos - vx * sin, jacobian)
-
-
 def azimuth(states: Floats, view: View) -> Linearised:
     """Return the direction of the centre from the camera, which is what the gaze measures."""
     x, y = states[..., X, None] - view.origin_m[0], states[..., Y, None] - view.origin_m[1]
@@ -104,18 +82,3 @@ def azimuth(states: Floats, view: View) -> Linearised:
     jacobian = np.zeros((*states.shape[:-1], 1, STATES))
     jacobian[..., X], jacobian[..., Y] = -y / squared_range, x / squared_range
     return Linearised(np.arctan2(y, x), jacobian)
-
-
-def edge_sigmas(sightings: Sightings, view: View) -> Floats:
-    """Return the standard deviation of each edge. One that the border cuts says nothing."""
-    sides = sightings.edges[:, 2:] - sightings.edges[:, :2]
-    sides[:, 0] = np.maximum(sides[:, 0], sides[:, 1])
-    share = prior("edge_noise", sightings.labels) * (1 + _DOUBT * (1 - sightings.scores))
-    sigmas = np.hypot(_EDGE_SIGMA_PX * view.pixel_rad, share[:, None] * sides)
-    return np.where(sightings.cut, UNMEASURED_SIGMA, sigmas[:, [0, 1, 0, 1]])
-
-
-def edge_noise(sigmas: Floats) -> Floats:
-    """Return the covariance of each box's four edges."""
-    noise: Floats = sigmas[..., None] ** 2 * np.eye(4) + _PITCH_NOISE
-    return noise

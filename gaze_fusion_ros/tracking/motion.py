@@ -12,13 +12,13 @@ from gaze_fusion_ros.tracking import kalman
 from gaze_fusion_ros.tracking.ego import EgoStep
 from gaze_fusion_ros.tracking.state import (
     ACCELERATION,
+    AX,
     CRUISING,
     HEADING,
-    HEIGHT,
-    LENGTH,
     MANOEUVRING,
     MODES,
     POSITION,
+    SIZE,
     SLOPE,
     SLOPE_SIGMA_RAD,
     STANDING,
@@ -34,19 +34,25 @@ from gaze_fusion_ros.tracking.state import (
 # How long an acceleration lasts (Singer's model), and how long the ground's slope stays the same.
 ACCELERATION_S = 3.0
 _SLOPE_S = 5.0
-# Drift in one second, for a car in each mode.
-_POSITION_DRIFT_M = np.array([0.05, 0.05, 0.05])
-_VELOCITY_DRIFT_MPS = np.array([0.05, 0.3, 0.5])
-_ACCELERATION_DRIFT_MPS2 = np.array([0.05, 0.2, 2.0])
-_HEADING_DRIFT_RAD = np.array([0.03, 0.03, 0.25])
-# A new side of a road user comes into view, and no road user is quite a cuboid.
-_SIZE_DRIFT_M = np.array([0.05, 0.02, 0.01])
+# Drift in one second, for a car in each mode. Manoeuvring is braking or pulling away: it adds
+# drift along the length axis only, or the precise sideways measurements would always vote it down.
+_POSITION_DRIFT_M = 0.05
+_VELOCITY_DRIFT_MPS = np.array([0.05, 0.3, 0.3])
+_ACCELERATION_DRIFT_MPS2 = np.array([0.05, 0.5, 0.5])
+_HEADING_DRIFT_RAD = np.array([0.02, 0.05, 0.05])
+_PEDAL_DRIFT_MPS2 = 2.5
+# Relative motion also holds whatever the vehicle's own driver does, up to an emergency stop.
+_OWN_PEDAL_DRIFT_MPS, _OWN_PEDAL_DRIFT_MPS2 = 3.0, 3.0
+# No road user is quite a cuboid, so what was learnt of its size fades back to the class's.
+_SIZE_S = np.array([5.0, 5.0, 30.0])
 # How fast the vehicle's own heading becomes uncertain, with and without a measured turn.
 _KNOWN_TURN_DRIFT_RAD, _UNKNOWN_TURN_DRIFT_RAD = 0.002, 0.03
 # Switches a second, to (rows) from (columns) standing, cruising and manoeuvring.
-_SWITCH_RATES = np.array([[0.0, 0.05, 0.2], [0.02, 0.0, 0.5], [0.05, 0.15, 0.0]])
+_SWITCH_RATES = np.array([[0.0, 0.15, 0.6], [0.02, 0.0, 1.0], [0.05, 0.4, 0.0]])
 # Only a road user slower than about this can come to a stand from one frame to the next.
 _STOPPING_MPS = 1.0
+# A road user that is clearly moving, by this many standard deviations, soon points that way.
+_CLEAR_SIGMAS, _STEER_S = 2.0, 0.3
 _DIAGONAL = np.arange(STATES)
 
 
@@ -61,6 +67,9 @@ def predict(
     predicted = kalman.predict(mixed, transition(step.dt_s, step.turn_rad), noise)
     predicted.mean[..., POSITION] -= step.shift_m @ turn(step.turn_rad)
     predicted.mean[..., HEADING] -= step.turn_rad
+    if step.state is not None:
+        predicted.mean[..., HEADING] += _steer(predicted, step.dt_s)
+    predicted.mean[..., SIZE] += -np.expm1(-step.dt_s / _SIZE_S) * prior("size_m", labels)[:, None]
     return predicted, probabilities
 
 
@@ -86,7 +95,20 @@ def transition(dt_s: float, turn_rad: float) -> Floats:
     matrices[:, :HEADING, :HEADING] = planar.reshape(MODES, HEADING, HEADING)
     matrices[:, _DIAGONAL[HEADING:], _DIAGONAL[HEADING:]] = 1
     matrices[:, SLOPE, SLOPE] = math.exp(-dt_s / _SLOPE_S)
+    matrices[:, SIZE, SIZE] *= np.exp(-dt_s / _SIZE_S)
     return matrices
+
+
+def _steer(modes: kalman.Gaussians, dt_s: float) -> Floats:
+    """Return the turn of each length axis towards the direction of travel, if that is clear."""
+    vx, vy = modes.mean[..., VX], modes.mean[..., VY]
+    doubt = modes.covariance[..., VX, VX] + modes.covariance[..., VY, VY] + _STOPPING_MPS**2
+    squared_speed = vx**2 + vy**2
+    clear = squared_speed / (squared_speed + _CLEAR_SIGMAS**2 * doubt)
+    # The sine of twice the angle, because a box does not tell front from back.
+    off = np.sin(2 * (np.arctan2(vy, vx) - modes.mean[..., HEADING])) / 2
+    steer: Floats = -math.expm1(-dt_s / _STEER_S) * clear * off
+    return steer
 
 
 def _switching(means: Floats, step: EgoStep) -> Floats:
@@ -106,14 +128,20 @@ def _switching(means: Floats, step: EgoStep) -> Floats:
 def _noise(means: Floats, labels: Ints, step: EgoStep) -> Floats:
     drift = np.empty((*means.shape[:-1], STATES))
     agility = prior("agility", labels)[:, None, None]
-    drift[..., POSITION] = _POSITION_DRIFT_M[:, None]
+    drift[..., POSITION] = _POSITION_DRIFT_M
     drift[..., VELOCITY] = agility * _VELOCITY_DRIFT_MPS[:, None]
     drift[..., ACCELERATION] = agility**2 * _ACCELERATION_DRIFT_MPS2[:, None]
     drift[..., HEADING] = _HEADING_DRIFT_RAD
-    drift[..., LENGTH : HEIGHT + 1] = _SIZE_DRIFT_M
+    drift[..., SIZE] = prior("size_sigma_m", labels)[:, None] * np.sqrt(2 / _SIZE_S)
     drift[..., SLOPE] = SLOPE_SIGMA_RAD * math.sqrt(2 / _SLOPE_S)
     noise = np.zeros((*means.shape, STATES))
     noise[..., _DIAGONAL, _DIAGONAL] = drift**2 * step.dt_s
+    heading = means[:, MANOEUVRING, HEADING]
+    pedal = np.array([np.cos(heading), np.sin(heading)]).T * agility[:, 0] ** 2 * _PEDAL_DRIFT_MPS2
+    noise[:, MANOEUVRING, ACCELERATION, ACCELERATION] += kalman.outer(pedal) * step.dt_s
+    if step.state is None:
+        noise[:, MANOEUVRING, VX, VX] += _OWN_PEDAL_DRIFT_MPS**2 * step.dt_s
+        noise[:, MANOEUVRING, AX, AX] += _OWN_PEDAL_DRIFT_MPS2**2 * step.dt_s
     # An error in the vehicle's own turn swings every road user round it.
     swing = means[..., [Y, X]] * (-1, 1)
     turn_drift = _KNOWN_TURN_DRIFT_RAD if step.turn_known else _UNKNOWN_TURN_DRIFT_RAD

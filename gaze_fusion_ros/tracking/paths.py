@@ -12,7 +12,8 @@ from gaze_fusion_ros.tracking.state import ACCELERATION, HEADING, POSITION, VELO
 # Half a second beyond the earliest warning, so that one does not flicker at the horizon.
 TIMES_S = np.arange(10) * 0.5
 
-_LASTING_S = 3.0
+# The present acceleration fades with this time constant.
+_LASTING_S = 5.0
 _WEIGHTS = np.array([np.ones_like(TIMES_S), TIMES_S, travel(TIMES_S, _LASTING_S)]).T
 _PAIR_WEIGHTS = kalman.outer(_WEIGHTS).reshape(len(TIMES_S), 9)
 # What a car's driver may yet decide to do: an unknown acceleration, if moving and if standing.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from gaze_fusion_ros.arrays import Floats
+from gaze_fusion_ros.geometry.boxes import area
 from gaze_fusion_ros.results import Tracks
 from gaze_fusion_ros.tracking import kalman
 from gaze_fusion_ros.tracking.measurement import outline
@@ -24,19 +25,26 @@ from gaze_fusion_ros.tracking.view import View
 
 # Errors that no number of frames removes: a detector's habit of drawing boxes too large or too
 # small, as a share of the range, and the difference between a road user and a cuboid.
-_RANGE_BIAS_SHARE, _SHAPE_SIGMA_M = 0.03, 0.12
+_RANGE_BIAS_SHARE, _SHAPE_SIGMA_M = 0.025, 0.1
+_TRUST, _POW, _VIS = 1.0, 1.0, 0.5
 
 
-def report(table: TrackTable, view: View) -> Tracks:
+def report(table: TrackTable, view: View, roughness: float) -> Tracks:
     """Return the tracks that are published."""
     table = table[table.reported]
     merged = kalman.merge(table.modes, table.mode_probabilities)
     states, covariances = merged.mean, merged.covariance
-    covariances[:, POSITION, POSITION] += _lasting_error(states[:, POSITION] - view.origin_m)
+    covariances[:, POSITION, POSITION] += roughness**2 * _lasting_error(
+        states[:, POSITION] - view.origin_m
+    )
     seen = table.unseen_s == 0
-    if not seen.all():
-        table.edges[~seen] = outline(states[~seen], view).value
-        table.boxes[~seen] = view.boxes(table.edges[~seen])
+    filtered = outline(states, view).value
+    trust = np.where(seen, np.minimum(_TRUST * table.scores**_POW, 1), 0)[:, None]
+    table.edges = trust * table.edges + (1 - trust) * np.where(
+        seen[:, None], view.clip(filtered), filtered
+    )
+    table.boxes = view.boxes(table.edges)
+    table.boxes[area(view.clip(table.edges)) < _VIS * area(table.edges)] = np.nan
     standing = table.mode_probabilities[:, STANDING]
     return Tracks(
         ids=table.ids,

@@ -9,7 +9,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats, Ints
+from gaze_fusion_ros.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.samples import Label
 
 X, Y, VX, VY, AX, AY, HEADING, LENGTH, WIDTH, HEIGHT, SLOPE = range(11)
@@ -37,17 +37,17 @@ class Kind:
     """How abruptly it changes its velocity, relative to a car."""
     edge_noise: float
     """The jitter of a box's edge as a share of its size. Limbs make a box restless."""
-    wheeled: bool
-    """It moves along its length axis only."""
+    clutter_score: float
+    """Detections that keep scoring less than this are more often clutter than real."""
 
 
 KINDS = {
-    Label.PERSON: Kind((0.7, 0.6, 1.75), (0.2, 0.2, 0.11), 1.2, 0.4, 0.035, wheeled=False),
-    Label.CYCLIST: Kind((1.75, 0.6, 1.75), (0.2, 0.15, 0.11), 4.0, 0.6, 0.035, wheeled=True),
-    Label.MOTORCYCLIST: Kind((2.1, 0.8, 1.65), (0.2, 0.15, 0.13), 10.0, 1.0, 0.035, wheeled=True),
-    Label.CAR: Kind((4.1, 1.7, 1.53), (0.45, 0.12, 0.13), 10.0, 1.0, 0.015, wheeled=True),
-    Label.TRUCK: Kind((6.0, 2.1, 2.4), (2.0, 0.3, 0.55), 10.0, 1.0, 0.02, wheeled=True),
-    Label.BUS: Kind((11.0, 2.5, 3.1), (2.5, 0.2, 0.4), 10.0, 1.0, 0.02, wheeled=True),
+    Label.PERSON: Kind((0.7, 0.6, 1.75), (0.2, 0.2, 0.11), 1.2, 0.4, 0.025, 0.5),
+    Label.CYCLIST: Kind((1.75, 0.6, 1.7), (0.2, 0.15, 0.11), 4.0, 0.6, 0.025, 0.4),
+    Label.MOTORCYCLIST: Kind((2.1, 0.8, 1.65), (0.2, 0.15, 0.13), 10.0, 1.0, 0.025, 0.4),
+    Label.CAR: Kind((4.1, 1.7, 1.53), (0.45, 0.12, 0.13), 10.0, 1.0, 0.015, 0.4),
+    Label.TRUCK: Kind((6.0, 2.1, 2.4), (2.0, 0.3, 0.55), 10.0, 1.0, 0.02, 0.4),
+    Label.BUS: Kind((11.0, 2.5, 3.1), (2.5, 0.2, 0.4), 10.0, 1.0, 0.02, 0.4),
 }
 _COLUMNS = {f.name: np.array([getattr(k, f.name) for k in KINDS.values()]) for f in fields(Kind)}
 
@@ -55,3 +55,9 @@ _COLUMNS = {f.name: np.array([getattr(k, f.name) for k in KINDS.values()]) for f
 def prior(name: str, labels: Ints) -> Floats:
     """Return the field of `Kind` with this name, for each label."""
     return _COLUMNS[name][labels]
+
+
+def is_rider(labels: Ints) -> Bools:
+    """Return which labels are a person on two wheels."""
+    riding: Bools = (labels == Label.CYCLIST) | (labels == Label.MOTORCYCLIST)
+    return riding

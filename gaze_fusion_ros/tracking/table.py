@@ -7,26 +7,29 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from gaze_fusion_ros.arrays import Bools, Floats, Ints
+from gaze_fusion_ros.geometry.boxes import iou
+from gaze_fusion_ros.samples import Label
 from gaze_fusion_ros.tracking import kalman
-from gaze_fusion_ros.tracking.birth import MODE_PRIOR, first_states
-from gaze_fusion_ros.tracking.state import KINDS
-from gaze_fusion_ros.tracking.view import Sightings, View
+from gaze_fusion_ros.tracking.birth import mode_prior
+from gaze_fusion_ros.tracking.state import CRUISING, KINDS, VELOCITY, is_rider, prior
+from gaze_fusion_ros.tracking.view import Sightings
 
-# A detection adds its score less this to the evidence, and a track is believed from this much.
-_CLUTTER_SCORE, _BELIEVED = 0.15, 0.5
-_MOST_EVIDENCE = 3.0
+# A track is believed from this much evidence, and cannot save up more than that.
+_BELIEVED, _MOST_EVIDENCE = 0.3, 2.0
 # Evidence lost in a second without a detection.
-_FADE_PER_S = 6.0
+_FADE_PER_S = 4.0
 # A track that nobody believes yet is dropped after so long without a detection.
 _TRIAL_S = 0.25
 # The class in use counts this many times, so that it does not flip back and forth.
 _LOYALTY = 1.5
 _VOTE_MEMORY = 0.95
+_WALKING_MPS = 2.0
+_DUPLICATE_OVERLAP = 0.5
 
 
 @dataclass(slots=True, eq=False)
 class TrackTable:
-    """Parallel arrays. The first axis is the track, and the second, where there is one, the mode."""
+    """Parallel arrays. The first axis is the track; in the filter's, the second is the mode."""
 
     ids: Ints
     means: Floats
@@ -39,26 +42,28 @@ class TrackTable:
     boxes: Floats
     """The last detection, in pixels and as edges."""
     edges: Floats
+    errors: Floats
+    """How far those edges were from the prediction."""
     evidence: Floats
     confirmed: Bools
     """It has been believed at some time."""
     unseen_s: Floats
 
     @staticmethod
-    def start(ids: Ints, sightings: Sightings, view: View) -> TrackTable:
+    def start(ids: Ints, sightings: Sightings, modes: kalman.Gaussians) -> TrackTable:
         """Return one new track for each sighting."""
-        modes = first_states(sightings, view)
-        evidence = sightings.scores - _CLUTTER_SCORE
+        evidence = _support(sightings)
         return TrackTable(
             ids=ids,
             means=modes.mean,
             covariances=modes.covariance,
-            mode_probabilities=np.tile(MODE_PRIOR, (len(ids), 1)),
+            mode_probabilities=mode_prior(modes.mean),
             labels=sightings.labels,
             votes=np.eye(len(KINDS))[sightings.labels] * sightings.scores[:, None],
             scores=sightings.scores,
             boxes=sightings.boxes,
             edges=sightings.edges,
+            errors=np.zeros_like(sightings.edges),
             evidence=evidence,
             confirmed=evidence >= _BELIEVED,
             unseen_s=np.zeros(len(ids)),
@@ -87,7 +92,7 @@ class TrackTable:
     @property
     def reported(self) -> Bools:
         """Which tracks are published. The rest wait, to be confirmed or to be seen again."""
-        return self.confirmed & ((self.unseen_s == 0) | (self.evidence >= _BELIEVED))
+        return self.evidence >= _BELIEVED
 
     def alive(self, memory_s: float) -> Bools:
         """Return which tracks are worth keeping."""
@@ -95,20 +100,43 @@ class TrackTable:
 
     def record(self, rows: Ints, sightings: Sightings, dt_s: float) -> None:
         """Note that these rows were seen, and that the others were not."""
-        evidence = np.maximum(self.evidence - _FADE_PER_S * dt_s, 0)
-        evidence[rows] = self.evidence[rows] + sightings.scores - _CLUTTER_SCORE
-        self.evidence = np.minimum(evidence, _MOST_EVIDENCE)
+        evidence = self.evidence - _FADE_PER_S * dt_s
+        evidence[rows] = self.evidence[rows] + _support(sightings)
+        self.evidence = np.minimum(np.maximum(evidence, 0), _MOST_EVIDENCE)
         self.confirmed |= self.evidence >= _BELIEVED
         self.unseen_s += dt_s
         self.unseen_s[rows] = 0
         self.scores[rows] = sightings.scores
         self.boxes[rows], self.edges[rows] = sightings.boxes, sightings.edges
         self.votes[rows] *= _VOTE_MEMORY
-        self.votes[rows, sightings.labels] += sightings.scores
+        self.votes[rows, self._votes_for(rows, sightings.labels)] += sightings.scores
+
+    def vouch(self, row: int, dt_s: float) -> None:
+        """Undo this frame's fading for a track that the detector missed but the eyes follow."""
+        if self.unseen_s[row] > 0:
+            self.evidence[row] += _FADE_PER_S * dt_s
+
+    def explains(self, sightings: Sightings) -> Bools:
+        """Return which of these are just a second box on a road user that was seen in this frame."""
+        overlap = iou(sightings.edges, self.edges[self.unseen_s == 0])
+        duplicate: Bools = overlap.max(axis=1, initial=0) > _DUPLICATE_OVERLAP
+        return duplicate
 
     def outvoted(self, rows: Ints, labels: Ints) -> Bools:
         """Return whether each of these labels has clearly overtaken its row's class."""
         return self.votes[rows, labels] > _LOYALTY * self.votes[rows, self.labels[rows]]
+
+    def _votes_for(self, rows: Ints, labels: Ints) -> Ints:
+        """A "person" who has been seen riding and is too fast to be walking is still a rider."""
+        velocities = self.means[rows, CRUISING, VELOCITY]
+        fast = (velocities**2).sum(axis=1) > _WALKING_MPS**2
+        return np.where(
+            fast & (labels == Label.PERSON) & is_rider(self.labels[rows]), self.labels[rows], labels
+        )
+
+
+def _support(sightings: Sightings) -> Floats:
+    return sightings.scores - prior("clutter_score", sightings.labels)
 
 
 _COLUMNS = [field.name for field in fields(TrackTable)]

@@ -14,22 +14,23 @@ from gaze_fusion_ros.samples import Detections, Frame, Label
 from gaze_fusion_ros.tracking import correction, kalman, motion
 from gaze_fusion_ros.tracking.association import associate
 from gaze_fusion_ros.tracking.birth import first_states
+from gaze_fusion_ros.tracking.box_noise import UNMEASURED_SIGMA, BoxNoise, edge_covariance, soften
 from gaze_fusion_ros.tracking.ego import EgoStep
 from gaze_fusion_ros.tracking.gaze_lock import GazeLock
 from gaze_fusion_ros.tracking.measurement import (
-    UNMEASURED_SIGMA,
+    BOTTOM,
     Linearised,
     azimuth,
-    edge_sigmas,
     outline,
 )
 from gaze_fusion_ros.tracking.report import report
-from gaze_fusion_ros.tracking.state import POSITION, VELOCITY, prior
+from gaze_fusion_ros.tracking.state import POSITION, VELOCITY, is_rider
 from gaze_fusion_ros.tracking.table import TrackTable
 from gaze_fusion_ros.tracking.view import Sightings, View
 
 # No camera resolves a road user further off, and none is faster: such a filter has diverged.
 _FARTHEST_M, _FASTEST_MPS = 1000.0, 150.0
+_RIDER = 1.5
 _NOTHING = Detections(np.empty((0, 4)), np.empty(0), np.empty(0, int))
 
 
@@ -43,6 +44,8 @@ class Tracker:
         self._ids = ids
         self._skipped = skipped
         self._gaze_lock = GazeLock()
+        self._noise = BoxNoise()
+        self._ego_speed_mps = 0.0
         self._view: View
         self._table: TrackTable
         self._started = False
@@ -53,17 +56,20 @@ class Tracker:
             self._view = View(frame.camera)
         if not self._started:
             self._table, self._started = self._new_tracks(self._view.sight(_NOTHING)), True
+        self._ego_speed_mps = float(step.state.velocity_mps[0]) if step.state else 0.0
         sightings = self._sightings(frame.detections)
         fresh = sightings.scores >= self._settings.start_score
         if len(self._table):
             self._predict(step)
             fresh[self._correct(sightings, step, sight)] = False
         if fresh.any():
+            fresh[fresh] = ~self._table.explains(sightings[fresh])
+        if fresh.any():
             self._table += self._new_tracks(sightings[fresh])
         keep = self._table.alive(self._settings.memory_s) & self._sane()
         if not keep.all():
             self._table = self._table[keep]
-        return report(self._table, self._view)
+        return report(self._table, self._view, self._noise.roughness)
 
     def _sightings(self, detections: Detections) -> Sightings:
         road_users = detections[detections.labels != Label.TRAFFIC_LIGHT]
@@ -74,7 +80,12 @@ class Tracker:
 
     def _new_tracks(self, sightings: Sightings) -> TrackTable:
         ids = np.fromiter(self._ids, int, len(sightings))
-        return TrackTable.start(ids, sightings, self._view)
+        return TrackTable.start(ids, sightings, self._first_states(sightings))
+
+    def _first_states(self, sightings: Sightings) -> kalman.Gaussians:
+        return first_states(
+            sightings, self._noise.sigmas(sightings, self._view), self._view, self._ego_speed_mps
+        )
 
     def _predict(self, step: EgoStep) -> None:
         table = self._table
@@ -87,20 +98,25 @@ class Tracker:
         table, view = self._table, self._view
         outlines = outline(table.means, view)
         expected = self._expected_edges(outlines)
-        noise = edge_sigmas(sightings, view)
+        box_sigmas = self._noise.sigmas(sightings, view)
         handicaps = np.minimum(table.unseen_s, 0.5) + 0.5 * ~table.confirmed
-        rows, used = associate(expected, table.labels, handicaps, sightings, noise, view)
+        rows, used = associate(expected, table.labels, handicaps, sightings, box_sigmas, view)
         matched = sightings[used]
+        settled = table.reported & (table.unseen_s == 0)
         table.record(rows, matched, step.dt_s)
 
         seen = table.unseen_s == 0
         edges, sigmas = expected.mean.copy(), np.full((len(table), 4), UNMEASURED_SIGMA)
-        edges[rows], sigmas[rows] = matched.edges, noise[used]
-        sigmas = correction.soften(sigmas, edges, expected)
-        rolling = seen & prior("wheeled", table.labels) & (step.state is not None)
-        table.modes, log_likelihoods = correction.with_boxes(
-            table.modes, outlines, edges, sigmas, rolling
+        edges[rows], sigmas[rows] = matched.edges, box_sigmas[used]
+        # A rider who was detected without the machine has a box that stops short of the ground.
+        sigmas[rows[is_rider(table.labels[rows]) & (matched.labels == Label.PERSON)], BOTTOM] *= (
+            _RIDER
         )
+        errors = edges - expected.mean
+        self._noise.learn((errors - table.errors)[settled], sigmas[settled])
+        table.errors = errors
+        noise = edge_covariance(soften(sigmas, errors, expected.covariance))
+        table.modes, log_likelihoods = correction.with_boxes(table.modes, outlines, edges, noise)
         table.mode_probabilities = kalman.reweigh(table.mode_probabilities, log_likelihoods)
         if self._settings.fuse_gaze:
             self._follow_gaze(sight, step.dt_s, edges, seen)
@@ -121,6 +137,7 @@ class Tracker:
         if bearing is None:
             return
         row = bearing.row
+        table.vouch(row, dt_s)
         modes = kalman.Gaussians(table.means[row], table.covariances[row])
         modes, log_likelihoods = correction.with_gaze(modes, bearing, view)
         table.means[row], table.covariances[row] = modes.mean, modes.covariance
@@ -131,7 +148,7 @@ class Tracker:
     def _change_class(self, rows: Ints, sightings: Sightings) -> None:
         """Start these filters again, since size decides range. They keep their id and velocity."""
         table = self._table
-        modes = first_states(sightings, self._view)
+        modes = self._first_states(sightings)
         modes.mean[..., VELOCITY] = table.means[rows][..., VELOCITY]
         table.means[rows], table.covariances[rows] = modes.mean, modes.covariance
         table.labels[rows] = sightings.labels

@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+
+from tests.scene import FOCAL_PX, Body, Scene, at
+
+every_rate = pytest.mark.parametrize("hz", [8.5, 30, 60, 200, 500])
+
+
+def run(pixel_at, hz=60):
+    return Scene(Body(), gaze=lambda _, t: pixel_at(t), gaze_hz=hz, duration=3).run()
+
+
+def share(results, event):
+    return np.mean([result.gaze.event == event for result in results])
+
+
+@every_rate
+def test_a_resting_eye_is_a_fixation(hz):
+    results = run(lambda _: (700, 300), hz)
+    assert share(results[5:], "fixation") > 0.9
+    assert results[-1].gaze.pixel == pytest.approx((700, 300), abs=6)
+
+
+@every_rate
+def test_a_following_eye_is_a_pursuit_and_is_extrapolated_to_the_frame(hz):
+    px_per_s = FOCAL_PX * np.radians(10)
+    results = run(lambda t: (400 + px_per_s * t, 300), hz)
+    errors = [r.gaze.pixel[0] - (400 + px_per_s * i / 10) for i, r in enumerate(results)][5:]
+    assert share(results[5:], "pursuit") > 0.9
+    assert abs(np.mean(errors)) < 3
+
+
+@every_rate
+def test_a_jump_is_a_saccade_that_lands_in_a_fixation(hz):
+    results = run(lambda t: (np.interp(t, [1.97, 2.01], [400, 700]), 300), hz)
+    assert [at(results, t).gaze.event for t in (1.9, 2, 2.5)] == ["fixation", "saccade", "fixation"]
+    assert at(results, 2.2).gaze.pixel == pytest.approx((700, 300), abs=12)
+
+
+def test_a_blink_leaves_the_gaze_ok_and_half_a_second_loses_it():
+    results = run(lambda t: None if 1 <= t < 2 else (700, 300))
+    blink, lost, back = (at(results, t) for t in (1.4, 1.6, 2.1))
+    assert (blink.status.gaze, blink.gaze.pixel, blink.gaze.event) == ("ok", None, "lost")
+    assert (lost.status.gaze, lost.gaze) == ("lost", None)
+    assert back.status.gaze == "ok"
+
+
+@pytest.mark.parametrize("pixel", [None, (1e308, -1e308)])
+def test_a_tracker_that_has_never_found_the_eye_is_absent(pixel):
+    assert {result.status.gaze for result in run(lambda _: pixel)} == {"absent"}
+
+
+def test_a_look_outside_the_image_is_still_a_direction():
+    assert run(lambda _: (-300, 900))[-1].gaze.pixel == pytest.approx((-300, 900), abs=6)

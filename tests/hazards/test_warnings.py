@@ -1,0 +1,152 @@
+import itertools
+import math
+
+import numpy as np
+import pytest
+
+from tests.scene import (
+    DASHBOARD_PX,
+    FRONT_M,
+    Body,
+    Scene,
+    at,
+    car_ahead,
+    distracted,
+    missed,
+    on_bend,
+    person,
+    seconds,
+    watching,
+)
+
+# The vehicle would hit this car at 6 s.
+STOPPED_CAR = Scene(Body(speed=12), (car_ahead(72),), duration=5.5, gaze=distracted)
+
+
+def first(results, level):
+    """Return the time of the first warning of this level."""
+    times = (seconds(r) for r in results if any(w.level == level for w in r.warnings))
+    return next(times, math.inf)
+
+
+def levels(results):
+    """Return the top warning's level for each stretch in which it stays the same."""
+    top = (r.warnings[0].level if r.warnings else None for r in results)
+    return [level for level, _ in itertools.groupby(top)]
+
+
+def test_time_to_collision_is_the_gap_over_the_closing_speed():
+    scene = Scene(Body(speed=15), (car_ahead(40, speed=7),), duration=3, box_noise=0)
+    assert scene.run()[-1].objects[0].ttc_s == pytest.approx(2.0, abs=0.2)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_distracted_driver_gets_one_advisory_and_then_one_alert(seed):
+    results = STOPPED_CAR.but(seed=seed).run()
+    assert levels(results) == [None, "advisory", "alert"]
+    assert 3.2 <= 6 - first(results, "advisory") <= 4.5
+    assert at(results, 3.2).warnings[0].reason == "standing ahead, not looked at"
+
+
+def test_a_driver_who_has_seen_the_car_gets_only_the_alert_and_just_as_early():
+    attentive = STOPPED_CAR.but(gaze=watching(0)).run()
+    assert levels(attentive) == [None, "alert"]
+    assert first(attentive, "alert") == pytest.approx(first(STOPPED_CAR.run(), "alert"), abs=0.11)
+
+
+def test_a_look_ends_the_advisory():
+    results = STOPPED_CAR.but(gaze=watching(0, start=2.8)).run()
+    assert levels(results) == [None, "advisory", None, "alert"]
+
+
+def test_lost_gaze_never_mutes_an_advisory():
+    lost = STOPPED_CAR.but(gaze=lambda s, t: s.centre_px(0, t) if t < 1 else None).run()
+    no_tracker = STOPPED_CAR.but(gaze=None).run()
+    assert levels(lost) == levels(no_tracker) == [None, "advisory", "alert"]
+    assert first(lost, "advisory") == first(no_tracker, "advisory")
+    assert at(lost, 3.2).warnings[0].reason == "standing ahead"
+
+
+def test_a_blink_raises_no_advisory():
+    def blinking(scene, t):
+        return None if 2.8 <= t < 3.2 else scene.centre_px(0, t) if t < 1 else DASHBOARD_PX
+
+    assert levels(STOPPED_CAR.but(gaze=blinking).run()) == [None, "alert"]
+
+
+NHTSA = {
+    "stopped lead": (car_ahead(100), 5.0, 2.1),
+    "slower lead": (car_ahead(55.5, speed=8.9), 5.0, 2.0),
+    "braking lead": (car_ahead(30, speed=20, braking=2.94, brakes_at=2), 2 + 4.52, 2.4),
+}
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("lead", "impact_s", "least_ttc_s"), NHTSA.values(), ids=NHTSA)
+def test_the_alert_meets_the_nhtsa_time_at_72_kmh(lead, impact_s, least_ttc_s, seed):
+    scene = Scene(Body(speed=20), (lead,), duration=impact_s - 1.5, gaze=watching(0), seed=seed)
+    assert least_ttc_s <= impact_s - first(scene.run(), "alert") <= 3.5
+
+
+def test_a_driver_who_brakes_enough_gets_no_alert():
+    braking = STOPPED_CAR.but(ego=Body(speed=12, braking=3, brakes_at=3.2), duration=8)
+    assert "alert" not in levels(braking.run())
+
+
+def test_the_alert_ends_once_the_driver_brakes():
+    late = STOPPED_CAR.but(ego=Body(speed=12, braking=8, brakes_at=4.6), duration=6.5)
+    assert levels(late.run()) == [None, "advisory", "alert", None]
+
+
+def test_an_alert_holds_through_missed_detections():
+    scene = STOPPED_CAR.but(others=(car_ahead(72, score=missed(4.5, 4.8)),))
+    assert levels(scene.run()) == [None, "advisory", "alert"]
+
+
+def test_without_ego_motion_a_closing_car_still_raises_the_alert():
+    results = STOPPED_CAR.but(inputs=(), gaze=None).run()
+    assert 6 - first(results, "alert") >= 1.8
+    assert results[-1].warnings[0].reason == "closing ahead"
+
+
+def test_a_person_who_walks_into_the_path_is_named_as_crossing():
+    walker = person(FRONT_M + 40, -7, speed=1.4, heading=np.pi / 2)
+    results = Scene(Body(speed=8), (walker,), gaze=distracted).run()
+    assert 5 - first(results, "advisory") >= 2.8
+    assert results[-1].warnings[0].level == "alert"
+    assert results[-1].warnings[0].reason == "crossing from the right, not looked at"
+
+
+def test_the_most_urgent_warning_comes_first():
+    others = (car_ahead(64, y=0.9), person(FRONT_M + 50, -0.4))
+    warnings = Scene(Body(speed=10), others, duration=3.6).run()[-1].warnings
+    assert [(w.id, w.level) for w in warnings] == [(2, "alert"), (1, "advisory")]
+
+
+@pytest.mark.parametrize("curvature", [1 / 60, -1 / 200])
+def test_a_stopped_car_on_a_bend_gets_a_timely_alert(curvature):
+    scene = Scene(Body(speed=12, curvature=curvature), (on_bend(curvature, FRONT_M + 62),))
+    assert 5 - first(scene.run(), "alert") >= 1.8
+
+
+HARMLESS = {
+    "a bend with parked cars": Scene(
+        Body(speed=12, curvature=1 / 60), tuple(on_bend(1 / 60, s, -2.8) for s in (25, 40, 55, 70))
+    ),
+    "cross traffic at a standstill": Scene(
+        Body(), tuple(Body(x, -y, speed=9, heading=np.pi / 2) for x, y in [(7, 12), (10, 28)])
+    ),
+    "oncoming traffic": Scene(Body(speed=14), (Body(100, 3.2, speed=14, heading=np.pi),)),
+    "following closely": Scene(Body(speed=20), (car_ahead(12, speed=20),)),
+    "a person who has crossed in time": Scene(
+        Body(speed=8), (person(FRONT_M + 40, -2, speed=1.4, heading=np.pi / 2),)
+    ),
+    "a person waiting at the kerb": Scene(Body(speed=8), (person(FRONT_M + 36, -2),)),
+}
+
+
+@pytest.mark.parametrize("scene", HARMLESS.values(), ids=HARMLESS)
+def test_harmless_traffic_raises_nothing_even_for_a_distracted_driver(scene):
+    results = scene.but(gaze=distracted).run()
+    assert any(result.objects for result in results)
+    assert levels(results) == [None]

@@ -1,0 +1,131 @@
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.pipeline import Pipeline
+from gaze_fusion_ros.samples import Frame, GazePoint, Twist
+from tests.scene import (
+    CAMERA,
+    Body,
+    Scene,
+    car_ahead,
+    detections,
+    person,
+    play,
+    seconds,
+    stamp,
+    watching,
+)
+
+SCENE = Scene(Body(speed=10), (car_ahead(35), person(30, 5)), duration=2, gaze=watching(0))
+STREAM = SCENE.stream()
+
+
+def numbers(results):
+    return [
+        (
+            r.stamp_ns,
+            r.status,
+            r.warnings,
+            [(o.id, o.path.tolist(), o.awareness) for o in r.objects],
+        )
+        for r in results
+    ]
+
+
+def shifted(stream, kinds, offset_s):
+    offset_ns = round(offset_s * 1e9)
+    return [
+        replace(s, stamp_ns=s.stamp_ns + offset_ns) if isinstance(s, kinds) else s for s in stream
+    ]
+
+
+def test_samples_that_arrive_early_or_shuffled_change_nothing():
+    rng = np.random.default_rng(0)
+    arrival = [seconds(s) - (0 if isinstance(s, Frame) else rng.uniform(0.01, 0.4)) for s in STREAM]
+    assert numbers(play(STREAM[i] for i in np.argsort(arrival))) == numbers(play(STREAM))
+
+
+def test_samples_that_arrive_a_frame_late_are_still_used():
+    last = play(sorted(STREAM, key=lambda s: seconds(s) + 0.12 * (not isinstance(s, Frame))))[-1]
+    assert (last.status.gaze, last.status.ego, last.objects[0].awareness) == ("ok", "ok", 1)
+    assert last.objects[0].position_m == pytest.approx(SCENE.position(0, 2), abs=1.5)
+
+
+def test_a_repeated_or_late_frame_is_skipped_and_counted():
+    pipeline, frames = Pipeline(Settings()), [s for s in STREAM if isinstance(s, Frame)]
+    play(STREAM, pipeline)
+    assert [pipeline.process(frames[-1]), pipeline.process(frames[-3])] == [None, None]
+    assert (pipeline.skipped, pipeline.resets) == (
+        {"repeated frame": 1, "frame out of order": 1},
+        0,
+    )
+
+
+@pytest.mark.parametrize("offset_s", [0, 3600], ids=["a bag that loops", "a clock that steps"])
+def test_a_jump_in_time_starts_afresh_with_new_ids(offset_s):
+    pipeline = Pipeline(Settings())
+    once, again = play(STREAM, pipeline), play(shifted(STREAM, object, offset_s), pipeline)
+    assert pipeline.resets == 1
+    for a, b in zip(once, again, strict=True):
+        assert [o.path.tolist() for o in a.objects] == [o.path.tolist() for o in b.objects]
+        assert [o.id + 2 for o in a.objects] == [o.id for o in b.objects]
+
+
+@pytest.mark.parametrize("offset_s", [-1e9, -1, 18])
+@pytest.mark.parametrize(("kind", "name"), [(GazePoint, "gaze"), (Twist, "ego")])
+def test_an_input_on_another_clock_is_reported_and_not_used(kind, name, offset_s):
+    pipeline = Pipeline(Settings())
+    results = play(shifted(STREAM, kind, offset_s), pipeline)
+    assert {getattr(result.status, name) for result in results[1:]} == {"unsynchronised"}
+    assert all(getattr(result, name) is None for result in results)
+    assert pipeline.skipped.total() == sum(isinstance(s, kind) for s in STREAM)
+
+
+def test_samples_do_not_pile_up_while_the_camera_is_silent():
+    pipeline = Pipeline(Settings())
+    for i in range(20_000):
+        pipeline.add(GazePoint(stamp(i / 500), (640, 360)))
+    assert pipeline.skipped["gaze with no frame near it"] > 10_000
+    assert pipeline.process(Frame(stamp(40), CAMERA, detections())).status.gaze == "ok"
+
+
+def test_memory_does_not_grow_as_road_users_come_and_go():
+    pipeline, sizes = Pipeline(Settings()), []
+    for lap in range(12):
+        play(shifted(STREAM, object, 2.1 * lap), pipeline)
+        sizes.append(len(pickle.dumps(pipeline)))
+    assert pipeline.resets == 0
+    assert max(sizes[8:]) < 1.1 * max(sizes[:6])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(4))
+def test_senseless_boxes_and_timing_give_only_finite_numbers(seed):
+    rng, pipeline, stamp_ns = np.random.default_rng(seed), Pipeline(Settings()), stamp(0)
+    corners = rng.uniform(-200, 1300, (12, 2)) * (1, 0.6)
+    sides = 10 ** rng.uniform(-1, 3.5, (12, 2))
+    reported = 0
+    for _ in range(100):
+        stamp_ns += int(rng.choice([1, 10**6, 10**8, 10**8, 2 * 10**9]))
+        corners += rng.normal(0, 0.1, (12, 2)) * np.minimum(sides, 100)
+        sides *= rng.lognormal(0, 0.2, (12, 2))
+        rows = zip(
+            np.c_[corners, corners + sides],
+            rng.uniform(0.1, 1, 12),
+            rng.integers(0, 7, 12),
+            strict=True,
+        )
+        if rng.random() < 0.7:
+            pipeline.add(Twist(stamp_ns, rng.normal(0, 20, 3), rng.normal(0, 1, 3)))
+            pipeline.add(GazePoint(stamp_ns, tuple(rng.normal(600, 2000, 2))))
+        for o in pipeline.process(Frame(stamp_ns, CAMERA, detections(*rows))).objects:
+            parts = (o.path, o.path_covariance, o.velocity_mps, o.size_m, o.ttc_s or 0)
+            assert all(np.isfinite(part).all() for part in parts)
+            assert o.box is None or np.isfinite(o.box).all()
+            assert np.linalg.eigvalsh(o.covariance[:2, :2]).min() > 0
+            reported += 1
+    assert reported > 50

@@ -1,0 +1,143 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.geometry.angles import yaw_of
+from gaze_fusion_ros.geometry.rigid import Rigid
+from gaze_fusion_ros.pipeline import Pipeline
+from gaze_fusion_ros.samples import GnssFix, ImuReading, Odometry, Twist
+from gaze_fusion_ros.tracking.ego_filter import advance
+from tests.scene import (
+    ANTENNA_M,
+    Body,
+    Scene,
+    at,
+    numerical_jacobian,
+    on_bend,
+    play,
+    seconds,
+    without,
+    yawed,
+)
+
+BEND = Scene(Body(speed=8, curvature=0.01), (on_bend(0.01, 65, left=4),), duration=6)
+NORTH_WEST = Scene(Body(speed=8, heading=2.4, curvature=0.03), duration=6, inputs=("fix", "imu"))
+INS = ("fix", "imu", "twist")
+
+
+def test_the_jacobian_agrees_with_a_numerical_one():
+    state = np.array([3, 4, 0.5, -2, 1, 2.0, 12, 0.2, 0.3, -1.5])
+    numerical = numerical_jacobian(lambda x: advance(x, 0.1)[0], state)
+    np.testing.assert_allclose(advance(state, 0.1)[1], numerical, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    "inputs",
+    ["fix", "fix gyro", "fix imu", "fix twist", "fix imu twist", "twist", "odometry", "poses"],
+)
+def test_any_useful_subset_gives_the_motion_and_lets_a_parked_car_stand(inputs):
+    scene = BEND.but(inputs=tuple(inputs.split()))
+    last = scene.run()[-1]
+    assert last.status.ego == "ok"
+    assert last.ego.velocity_mps == pytest.approx([8, 0], abs=0.25)
+    assert last.ego.yaw_rate_rps == pytest.approx(0.08, abs=0.03)
+    assert np.linalg.norm(last.objects[0].velocity_mps) < 0.6
+
+
+@pytest.mark.parametrize("inputs", [(), ("imu",)])
+def test_without_speed_the_status_says_so_and_velocities_are_relative(inputs):
+    last = Scene(Body(speed=8), (Body(50, 3),), inputs=inputs).run()[-1]
+    assert (last.status.ego, last.ego) == ("absent", None)
+    assert last.objects[0].velocity_mps == pytest.approx([-8, 0], abs=1)
+
+
+def test_the_pose_is_base_links_in_east_north_up_axes_at_the_frames_own_stamp():
+    pose = NORTH_WEST.run()[-1].ego.world_from_base
+    first_fix, truth = NORTH_WEST.ego.pose(-0.013).apply(ANTENNA_M), NORTH_WEST.ego.pose(6)
+    assert pose.translation[:2] == pytest.approx((truth.translation - first_fix)[:2], abs=0.08)
+    assert yaw_of(pose.rotation) == pytest.approx(yaw_of(truth.rotation), abs=0.005)
+
+
+def test_fixes_alone_tell_a_standing_vehicle():
+    last = Scene(Body(), inputs=("fix",)).run()[-1]
+    assert last.ego.velocity_mps == pytest.approx([0, 0], abs=0.3)
+
+
+def test_braking_is_measured():
+    result = at(Scene(Body(speed=15, braking=4, brakes_at=1)).run(), 2)
+    assert result.ego.acceleration_mps2 == pytest.approx(-4, abs=0.5)
+
+
+def shifted_fixes(stream, start, north_m, **changes):
+    return [
+        replace(s, latitude_deg=s.latitude_deg + north_m / 111_200, **changes)
+        if isinstance(s, GnssFix) and seconds(s) >= start
+        else s
+        for s in stream
+    ]
+
+
+def test_a_fix_that_returns_metres_away_moves_no_track_and_the_pose_only_glides():
+    stream = BEND.but(inputs=INS).stream()
+    steady, jumped = play(stream), play(shifted_fixes(without(stream, GnssFix, 1, 2), 2, 3.0))
+    for a, b in zip(steady, jumped, strict=True):
+        assert b.objects[0].position_m == pytest.approx(a.objects[0].position_m, abs=0.15)
+    north = [
+        b.ego.world_from_base.translation[1] - a.ego.world_from_base.translation[1]
+        for a, b in zip(steady, jumped, strict=True)
+    ]
+    assert np.abs(np.diff(north)).max() < 0.35
+    assert north[-1] == pytest.approx(3, abs=0.2)
+
+
+def test_fixes_are_weighed_by_their_covariance():
+    stream = BEND.but(inputs=INS, duration=4).stream()
+
+    def pull_m(sigma_m):
+        results = play(shifted_fixes(stream, 2, 1.0, covariance=np.eye(2) * sigma_m**2))
+        return results[-1].ego.world_from_base.translation[1]
+
+    assert pull_m(0.3) - pull_m(8.0) > 0.4
+
+
+def test_tracks_go_on_smoothly_while_ego_motion_is_lost_and_when_it_returns():
+    scene = Scene(Body(speed=10), (Body(25, 0, speed=10),), duration=7)
+    results = play(without(scene.stream(), Twist, 2, 5))
+    assert [at(results, t).status.ego for t in (1.5, 4, 6)] == ["ok", "lost", "ok"]
+    for result in results[15:]:
+        (car,) = result.objects
+        assert car.id == 1
+        assert car.position_m == pytest.approx([25, 0], abs=1.5)
+        assert car.velocity_mps[0] == pytest.approx(10 if result.ego else 0, abs=1.5)
+
+
+@pytest.mark.parametrize("inputs", ["odometry", "poses", "imu twist"])
+def test_a_source_that_relocalises_moves_no_track(inputs):
+    def relocalise(sample):
+        jump = Rigid(yawed(1.0), np.array([30.0, -8, 0]))
+        if isinstance(sample, Odometry):
+            return replace(sample, odom_from_base=jump @ sample.odom_from_base)
+        if isinstance(sample, ImuReading):
+            return replace(sample, enu_from_base=jump.rotation @ sample.enu_from_base)
+        return sample
+
+    stream = BEND.but(inputs=tuple(inputs.split())).stream()
+    jumped = play([relocalise(s) if seconds(s) > 3 else s for s in stream])
+    for a, b in zip(play(stream), jumped, strict=True):
+        assert b.objects[0].position_m == pytest.approx(a.objects[0].position_m, abs=0.15)
+
+
+def test_a_useless_covariance_and_an_impossible_speed_are_counted_and_not_used():
+    def spoil(sample):
+        if isinstance(sample, GnssFix):
+            return replace(sample, covariance=np.eye(2) * 1e308)
+        return (
+            replace(sample, linear_mps=np.full(3, 1e300)) if isinstance(sample, Twist) else sample
+        )
+
+    pipeline = Pipeline(Settings())
+    results = play(map(spoil, BEND.but(inputs=("fix", "twist"), duration=1).stream()), pipeline)
+    assert results[-1].status.ego == "absent"
+    assert pipeline.skipped == {"imprecise fix": 21, "impossible ego motion": 21}

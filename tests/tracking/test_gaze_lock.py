@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+
+from gaze_fusion_ros.config import Settings, TrackingSettings
+from tests.scene import Body, Scene, at, distracted, missed, watching
+
+DETECTOR_ALONE = Settings(tracking=TrackingSettings(fuse_gaze=False))
+# A crossing car brakes hard just as the detector loses it for a second.
+CROSSING = Body(25, -14, speed=7, heading=np.pi / 2, braking=6, brakes_at=2, score=missed(2, 3))
+SCENE = Scene(Body(), (CROSSING,), duration=3)
+
+
+def positions(results):
+    return np.array([o.position_m for result in results for o in result.objects])
+
+
+@pytest.mark.parametrize("bias_px", [0, 25])
+def test_a_pursuit_carries_a_track_through_missed_detections(bias_px):
+    scene = SCENE.but(gaze=lambda scene, t: scene.centre_px(0, t) + np.array([bias_px, 0]))
+    (car,) = at(scene.run(), 2.9).objects
+    constant_speed_error_m = 6 * 0.9**2 / 2
+    assert not car.seen
+    assert abs(car.position_m[1] - scene.position(0, 2.9)[1]) < constant_speed_error_m / 3
+    assert not at(scene.run(DETECTOR_ALONE), 2.9).objects
+
+
+def resting_in_its_way(scene, _t):
+    return scene.centre_px(0, 1.9)
+
+
+@pytest.mark.parametrize("gaze", [distracted, resting_in_its_way, watching(0, start=2.1)])
+def test_a_gaze_that_has_not_followed_a_track_never_moves_it(gaze):
+    scene = SCENE.but(gaze=gaze)
+    np.testing.assert_array_equal(positions(scene.run()), positions(scene.run(DETECTOR_ALONE)))
+
+
+def test_a_glance_away_does_not_take_the_track_along():
+    def glance(scene, t):
+        return scene.centre_px(0, t) + np.array([60 * (t > 2.05), 0])
+
+    scene = SCENE.but(gaze=glance, duration=2.2)
+    np.testing.assert_allclose(
+        positions(scene.run()), positions(scene.run(DETECTOR_ALONE)), atol=0.15
+    )

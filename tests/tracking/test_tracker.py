@@ -1,0 +1,153 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from gaze_fusion_ros.geometry.camera import Camera
+from gaze_fusion_ros.geometry.rigid import Rigid
+from gaze_fusion_ros.samples import Frame, Label
+from tests.scene import (
+    BASE_FROM_OPTICAL,
+    CAMERA,
+    CAR_M,
+    LENS,
+    Body,
+    Scene,
+    at,
+    missed,
+    person,
+    play,
+    seconds,
+    without,
+)
+
+FOLLOWING = Scene(Body(speed=10), (Body(25, 0, speed=11),))
+STORIES = {
+    "lead car": FOLLOWING,
+    "parked car": Scene(Body(speed=8), (Body(48, -3),)),
+    "oncoming car": Scene(Body(speed=8), (Body(80, 3.5, speed=8, heading=np.pi),)),
+    "crossing car": Scene(Body(), (Body(28, -15, speed=7, heading=np.pi / 2),)),
+    "crossing person": Scene(Body(speed=3), (person(28, -4, speed=1.4, heading=np.pi / 2),)),
+    "40 frames a second": FOLLOWING.but(frame_hz=40),
+}
+
+
+def ids(results):
+    return {o.id for result in results for o in result.objects}
+
+
+def relabelled(scene, label, start, end):
+    return [
+        replace(s, detections=replace(s.detections, labels=np.full(len(s.detections), label)))
+        if isinstance(s, Frame) and start <= seconds(s) < end
+        else s
+        for s in scene.stream()
+    ]
+
+
+@pytest.mark.parametrize("scene", STORIES.values(), ids=STORIES)
+def test_position_velocity_and_path_are_found(scene):
+    (found,) = scene.run()[-1].objects
+    later = scene.ego.pose(4).inverse() @ scene.others[0].pose(6)
+    assert found.position_m == pytest.approx(scene.position(0, 4), abs=1.2)
+    assert found.velocity_mps == pytest.approx(scene.velocity(0, 4), abs=1.0)
+    assert found.path[4] == pytest.approx([2, *later.translation[:2]], abs=3.0)
+
+
+def test_a_tilted_camera_with_a_distorting_lens_gives_the_same_metres():
+    tilt = Rotation.from_euler("ZYX", [8, 6, 1], degrees=True).as_matrix()
+    lens = replace(LENS, distortion=np.array([-0.25, 0.08, 0, 0, 0]))
+    camera = Camera(lens, Rigid(tilt @ BASE_FROM_OPTICAL, CAMERA.base_from_camera.translation))
+    scene = STORIES["parked car"].but(camera=camera)
+    assert scene.run()[-1].objects[0].position_m == pytest.approx(scene.position(0, 4), abs=1.0)
+
+
+def test_driving_past_a_tall_van_reveals_its_size():
+    scene = Scene(Body(speed=8), (Body(46, -4, size=(4.8, 1.9, 1.9)),), box_noise=0.01)
+    assert scene.run()[-1].objects[0].size_m[2] == pytest.approx(1.9, abs=0.15)
+
+
+def test_covariances_cover_the_error_although_sizes_are_unknown():
+    rng, squared_errors = np.random.default_rng(0), []
+    for seed in range(12):
+        cars = tuple(
+            Body(rng.uniform(22, 35), y, speed=10, size=np.multiply(CAR_M, rng.normal(1, 0.07)))
+            for y in (-8, 0, 8)
+        )
+        scene = Scene(Body(speed=10), cars, duration=3, seed=seed)
+        for index, found in enumerate(scene.run()[-1].objects):
+            error = found.position_m - scene.position(index, 3)
+            squared_errors.append(error @ np.linalg.solve(found.covariance[:2, :2], error))
+    assert len(squared_errors) == 36
+    assert 0.5 < np.mean(squared_errors) < 3
+
+
+def test_a_path_grows_less_certain_and_a_braking_car_does_not_reverse():
+    scene = Scene(Body(speed=5), (Body(20, 0, speed=10, braking=3, brakes_at=1.5),))
+    (car,) = scene.run()[-1].objects
+    assert (np.diff(car.path[:, 1]) >= -0.01).all()
+    assert (np.diff(np.linalg.det(car.path_covariance)) > 0).all()
+    np.testing.assert_allclose(car.path_covariance[0], car.covariance[:2, :2])
+
+
+def test_a_missed_road_user_coasts_with_its_predicted_box():
+    scene = Scene(Body(), (Body(28, -15, speed=7, heading=np.pi / 2, score=missed(2, 2.15)),))
+    (car,) = at(scene.run(), 2.1).objects
+    assert not car.seen
+    assert car.box == pytest.approx(scene.box(0, 2.1), abs=8)
+
+
+def test_a_road_user_that_leaves_the_image_loses_its_box_and_then_ends():
+    results = Scene(Body(speed=10), (Body(25, -6),), duration=5).run()
+    assert [o for result in results for o in result.objects][-1].box is None
+    assert (ids(results), results[-1].objects) == ({1}, ())
+
+
+def test_the_id_holds_through_an_occlusion():
+    hidden = person(20, -4, speed=1.4, heading=np.pi / 2, score=missed(1.5, 3))
+    results = Scene(Body(), (hidden,)).run()
+    assert (ids(results), len(results[-1].objects)) == ({1}, 1)
+
+
+def test_the_id_holds_through_dropped_frames():
+    assert ids(play(without(STORIES["crossing car"].stream(), Frame, 1.5, 2.3))) == {1}
+
+
+def test_two_people_who_pass_each_other_keep_their_ids():
+    left, right = (
+        person(x, y, speed=1.4, heading=-np.sign(y) * np.pi / 2) for x, y in [(15, 3), (16, -3)]
+    )
+    found = {o.id: o.position_m[1] for o in Scene(Body(), (left, right)).run()[-1].objects}
+    assert found == pytest.approx({1: -2.6, 2: 2.6}, abs=0.5)
+
+
+def test_low_scores_continue_a_track_but_start_none():
+    fading = Body(25, 0, speed=10, score=lambda t: 0.15 if 2 <= t < 2.4 else 0.9)
+    results = Scene(Body(speed=10), (fading, Body(25, 6, speed=10, score=lambda _: 0.15))).run()
+    assert all([(o.id, o.seen) for o in result.objects] == [(1, True)] for result in results)
+
+
+def test_traffic_lights_are_no_road_users():
+    assert not ids(play(relabelled(FOLLOWING, Label.TRAFFIC_LIGHT, 0, 9)))
+
+
+def test_a_brief_change_of_class_is_ignored_and_a_lasting_one_keeps_the_id():
+    brief = play(relabelled(FOLLOWING, Label.TRUCK, 2, 2.3))
+    lasting = play(relabelled(FOLLOWING, Label.TRUCK, 0.5, 9))
+    assert {o.label for result in brief for o in result.objects} == {Label.CAR}
+    assert (ids(lasting), lasting[-1].objects[0].label) == ({1}, Label.TRUCK)
+
+
+def test_a_cyclist_whose_bicycle_is_missed_stays_a_cyclist():
+    cyclist = Body(12, -2, speed=5, label=Label.CYCLIST, size=(1.75, 0.6, 1.7))
+    results = play(relabelled(Scene(Body(speed=5), (cyclist,)), Label.PERSON, 1, 9))
+    assert results[-1].objects[0].label == Label.CYCLIST
+
+
+def test_a_box_that_the_border_cuts_does_not_drag_the_track():
+    scene = Scene(Body(speed=4), (Body(22, -5),), duration=3.5)
+    (car,) = scene.run()[-1].objects
+    assert scene.box(0, 3.5)[2] > LENS.width + 300
+    assert car.position_m == pytest.approx(scene.position(0, 3.5), abs=0.6)
+    assert np.linalg.norm(car.velocity_mps) < 0.5
