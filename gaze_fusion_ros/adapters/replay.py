@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
@@ -43,7 +43,7 @@ def replay(
         with staged(out) as scratch:
             with (
                 (scratch / FRAMES).open("wb") as lines,
-                ResultBag(scratch / RESULT_BAG, settings) as topics,
+                ResultBag(scratch / RESULT_BAG, settings, drive.camera_frame) as topics,
             ):
                 for result in run.results(drive):
                     with run.stopwatch.timing("output"):
@@ -75,6 +75,7 @@ def _summarise(bag: Path, drive: Drive, run: Run, processing_s: float) -> Summar
         alerts=tally.warnings("alert"),
         skipped=tally.skipped + run.pipeline.skipped,
         skipped_examples=tally.skipped_examples,
+        assumptions=list(drive.assumptions),
         losses=list(drive.losses),
         resets=run.pipeline.resets,
         settings=run.settings.model_dump(),

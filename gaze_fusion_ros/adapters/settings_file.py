@@ -9,7 +9,8 @@ from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import GazeFusionError
@@ -17,6 +18,7 @@ from gaze_fusion_ros.errors import GazeFusionError
 FORMAT_VERSION = 1
 _PARAMETERS = "ros__parameters"
 _NOT_SETTINGS = {"use_sim_time", "format_version"}
+_MAY_BE_EMPTY = {"", *Settings.model_fields}
 
 
 def load_settings(config: Path | None, overrides: Sequence[str] | None) -> Settings:
@@ -80,19 +82,27 @@ def _read_file(path: Path) -> dict[str, object]:
         raise GazeFusionError(
             f"{path} holds no settings. `gaze-fusion settings` prints an example."
         )
-    values: dict[str, object] = {}
-    for key, value in _flatten(document or {}):
-        node, _, name = key.rpartition(f"{_PARAMETERS}.")
-        # The file may also serve the vehicle's other nodes.
-        is_ours = not node or "*" in node or "gaze_fusion" in node
-        if is_ours and value is not None:
-            values[name] = value
+    values = dict(_ours(document or {}))
+    if document and not values:
+        raise GazeFusionError(f"{path} has parameters only for other nodes. Put ours under /**.")
     if values.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
         raise GazeFusionError(
             f"{path} has format_version {values['format_version']}, and this release reads "
             f"{FORMAT_VERSION}. Upgrade gaze_fusion_ros."
         )
-    return {key: value for key, value in values.items() if key not in _NOT_SETTINGS}
+    return {
+        key: value
+        for key, value in values.items()
+        if key not in _NOT_SETTINGS and not (value is None and key in _MAY_BE_EMPTY)
+    }
+
+
+def _ours(document: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:
+    """Yield the parameters for our nodes. The file may serve the vehicle's other nodes too."""
+    for key, value in _flatten(document):
+        node, _, name = key.rpartition(_PARAMETERS)
+        if not node or "*" in node or "gaze_fusion" in node:
+            yield name.removeprefix("."), value
 
 
 def _read_override(text: str) -> tuple[str, object]:
@@ -109,10 +119,10 @@ def _read_override(text: str) -> tuple[str, object]:
 
 def _flatten(tree: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in tree.items():
-        if isinstance(value, dict):
+        if value and isinstance(value, dict):
             yield from _flatten(value, f"{prefix}{key}.")
         else:
-            yield f"{prefix}{key}", value
+            yield f"{prefix}{key}", None if value == {} else value
 
 
 def _unknown(key: str, known: list[str]) -> str:

@@ -33,6 +33,7 @@ class Summary(BaseModel):
     alerts: int
     skipped: dict[str, int]
     skipped_examples: dict[str, str]
+    assumptions: list[str]
     losses: list[str]
     resets: int
     settings: dict[str, Any]

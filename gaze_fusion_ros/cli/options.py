@@ -32,7 +32,7 @@ BackendChoice = Annotated[
 def settings_for(
     config: Path | None, overrides: list[str] | None, **detector: object
 ) -> "Settings":
-    """Return the settings from `--config`, `--set`, and options that stand for a detector setting."""
+    """Return the settings from `--config`, `--set`, and the detector's own options."""
     from gaze_fusion_ros.adapters.settings_file import load_settings
 
     given = [f"detector.{key}={value}" for key, value in detector.items() if value is not None]

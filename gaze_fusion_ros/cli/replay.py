@@ -43,11 +43,13 @@ def replay(
 def _describe(summary: Summary) -> Iterator[str]:
     rate = summary.frames / summary.processing_s
     yield f"{summary.frames} frames in {summary.processing_s:.1f} s ({rate:.0f} frames/s)"
-    yield f"Road users: {summary.road_users}, advisories: {summary.advisories}, alerts: {summary.alerts}"
+    warnings = f"advisories: {summary.advisories}, alerts: {summary.alerts}"
+    yield f"Road users: {summary.road_users}, {warnings}"
     for name, states in summary.status.items():
         shares = (f"{state} in {count} frames" for state, count in states.items())
         yield f"{name.capitalize()}: {', '.join(shares)}"
     for cause, count in summary.skipped.items():
         example = summary.skipped_examples.get(cause)
         yield f"Skipped {count}: {cause}" + (f" ({example})" if example else "")
+    yield from summary.assumptions
     yield from summary.losses

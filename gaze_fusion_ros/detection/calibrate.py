@@ -47,16 +47,17 @@ def share_kept(plan: Plan, images: Sequence[Image]) -> float:
     """Return the share of FP32's confident detections that an INT8 plan finds, at IoU 0.5."""
     rounded = OpenVinoBackend(Job(plan, "cpu"))
     exact = OpenVinoBackend(Job(plan.in_fp32(), "cpu"))
-    kinds, is_kept = list(plan.model.kinds.values()), []
+    kinds = list(plan.model.kinds.values())
+    overlaps: list[float] = []
     for image in images:
         expected = suppress(exact.run(image), kinds, plan.image_size, _CONFIDENT)
         found = suppress(rounded.run(image), kinds, plan.image_size, _WEAK)
-        is_kept += (iou(expected.boxes, found.boxes) >= 0.5).any(axis=1).tolist()
-    if not is_kept:
+        overlaps.extend(iou(expected.boxes, found.boxes).max(axis=1, initial=0))
+    if not overlaps:
         raise GazeFusionError(
             "the model finds no road users in these images. Give images of roads."
         )
-    return float(np.mean(is_kept))
+    return float(np.mean(np.array(overlaps) >= 0.5))
 
 
 def measure_ranges(plan: Plan, images: Sequence[Image]) -> CalibrationTable:

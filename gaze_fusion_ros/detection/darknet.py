@@ -76,7 +76,7 @@ class MaxPool:
 
     @property
     def padding(self) -> tuple[int, int]:
-        """Before and after. Darknet pads size - 1 in all, but the last stride - 1 are never read."""
+        """Before and after. Darknet pads size - 1 in all, but never reads the last stride - 1."""
         before = (self.size - 1) // 2
         return before, max(self.size - self.stride - before, 0)
 
@@ -137,6 +137,8 @@ def read_network(cfg: Path) -> Network:
     stack, section = _Stack(), sections[0]
     try:
         side_px = round(math.sqrt(section.number("width") * section.number("height")))
+        if section.number("channels", 3) != 3:
+            raise ValueError("the input must have three colour channels")
         for section in sections[1:]:
             stack.add(section)
     except (ValueError, IndexError, ZeroDivisionError) as error:
@@ -158,7 +160,7 @@ def check_weights(weights: Path, network: Network) -> int:
         cause = "It is cut short, or" if found < needed else "It"
         raise GazeFusionError(
             f"{weights} has {found:,} bytes, but its .cfg describes {needed:,}. {cause} belongs to "
-            "another network. Copy it again, or get an official one with `gaze-fusion models fetch`."
+            "another network. Copy it again, or download one with `gaze-fusion models fetch`."
         )
     return header
 

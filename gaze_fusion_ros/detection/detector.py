@@ -94,7 +94,7 @@ class Detector:
             return self._cached_backend(plan.image_size, plan.input_size)
 
     def allowed_shrink(self, image_size: Size) -> int:
-        """Return by how much an image may be shrunk as it is decoded, with no loss to the network."""
+        """Return by how much an image may be shrunk as it is decoded, at no loss."""
         needed = self.plan(image_size).image_size
         spare = min(image_size.width // needed.width, image_size.height // needed.height)
         return max(factor for factor in (1, 2, 4, 8) if factor <= max(spare, 1))
@@ -103,7 +103,7 @@ class Detector:
         """Return what is in a BGR image. If it has been shrunk, boxes are for its `full_size`."""
         if image.ndim != 3 or image.shape[2] != 3 or image.dtype != np.uint8 or not image.size:
             raise GazeFusionError(
-                f"the detector takes rows x columns x 3 of uint8, not {image.shape} of {image.dtype}"
+                f"an image is rows x columns x 3 of uint8, not {image.shape} of {image.dtype}"
             )
         full_size = full_size or Size(image.shape[1], image.shape[0])
         plan = self.plan(full_size)

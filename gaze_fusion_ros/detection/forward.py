@@ -46,7 +46,7 @@ class Ops(Protocol[T]):
         """Repeat each value in both directions."""
 
     def after_layer(self, x: T, index: int, /) -> T:
-        """Return a layer's output as later layers will read it: the place to round or observe it."""
+        """Return a layer's output as later layers read it: the place to round or observe it."""
 
     def to_rows(self, x: T, width: int) -> T:
         """Lay a feature map out cell by cell, in float32 rows of this width."""
@@ -77,7 +77,7 @@ class Ops(Protocol[T]):
 
 
 class CandidateFinder(Generic[T]):
-    """Maps an image to rows of centre x, y, width and height in 0 to 1, and a score for each kind."""
+    """Maps an image to rows: centre x and y, width and height in 0 to 1, and each kind's score."""
 
     def __init__(self, ops: Ops[T], plan: Plan) -> None:
         self._ops, self._network = ops, plan.model.network

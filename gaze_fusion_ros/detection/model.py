@@ -76,7 +76,7 @@ def _find_weights(name_or_path: str) -> Path:
     path = Path(name_or_path).expanduser()
     stem = path.with_suffix("") if path.suffix in (".weights", ".cfg") else path
     weights = Path(f"{stem}.weights")
-    is_name = path == stem and len(path.parts) == 1
+    is_name = path == stem and os.sep not in name_or_path
     places = [folder / weights for folder in model_folders()] if is_name else [weights]
     for place in places:
         if place.is_file():

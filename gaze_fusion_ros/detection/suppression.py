@@ -38,7 +38,8 @@ def suppress(candidates: Floats, kinds: Sequence[Kind], size: Size, min_score: f
     # Moving each family to its own stretch of the plane lets one pass serve them all.
     apart = boxes + families[:, None] * 2 * max(size)
     corner_and_size = np.hstack([apart[:, :2], apart[:, 2:] - apart[:, :2]])
-    kept = np.array(cv2.dnn.NMSBoxes(corner_and_size, scores, 0, _SAME_OBJECT_IOU), int).ravel()
+    survivors = cv2.dnn.NMSBoxes(corner_and_size.tolist(), scores.tolist(), 0, _SAME_OBJECT_IOU)
+    kept = np.array(survivors, np.intp).ravel()
 
     # Box voting (Gidaris and Komodakis, 2015): the mean of the close candidates jitters less.
     votes = (iou(apart[kept], apart) >= _VOTING_IOU) * scores

@@ -72,7 +72,9 @@ def write_random_weights(cfg, seed=0):
             biases[4 :: BOX_FIELDS + head.classes] -= 2  # Most cells hold nothing.
         vectors = [biases]
         if layer.normalised:
-            is_residual = any(isinstance(later, Shortcut) for later in network.layers[index + 1 : index + 2])
+            is_residual = any(
+                isinstance(later, Shortcut) for later in network.layers[index + 1 : index + 2]
+            )
             scales = random.uniform(0.8, 1.2, filters) * (0.25 if is_residual else 1)
             vectors += [scales, random.normal(0, 0.1, filters), random.uniform(0.8, 1.2, filters)]
         parts += [np.asarray(values, "<f4").tobytes() for values in (*vectors, kernels)]

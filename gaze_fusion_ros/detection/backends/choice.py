@@ -26,8 +26,8 @@ class Runtime:
     """Fastest first."""
     module: str
     """Ours, in this package."""
-    extra: str
-    """What to ask pip for."""
+    requirement: str
+    """What to ask pip for, in the checkout."""
 
     def __str__(self) -> str:
         return f"{self.name} on the {self.device.upper()}"
@@ -39,7 +39,7 @@ class Runtime:
 
     def obstacle(self) -> str | None:
         """Say why it cannot run here, or return None."""
-        remedy = f"run `pip install '.[{self.extra}]'` in the checkout"
+        remedy = f"run `pip install '{self.requirement}'` in the checkout"
         if not find_spec(self.name):
             return f"{self.name} is not installed: {remedy}"
         if self.device == "gpu" and not has_nvidia_gpu():
@@ -59,17 +59,17 @@ class Runtime:
         except ImportError as error:
             raise GazeFusionError(
                 f"{self.name} is installed but does not load: {error}. Run `pip install "
-                f"'.[{self.extra}]'` in the checkout, or choose another --backend."
+                f"'{self.requirement}'` in the checkout, or choose another --backend."
             ) from None
 
 
 RUNTIMES = (
-    Runtime("tensorrt", "gpu", ("fp16", "fp32"), "tensor_rt", "tensorrt"),
-    Runtime("torch", "gpu", ("fp16", "fp32"), "pytorch", "torch"),
-    Runtime("onnxruntime", "gpu", ("fp16", "fp32"), "onnx_runtime", "onnxruntime-gpu"),
-    Runtime("openvino", "cpu", ("int8", "fp32"), "openvino_cpu", "dev"),
-    Runtime("onnxruntime", "cpu", ("fp32",), "onnx_runtime", "onnxruntime"),
-    Runtime("torch", "cpu", ("fp32",), "pytorch", "torch"),
+    Runtime("tensorrt", "gpu", ("fp16", "fp32"), "tensor_rt", ".[tensorrt]"),
+    Runtime("torch", "gpu", ("fp16", "fp32"), "pytorch", ".[torch]"),
+    Runtime("onnxruntime", "gpu", ("fp16", "fp32"), "onnx_runtime", ".[onnxruntime-gpu]"),
+    Runtime("openvino", "cpu", ("int8", "fp32"), "openvino_cpu", "."),
+    Runtime("onnxruntime", "cpu", ("fp32",), "onnx_runtime", ".[onnxruntime]"),
+    Runtime("torch", "cpu", ("fp32",), "pytorch", ".[torch]"),
 )
 """Fastest first."""
 

@@ -53,7 +53,7 @@ class CudaGraph:
         self._owned.callback(cudart.cudaFreeHost, pinned)
         on_gpu = _call(cudart.cudaMalloc, size)
         self._owned.callback(cudart.cudaFree, on_gpu)
-        memory = (ctypes.c_byte * size).from_address(pinned)
+        memory = memoryview((ctypes.c_byte * size).from_address(pinned))
         return np.frombuffer(memory, dtype).reshape(shape), on_gpu
 
     def _step(self) -> None:
@@ -91,6 +91,6 @@ def _call(function: Callable[..., tuple[Any, ...]], *arguments: object) -> Any:
     if status != cudart.cudaError_t.cudaSuccess:
         raise GazeFusionError(
             f"{function.__name__} failed with {status.name}. Check with `nvidia-smi` that the GPU "
-            "has free memory, and that its driver is as new as the CUDA of `pip show cuda-bindings`."
+            "has free memory, and that its driver knows the CUDA of `pip show cuda-bindings`."
         )
     return values[0] if values else None

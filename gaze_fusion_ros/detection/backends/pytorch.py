@@ -44,13 +44,13 @@ class CudaGraphBackend:
     def __init__(self, job: Job) -> None:
         plan, device = job.plan, torch.device("cuda")
         self._lock = threading.Lock()
-        self._stream = torch.cuda.Stream()
+        self._stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
         self._image = torch.zeros(plan.image_shape, dtype=torch.uint8, pin_memory=True)
         self._candidates = torch.zeros(plan.output_shape, pin_memory=True)
         self._graph = torch.cuda.CUDAGraph()
         with (
             torch.cuda.stream(self._stream),
-            torch.backends.cudnn.flags(enabled=True, benchmark=True),
+            torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=False),
         ):
             self._uploaded = self._image.to(device)
             job.report("compiling GPU kernels")
@@ -81,4 +81,4 @@ def _fused(find: Callable[[Tensor], Tensor], example: Tensor) -> Callable[[Tenso
 
 
 def _batch(image: Image) -> Tensor:
-    return torch.from_numpy(np.require(image, requirements="CW"))[None]
+    return torch.from_numpy(np.require(image, requirements=["C", "W"]))[None]

@@ -1,0 +1,112 @@
+"""The detector alone: average precision, recall by range, and time by image size."""
+
+import csv
+import math
+import time
+from collections import defaultdict
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import cv2
+import numpy as np
+
+from benchmarks.reference import DRIVES, GAZE_FUSION, STOCK, run, score
+from gaze_fusion_ros.adapters.drive import Drive
+from gaze_fusion_ros.adapters.image_files import read_image
+from gaze_fusion_ros.config import DetectorSettings, Settings
+from gaze_fusion_ros.detection.detector import Detector
+from gaze_fusion_ros.geometry.boxes import iou
+from gaze_fusion_ros.samples import CameraImage, Label
+from tests.reference_data import DATA, MODELS
+
+STILLS = sorted((DATA / "stills/images").iterdir())
+TINY = str(MODELS / "yolov4-tiny")
+RANGES_M = (10, 20, 30, 50, math.inf)
+ON_FOOT_OR_RIDING = (Label.PERSON, Label.CYCLIST, Label.MOTORCYCLIST)
+
+
+def average_precision(scratch: Path) -> None:
+    """Score `detect` on the stills."""
+    detect = [*GAZE_FUSION, "detect", "--min-score", 0.01]
+    print("stills, minimum score 0.01")
+    for name, command in {
+        "ours, default": detect,
+        "ours, fp32": [*detect, "--set", "detector.precision=fp32"],
+        "stock": [*STOCK, "detect"],
+    }.items():
+        run(*command, STILLS[0])
+        process = run(*command, *STILLS)
+        (scratch / "found.jsonl").write_text(process.output)
+        figures = score("detect", scratch / "found.jsonl", DATA / "stills/labels")
+        print(f"  {name}: {figures}, {process.wall_s:.1f} s for the command")
+
+
+def recall_by_range() -> None:
+    """Count the labelled people and cyclists of `town`, hidden ones too, that get a box."""
+    detector, truths = Detector(DetectorSettings(model=TINY)), defaultdict(list)
+    for row in csv.DictReader((DRIVES / "town/truth.csv").read_text().splitlines()):
+        if row["class"] in ("person", "cyclist"):
+            truths[int(row["stamp_ns"])].append(row)
+    hits = defaultdict(list)
+    with Drive(DRIVES / "town/bag", Settings()) as drive:
+        for image in (item for item in drive if isinstance(item, CameraImage)):
+            found = detector.detect(image.decode(1))
+            boxes = found.boxes[np.isin(found.labels, ON_FOOT_OR_RIDING)]
+            for row in truths[image.stamp_ns]:
+                box = np.array([[float(row[key]) for key in ("x1", "y1", "x2", "y2")]])
+                range_m = math.hypot(float(row["x"]), float(row["y"]))
+                within_m = min(limit for limit in RANGES_M if range_m < limit)
+                hits[row["class"], within_m].append(iou(box, boxes).max(initial=0))
+    print("town, recall of single frames at IoU 0.5 (and 0.3)")
+    for (name, within_m), overlaps in sorted(hits.items()):
+        tight, loose = (np.mean(np.array(overlaps) >= least) for least in (0.5, 0.3))
+        print(f"  {name} under {within_m} m: {tight:.2f} ({loose:.2f}) of {len(overlaps)}")
+
+
+def recall_by_height() -> None:
+    """Count the people in the stills that get a box. These have no range, but a height."""
+    detector, hits = Detector(DetectorSettings(model=TINY)), defaultdict(list)
+    for path in STILLS:
+        found = detector.detect(read_image(path))
+        boxes = found.boxes[np.isin(found.labels, ON_FOOT_OR_RIDING)]
+        labels = np.loadtxt(DATA / f"stills/labels/{path.stem}.txt", ndmin=2)
+        for centre, size in (labels[labels[:, 0] == 0, 1:] * ([1280, 720] * 2)).reshape(-1, 2, 2):
+            box = np.hstack([centre - size / 2, centre + size / 2])[None]
+            under_px = min(limit for limit in (35, 60, 90, math.inf) if size[1] < limit)
+            hits[under_px].append(iou(box, boxes).max(initial=0) >= 0.5)
+    print("stills, recall of people at the default minimum score")
+    for under_px, outcomes in sorted(hits.items()):
+        print(f"  under {under_px} px high: {np.mean(outcomes):.2f} of {len(outcomes)}")
+
+
+def latency() -> None:
+    """Time `Detector.detect` on one image after another."""
+    print("Detector.detect, median ms")
+    images = [read_image(path) for path in STILLS[:20]]
+    for backend, precision in (
+        ("openvino", "int8"),
+        ("openvino", "fp32"),
+        ("onnxruntime", "fp32"),
+        ("torch", "fp32"),
+    ):
+        detector = Detector(
+            DetectorSettings(model=TINY, backend=backend, precision=precision, device="cpu")
+        )
+        figures = {}
+        for size in ((640, 480), (1242, 375), (1920, 1080), (3840, 2160)):
+            times_ms = []
+            for image in [cv2.resize(image, size) for image in images]:
+                started = time.perf_counter()
+                detector.detect(image)
+                times_ms.append((time.perf_counter() - started) * 1e3)
+            figures[size] = round(median(times_ms), 1)
+        print(f"  {backend} {precision}: {figures}")
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as folder:
+        average_precision(Path(folder))
+    recall_by_range()
+    recall_by_height()
+    latency()

@@ -1,0 +1,71 @@
+import pytest
+
+from gaze_fusion_ros.adapters.settings_file import dotted, load_settings, settings_text
+from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.errors import GazeFusionError
+from tests.reference_data import ROOT
+
+DEFAULT_FILE = ROOT / "config/default.yaml"
+
+
+@pytest.fixture
+def load(tmp_path):
+    def write_and_load(text, *overrides, encoding="utf-8"):
+        (tmp_path / "rig.yaml").write_text(text, encoding=encoding)
+        return load_settings(tmp_path / "rig.yaml", overrides)
+
+    return write_and_load
+
+
+def test_the_default_file_is_the_codes_defaults():
+    assert DEFAULT_FILE.read_text() == settings_text(Settings()), "run `make format`"
+    assert load_settings(DEFAULT_FILE, None) == Settings()
+
+
+def test_every_setting_is_described_and_fits_a_ros_parameter():
+    for _, section in Settings():
+        assert all(field.description for field in type(section).model_fields.values())
+    assert all(isinstance(value, str | int | float) for value in dotted(Settings()).values())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "/**:\n  ros__parameters:\n    use_sim_time: true\n    vehicle:\n      width_m: 2",
+        "gaze_fusion:\n  perception:\n    ros__parameters:\n      vehicle.width_m: 2e0",
+        "lidar:\n  ros__parameters: {rpm: 600}\n/**:\n  ros__parameters: {vehicle.width_m: 2.0}",
+        "vehicle: {width_m: 2}\r\ncamera:\r\n",
+    ],
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_the_ways_of_writing_a_file_give_the_same_settings(load, text, encoding):
+    assert load(text, encoding=encoding) == load("", "vehicle.width_m=2") != Settings()
+
+
+def test_an_override_beats_the_file_and_text_stays_text(load):
+    settings = load("vehicle: {width_m: 2}", "vehicle.width_m=2.5", "detector.model=608")
+    assert (settings.vehicle.width_m, settings.detector.model) == (2.5, "608")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("vehicle: {widht_m: 2}", r"no setting vehicle\.widht_m\. Did you mean vehicle\.width_m\?"),
+        ("vehicle: {widht_m: }", r"no setting vehicle\.widht_m"),
+        ("vehicle: {width_m: }", r"vehicle\.width_m is None"),
+        ("vehicle: {width_m: -2}", r"vehicle\.width_m is -2, but it should be greater than 0"),
+        ("vehicle: {width_m: .nan}", r"vehicle\.width_m is nan"),
+        ("vehicle: {width_m: true}", r"vehicle\.width_m is True"),
+        ("vehicle:\n  width_m: 1,9", r"vehicle\.width_m is '1,9'"),
+        ("detector: {backend: cuda}", r"detector\.backend is 'cuda'.*'tensorrt'"),
+        ("camera: {pitch_deg: 2}", r"needs camera\.height_m"),
+        ("vehicle: {width_m: 2, width_m: 3}", "duplicate key"),
+        ("vehicle: [", "not valid YAML"),
+        ("just words", "holds no settings"),
+        ("gaze_fuson:\n  ros__parameters: {vehicle.width_m: 2}", "only for other nodes"),
+        ("format_version: 2", "Upgrade"),
+    ],
+)
+def test_a_mistake_is_named(load, text, message):
+    with pytest.raises(GazeFusionError, match=message):
+        load(text)

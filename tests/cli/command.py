@@ -1,0 +1,37 @@
+"""Runs the installed command as a user does."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+COMMAND = Path(sys.executable).with_name("gaze-fusion")
+
+
+def gaze_fusion(*arguments, **options):
+    return subprocess.run(
+        [COMMAND, *map(str, arguments)], capture_output=True, text=True, check=False, **options
+    )
+
+
+def succeeds(*arguments, **options):
+    """Return what the command prints on stdout."""
+    result = gaze_fusion(*arguments, **options)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def fails(*arguments, **options):
+    """Return the command's one error message."""
+    result = gaze_fusion(*arguments, **options)
+    assert result.returncode != 0
+    assert "Traceback" not in result.stderr, result.stderr
+    assert result.stderr.count("error: ") == 1
+    return result.stderr.partition("error: ")[2]
+
+
+def json_lines(text):
+    def refuse(constant):
+        raise AssertionError(f"{constant} is not JSON")
+
+    return [json.loads(line, parse_constant=refuse) for line in text.splitlines()]

@@ -1,0 +1,22 @@
+import pytest
+
+from gaze_fusion_ros.adapters.image_files import read_image
+from gaze_fusion_ros.detection.model import load_model
+from tests.detection.networks import write_small_model
+from tests.reference_data import DATA, MODELS
+
+
+@pytest.fixture
+def small(tmp_path):
+    return load_model(str(write_small_model(tmp_path)))
+
+
+@pytest.fixture(scope="session")
+def tiny():
+    return load_model(str(MODELS / "yolov4-tiny"))
+
+
+@pytest.fixture(scope="session")
+def stills():
+    """Real frames, day and night, that the bundled INT8 table has not seen."""
+    return [read_image(path) for path in sorted((DATA / "stills/images").iterdir())[1::2]]

@@ -1,0 +1,53 @@
+import itertools
+import threading
+
+import pytest
+
+from gaze_fusion_ros.detection.runner import run_ahead
+from gaze_fusion_ros.errors import BadMessageError
+from gaze_fusion_ros.samples import CameraImage, Frame, GazePoint, Skipped
+
+
+def drive(stamps):
+    return (
+        CameraImage(stamp, None, None) if stamp % 3 == 0 else GazePoint(stamp, None)
+        for stamp in stamps
+    )
+
+
+def detect(image):
+    return Frame(image.stamp_ns, None, None)
+
+
+def test_order_is_kept_when_a_later_image_finishes_first():
+    second_is_done = threading.Event()
+
+    def slow_on_the_first(image):
+        if image.stamp_ns == 0:
+            assert second_is_done.wait(10)
+        second_is_done.set()
+        return detect(image)
+
+    delivered = list(run_ahead(drive(range(50)), slow_on_the_first, lanes=2))
+    assert [(item.stamp_ns, isinstance(item, Frame)) for item in delivered] == [
+        (n, n % 3 == 0) for n in range(50)
+    ]
+
+
+@pytest.mark.parametrize(("lanes", "most_read"), [(1, 30), (2, 45)])
+def test_it_reads_only_a_little_ahead(lanes, most_read):
+    stamps = itertools.count()
+    list(itertools.islice(run_ahead(drive(stamps), detect, lanes), 30))
+    assert next(stamps) <= most_read
+
+
+@pytest.mark.parametrize("lanes", [1, 2])
+def test_a_bad_image_is_skipped_in_its_place(lanes):
+    def fail_on_the_second(image):
+        if image.stamp_ns == 3:
+            raise BadMessageError("undecodable image", "no JPEG")
+        return detect(image)
+
+    delivered = list(run_ahead(drive(range(7)), fail_on_the_second, lanes))
+    assert delivered[3] == Skipped("undecodable image", "no JPEG")
+    assert isinstance(delivered[6], Frame)
