@@ -76,7 +76,7 @@ RUNTIMES = (
 
 def choose_runtime(settings: DetectorSettings) -> Runtime:
     """Return the fastest runtime that the settings allow and that can run here."""
-    allowed = _allowed(settings)
+    allowed = allowed_runtimes(settings)
     if not allowed:
         offered = "; ".join(f"{r}: {', '.join(r.precisions)}" for r in RUNTIMES)
         raise GazeFusionError(
@@ -91,7 +91,7 @@ def choose_runtime(settings: DetectorSettings) -> Runtime:
 
 def passed_over(chosen: Runtime, settings: DetectorSettings) -> list[str]:
     """Say why a CPU was chosen, on a machine that seems meant to use a GPU."""
-    wanted = [runtime for runtime in _allowed(settings) if runtime.device == "gpu"]
+    wanted = [runtime for runtime in allowed_runtimes(settings) if runtime.device == "gpu"]
     if chosen.device == "gpu":
         return []
     if not has_nvidia_gpu() and settings.backend == "auto":
@@ -114,7 +114,8 @@ def has_nvidia_gpu() -> bool:
         return False
 
 
-def _allowed(settings: DetectorSettings) -> list[Runtime]:
+def allowed_runtimes(settings: DetectorSettings) -> list[Runtime]:
+    """Return the runtimes that fit the settings, fastest first, whether or not they can run."""
     return [
         runtime
         for runtime in RUNTIMES

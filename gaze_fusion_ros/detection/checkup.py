@@ -1,0 +1,57 @@
+"""Checks and times each back end that can run here."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from statistics import median
+from typing import Literal
+
+from gaze_fusion_ros.config import DetectorSettings
+from gaze_fusion_ros.detection.agreement import check_against_reference, drawn_street
+from gaze_fusion_ros.detection.backends.choice import Runtime, allowed_runtimes, choose_runtime
+from gaze_fusion_ros.detection.detector import Detector
+from gaze_fusion_ros.detection.plan import Size
+from gaze_fusion_ros.errors import GazeFusionError
+
+_TIMED_RUNS = 15
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """The outcome of one check."""
+
+    verdict: Literal["ok", "absent", "FAILED"]
+    text: str
+
+
+def check_backends(
+    settings: DetectorSettings, camera: Size, report: Callable[[str], None]
+) -> Iterator[Finding]:
+    """Yield a finding for each runtime that the settings allow, fastest first."""
+    choose_runtime(settings)  # Raises where none of them can run.
+    for runtime in allowed_runtimes(settings):
+        if obstacle := runtime.obstacle():
+            yield Finding("absent", f"{runtime}: {obstacle}")
+            continue
+        try:
+            yield _check(runtime, settings, camera, report)
+        except GazeFusionError as error:
+            yield Finding("FAILED", f"{runtime}: {error}")
+
+
+def _check(
+    runtime: Runtime, settings: DetectorSettings, camera: Size, report: Callable[[str], None]
+) -> Finding:
+    only_this = settings.model_copy(update={"backend": runtime.name, "device": runtime.device})
+    detector = Detector(only_this, report=report)
+    info, plan = detector.prepare(camera), detector.plan(camera)
+    agreement = check_against_reference(detector.backend(plan), plan)
+    picture, times_ms = drawn_street(camera), []
+    for _ in range(_TIMED_RUNS):
+        started_s = time.perf_counter()
+        detector.detect(picture)
+        times_ms.append((time.perf_counter() - started_s) * 1e3)
+    text = f"{info}: {median(times_ms):.1f} ms; against the reference, {agreement}"
+    return Finding("ok" if agreement else "FAILED", text)
