@@ -79,6 +79,8 @@
     tracking:
       # A detection that scores less can continue a track, but not start one.
       start_score: 0.25
+      # A track is published only while it mostly scores more. People need 1.25 times this.
+      clutter_score: 0.4
       # How long a road user that is no longer detected keeps its id.
       memory_s: 2.0
       # Let the gaze direction update the track that the driver's eyes follow.
@@ -100,4 +102,4 @@
       # A road user that the driver may have missed is pointed out from this time to collision.
       advisory_ttc_s: 4.0
       # An alert leaves this long to react before hard braking must begin.
-      reaction_s: 1.3
+      reaction_s: 1.4

@@ -118,6 +118,8 @@ class TrackingSettings(Section):
 
     start_score: float = Field(default=0.25, gt=0, lt=1)
     """A detection that scores less can continue a track, but not start one."""
+    clutter_score: float = Field(default=0.4, ge=0, le=0.75)
+    """A track is published only while it mostly scores more. People need 1.25 times this."""
     memory_s: float = Field(default=2.0, ge=0, le=10)
     """How long a road user that is no longer detected keeps its id."""
     fuse_gaze: bool = True
@@ -142,7 +144,7 @@ class WarningSettings(Section):
 
     advisory_ttc_s: float = Field(default=4.0, ge=0, le=4.5)
     """A road user that the driver may have missed is pointed out from this time to collision."""
-    reaction_s: float = Field(default=1.3, ge=0.5, le=3)
+    reaction_s: float = Field(default=1.4, ge=0.5, le=3)
     """An alert leaves this long to react before hard braking must begin."""
 
 

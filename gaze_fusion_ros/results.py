@@ -131,7 +131,7 @@ class Due(Generic[S]):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Sight:
-    """The gaze, for the stages. A direction is azimuth and elevation from the camera, in radians."""
+    """The gaze, for the stages. A direction is azimuth and elevation, in radians."""
 
     state: InputState
     gaze: Gaze | None
@@ -153,12 +153,14 @@ class Tracks:
     labels: Ints
     scores: Floats
     seen: Bools
+    ages_s: Floats
     boxes: Floats
     """NaN outside the image."""
     bounds: Floats
     """Each box in radians: least azimuth and elevation, then greatest."""
     positions_m: Floats
     velocities_mps: Floats
+    accelerations_mps2: Floats
     covariances: Floats
     sizes_m: Floats
     headings_rad: Floats

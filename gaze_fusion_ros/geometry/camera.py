@@ -38,15 +38,15 @@ class Lens:
 
         A pixel beyond the reach of the lens model gets the outermost direction on its side.
         """
+        plane = (pixels - self.matrix[:2, 2]) / self.matrix.diagonal()[:2]
+        distortion = self._distortion()
         rays = np.ones((len(pixels), 3))
-        rays[:, :2] = (pixels - self.matrix[:2, 2]) / self.matrix.diagonal()[:2]
-        if distortion := self._distortion():
-            rays[:, :2] = distortion.remove(rays[:, :2])
+        rays[:, :2] = distortion.remove(plane) if distortion else plane
         return rays
 
     def pixels(self, points: Floats) -> Floats:
         """Return the pixel of each row of points, or NaN for one that the lens cannot see."""
-        plane = points[:, :2] / np.where(points[:, 2:] > 0, points[:, 2:], np.nan)
+        plane: Floats = points[:, :2] / np.where(points[:, 2:] > 0, points[:, 2:], np.nan)
         if distortion := self._distortion():
             plane = distortion.apply(plane)
         return plane * self.matrix.diagonal()[:2] + self.matrix[:2, 2]

@@ -17,16 +17,17 @@ from gaze_fusion_ros.results import EgoState, Tracks
 
 # Sideways, the footprints must overlap by this many standard deviations of the road user's path,
 # but never by more than this share of the most that they can. One that is squarely in the lane
-# already gets no such benefit of the doubt.
+# already, or in a conflict, gets no such benefit of the doubt.
 _OVERLAP_SIGMAS, _MOST_OVERLAP_SHARE = 0.5, 0.5
 # A driver who is standing, or will be by then, can do nothing about what comes.
 _STANDING_MPS = 1.0
-# A closing speed that is not this many standard deviations above zero may be noise.
-_CLOSING_SIGMAS = 2.0
+# A closing speed that is not this many standard deviations above zero may be noise. Once a
+# conflict has begun, less keeps it going.
+_CLOSING_SIGMAS, _STILL_CLOSING_SIGMAS = 2.0, 1.2
 # A road user beside the lane must be heading for it by this many.
 _CROSSING_SIGMAS = 3.0
-# Until its speed is known this well, a new track may as well be driving as standing.
-_SETTLED_MPS, _SETTLED_SHARE = 2.0, 0.125
+# Until its speed is known this well, or it is this old, a track may as well drive as stand.
+_SETTLED_MPS, _SETTLED_S = 2.0, 1.2
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -45,30 +46,41 @@ class ConflictFinder:
     def __init__(self, vehicle: VehicleSettings) -> None:
         self._vehicle = vehicle
         self._ego_paths = EgoPathPredictor()
+        self._ongoing: set[int] = set()
 
     def update(self, stamp_ns: int, tracks: Tracks, ego: EgoState | None) -> Conflicts:
         """Return each track's conflict with the vehicle."""
         self._ego_paths.observe(stamp_ns, ego)
         speed_mps = 0.0 if ego is None else ego.velocity_mps[0]
         closing_mps = speed_mps - tracks.velocities_mps[:, 0]
-        real = _surely_closing(closing_mps, np.sqrt(tracks.covariances[:, 2, 2]))
-        real &= tracks.positions_m[:, 0] > self._vehicle.front_m
-        if not real.any() or (ego is not None and speed_mps < _STANDING_MPS):
-            return Conflicts(np.full(len(tracks), np.inf), closing_mps)
-        times_s = tracks.paths[0, :, 0]
+        ongoing = np.array([i in self._ongoing for i in tracks.ids.tolist()], bool)
+        suspect = _surely_closing(tracks, closing_mps, ongoing)
+        suspect &= tracks.positions_m[:, 0] > self._vehicle.front_m
+        ttc_s: Floats = np.full(len(tracks), np.inf)
+        if suspect.any() and (ego is None or speed_mps >= _STANDING_MPS):
+            ttc_s = self._times_to_collision(tracks, suspect, ongoing, ego)
+        self._ongoing = set(tracks.ids[ttc_s < np.inf].tolist())
+        return Conflicts(ttc_s, closing_mps)
+
+    def _times_to_collision(
+        self, tracks: Tracks, suspect: Bools, ongoing: Bools, ego: EgoState | None
+    ) -> Floats:
+        width_m, times_s = self._vehicle.width_m, tracks.paths[0, :, 0]
         paths = self._ego_paths.predict(ego, times_s)
         x_m, y_m = tracks.positions_m.T
         offsets_m = np.abs(y_m - paths.curvature * x_m**2 / 2)
-        contacts_s = self._first_contacts(tracks, paths, offsets_m < self._vehicle.width_m / 2)
-        beside = offsets_m > self._vehicle.width_m + tracks.sizes_m[:, 1] / 2
-        real &= ~beside | _surely_crossing(tracks, paths.curvature)
-        ttc_s = contacts_s[0]
+        in_lane = offsets_m + paths.curvature_doubt * x_m**2 / 2 < width_m / 2
+        beside = offsets_m > width_m + tracks.sizes_m[:, 1] / 2
+        real = suspect & (~beside | _surely_crossing(tracks, paths.curvature))
+        if not real.any():
+            return np.full(len(tracks), np.inf)
+        contacts_s = self._first_contacts(tracks, paths, in_lane | ongoing)
         real &= np.isfinite(contacts_s).all(axis=0)
         if paths.speed_mps is not None:
-            real &= np.interp(ttc_s, times_s, paths.speed_mps) >= _STANDING_MPS
-        return Conflicts(np.where(real, ttc_s, np.inf), closing_mps)
+            real &= np.interp(contacts_s[0], times_s, paths.speed_mps) >= _STANDING_MPS
+        return np.where(real, contacts_s[0], np.inf)
 
-    def _first_contacts(self, tracks: Tracks, paths: EgoPaths, in_lane: Bools) -> Floats:
+    def _first_contacts(self, tracks: Tracks, paths: EgoPaths, no_margin: Bools) -> Floats:
         """Return when each track (columns) first touches the vehicle on each path (rows)."""
         vehicle, times_s = self._vehicle, tracks.paths[0, :, 0]
         heading = paths.heading_rad[:, None]
@@ -88,7 +100,7 @@ class ConflictFinder:
         half_width = (vehicle.width_m + length * across + width * along) / 2
         sigma_m = np.sqrt(tracks.path_covariances[..., 1, 1])
         margin_m = np.minimum(_OVERLAP_SIGMAS * sigma_m, _MOST_OVERLAP_SHARE * half_width)
-        half_width -= margin_m * ~in_lane[:, None]
+        half_width -= margin_m * ~no_margin[:, None]
 
         enter_x, leave_x = _within(ahead, half_length)
         enter_y, leave_y = _within(aside, half_width)
@@ -108,9 +120,12 @@ def _surely_crossing(tracks: Tracks, curvature: float) -> Bools:
     return crossing
 
 
-def _surely_closing(closing_mps: Floats, sigma_mps: Floats) -> Bools:
-    settled = sigma_mps < np.maximum(_SETTLED_MPS, _SETTLED_SHARE * closing_mps)
-    return settled & (closing_mps > _CLOSING_SIGMAS * sigma_mps)
+def _surely_closing(tracks: Tracks, closing_mps: Floats, ongoing: Bools) -> Bools:
+    sigma_mps = np.sqrt(tracks.covariances[:, 2, 2])
+    settled = (sigma_mps < _SETTLED_MPS) | (tracks.ages_s > _SETTLED_S)
+    sigmas = np.where(ongoing, _STILL_CLOSING_SIGMAS, _CLOSING_SIGMAS)
+    closing: Bools = settled & (closing_mps > sigmas * sigma_mps)
+    return closing
 
 
 def _within(offsets: Floats, limits: Floats) -> tuple[Floats, Floats]:

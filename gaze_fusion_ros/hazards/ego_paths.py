@@ -15,7 +15,8 @@ from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.results import EgoState
 
 # Drivers keep their lane with about this much sideways acceleration, without noticing.
-_WANDER_MPS2 = 0.1
+# Below this speed the steering wheel wanders no further.
+_WANDER_MPS2, _SLOWEST_WANDER_MPS = 0.06, 5.0
 # The steering is compared with its mean over this time. On a steady bend the two agree.
 _HABIT_S = 1.0
 # A turn tighter than this radius is a corner: it will end, and may do so within this time.
@@ -35,6 +36,8 @@ class EgoPaths:
     """At each time. None where it is unknown, and the road users' paths are relative."""
     curvature: float
     """Of the likeliest path, in radians a metre."""
+    curvature_doubt: float
+    """How much the driver may yet change it."""
 
 
 class EgoPathPredictor:
@@ -56,32 +59,40 @@ class EgoPathPredictor:
         """Return the paths at these evenly spaced times."""
         if ego is None:
             still = np.zeros((1, len(times_s)))
-            return EgoPaths(still, still, still, None, 0.0)
+            return EgoPaths(still, still, still, None, 0.0, 0.0)
         # Braking is counted. Speeding up is not: drivers ease off long before they hit something.
         speed_mps, braking_mps2 = max(ego.velocity_mps[0], 0.0), max(-ego.acceleration_mps2, 1e-9)
         moving_s = np.minimum(times_s, speed_mps / braking_mps2)
         distance_m = speed_mps * moving_s - braking_mps2 * moving_s**2 / 2
         steps_m = np.diff(distance_m, prepend=0.0)
-        turns = self._curvatures(ego, times_s) * steps_m
+        curvature = _curvature(ego)
+        change = abs(curvature - self._usual_curvature)
+        turns = _curvatures(curvature, change, speed_mps, times_s) * steps_m
         heading = turns.cumsum(axis=1)
         chord = heading - turns / 2
-        x_m, y_m = (
-            (steps_m * np.cos(chord)).cumsum(axis=1),
-            (steps_m * np.sin(chord)).cumsum(axis=1),
+        return EgoPaths(
+            x_m=(steps_m * np.cos(chord)).cumsum(axis=1),
+            y_m=(steps_m * np.sin(chord)).cumsum(axis=1),
+            heading_rad=heading,
+            speed_mps=speed_mps - braking_mps2 * moving_s,
+            curvature=curvature,
+            curvature_doubt=abs(curvature) if _is_corner(curvature) else change,
         )
-        return EgoPaths(x_m, y_m, heading, speed_mps - braking_mps2 * moving_s, _curvature(ego))
 
-    def _curvatures(self, ego: EgoState, times_s: Floats) -> Floats:
-        """Return the present steering held, changed either way, and unwound if in a corner."""
-        curvature = _curvature(ego)
-        wander = _WANDER_MPS2 / max(ego.velocity_mps[0], _CRAWL_MPS * 5) ** 2
-        change = abs(curvature - self._usual_curvature) + wander
-        curvatures = np.empty((4, len(times_s)))
-        curvatures[:] = [[curvature], [curvature - change], [curvature + change], [curvature]]
-        if abs(curvature) > 1 / _CORNER_M:
-            curvatures[3] *= np.exp(-times_s / _CORNER_S)
-        return curvatures
+
+def _curvatures(curvature: float, change: float, speed_mps: float, times_s: Floats) -> Floats:
+    """Return the present steering held, changed either way, and unwound if in a corner."""
+    change += _WANDER_MPS2 / max(speed_mps, _SLOWEST_WANDER_MPS) ** 2
+    curvatures = np.empty((4, len(times_s)))
+    curvatures[:] = [[curvature], [curvature - change], [curvature + change], [curvature]]
+    if _is_corner(curvature):
+        curvatures[3] *= np.exp(-times_s / _CORNER_S)
+    return curvatures
 
 
 def _curvature(ego: EgoState) -> float:
     return ego.yaw_rate_rps / max(float(ego.velocity_mps[0]), _CRAWL_MPS)
+
+
+def _is_corner(curvature: float) -> bool:
+    return abs(curvature) > 1 / _CORNER_M

@@ -14,6 +14,9 @@ from gaze_fusion_ros.results import DriverWarning, EgoState, Level, Tracks
 
 # ISO 15623 wants the warning before braking harder than 0.68 g is needed.
 _HARD_BRAKING_MPS2 = 0.68 * 9.81
+# A camera sees a lead's braking late and at first too gently. As the braking seen grows from the
+# first value to the second, the alert comes earlier by up to this time.
+_LEAD_BRAKING_MPS2, _BRAKING_LAG_S = (0.6, 1.2), 1.0
 # A conflict must last this long to be more than one bad box. An advisory can afford more.
 _PROOF_S: dict[Level, float] = {"alert": 0.15, "advisory": 0.35}
 # A warning outlasts its cause by this long, so that it does not flicker.
@@ -50,13 +53,13 @@ class WarningPolicy:
         ego: EgoState | None,
     ) -> tuple[DriverWarning, ...]:
         """Return the warnings, most urgent first."""
-        for row in np.isfinite(conflicts.ttc_s).nonzero()[0]:
+        for row in np.isfinite(conflicts.ttc_s).nonzero()[0].tolist():
             track_id, ttc_s = int(tracks.ids[row]), float(conflicts.ttc_s[row])
             episode = self._episodes.setdefault(track_id, _Episode(stamp_ns, stamp_ns))
             episode.last_ns = stamp_ns
             aware = None if awareness is None else bool(awareness[row] >= _AWARE)
-            speed_mps = max(conflicts.closing_mps[row], 0.0 if ego is None else ego.velocity_mps[0])
-            level = self._level(ttc_s, speed_mps, aware=aware)
+            last_moment_s = self._last_moment_s(tracks, row, conflicts.closing_mps[row], ego)
+            level = self._level(ttc_s, last_moment_s, aware=aware)
             if level and (stamp_ns - episode.began_ns) / 1e9 >= _PROOF_S[level]:
                 reason = _situation(tracks, row, ego) + (", not looked at" * (aware is False))
                 _raise(episode, stamp_ns, DriverWarning(track_id, level, ttc_s, reason))
@@ -64,9 +67,20 @@ class WarningPolicy:
         warnings = [e.warning for i, e in self._episodes.items() if e.warning and i in tracks.ids]
         return tuple(sorted(warnings, key=lambda w: (w.level != "alert", w.ttc_s, w.id)))
 
-    def _level(self, ttc_s: float, speed_mps: float, *, aware: bool | None) -> Level | None:
+    def _last_moment_s(
+        self, tracks: Tracks, row: int, closing_mps: float, ego: EgoState | None
+    ) -> float:
+        """Return the time to collision at which the alert is due."""
+        speed_mps = max(closing_mps, 0.0 if ego is None else float(ego.velocity_mps[0]))
         # Stopping from v at deceleration a takes as much road as v / 2a seconds of driving on.
-        if ttc_s <= self._settings.reaction_s + speed_mps / (2 * _HARD_BRAKING_MPS2):
+        stopping_s = speed_mps / (2 * _HARD_BRAKING_MPS2)
+        leading = ego is not None and tracks.velocities_mps[row, 0] > _MOVING_MPS
+        braking_mps2 = -tracks.accelerations_mps2[row, 0] if leading else 0.0
+        allowance_s = float(np.interp(braking_mps2, _LEAD_BRAKING_MPS2, (0, _BRAKING_LAG_S)))
+        return self._settings.reaction_s + stopping_s + allowance_s
+
+    def _level(self, ttc_s: float, last_moment_s: float, *, aware: bool | None) -> Level | None:
+        if ttc_s <= last_moment_s:
             return "alert"
         return "advisory" if ttc_s <= self._settings.advisory_ttc_s and not aware else None
 

@@ -34,6 +34,7 @@ _IN_LANE, _OFF_LANE = np.array([0.25, 0.45, 0.3]), np.array([0.55, 0.1, 0.35])
 _HALF_LANE_M = 2.0
 # Going with the traffic is moving like the vehicle itself, within this share of the class's speeds.
 _TRAFFIC_SHARE = np.array([0.4, 0.2])
+# A cyclist beside fast traffic does not keep up: no speed exceeds this many of the class's sigmas.
 _FASTEST_SIGMAS = 3.0
 
 # The headings to choose from, and how unlikely each is: most vehicles line up with the road or

@@ -13,24 +13,24 @@ from gaze_fusion_ros.tracking.view import Sightings, View
 # So large that an edge counts for nothing.
 UNMEASURED_SIGMA = 1e3
 # No detector places an edge better than this, however small the box.
-_EDGE_SIGMA_PX = 0.6
+_EDGE_SIGMA_PX = 0.35
 # A box that scores 0 is this many times as noisy, on top, as one that scores 1.
 _DOUBT = 3.0
 # The body pitches on its springs, which moves top and bottom together.
 _PITCH_SIGMA_RAD = 0.002
 # No road user is quite a cuboid, so a box's width is off by this many times an edge's noise.
-_WIDTH_SIGMAS = 1.0
+_WIDTH_SIGMAS = 2.5
 _TOGETHER, _APART = kalman.outer(np.array([[0, 1, 0, 1], [1, 0, -1, 0]]))
 # Beyond this many standard deviations an edge is more likely hidden or wrong than informative.
 _OUTLIER_SIGMAS = 2.0
 
-# Roughness is 1 for a large detector and about 3 for a tiny one. It starts in between.
-_FIRST_ROUGHNESS, _ROUGHNESS_LIMITS = 2.0, (0.5, 6.0)
+# Roughness is under 2 for a large detector and over 3 for a tiny one. It starts in between.
+_FIRST_ROUGHNESS, _ROUGHNESS_LIMITS = 2.5, (0.5, 8.0)
 # It is a mean over this many boxes, of which the first value counts as a few.
 _MEMORY_BOXES, _FIRST_BOXES = 300, 20
 # White noise would change a box's height by a median of 1.35 standard deviations of an edge. A
 # detector's errors last for several frames, so they are larger than their changes suggest.
-_TYPICAL_CHANGE = 0.7
+_TYPICAL_CHANGE = 0.45
 
 
 class BoxNoise:
@@ -68,8 +68,11 @@ class BoxNoise:
 def edge_covariance(sigmas: Floats) -> Floats:
     """Return the covariance of each box's four edges."""
     width_sigma = _WIDTH_SIGMAS * np.minimum(sigmas[:, LEFT], sigmas[:, RIGHT])
+    # With the height cut off, as for a car just ahead, only the width shows the range change.
+    width_sigma *= np.maximum(sigmas[:, TOP], sigmas[:, BOTTOM]) < UNMEASURED_SIGMA
     covariance: Floats = sigmas[..., None] ** 2 * np.eye(4) + _PITCH_SIGMA_RAD**2 * _TOGETHER
-    return covariance + width_sigma[:, None, None] ** 2 * _APART
+    covariance += width_sigma[:, None, None] ** 2 * _APART
+    return covariance
 
 
 def soften(sigmas: Floats, errors: Floats, spread: Floats) -> Floats:

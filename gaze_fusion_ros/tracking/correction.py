@@ -14,8 +14,6 @@ from gaze_fusion_ros.tracking.view import View
 _SMALLEST_M = 0.2
 # The states that grow when the whole scene is scaled about the camera: all but the angles.
 _SCALES = ~np.isin(np.arange(STATES), [HEADING, SLOPE])
-# Successive boxes share much of their error, so each says less about the mode than it seems to.
-_EVIDENCE_SHARE = 0.6
 
 
 def with_boxes(
@@ -25,7 +23,7 @@ def with_boxes(
     innovation = edges[:, None] - outlines.value
     posterior, log_likelihoods = kalman.update(modes, innovation, outlines.jacobian, noise[:, None])
     np.maximum(posterior.mean[..., SIZE], _SMALLEST_M, out=posterior.mean[..., SIZE])
-    return _keep_scale_unknown(modes, posterior), _EVIDENCE_SHARE * log_likelihoods
+    return _keep_scale_unknown(modes, posterior), log_likelihoods
 
 
 def with_gaze(

@@ -46,12 +46,18 @@ class GazeLock:
     def __init__(self) -> None:
         self._lock: _Lock | None = None
 
+    def is_steady(self, sight: Sight, dt_s: float) -> bool:
+        """Return whether the eyes have held on since the last frame. If not, the lock is gone."""
+        steady = sight.direction is not None and sight.steady_s >= dt_s
+        if not steady:
+            self._lock = None
+        return steady
+
     def update(
         self, sight: Sight, dt_s: float, ids: Ints, azimuths: Floats, bounds: Floats, seen: Bools
     ) -> GazeBearing | None:
-        """Return the gaze's measurement, if the eyes follow one of these predicted tracks."""
-        if sight.gaze is None or sight.direction is None or sight.steady_s < dt_s:
-            self._lock = None
+        """Return the gaze's measurement, if the eyes follow one of these tracks."""
+        if sight.gaze is None or sight.direction is None:
             return None
         gaze_rad, lock = float(sight.direction[0]), self._lock
         if lock and lock.id in ids:

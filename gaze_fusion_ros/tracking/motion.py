@@ -40,15 +40,15 @@ _POSITION_DRIFT_M = 0.05
 _VELOCITY_DRIFT_MPS = np.array([0.05, 0.3, 0.3])
 _ACCELERATION_DRIFT_MPS2 = np.array([0.05, 0.5, 0.5])
 _HEADING_DRIFT_RAD = np.array([0.02, 0.05, 0.05])
-_PEDAL_DRIFT_MPS2 = 2.5
+_PEDAL_DRIFT_MPS2 = 2.8
 # Relative motion also holds whatever the vehicle's own driver does, up to an emergency stop.
 _OWN_PEDAL_DRIFT_MPS, _OWN_PEDAL_DRIFT_MPS2 = 3.0, 3.0
 # No road user is quite a cuboid, so what was learnt of its size fades back to the class's.
 _SIZE_S = np.array([5.0, 5.0, 30.0])
 # How fast the vehicle's own heading becomes uncertain, with and without a measured turn.
-_KNOWN_TURN_DRIFT_RAD, _UNKNOWN_TURN_DRIFT_RAD = 0.002, 0.03
+_KNOWN_TURN_DRIFT_RAD, _UNKNOWN_TURN_DRIFT_RAD = 0.003, 0.03
 # Switches a second, to (rows) from (columns) standing, cruising and manoeuvring.
-_SWITCH_RATES = np.array([[0.0, 0.15, 0.6], [0.02, 0.0, 1.0], [0.05, 0.4, 0.0]])
+_SWITCH_RATES = np.array([[0.0, 0.15, 0.6], [0.02, 0.0, 1.0], [0.05, 0.8, 0.0]])
 # Only a road user slower than about this can come to a stand from one frame to the next.
 _STOPPING_MPS = 1.0
 # A road user that is clearly moving, by this many standard deviations, soon points that way.

@@ -11,6 +11,7 @@ from gaze_fusion_ros.tracking import kalman
 from gaze_fusion_ros.tracking.measurement import outline
 from gaze_fusion_ros.tracking.paths import path_covariances, predict_paths
 from gaze_fusion_ros.tracking.state import (
+    ACCELERATION,
     AX,
     HEADING,
     POSITION,
@@ -24,9 +25,11 @@ from gaze_fusion_ros.tracking.table import TrackTable
 from gaze_fusion_ros.tracking.view import View
 
 # Errors that no number of frames removes: a detector's habit of drawing boxes too large or too
-# small, as a share of the range, and the difference between a road user and a cuboid.
-_RANGE_BIAS_SHARE, _SHAPE_SIGMA_M = 0.025, 0.1
-_TRUST, _POW, _VIS = 1.0, 1.0, 0.5
+# small, as a share of the range, and the difference between a road user and a cuboid. Both grow
+# with the detector's roughness.
+_RANGE_BIAS_SHARE, _SHAPE_SIGMA_M = 0.016, 0.06
+# A coasting road user with less than this share of its box in view has left the image.
+_LEAST_IN_VIEW = 0.5
 
 
 def report(table: TrackTable, view: View, roughness: float) -> Tracks:
@@ -34,33 +37,36 @@ def report(table: TrackTable, view: View, roughness: float) -> Tracks:
     table = table[table.reported]
     merged = kalman.merge(table.modes, table.mode_probabilities)
     states, covariances = merged.mean, merged.covariance
-    covariances[:, POSITION, POSITION] += roughness**2 * _lasting_error(
-        states[:, POSITION] - view.origin_m
-    )
-    seen = table.unseen_s == 0
-    filtered = outline(states, view).value
-    trust = np.where(seen, np.minimum(_TRUST * table.scores**_POW, 1), 0)[:, None]
-    table.edges = trust * table.edges + (1 - trust) * np.where(
-        seen[:, None], view.clip(filtered), filtered
-    )
-    table.boxes = view.boxes(table.edges)
-    table.boxes[area(view.clip(table.edges)) < _VIS * area(table.edges)] = np.nan
+    offsets_m = states[:, POSITION] - view.origin_m
+    covariances[:, POSITION, POSITION] += roughness**2 * _lasting_error(offsets_m)
+    edges = outline(states, view).value
     standing = table.mode_probabilities[:, STANDING]
     return Tracks(
         ids=table.ids,
         labels=table.labels,
         scores=table.scores,
-        seen=seen,
-        boxes=table.boxes,
-        bounds=view.bounds(table.edges),
+        seen=table.seen,
+        ages_s=table.ages_s,
+        boxes=_boxes(table, edges, view),
+        bounds=view.bounds(np.where(table.seen[:, None], table.edges, edges)),
         positions_m=states[:, POSITION],
         velocities_mps=states[:, VELOCITY],
+        accelerations_mps2=states[:, ACCELERATION],
         covariances=covariances[:, :AX, :AX],
         sizes_m=states[:, SIZE],
         headings_rad=_headings(states),
         paths=predict_paths(states),
         path_covariances=path_covariances(covariances, table.labels, standing),
     )
+
+
+def _boxes(table: TrackTable, edges: Floats, view: View) -> Floats:
+    """Return the detection as far as its score trusts it, and for the rest the filter's box."""
+    filtered, seen = view.boxes(edges), table.seen
+    filtered[area(view.clip(edges)) < _LEAST_IN_VIEW * area(edges)] = np.nan
+    doubt = np.maximum(1 - table.scores, 0)[:, None]
+    shift = doubt * (filtered - table.boxes)
+    return np.where(seen[:, None], table.boxes + np.where(np.isnan(shift), 0, shift), filtered)
 
 
 def _lasting_error(offsets_m: Floats) -> Floats:

@@ -37,17 +37,17 @@ class Kind:
     """How abruptly it changes its velocity, relative to a car."""
     edge_noise: float
     """The jitter of a box's edge as a share of its size. Limbs make a box restless."""
-    clutter_score: float
-    """Detections that keep scoring less than this are more often clutter than real."""
+    clutter: float
+    """The factor on `tracking.clutter_score`. Poles and signs pass for people."""
 
 
 KINDS = {
-    Label.PERSON: Kind((0.7, 0.6, 1.75), (0.2, 0.2, 0.11), 1.2, 0.4, 0.025, 0.5),
-    Label.CYCLIST: Kind((1.75, 0.6, 1.7), (0.2, 0.15, 0.11), 4.0, 0.6, 0.025, 0.4),
-    Label.MOTORCYCLIST: Kind((2.1, 0.8, 1.65), (0.2, 0.15, 0.13), 10.0, 1.0, 0.025, 0.4),
-    Label.CAR: Kind((4.1, 1.7, 1.53), (0.45, 0.12, 0.13), 10.0, 1.0, 0.015, 0.4),
-    Label.TRUCK: Kind((6.0, 2.1, 2.4), (2.0, 0.3, 0.55), 10.0, 1.0, 0.02, 0.4),
-    Label.BUS: Kind((11.0, 2.5, 3.1), (2.5, 0.2, 0.4), 10.0, 1.0, 0.02, 0.4),
+    Label.PERSON: Kind((0.7, 0.6, 1.75), (0.2, 0.2, 0.11), 1.2, 0.27, 0.025, 1.25),
+    Label.CYCLIST: Kind((1.75, 0.6, 1.7), (0.2, 0.15, 0.11), 4.0, 0.6, 0.025, 1.0),
+    Label.MOTORCYCLIST: Kind((2.1, 0.8, 1.65), (0.2, 0.15, 0.13), 10.0, 1.0, 0.025, 1.0),
+    Label.CAR: Kind((4.1, 1.7, 1.53), (0.45, 0.12, 0.13), 10.0, 1.0, 0.015, 1.0),
+    Label.TRUCK: Kind((6.0, 2.1, 2.4), (2.0, 0.3, 0.55), 10.0, 1.0, 0.02, 1.0),
+    Label.BUS: Kind((11.0, 2.5, 3.1), (2.5, 0.2, 0.4), 10.0, 1.0, 0.02, 1.0),
 }
 _COLUMNS = {f.name: np.array([getattr(k, f.name) for k in KINDS.values()]) for f in fields(Kind)}
 

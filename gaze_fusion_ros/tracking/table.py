@@ -10,20 +10,23 @@ from gaze_fusion_ros.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.geometry.boxes import iou
 from gaze_fusion_ros.samples import Label
 from gaze_fusion_ros.tracking import kalman
-from gaze_fusion_ros.tracking.birth import mode_prior
-from gaze_fusion_ros.tracking.state import CRUISING, KINDS, VELOCITY, is_rider, prior
+from gaze_fusion_ros.tracking.state import CRUISING, KINDS, MODES, STATES, VELOCITY, is_rider
 from gaze_fusion_ros.tracking.view import Sightings
 
 # A track is believed from this much evidence, and cannot save up more than that.
 _BELIEVED, _MOST_EVIDENCE = 0.3, 2.0
-# Evidence lost in a second without a detection.
+# Evidence lost in a second without a detection: the surest track is published for 0.4 s more.
 _FADE_PER_S = 4.0
 # A track that nobody believes yet is dropped after so long without a detection.
 _TRIAL_S = 0.25
+# A track that has gone unseen for this long has no better claim to a box than a new one.
+_STALE_S = 0.5
 # The class in use counts this many times, so that it does not flip back and forth.
 _LOYALTY = 1.5
+# What is left of a vote after each later one.
 _VOTE_MEMORY = 0.95
-_WALKING_MPS = 2.0
+_FASTEST_WALK_MPS = 2.0
+# A spare box that overlaps a track's own this much is a second box on the same road user.
 _DUPLICATE_OVERLAP = 0.5
 
 
@@ -40,24 +43,39 @@ class TrackTable:
     """The recent sum of scores for each class."""
     scores: Floats
     boxes: Floats
-    """The last detection, in pixels and as edges."""
+    """The last detection, in pixels."""
     edges: Floats
+    """This frame's detection, or else the prediction."""
     errors: Floats
     """How far those edges were from the prediction."""
     evidence: Floats
     confirmed: Bools
     """It has been believed at some time."""
     unseen_s: Floats
+    ages_s: Floats
 
     @staticmethod
-    def start(ids: Ints, sightings: Sightings, modes: kalman.Gaussians) -> TrackTable:
+    def empty() -> TrackTable:
+        """Return a table with no tracks."""
+        none, boxes = np.empty(0), np.empty((0, 4))
+        sightings = Sightings(boxes, none, none.astype(int), boxes, boxes.astype(bool))
+        modes = kalman.Gaussians(np.empty((0, MODES, STATES)), np.empty((0, MODES, STATES, STATES)))
+        return TrackTable.start(sightings.labels, sightings, modes, np.empty((0, MODES)), none)
+
+    @staticmethod
+    def start(
+        ids: Ints,
+        sightings: Sightings,
+        modes: kalman.Gaussians,
+        mode_probabilities: Floats,
+        evidence: Floats,
+    ) -> TrackTable:
         """Return one new track for each sighting."""
-        evidence = _support(sightings)
         return TrackTable(
             ids=ids,
             means=modes.mean,
             covariances=modes.covariance,
-            mode_probabilities=mode_prior(modes.mean),
+            mode_probabilities=mode_probabilities,
             labels=sightings.labels,
             votes=np.eye(len(KINDS))[sightings.labels] * sightings.scores[:, None],
             scores=sightings.scores,
@@ -67,6 +85,7 @@ class TrackTable:
             evidence=evidence,
             confirmed=evidence >= _BELIEVED,
             unseen_s=np.zeros(len(ids)),
+            ages_s=np.zeros(len(ids)),
         )
 
     def __len__(self) -> int:
@@ -94,20 +113,33 @@ class TrackTable:
         """Which tracks are published. The rest wait, to be confirmed or to be seen again."""
         return self.evidence >= _BELIEVED
 
+    @property
+    def seen(self) -> Bools:
+        """Which tracks had a detection in the last frame recorded."""
+        seen: Bools = self.unseen_s == 0
+        return seen
+
+    @property
+    def handicaps(self) -> Floats:
+        """From 0 to 1: how weak each track's claim to a box is."""
+        handicaps: Floats = (np.minimum(self.unseen_s / _STALE_S, 1) + ~self.confirmed) / 2
+        return handicaps
+
     def alive(self, memory_s: float) -> Bools:
         """Return which tracks are worth keeping."""
         return self.unseen_s <= np.where(self.confirmed, memory_s, _TRIAL_S)
 
-    def record(self, rows: Ints, sightings: Sightings, dt_s: float) -> None:
+    def record(self, rows: Ints, sightings: Sightings, support: Floats, dt_s: float) -> None:
         """Note that these rows were seen, and that the others were not."""
         evidence = self.evidence - _FADE_PER_S * dt_s
-        evidence[rows] = self.evidence[rows] + _support(sightings)
+        evidence[rows] = self.evidence[rows] + support
         self.evidence = np.minimum(np.maximum(evidence, 0), _MOST_EVIDENCE)
         self.confirmed |= self.evidence >= _BELIEVED
+        self.ages_s += dt_s
         self.unseen_s += dt_s
         self.unseen_s[rows] = 0
         self.scores[rows] = sightings.scores
-        self.boxes[rows], self.edges[rows] = sightings.boxes, sightings.edges
+        self.boxes[rows] = sightings.boxes
         self.votes[rows] *= _VOTE_MEMORY
         self.votes[rows, self._votes_for(rows, sightings.labels)] += sightings.scores
 
@@ -117,8 +149,8 @@ class TrackTable:
             self.evidence[row] += _FADE_PER_S * dt_s
 
     def explains(self, sightings: Sightings) -> Bools:
-        """Return which of these are just a second box on a road user that was seen in this frame."""
-        overlap = iou(sightings.edges, self.edges[self.unseen_s == 0])
+        """Return which of these are a second box on a road user that was seen in this frame."""
+        overlap = iou(sightings.edges, self.edges[self.seen])
         duplicate: Bools = overlap.max(axis=1, initial=0) > _DUPLICATE_OVERLAP
         return duplicate
 
@@ -127,16 +159,13 @@ class TrackTable:
         return self.votes[rows, labels] > _LOYALTY * self.votes[rows, self.labels[rows]]
 
     def _votes_for(self, rows: Ints, labels: Ints) -> Ints:
-        """A "person" who has been seen riding and is too fast to be walking is still a rider."""
-        velocities = self.means[rows, CRUISING, VELOCITY]
-        fast = (velocities**2).sum(axis=1) > _WALKING_MPS**2
-        return np.where(
-            fast & (labels == Label.PERSON) & is_rider(self.labels[rows]), self.labels[rows], labels
-        )
-
-
-def _support(sightings: Sightings) -> Floats:
-    return sightings.scores - prior("clutter_score", sightings.labels)
+        """A rider's box that says "person" is no vote for walking while the track is too fast."""
+        own = self.labels[rows]
+        on_foot = (labels == Label.PERSON) & is_rider(own)
+        if not on_foot.any():
+            return labels
+        speeds = np.hypot(*self.means[rows, CRUISING, VELOCITY].T)
+        return np.where(on_foot & (speeds > _FASTEST_WALK_MPS), own, labels)
 
 
 _COLUMNS = [field.name for field in fields(TrackTable)]

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -73,6 +74,12 @@ class View:
         self._image = np.array([0.0, 0.0, camera.lens.width, camera.lens.height])
         self._field = self._edges(self._image[None])[0]
 
+    @staticmethod
+    @lru_cache(maxsize=4)
+    def of(camera: Camera) -> View:
+        """Return this camera's view, without building it again for every frame."""
+        return View(camera)
+
     def sight(self, detections: Detections) -> Sightings:
         """Return the detections that lie in the image, with their edges."""
         boxes = _clip(detections.boxes, self._image)
@@ -81,7 +88,7 @@ class View:
         cut = np.abs(boxes - self._image) <= margins
         edges = self._edges(boxes)
         sightings = Sightings(boxes, detections.scores, detections.labels, edges, cut)
-        whole = (edges[:, 2:] - edges[:, :2] >= self.pixel_rad).all(axis=1)
+        whole = (edges[:, 2:] - edges[:, :2]).min(axis=1) >= self.pixel_rad
         return sightings if whole.all() else sightings[whole]
 
     def clip(self, edges: Floats) -> Floats:

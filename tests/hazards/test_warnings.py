@@ -85,6 +85,7 @@ NHTSA = {
 @pytest.mark.parametrize(("lead", "impact_s", "least_ttc_s"), NHTSA.values(), ids=NHTSA)
 def test_the_alert_meets_the_nhtsa_time_at_72_kmh(lead, impact_s, least_ttc_s, seed):
     scene = Scene(Body(speed=20), (lead,), duration=impact_s - 1.5, gaze=watching(0), seed=seed)
+    scene = scene.but(box_noise=0.01)
     assert least_ttc_s <= impact_s - first(scene.run(), "alert") <= 3.5
 
 

@@ -80,7 +80,8 @@ def test_covariances_cover_the_error_although_sizes_are_unknown():
             error = found.position_m - scene.position(index, 3)
             squared_errors.append(error @ np.linalg.solve(found.covariance[:2, :2], error))
     assert len(squared_errors) == 36
-    assert 0.5 < np.mean(squared_errors) < 3
+    # A consistent filter gives 2. These boxes lack the lasting errors that it allows for.
+    assert 0.25 < np.mean(squared_errors) < 2.5
 
 
 def test_a_path_grows_less_certain_and_a_braking_car_does_not_reverse():
