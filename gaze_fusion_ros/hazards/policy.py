@@ -16,7 +16,7 @@ from gaze_fusion_ros.results import DriverWarning, EgoState, Level, Tracks
 _HARD_BRAKING_MPS2 = 0.68 * 9.81
 # A camera sees a lead's braking late and at first too gently. As the braking seen grows from the
 # first value to the second, the alert comes earlier by up to this time.
-_LEAD_BRAKING_MPS2, _BRAKING_LAG_S = (0.6, 1.2), 1.0
+_LEAD_BRAKING_MPS2, _BRAKING_LAG_S = (0.6, 1.1), 1.2
 # A conflict must last this long to be more than one bad box. An advisory can afford more.
 _PROOF_S: dict[Level, float] = {"alert": 0.15, "advisory": 0.35}
 # A warning outlasts its cause by this long, so that it does not flicker.

@@ -32,7 +32,7 @@ from gaze_fusion_ros.tracking.state import (
 )
 
 # How long an acceleration lasts (Singer's model), and how long the ground's slope stays the same.
-ACCELERATION_S = 3.0
+_ACCELERATION_S = 3.0
 _SLOPE_S = 5.0
 # Drift in one second, for a car in each mode. Manoeuvring is braking or pulling away: it adds
 # drift along the length axis only, or the precise sideways measurements would always vote it down.
@@ -47,8 +47,10 @@ _OWN_PEDAL_DRIFT_MPS, _OWN_PEDAL_DRIFT_MPS2 = 3.0, 3.0
 _SIZE_S = np.array([5.0, 5.0, 30.0])
 # How fast the vehicle's own heading becomes uncertain, with and without a measured turn.
 _KNOWN_TURN_DRIFT_RAD, _UNKNOWN_TURN_DRIFT_RAD = 0.003, 0.03
+# Without one, the turn shows up as a sideways velocity, which drifts as the driver steers.
+_STEERING_DRIFT_RPS = 0.08
 # Switches a second, to (rows) from (columns) standing, cruising and manoeuvring.
-_SWITCH_RATES = np.array([[0.0, 0.15, 0.6], [0.02, 0.0, 1.0], [0.05, 0.8, 0.0]])
+_SWITCH_RATES = np.array([[0.0, 0.075, 0.3], [0.01, 0.0, 0.5], [0.025, 0.4, 0.0]])
 # Only a road user slower than about this can come to a stand from one frame to the next.
 _STOPPING_MPS = 1.0
 # A road user that is clearly moving, by this many standard deviations, soon points that way.
@@ -81,12 +83,12 @@ def travel(times_s: Floats, lasting_s: float) -> Floats:
 
 def transition(dt_s: float, turn_rad: float) -> Floats:
     """Return each mode's transition matrix, with the turn of the vehicle's axes in it."""
-    fade = math.exp(-dt_s / ACCELERATION_S)
-    gain_s = ACCELERATION_S * (1 - fade)
+    fade = math.exp(-dt_s / _ACCELERATION_S)
+    gain_s = _ACCELERATION_S * (1 - fade)
     axis = np.zeros((MODES, 3, 3))
     axis[STANDING, 0, 0] = 1
     axis[[CRUISING, MANOEUVRING]] = [
-        [1, dt_s, ACCELERATION_S * (dt_s - gain_s)],
+        [1, dt_s, _ACCELERATION_S * (dt_s - gain_s)],
         [0, 1, gain_s],
         [0, 0, fade],
     ]
@@ -113,7 +115,8 @@ def _steer(modes: kalman.Gaussians, dt_s: float) -> Floats:
 
 def _switching(means: Floats, step: EgoStep) -> Floats:
     """Return the probability of going to (rows) from (columns) each mode, for each track."""
-    chances = -np.expm1(-_SWITCH_RATES * max(step.dt_s, 1e-3)) / 2
+    # Each chance levels off at a half, so that two of them never sum to more than one.
+    chances = -np.expm1(-2 * _SWITCH_RATES * max(step.dt_s, 1e-3)) / 2
     switching = np.repeat(chances[None], len(means), axis=0)
     slow = np.exp(-(means[..., VX] ** 2 + means[..., VY] ** 2) / (2 * _STOPPING_MPS**2))
     switching[:, STANDING] *= slow + 1e-3
@@ -143,7 +146,9 @@ def _noise(means: Floats, labels: Ints, step: EgoStep) -> Floats:
         noise[:, MANOEUVRING, VX, VX] += _OWN_PEDAL_DRIFT_MPS**2 * step.dt_s
         noise[:, MANOEUVRING, AX, AX] += _OWN_PEDAL_DRIFT_MPS2**2 * step.dt_s
     # An error in the vehicle's own turn swings every road user round it.
-    swing = means[..., [Y, X]] * (-1, 1)
+    swing = kalman.outer(means[..., [Y, X]] * (-1, 1)) * step.dt_s
     turn_drift = _KNOWN_TURN_DRIFT_RAD if step.turn_known else _UNKNOWN_TURN_DRIFT_RAD
-    noise[..., POSITION, POSITION] += kalman.outer(swing) * (turn_drift**2 * step.dt_s)
+    noise[..., POSITION, POSITION] += swing * turn_drift**2
+    if not step.turn_known:
+        noise[..., VELOCITY, VELOCITY] += swing * _STEERING_DRIFT_RPS**2
     return noise

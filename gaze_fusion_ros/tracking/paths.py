@@ -9,8 +9,8 @@ from gaze_fusion_ros.tracking import kalman
 from gaze_fusion_ros.tracking.motion import travel
 from gaze_fusion_ros.tracking.state import ACCELERATION, HEADING, POSITION, VELOCITY, prior
 
-# Half a second beyond the earliest warning, so that one does not flicker at the horizon.
-TIMES_S = np.arange(10) * 0.5
+# A second beyond the earliest warning, so that a conflict is proven by the time that it is due.
+TIMES_S = np.arange(11) * 0.5
 
 # The present acceleration fades with this time constant.
 _LASTING_S = 5.0
