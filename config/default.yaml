@@ -24,7 +24,7 @@
     camera:
       # A ROS camera calibration YAML file to use in place of CameraInfo.
       calibration_file: ""
-      # Height above the road. At 0 the mounting comes from /tf_static, else from these six values.
+      # Height above the road. Above 0, these six values overrule /tf_static.
       height_m: 0.0
       # Distance ahead of the rear axle.
       forward_m: 0.0
@@ -60,10 +60,9 @@
       backend: "auto"
       # Where it runs. auto takes the GPU where the back end can use one.
       device: "auto"
-      # auto is fp16 on a GPU; on a CPU it is int8 for a model with a calibration table, else fp32.
+      # auto is fp16 on a GPU. On a CPU it is int8 given a calibration table, else fp32.
       precision: "auto"
-      # The input has the camera's shape and about this value squared in pixels. 0 is the model's
-      # own.
+      # The longer side of the network's input, which has the camera's shape. 0 suits the model.
       input_side_px: 0
       # Detections that score less never reach the tracker.
       min_score: 0.1

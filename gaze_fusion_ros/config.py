@@ -50,7 +50,7 @@ class CameraSettings(Section):
     calibration_file: str = ""
     """A ROS camera calibration YAML file to use in place of CameraInfo."""
     height_m: float = Field(default=0.0, ge=0, le=5)
-    """Height above the road. At 0 the mounting comes from /tf_static, else from these six values."""
+    """Height above the road. Above 0, these six values overrule /tf_static."""
     forward_m: float = Field(default=0.0, ge=-20, le=20)
     """Distance ahead of the rear axle."""
     left_m: float = Field(default=0.0, ge=-2, le=2)
@@ -97,9 +97,9 @@ class DetectorSettings(Section):
     device: Literal["auto", "cpu", "gpu"] = "auto"
     """Where it runs. auto takes the GPU where the back end can use one."""
     precision: Literal["auto", "fp32", "fp16", "int8"] = "auto"
-    """auto is fp16 on a GPU; on a CPU it is int8 for a model with a calibration table, else fp32."""
+    """auto is fp16 on a GPU. On a CPU it is int8 given a calibration table, else fp32."""
     input_side_px: int = Field(default=0, ge=0, le=2048)
-    """The input has the camera's shape and about this value squared in pixels. 0 is the model's own."""
+    """The longer side of the network's input, which has the camera's shape. 0 suits the model."""
     min_score: float = Field(default=0.1, gt=0, lt=1)
     """Detections that score less never reach the tracker."""
 
