@@ -98,7 +98,47 @@
 
     # When the driver is warned.
     warnings:
+      # For studies: gaze-blind warns as if there were no gaze, and shadow makes no sound.
+      mode: "gaze-aware"
       # A road user that the driver may have missed is pointed out from this time to collision.
       advisory_ttc_s: 4.0
       # An alert leaves this long to react before hard braking must begin.
       reaction_s: 1.4
+
+    # The perception node.
+    live:
+      # Configure and activate at once. If false, the node waits for a lifecycle manager.
+      autostart: true
+      # How inputs are subscribed to. best_effort hears either kind of publisher.
+      reliability: "best_effort"
+      # A longer time without an image, or without a result, is an error in the diagnostics.
+      timeout_s: 0.35
+
+    # What the perception node gives to planners, besides its own messages.
+    outputs:
+      # Publish PredictedObjects, where autoware_perception_msgs is installed.
+      autoware: true
+      # The frame of PredictedObjects. The vehicle's localisation must give it on /tf.
+      map_frame: "map"
+      # Publish our odometry on /tf, unless the vehicle has its own odometry or transform.
+      ego_transform: true
+      # Publish each result as msgpack on a ZeroMQ PUB socket.
+      zeromq: false
+      # Where that socket binds. It has no authentication, so open it only to a trusted network.
+      zeromq_endpoint: "tcp://127.0.0.1:5557"
+
+    # Recording a live drive, so that a replay gives the warnings that the driver got.
+    recording:
+      # Each activation writes a new MCAP file here. Empty records nothing.
+      folder: ""
+      # Record the camera's topic too. A replay does not need it, and it is most of the file.
+      images: true
+
+    # The sounds for advisory, alert and fault.
+    tones:
+      # Play them. This needs ALSA's aplay.
+      enabled: true
+      # The ALSA device, as `aplay -L` lists them.
+      device: "default"
+      # The alert's share of full scale. The other tones are softer.
+      volume: 0.8

@@ -11,6 +11,7 @@ from typing import Literal, TypeAlias
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 BackendName: TypeAlias = Literal["auto", "tensorrt", "onnxruntime", "openvino", "torch"]
+StudyMode: TypeAlias = Literal["gaze-aware", "gaze-blind", "shadow"]
 
 
 class Section(BaseModel):
@@ -142,10 +143,58 @@ class AwarenessSettings(Section):
 class WarningSettings(Section):
     """When the driver is warned."""
 
+    mode: StudyMode = "gaze-aware"
+    """For studies: gaze-blind warns as if there were no gaze, and shadow makes no sound."""
     advisory_ttc_s: float = Field(default=4.0, ge=0, le=4.5)
     """A road user that the driver may have missed is pointed out from this time to collision."""
     reaction_s: float = Field(default=1.4, ge=0.5, le=3)
     """An alert leaves this long to react before hard braking must begin."""
+
+
+class LiveSettings(Section):
+    """The perception node."""
+
+    autostart: bool = True
+    """Configure and activate at once. If false, the node waits for a lifecycle manager."""
+    reliability: Literal["best_effort", "reliable"] = "best_effort"
+    """How inputs are subscribed to. best_effort hears either kind of publisher."""
+    timeout_s: float = Field(default=0.35, gt=0, le=10)
+    """A longer time without an image, or without a result, is an error in the diagnostics."""
+
+
+class OutputSettings(Section):
+    """What the perception node gives to planners, besides its own messages."""
+
+    autoware: bool = True
+    """Publish PredictedObjects, where autoware_perception_msgs is installed."""
+    map_frame: str = Field(default="map", min_length=1)
+    """The frame of PredictedObjects. The vehicle's localisation must give it on /tf."""
+    ego_transform: bool = True
+    """Publish our odometry on /tf, unless the vehicle has its own odometry or transform."""
+    zeromq: bool = False
+    """Publish each result as msgpack on a ZeroMQ PUB socket."""
+    zeromq_endpoint: str = "tcp://127.0.0.1:5557"
+    """Where that socket binds. It has no authentication, so open it only to a trusted network."""
+
+
+class RecordingSettings(Section):
+    """Recording a live drive, so that a replay gives the warnings that the driver got."""
+
+    folder: str = ""
+    """Each activation writes a new MCAP file here. Empty records nothing."""
+    images: bool = True
+    """Record the camera's topic too. A replay does not need it, and it is most of the file."""
+
+
+class ToneSettings(Section):
+    """The sounds for advisory, alert and fault."""
+
+    enabled: bool = True
+    """Play them. This needs ALSA's aplay."""
+    device: str = Field(default="default", min_length=1)
+    """The ALSA device, as `aplay -L` lists them."""
+    volume: float = Field(default=0.8, gt=0, le=1)
+    """The alert's share of full scale. The other tones are softer."""
 
 
 class Settings(Section):
@@ -159,3 +208,7 @@ class Settings(Section):
     tracking: TrackingSettings = TrackingSettings()
     awareness: AwarenessSettings = AwarenessSettings()
     warnings: WarningSettings = WarningSettings()
+    live: LiveSettings = LiveSettings()
+    outputs: OutputSettings = OutputSettings()
+    recording: RecordingSettings = RecordingSettings()
+    tones: ToneSettings = ToneSettings()

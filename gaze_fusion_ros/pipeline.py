@@ -26,9 +26,11 @@ class Pipeline:
         self.resets = 0
         """How often time has jumped, as it does when a bag loops."""
         self._settings = settings
+        self._is_blind = settings.warnings.mode == "gaze-blind"
+        """Awareness is then estimated for the study, but neither tracks nor warnings use gaze."""
         self._ids = itertools.count(1)
         self._timeline = Timeline(self.skipped)
-        self._start_afresh()
+        self.start_afresh()
 
     def add(self, sample: Sample) -> None:
         """Take a gaze or ego motion sample as it arrives."""
@@ -42,24 +44,28 @@ class Pipeline:
             return None
         if moment.jumped:
             self.resets += 1
-            self._start_afresh()
+            self.start_afresh()
 
         sight = self._gaze.update(frame, moment.gaze)
         step = self._ego.update(stamp_ns, moment.ego)
         tracks = self._tracker.update(frame, step, sight)
         awareness = self._awareness.update(stamp_ns, tracks, sight)
         conflicts = self._conflicts.update(stamp_ns, tracks, step.state)
-        warnings = self._policy.update(stamp_ns, tracks, conflicts, awareness, step.state)
+        heeded = None if self._is_blind else awareness
+        warnings = self._policy.update(stamp_ns, tracks, conflicts, heeded, step.state)
 
         status = Status(gaze=sight.state, ego=step.input_state)
         objects = tracks.road_users(conflicts.ttc_s, awareness)
         return FrameResult(stamp_ns, status, sight.gaze, step.state, objects, warnings)
 
-    def _start_afresh(self) -> None:
-        settings = self._settings
+    def start_afresh(self) -> None:
+        """Forget the scene. Ids are still never used twice."""
+        settings, tracking = self._settings, self._settings.tracking
+        if self._is_blind:
+            tracking = tracking.model_copy(update={"fuse_gaze": False})
         self._gaze = GazeEstimator(settings.gaze, self.skipped)
         self._ego = EgoMotion(self.skipped)
-        self._tracker = Tracker(settings.tracking, self._ids, self.skipped)
+        self._tracker = Tracker(tracking, self._ids, self.skipped)
         self._awareness = create_estimator(settings.awareness)
         self._conflicts = ConflictFinder(settings.vehicle)
         self._policy = WarningPolicy(settings.warnings)

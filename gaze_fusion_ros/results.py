@@ -51,6 +51,8 @@ class EgoState:
     yaw_rate_rps: float
     acceleration_mps2: float
     """Forward; negative while braking."""
+    covariance: Floats
+    """6x6, of x, y and yaw in the local frame, then of the velocity and the yaw rate."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from gaze_fusion_ros.adapters.bags.bag import Bag
 from gaze_fusion_ros.adapters.inputs import Input, InputConverter
+from gaze_fusion_ros.adapters.rig import Rig
+from gaze_fusion_ros.adapters.roles import is_rectified
 from gaze_fusion_ros.adapters.survey import Survey
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
@@ -25,15 +27,22 @@ class Drive:
                 causes = " ".join([*survey.problems, *self._bag.losses])
                 raise GazeFusionError(f"Cannot replay {path}. {causes}")
             on_failure.pop_all()
+        self.settings = survey.settings
+        """Those given, on top of the drive's own if the live node recorded it."""
+        self.record = survey.record
         self._rig = survey.rig
-        self._base_frame = settings.vehicle.base_frame
+        self._base_frame = self.settings.vehicle.base_frame
         self.topics: Mapping[str, str] = survey.roles.topics
         """The topic of each role that has one."""
         self.needs_detector = survey.has_images
         """False where the bag holds detections in place of images."""
         self.camera = survey.rig.camera()
-        self.camera_frame = next(iter(survey.rig.camera_frames), "")
+        self.camera_frame = survey.rig.camera_frame
         self.frames = self._bag.topics[self.topics["camera"]].messages
+        if self.record and self.topics["camera"] == self.record.detections_topic:
+            # The live node could not look ahead for a late transform, so neither may its replay.
+            self._rig = Rig(self.settings, rectified=is_rectified(self.topics["camera"]))
+            self._rig.add_image_frame(survey.rig.image_frame)
 
     def __enter__(self) -> Drive:
         return self

@@ -12,7 +12,7 @@ from gaze_fusion_ros.adapters.detection_messages import detections_of
 from gaze_fusion_ros.adapters.ego_messages import fix_of, imu_of, odometry_of, twist_of
 from gaze_fusion_ros.adapters.images import decode_image
 from gaze_fusion_ros.adapters.rig import Rig
-from gaze_fusion_ros.adapters.transforms import frame_name
+from gaze_fusion_ros.adapters.transforms import frame_name, nanoseconds
 from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.samples import CameraImage, Frame, GazePoint, Sample, Skipped
 
@@ -44,8 +44,7 @@ class InputConverter:
         return []
 
     def _stamp_ns(self, role: str, message: Any) -> int:
-        stamp = message.header.stamp
-        stamp_ns: int = stamp.sec * 10**9 + stamp.nanosec
+        stamp_ns = nanoseconds(message.header.stamp)
         # Simulated time may start at zero. Any later zero is a header that was never filled in.
         if stamp_ns < 0 or (stamp_ns == 0 and role in self._heard):
             raise BadMessageError("no stamp", f"a {role} message is stamped {stamp_ns} ns")
@@ -78,8 +77,7 @@ class InputConverter:
         if frame and frame not in self._rig.camera_frames:
             raise BadMessageError(
                 "gaze in another camera",
-                f"its frame is {frame!r}, and the road camera's is "
-                f"{next(iter(self._rig.camera_frames), '')!r}",
+                f"its frame is {frame!r}, and the road camera's is {self._rig.camera_frame!r}",
             )
         x, y = message.point.x, message.point.y
         is_seen = abs(x) <= _FARTHEST_GAZE_PX and abs(y) <= _FARTHEST_GAZE_PX

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Mapping
-from typing import Any, Literal, TypeAlias
+from collections.abc import Iterator
+from typing import Any
 
-import cv2
 import numpy as np
 
+from gaze_fusion_ros.adapters.message_parts import Parts
 from gaze_fusion_ros.adapters.roles import OUTPUT_NAMESPACE
 from gaze_fusion_ros.arrays import Floats
+from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.results import DriverWarning, EgoState, FrameResult, Gaze, RoadUser, Status
-
-StudyMode: TypeAlias = Literal["gaze-aware", "gaze-blind", "shadow"]
 
 PACKAGE = "gaze_fusion_msgs"
 WARNINGS = f"{OUTPUT_NAMESPACE}warnings"
@@ -31,52 +29,27 @@ OUTPUT_TYPES = {
 
 
 class OutputConverter:
-    """Builds messages from whichever classes it is given, by keyword and with exact Python types.
+    """Gives each of `OUTPUT_TYPES` its message."""
 
-    `classes` has each message class under a name such as `std_msgs/msg/Header`. `sequence` turns a
-    flat array into a `float64[]` field: rosbags takes it as it is, and rclpy wants `array.array`.
-    """
+    def __init__(self, parts: Parts, settings: Settings) -> None:
+        self._parts = parts
+        self._base_frame = settings.vehicle.base_frame
+        self._mode = settings.warnings.mode
 
-    def __init__(
-        self,
-        classes: Mapping[str, Any],
-        sequence: Callable[[Floats], Any],
-        *,
-        base_frame: str,
-        camera_frame: str,
-        mode: StudyMode = "gaze-aware",
-    ) -> None:
-        self._classes = classes
-        self._sequence = sequence
-        self._base_frame = base_frame
-        self._camera_frame = camera_frame
-        self._mode = mode
-
-    def convert(self, result: FrameResult) -> dict[str, Any]:
-        """Return the message of each topic, warnings first."""
-        header = self._header(result.stamp_ns, self._base_frame)
-        messages = {
-            WARNINGS: self._warnings(header, result.warnings),
-            ROAD_USERS: self._classes[OUTPUT_TYPES[ROAD_USERS]](
-                header=header,
-                velocities_are_relative=result.status.ego != "ok",
-                road_users=[self._road_user(user) for user in result.objects],
-            ),
-            GAZE: self._gaze(self._header(result.stamp_ns, self._camera_frame), result.gaze),
-            STATUS: self._status(header, result.status),
-        }
+    def convert(self, result: FrameResult, camera_frame: str) -> Iterator[tuple[str, Any]]:
+        """Yield each topic and its message. The warnings come before anything else is built."""
+        parts = self._parts
+        header = parts.header(result.stamp_ns, self._base_frame)
+        yield WARNINGS, self._warnings(header, result.warnings)
+        yield ROAD_USERS, self._road_users(header, result)
+        yield GAZE, self._gaze(parts.header(result.stamp_ns, camera_frame), result.gaze)
+        yield STATUS, self._status(header, result.status)
         if result.ego:
-            messages[EGO] = self._ego(header, result.ego)
-        return messages
-
-    def _header(self, stamp_ns: int, frame: str) -> Any:
-        sec, nanosec = divmod(stamp_ns, 10**9)
-        stamp = self._classes["builtin_interfaces/msg/Time"](sec=sec, nanosec=nanosec)
-        return self._classes["std_msgs/msg/Header"](stamp=stamp, frame_id=frame)
+            yield EGO, self._ego(header, result.ego)
 
     def _warnings(self, header: Any, warnings: tuple[DriverWarning, ...]) -> Any:
-        array = self._classes[OUTPUT_TYPES[WARNINGS]]
-        message = self._classes[f"{PACKAGE}/msg/DriverWarning"]
+        array = self._parts[f"{PACKAGE}/DriverWarningArray"]
+        message = self._parts[f"{PACKAGE}/DriverWarning"]
         return array(
             header=header,
             mode=_constant(array, "MODE", self._mode),
@@ -91,8 +64,15 @@ class OutputConverter:
             ],
         )
 
+    def _road_users(self, header: Any, result: FrameResult) -> Any:
+        return self._parts[f"{PACKAGE}/RoadUserArray"](
+            header=header,
+            velocities_are_relative=result.status.ego != "ok",
+            road_users=[self._road_user(user) for user in result.objects],
+        )
+
     def _road_user(self, user: RoadUser) -> Any:
-        message = self._classes[f"{PACKAGE}/msg/RoadUser"]
+        message = self._parts[f"{PACKAGE}/RoadUser"]
         return message(
             id=int(user.id),
             label=_constant(message, "LABEL", user.label.name),
@@ -106,8 +86,8 @@ class OutputConverter:
             size_m=_flat(user.size_m),
             heading_rad=float(user.heading_rad),
             path_step_s=float(user.path[1, 0]),
-            path_m=self._sequence(_flat(user.path[:, 1:])),
-            path_covariance_m2=self._sequence(_flat(user.path_covariance)),
+            path_m=self._parts.sequence(_flat(user.path[:, 1:])),
+            path_covariance_m2=self._parts.sequence(_flat(user.path_covariance)),
             has_ttc=user.ttc_s is not None,
             ttc_s=float(user.ttc_s or 0),
             has_awareness=user.awareness is not None,
@@ -116,7 +96,7 @@ class OutputConverter:
         )
 
     def _gaze(self, header: Any, gaze: Gaze | None) -> Any:
-        message = self._classes[OUTPUT_TYPES[GAZE]]
+        message = self._parts[f"{PACKAGE}/Gaze"]
         gaze = gaze or Gaze(pixel=None, sigma_deg=0.0, event="lost")
         return message(
             header=header,
@@ -127,7 +107,7 @@ class OutputConverter:
         )
 
     def _status(self, header: Any, status: Status) -> Any:
-        message = self._classes[OUTPUT_TYPES[STATUS]]
+        message = self._parts[f"{PACKAGE}/InputStatus"]
         return message(
             header=header,
             gaze=_constant(message, "STATE", status.gaze),
@@ -135,14 +115,9 @@ class OutputConverter:
         )
 
     def _ego(self, header: Any, ego: EgoState) -> Any:
-        place = dict(zip("xyz", _flat(ego.world_from_base.translation).tolist(), strict=True))
-        turn = dict(zip("xyzw", _quaternion(ego.world_from_base.rotation), strict=True))
-        return self._classes[OUTPUT_TYPES[EGO]](
+        return self._parts[f"{PACKAGE}/EgoState"](
             header=header,
-            pose=self._classes["geometry_msgs/msg/Pose"](
-                position=self._classes["geometry_msgs/msg/Point"](**place),
-                orientation=self._classes["geometry_msgs/msg/Quaternion"](**turn),
-            ),
+            pose=self._parts.pose(ego.world_from_base.translation, ego.world_from_base.rotation),
             velocity_mps=_flat(ego.velocity_mps),
             yaw_rate_rps=float(ego.yaw_rate_rps),
             acceleration_mps2=float(ego.acceleration_mps2),
@@ -157,11 +132,3 @@ def _constant(message_class: Any, group: str, value: str) -> int:
 
 def _flat(values: Floats) -> Floats:
     return np.asarray(values, dtype=np.float64).ravel()
-
-
-def _quaternion(rotation: Floats) -> list[float]:
-    """Return x, y, z and w, by way of the rotation vector."""
-    vector = cv2.Rodrigues(rotation)[0].ravel().tolist()
-    angle = math.hypot(*vector)
-    scale = math.sin(angle / 2) / angle if angle else 0.0
-    return [*(scale * part for part in vector), math.cos(angle / 2)]

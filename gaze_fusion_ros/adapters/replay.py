@@ -33,17 +33,17 @@ def replay(
     """
     bag, out, settings = Path(bag), Path(out), settings or Settings()
     check_folder(out, bag, force=force)
-    run = Run(settings, lanes_for_throughput(), report)
     started_s = time.perf_counter()
     with Drive(bag, settings) as drive:
+        run = Run(drive.settings, lanes_for_throughput(), report)
         if drive.needs_detector:
             loading_since_s = time.perf_counter()
-            run.prepare(drive.camera)
+            run.prepare(drive.camera.lens)
             started_s += time.perf_counter() - loading_since_s
         with staged(out) as scratch:
             with (
                 (scratch / FRAMES).open("wb") as lines,
-                ResultBag(scratch / RESULT_BAG, settings, drive.camera_frame) as topics,
+                ResultBag(scratch / RESULT_BAG, drive.settings, drive.camera_frame) as topics,
             ):
                 for result in run.results(drive):
                     with run.stopwatch.timing("output"):
@@ -78,5 +78,6 @@ def _summarise(bag: Path, drive: Drive, run: Run, processing_s: float) -> Summar
         assumptions=list(drive.assumptions),
         losses=list(drive.losses),
         resets=run.pipeline.resets,
+        recorded=drive.record,
         settings=run.settings.model_dump(),
     )

@@ -10,6 +10,8 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
+from gaze_fusion_ros.adapters.bags.codec import standard_types
+from gaze_fusion_ros.adapters.message_parts import Parts
 from gaze_fusion_ros.adapters.outputs import OUTPUT_TYPES, PACKAGE, OutputConverter
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.results import FrameResult
@@ -20,7 +22,7 @@ DEFINITIONS = Path(__file__).with_name("msg")
 def output_types() -> Typestore:
     """Return the standard types together with those of `gaze_fusion_msgs`."""
     store = get_typestore(Stores.ROS2_HUMBLE)
-    types: Typesdict = {}
+    types: Typesdict = dict(standard_types().fielddefs)
     for path in sorted(DEFINITIONS.glob("*.msg")):
         types |= get_types_from_msg(path.read_text("utf-8"), f"{PACKAGE}/msg/{path.stem}")
     store.register(types)
@@ -32,12 +34,8 @@ class ResultBag:
 
     def __init__(self, folder: Path, settings: Settings, camera_frame: str = "") -> None:
         self._store = output_types()
-        self._converter = OutputConverter(
-            self._store.types,
-            np.asarray,
-            base_frame=settings.vehicle.base_frame,
-            camera_frame=camera_frame,
-        )
+        self._converter = OutputConverter(Parts(self._store.types, np.asarray), settings)
+        self._camera_frame = camera_frame
         # Version 9 writes QoS profiles in a form that Humble cannot read.
         self._writer = Writer(folder, version=8, storage_plugin=StoragePlugin.MCAP)
         self._writer.open()
@@ -58,6 +56,6 @@ class ResultBag:
 
     def write(self, result: FrameResult) -> None:
         """Add one frame's messages, recorded at the camera's stamp."""
-        for topic, message in self._converter.convert(result).items():
+        for topic, message in self._converter.convert(result, self._camera_frame):
             data = self._store.serialize_cdr(message, OUTPUT_TYPES[topic])
             self._writer.write(self._connections[topic], result.stamp_ns, data)

@@ -26,7 +26,7 @@ class Rig:
         self._settings = settings
         self._rectified = rectified
         self._tree = FrameTree(settings.vehicle.base_frame)
-        self._info_frame = self._image_frame = ""
+        self._info_frame = self.image_frame = ""
         self._calibration: Calibration | None = None
         self._camera: Camera | None = None
         file = settings.camera.calibration_file
@@ -35,7 +35,12 @@ class Rig:
     @property
     def camera_frames(self) -> list[str]:
         """The names under which the road camera is known: in its CameraInfo and its images."""
-        return [frame for frame in (self._info_frame, self._image_frame) if frame]
+        return [frame for frame in (self._info_frame, self.image_frame) if frame]
+
+    @property
+    def camera_frame(self) -> str:
+        """The first of those names, or nothing."""
+        return self._info_frame or self.image_frame
 
     def add_camera_info(self, message: Any) -> None:
         """Take in the road camera's CameraInfo. After an unusable one, the last lens stays."""
@@ -51,8 +56,8 @@ class Rig:
 
     def add_image_frame(self, frame_id: str) -> None:
         """Take in the frame that an image or its detections are stamped with."""
-        if (frame := frame_name(frame_id)) != self._image_frame:
-            self._image_frame, self._camera = frame, None
+        if (frame := frame_name(frame_id)) != self.image_frame:
+            self.image_frame, self._camera = frame, None
 
     def lens(self) -> Lens:
         """Return the road camera's lens, or raise `BadMessageError`."""

@@ -22,6 +22,8 @@ TYPES = {
     "odometry": ("nav_msgs/msg/Odometry",),
 }
 """The message types of each role that has a setting under `topics`."""
+TRANSFORMS_TYPE = "tf2_msgs/msg/TFMessage"
+INPUT_TYPES = {TRANSFORMS_TYPE, *(kind for kinds in TYPES.values() for kind in kinds)}
 
 
 def _named(words: str) -> re.Pattern[str]:
@@ -88,11 +90,7 @@ def find_roles(topics: Iterable[tuple[str, str]], settings: Settings) -> Roles:
             )
         elif role == "camera" or wishes[role] not in ("", "none"):
             problems[role] = _not_found(role, wishes[role], types)
-    if static := [
-        name
-        for name, kind in types.items()
-        if kind == "tf2_msgs/msg/TFMessage" and name.endswith("tf_static")
-    ]:
+    if static := [name for name, kind in types.items() if is_static(name, kind)]:
         found["tf_static"] = min(static, key=len)
     glasses = {
         name: role
@@ -101,6 +99,16 @@ def find_roles(topics: Iterable[tuple[str, str]], settings: Settings) -> Roles:
         if kind in IMAGE_TYPES and pattern.search(name)
     }
     return Roles(found, glasses, problems)
+
+
+def is_static(topic: str, kind: str) -> bool:
+    """Tell whether a topic holds static transforms."""
+    return kind == TRANSFORMS_TYPE and topic.endswith("tf_static")
+
+
+def are_twins(topic: str, other: str) -> bool:
+    """Tell whether two topics are the same but for compression."""
+    return _raw(topic) == _raw(other)
 
 
 def is_rectified(topic: str) -> bool:
@@ -153,4 +161,4 @@ def _not_found(role: str, wish: str, types: Mapping[str, str]) -> str:
     )
     if present:
         return f"{cause} Choose among {present} with --set topics.{role}=TOPIC."
-    return f"{cause} Record a topic of type {kinds}."
+    return f"{cause} It needs a topic of type {kinds}."

@@ -11,7 +11,7 @@ from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.detection.detector import Detector, DetectorInfo
 from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.detection.runner import run_ahead
-from gaze_fusion_ros.geometry.camera import Camera
+from gaze_fusion_ros.geometry.camera import Lens
 from gaze_fusion_ros.pipeline import Pipeline
 from gaze_fusion_ros.results import FrameResult
 from gaze_fusion_ros.samples import CameraImage, Frame, Sample, Skipped
@@ -33,14 +33,24 @@ class Run:
         self.detector_info: DetectorInfo | None = None
         self._lanes, self._report = lanes, report
 
-    def prepare(self, camera: Camera) -> None:
+    def find_detector(self) -> Detector:
+        """Choose the back end and read the model, or raise `GazeFusionError`."""
+        return self._detector
+
+    def prepare(self, lens: Lens) -> None:
         """Load the detector for this camera, so that its first image need not wait."""
-        self.detector_info = self._detector.prepare(Size(camera.lens.width, camera.lens.height))
+        self.detector_info = self._detector.prepare(Size(lens.width, lens.height))
 
     def results(
         self, inputs: Iterable[Sample | CameraImage | Frame | Skipped]
     ) -> Iterator[FrameResult]:
         """Yield a result for each usable camera frame among the inputs."""
+        return (result for _, result in self.frames(inputs))
+
+    def frames(
+        self, inputs: Iterable[Sample | CameraImage | Frame | Skipped]
+    ) -> Iterator[tuple[Frame, FrameResult]]:
+        """Yield the same results, each with what was detected in its frame."""
         for item in run_ahead(inputs, self._detect, self._lanes):
             if isinstance(item, Skipped):
                 self.tally.skip(item)
@@ -48,7 +58,7 @@ class Run:
                 self.pipeline.add(item)
             elif result := self._process(item):
                 self.tally.add(result)
-                yield result
+                yield item, result
 
     @cached_property
     def _detector(self) -> Detector:

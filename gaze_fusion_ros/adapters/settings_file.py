@@ -43,9 +43,24 @@ def settings_from(values: Mapping[str, object]) -> Settings:
         raise GazeFusionError("; ".join(map(_explain, error.errors()))) from None
 
 
-def dotted(settings: Settings) -> dict[str, Any]:
+def settings_from_parameters(values: Mapping[str, object]) -> Settings:
+    """Do the same for a node's parameters, which may have come from a settings file."""
+    return settings_from(_only_settings(values, "the parameter file"))
+
+
+def dotted(settings: Settings, *, only_given: bool = False) -> dict[str, Any]:
     """Return every value under its dotted key, which is also its name as a ROS parameter."""
-    return dict(_flatten(settings.model_dump()))
+    sections = settings.model_dump(exclude_unset=only_given)
+    return {f"{name}.{key}": value for name in sections for key, value in sections[name].items()}
+
+
+def descriptions() -> dict[str, str]:
+    """Return what each setting means, under its dotted key."""
+    return {
+        f"{section_name}.{name}": field.description
+        for section_name, section in Settings()
+        for name, field in type(section).model_fields.items()
+    }
 
 
 def settings_text(settings: Settings) -> str:
@@ -85,9 +100,13 @@ def _read_file(path: Path) -> dict[str, object]:
     values = dict(_ours(document or {}))
     if document and not values:
         raise GazeFusionError(f"{path} has parameters only for other nodes. Put ours under /**.")
+    return _only_settings(values, str(path))
+
+
+def _only_settings(values: Mapping[str, object], source: str) -> dict[str, object]:
     if values.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
         raise GazeFusionError(
-            f"{path} has format_version {values['format_version']}, and this release reads "
+            f"{source} has format_version {values['format_version']}, and this release reads "
             f"{FORMAT_VERSION}. Upgrade gaze_fusion_ros."
         )
     return {

@@ -34,9 +34,12 @@ class Stopwatch:
         """Time the block as one run of this stage."""
         started_ns = time.perf_counter_ns()
         yield
-        duration_ns = max(time.perf_counter_ns() - started_ns, 1)
+        self.add(stage, time.perf_counter_ns() - started_ns)
+
+    def add(self, stage: str, duration_ns: int) -> None:
+        """Count one run of this stage."""
         with self._lock:
-            self._bins[stage][round(math.log(duration_ns) * _BINS_PER_E)] += 1
+            self._bins[stage][round(math.log(max(duration_ns, 1)) * _BINS_PER_E)] += 1
 
     def latencies(self) -> dict[str, Latency]:
         """Return each stage's percentiles, in the order in which the stages first ran."""

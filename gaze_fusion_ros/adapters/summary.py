@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from gaze_fusion_ros.adapters.drive_record import DriveRecord
 from gaze_fusion_ros.adapters.stopwatch import Latency
 from gaze_fusion_ros.results import FrameResult, Level
 from gaze_fusion_ros.samples import Skipped
@@ -36,6 +37,7 @@ class Summary(BaseModel):
     assumptions: list[str]
     losses: list[str]
     resets: int
+    recorded: DriveRecord | None = None
     settings: dict[str, Any]
 
 

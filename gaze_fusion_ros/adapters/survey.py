@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any
 
 from gaze_fusion_ros.adapters.bags.bag import Bag
+from gaze_fusion_ros.adapters.drive_record import read_drive_record
 from gaze_fusion_ros.adapters.images import WRONG_SIZE, decode_image
 from gaze_fusion_ros.adapters.rig import Rig
 from gaze_fusion_ros.adapters.roles import IMAGE_TYPES, find_roles, is_rectified
@@ -16,9 +17,15 @@ from gaze_fusion_ros.errors import BadMessageError
 
 _SUPPLY_LENS = "Give a calibration of these images with --set camera.calibration_file=FILE."
 _SUPPLY_MOUNTING = (
-    "Record that transform, name the vehicle's frame in vehicle.base_frame, or give the mounting "
+    "Supply that transform, name the vehicle's frame in vehicle.base_frame, or give the mounting "
     "with --set camera.height_m=METRES and camera.forward_m, left_m, roll_deg, pitch_deg, yaw_deg."
 )
+REMEDIES = {
+    "no camera model": _SUPPLY_LENS,
+    WRONG_SIZE: _SUPPLY_LENS,
+    "no camera mounting": _SUPPLY_MOUNTING,
+}
+"""For the causes of skipping under which no frame at all can be used."""
 
 
 class Survey:
@@ -26,6 +33,11 @@ class Survey:
 
     def __init__(self, bag: Bag, settings: Settings) -> None:
         self._bag = bag
+        self.record = read_drive_record(bag)
+        if self.record:
+            settings = self.record.settings_for_replay(bag, settings)
+        self.settings = settings
+        """Those given, on top of the drive's own if the live node recorded it."""
         recorded = [(topic.name, topic.type) for topic in bag.topics.values() if topic.messages]
         self.roles = find_roles(recorded, settings)
         camera = self.roles.topics.get("camera", "")

@@ -20,6 +20,11 @@ def frame_name(frame_id: str) -> str:
     return frame_id.lstrip("/")
 
 
+def nanoseconds(stamp: Any) -> int:
+    """Return a `builtin_interfaces/Time` as one number."""
+    return int(stamp.sec * 10**9 + stamp.nanosec)
+
+
 def rotation_of(quaternion: Any) -> Floats | None:
     """Return a `geometry_msgs/Quaternion` as a matrix, or None if it is far from unit length."""
     x, y, z, w = quaternion.x, quaternion.y, quaternion.z, quaternion.w

@@ -1,8 +1,10 @@
-"""Notes and progress, which go to stderr."""
+"""Notes, errors and progress, which go to stderr."""
 
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+
+from gaze_fusion_ros.errors import GazeFusionError
 
 
 def note(text: str) -> None:
@@ -10,6 +12,19 @@ def note(text: str) -> None:
     from tqdm import tqdm
 
     tqdm.write(text, file=sys.stderr)
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """End with one message, and no traceback, on a fault that the user can mend."""
+    try:
+        yield
+    except GazeFusionError as error:
+        sys.exit(f"error: {error}")
+    except OSError as error:
+        sys.exit(
+            f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}"
+        )
 
 
 @contextmanager

@@ -21,7 +21,8 @@ _LEAD_BRAKING_MPS2, _BRAKING_LAG_S = (0.6, 1.1), 1.2
 _PROOF_S: dict[Level, float] = {"alert": 0.15, "advisory": 0.35}
 # A warning outlasts its cause by this long, so that it does not flicker.
 _HOLD_S = 0.3
-_AWARE = 0.5
+AWARE = 0.5
+"""From this probability on, a road user counts as noticed."""
 # Faster than this across or against the vehicle's axis, a road user is crossing or oncoming.
 _CROSSING_MPS, _MOVING_MPS = 0.7, 1.5
 
@@ -57,7 +58,7 @@ class WarningPolicy:
             track_id, ttc_s = int(tracks.ids[row]), float(conflicts.ttc_s[row])
             episode = self._episodes.setdefault(track_id, _Episode(stamp_ns, stamp_ns))
             episode.last_ns = stamp_ns
-            aware = None if awareness is None else bool(awareness[row] >= _AWARE)
+            aware = None if awareness is None else bool(awareness[row] >= AWARE)
             last_moment_s = self._last_moment_s(tracks, row, conflicts.closing_mps[row], ego)
             level = self._level(ttc_s, last_moment_s, aware=aware)
             if level and (stamp_ns - episode.began_ns) / 1e9 >= _PROOF_S[level]:

@@ -40,6 +40,7 @@ _FASTEST_MPS, _FASTEST_TURN_RPS = 100.0, 3.0
 _JUMP_MPS, _JUMP_RPS = 5.0, 0.3
 # The published pose glides onto the map pose with this time constant, and so never jumps.
 _GLIDE_S = 1.0
+_PUBLISHED = np.r_[MAP, VELOCITY, YAW_RATE]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -199,7 +200,13 @@ class EgoMotion:
         self._published = pose
         world_from_base = Rigid(with_yaw(self._attitude, pose[2]), np.append(pose[:2], 0.0))
         yaw_rate_rps, acceleration_mps2 = float(mean[YAW_RATE]), float(mean[ACCELERATION])
-        return EgoState(world_from_base, mean[VELOCITY], yaw_rate_rps, acceleration_mps2)
+        covariance = self._filter.state.covariance[np.ix_(_PUBLISHED, _PUBLISHED)]
+        # While it glides, the published pose is off the estimate by a known amount.
+        behind = np.append(pose[:2] - mean[MAP][:2], wrap(pose[2] - mean[MAP][2]))
+        covariance[:3, :3] += np.outer(behind, behind)
+        return EgoState(
+            world_from_base, mean[VELOCITY], yaw_rate_rps, acceleration_mps2, covariance
+        )
 
 
 def _twist_between(earlier: Odometry, later: Odometry) -> Twist | None:

@@ -98,7 +98,10 @@ def test_the_settings_overrule_the_bags_camera(tmp_path):
 @pytest.mark.parametrize(
     ("entries", "message"),
     [
-        (build.rig(), r"bag\. There is no road camera\. Record a topic of type Image or [\w ]+\.$"),
+        (
+            build.rig(),
+            r"bag\. There is no road camera\. It needs a topic of type Image or [\w ]+\.$",
+        ),
         ([TF_STATIC, ONE_IMAGE], "no camera model for .* has no CameraInfo.*calibration_file=FILE"),
         (
             [TF_STATIC, ("/camera/camera_info", build.camera_info(k=np.zeros(9))), ONE_IMAGE],

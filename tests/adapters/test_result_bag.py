@@ -10,9 +10,10 @@ from mcap_ros2.decoder import DecoderFactory
 from scipy.spatial.transform import Rotation
 
 from gaze_fusion_ros import results
-from gaze_fusion_ros.adapters.outputs import OutputConverter, StudyMode
+from gaze_fusion_ros.adapters.message_parts import Parts
+from gaze_fusion_ros.adapters.outputs import OutputConverter
 from gaze_fusion_ros.adapters.result_bag import ResultBag, output_types
-from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.config import Settings, StudyMode, WarningSettings
 from gaze_fusion_ros.geometry.rigid import Rigid
 from gaze_fusion_ros.samples import Label
 
@@ -39,7 +40,7 @@ FULL = results.FrameResult(
     status=results.Status("ok", "ok"),
     gaze=results.Gaze((640.2, 180.9), 1.2, "pursuit"),
     ego=results.EgoState(
-        Rigid(TURN.as_matrix(), np.array([1.0, 2, 3])), np.array([9.0, 0]), 0.1, -2
+        Rigid(TURN.as_matrix(), np.array([1.0, 2, 3])), np.array([9.0, 0]), 0.1, -2, np.eye(6)
     ),
     objects=(CYCLIST,),
     warnings=(results.DriverWarning(7, "advisory", 3.4, "not looked at"),),
@@ -131,10 +132,10 @@ def test_each_value_of_the_core_has_its_own_constant(name, group, values):
 
 
 def test_the_study_mode_is_stamped_on_the_warnings():
-    converter = OutputConverter(
-        output_types().types, np.asarray, base_frame="base_link", camera_frame="", mode="shadow"
-    )
-    message = converter.convert(FULL)["/gaze_fusion/warnings"]
+    settings = Settings(warnings=WarningSettings(mode="shadow"))
+    converter = OutputConverter(Parts(output_types().types, np.asarray), settings)
+    topic, message = next(converter.convert(FULL, ""))
+    assert topic == "/gaze_fusion/warnings"
     assert message.mode == message.MODE_SHADOW
     assert message.warnings[0].level == message.warnings[0].LEVEL_ADVISORY
 

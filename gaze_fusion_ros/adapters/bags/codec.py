@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -59,13 +61,31 @@ class Decoder:
 
     def __call__(self, data: bytes | memoryview) -> Any:
         """Return the message, whose arrays are views of `data`, or raise `BadMessageError`."""
-        try:
-            # No CDR message starts like this, so metadata.yaml is not needed to tell.
-            if data[:4] == zstandard.FRAME_HEADER:
-                data = zstandard.ZstdDecompressor().decompressobj().decompress(data)
-            return self._deserialize(memoryview(data), self._topic.type)
-        except (SerdeError, zstandard.ZstdError) as error:
-            raise BadMessageError("unreadable message", f"{self._topic.name}: {error}") from error
+        with _reading(self._topic):
+            return self._deserialize(_unpacked(data), self._topic.type)
+
+
+def as_cdr(topic: Topic, data: bytes | memoryview) -> bytes:
+    """Return a record as ROS 2 sends it, or raise `BadMessageError`."""
+    with _reading(topic):
+        if topic.serialization == "ros1":
+            return bytes(standard_types().ros1_to_cdr(_unpacked(data), topic.type))
+        return bytes(_unpacked(data))
+
+
+@contextmanager
+def _reading(topic: Topic) -> Iterator[None]:
+    try:
+        yield
+    except (SerdeError, zstandard.ZstdError) as error:
+        raise BadMessageError("unreadable message", f"{topic.name}: {error}") from error
+
+
+def _unpacked(data: bytes | memoryview) -> memoryview:
+    # No CDR message starts like this, so metadata.yaml is not needed to tell.
+    if data[:4] == zstandard.FRAME_HEADER:
+        data = zstandard.ZstdDecompressor().decompressobj().decompress(data)
+    return memoryview(data)
 
 
 def _embedded_types(topic: Topic) -> Typestore:

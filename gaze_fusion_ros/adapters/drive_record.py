@@ -1,0 +1,71 @@
+"""What a recorded drive says about itself, so that it replays as it was driven."""
+
+from __future__ import annotations
+
+import hashlib
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+
+from gaze_fusion_ros.adapters.bags.bag import Bag
+from gaze_fusion_ros.adapters.roles import OUTPUT_NAMESPACE, TYPES
+from gaze_fusion_ros.adapters.settings_file import dotted, settings_from
+from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
+from gaze_fusion_ros.geometry.camera import Camera
+
+DRIVE_RECORD = f"{OUTPUT_NAMESPACE}drive_record"
+"""A `std_msgs/String` that holds a `DriveRecord` as JSON."""
+
+
+class DriveRecord(BaseModel):
+    """The settings, the model and the calibration of a live run."""
+
+    format_version: Literal[1] = 1
+    software_version: str
+    settings: dict[str, Any]
+    """Every setting, under its dotted key."""
+    camera_topic: str
+    detections_topic: str
+    """Holds the boxes of exactly those frames that were processed."""
+    detector: dict[str, Any] | None
+    """What ran, with `model_sha256`. None where the boxes came from the user's own detector."""
+    calibration_sha256: str
+
+    def settings_for_replay(self, bag: Bag, given: Settings) -> Settings:
+        """Return the drive's settings, with the changes that the user has asked for."""
+        changes = {
+            key: value
+            for key, value in dotted(given, only_given=True).items()
+            if value != self.settings.get(key)
+        }
+        # Only one topic of each role was recorded, and a calibration file as a CameraInfo.
+        recorded = {topic.type: topic.name for topic in bag.topics.values() if topic.messages}
+        inputs = {
+            f"topics.{role}": next((recorded[kind] for kind in kinds if kind in recorded), "none")
+            for role, kinds in TYPES.items()
+        }
+        detects_anew = any(key.startswith("detector.") for key in changes)
+        inputs["topics.camera"] = self.camera_topic if detects_anew else self.detections_topic
+        return settings_from(self.settings | inputs | {"camera.calibration_file": ""} | changes)
+
+
+def read_drive_record(bag: Bag) -> DriveRecord | None:
+    """Return the record, or None for a bag that we did not make."""
+    first = next(bag.records([DRIVE_RECORD]), None) if DRIVE_RECORD in bag.topics else None
+    try:
+        return first and DriveRecord.model_validate_json(bag.message(first).data)
+    except (BadMessageError, ValidationError):
+        raise GazeFusionError(
+            f"{DRIVE_RECORD} is damaged, or from a later release. Upgrade gaze_fusion_ros."
+        ) from None
+
+
+def calibration_sha256(camera: Camera) -> str:
+    """Return a checksum of the lens and the mounting, wherever they came from."""
+    lens, mounting = camera.lens, camera.base_from_camera
+    numbers = [lens.width, lens.height, *lens.matrix.flat, *lens.distortion]
+    numbers += [*mounting.rotation.flat, *mounting.translation]
+    content = np.array(numbers, "<f8").tobytes()
+    return hashlib.sha256(lens.model.encode() + content).hexdigest()

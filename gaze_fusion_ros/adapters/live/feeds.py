@@ -1,0 +1,93 @@
+"""The topics in use: how they are chosen as the graph grows, and why one may be silent."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from gaze_fusion_ros.adapters.bags.storage import Topic
+from gaze_fusion_ros.adapters.roles import IMAGE_TYPES, are_twins, find_roles
+from gaze_fusion_ros.config import Settings
+
+_RATE_OVER = 50  # messages
+
+
+@dataclass(slots=True)
+class Feed:
+    """One input's topic, and what has come of it. Times are on the steady clock."""
+
+    role: str
+    topic: Topic
+    since_ns: int
+    is_reliable: bool = False
+    """How we subscribe."""
+    has_publisher: bool = True
+    has_reliable_publisher: bool = True
+    received: int = 0
+    _times_ns: deque[int] = field(default_factory=lambda: deque(maxlen=_RATE_OVER))
+
+    def count(self, now_ns: int) -> None:
+        """Note that a message has arrived."""
+        self.received += 1
+        self._times_ns.append(now_ns)
+
+    def age_s(self, now_ns: int) -> float:
+        """Return the time since the last message, or since subscribing."""
+        return (now_ns - (self._times_ns[-1] if self._times_ns else self.since_ns)) / 1e9
+
+    def rate_hz(self, now_ns: int) -> float:
+        """Return the recent rate. It falls while the topic is silent."""
+        intervals = len(self._times_ns) - 1
+        if intervals < 1:
+            return 0.0
+        span_ns = self._times_ns[-1] - self._times_ns[0]
+        overdue_ns = max(now_ns - self._times_ns[-1] - span_ns / intervals, 0)
+        return intervals * 1e9 / max(span_ns + overdue_ns, 1)
+
+    def why_silent(self) -> str:
+        """Return the likeliest cause, with its remedy."""
+        if not self.has_publisher:
+            return "Its publisher has gone. Restart the sensor's driver."
+        if self.is_reliable and not self.has_reliable_publisher:
+            return (
+                "Its publisher is best-effort, which a reliable subscriber cannot hear. "
+                "Set live.reliability to best_effort."
+            )
+        if self.topic.type in IMAGE_TYPES and not self.received and not self.is_reliable:
+            return (
+                "Its publisher sends nothing, or its images are too large for best-effort "
+                "delivery. Check the camera, then try live.reliability set to reliable."
+            )
+        return "Its publisher sends nothing, or has crashed. Check the sensor and its driver."
+
+
+class Feeds:
+    """Gives each role a topic once one appears, and never changes it behind the user's back."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.by_role: dict[str, Feed] = {}
+        self.problems = dict(find_roles((), settings).problems)
+        """The cause and the remedy, for each role that is missing or in doubt."""
+        self._settings = settings
+        self._last_graph: set[tuple[str, str]] = set()
+
+    def update(self, published: Iterable[tuple[str, str]], now_ns: int) -> list[Feed]:
+        """Take the names and types that are published now, and return the feeds that are new."""
+        graph = {*published, *((f.topic.name, f.topic.type) for f in self.by_role.values())}
+        # Discovery shows topics one by one. The first of two cameras must not win by being first.
+        is_settled, self._last_graph = graph == self._last_graph, graph
+        if not is_settled:
+            return []
+        roles, types, new = find_roles(graph, self._settings), dict(graph), []
+        self.problems = dict(roles.problems)
+        for role, name in roles.topics.items():
+            if role not in self.by_role:
+                self.by_role[role] = Feed(role, Topic(name, types[name], 0, "cdr", ""), now_ns)
+                new.append(self.by_role[role])
+            elif not are_twins(name, in_use := self.by_role[role].topic.name):
+                self.problems[role] = (
+                    f"{name} has appeared, and fits better than {in_use}. "
+                    f"Choose one with --set topics.{role}=TOPIC."
+                )
+        return new

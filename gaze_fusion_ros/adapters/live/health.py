@@ -1,0 +1,136 @@
+"""The watchdog: from what has arrived and what has been done, to one report for each part."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from gaze_fusion_ros.adapters.live.feeds import Feed, Feeds
+from gaze_fusion_ros.adapters.live.reports import Report
+from gaze_fusion_ros.adapters.live.worker import Worker
+from gaze_fusion_ros.adapters.survey import REMEDIES
+from gaze_fusion_ros.config import Settings
+
+_SILENT_S = 1.5  # The slowest receivers give one fix a second.
+_RECENT_NS = 2_000_000_000  # A skipped message is reported for this long.
+_FIGURES_NS = 1_000_000_000  # Percentiles are too dear to work out at every check.
+_SENT_ONCE = ("camera_info", "tf_static")
+_WITHOUT = {"gaze": "awareness is unknown", "ego": "velocities are relative"}
+
+
+class Health:
+    """ERROR means that the driver or a planner is not being served, and WARN only less well."""
+
+    def __init__(self, settings: Settings, feeds: Feeds, worker: Worker) -> None:
+        self._settings, self._feeds, self._worker = settings, feeds, worker
+        self._skipped: dict[str, int] = {}
+        self._skipped_ns: dict[str, int] = {}
+        self._latencies: dict[str, float] = {}
+        self._latencies_ns = 0
+
+    def check(self, now_ns: int) -> list[Report]:
+        """Return the reports at this time on the steady clock."""
+        feeds = self._feeds
+        return [
+            *(self._input(feed, now_ns) for feed in feeds.by_role.values()),
+            *(
+                Report(r, "ERROR", text)
+                for r, text in feeds.problems.items()
+                if r not in feeds.by_role
+            ),
+            self._detector(),
+            self._results(now_ns),
+            *self._optional_outputs(),
+        ]
+
+    def _input(self, feed: Feed, now_ns: int) -> Report:
+        role, name, age_s = feed.role, feed.topic.name, feed.age_s(now_ns)
+        values = {
+            "topic": name,
+            "rate_hz": round(feed.rate_hz(now_ns), 1),
+            "age_s": round(age_s, 3),
+            "received": feed.received,
+            "dropped": self._worker.inbox.dropped[role],
+        }
+        is_camera, problem = role == "camera", self._feeds.problems.get(role)
+        limit_s = self._settings.live.timeout_s if is_camera else _SILENT_S
+        if age_s > limit_s and not (role in _SENT_ONCE and feed.received):
+            silence = f"{name} is silent. {feed.why_silent()} {problem or ''}".strip()
+            return Report(role, "ERROR" if is_camera or problem else "WARN", silence, values)
+        if problem:
+            return Report(role, "ERROR", f"{problem} {name} stays in use.", values)
+        return Report(role, "OK", f"listening to {name}", values)
+
+    def _detector(self) -> Report:
+        activity, info = self._worker.activity, self._worker.run.detector_info
+        if activity:
+            return Report("detector", "WARN", activity)
+        if not info:
+            return Report("detector", "OK", "not needed: the camera topic holds detections")
+        names = ("backend", "device", "precision", "model", "model_sha256")
+        return Report("detector", "OK", str(info), {name: getattr(info, name) for name in names})
+
+    def _results(self, now_ns: int) -> Report:
+        worker, skips = self._worker, self._recent_skips(now_ns)
+        values = {
+            "mode": self._settings.warnings.mode,
+            "frames": worker.run.tally.frames,
+            "resets": worker.run.pipeline.resets,
+            "assumed_at_base": ", ".join(sorted(worker.rig.unplaced_frames.copy())),
+            **self._stage_latencies(now_ns),
+            **{f"skipped: {cause}": count for cause, count in self._skipped.items()},
+        }
+        last_ns, status = worker.last_result_ns, worker.status
+        if not (last_ns and status) or (now_ns - last_ns) / 1e9 > self._settings.live.timeout_s:
+            message = " ".join(["No warnings are being published.", *skips])
+            return Report("results", "ERROR", message, values)
+        limits = [
+            f"{name.capitalize()} is {state}, so {effect}."
+            for name, effect in _WITHOUT.items()
+            if (state := getattr(status, name)) != "ok"
+        ]
+        message = " ".join(limits + skips)
+        return Report("results", "WARN" if message else "OK", message or "publishing", values)
+
+    def _recent_skips(self, now_ns: int) -> list[str]:
+        run = self._worker.run
+        # Copied first, as the worker may be adding to them.
+        skipped = dict(run.tally.skipped) | dict(run.pipeline.skipped)
+        self._skipped_ns |= {c: now_ns for c, n in skipped.items() if n != self._skipped.get(c)}
+        self._skipped = skipped
+        return [
+            _skip_sentence(cause, run.tally.skipped_examples.get(cause))
+            for cause, last_ns in self._skipped_ns.items()
+            if now_ns - last_ns < _RECENT_NS
+        ]
+
+    def _stage_latencies(self, now_ns: int) -> dict[str, float]:
+        if now_ns - self._latencies_ns >= _FIGURES_NS:
+            self._latencies_ns = now_ns
+            self._latencies = {
+                f"{stage} {name}": getattr(latency, name)
+                for stage, latency in self._worker.run.stopwatch.latencies().items()
+                for name in ("p50_ms", "p99_ms")
+            }
+        return self._latencies
+
+    def _optional_outputs(self) -> Iterator[Report]:
+        outlets, log = self._worker.outlets, self._worker.log
+        if outlets.serves_autoware:
+            fault = outlets.autoware_fault if self._worker.status else "There is no result yet."
+            yield Report("autoware", "ERROR" if fault else "OK", fault or "localised")
+        if log:
+            recorder = log.recorder
+            values = {"file": recorder.path, "images_left_out": recorder.images_left_out}
+            if recorder.failure:
+                message = f"Recording has stopped: {recorder.failure}."
+                yield Report("recording", "ERROR", message, values)
+            elif recorder.images_left_out:
+                message = "The disk was too slow for some images. The drive can still be replayed."
+                yield Report("recording", "WARN", message, values)
+            else:
+                yield Report("recording", "OK", f"writing {recorder.path}", values)
+
+
+def _skip_sentence(cause: str, example: str | None) -> str:
+    sentence = f"Skipping: {cause} ({example})." if example else f"Skipping: {cause}."
+    return f"{sentence} {REMEDIES[cause]}" if cause in REMEDIES else sentence

@@ -1,0 +1,136 @@
+"""Where each result goes, the most urgent first."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+from gaze_fusion_ros.adapters.autoware import AUTOWARE, PREDICTED_OBJECTS, AutowareConverter
+from gaze_fusion_ros.adapters.localisation import Localisation
+from gaze_fusion_ros.adapters.markers import MARKERS, MarkerConverter
+from gaze_fusion_ros.adapters.message_parts import Parts
+from gaze_fusion_ros.adapters.outputs import OUTPUT_TYPES, OutputConverter
+from gaze_fusion_ros.adapters.rig import Rig
+from gaze_fusion_ros.adapters.roles import DETECTIONS_TYPE, TRANSFORMS_TYPE
+from gaze_fusion_ros.adapters.standard_outputs import (
+    DETECTIONS,
+    ODOMETRY,
+    detections_message,
+    odometry_message,
+    transform_message,
+)
+from gaze_fusion_ros.adapters.zeromq import ResultStream
+from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.results import FrameResult
+from gaze_fusion_ros.samples import Frame
+
+TF = "/tf"
+LIVE_TYPES = OUTPUT_TYPES | {
+    PREDICTED_OBJECTS: f"{AUTOWARE}/msg/PredictedObjects",
+    ODOMETRY: "nav_msgs/msg/Odometry",
+    TF: TRANSFORMS_TYPE,
+    DETECTIONS: DETECTIONS_TYPE,
+    MARKERS: "visualization_msgs/msg/MarkerArray",
+}
+_LISTENING_S = 2.0  # The vehicle's own transform has this long to show before ours is sent.
+
+
+class Wire(Protocol):
+    """The publishers of `LIVE_TYPES`."""
+
+    parts: Parts
+
+    def offers(self, topic: str) -> bool:
+        """Tell whether this topic's message package is installed."""
+
+    def is_heard(self, topic: str) -> bool:
+        """Tell whether anyone subscribes."""
+
+    def publish(self, topic: str, message: Any) -> None:
+        """Send a message."""
+
+    def serialize(self, message: Any) -> bytes:
+        """Return a message as it is sent."""
+
+
+class Outlets:
+    """Builds a message only where it has a reader, except for our own few."""
+
+    def __init__(self, settings: Settings, wire: Wire) -> None:
+        outputs = settings.outputs
+        self.localisation = Localisation(settings.vehicle.base_frame)
+        self.serves_autoware = outputs.autoware and wire.offers(PREDICTED_OBJECTS)
+        self.autoware_fault: str | None = None
+        """Why the latest result could not be given to Autoware."""
+        self.has_odometry_input = False
+        self._settings, self._wire = settings, wire
+        self._ours = OutputConverter(wire.parts, settings)
+        self._autoware = AutowareConverter(wire.parts, outputs.map_frame)
+        self._markers = MarkerConverter(wire.parts, settings.vehicle)
+        self._first_result_s: float | None = None
+        self._stream = None
+        if outputs.zeromq:
+            self._stream = ResultStream(outputs.zeromq_endpoint, settings.warnings.mode)
+
+    @property
+    def needs_tf(self) -> bool:
+        """Whether anything still depends on the vehicle's /tf."""
+        return self.serves_autoware or self._may_send_transform
+
+    @property
+    def _may_send_transform(self) -> bool:
+        has_its_own = self.has_odometry_input or self.localisation.base_has_parent
+        return self._settings.outputs.ego_transform and not has_its_own
+
+    def send(self, frame: Frame, result: FrameResult, rig: Rig) -> Iterator[tuple[str, Any]]:
+        """Publish a frame's messages, and yield each as soon as it is out."""
+        for topic, message in self._messages(frame, result, rig):
+            self._wire.publish(topic, message)
+            yield topic, message
+
+    def close(self) -> None:
+        """Free the stream's address."""
+        if self._stream:
+            self._stream.close()
+
+    def _messages(self, frame: Frame, result: FrameResult, rig: Rig) -> Iterator[tuple[str, Any]]:
+        wire = self._wire
+        yield from self._ours.convert(result, rig.camera_frame)
+        if self._stream:
+            self._stream.send(result)
+        if self.serves_autoware:
+            yield from self._for_autoware(result)
+        yield from self._ego_motion(result)
+        if self._settings.recording.folder or wire.is_heard(DETECTIONS):
+            yield DETECTIONS, detections_message(wire.parts, frame, rig.image_frame)
+        if wire.is_heard(MARKERS):
+            yield MARKERS, self._markers.convert(result)
+
+    def _for_autoware(self, result: FrameResult) -> Iterator[tuple[str, Any]]:
+        """Yield nothing where unsure: to a planner, an empty message means a clear road."""
+        map_frame, base_frame = self._settings.outputs.map_frame, self._settings.vehicle.base_frame
+        map_from_base = self.localisation.from_base(map_frame, result.stamp_ns)
+        if map_from_base is None:
+            self.autoware_fault = (
+                f"/tf does not place {base_frame} in {map_frame} at the image's stamp. Start the "
+                "vehicle's localisation, or set outputs.autoware to false."
+            )
+        elif result.ego is None:
+            self.autoware_fault = (
+                "Velocities over the ground are unknown. Give the node a fix, a twist or odometry."
+            )
+        else:
+            self.autoware_fault = None
+            if self._wire.is_heard(PREDICTED_OBJECTS):
+                yield PREDICTED_OBJECTS, self._autoware.convert(result, map_from_base)
+
+    def _ego_motion(self, result: FrameResult) -> Iterator[tuple[str, Any]]:
+        now_s, parts = time.monotonic(), self._wire.parts
+        self._first_result_s = self._first_result_s or now_s
+        if result.ego:
+            base_frame = self._settings.vehicle.base_frame
+            odometry = odometry_message(parts, result.stamp_ns, result.ego, base_frame)
+            yield ODOMETRY, odometry
+            if self._may_send_transform and now_s - self._first_result_s >= _LISTENING_S:
+                yield TF, transform_message(parts, odometry)

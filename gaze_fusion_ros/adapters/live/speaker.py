@@ -1,0 +1,64 @@
+"""Plays tones through ALSA's `aplay`, so that a stuck sound card cannot hold up a node."""
+
+from __future__ import annotations
+
+import shutil
+import subprocess
+from contextlib import suppress
+
+from gaze_fusion_ros.adapters.live.reports import Report
+from gaze_fusion_ros.adapters.live.tones import Tone
+from gaze_fusion_ros.config import ToneSettings
+from gaze_fusion_ros.errors import GazeFusionError
+
+
+def speaker_problem() -> str | None:
+    """Say why no tone can be played on this machine, or return None."""
+    return None if shutil.which("aplay") else "tones need aplay: apt install alsa-utils"
+
+
+class Speaker:
+    """Plays one tone at a time. A new one cuts the last one short."""
+
+    def __init__(self, settings: ToneSettings) -> None:
+        if problem := speaker_problem():
+            raise GazeFusionError(f"{problem}, or set tones.enabled to false.")
+        self._settings = settings
+        self._playing: subprocess.Popen[bytes] | None = None
+        self._fault: str | None = None
+
+    def play(self, tone: Tone) -> None:
+        """Begin a tone, and return at once: it is smaller than a pipe's buffer."""
+        self.stop()
+        self._playing = subprocess.Popen(
+            ["aplay", "--quiet", f"--device={self._settings.device}"],
+            stdin=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+        )
+        assert self._playing.stdin
+        with suppress(BrokenPipeError), self._playing.stdin as sound:
+            sound.write(tone.wav(self._settings.volume))
+
+    def stop(self) -> None:
+        """Fall silent."""
+        self._collect()
+        if self._playing:
+            with self._playing:
+                self._playing.kill()
+            self._playing = None
+
+    def report(self) -> Report:
+        """Say whether the last tone that ran to its end could be played."""
+        self._collect()
+        if self._fault is None:
+            return Report("tones", "OK", f"playing on {self._settings.device}")
+        remedy = "Choose a tones.device from `aplay -L`."
+        return Report("tones", "ERROR", f"The driver hears nothing: {self._fault}. {remedy}")
+
+    def _collect(self) -> None:
+        if self._playing and self._playing.poll() is not None:
+            with self._playing as ended:
+                assert ended.stderr
+                complaint = ended.stderr.read().decode(errors="replace").strip()
+            last_line = complaint.rpartition("\n")[2] or "aplay failed"
+            self._fault, self._playing = last_line if ended.returncode else None, None

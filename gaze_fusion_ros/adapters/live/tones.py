@@ -1,0 +1,84 @@
+"""What the driver hears, and when."""
+
+from __future__ import annotations
+
+import io
+import math
+import wave
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+_RATE_HZ = 16_000
+_FADE_S = 0.005  # Without it, each beep clicks.
+_SILENCE_S = 0.5  # Warnings come with every frame, so a longer gap is a fault.
+_START_UP_S = 20.0  # For the sensors and the detector, before the first warnings are overdue.
+_FAULT_EVERY_S = 10.0
+
+
+@dataclass(frozen=True, slots=True)
+class Tone:
+    """Beeps of one length, each followed by a gap."""
+
+    pitches_hz: tuple[float, ...]
+    beep_s: float
+    gap_s: float
+    loudness: float
+
+    @property
+    def duration_s(self) -> float:
+        """How long it sounds."""
+        return len(self.pitches_hz) * (self.beep_s + self.gap_s)
+
+    def wav(self, volume: float) -> bytes:
+        """Return it as a WAV file."""
+        times_s = np.arange(round((self.beep_s + self.gap_s) * _RATE_HZ)) / _RATE_HZ
+        envelope = np.clip(np.minimum(times_s, self.beep_s - times_s) / _FADE_S, 0, 1)
+        beeps = envelope * np.sin(math.tau * np.outer(self.pitches_hz, times_s))
+        content = io.BytesIO()
+        with wave.open(content, "wb") as file:
+            file.setnchannels(1)
+            file.setsampwidth(2)
+            file.setframerate(_RATE_HZ)
+            file.writeframes((beeps * self.loudness * volume * 32767).astype(np.int16).tobytes())
+        return content.getvalue()
+
+
+# They differ in pitch, pace and contour. High and fast is heard as urgent, and falling as failure.
+ALERT = Tone((2000, 2000, 2000, 2000), beep_s=0.08, gap_s=0.045, loudness=1.0)
+ADVISORY = Tone((660, 880), beep_s=0.15, gap_s=0.03, loudness=0.5)
+FAULT = Tone((440, 330, 220), beep_s=0.25, gap_s=0.05, loudness=0.7)
+SOUND_CHECK = Tone((440,), beep_s=0.02, gap_s=0.0, loudness=0.0)
+
+
+class ToneChooser:
+    """An alert repeats while it is in force, an advisory sounds once, and a fault now and then."""
+
+    def __init__(self, now_s: float, *, is_shadow: bool) -> None:
+        self._is_shadow = is_shadow
+        self._fault_at_s = now_s + _START_UP_S
+        self._alert_until_s = -math.inf
+        self._announced: set[int] = set()
+
+    def hear(
+        self, now_s: float, alerts: Collection[int], advisories: Collection[int], *, is_shadow: bool
+    ) -> Tone | None:
+        """Take the ids that one frame warns about, and return any tone to begin now."""
+        self._is_shadow, self._fault_at_s = is_shadow, now_s + _SILENCE_S
+        self._announced = self._announced.intersection(advisories).union(alerts)
+        if is_shadow or now_s < self._alert_until_s:
+            return None
+        if alerts:
+            self._alert_until_s = now_s + ALERT.duration_s
+            return ALERT
+        is_news = not self._announced.issuperset(advisories)
+        self._announced.update(advisories)
+        return ADVISORY if is_news else None
+
+    def wait(self, now_s: float) -> Tone | None:
+        """Let time pass, and return the fault tone if it is due."""
+        if self._is_shadow or now_s < self._fault_at_s:
+            return None
+        self._fault_at_s = now_s + _FAULT_EVERY_S
+        return FAULT

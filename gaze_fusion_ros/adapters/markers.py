@@ -1,0 +1,95 @@
+"""A frame's result as markers for RViz. They rely on the defaults of rclpy's classes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from gaze_fusion_ros.adapters.message_parts import Parts
+from gaze_fusion_ros.adapters.roles import OUTPUT_NAMESPACE
+from gaze_fusion_ros.config import VehicleSettings
+from gaze_fusion_ros.hazards.policy import AWARE
+from gaze_fusion_ros.results import FrameResult, Level, RoadUser
+
+MARKERS = f"{OUTPUT_NAMESPACE}markers"
+
+_COLOURS = {
+    "alert": (0.9, 0.1, 0.1),
+    "advisory": (1.0, 0.65, 0.0),
+    "noticed": (0.2, 0.75, 0.35),
+    "unnoticed": (0.25, 0.5, 1.0),
+    "unknown": (0.7, 0.7, 0.7),
+    "vehicle": (1.0, 1.0, 1.0),
+}
+_LIFETIME_NS = 500_000_000  # A frozen picture must not outlive the results.
+_VEHICLE_HEIGHT_M, _LINE_WIDTH_M, _TEXT_HEIGHT_M = 1.5, 0.1, 0.7
+
+
+class MarkerConverter:
+    """Draws the vehicle, and each road user's box, label and path."""
+
+    def __init__(self, parts: Parts, vehicle: VehicleSettings) -> None:
+        self._parts, self._vehicle = parts, vehicle
+        self._marker = parts["visualization_msgs/Marker"]
+        self._lifetime = parts.time(_LIFETIME_NS, "Duration")
+
+    def convert(self, result: FrameResult) -> Any:
+        """Return a `MarkerArray` that replaces the last one. It is never empty."""
+        parts, vehicle = self._parts, self._vehicle
+        header = parts.header(result.stamp_ns, vehicle.base_frame)
+        markers = [
+            self._marker(header=header, action=self._marker.DELETEALL),
+            self._marker(
+                header=header,
+                ns="vehicle",
+                type=self._marker.CUBE,
+                pose=parts.pose(((vehicle.front_m - vehicle.rear_m) / 2, 0, _VEHICLE_HEIGHT_M / 2)),
+                scale=parts.vector(
+                    vehicle.front_m + vehicle.rear_m, vehicle.width_m, _VEHICLE_HEIGHT_M
+                ),
+                color=self._colour("vehicle", opacity=0.5),
+                lifetime=self._lifetime,
+            ),
+        ]
+        levels = {warning.id: warning.level for warning in result.warnings}
+        for user in result.objects:
+            markers += self._road_user(header, user, levels.get(user.id))
+        return parts["visualization_msgs/MarkerArray"](markers=markers)
+
+    def _road_user(self, header: Any, user: RoadUser, level: Level | None) -> Iterator[Any]:
+        parts, marker, height_m = self._parts, self._marker, user.size_m[2]
+        colour = self._colour(level or _attention(user), opacity=0.9 if user.seen else 0.4)
+        shared = {"header": header, "id": user.id, "color": colour, "lifetime": self._lifetime}
+        yield marker(
+            ns="boxes",
+            type=marker.CUBE,
+            pose=parts.pose((*user.position_m, height_m / 2), user.heading_rad),
+            scale=parts.vector(*user.size_m),
+            **shared,
+        )
+        yield marker(
+            ns="labels",
+            type=marker.TEXT_VIEW_FACING,
+            pose=parts.pose((*user.position_m, height_m + _TEXT_HEIGHT_M)),
+            scale=parts.vector(z=_TEXT_HEIGHT_M),
+            text=f"{user.label.text} {user.id}"
+            + ("" if user.ttc_s is None else f"\n{user.ttc_s:.1f} s"),
+            **shared,
+        )
+        yield marker(
+            ns="paths",
+            type=marker.LINE_STRIP,
+            scale=parts.vector(_LINE_WIDTH_M),
+            points=[parts.point(x, y) for _, x, y in user.path.tolist()],
+            **shared,
+        )
+
+    def _colour(self, name: str, opacity: float) -> Any:
+        red, green, blue = _COLOURS[name]
+        return self._parts["std_msgs/ColorRGBA"](r=red, g=green, b=blue, a=opacity)
+
+
+def _attention(user: RoadUser) -> str:
+    if user.awareness is None:
+        return "unknown"
+    return "noticed" if user.awareness >= AWARE else "unnoticed"

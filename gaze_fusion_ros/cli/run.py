@@ -1,0 +1,77 @@
+"""`gaze-fusion run`, and the nodes as programs of their own for `ros2 launch`."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gaze_fusion_ros.cli.options import (
+    BackendChoice,
+    ConfigFile,
+    ModelName,
+    Overrides,
+    settings_for,
+)
+from gaze_fusion_ros.cli.terminal import note, plain_errors
+from gaze_fusion_ros.nodes.installation import require_ros
+
+
+def run(
+    *,
+    record: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Record the drive to a new file in DIR.")
+    ] = None,
+    mode: Annotated[
+        str | None, typer.Option("--mode", metavar="MODE", help="gaze-aware, gaze-blind or shadow.")
+    ] = None,
+    model: ModelName = None,
+    backend: BackendChoice = None,
+    config: ConfigFile = None,
+    overrides: Overrides = None,
+) -> None:
+    """Run the live nodes until Ctrl-C."""
+    with suppress(KeyboardInterrupt):
+        given = {"recording.folder": record, "warnings.mode": mode}
+        overrides = [*(overrides or []), *(f"{k}={v}" for k, v in given.items() if v is not None)]
+        settings = settings_for(config, overrides, model=model, backend=backend)
+        require_ros()
+        from gaze_fusion_ros.adapters.live.speaker import speaker_problem
+        from gaze_fusion_ros.nodes.perception import PerceptionNode
+        from gaze_fusion_ros.nodes.process import spin
+        from gaze_fusion_ros.nodes.tones import ToneNode
+
+        nodes: list[type] = [PerceptionNode]
+        if settings.tones.enabled and (problem := speaker_problem()):
+            note(f"The warnings will not be heard, as {problem}")
+        elif settings.tones.enabled:
+            nodes.append(ToneNode)
+        spin([partial(node, settings) for node in nodes])
+
+
+def perception_node() -> None:
+    """Run the perception node, with its settings from `--ros-args`."""
+    with _as_program():
+        from gaze_fusion_ros.nodes.perception import PerceptionNode
+        from gaze_fusion_ros.nodes.process import spin
+
+        spin([PerceptionNode], sys.argv)
+
+
+def tones_node() -> None:
+    """Run the tone node, with its settings from `--ros-args`."""
+    with _as_program():
+        from gaze_fusion_ros.nodes.process import spin
+        from gaze_fusion_ros.nodes.tones import ToneNode
+
+        spin([ToneNode], sys.argv)
+
+
+@contextmanager
+def _as_program() -> Iterator[None]:
+    with plain_errors(), suppress(KeyboardInterrupt):
+        require_ros()
+        yield

@@ -1,0 +1,66 @@
+"""The settings as ROS parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
+from rclpy.node import Node
+from rclpy.parameter import Parameter
+
+from gaze_fusion_ros.adapters.settings_file import descriptions, dotted, settings_from_parameters
+from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.nodes.process import NAMESPACE
+
+_ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides.")
+
+
+def node_options(settings: Settings | None) -> dict[str, Any]:
+    """Return the options of a node that takes these settings, or else those of `--ros-args`."""
+    given = dotted(settings) if settings else {}
+    return {
+        "namespace": NAMESPACE,
+        "parameter_overrides": [Parameter(key, value=value) for key, value in given.items()],
+        # The only public way to see every override, and so to refuse a misspelt one.
+        "automatically_declare_parameters_from_overrides": True,
+    }
+
+
+class Parameters:
+    """Declares the settings whose keys begin with one of `prefixes`, and checks every change."""
+
+    def __init__(
+        self, node: Node, is_in_use: Callable[[], bool], prefixes: tuple[str, ...] = ("",)
+    ) -> None:
+        self._node, self._is_in_use = node, is_in_use
+        given = self._values()
+        values = dotted(settings_from_parameters(given))
+        for key in given:
+            node.undeclare_parameter(key)
+        for key, description in descriptions().items():
+            if key.startswith(prefixes):
+                # With a fixed type, ROS would refuse `2` where `2.0` is meant.
+                descriptor = ParameterDescriptor(description=description, dynamic_typing=True)
+                node.declare_parameter(key, values[key], descriptor, ignore_override=True)
+        node.add_on_set_parameters_callback(self._check)
+
+    def settings(self) -> Settings:
+        """Return the settings as they are now."""
+        return settings_from_parameters(self._values())
+
+    def _values(self) -> dict[str, Any]:
+        parameters = self._node.get_parameters_by_prefix("")
+        return {key: p.value for key, p in parameters.items() if not key.startswith(_ROS_OWN)}
+
+    def _check(self, parameters: list[Parameter]) -> SetParametersResult:
+        changes = {p.name: p.value for p in parameters if not p.name.startswith(_ROS_OWN)}
+        if changes and self._is_in_use():
+            reason = "settings cannot change while the node is active"
+            return SetParametersResult(successful=False, reason=reason)
+        try:
+            settings_from_parameters(self._values() | changes)
+        except GazeFusionError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        return SetParametersResult(successful=True)

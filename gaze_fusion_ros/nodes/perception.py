@@ -1,0 +1,91 @@
+"""The perception node: inputs in, road users and warnings out."""
+
+from __future__ import annotations
+
+import time
+from typing import Any, NamedTuple
+
+from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
+
+from gaze_fusion_ros.adapters.live.health import Health
+from gaze_fusion_ros.adapters.live.reports import Report
+from gaze_fusion_ros.adapters.live.worker import Worker
+from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.nodes.diagnostics import Diagnostics
+from gaze_fusion_ros.nodes.parameters import Parameters, node_options
+from gaze_fusion_ros.nodes.process import steady_timer
+from gaze_fusion_ros.nodes.publishers import Publishers
+from gaze_fusion_ros.nodes.subscriptions import Subscriptions
+
+NAME = "perception"
+_WATCH_S = 0.1
+
+
+class _Active(NamedTuple):
+    worker: Worker
+    subscriptions: Subscriptions
+    health: Health
+
+
+class PerceptionNode(LifecycleNode):  # type: ignore[misc]
+    """Each activation reads the parameters, and begins new tracks and a new recording."""
+
+    def __init__(self, settings: Settings | None = None) -> None:
+        super().__init__(NAME, **node_options(settings))
+        self._active: _Active | None = None
+        self._refusal: str | None = None
+        self._settings = Parameters(self, is_in_use=lambda: self._active is not None)
+        self._wire = Publishers(self)
+        self._diagnostics = Diagnostics(self)
+        steady_timer(self, _WATCH_S, self._watch)
+        if self._settings.settings().live.autostart:
+            self.trigger_configure()
+            if self.trigger_activate() != TransitionCallbackReturn.SUCCESS:
+                raise GazeFusionError(self._refusal)
+
+    def on_activate(self, state: Any) -> TransitionCallbackReturn:
+        """Begin to listen and to work."""
+        try:
+            settings = self._settings.settings()
+            worker = Worker(settings, self._wire, self.get_logger().info)
+        except GazeFusionError as error:
+            self._refusal = str(error)
+            return TransitionCallbackReturn.FAILURE
+        subscriptions = Subscriptions(self, settings, worker)
+        self._active = _Active(worker, subscriptions, Health(settings, subscriptions.feeds, worker))
+        self._refusal = None
+        return super().on_activate(state)
+
+    def on_deactivate(self, state: Any) -> TransitionCallbackReturn:
+        """Stop, and finish the recording."""
+        self._stop()
+        return super().on_deactivate(state)
+
+    def on_shutdown(self, state: Any) -> TransitionCallbackReturn:
+        """Stop, if still active."""
+        self._stop()
+        return super().on_shutdown(state)
+
+    def destroy_node(self) -> None:
+        """Stop before the publishers go."""
+        self._stop()
+        super().destroy_node()
+
+    def _stop(self) -> None:
+        if active := self._active:
+            self._active = None
+            active.subscriptions.close()
+            active.worker.stop()
+
+    def _watch(self) -> None:
+        if active := self._active:
+            if active.worker.failure:
+                raise active.worker.failure
+            active.subscriptions.refresh()
+            reports = active.health.check(time.monotonic_ns())
+        elif self._refusal:
+            reports = [Report("results", "ERROR", f"The node cannot activate: {self._refusal}")]
+        else:
+            reports = [Report("results", "WARN", "The node is not active.")]
+        self._diagnostics.update(reports)

@@ -1,0 +1,117 @@
+"""The node that publishes a bag's inputs at their recorded pace."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
+
+from gaze_fusion_ros.adapters.bags.storage import Record
+from gaze_fusion_ros.adapters.playback import Playback
+from gaze_fusion_ros.adapters.roles import TYPES
+from gaze_fusion_ros.nodes.diagnostics import DIAGNOSTICS, status_name
+from gaze_fusion_ros.nodes.message_classes import CLASSES, PARTS
+from gaze_fusion_ros.nodes.process import NAMESPACE
+
+_DEPTH = 20
+_POLL_S = 0.1
+_DISCOVERY_S, _LOADING_S = 2.0, 20.0
+"""How long to wait for a perception node to show, and then for its detector."""
+_SETTLING_S = 0.5  # For the last subscriptions to connect, and the last messages to leave.
+_CLOCK_STEP_NS = 10_000_000
+
+
+class Player(Node):  # type: ignore[misc]
+    """Messages go out as they were recorded, stamps and all."""
+
+    def __init__(
+        self, playback: Playback, is_interrupted: Callable[[], bool], *, clock: bool = False
+    ) -> None:
+        super().__init__("player", namespace=NAMESPACE)
+        self._playback, self._is_interrupted = playback, is_interrupted
+        self._outputs = {
+            name: self.create_publisher(CLASSES[kind], name, self._qos(name))
+            for name, kind in playback.types.items()
+        }
+        self._clock_output = clock and self.create_publisher(
+            PARTS["rosgraph_msgs/Clock"], "/clock", 1
+        )
+        self._detector: DiagnosticStatus | None = None
+
+    def lead_in(self, note: Callable[[str], None]) -> None:
+        """Describe the rig, and let a perception node get ready, so that it misses no frame."""
+        rig, started_s = self._playback.rig(), time.monotonic()
+        listener = self.create_subscription(DiagnosticArray, DIAGNOSTICS, self._on_diagnostics, 10)
+        executor = SingleThreadedExecutor()
+        executor.add_node(self)
+        for record in rig:
+            self.send(record)
+        while not (self._is_interrupted() or self._is_ready()):
+            is_there = self._detector or ("perception", f"/{NAMESPACE}") in (
+                self.get_node_names_and_namespaces()
+            )
+            if time.monotonic() - started_s > (_LOADING_S if is_there else _DISCOVERY_S):
+                if self._detector:
+                    note(f"playing, though the node is not ready: {self._detector.message}")
+                break
+            executor.spin_once(timeout_sec=_POLL_S)
+            for record in rig:
+                if record.topic not in self._playback.static:
+                    self.send(record)
+        self.destroy_subscription(listener)
+        executor.shutdown()
+        self.sleep_until(time.monotonic() + _SETTLING_S)
+
+    def play(self, rate: float) -> int:
+        """Play the bag once, and return how many messages were sent."""
+        sent, started_s, first_ns, clock_ns = 0, time.monotonic(), None, 0
+        for record in self._playback.stream():
+            first_ns = record.recorded_ns if first_ns is None else first_ns
+            if not self.sleep_until(started_s + (record.recorded_ns - first_ns) / 1e9 / rate):
+                break
+            if self._clock_output and record.recorded_ns - clock_ns >= _CLOCK_STEP_NS:
+                clock_ns = record.recorded_ns
+                self._clock_output.publish(PARTS["rosgraph_msgs/Clock"](clock=PARTS.time(clock_ns)))
+            self.send(record)
+            sent += 1
+        return sent
+
+    def lead_out(self) -> None:
+        """Let the last messages arrive."""
+        self.sleep_until(time.monotonic() + _SETTLING_S)
+
+    def send(self, record: Record) -> None:
+        """Publish one record."""
+        self._outputs[record.topic].publish(record.data)
+
+    def sleep_until(self, time_s: float) -> bool:
+        """Wait for a time on the steady clock. Return False if interrupted."""
+        while not self._is_interrupted():
+            if (left_s := time_s - time.monotonic()) <= 0:
+                return True
+            time.sleep(min(left_s, _POLL_S))
+        return False
+
+    def _qos(self, topic: str) -> QoSProfile:
+        if topic in self._playback.static:
+            depth = self._playback.count(topic)
+            return QoSProfile(depth=depth, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        return QoSProfile(depth=_DEPTH)
+
+    def _on_diagnostics(self, message: Any) -> None:
+        for status in message.status:
+            if status.name == status_name("detector"):
+                self._detector = status
+
+    def _is_ready(self) -> bool:
+        is_heard = any(
+            output.get_subscription_count()
+            for name, output in self._outputs.items()
+            if self._playback.types[name] in TYPES["camera"]
+        )
+        return bool(is_heard and self._detector and self._detector.level == DiagnosticStatus.OK)

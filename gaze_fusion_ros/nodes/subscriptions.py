@@ -1,0 +1,139 @@
+"""The perception node's subscriptions, made as their topics appear."""
+
+from __future__ import annotations
+
+import time
+from typing import Any
+
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+
+from gaze_fusion_ros.adapters.live.feeds import Feed, Feeds
+from gaze_fusion_ros.adapters.live.inbox import Arrival
+from gaze_fusion_ros.adapters.live.outlets import TF
+from gaze_fusion_ros.adapters.live.worker import Worker
+from gaze_fusion_ros.adapters.roles import INPUT_TYPES, TRANSFORMS_TYPE
+from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.nodes.message_classes import CLASSES
+from gaze_fusion_ros.nodes.process import steady_timer
+
+# Frames are dropped in the inbox, where that is counted. These queues only bridge a hiccup.
+_FRAME_DEPTH, _SAMPLE_DEPTH = 5, 200
+_COLLECT_S = 0.025
+
+
+class _Collected(ReentrantCallbackGroup):  # type: ignore[misc]
+    """Subscriptions that the executor leaves alone. Its work for each message delays the frames."""
+
+    def can_execute(self, _entity: Any) -> bool:
+        return False
+
+
+class Subscriptions:
+    """Passes each input to the worker, still serialised.
+
+    Only a frame wakes the executor. Samples are collected in batches, and before every frame.
+    """
+
+    def __init__(self, node: Node, settings: Settings, worker: Worker) -> None:
+        self.feeds = Feeds(settings)
+        self._node, self._worker = node, worker
+        self._wants_reliable = settings.live.reliability == "reliable"
+        self._by_role: dict[str, Any] = {}
+        self._group = _Collected()
+        self._timer = steady_timer(node, _COLLECT_S, self._collect)
+        qos = QoSProfile(depth=_SAMPLE_DEPTH, reliability=ReliabilityPolicy.BEST_EFFORT)
+        self._tf = self._collected(TRANSFORMS_TYPE, TF, qos, raw=False)
+
+    def refresh(self) -> None:
+        """Look at the graph, and subscribe to what is new."""
+        node = self._node
+        published = [
+            (name, kind)
+            for name, kinds in node.get_topic_names_and_types()
+            for kind in kinds
+            if kind in INPUT_TYPES and node.count_publishers(name)
+        ]
+        now_ns = time.monotonic_ns()
+        for feed in self.feeds.update(published, now_ns):
+            self._subscribe(feed)
+        for feed in self.feeds.by_role.values():
+            feed.has_publisher = (feed.topic.name, feed.topic.type) in published
+            if self._wants_reliable:
+                feed.has_reliable_publisher = any(map(_is_reliable, self._offers(feed)))
+        if self._tf and not self._worker.outlets.needs_tf:
+            node.destroy_subscription(self._tf)
+            self._tf = None
+
+    def close(self) -> None:
+        """Stop listening."""
+        self._node.destroy_timer(self._timer)
+        for subscription in filter(None, (self._tf, *self._by_role.values())):
+            self._node.destroy_subscription(subscription)
+
+    def _offers(self, feed: Feed) -> list[QoSProfile]:
+        return [p.qos_profile for p in self._node.get_publishers_info_by_topic(feed.topic.name)]
+
+    def _subscribe(self, feed: Feed) -> None:
+        # Some drivers latch their CameraInfo, and never send it again.
+        is_latched = feed.role == "tf_static" or (
+            feed.role == "camera_info" and set(map(_is_latched, self._offers(feed))) == {True}
+        )
+        feed.is_reliable = is_latched or self._wants_reliable
+        qos = QoSProfile(
+            depth=_FRAME_DEPTH if feed.role == "camera" else _SAMPLE_DEPTH,
+            reliability=ReliabilityPolicy["RELIABLE" if feed.is_reliable else "BEST_EFFORT"],
+            durability=DurabilityPolicy["TRANSIENT_LOCAL" if is_latched else "VOLATILE"],
+        )
+        kind, name = feed.topic.type, feed.topic.name
+        if feed.role == "camera":
+            subscribe = self._node.create_subscription
+            self._by_role["camera"] = subscribe(CLASSES[kind], name, self._on_frame, qos, raw=True)
+            self._worker.use_camera(feed.topic)
+        else:
+            self._by_role[feed.role] = self._collected(kind, name, qos, raw=True)
+
+    def _collected(self, kind: str, topic: str, qos: QoSProfile, *, raw: bool) -> Any:
+        return self._node.create_subscription(
+            CLASSES[kind], topic, lambda _: None, qos, callback_group=self._group, raw=raw
+        )
+
+    def _on_frame(self, data: bytes) -> None:
+        # The samples go first, so that a frame never overtakes one that was sent before it.
+        frames = [data, *_take_all(self._by_role["camera"])]
+        self._collect()
+        self._pass_on("camera", frames)
+
+    def _collect(self) -> None:
+        for role, subscription in self._by_role.items():
+            if role != "camera":
+                self._pass_on(role, _take_all(subscription))
+        for transforms in _take_all(self._tf) if self._tf else ():
+            self._worker.outlets.localisation.add(transforms, static=False)
+
+    def _pass_on(self, role: str, messages: list[bytes]) -> None:
+        feed = self.feeds.by_role[role]
+        for data in messages:
+            now_ns = time.monotonic_ns()
+            feed.count(now_ns)
+            self._worker.receive(Arrival(role, feed.topic, data, now_ns))
+
+
+def _take_all(subscription: Any) -> list[Any]:
+    """Take the waiting messages, in the way that the executor takes one."""
+    taken: list[Any] = []
+    with subscription.handle:
+        while len(taken) < _SAMPLE_DEPTH and (
+            found := subscription.handle.take_message(subscription.msg_type, subscription.raw)
+        ):
+            taken.append(found[0])
+    return taken
+
+
+def _is_reliable(offer: QoSProfile) -> bool:
+    return bool(offer.reliability == ReliabilityPolicy.RELIABLE)
+
+
+def _is_latched(offer: QoSProfile) -> bool:
+    return _is_reliable(offer) and offer.durability == DurabilityPolicy.TRANSIENT_LOCAL

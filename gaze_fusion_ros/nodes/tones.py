@@ -1,0 +1,57 @@
+"""The node that sounds the warnings, and their absence."""
+
+from __future__ import annotations
+
+import time
+from typing import Any
+
+from rclpy.node import Node
+from rclpy.qos import qos_profile_sensor_data
+
+from gaze_fusion_ros.adapters.live.speaker import Speaker
+from gaze_fusion_ros.adapters.live.tones import SOUND_CHECK, ToneChooser
+from gaze_fusion_ros.adapters.outputs import OUTPUT_TYPES, WARNINGS
+from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.nodes.diagnostics import Diagnostics
+from gaze_fusion_ros.nodes.message_classes import CLASSES
+from gaze_fusion_ros.nodes.parameters import Parameters, node_options
+from gaze_fusion_ros.nodes.process import steady_timer
+
+_WATCH_S = 0.1
+
+
+class ToneNode(Node):  # type: ignore[misc]
+    """It follows the study mode that the warnings carry, and its own setting until they come."""
+
+    def __init__(self, settings: Settings | None = None) -> None:
+        super().__init__("tones", **node_options(settings))
+        settings = Parameters(self, lambda: True, prefixes=("tones.", "warnings.mode")).settings()
+        self._speaker = Speaker(settings.tones) if settings.tones.enabled else None
+        self._chooser = ToneChooser(time.monotonic(), is_shadow=settings.warnings.mode == "shadow")
+        self._diagnostics = Diagnostics(self)
+        steady_timer(self, _WATCH_S, self._watch)
+        if self._speaker:
+            # Silent, but a sound card that is missing shows now and not at the first alert.
+            self._speaker.play(SOUND_CHECK)
+            kind = CLASSES[OUTPUT_TYPES[WARNINGS]]
+            self.create_subscription(kind, WARNINGS, self._hear, qos_profile_sensor_data)
+
+    def destroy_node(self) -> None:
+        """Fall silent."""
+        if self._speaker:
+            self._speaker.stop()
+        super().destroy_node()
+
+    def _hear(self, message: Any) -> None:
+        alerts = [w.road_user_id for w in message.warnings if w.level == w.LEVEL_ALERT]
+        advisories = [w.road_user_id for w in message.warnings if w.level == w.LEVEL_ADVISORY]
+        is_shadow = message.mode == message.MODE_SHADOW
+        tone = self._chooser.hear(time.monotonic(), alerts, advisories, is_shadow=is_shadow)
+        if tone and self._speaker:
+            self._speaker.play(tone)
+
+    def _watch(self) -> None:
+        if self._speaker:
+            if tone := self._chooser.wait(time.monotonic()):
+                self._speaker.play(tone)
+            self._diagnostics.update([self._speaker.report()])
