@@ -169,6 +169,20 @@ def _twist(linear, angular):
     return ROS.Twist(ROS.Vector3(*linear), ROS.Vector3(*angular))
 
 
+def approach(looks_at_it=False):
+    """Return the entries of a drive at 10 m/s towards a car that stands 55 m ahead."""
+    entries = rig()
+    for tick in range(220):
+        time_s = tick / 50
+        box = box_at(55 - 10 * time_s, 0)
+        pixel = ((box[0] + box[2]) / 2, (box[1] + box[3]) / 2) if looks_at_it else (40, 100)
+        entries.append(("/gaze", gaze(time_s, *pixel)))
+        entries.append(("/odometry", odometry(time_s, (10 * time_s, 0, 0), linear=(10, 0, 0))))
+        if tick % 5 == 0:
+            entries.append(("/camera/detections", detections(time_s, [("car", box)])))
+    return entries
+
+
 def serialized(message):
     return bytes(STORE.serialize_cdr(message, message.__msgtype__))
 

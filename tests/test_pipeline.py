@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.config import Settings, WarningSettings
 from gaze_fusion_ros.pipeline import Pipeline
 from gaze_fusion_ros.samples import Frame, GazePoint, Twist
 from tests.scene import (
@@ -129,3 +129,13 @@ def test_senseless_boxes_and_timing_give_only_finite_numbers(seed):
             assert np.linalg.eigvalsh(o.covariance[:2, :2]).min() > 0
             reported += 1
     assert reported > 50
+
+
+def test_gaze_blind_warns_exactly_as_without_gaze_and_still_logs_awareness():
+    scene = Scene(Body(speed=10), (car_ahead(45),), gaze=watching(0))
+    blind = scene.run(Settings(warnings=WarningSettings(mode="gaze-blind")))
+    gazeless = play(s for s in scene.stream() if not isinstance(s, GazePoint))
+    assert [r.warnings for r in blind] == [r.warnings for r in gazeless]
+    assert [r.warnings for r in blind] != [r.warnings for r in scene.run()]
+    assert blind[-1].objects[0].position_m.tolist() == gazeless[-1].objects[0].position_m.tolist()
+    assert blind[-1].objects[0].awareness == 1

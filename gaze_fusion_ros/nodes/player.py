@@ -20,8 +20,9 @@ from gaze_fusion_ros.nodes.process import NAMESPACE
 
 _DEPTH = 20
 _POLL_S = 0.1
-_DISCOVERY_S, _LOADING_S = 2.0, 20.0
-"""How long to wait for a perception node to show, and then for its detector."""
+# How long to wait for any subscriber at all; for a perception node, where there are only others;
+# and for its detector. DDS may take three seconds to discover a peer.
+_ANYONE_S, _OTHERS_S, _LOADING_S = 8.0, 4.0, 20.0
 _SETTLING_S = 0.5  # For the last subscriptions to connect, and the last messages to leave.
 _CLOCK_STEP_NS = 10_000_000
 
@@ -52,10 +53,7 @@ class Player(Node):  # type: ignore[misc]
         for record in rig:
             self.send(record)
         while not (self._is_interrupted() or self._is_ready()):
-            is_there = self._detector or ("perception", f"/{NAMESPACE}") in (
-                self.get_node_names_and_namespaces()
-            )
-            if time.monotonic() - started_s > (_LOADING_S if is_there else _DISCOVERY_S):
+            if time.monotonic() - started_s > self._patience_s():
                 if self._detector:
                     note(f"playing, though the node is not ready: {self._detector.message}")
                 break
@@ -108,10 +106,19 @@ class Player(Node):  # type: ignore[misc]
             if status.name == status_name("detector"):
                 self._detector = status
 
+    def _heard(self) -> list[str]:
+        """Return the types of the topics that someone subscribes to."""
+        outputs = self._outputs.items()
+        return [self._playback.types[name] for name, o in outputs if o.get_subscription_count()]
+
+    def _patience_s(self) -> float:
+        if (
+            self._detector
+            or ("perception", f"/{NAMESPACE}") in self.get_node_names_and_namespaces()
+        ):
+            return _LOADING_S
+        return _OTHERS_S if self._heard() else _ANYONE_S
+
     def _is_ready(self) -> bool:
-        is_heard = any(
-            output.get_subscription_count()
-            for name, output in self._outputs.items()
-            if self._playback.types[name] in TYPES["camera"]
-        )
-        return bool(is_heard and self._detector and self._detector.level == DiagnosticStatus.OK)
+        is_loaded = self._detector and self._detector.level == DiagnosticStatus.OK
+        return bool(is_loaded and set(self._heard()) & set(TYPES["camera"]))

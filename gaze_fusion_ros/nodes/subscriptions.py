@@ -11,7 +11,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from gaze_fusion_ros.adapters.live.feeds import Feed, Feeds
 from gaze_fusion_ros.adapters.live.inbox import Arrival
-from gaze_fusion_ros.adapters.live.outlets import TF
+from gaze_fusion_ros.adapters.live.outlets import LIVE_TYPES, TF
 from gaze_fusion_ros.adapters.live.worker import Worker
 from gaze_fusion_ros.adapters.roles import INPUT_TYPES, TRANSFORMS_TYPE
 from gaze_fusion_ros.config import Settings
@@ -53,7 +53,7 @@ class Subscriptions:
             (name, kind)
             for name, kinds in node.get_topic_names_and_types()
             for kind in kinds
-            if kind in INPUT_TYPES and node.count_publishers(name)
+            if kind in INPUT_TYPES and name not in LIVE_TYPES and node.count_publishers(name)
         ]
         now_ns = time.monotonic_ns()
         for feed in self.feeds.update(published, now_ns):

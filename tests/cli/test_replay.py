@@ -19,19 +19,7 @@ OUTPUTS = {"frames.jsonl", "results_bag", "summary.json"}
 
 
 def approach(folder, looks_at_it):
-    """Drive at 10 m/s towards a car that stands 55 m ahead."""
-    entries = build.rig()
-    for tick in range(220):
-        time_s = tick / 50
-        box = build.box_at(55 - 10 * time_s, 0)
-        pixel = ((box[0] + box[2]) / 2, (box[1] + box[3]) / 2) if looks_at_it else (40, 100)
-        entries.append(("/gaze", build.gaze(time_s, *pixel)))
-        entries.append(
-            ("/odometry", build.odometry(time_s, (10 * time_s, 0, 0), linear=(10, 0, 0)))
-        )
-        if tick % 5 == 0:
-            entries.append(("/camera/detections", build.detections(time_s, [("car", box)])))
-    return build.write_bag(folder, entries)
+    return build.write_bag(folder, build.approach(looks_at_it))
 
 
 def camera_bag(folder, frames=6):

@@ -1,0 +1,157 @@
+"""The live node on `town`, with publisher, node and subscriber in three processes.
+
+Name the parts to run, or none for all but `memory`, which takes twenty minutes.
+"""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import groupby
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from benchmarks.live_sensors import LAP_FRAMES
+from benchmarks.reference import GAZE_FUSION
+from benchmarks.replay import TOWN, ours, stock
+from gaze_fusion_ros.adapters.markers import MARKERS
+from gaze_fusion_ros.adapters.outputs import ROAD_USERS, STATUS, WARNINGS
+from gaze_fusion_ros.adapters.standard_outputs import DETECTIONS, ODOMETRY
+from tests.nodes.graph import Probe, Process, private_graph, probing
+from tests.reference_data import MODELS
+
+LAPS = 7
+"""For more than 1,000 frames."""
+
+
+@contextmanager
+def live(*options: object) -> Iterator[tuple[Probe, Process]]:
+    """Start the node and a subscriber to its warnings."""
+    with probing() as probe, Process(*GAZE_FUSION, "run", *options) as node:
+        probe.listen(WARNINGS)
+        probe.until(lambda: probe.reports)
+        yield probe, node
+
+
+def feed(
+    probe: Probe,
+    scratch: Path,
+    *arguments: object,
+    meanwhile: Callable[[], None] = lambda: None,
+) -> list[list[int]]:
+    """Run the publisher to its end. Return each image's stamp and the time at which it left."""
+    log = scratch / "sent.json"
+    with Process(sys.executable, "-m", "benchmarks.live_sensors", *arguments, log) as sensors:
+        probe.until(lambda: sensors.exit_code is not None, meanwhile, patience_s=1500)
+        assert sensors.exit_code == 0
+    return json.loads(log.read_text())
+
+
+def agreement(scratch: Path) -> None:
+    """Compare `run` and `play` with a replay of the bag, and with a replay of their recording."""
+    with live("--record", scratch / "recorded") as (probe, _):
+        probe.listen(ROAD_USERS)
+        with Process(*GAZE_FUSION, "play", TOWN / "bag") as player:
+            probe.until(lambda: player.exit_code is not None)
+    heard = list(zip(probe.heard[ROAD_USERS], probe.heard[WARNINGS], strict=True))
+    print(f"agreement: {len(heard)} of {LAP_FRAMES} frames heard")
+    for name, bag in ("the bag", TOWN / "bag"), ("the recording", scratch / "recorded"):
+        lines = ours(bag, scratch / name).lines.read_text().splitlines()
+        frames = {frame["stamp_ns"]: frame for frame in map(json.loads, lines)}
+        same_ids = same_warnings = farthest_m = 0
+        for stamp_ns, (users, warnings) in zip(probe.stamps(), heard, strict=True):
+            places = {user["id"]: user["position"] for user in frames[stamp_ns]["objects"]}
+            same_ids += list(places) == [user.id for user in users.road_users]
+            same_warnings += [(w["id"], w["reason"]) for w in frames[stamp_ns]["warnings"]] == [
+                (w.road_user_id, w.reason) for w in warnings.warnings
+            ]
+            gaps_m = [np.hypot(*u.position_m - places.get(u.id, np.inf)) for u in users.road_users]
+            farthest_m = max([farthest_m, *gaps_m])
+        print(
+            f"  with {name}: ids in {same_ids} frames, warnings in {same_warnings}, "
+            f"positions within {farthest_m:.4f} m"
+        )
+
+
+def latency(scratch: Path) -> None:
+    """Time image to warning at the camera's own rate, beside the stock baseline."""
+    runs = [stock(TOWN / "bag", scratch / f"stock{n}") for n in range(3)]
+    print(f"stock: {median(1e3 * r.processing_s / r.frames for r in runs):.1f} ms a frame")
+    _time(scratch, 10, LAPS)
+
+
+def load(scratch: Path) -> None:
+    """Time image to warning at a rate that must be held, and at one that cannot be."""
+    _time(scratch, 25, LAPS)
+    _time(scratch, 100, 2 * LAPS)
+
+
+def _time(scratch: Path, frames_per_s: int, laps: int) -> None:
+    with live() as (probe, _):
+        sent = dict(feed(probe, scratch, frames_per_s, laps))
+        probe.until(probe.says("camera", "ERROR", "has gone"))
+    heard_ns = np.array(probe.heard_ns[WARNINGS])
+    delays_ms = (heard_ns - [sent[stamp] for stamp in probe.stamps()]) / 1e6
+    p50, p95, p99 = np.percentile(delays_ms, [50, 95, 99])
+    rate = (len(heard_ns) - 1) / np.ptp(heard_ns) * 1e9
+    stages = {k: v for k, v in probe.reports["results"][2].items() if k.endswith("p50_ms")}
+    print(
+        f"fed at {frames_per_s} frames/s: {len(sent)} sent, {len(heard_ns)} answered, "
+        f"{probe.value('camera', 'dropped')} counted as dropped, {rate:.1f} frames/s\n"
+        f"  image to warning: p50 {p50:.1f} ms, p95 {p95:.1f} ms ({p95 / p50:.2f}x), "
+        f"p99 {p99:.1f} ms, longest {delays_ms.max():.1f} ms\n  {stages}"
+    )
+
+
+def recovery(scratch: Path) -> None:
+    """Cut the camera, gaze and GNSS for 2 s each, then loop the bag."""
+    with live() as (probe, _):
+        probe.listen(STATUS, ROAD_USERS)
+        sent_ns = np.array(feed(probe, scratch, 10, 2, "--faults"))[:, 1]
+    cut = np.diff(sent_ns).argmax()
+    error_ns = next(
+        t for t, *said in probe.levels if said == ["camera", "ERROR"] and t > sent_ns[cut]
+    )
+    back_ns = next(t for t in probe.heard_ns[WARNINGS] if t > sent_ns[cut + 1])
+    print(
+        f"recovery: {len(sent_ns)} sent, {len(probe.heard[WARNINGS])} answered, "
+        f"{probe.value('results', 'resets')} reset\n"
+        f"  camera: ERROR {(error_ns - sent_ns[cut]) / 1e9:.2f} s after its last image, "
+        f"warnings {(back_ns - sent_ns[cut + 1]) / 1e9:.2f} s after its next"
+    )
+    times_s = (np.array(probe.heard_ns[STATUS]) - sent_ns[0]) / 1e9
+    for name in ("gaze", "ego"):
+        states = zip((getattr(m, name) for m in probe.heard[STATUS]), times_s, strict=True)
+        spells = groupby(states, key=lambda state: state[0] == 1)
+        changes = (f"{'ok' if ok else 'not'} at {next(spell)[1]:.1f} s" for ok, spell in spells)
+        print(f"  {name}: {', '.join(changes)}")
+    print(f"  road users in the last frame: {len(probe.heard[ROAD_USERS][-1].road_users)}")
+
+
+def memory(scratch: Path) -> None:
+    """Watch the node's resident memory for 20 minutes, while it records and draws."""
+    options = "--record", scratch / "long", "--set", "recording.images=false"
+    with live(*options, "--set", "outputs.zeromq=true") as (probe, node):
+        probe.listen(MARKERS, DETECTIONS, ODOMETRY, keep=False)
+        started_s, by_minute = time.monotonic(), {}
+
+        def weigh() -> None:
+            pages = int(Path(f"/proc/{node.pid}/statm").read_text().split()[1])
+            minute = int(time.monotonic() - started_s) // 60 + 1
+            by_minute[minute] = round(pages * os.sysconf("SC_PAGE_SIZE") / 2**20, 1)
+
+        feed(probe, scratch, 10, 78, meanwhile=weigh)
+    print(f"memory, {len(probe.heard[WARNINGS])} frames: MB at each minute's end {by_minute}")
+
+
+if __name__ == "__main__":
+    os.environ.update(private_graph(), GAZE_FUSION_MODELS=str(MODELS))
+    parts = {part.__name__: part for part in (agreement, latency, load, recovery, memory)}
+    for name in sys.argv[1:] or list(parts)[:-1]:
+        with TemporaryDirectory() as folder:
+            parts[name](Path(folder))

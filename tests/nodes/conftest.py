@@ -1,0 +1,13 @@
+import pytest
+
+pytest.importorskip("rclpy", reason="ROS 2 is neither sourced nor installed by `make setup`")
+
+from tests.nodes.graph import private_graph, probing
+
+
+@pytest.fixture
+def probe(monkeypatch, tmp_path):
+    for name, value in (private_graph() | {"ROS_LOG_DIR": str(tmp_path / "log")}).items():
+        monkeypatch.setenv(name, value)
+    with probing() as probe:
+        yield probe

@@ -1,0 +1,200 @@
+"""The node runs in a process of its own, and is reached over real DDS."""
+
+import signal
+import socket
+import sys
+from importlib.util import find_spec
+from itertools import groupby
+
+import numpy as np
+import pytest
+
+from gaze_fusion_ros.adapters.autoware import AUTOWARE, PREDICTED_OBJECTS
+from gaze_fusion_ros.adapters.live.outlets import TF
+from gaze_fusion_ros.adapters.markers import MARKERS
+from gaze_fusion_ros.adapters.outputs import ROAD_USERS, STATUS, WARNINGS
+from gaze_fusion_ros.adapters.replay import replay
+from gaze_fusion_ros.adapters.standard_outputs import DETECTIONS, ODOMETRY
+from tests import bag_builder as build
+from tests.cli.command import COMMAND, json_lines
+from tests.detection.networks import write_small_model
+from tests.nodes.driving import CAMERA, Sensors, connect, describe_rig, drive, running
+from tests.nodes.graph import Process
+from tests.reference_data import ROOT
+
+LEVELS = {1: "advisory", 2: "alert"}
+
+
+def replayed(bag, out):
+    replay(bag, out)
+    return json_lines((out / "frames.jsonl").read_text())
+
+
+def changes(values):
+    return [value for value, _ in groupby(values)]
+
+
+def latest(probe, topic, field):
+    return getattr(probe.heard[topic][-1], field) if probe.heard[topic] else None
+
+
+def test_a_live_drive_agrees_with_its_replay_and_is_repeated_by_its_recording(probe, tmp_path):
+    entries, topics = build.approach(), (WARNINGS, ROAD_USERS, MARKERS, DETECTIONS, ODOMETRY)
+    frames = replayed(build.write_bag(tmp_path / "bag", entries), tmp_path / "expected")
+    probe.listen(*topics, TF)
+    with running(f"recording.folder={tmp_path / 'drives'}") as node:
+        drive(probe, entries)
+        probe.until(lambda: all(frames[-1]["stamp_ns"] in probe.stamps(t) for t in topics))
+        assert node.stop() == 0
+        assert "Traceback" not in node.output
+
+    assert probe.stamps() == probe.stamps(MARKERS) == [frame["stamp_ns"] for frame in frames]
+    for frame, message in zip(frames, probe.heard[ROAD_USERS], strict=True):
+        for expected, user in zip(frame["objects"], message.road_users, strict=True):
+            assert user.id == expected["id"]
+            assert user.position_m == pytest.approx(expected["position"], abs=0.1)
+    heard = [[LEVELS[w.level] for w in message.warnings] for message in probe.heard[WARNINGS]]
+    assert changes(heard) == [[], ["advisory"], ["alert"]]
+    again = replayed(tmp_path / "drives", tmp_path / "again")
+    assert [[w["level"] for w in frame["warnings"]] for frame in again] == heard
+
+    first, *_, last = (message.markers for message in probe.heard[MARKERS])
+    assert [marker.ns for marker in first] == ["", "vehicle"]
+    (box,) = (marker for marker in last if marker.ns == "boxes")
+    assert box.pose.position.x == pytest.approx(frames[-1]["objects"][0]["position"][0], abs=0.1)
+    assert box.color.r > 4 * box.color.g
+    assert probe.heard[DETECTIONS][-1].detections[0].results[0].hypothesis.class_id == "car"
+    twist = probe.heard[ODOMETRY][-1].twist
+    assert twist.twist.linear.x == pytest.approx(10, abs=0.1)
+    assert 0 < twist.covariance[0] < 0.1
+    assert not probe.heard[TF], "the vehicle has odometry of its own"
+
+
+def test_each_input_may_come_late_fail_and_return(probe):
+    probe.listen(WARNINGS, STATUS, ROAD_USERS)
+    sensors = Sensors(probe, CAMERA)
+    with running() as node:
+        probe.until(probe.says("camera", "ERROR", "There is no road camera. It needs"))
+        probe.until(probe.says("results", "ERROR", "camera.calibration_file"), sensors)
+        probe.send("/camera/camera_info", build.camera_info(), latched=True)
+        probe.until(probe.says("results", "ERROR", "camera.height_m"), sensors)
+        probe.send("/tf_static", build.tf_static(build.camera_transform()))
+        probe.until(probe.says("results", "WARN", "Gaze is absent"), sensors)
+
+        for topics, field in ({"/gaze"}, "gaze"), ({"/fix", "/twist"}, "ego"):
+            for state in (1, 2, 1):  # ok, lost, ok
+                sensors.on ^= topics
+                probe.until(lambda f=field, s=state: latest(probe, STATUS, f) == s, sensors)
+
+        probe.withdraw(CAMERA)
+        probe.until(probe.says("camera", "ERROR", "Its publisher has gone"))
+        probe.until(probe.says("results", "OK"), sensors)
+
+        broken = build.detections(0, [("car", [np.nan] * 4)])
+        probe.send(CAMERA, broken)
+        probe.until(lambda: probe.value("results", "skipped: unusable detection") == "1", sensors)
+        resets = int(probe.value("results", "resets"))
+        sensors.rewind()
+        probe.until(lambda: int(probe.value("results", "resets")) > resets, sensors)
+        probe.until(lambda: latest(probe, ROAD_USERS, "road_users"), sensors)
+        assert node.stop(signal.SIGTERM) == 0
+
+
+def test_two_cameras_are_an_error_that_names_the_setting(probe):
+    for name in ("/front/image", "/rear/image"):
+        probe.offer(name, "sensor_msgs/msg/Image")
+    with running():
+        probe.until(probe.says("camera", "ERROR", "/front/image, /rear/image"))
+    assert "topics.camera" in probe.reports["camera"][1]
+
+
+def test_a_best_effort_camera_is_heard_by_default_and_else_explained(probe):
+    probe.listen(WARNINGS)
+    probe.offer(CAMERA, "vision_msgs/msg/Detection2DArray", best_effort=True)
+    with running():
+        probe.until(probe.says("camera", "ERROR", "Set live.reliability to best_effort"))
+    with Process(COMMAND, "run", "--set", "tones.enabled=false"):
+        describe_rig(probe)
+        probe.until(probe.stamps, Sensors(probe, CAMERA))
+
+
+def test_raw_images_go_through_the_detector_which_the_diagnostics_name(probe, tmp_path):
+    probe.listen(WARNINGS)
+    image = build.raw_image(0, np.zeros((build.HEIGHT, build.WIDTH, 3), np.uint8))
+    with running(f"detector.model={write_small_model(tmp_path)}", "detector.device=cpu"):
+        connect(probe, [("/camera/image_raw", image)])
+        describe_rig(probe)
+        probe.until(probe.says("detector", "OK", "small"))
+        probe.send("/camera/image_raw", image)
+        probe.until(lambda: probe.value("results", "detection p50_ms") and probe.stamps())
+    assert probe.value("detector", "backend") == "openvino"
+    assert probe.value("detector", "precision") == "fp32"
+
+
+def test_images_without_a_model_end_the_node_with_one_message(probe):
+    probe.offer("/camera/image/compressed", "sensor_msgs/msg/CompressedImage")
+    probe.send("/camera/camera_info", build.camera_info(), latched=True)
+    with running() as node:
+        probe.until(lambda: node.exit_code is not None)
+        assert node.exit_code == 1
+        assert node.output.splitlines()[-1].startswith("error: there is no model at")
+        assert "Traceback" not in node.output
+
+
+def test_our_transform_is_sent_until_the_vehicle_shows_its_own(probe):
+    probe.listen(TF, ODOMETRY)
+    sensors = Sensors(probe, CAMERA, "/twist")
+    own = build.tf_static(build.transform("odom", "base_link"))
+    with running():
+        sensors()
+        describe_rig(probe)
+        probe.until(lambda: probe.heard[TF], sensors)
+        (ours,) = probe.heard[TF][0].transforms
+        assert (ours.header.frame_id, ours.child_frame_id) == ("gaze_fusion_odom", "base_link")
+
+        def has_ended():
+            sent = [m.transforms[0].header.stamp for m in probe.heard[TF]]
+            return all(m.header.stamp not in sent for m in probe.heard[ODOMETRY][-10:])
+
+        probe.until(lambda: len(probe.heard[TF]) > 10, sensors)
+        probe.until(has_ended, lambda: (probe.send(TF, own), sensors()))
+
+
+def test_both_example_planners_hear_the_road_users(probe):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        endpoint = f"tcp://127.0.0.1:{free.getsockname()[1]}"
+    sensors = Sensors(probe, CAMERA, "/twist")
+    with (
+        running("outputs.zeromq=true", f"outputs.zeromq_endpoint={endpoint}"),
+        Process(sys.executable, ROOT / "examples/ros_planner.py") as by_ros,
+        Process(sys.executable, ROOT / "examples/zeromq_planner.py", endpoint) as by_zeromq,
+    ):
+        sensors()
+        describe_rig(probe)
+        line = "0.0) m in 2 s, awareness unknown"
+        probe.until(lambda: line in by_ros.output and line in by_zeromq.output, sensors)
+
+
+@pytest.mark.skipif(not find_spec(AUTOWARE), reason="Autoware's messages are not installed")
+def test_autoware_gets_objects_only_while_the_vehicle_is_localised(probe):
+    probe.listen(PREDICTED_OBJECTS)
+    sensors = Sensors(probe, CAMERA, "/twist")
+    with running():
+        sensors()
+        describe_rig(probe)
+        probe.until(probe.says("autoware", "ERROR", "does not place base_link in map"), sensors)
+        assert not probe.heard[PREDICTED_OBJECTS]
+        placed = build.tf_static(build.transform("odom", "base_link"))
+        probe.send(
+            "/tf_static", build.tf_static(build.transform("map", "odom", (500, 0, 0), (0, 0, 90)))
+        )
+
+        def localised():
+            placed.transforms[0].header = build.header(sensors.time_s + 0.1, "odom")
+            probe.send(TF, placed)
+            sensors()
+
+        probe.until(lambda: latest(probe, PREDICTED_OBJECTS, "objects"), localised)
+    (car,) = probe.heard[PREDICTED_OBJECTS][-1].objects
+    place = car.kinematics.initial_pose_with_covariance.pose.position
+    assert (place.x, place.y) == pytest.approx((500, 22), abs=2)

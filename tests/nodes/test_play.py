@@ -1,0 +1,40 @@
+import pytest
+
+from gaze_fusion_ros.adapters.outputs import WARNINGS
+from tests import bag_builder as build
+from tests.cli.command import COMMAND, fails
+from tests.nodes.driving import running
+from tests.nodes.graph import Process
+
+
+def test_a_running_node_hears_the_very_first_frame(probe, tmp_path):
+    bag = build.write_bag(tmp_path / "bag", build.approach()[:5])
+    probe.listen(WARNINGS)
+    with running():
+        probe.until(lambda: probe.reports)
+        with Process(COMMAND, "play", bag) as player:
+            probe.until(lambda: probe.stamps() and player.exit_code is not None)
+            assert (player.exit_code, player.output) == (0, "Published 4 messages\n")
+    assert probe.stamps() == [build.START_NS]
+
+
+def test_a_ros1_bag_loops_with_its_own_stamps_and_a_clock_until_ctrl_c(probe, tmp_path):
+    fixes = [("/fix", build.fix(n / 10, latitude=49 + n)) for n in range(20)]
+    bag = build.write_ros1_bag(tmp_path / "old.bag", [*build.rig(), *fixes])
+    probe.listen("/fix", kind="sensor_msgs/msg/NavSatFix")
+    probe.listen("/clock", kind="rosgraph_msgs/msg/Clock")
+    with Process(COMMAND, "play", bag, "--loop", "--clock", "--rate", "0.2") as player:
+        probe.until(
+            lambda: probe.stamps("/fix").count(build.START_NS) > 1 and probe.heard["/clock"]
+        )
+        assert player.stop() == 0
+    heard = zip(probe.stamps("/fix"), probe.heard["/fix"], strict=True)
+    assert all(stamp == build.stamp_ns((fix.latitude - 49) / 10) for stamp, fix in heard)
+    assert probe.heard["/clock"][0].clock.sec == build.START_NS // 10**9
+
+
+@pytest.mark.usefixtures("probe")
+def test_what_cannot_be_played_is_one_message(tmp_path):
+    bag = build.write_bag(tmp_path / "bag", [("/chatter", build.ROS.String("hello"))])
+    assert "holds no input" in fails("play", bag)
+    assert "above 0" in fails("play", bag, "--rate", "0")

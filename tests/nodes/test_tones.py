@@ -1,0 +1,42 @@
+"""A script named aplay stands in for the sound card, and keeps what it is given."""
+
+import os
+
+from gaze_fusion_ros.adapters.live.tones import ADVISORY, ALERT, FAULT
+from gaze_fusion_ros.adapters.outputs import OUTPUT_TYPES, WARNINGS
+from gaze_fusion_ros.nodes.message_classes import PARTS
+from tests.cli.command import COMMAND
+from tests.nodes.graph import Process
+
+PROGRAM = COMMAND.with_name("gaze-fusion-tones")
+
+
+def install_aplay(monkeypatch, folder, script):
+    (folder / "aplay").write_text(f"#!/bin/sh\n{script}\n")
+    (folder / "aplay").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
+
+
+def test_advisory_alert_and_silence_each_have_their_tone(probe, tmp_path, monkeypatch):
+    install_aplay(monkeypatch, tmp_path, f'cat > "{tmp_path}/$$.wav"')
+    publisher = probe.offer(WARNINGS, OUTPUT_TYPES[WARNINGS])
+
+    def warn(level):
+        warning = PARTS["gaze_fusion_msgs/DriverWarning"](road_user_id=1, level=level)
+        publisher.publish(PARTS["gaze_fusion_msgs/DriverWarningArray"](warnings=[warning]))
+
+    def has_played(tone):
+        return lambda: tone.wav(0.5) in [path.read_bytes() for path in tmp_path.glob("*.wav")]
+
+    with Process(PROGRAM, "--ros-args", "-p", "tones.volume:=0.5") as node:
+        probe.until(has_played(ADVISORY), lambda: warn(1))
+        assert not has_played(ALERT)()
+        probe.until(has_played(ALERT), lambda: warn(2))
+        probe.until(has_played(FAULT))
+        assert node.stop() == 0
+
+
+def test_run_reports_a_missing_sound_card_before_any_warning(probe, tmp_path, monkeypatch):
+    install_aplay(monkeypatch, tmp_path, 'echo "cannot open $2" >&2; exit 1')
+    with Process(COMMAND, "run", "--set", "tones.device=cabin"):
+        probe.until(probe.says("tones", "ERROR", "cannot open --device=cabin"))
