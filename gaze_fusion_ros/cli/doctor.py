@@ -1,0 +1,56 @@
+"""`gaze-fusion doctor`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gaze_fusion_ros.cli.options import (
+    BackendChoice,
+    ConfigFile,
+    ModelName,
+    Overrides,
+    settings_for,
+)
+from gaze_fusion_ros.cli.terminal import note
+
+if TYPE_CHECKING:
+    from gaze_fusion_ros.detection.checkup import Finding
+
+
+def doctor(
+    size: Annotated[
+        str, typer.Option(metavar="WxH", help="The camera's image size.")
+    ] = "1920x1080",
+    model: ModelName = None,
+    backend: BackendChoice = None,
+    config: ConfigFile = None,
+    overrides: Overrides = None,
+) -> None:
+    """Check and time every back end that is present, and check ROS and the messages."""
+    from itertools import chain
+
+    from gaze_fusion_ros.detection.checkup import check_backends
+    from gaze_fusion_ros.detection.plan import Size
+
+    settings = settings_for(config, overrides, model=model, backend=backend)
+    has_failed = False
+    for finding in chain(check_backends(settings.detector, Size.parse(size), note), _check_ros()):
+        print(f"{finding.verdict:7}{finding.text}", flush=True)
+        has_failed |= finding.verdict == "FAILED"
+    raise typer.Exit(int(has_failed))
+
+
+def _check_ros() -> Iterator[Finding]:
+    from gaze_fusion_ros.detection.checkup import Finding
+    from gaze_fusion_ros.nodes.installation import ros_problems
+
+    problems = ros_problems()
+    for problem in problems:
+        # Replay needs no ROS, so having none at all is no fault.
+        yield Finding("FAILED" if find_spec("rclpy") else "absent", f"ROS: {problem}")
+    if not problems:
+        yield Finding("ok", "ROS: rclpy and the message packages load, and ours match this release")

@@ -1,0 +1,33 @@
+from gaze_fusion_ros.config import DetectorSettings
+from gaze_fusion_ros.detection.backends import openvino_cpu
+from gaze_fusion_ros.detection.checkup import check_backends
+from gaze_fusion_ros.detection.plan import Size
+from tests.cli.command import gaze_fusion, succeeds
+from tests.detection.networks import write_small_model
+
+
+def test_each_back_end_is_checked_and_timed_and_so_is_ros(tmp_path):
+    lines = succeeds(
+        "doctor", "--size", "320x180", "--model", write_small_model(tmp_path)
+    ).splitlines()
+    for name in ("openvino", "onnxruntime", "torch"):
+        (line,) = (line for line in lines if f"{name} on the CPU" in line)
+        assert line.startswith("ok")
+        assert " ms; against the reference, IoU" in line
+    assert lines[-1].startswith("ok     ROS")
+
+
+def test_a_missing_model_fails_with_its_remedy():
+    result = gaze_fusion("doctor", "--backend", "openvino")
+    assert result.returncode == 1
+    assert "FAILED openvino on the CPU: there is no model" in result.stdout
+
+
+def test_a_back_end_with_wrong_boxes_fails(tmp_path, monkeypatch):
+    run = openvino_cpu.OpenVinoBackend.run
+    monkeypatch.setattr(
+        openvino_cpu.OpenVinoBackend, "run", lambda self, image: run(self, 255 - image)
+    )
+    settings = DetectorSettings(model=str(write_small_model(tmp_path)), backend="openvino")
+    (finding,) = check_backends(settings, Size(320, 180), print)
+    assert finding.verdict == "FAILED"
