@@ -1,11 +1,14 @@
 """A private ROS graph on loopback: a listener in this process, and the product in others."""
 
+import atexit
 import os
 import signal
+import socket
 import subprocess
 import time
 from collections import defaultdict
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from tempfile import TemporaryFile
 
 import rclpy
@@ -24,6 +27,19 @@ PATIENCE_S = 60
 LEVELS = {b"\0": "OK", b"\1": "WARN", b"\2": "ERROR"}
 
 
+@cache
+def _claim_domain():
+    """Return a domain that no other test run has. A socket's name claims it until exit."""
+    claim = socket.socket(socket.AF_UNIX)
+    atexit.register(claim.close)
+    for offset in range(100):
+        domain = 1 + (os.getpid() + offset) % 100
+        with suppress(OSError):
+            claim.bind(f"\0gaze_fusion_tests_{domain}")
+            return domain
+    raise AssertionError("every ROS domain is taken")
+
+
 def private_graph():
     """Return the environment that keeps discovery on loopback, and apart from other runs."""
     humble = os.environ.get("ROS_DISTRO") == "humble"
@@ -31,7 +47,7 @@ def private_graph():
     return loopback | {
         "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
         "ROS_STATIC_PEERS": "",
-        "ROS_DOMAIN_ID": str(1 + os.getpid() % 100),
+        "ROS_DOMAIN_ID": str(_claim_domain()),
     }
 
 
