@@ -18,6 +18,7 @@ from gaze_fusion_ros.nodes.parameters import Parameters, node_options
 from gaze_fusion_ros.nodes.process import steady_timer
 
 _WATCH_S = 0.1
+_SETTINGS = ("tones.", "warnings.mode", "live.timeout_s")
 
 
 class ToneNode(Node):  # type: ignore[misc]
@@ -25,9 +26,11 @@ class ToneNode(Node):  # type: ignore[misc]
 
     def __init__(self, settings: Settings | None = None) -> None:
         super().__init__("tones", **node_options(settings))
-        settings = Parameters(self, lambda: True, prefixes=("tones.", "warnings.mode")).settings()
+        settings = Parameters(self, lambda: True, prefixes=_SETTINGS).settings()
         self._speaker = Speaker(settings.tones) if settings.tones.enabled else None
-        self._chooser = ToneChooser(time.monotonic(), is_shadow=settings.warnings.mode == "shadow")
+        self._chooser = ToneChooser(
+            time.monotonic(), settings.live.timeout_s, is_shadow=settings.warnings.mode == "shadow"
+        )
         self._diagnostics = Diagnostics(self)
         steady_timer(self, _WATCH_S, self._watch)
         if self._speaker:

@@ -1,20 +1,13 @@
 """A script named aplay stands in for the sound card, and keeps what it is given."""
 
-import os
-
 from gaze_fusion_ros.adapters.live.tones import ADVISORY, ALERT, FAULT
 from gaze_fusion_ros.adapters.outputs import OUTPUT_TYPES, WARNINGS
 from gaze_fusion_ros.nodes.message_classes import PARTS
+from tests.adapters.live.bench import install_aplay
 from tests.cli.command import COMMAND
 from tests.nodes.graph import Process
 
 PROGRAM = COMMAND.with_name("gaze-fusion-tones")
-
-
-def install_aplay(monkeypatch, folder, script):
-    (folder / "aplay").write_text(f"#!/bin/sh\n{script}\n")
-    (folder / "aplay").chmod(0o755)
-    monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
 
 
 def test_advisory_alert_and_silence_each_have_their_tone(probe, tmp_path, monkeypatch):

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import shutil
 import subprocess
+import time
 from contextlib import suppress
 
 from gaze_fusion_ros.adapters.live.reports import Report
 from gaze_fusion_ros.adapters.live.tones import Tone
 from gaze_fusion_ros.config import ToneSettings
 from gaze_fusion_ros.errors import GazeFusionError
+
+_STUCK_S = 3.0  # Beyond a tone's own length. A sleeping sound card wakes well within this.
 
 
 def speaker_problem() -> str | None:
@@ -25,16 +28,22 @@ class Speaker:
             raise GazeFusionError(f"{problem}, or set tones.enabled to false.")
         self._settings = settings
         self._playing: subprocess.Popen[bytes] | None = None
+        self._stuck_at_s = 0.0
         self._fault: str | None = None
 
     def play(self, tone: Tone) -> None:
         """Begin a tone, and return at once: it is smaller than a pipe's buffer."""
         self.stop()
-        self._playing = subprocess.Popen(
-            ["aplay", "--quiet", f"--device={self._settings.device}"],
-            stdin=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-        )
+        try:
+            self._playing = subprocess.Popen(
+                ["aplay", "--quiet", f"--device={self._settings.device}"],
+                stdin=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+            )
+        except OSError as error:
+            self._fault = f"aplay does not start ({error.strerror})"
+            return
+        self._stuck_at_s = time.monotonic() + tone.duration_s + _STUCK_S
         assert self._playing.stdin
         with suppress(BrokenPipeError), self._playing.stdin as sound:
             sound.write(tone.wav(self._settings.volume))
@@ -50,6 +59,9 @@ class Speaker:
     def report(self) -> Report:
         """Say whether the last tone that ran to its end could be played."""
         self._collect()
+        if self._playing and time.monotonic() > self._stuck_at_s:
+            self.stop()
+            self._fault = "a tone never ends, so the sound card is busy or stuck"
         if self._fault is None:
             return Report("tones", "OK", f"playing on {self._settings.device}")
         remedy = "Choose a tones.device from `aplay -L`."

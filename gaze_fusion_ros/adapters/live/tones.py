@@ -12,7 +12,7 @@ import numpy as np
 
 _RATE_HZ = 16_000
 _FADE_S = 0.005  # Without it, each beep clicks.
-_SILENCE_S = 0.5  # Warnings come with every frame, so a longer gap is a fault.
+_SILENCE_S = 0.5  # Warnings come with every frame, so a longer gap is a fault, unless expected.
 _START_UP_S = 20.0  # For the sensors and the detector, before the first warnings are overdue.
 _FAULT_EVERY_S = 10.0
 
@@ -55,8 +55,8 @@ SOUND_CHECK = Tone((440,), beep_s=0.02, gap_s=0.0, loudness=0.0)
 class ToneChooser:
     """An alert repeats while it is in force, an advisory sounds once, and a fault now and then."""
 
-    def __init__(self, now_s: float, *, is_shadow: bool) -> None:
-        self._is_shadow = is_shadow
+    def __init__(self, now_s: float, timeout_s: float, *, is_shadow: bool) -> None:
+        self._is_shadow, self._silence_s = is_shadow, max(_SILENCE_S, timeout_s)
         self._fault_at_s = now_s + _START_UP_S
         self._alert_until_s = -math.inf
         self._announced: set[int] = set()
@@ -65,7 +65,7 @@ class ToneChooser:
         self, now_s: float, alerts: Collection[int], advisories: Collection[int], *, is_shadow: bool
     ) -> Tone | None:
         """Take the ids that one frame warns about, and return any tone to begin now."""
-        self._is_shadow, self._fault_at_s = is_shadow, now_s + _SILENCE_S
+        self._is_shadow, self._fault_at_s = is_shadow, now_s + self._silence_s
         self._announced = self._announced.intersection(advisories).union(alerts)
         if is_shadow or now_s < self._alert_until_s:
             return None

@@ -1,5 +1,6 @@
 """The worker without ROS: its messages are those of rosbags, and are kept in lists."""
 
+import os
 import time
 from collections import defaultdict
 from contextlib import contextmanager
@@ -48,6 +49,12 @@ def arrival(topic, message):
     return Arrival(
         ROLES.get(kind, "tf_static"), described, serialized(message), time.monotonic_ns()
     )
+
+
+def install_aplay(monkeypatch, folder, script, shell="/bin/sh"):
+    (folder / "aplay").write_text(f"#!{shell}\n{script}\n")
+    (folder / "aplay").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
 
 
 def until(condition):

@@ -6,9 +6,9 @@ import numpy as np
 from gaze_fusion_ros.adapters.live.tones import ADVISORY, ALERT, FAULT, ToneChooser
 
 
-def story(frames, until_s=0, is_shadow=False):
+def story(frames, until_s=0, is_shadow=False, timeout_s=0.35):
     """Tell a chooser of each frame's alerts and advisories, at 10 Hz. Return times and tones."""
-    chooser, heard = ToneChooser(0, is_shadow=is_shadow), []
+    chooser, heard = ToneChooser(0, timeout_s, is_shadow=is_shadow), []
     for tick in range(max(len(frames), round(until_s * 10))):
         now_s = tick / 10
         if tick < len(frames):
@@ -32,6 +32,10 @@ def test_an_advisory_waits_for_the_end_of_an_alert():
 def test_silence_is_a_fault_that_is_repeated_now_and_then():
     tones = story([([], [])] * 11, until_s=15)
     assert [(round(now_s), tone) for now_s, tone in tones] == [(2, FAULT), (12, FAULT)]
+
+
+def test_a_slow_camera_is_no_fault_within_the_timeout_that_was_set_for_it():
+    assert story([([], [])], until_s=3, timeout_s=2) == [(2, FAULT)]
 
 
 def test_warnings_that_never_begin_are_a_fault_too():
