@@ -46,6 +46,9 @@ class Localisation:
         """Take in a `TFMessage`. Our own transform and unusable ones are passed over."""
         for each in message.transforms:
             parent, child = frame_name(each.header.frame_id), frame_name(each.child_frame_id)
+            # Other nodes may give a frame to every object that they see, without end.
+            if not (static or self._is_on_chain(child)):
+                continue
             moved = rigid_of(each.transform.translation, each.transform.rotation)
             if moved and parent != ODOMETRY_FRAME:
                 link = _Link(nanoseconds(each.header.stamp), parent, moved)
@@ -66,6 +69,18 @@ class Localisation:
                 passed.add(reached)
                 reached, pose = link.parent, link.parent_from_child @ pose
         return pose
+
+    def _is_on_chain(self, frame: str) -> bool:
+        reached, passed = self._base_frame, set()
+        with self._lock:
+            while reached != frame:
+                history = self._moving.get(reached)
+                link = self._fixed.get(reached) or (history[-1] if history else None)
+                if link is None or reached in passed:
+                    return False
+                passed.add(reached)
+                reached = link.parent
+        return True
 
 
 def _extend(history: deque[_Link], link: _Link) -> None:
