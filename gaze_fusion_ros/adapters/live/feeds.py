@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from gaze_fusion_ros.adapters.bags.storage import Topic
-from gaze_fusion_ros.adapters.roles import IMAGE_TYPES, are_twins, find_roles
+from gaze_fusion_ros.adapters.roles import IMAGE_TYPES, TYPES, are_twins, find_roles
 from gaze_fusion_ros.config import Settings
 
 _RATE_OVER = 50  # messages
@@ -86,8 +86,12 @@ class Feeds:
                 self.by_role[role] = Feed(role, Topic(name, types[name], 0, "cdr", ""), now_ns)
                 new.append(self.by_role[role])
             elif not are_twins(name, in_use := self.by_role[role].topic.name):
-                self.problems[role] = (
-                    f"{name} has appeared, and fits better than {in_use}. "
+                remedy = (
                     f"Choose one with --set topics.{role}=TOPIC."
+                    if role in TYPES
+                    else "Restart the node to use it."
+                )
+                self.problems[role] = (
+                    f"{name} has appeared, and fits better than {in_use}. {remedy}"
                 )
         return new

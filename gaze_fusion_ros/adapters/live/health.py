@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterator
 
 from gaze_fusion_ros.adapters.live.feeds import Feed, Feeds
+from gaze_fusion_ros.adapters.live.inbox import RIG_ROLES
 from gaze_fusion_ros.adapters.live.reports import Report
-from gaze_fusion_ros.adapters.live.worker import Worker
+from gaze_fusion_ros.adapters.live.worker import INTERNAL_ERROR, Worker
 from gaze_fusion_ros.adapters.survey import REMEDIES
 from gaze_fusion_ros.config import Settings
 
 _SILENT_S = 1.5  # The slowest receivers give one fix a second.
-_RECENT_NS = 2_000_000_000  # A skipped message is reported for this long.
+_RECENT_NS = 2_000_000_000  # A skipped message or a jump is reported for this long.
 _FIGURES_NS = 1_000_000_000  # Percentiles are too dear to work out at every check.
-_SENT_ONCE = ("camera_info", "tf_static")
+_RESTLESS_JUMPS = 3  # A bag that loops makes one, and a single stray stamp two.
+_JUMPED = "The camera's stamps have jumped, so tracking has begun afresh."
+_RESTLESS = (
+    "The camera's stamps keep jumping, so nothing can be tracked. Check its clock, and that its "
+    "topic has only one publisher."
+)
 _WITHOUT = {"gaze": "awareness is unknown", "ego": "velocities are relative"}
 
 
@@ -24,6 +31,8 @@ class Health:
         self._settings, self._feeds, self._worker = settings, feeds, worker
         self._skipped: dict[str, int] = {}
         self._skipped_ns: dict[str, int] = {}
+        self._resets = 0
+        self._resets_ns: deque[int] = deque(maxlen=_RESTLESS_JUMPS)
         self._latencies: dict[str, float] = {}
         self._latencies_ns = 0
 
@@ -53,7 +62,7 @@ class Health:
         }
         is_camera, problem = role == "camera", self._feeds.problems.get(role)
         limit_s = self._settings.live.timeout_s if is_camera else _SILENT_S
-        if age_s > limit_s and not (role in _SENT_ONCE and feed.received):
+        if age_s > limit_s and not (role in RIG_ROLES and feed.received):
             silence = f"{name} is silent. {feed.why_silent()} {problem or ''}".strip()
             return Report(role, "ERROR" if is_camera or problem else "WARN", silence, values)
         if problem:
@@ -70,7 +79,8 @@ class Health:
         return Report("detector", "OK", str(info), {name: getattr(info, name) for name in names})
 
     def _results(self, now_ns: int) -> Report:
-        worker, skips = self._worker, self._recent_skips(now_ns)
+        worker, jumps, causes = self._worker, self._recent_jumps(now_ns), self._recent_skips(now_ns)
+        skips = [_skip_sentence(c, worker.run.tally.skipped_examples.get(c)) for c in causes]
         values = {
             "mode": self._settings.warnings.mode,
             "frames": worker.run.tally.frames,
@@ -83,13 +93,24 @@ class Health:
         if not (last_ns and status) or (now_ns - last_ns) / 1e9 > self._settings.live.timeout_s:
             message = " ".join(["No warnings are being published.", *skips])
             return Report("results", "ERROR", message, values)
+        if jumps >= _RESTLESS_JUMPS:
+            return Report("results", "ERROR", _RESTLESS, values)
+        if INTERNAL_ERROR in causes:
+            message = " ".join([*skips, "Please report the traceback in the node's log."])
+            return Report("results", "ERROR", message, values)
         limits = [
             f"{name.capitalize()} is {state}, so {effect}."
             for name, effect in _WITHOUT.items()
             if (state := getattr(status, name)) != "ok"
         ]
-        message = " ".join(limits + skips)
+        message = " ".join(limits + skips + ([_JUMPED] if jumps else []))
         return Report("results", "WARN" if message else "OK", message or "publishing", values)
+
+    def _recent_jumps(self, now_ns: int) -> int:
+        resets = self._worker.run.pipeline.resets
+        self._resets_ns.extend([now_ns] * (resets - self._resets))
+        self._resets = resets
+        return sum(now_ns - at_ns < _RECENT_NS for at_ns in self._resets_ns)
 
     def _recent_skips(self, now_ns: int) -> list[str]:
         run = self._worker.run
@@ -97,11 +118,7 @@ class Health:
         skipped = dict(run.tally.skipped) | dict(run.pipeline.skipped)
         self._skipped_ns |= {c: now_ns for c, n in skipped.items() if n != self._skipped.get(c)}
         self._skipped = skipped
-        return [
-            _skip_sentence(cause, run.tally.skipped_examples.get(cause))
-            for cause, last_ns in self._skipped_ns.items()
-            if now_ns - last_ns < _RECENT_NS
-        ]
+        return [cause for cause, at_ns in self._skipped_ns.items() if now_ns - at_ns < _RECENT_NS]
 
     def _stage_latencies(self, now_ns: int) -> dict[str, float]:
         if now_ns - self._latencies_ns >= _FIGURES_NS:
@@ -122,10 +139,14 @@ class Health:
             recorder = log.recorder
             values = {"file": recorder.path, "images_left_out": recorder.images_left_out}
             if recorder.failure:
-                message = f"Recording has stopped: {recorder.failure}."
+                remedy = "Make room or choose another recording.folder, and restart the node."
+                message = f"Recording has stopped: {recorder.failure}. {remedy}"
                 yield Report("recording", "ERROR", message, values)
+            elif recorder.is_nearly_full:
+                message = "The disk is nearly full, so images are left out. Make room on it."
+                yield Report("recording", "WARN", message, values)
             elif recorder.images_left_out:
-                message = "The disk was too slow for some images. The drive can still be replayed."
+                message = "The disk could not take every image. The drive can still be replayed."
                 yield Report("recording", "WARN", message, values)
             else:
                 yield Report("recording", "OK", f"writing {recorder.path}", values)

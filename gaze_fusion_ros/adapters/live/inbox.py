@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from gaze_fusion_ros.adapters.bags.storage import Topic
 
+RIG_ROLES = ("camera_info", "tf_static")
+"""They may be sent only once, so no flood of samples may push them out."""
 _CAPACITY = 4096  # Seconds of samples. It bounds memory while an engine is being built.
 
 
@@ -28,17 +30,17 @@ class Inbox:
     def __init__(self) -> None:
         self.dropped: Counter[str] = Counter()
         """By role."""
-        self._transforms: deque[Arrival] = deque(maxlen=_CAPACITY)
         self._samples: deque[Arrival] = deque(maxlen=_CAPACITY)
-        self._frames: deque[Arrival] = deque(maxlen=1)
+        self._by_role: dict[str, deque[Arrival]] = {
+            **{role: deque(maxlen=_CAPACITY) for role in RIG_ROLES},
+            "camera": deque(maxlen=1),
+        }
         self._changed = threading.Condition()
         self.is_closed = False
 
     def put(self, arrival: Arrival) -> None:
         """Add a message. It may push out the oldest of its kind."""
-        # Static transforms are sent only once, so no flood of samples may push them out.
-        queues = {"camera": self._frames, "tf_static": self._transforms}
-        queue = queues.get(arrival.role, self._samples)
+        queue = self._by_role.get(arrival.role, self._samples)
         with self._changed:
             if len(queue) == queue.maxlen:
                 self.dropped[queue[0].role] += 1
@@ -52,7 +54,7 @@ class Inbox:
             self._changed.notify()
 
     def __iter__(self) -> Iterator[Arrival]:
-        queues = (self._transforms, self._samples, self._frames)
+        queues = (self._samples, *self._by_role.values())
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self.is_closed or any(queues))

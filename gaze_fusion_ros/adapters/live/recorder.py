@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
+import shutil
 import threading
 import time
 from contextlib import suppress
@@ -20,6 +21,8 @@ from gaze_fusion_ros.errors import GazeFusionError
 _SYNC_S = 0.5  # A power cut costs about this much of the drive.
 _BACKLOG_BYTES = 256 * 2**20
 """Beyond this, images are left out. At twice as much the disk has failed, and recording ends."""
+_RESERVE_BYTES = 2**30
+"""With less free space, images are left out. What a replay needs then fits for a long while yet."""
 # In the form that `ros2 bag play` reads in every release. Durability 1 is transient local.
 _NEVER = "{sec: 0, nsec: 0}"
 _LATCHED = (
@@ -44,6 +47,7 @@ class Recorder:
         self.failure: str | None = None
         """Why recording has ended."""
         self.images_left_out = 0
+        self.is_nearly_full = _is_nearly_full(self.path)
         self._entries: SimpleQueue[_Entry | None] = SimpleQueue()
         self._lock = threading.Lock()
         self._backlog_bytes, self._last_ns = 0, time.monotonic_ns()
@@ -61,8 +65,8 @@ class Recorder:
         self._queue(_Entry(topic, kind, data, self._last_ns))
 
     def add_image(self, topic: str, kind: str, data: bytes, time_ns: int) -> None:
-        """Add a message that a replay can do without, if the disk keeps up."""
-        if self._backlog_bytes > _BACKLOG_BYTES:
+        """Add a message that a replay can do without, if the disk keeps up and has room."""
+        if self.is_nearly_full or self._backlog_bytes > _BACKLOG_BYTES:
             self.images_left_out += 1
         else:
             self._queue(_Entry(topic, kind, data, time_ns))
@@ -87,6 +91,7 @@ class Recorder:
                 while self._write_for(_SYNC_S):
                     self._writer.flush()  # type: ignore[no-untyped-call]
                     os.fsync(self._file.fileno())
+                    self.is_nearly_full = _is_nearly_full(self.path)
                 self._writer.finish()  # type: ignore[no-untyped-call]
                 self._file.flush()
                 os.fsync(self._file.fileno())
@@ -116,6 +121,12 @@ class Recorder:
                 entry.topic, "cdr", schema, qos
             )
         return self._channels[entry.topic]
+
+
+def _is_nearly_full(path: Path) -> bool:
+    with suppress(OSError):  # The file can still be written after its folder has been renamed.
+        return shutil.disk_usage(path).free < _RESERVE_BYTES
+    return False
 
 
 def _new_file(folder: Path) -> tuple[Path, BinaryIO]:

@@ -14,7 +14,7 @@ from gaze_fusion_ros.adapters.bags.codec import Decoder
 from gaze_fusion_ros.adapters.bags.storage import Topic
 from gaze_fusion_ros.adapters.inputs import Input, InputConverter
 from gaze_fusion_ros.adapters.live.drive_log import DriveLog
-from gaze_fusion_ros.adapters.live.inbox import Arrival, Inbox
+from gaze_fusion_ros.adapters.live.inbox import RIG_ROLES, Arrival, Inbox
 from gaze_fusion_ros.adapters.live.outlets import Outlets, Wire
 from gaze_fusion_ros.adapters.outputs import WARNINGS
 from gaze_fusion_ros.adapters.rig import Rig
@@ -26,6 +26,7 @@ from gaze_fusion_ros.geometry.camera import Lens
 from gaze_fusion_ros.results import FrameResult, Status
 from gaze_fusion_ros.samples import Frame, Skipped
 
+INTERNAL_ERROR = "internal error"
 _HELD = 1000  # Samples kept for the first frame, which uses only the last half second's.
 _STOPPING_S = 2.0  # Enough to finish a frame. Nobody waits for an engine.
 
@@ -115,20 +116,23 @@ class Worker:
         while not self.inbox.is_closed:
             with self._surviving():
                 for frame, result in self.run.frames(self._inputs(converter, camera)):
-                    self._send(frame, result)
+                    # An output that fails at every frame must leave the tracks to be warned of.
+                    with self._surviving():
+                        self._send(frame, result)
+                return
+            self.run.pipeline.start_afresh()
 
     @contextmanager
     def _surviving(self) -> Iterator[None]:
-        """Let a bug that one message sets off cost the tracks, but not the rest of the drive."""
+        """Count and report a bug that one message sets off, so that the drive can go on."""
         try:
             yield
         except GazeFusionError:
             raise
         except Exception as error:  # noqa: BLE001
-            if "internal error" not in self.run.tally.skipped:
+            if INTERNAL_ERROR not in self.run.tally.skipped:
                 self._note(traceback.format_exc())
-            self.run.tally.skip(Skipped("internal error", repr(error)))
-            self.run.pipeline.start_afresh()
+            self.run.tally.skip(Skipped(INTERNAL_ERROR, repr(error)))
 
     def _inputs(self, converter: InputConverter, camera: Topic) -> Iterator[Input]:
         """Yield what the core takes. Samples are held until the rig can place a frame, and them."""
@@ -140,7 +144,7 @@ class Worker:
                     held, self._held = self._held, None
                     yield from (item for each in held for item in self._convert(converter, each))
                 yield from inputs
-            elif arrival.role in ("camera_info", "tf_static"):
+            elif arrival.role in RIG_ROLES:
                 yield from self._convert(converter, arrival)
                 self._prepare(camera)
             elif self._held is None:

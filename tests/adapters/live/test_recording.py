@@ -8,10 +8,13 @@ from mcap.reader import make_reader
 from gaze_fusion_ros.adapters.bags.bag import Bag
 from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.adapters.live import recorder
+from gaze_fusion_ros.adapters.live.feeds import Feeds
+from gaze_fusion_ros.adapters.live.health import Health
 from gaze_fusion_ros.adapters.live.recorder import Recorder
 from gaze_fusion_ros.adapters.outputs import ROAD_USERS, WARNINGS
 from gaze_fusion_ros.adapters.replay import replay
 from gaze_fusion_ros.adapters.settings_file import settings_from
+from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.detection.agreement import drawn_street
 from gaze_fusion_ros.detection.plan import Size
 from tests import bag_builder as build
@@ -33,6 +36,10 @@ def record(folder, entries, frames_per_result=1, **values):
     with working({"recording.folder": str(folder), **values}) as (worker, wire):
         drive(worker, wire, entries, frames_per_result)
     return worker, wire.sent
+
+
+def recording_report(worker):
+    return Health(Settings(), Feeds(Settings()), worker).check(0)[-1]
 
 
 def outcome(sent):
@@ -148,3 +155,18 @@ def test_a_full_disk_ends_the_recording_and_nothing_else(tmp_path, monkeypatch):
         drive(worker, wire, build.approach())
     assert worker.log.recorder.failure == "No space left on device"
     assert len(wire.sent[WARNINGS]) == 44
+    report = recording_report(worker)
+    assert report.level == "ERROR"
+    assert "restart the node" in report.message
+
+
+def test_images_leave_the_last_of_the_disk_to_what_a_replay_needs(tmp_path, monkeypatch):
+    usage = shutil.disk_usage(tmp_path)._replace(free=200 * 2**20)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    worker, sent = record(tmp_path / "drives", build.approach())
+    with Bag(tmp_path / "drives") as bag:
+        assert "/camera/detections" not in bag.topics
+    report = recording_report(worker)
+    assert report.level == "WARN"
+    assert "nearly full" in report.message
+    assert replayed(tmp_path / "drives", tmp_path / "out")[1] == outcome(sent)

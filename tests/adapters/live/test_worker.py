@@ -1,5 +1,6 @@
 import threading
 import time
+from itertools import islice
 
 import pytest
 
@@ -30,23 +31,18 @@ def test_only_the_newest_frame_waits_and_every_sample_keeps_its_place():
         inbox.put(arrival("/gaze", build.gaze(n, 0, 0))._replace(arrived_ns=10 * n))
         inbox.put(arrival("/boxes", build.detections(n))._replace(arrived_ns=10 * n + 1))
     inbox.put(arrival("/gaze", build.gaze(3, 0, 0))._replace(arrived_ns=30))
-    assert [each.arrived_ns for _, each in zip(range(5), inbox, strict=False)] == [
-        0,
-        10,
-        20,
-        21,
-        30,
-    ]
+    assert [each.arrived_ns for each in islice(inbox, 5)] == [0, 10, 20, 21, 30]
     assert inbox.dropped == {"camera": 2}
 
 
-def test_a_flood_of_samples_is_bounded_and_spares_the_transforms():
+@pytest.mark.parametrize("latched", build.rig(), ids=lambda entry: entry[0])
+def test_a_flood_of_samples_is_bounded_and_spares_what_is_sent_once(latched):
     inbox = Inbox()
-    inbox.put(arrival("/tf_static", build.tf_static()))
+    inbox.put(arrival(*latched))
     sample = arrival("/imu", build.imu(0))
     for _ in range(10_000):
         inbox.put(sample)
-    assert next(iter(inbox)).role == "tf_static"
+    assert next(iter(inbox)).topic.name == latched[0]
     assert inbox.dropped["imu"] > 5000
 
 
@@ -81,7 +77,7 @@ def test_samples_from_before_the_camera_model_serve_the_first_frame():
     assert (status.gaze, status.ego) == (status.STATE_OK, status.STATE_OK)
 
 
-def test_garbage_and_a_bug_each_cost_only_their_own_frame():
+def test_garbage_and_a_bug_each_cost_only_their_own_frame(monkeypatch):
     notes = []
     with working({}, notes.append) as (worker, wire):
         frames = [arrival("/boxes", build.detections(n / 10)) for n in range(3)]
@@ -89,13 +85,39 @@ def test_garbage_and_a_bug_each_cost_only_their_own_frame():
         for each in (*(arrival(*entry) for entry in build.rig()), frames[0]._replace(data=b"junk")):
             worker.receive(each._replace(arrived_ns=time.monotonic_ns()))
         until(lambda: worker.run.tally.skipped["unreadable message"])
-        wire.on_warnings = lambda: 1 / 0
+        monkeypatch.setattr(worker.run.pipeline, "process", lambda _: 1 / 0)
         worker.receive(frames[1])
         until(lambda: worker.run.tally.skipped["internal error"])
-        wire.on_warnings = lambda: None
+        monkeypatch.undo()
         worker.receive(frames[2])
         until(lambda: wire.sent[STATUS])
     assert any("ZeroDivisionError" in note for note in notes)
+
+
+def test_a_bug_in_a_later_output_is_an_error_but_costs_no_warning():
+    with working({}) as (worker, healthy):
+        drive(worker, healthy, build.approach())
+    with working({}) as (worker, wire):
+        wire.is_heard = lambda _: 1 / 0
+        drive(worker, wire, build.approach())
+    assert [m.warnings for m in wire.sent[WARNINGS]] == [m.warnings for m in healthy.sent[WARNINGS]]
+    report = reports(Feeds(Settings()), worker, worker.last_result_ns / 1e9)["results"]
+    assert report.level == "ERROR"
+    assert "ZeroDivisionError" in report.message
+
+
+@pytest.mark.parametrize(
+    ("stamps_s", "level"), [((9, 9.1, 0, 0.1), "WARN"), ((0, 100, 0.1, 100.1), "ERROR")]
+)
+def test_a_bag_that_loops_is_a_warning_and_two_clocks_on_one_topic_an_error(stamps_s, level):
+    with working({}) as (worker, wire):
+        drive(worker, wire, build.rig() + [("/boxes", build.detections(s)) for s in stamps_s])
+    health, now_ns = Health(Settings(), Feeds(Settings()), worker), worker.last_result_ns
+    (report,) = (r for r in health.check(now_ns) if r.name == "results")
+    assert report.level == level
+    assert "jump" in report.message
+    worker.last_result_ns = now_ns = now_ns + 5 * 10**9
+    assert not any("jump" in r.message for r in health.check(now_ns))
 
 
 def test_a_dead_camera_is_an_error_in_time_and_a_dead_tracker_a_warning():
@@ -125,3 +147,10 @@ def test_a_camera_in_use_is_never_swapped_and_only_its_twin_is_no_rival():
     assert settled(feeds, ("/rear/image", "sensor_msgs/msg/Image")) == []
     assert feeds.by_role["camera"].topic.name == IMAGES
     assert "topics.camera" in feeds.problems["camera"]
+
+
+def test_a_later_tf_static_names_no_setting_that_does_not_exist():
+    feeds = Feeds(Settings())
+    settled(feeds, ("/trailer/tf_static", "tf2_msgs/msg/TFMessage"))
+    settled(feeds, ("/tf_static", "tf2_msgs/msg/TFMessage"))
+    assert feeds.problems["tf_static"].endswith("Restart the node to use it.")
