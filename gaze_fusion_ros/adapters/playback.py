@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -17,6 +18,12 @@ from gaze_fusion_ros.adapters.roles import (
     is_static,
 )
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
+
+
+def ros2_name(topic: str) -> str:
+    """Return the nearest absolute name that ROS 2 accepts. ROS 1 was more lenient."""
+    words = (re.sub(r"\W", "_", word, flags=re.ASCII) for word in topic.split("/") if word)
+    return "".join(f"/n{word}" if word[0].isdigit() else f"/{word}" for word in words)
 
 
 class Playback:

@@ -12,7 +12,7 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from gaze_fusion_ros.adapters.bags.storage import Record
-from gaze_fusion_ros.adapters.playback import Playback
+from gaze_fusion_ros.adapters.playback import Playback, ros2_name
 from gaze_fusion_ros.adapters.roles import TYPES
 from gaze_fusion_ros.nodes.diagnostics import DIAGNOSTICS, status_name
 from gaze_fusion_ros.nodes.message_classes import CLASSES, PARTS
@@ -36,7 +36,7 @@ class Player(Node):  # type: ignore[misc]
         super().__init__("player", namespace=NAMESPACE)
         self._playback, self._is_interrupted = playback, is_interrupted
         self._outputs = {
-            name: self.create_publisher(CLASSES[kind], name, self._qos(name))
+            name: self.create_publisher(CLASSES[kind], ros2_name(name), self._qos(name))
             for name, kind in playback.types.items()
         }
         self._clock_output = clock and self.create_publisher(
@@ -46,6 +46,9 @@ class Player(Node):  # type: ignore[misc]
 
     def lead_in(self, note: Callable[[str], None]) -> None:
         """Describe the rig, and let a perception node get ready, so that it misses no frame."""
+        for name in self._outputs:
+            if ros2_name(name).lstrip("/") != name.lstrip("/"):
+                note(f"{name} is published as {ros2_name(name)}, since ROS 2 refuses that name")
         rig, started_s = self._playback.rig(), time.monotonic()
         listener = self.create_subscription(DiagnosticArray, DIAGNOSTICS, self._on_diagnostics, 10)
         executor = SingleThreadedExecutor()

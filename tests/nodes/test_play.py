@@ -19,8 +19,10 @@ def test_a_running_node_hears_the_very_first_frame(probe, tmp_path):
 
 
 def test_a_ros1_bag_loops_with_its_own_stamps_and_a_clock_until_ctrl_c(probe, tmp_path):
-    fixes = [("/fix", build.fix(n / 10, latitude=49 + n)) for n in range(20)]
-    bag = build.write_ros1_bag(tmp_path / "old.bag", [*build.rig(), *fixes])
+    # ROS 1 recorded names as they were typed, and allowed some that ROS 2 refuses.
+    fixes = [("fix", build.fix(n / 10, latitude=49 + n)) for n in range(20)]
+    refused = "/ins/3d-imu", build.imu(0)
+    bag = build.write_ros1_bag(tmp_path / "old.bag", [*build.rig(), refused, *fixes])
     probe.listen("/fix", kind="sensor_msgs/msg/NavSatFix")
     probe.listen("/clock", kind="rosgraph_msgs/msg/Clock")
     with Process(COMMAND, "play", bag, "--loop", "--clock", "--rate", "0.2") as player:
@@ -28,6 +30,7 @@ def test_a_ros1_bag_loops_with_its_own_stamps_and_a_clock_until_ctrl_c(probe, tm
             lambda: probe.stamps("/fix").count(build.START_NS) > 1 and probe.heard["/clock"]
         )
         assert player.stop() == 0
+        assert "/ins/3d-imu is published as /ins/n3d_imu" in player.output
     heard = zip(probe.stamps("/fix"), probe.heard["/fix"], strict=True)
     assert all(stamp == build.stamp_ns((fix.latitude - 49) / 10) for stamp, fix in heard)
     assert probe.heard["/clock"][0].clock.sec == build.START_NS // 10**9
