@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
+from lifecycle_msgs.srv import ChangeState
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 
 from gaze_fusion_ros.adapters.live.health import Health
 from gaze_fusion_ros.adapters.live.reports import Report
 from gaze_fusion_ros.adapters.live.worker import Worker
+from gaze_fusion_ros.adapters.outputs import WARNINGS
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.nodes.diagnostics import Diagnostics
@@ -20,6 +24,12 @@ from gaze_fusion_ros.nodes.subscriptions import Subscriptions
 
 NAME = "perception"
 _WATCH_S = 0.1
+# No ERROR, as DDS takes some seconds to forget a node that has crashed.
+_DUPLICATE = Report(
+    "duplicate",
+    "WARN",
+    f"{WARNINGS} has a second publisher, whose results mix with ours. Stop the other node or bag.",
+)
 
 
 class _Active(NamedTuple):
@@ -39,6 +49,9 @@ class PerceptionNode(LifecycleNode):  # type: ignore[misc]
         self._wire = Publishers(self)
         self._diagnostics = Diagnostics(self)
         steady_timer(self, _WATCH_S, self._watch)
+        for service in self.services:
+            if service.srv_type is ChangeState:
+                service.callback = partial(_answer_or_refuse, service.callback)
         if self._settings.settings().live.autostart:
             self.trigger_configure()
             if self.trigger_activate() != TransitionCallbackReturn.SUCCESS:
@@ -80,12 +93,25 @@ class PerceptionNode(LifecycleNode):  # type: ignore[misc]
 
     def _watch(self) -> None:
         if active := self._active:
-            if active.worker.failure:
-                raise active.worker.failure
+            if failure := active.worker.failure:
+                last_words = Report("results", "ERROR", f"The node is ending: {failure}")
+                self._diagnostics.update([last_words])
+                raise failure
             active.subscriptions.refresh()
             reports = active.health.check(time.monotonic_ns())
+            if self.count_publishers(WARNINGS) > 1:
+                reports.append(_DUPLICATE)
         elif self._refusal:
             reports = [Report("results", "ERROR", f"The node cannot activate: {self._refusal}")]
         else:
             reports = [Report("results", "WARN", "The node is not active.")]
         self._diagnostics.update(reports)
+
+
+def _answer_or_refuse(change_state: Callable[[Any, Any], Any], request: Any, response: Any) -> Any:
+    """Refuse a transition that this state lacks. Humble and Jazzy would end the process."""
+    try:
+        return change_state(request, response)
+    except RuntimeError:
+        response.success = False
+        return response

@@ -55,6 +55,7 @@ def test_a_manager_sets_up_each_run_of_a_study(probe, tmp_path):
 
         assert change(probe, "recording.folder", str(tmp_path / "drives")).successful
         assert transition(probe, Transition.TRANSITION_ACTIVATE)
+        assert not transition(probe, Transition.TRANSITION_CONFIGURE)
         describe_rig(probe)
         probe.until(probe.stamps, sensors)
         assert "while the node is active" in change(probe, "warnings.mode", "shadow").reason

@@ -12,7 +12,7 @@ import pytest
 from gaze_fusion_ros.adapters.autoware import AUTOWARE, PREDICTED_OBJECTS
 from gaze_fusion_ros.adapters.live.outlets import TF
 from gaze_fusion_ros.adapters.markers import MARKERS
-from gaze_fusion_ros.adapters.outputs import ROAD_USERS, STATUS, WARNINGS
+from gaze_fusion_ros.adapters.outputs import OUTPUT_TYPES, ROAD_USERS, STATUS, WARNINGS
 from gaze_fusion_ros.adapters.replay import replay
 from gaze_fusion_ros.adapters.standard_outputs import DETECTIONS, ODOMETRY
 from tests import bag_builder as build
@@ -58,9 +58,7 @@ def test_a_live_drive_agrees_with_its_replay_and_is_repeated_by_its_recording(pr
     again = replayed(tmp_path / "drives", tmp_path / "again")
     assert [[w["level"] for w in frame["warnings"]] for frame in again] == heard
 
-    first, *_, last = (message.markers for message in probe.heard[MARKERS])
-    assert [marker.ns for marker in first] == ["", "vehicle"]
-    (box,) = (marker for marker in last if marker.ns == "boxes")
+    (box,) = (marker for marker in probe.heard[MARKERS][-1].markers if marker.ns == "boxes")
     assert box.pose.position.x == pytest.approx(frames[-1]["objects"][0]["position"][0], abs=0.1)
     assert box.color.r > 4 * box.color.g
     assert probe.heard[DETECTIONS][-1].detections[0].results[0].hypothesis.class_id == "car"
@@ -100,11 +98,14 @@ def test_each_input_may_come_late_fail_and_return(probe):
         assert node.stop(signal.SIGTERM) == 0
 
 
-def test_two_cameras_are_an_error_that_names_the_setting(probe):
+def test_two_cameras_and_a_second_source_of_warnings_are_each_reported(probe):
     for name in ("/front/image", "/rear/image"):
         probe.offer(name, "sensor_msgs/msg/Image")
     with running():
         probe.until(probe.says("camera", "ERROR", "/front/image, /rear/image"))
+        assert "duplicate" not in probe.reports
+        probe.offer(WARNINGS, OUTPUT_TYPES[WARNINGS])
+        probe.until(probe.says("duplicate", "WARN", "Stop the other"))
     assert "topics.camera" in probe.reports["camera"][1]
 
 
@@ -119,14 +120,15 @@ def test_a_best_effort_camera_is_heard_by_default_and_else_explained(probe):
 
 
 def test_raw_images_go_through_the_detector_which_the_diagnostics_name(probe, tmp_path):
-    probe.listen(WARNINGS)
+    probe.listen(WARNINGS, MARKERS)
     image = build.raw_image(0, np.zeros((build.HEIGHT, build.WIDTH, 3), np.uint8))
     with running(f"detector.model={write_small_model(tmp_path)}", "detector.device=cpu"):
         connect(probe, [("/camera/image_raw", image)])
         describe_rig(probe)
         probe.until(probe.says("detector", "OK", "small"))
         probe.send("/camera/image_raw", image)
-        probe.until(lambda: probe.value("results", "detection p50_ms") and probe.stamps())
+        probe.until(lambda: probe.value("results", "detection p50_ms") and probe.stamps(MARKERS))
+    assert [marker.ns for marker in probe.heard[MARKERS][0].markers][:2] == ["", "vehicle"]
     assert probe.value("detector", "backend") == "openvino"
     assert probe.value("detector", "precision") == "fp32"
 
@@ -139,6 +141,7 @@ def test_images_without_a_model_end_the_node_with_one_message(probe):
         assert node.exit_code == 1
         assert node.output.splitlines()[-1].startswith("error: there is no model at")
         assert "Traceback" not in node.output
+        assert "results: The node is ending: there is no model at" in node.output
 
 
 def test_our_transform_is_sent_until_the_vehicle_shows_its_own(probe):
