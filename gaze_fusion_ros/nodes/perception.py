@@ -7,7 +7,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from lifecycle_msgs.srv import ChangeState
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 
 from gaze_fusion_ros.adapters.live.health import Health
@@ -17,6 +16,7 @@ from gaze_fusion_ros.adapters.outputs import WARNINGS
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.nodes.diagnostics import Diagnostics
+from gaze_fusion_ros.nodes.message_classes import CLASSES
 from gaze_fusion_ros.nodes.parameters import Parameters, node_options
 from gaze_fusion_ros.nodes.process import steady_timer
 from gaze_fusion_ros.nodes.publishers import Publishers
@@ -50,7 +50,7 @@ class PerceptionNode(LifecycleNode):  # type: ignore[misc]
         self._diagnostics = Diagnostics(self)
         steady_timer(self, _WATCH_S, self._watch)
         for service in self.services:
-            if service.srv_type is ChangeState:
+            if service.srv_type is CLASSES["lifecycle_msgs/srv/ChangeState"]:
                 service.callback = partial(_answer_or_refuse, service.callback)
         if self._settings.settings().live.autostart:
             self.trigger_configure()

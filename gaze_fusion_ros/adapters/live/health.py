@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from gaze_fusion_ros.adapters.live.feeds import Feed, Feeds
 from gaze_fusion_ros.adapters.live.inbox import RIG_ROLES
@@ -15,13 +16,19 @@ from gaze_fusion_ros.config import Settings
 _SILENT_S = 1.5  # The slowest receivers give one fix a second.
 _RECENT_NS = 2_000_000_000  # A skipped message or a jump is reported for this long.
 _FIGURES_NS = 1_000_000_000  # Percentiles are too dear to work out at every check.
-_RESTLESS_JUMPS = 3  # A bag that loops makes one, and a single stray stamp two.
+# So many jumps within so few frames leave no time for a track. One stray stamp makes two jumps.
+_RESTLESS_JUMPS, _RESTLESS_FRAMES = 3, 20
 _JUMPED = "The camera's stamps have jumped, so tracking has begun afresh."
 _RESTLESS = (
     "The camera's stamps keep jumping, so nothing can be tracked. Check its clock, and that its "
     "topic has only one publisher."
 )
 _WITHOUT = {"gaze": "awareness is unknown", "ego": "velocities are relative"}
+
+
+class _Jump(NamedTuple):
+    at_ns: int
+    frame: int
 
 
 class Health:
@@ -32,7 +39,7 @@ class Health:
         self._skipped: dict[str, int] = {}
         self._skipped_ns: dict[str, int] = {}
         self._resets = 0
-        self._resets_ns: deque[int] = deque(maxlen=_RESTLESS_JUMPS)
+        self._jumps: deque[_Jump] = deque(maxlen=_RESTLESS_JUMPS)
         self._latencies: dict[str, float] = {}
         self._latencies_ns = 0
 
@@ -93,7 +100,7 @@ class Health:
         if not (last_ns and status) or (now_ns - last_ns) / 1e9 > self._settings.live.timeout_s:
             message = " ".join(["No warnings are being published.", *skips])
             return Report("results", "ERROR", message, values)
-        if jumps >= _RESTLESS_JUMPS:
+        if len(jumps) == _RESTLESS_JUMPS and jumps[-1].frame - jumps[0].frame < _RESTLESS_FRAMES:
             return Report("results", "ERROR", _RESTLESS, values)
         if INTERNAL_ERROR in causes:
             message = " ".join([*skips, "Please report the traceback in the node's log."])
@@ -106,11 +113,11 @@ class Health:
         message = " ".join(limits + skips + ([_JUMPED] if jumps else []))
         return Report("results", "WARN" if message else "OK", message or "publishing", values)
 
-    def _recent_jumps(self, now_ns: int) -> int:
-        resets = self._worker.run.pipeline.resets
-        self._resets_ns.extend([now_ns] * (resets - self._resets))
+    def _recent_jumps(self, now_ns: int) -> list[_Jump]:
+        resets, frames = self._worker.run.pipeline.resets, self._worker.run.tally.frames
+        self._jumps.extend([_Jump(now_ns, frames)] * (resets - self._resets))
         self._resets = resets
-        return sum(now_ns - at_ns < _RECENT_NS for at_ns in self._resets_ns)
+        return [jump for jump in self._jumps if now_ns - jump.at_ns < _RECENT_NS]
 
     def _recent_skips(self, now_ns: int) -> list[str]:
         run = self._worker.run

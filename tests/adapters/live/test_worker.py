@@ -106,18 +106,27 @@ def test_a_bug_in_a_later_output_is_an_error_but_costs_no_warning():
     assert "ZeroDivisionError" in report.message
 
 
-@pytest.mark.parametrize(
-    ("stamps_s", "level"), [((9, 9.1, 0, 0.1), "WARN"), ((0, 100, 0.1, 100.1), "ERROR")]
-)
-def test_a_bag_that_loops_is_a_warning_and_two_clocks_on_one_topic_an_error(stamps_s, level):
+@pytest.mark.parametrize(("frames_per_jump", "level"), [(15, "WARN"), (2, "ERROR")])
+def test_a_bag_that_loops_is_a_warning_and_a_restless_clock_an_error(frames_per_jump, level):
     with working({}) as (worker, wire):
-        drive(worker, wire, build.rig() + [("/boxes", build.detections(s)) for s in stamps_s])
-    health, now_ns = Health(Settings(), Feeds(Settings()), worker), worker.last_result_ns
-    (report,) = (r for r in health.check(now_ns) if r.name == "results")
+        health = Health(Settings(), Feeds(Settings()), worker)
+
+        def results(now_ns):
+            return next(report for report in health.check(now_ns) if report.name == "results")
+
+        worker.use_camera(arrival("/boxes", build.detections(0)).topic)
+        for entry in build.rig():
+            worker.receive(arrival(*entry))
+        for n in range(4 * frames_per_jump):
+            worker.receive(arrival("/boxes", build.detections(n % frames_per_jump)))
+            until(lambda n=n: len(wire.sent[STATUS]) > n)
+            results(0)
+    worker.last_result_ns = 1
+    report = results(1)
     assert report.level == level
     assert "jump" in report.message
-    worker.last_result_ns = now_ns = now_ns + 5 * 10**9
-    assert not any("jump" in r.message for r in health.check(now_ns))
+    worker.last_result_ns = 5 * 10**9
+    assert "jump" not in results(worker.last_result_ns).message
 
 
 def test_a_dead_camera_is_an_error_in_time_and_a_dead_tracker_a_warning():
