@@ -2,9 +2,11 @@
 
 import os
 import sys
+from pathlib import Path
 
 import pytest
 
+from gaze_fusion_ros.adapters.markers import MARKERS
 from gaze_fusion_ros.adapters.outputs import WARNINGS
 from tests import bag_builder as build
 from tests.cli.command import COMMAND
@@ -15,7 +17,8 @@ from tests.reference_data import ROOT
 pytest.importorskip("launch_ros", reason="launch_ros comes only with a ROS install")
 
 LAUNCH = """
-import sys
+import signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits "ignore".
 from launch import LaunchDescription, LaunchService
 from launch.actions import IncludeLaunchDescription
 from launch.launch_description_sources import PythonLaunchDescriptionSource
@@ -32,9 +35,27 @@ def launch(name, *arguments):
     return Process(sys.executable, "-c", LAUNCH, ROOT / "launch" / name, *arguments)
 
 
+@pytest.fixture(autouse=True)
+def programs_on_the_path(monkeypatch):
+    monkeypatch.setenv("PATH", str(COMMAND.parent), prepend=os.pathsep)
+
+
+@pytest.fixture
+def rviz_arguments(monkeypatch, tmp_path):
+    """Put a stand-in before any real RViz. Return the file to which it writes its arguments."""
+    index = tmp_path / "share/ament_index/resource_index/packages"
+    program, arguments = tmp_path / "lib/rviz2/rviz2", tmp_path / "arguments"
+    for folder in (index, program.parent):
+        folder.mkdir(parents=True)
+    (index / "rviz2").touch()
+    program.write_text(f"#!/bin/sh\nprintf '%s\\n' \"$@\" > {arguments}\n")
+    program.chmod(0o755)
+    monkeypatch.setenv("AMENT_PREFIX_PATH", str(tmp_path), prepend=os.pathsep)
+    return arguments
+
+
 def test_a_bag_is_played_through_the_vehicles_nodes_and_recorded(probe, tmp_path, monkeypatch):
     install_aplay(monkeypatch, tmp_path, "cat > /dev/null")
-    monkeypatch.setenv("PATH", f"{COMMAND.parent}{os.pathsep}{os.environ['PATH']}")
     bag, drives = build.write_bag(tmp_path / "bag", build.approach()), tmp_path / "drives"
     probe.listen(WARNINGS)
     arguments = f"config:={ROOT}/config/default.yaml", "mode:=gaze-blind", f"record:={drives}"
@@ -53,3 +74,21 @@ def test_a_missing_settings_file_starts_nothing(probe):
         probe.until(lambda: service.exit_code is not None)
         assert "there is no settings file absent.yaml" in service.output
         assert "process started" not in service.output
+
+
+def test_the_vehicles_node_takes_the_file_and_ends_cleanly(probe, tmp_path, rviz_arguments):
+    config = tmp_path / "car.yaml"
+    config.write_text("/**: {ros__parameters: {warnings: {mode: shadow}}}")
+    with launch("vehicle.launch.py", f"config:={config}", "tones:=false", "rviz:=true") as service:
+        probe.until(lambda: probe.value("results", "mode") == "shadow")
+        assert service.stop() == 0
+        assert service.output.count("finished cleanly") == 2
+    assert rviz_arguments.exists()
+
+
+def test_rviz_is_given_the_layout_and_the_base_frame(probe, rviz_arguments):
+    with launch("rviz.launch.py", "base_frame:=chassis") as service:
+        probe.until(lambda: service.exit_code is not None)
+    _, layout, _, frame, *_ = rviz_arguments.read_text().splitlines()
+    assert MARKERS in Path(layout).read_text()
+    assert frame == "chassis"
