@@ -30,7 +30,11 @@ _MOVING_MPS = 0.5  # Any slower, the direction of a path is noise.
 
 
 class AutowareConverter:
-    """A pose and its covariance are in the map's axes, and a twist in the road user's own."""
+    """A pose and its covariance are in the map's axes, and a twist in the road user's own.
+
+    The messages do not say so, but Autoware's `map_based_prediction` moves an object along its
+    twist as an offset from its pose.
+    """
 
     def __init__(self, parts: Parts, map_frame: str) -> None:
         self._parts, self._map_frame = parts, map_frame
