@@ -62,6 +62,8 @@ class Subscriptions:
             feed.has_publisher = (feed.topic.name, feed.topic.type) in published
             if self._wants_reliable:
                 feed.has_reliable_publisher = any(map(_is_reliable, self._offers(feed)))
+            elif feed.is_raw_image and feed.has_publisher:
+                self._follow_publishers(feed)
         if self._tf and not self._worker.outlets.needs_tf:
             node.destroy_subscription(self._tf)
             self._tf = None
@@ -75,12 +77,23 @@ class Subscriptions:
     def _offers(self, feed: Feed) -> list[QoSProfile]:
         return [p.qos_profile for p in self._node.get_publishers_info_by_topic(feed.topic.name)]
 
+    def _can_be_resent(self, feed: Feed) -> bool:
+        return set(map(_is_reliable, self._offers(feed))) == {True}
+
+    def _follow_publishers(self, feed: Feed) -> None:
+        """Subscribe anew if the camera's driver has come back with the other reliability."""
+        if feed.is_reliable != self._can_be_resent(feed):
+            self._node.destroy_subscription(self._by_role[feed.role])
+            self._subscribe(feed)
+
     def _subscribe(self, feed: Feed) -> None:
         # Some drivers latch their CameraInfo, and never send it again.
         is_latched = feed.role == "tf_static" or (
             feed.role == "camera_info" and set(map(_is_latched, self._offers(feed))) == {True}
         )
-        feed.is_reliable = is_latched or self._wants_reliable
+        # A raw image overflows Fast DDS's buffer, and best effort then loses most of them whole.
+        needs_resending = feed.is_raw_image and self._can_be_resent(feed)
+        feed.is_reliable = is_latched or needs_resending or self._wants_reliable
         qos = QoSProfile(
             depth=_FRAME_DEPTH if feed.role == "camera" else _SAMPLE_DEPTH,
             reliability=ReliabilityPolicy["RELIABLE" if feed.is_reliable else "BEST_EFFORT"],

@@ -86,11 +86,12 @@ def test_each_input_may_come_late_fail_and_return(probe):
 
         probe.withdraw(CAMERA)
         probe.until(probe.says("camera", "ERROR", "Its publisher has gone"))
+        probe.until(probe.says("results", "ERROR"))
         probe.until(probe.says("results", "OK"), sensors)
 
-        broken = build.detections(0, [("car", [np.nan] * 4)])
-        probe.send(CAMERA, broken)
-        probe.until(lambda: probe.value("results", "skipped: unusable detection") == "1", sensors)
+        broken = build.detections(sensors.time_s + 0.05, [("car", [np.nan] * 4)])
+        probe.send(CAMERA, broken)  # Alone, as a newer frame could take its place in the inbox.
+        probe.until(lambda: probe.value("results", "skipped: unusable detection") == "1")
         resets = int(probe.value("results", "resets"))
         sensors.rewind()
         probe.until(lambda: int(probe.value("results", "resets")) > resets, sensors)
@@ -117,6 +118,24 @@ def test_a_best_effort_camera_is_heard_by_default_and_else_explained(probe):
     with Process(COMMAND, "run", "--set", "tones.enabled=false"):
         describe_rig(probe)
         probe.until(probe.stamps, Sensors(probe, CAMERA))
+
+
+def test_raw_images_are_heard_reliably_for_as_long_as_their_publisher_allows(probe):
+    topic, image = "/camera/image_raw", build.raw_image(0, np.zeros((2, 2, 3), np.uint8))
+
+    def reliabilities():
+        subscribers = probe.node.get_subscriptions_info_by_topic(topic)
+        return [each.qos_profile.reliability.name for each in subscribers]
+
+    probe.offer(topic, image.__msgtype__)
+    with Process(COMMAND, "run", "--set", "tones.enabled=false"):
+        probe.until(lambda: reliabilities() == ["RELIABLE"])
+        probe.withdraw(topic)
+        probe.until(
+            lambda: int(probe.value("camera", "received") or 0),
+            lambda: probe.send(topic, image, best_effort=True),
+        )
+        probe.until(probe.says("camera", "ERROR", "too large for best-effort delivery"))
 
 
 def test_raw_images_go_through_the_detector_which_the_diagnostics_name(probe, tmp_path):

@@ -27,6 +27,11 @@ class Feed:
     received: int = 0
     _times_ns: deque[int] = field(default_factory=lambda: deque(maxlen=_RATE_OVER))
 
+    @property
+    def is_raw_image(self) -> bool:
+        """Whether each message is so large that DDS sends it in many fragments."""
+        return self.topic.type == "sensor_msgs/msg/Image"
+
     def count(self, now_ns: int) -> None:
         """Note that a message has arrived."""
         self.received += 1
@@ -53,6 +58,12 @@ class Feed:
             return (
                 "Its publisher is best-effort, which a reliable subscriber cannot hear. "
                 "Set live.reliability to best_effort."
+            )
+        if self.is_raw_image and not self.is_reliable:
+            return (
+                "Its publisher sends nothing, or its images are too large for best-effort "
+                "delivery. Check the camera, then make its publisher reliable, or set "
+                "topics.camera to a compressed topic."
             )
         if self.topic.type in IMAGE_TYPES and not self.received and not self.is_reliable:
             return (
