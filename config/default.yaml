@@ -47,6 +47,8 @@
       front_m: 3.65
       # Distance from the rear axle to the rear bumper.
       rear_m: 1.0
+      # Height of the bonnet's front edge. What a box shows below that line is not trusted.
+      bonnet_height_m: 1.0
       # The GNSS antenna's distance ahead of the rear axle, where /tf_static lacks its frame.
       antenna_forward_m: 0.0
       # Its distance left of the centre line.

@@ -6,12 +6,21 @@ hold, so "not set" is an empty text or a zero, never None.
 
 from __future__ import annotations
 
-from typing import Literal, TypeAlias
+import os
+from pathlib import Path
+from typing import Annotated, Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 BackendName: TypeAlias = Literal["auto", "tensorrt", "onnxruntime", "openvino", "torch"]
 StudyMode: TypeAlias = Literal["gaze-aware", "gaze-blind", "shadow"]
+Switch: TypeAlias = Annotated[bool, Field(strict=False)]
+"""Also takes on, off, yes and no, as ROS does."""
+
+
+def path_of(setting: str) -> Path:
+    """Return the path that a setting names. Like a shell, leave an unknown `~user` as it is."""
+    return Path(os.path.expanduser(setting))  # noqa: PTH111
 
 
 class Section(BaseModel):
@@ -82,6 +91,8 @@ class VehicleSettings(Section):
     """Distance from the rear axle to the front bumper."""
     rear_m: float = Field(default=1.0, ge=0, le=10)
     """Distance from the rear axle to the rear bumper."""
+    bonnet_height_m: float = Field(default=1.0, ge=0, le=3)
+    """Height of the bonnet's front edge. What a box shows below that line is not trusted."""
     antenna_forward_m: float = Field(default=0.0, ge=-20, le=20)
     """The GNSS antenna's distance ahead of the rear axle, where /tf_static lacks its frame."""
     antenna_left_m: float = Field(default=0.0, ge=-2, le=2)
@@ -123,7 +134,7 @@ class TrackingSettings(Section):
     """A track is published only while it mostly scores more. People need 1.25 times this."""
     memory_s: float = Field(default=2.0, ge=0, le=10)
     """How long a road user that is no longer detected keeps its id."""
-    fuse_gaze: bool = True
+    fuse_gaze: Switch = True
     """Let the gaze direction update the track that the driver's eyes follow."""
 
 
@@ -154,7 +165,7 @@ class WarningSettings(Section):
 class LiveSettings(Section):
     """The perception node."""
 
-    autostart: bool = True
+    autostart: Switch = True
     """Configure and activate at once. If false, the node waits for a lifecycle manager."""
     reliability: Literal["best_effort", "reliable"] = "best_effort"
     """How inputs are subscribed to. best_effort hears either kind of publisher."""
@@ -165,13 +176,13 @@ class LiveSettings(Section):
 class OutputSettings(Section):
     """What the perception node gives to planners, besides its own messages."""
 
-    autoware: bool = True
+    autoware: Switch = True
     """Publish PredictedObjects, where autoware_perception_msgs is installed."""
     map_frame: str = Field(default="map", min_length=1)
     """The frame of PredictedObjects. The vehicle's localisation must give it on /tf."""
-    ego_transform: bool = True
+    ego_transform: Switch = True
     """Publish our odometry on /tf, unless the vehicle has its own odometry or transform."""
-    zeromq: bool = False
+    zeromq: Switch = False
     """Publish each result as msgpack on a ZeroMQ PUB socket."""
     zeromq_endpoint: str = "tcp://127.0.0.1:5557"
     """Where that socket binds. It has no authentication, so open it only to a trusted network."""
@@ -182,14 +193,14 @@ class RecordingSettings(Section):
 
     folder: str = ""
     """Each activation writes a new MCAP file here. Empty records nothing."""
-    images: bool = True
+    images: Switch = True
     """Record the camera's topic too. A replay does not need it, and it is most of the file."""
 
 
 class ToneSettings(Section):
     """The sounds for advisory, alert and fault."""
 
-    enabled: bool = True
+    enabled: Switch = True
     """Play them. This needs ALSA's aplay."""
     device: str = Field(default="default", min_length=1)
     """The ALSA device, as `aplay -L` lists them."""

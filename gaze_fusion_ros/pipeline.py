@@ -65,7 +65,7 @@ class Pipeline:
             tracking = tracking.model_copy(update={"fuse_gaze": False})
         self._gaze = GazeEstimator(settings.gaze, self.skipped)
         self._ego = EgoMotion(self.skipped)
-        self._tracker = Tracker(tracking, self._ids, self.skipped)
+        self._tracker = Tracker(tracking, settings.vehicle, self._ids, self.skipped)
         self._awareness = create_estimator(settings.awareness)
         self._conflicts = ConflictFinder(settings.vehicle)
         self._policy = WarningPolicy(settings.warnings)

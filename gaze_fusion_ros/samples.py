@@ -88,7 +88,6 @@ class GnssFix:
     stamp_ns: int
     latitude_deg: float
     longitude_deg: float
-    altitude_m: float
     covariance: Floats | None
     """2x2, east and north, in m^2. None where the receiver gives none."""
     antenna_m: Floats

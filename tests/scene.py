@@ -83,6 +83,19 @@ class Body:
         return Rigid(yawed(self.heading + turn), chord + np.array([self.x, self.y, 0]))
 
 
+@dataclass(frozen=True)
+class Weaving(Body):
+    """Drives along x, drifting from side to side in its lane."""
+
+    amplitude: float = 0.2
+    phase: float = 0.0
+
+    def pose(self, t):
+        rate = math.tau / 4
+        y, slope = self.amplitude * np.sin(rate * t + self.phase + np.array([0, np.pi / 2]))
+        return Rigid(yawed(slope * rate / self.speed), np.array([self.speed * t, y, 0]))
+
+
 def person(x, y, **motion):
     return Body(x, y, label=Label.PERSON, size=PERSON_M, **motion)
 
@@ -122,6 +135,8 @@ class Scene:
     box_noise: float = 0.015
     """The standard deviation of each edge, as a share of the box's height."""
     fix_sigma: float = 0.02
+    bonnet_px: float = math.inf
+    """The row from which the bonnet hides the road."""
     camera: Camera = CAMERA
     seed: int = 0
 
@@ -169,7 +184,7 @@ class Scene:
         for index, other in enumerate(self.others):
             box = self.box(index, t)
             box += rng.normal(0, self.box_noise, 4) * (box[3] - box[1])
-            box = box.clip(0, [lens.width, lens.height] * 2)
+            box = box.clip(0, [lens.width, min(lens.height, self.bonnet_px)] * 2)
             if other.score(t) and (box[2:] - box[:2] > 3).all():
                 rows.append((box, other.score(t), other.label))
         return Frame(stamp(t), self.camera, detections(*rows))
@@ -183,7 +198,7 @@ class Scene:
             map(float, enu2geodetic(*antenna, 49.0, 8.4, 0)) if "fix" in self.inputs else (0, 0, 0)
         )
         samples = {
-            "fix": GnssFix(stamp(t), *place, np.eye(2) * self.fix_sigma**2, ANTENNA_M),
+            "fix": GnssFix(stamp(t), *list(place)[:2], np.eye(2) * self.fix_sigma**2, ANTENNA_M),
             "imu": ImuReading(stamp(t), pose.rotation, angular),
             "gyro": ImuReading(stamp(t), None, angular),
             "twist": twist,

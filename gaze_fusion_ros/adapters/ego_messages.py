@@ -18,7 +18,6 @@ from gaze_fusion_ros.samples import GnssFix, ImuReading, Odometry, Twist
 
 _NO_FIX = -1  # Not -2, "unknown", which is Jazzy's default and comes with good positions.
 _NOT_MEASURED = -1  # As the first element of a covariance.
-_HIGHEST_M = 1e4
 _FASTEST_MPS = 150.0
 _FASTEST_RPS = 35.0  # 2,000 degrees a second, the end of a gyroscope's range.
 _WORST_FIX_M2 = 100.0**2
@@ -31,17 +30,15 @@ _FIXED_FRAMES = ("earth", "ecef", "enu", "map", "ned", "odom", "utm", "world")
 
 def fix_of(message: Any, stamp_ns: int, antenna_m: Floats) -> GnssFix:
     """Convert a NavSatFix."""
-    latitude, longitude, altitude = message.latitude, message.longitude, message.altitude
+    latitude, longitude = message.latitude, message.longitude
     if message.status.status == _NO_FIX:
         raise BadMessageError("no GNSS fix", "the receiver reports no fix")
-    if math.isnan(altitude):  # The message's way to say that there is none.
-        altitude = 0.0
-    on_earth = abs(latitude) <= 90 and abs(longitude) <= 360 and abs(altitude) <= _HIGHEST_M
+    on_earth = abs(latitude) <= 90 and abs(longitude) <= 360
     if not on_earth or latitude == longitude == 0:
         raise BadMessageError(
-            "unusable GNSS position", f"latitude {latitude}, longitude {longitude}, {altitude} m"
+            "unusable GNSS position", f"latitude {latitude}, longitude {longitude}"
         )
-    return GnssFix(stamp_ns, latitude, longitude, altitude, _fix_covariance(message), antenna_m)
+    return GnssFix(stamp_ns, latitude, longitude, _fix_covariance(message), antenna_m)
 
 
 def _fix_covariance(message: Any) -> Floats | None:

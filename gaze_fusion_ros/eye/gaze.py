@@ -19,8 +19,6 @@ from gaze_fusion_ros.samples import Frame, GazePoint
 _WINDOW_S = 0.4
 # The slowest trackers deliver 8.5 samples a second. A longer silence is a blink.
 _FRESH_S = 0.15
-# Some trackers write a huge number in place of NaN.
-_FARTHEST_PX = 1e6
 
 
 class GazeEstimator:
@@ -63,10 +61,9 @@ class GazeEstimator:
                 self._skipped["gaze out of order"] += 1
                 continue
             self._sample_ns = sample.stamp_ns
-            pixel = sample.pixel or (math.nan, math.nan)
-            self._eye_open = math.hypot(*pixel) < _FARTHEST_PX
+            self._eye_open = sample.pixel is not None
             times_s.append((sample.stamp_ns - frame.stamp_ns) / 1e9)
-            pixels.append(pixel if self._eye_open else (math.nan, math.nan))
+            pixels.append(sample.pixel or (math.nan, math.nan))
         if not pixels:
             return np.empty(0), np.empty((0, 2))
         return np.array(times_s), azimuth_elevation(frame.camera.directions(np.array(pixels)))

@@ -55,6 +55,8 @@ class ConflictFinder:
         closing_mps = speed_mps - tracks.velocities_mps[:, 0]
         ongoing = np.array([i in self._ongoing for i in tracks.ids.tolist()], bool)
         suspect = _surely_closing(tracks, closing_mps, ongoing)
+        if ego is not None:
+            suspect &= _is_settled(tracks)
         suspect &= tracks.positions_m[:, 0] > self._vehicle.front_m
         ttc_s: Floats = np.full(len(tracks), np.inf)
         if suspect.any() and (ego is None or speed_mps >= _STANDING_MPS):
@@ -122,10 +124,14 @@ def _surely_crossing(tracks: Tracks, curvature: float) -> Bools:
 
 def _surely_closing(tracks: Tracks, closing_mps: Floats, ongoing: Bools) -> Bools:
     sigma_mps = np.sqrt(tracks.covariances[:, 2, 2])
-    settled = (sigma_mps < _SETTLED_MPS) | (tracks.ages_s > _SETTLED_S)
     sigmas = np.where(ongoing, _STILL_CLOSING_SIGMAS, _CLOSING_SIGMAS)
-    closing: Bools = settled & (closing_mps > sigmas * sigma_mps)
+    closing: Bools = closing_mps > sigmas * sigma_mps
     return closing
+
+
+def _is_settled(tracks: Tracks) -> Bools:
+    settled: Bools = (tracks.covariances[:, 2, 2] < _SETTLED_MPS**2) | (tracks.ages_s > _SETTLED_S)
+    return settled
 
 
 def _within(offsets: Floats, limits: Floats) -> tuple[Floats, Floats]:

@@ -19,8 +19,11 @@ from gaze_fusion_ros.results import EgoState
 _WANDER_MPS2, _SLOWEST_WANDER_MPS = 0.06, 5.0
 # The steering is compared with its mean over this time. On a steady bend the two agree.
 _HABIT_S = 1.0
-# A turn tighter than this radius is a corner: it will end, and may do so within this time.
-_CORNER_M, _CORNER_S = 40.0, 0.5
+# A difference between them under this acceleration, and over this radius, only keeps the lane.
+_LANE_KEEPING_MPS2, _LANE_KEEPING_M = 0.6, 400.0
+# A turn tighter than this radius is a corner: it may end. The steering then unwinds with this time
+# constant, but only after the last moment for an alert, as the driver may just as well hold it.
+_CORNER_M, _CORNER_S, _HELD_S = 40.0, 0.5, 1.5
 # Below this speed, yaw rate over speed is noise and not a curvature.
 _CRAWL_MPS = 1.0
 
@@ -65,8 +68,7 @@ class EgoPathPredictor:
         moving_s = np.minimum(times_s, speed_mps / braking_mps2)
         distance_m = speed_mps * moving_s - braking_mps2 * moving_s**2 / 2
         steps_m = np.diff(distance_m, prepend=0.0)
-        curvature = _curvature(ego)
-        change = abs(curvature - self._usual_curvature)
+        curvature, change = self._steering(ego)
         turns = _curvatures(curvature, change, speed_mps, times_s) * steps_m
         heading = turns.cumsum(axis=1)
         chord = heading - turns / 2
@@ -79,6 +81,18 @@ class EgoPathPredictor:
             curvature_doubt=abs(curvature) if _is_corner(curvature) else change,
         )
 
+    def _steering(self, ego: EgoState) -> tuple[float, float]:
+        """Return the curvature that the driver means, and by how much it has lately changed."""
+        speed_mps = max(float(ego.velocity_mps[0]), _CRAWL_MPS)
+        noise = math.sqrt(ego.covariance[-1, -1]) / speed_mps
+        lane_keeping = min(_LANE_KEEPING_MPS2 / speed_mps**2, 1 / _LANE_KEEPING_M)
+        change = _beyond(_curvature(ego) - self._usual_curvature, noise + lane_keeping)
+        return self._usual_curvature + change, abs(change)
+
+
+def _beyond(value: float, limit: float) -> float:
+    return math.copysign(max(abs(value) - limit, 0.0), value)
+
 
 def _curvatures(curvature: float, change: float, speed_mps: float, times_s: Floats) -> Floats:
     """Return the present steering held, changed either way, and unwound if in a corner."""
@@ -86,7 +100,7 @@ def _curvatures(curvature: float, change: float, speed_mps: float, times_s: Floa
     curvatures = np.empty((4, len(times_s)))
     curvatures[:] = [[curvature], [curvature - change], [curvature + change], [curvature]]
     if _is_corner(curvature):
-        curvatures[3] *= np.exp(-times_s / _CORNER_S)
+        curvatures[3] *= np.exp(-np.maximum(times_s - _HELD_S, 0) / _CORNER_S)
     return curvatures
 
 

@@ -13,6 +13,7 @@ from gaze_fusion_ros.geometry.angles import turn, with_yaw, wrap, yaw_of
 from gaze_fusion_ros.geometry.rigid import Rigid
 from gaze_fusion_ros.results import Due, EgoState, InputState
 from gaze_fusion_ros.samples import EgoSample, GnssFix, ImuReading, Odometry, Twist
+from gaze_fusion_ros.tracking.cross_check import CrossCheck
 from gaze_fusion_ros.tracking.ego_filter import (
     ACCELERATION,
     FORWARD,
@@ -36,6 +37,9 @@ _SPEED_SIGMA_MPS, _YAW_RATE_SIGMA_RPS, _GYRO_SIGMA_RPS, _COMPASS_SIGMA_RAD = (
 )
 # Beyond any road vehicle: a fault of the sensor, or a pose that has jumped.
 _FASTEST_MPS, _FASTEST_TURN_RPS = 100.0, 3.0
+# A road vehicle neither slides sideways nor reverses faster than this. A twist that does is in the
+# map's axes, and stays suspect for a while, since it looks right whenever the vehicle heads east.
+_SLIDE_MPS, _SLIDE_SHARE, _REVERSE_MPS, _SUSPECT_NS = 1.0, 0.2, 8.0, 2_000_000_000
 # Between two odometry poses, more than this on top of the expected motion is a jump.
 _JUMP_MPS, _JUMP_RPS = 5.0, 0.3
 # The published pose glides onto the map pose with this time constant, and so never jumps.
@@ -65,6 +69,10 @@ class EgoMotion:
         self._skipped = skipped
         self._filter = EgoFilter()
         self._gnss = GnssAiding(self._filter)
+        self._cross_check = CrossCheck()
+        self._misled = False
+        """An input that the filter has used turned out to be wrong."""
+        self._suspect_until_ns = 0
         self._filter_ns: int | None = None
         self._known_ns: dict[str, int] = {}
         """When each quantity was last measured."""
@@ -79,8 +87,11 @@ class EgoMotion:
         """Take the samples that are due, and extrapolate to the frame's stamp."""
         for sample in due.samples:
             self._take(sample)
+        if self._misled:
+            self._known_ns.clear()
         usable = self._is_known("speed", stamp_ns)
-        if self._last and not usable:
+        if self._misled or (self._last and not usable):
+            self._misled = False
             self._filter.forget_rates()
             self._gnss.leave_map()
         ahead_s = 0.0 if self._filter_ns is None else (stamp_ns - self._filter_ns) / 1e9
@@ -108,7 +119,7 @@ class EgoMotion:
                 self._take_imu(sample, lag_s)
             case Odometry():
                 self._take_odometry(sample)
-            case Twist():
+            case Twist() if self._is_along_vehicle(sample):
                 self._take_rates(sample.stamp_ns, sample.linear_mps, sample.angular_rps[2])
 
     def _move_filter_to(self, stamp_ns: int) -> float:
@@ -121,10 +132,22 @@ class EgoMotion:
         self._filter_ns = stamp_ns
         return 0.0
 
+    def _is_along_vehicle(self, twist: Twist) -> bool:
+        forward, left = twist.linear_mps[:2].tolist()
+        if abs(left) > _SLIDE_MPS + _SLIDE_SHARE * abs(forward) or forward < -_REVERSE_MPS:
+            self._suspect_until_ns = twist.stamp_ns + _SUSPECT_NS
+        if is_suspect := twist.stamp_ns < self._suspect_until_ns:
+            self._skipped["twist not in the vehicle's axes"] += 1
+        return not is_suspect
+
     def _take_rates(self, stamp_ns: int, velocity_mps: Floats, yaw_rate_rps: float) -> None:
         forward, left = velocity_mps[:2].tolist()
         if math.hypot(forward, left) > _FASTEST_MPS or abs(yaw_rate_rps) > _FASTEST_TURN_RPS:
             self._skipped["impossible ego motion"] += 1
+            return
+        self._cross_check.hear_speed(forward)
+        if not self._cross_check.trusts_speed:
+            self._skipped["speed that the fixes contradict"] += 1
             return
         self._filter.measure(FORWARD, forward, _SPEED_SIGMA_MPS)
         self._filter.measure(LEFT, left, _SPEED_SIGMA_MPS)
@@ -140,6 +163,10 @@ class EgoMotion:
             self._known_ns["turn"] = imu.stamp_ns
         if imu.enu_from_base is not None:
             yaw = yaw_of(imu.enu_from_base) + self._filter.state.mean[YAW_RATE] * lag_s
+            self._cross_check.hear_yaw(yaw)
+            if not self._cross_check.trusts_yaw:
+                self._skipped["heading that the fixes contradict"] += 1
+                return
             self._filter.measure_yaw(yaw, _COMPASS_SIGMA_RAD)
             self._attitude = imu.enu_from_base
             self._known_ns.update(turn=imu.stamp_ns, compass=imu.stamp_ns)
@@ -151,7 +178,7 @@ class EgoMotion:
         self._odometry = odometry
         if not self._is_known("compass", stamp_ns):
             self._attitude = odometry.odom_from_base.rotation
-        if twist:
+        if twist and self._is_along_vehicle(twist):
             agrees = moved and abs(moved.angular_rps[2] - twist.angular_rps[2]) < _JUMP_RPS
             turning = moved if moved and agrees and moved.linear_mps.any() else twist
             self._take_rates(stamp_ns, twist.linear_mps, turning.angular_rps[2])
@@ -171,6 +198,10 @@ class EgoMotion:
         if not self._gnss.is_usable(fix):
             self._skipped["imprecise fix"] += 1
             return
+        check = self._cross_check
+        trusted = check.trusts_speed + check.trusts_yaw
+        check.take(self._gnss.place(fix))
+        self._misled |= check.trusts_speed + check.trusts_yaw < trusted
         has_compass = self._is_known("compass", fix.stamp_ns)
         has_speed = self._is_known("speedometer", fix.stamp_ns)
         if not self._is_known("turn", fix.stamp_ns):

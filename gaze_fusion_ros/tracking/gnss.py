@@ -27,7 +27,9 @@ _FASTEST_MPS = 100.0
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class _Place:
+class Place:
+    """A fix in east-north axes."""
+
     stamp_ns: int
     position_m: Floats
     sigma_m: float
@@ -41,17 +43,24 @@ class GnssAiding:
         self._origin: GnssFix | None = None
         self._agreed_ns: int | None = None
         """When the filter last agreed with a fix; None while it is not on the map."""
-        self._start: _Place | None = None
+        self._start: Place | None = None
 
     @staticmethod
     def is_usable(fix: GnssFix) -> bool:
         """Return whether the fix is precise enough to be worth taking."""
         return fix.covariance is None or bool(np.abs(fix.covariance).max() <= _WORST_SIGMA_M**2)
 
+    def place(self, fix: GnssFix) -> Place:
+        """Return where the fix lies, from the first one."""
+        origin = self._origin = self._origin or fix
+        east, north, _ = geodetic2enu(
+            fix.latitude_deg, fix.longitude_deg, 0, origin.latitude_deg, origin.longitude_deg, 0
+        )
+        return Place(fix.stamp_ns, np.array([east, north]), math.sqrt(_noise(fix).trace() / 2))
+
     def take(self, fix: GnssFix, lag_s: float, *, has_compass: bool, has_speed: bool) -> bool:
         """Take a fix from `lag_s` before the filter's time. Return whether speed is now known."""
-        noise = _noise(fix)
-        place = _Place(fix.stamp_ns, self._east_north(fix), math.sqrt(noise.trace() / 2))
+        noise, place = _noise(fix), self.place(fix)
         lever_m = fix.antenna_m[:2] - (self._ego.state.mean[FORWARD] * lag_s, 0)
         if self._agreed_ns is not None:
             if self._ego.measure_antenna(place.position_m, noise, lever_m):
@@ -69,14 +78,7 @@ class GnssAiding:
         """Start again from the next fixes, because dead reckoning has broken down."""
         self._agreed_ns = None
 
-    def _east_north(self, fix: GnssFix) -> Floats:
-        origin = self._origin = self._origin or fix
-        east, north, _ = geodetic2enu(
-            fix.latitude_deg, fix.longitude_deg, 0, origin.latitude_deg, origin.longitude_deg, 0
-        )
-        return np.array([east, north])
-
-    def _find_course(self, place: _Place, lever_m: Floats, *, has_speed: bool) -> bool:
+    def _find_course(self, place: Place, lever_m: Floats, *, has_speed: bool) -> bool:
         start = self._start = self._start or place
         elapsed_s = (place.stamp_ns - start.stamp_ns) / 1e9
         east, north = place.position_m - start.position_m
@@ -99,7 +101,7 @@ class GnssAiding:
         self._put_on_map(place, lever_m)
         return True
 
-    def _put_on_map(self, place: _Place, lever_m: Floats) -> None:
+    def _put_on_map(self, place: Place, lever_m: Floats) -> None:
         east, north = place.position_m - turn(self._ego.state.mean[YAW]) @ lever_m
         self._ego.set(EAST, east, place.sigma_m)
         self._ego.set(NORTH, north, place.sigma_m)

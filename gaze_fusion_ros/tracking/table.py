@@ -15,8 +15,11 @@ from gaze_fusion_ros.tracking.view import Sightings
 
 # A track is believed from this much evidence, and cannot save up more than that.
 _BELIEVED, _MOST_EVIDENCE = 0.3, 2.0
-# Evidence lost in a second without a detection: the surest track is published for 0.4 s more.
-_FADE_PER_S = 4.0
+# Evidence lost in a second without a detection. It is little, because a small or half-hidden road
+# user is real even if it is found only in every other frame.
+_FADE_PER_S = 0.5
+# Doubt grows far faster, until the next detection: the surest track is published for 0.4 s more.
+_DOUBT_PER_S = 3.5
 # A track that nobody believes yet is dropped after so long without a detection.
 _TRIAL_S = 0.25
 # A track that has gone unseen for this long has no better claim to a box than a new one.
@@ -49,6 +52,7 @@ class TrackTable:
     errors: Floats
     """How far those edges were from the prediction."""
     evidence: Floats
+    doubt: Floats
     confirmed: Bools
     """It has been believed at some time."""
     unseen_s: Floats
@@ -83,6 +87,7 @@ class TrackTable:
             edges=sightings.edges,
             errors=np.zeros_like(sightings.edges),
             evidence=evidence,
+            doubt=np.zeros(len(ids)),
             confirmed=evidence >= _BELIEVED,
             unseen_s=np.zeros(len(ids)),
             ages_s=np.zeros(len(ids)),
@@ -111,7 +116,7 @@ class TrackTable:
     @property
     def reported(self) -> Bools:
         """Which tracks are published. The rest wait, to be confirmed or to be seen again."""
-        return self.evidence >= _BELIEVED
+        return self.evidence - self.doubt >= _BELIEVED
 
     @property
     def seen(self) -> Bools:
@@ -135,6 +140,8 @@ class TrackTable:
         evidence[rows] = self.evidence[rows] + support
         self.evidence = np.minimum(np.maximum(evidence, 0), _MOST_EVIDENCE)
         self.confirmed |= self.evidence >= _BELIEVED
+        self.doubt += _DOUBT_PER_S * dt_s
+        self.doubt[rows] = 0
         self.ages_s += dt_s
         self.unseen_s += dt_s
         self.unseen_s[rows] = 0
@@ -147,6 +154,7 @@ class TrackTable:
         """Undo this frame's fading for a track that the detector missed but the eyes follow."""
         if self.unseen_s[row] > 0:
             self.evidence[row] += _FADE_PER_S * dt_s
+            self.doubt[row] -= _DOUBT_PER_S * dt_s
 
     def explains(self, sightings: Sightings) -> Bools:
         """Return which of these are a second box on a road user that was seen in this frame."""

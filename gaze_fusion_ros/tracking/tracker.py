@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gaze_fusion_ros.arrays import Floats, Ints
-from gaze_fusion_ros.config import TrackingSettings
+from gaze_fusion_ros.config import TrackingSettings, VehicleSettings
 from gaze_fusion_ros.results import Sight, Tracks
 from gaze_fusion_ros.samples import Detections, Frame, Label
 from gaze_fusion_ros.tracking import correction, kalman, motion
@@ -33,9 +33,13 @@ class Tracker:
     _view: View
 
     def __init__(
-        self, settings: TrackingSettings, ids: Iterator[int], skipped: Counter[str]
+        self,
+        settings: TrackingSettings,
+        vehicle: VehicleSettings,
+        ids: Iterator[int],
+        skipped: Counter[str],
     ) -> None:
-        self._settings = settings
+        self._settings, self._vehicle = settings, vehicle
         self._ids = ids
         self._skipped = skipped
         self._table = TrackTable.empty()
@@ -44,7 +48,7 @@ class Tracker:
 
     def update(self, frame: Frame, step: EgoStep, sight: Sight) -> Tracks:
         """Take a frame, and return the tracks that are believed."""
-        self._view = View.of(frame.camera)
+        self._view = View.of(frame.camera, self._vehicle)
         sightings = self._sightings(frame.detections)
         unclaimed = sightings.scores >= self._settings.start_score
         if len(self._table):

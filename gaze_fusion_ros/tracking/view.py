@@ -13,6 +13,7 @@ from functools import lru_cache
 import numpy as np
 
 from gaze_fusion_ros.arrays import Bools, Floats, Ints
+from gaze_fusion_ros.config import VehicleSettings
 from gaze_fusion_ros.geometry.angles import turn
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.samples import Detections
@@ -35,6 +36,8 @@ _OWN_COORDINATE = [0, 3, 4, 7]
 _BORDER_SHARE, _BORDER_PX = 0.03, 2.0
 # Directions further than 84 degrees from the axis are held there.
 _LEAST_DEPTH = 0.1
+# A camera nearer to the bumper than this, or hardly above the bonnet, does not have it in view.
+_SHORTEST_BONNET_M, _LEAST_DROP_M = 0.3, 0.1
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -46,7 +49,7 @@ class Sightings:
     labels: Ints
     edges: Floats
     cut: Bools
-    """For each edge, whether it is the image's border and not the road user's."""
+    """For each edge, whether it may be the image's border or the bonnet, not the road user's."""
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -60,7 +63,7 @@ class Sightings:
 class View:
     """The level camera that stands in for one real camera."""
 
-    def __init__(self, camera: Camera) -> None:
+    def __init__(self, camera: Camera, vehicle: VehicleSettings) -> None:
         self.camera = camera
         x, y, _ = camera.base_from_camera.rotation[:, 2]
         self.yaw_rad = math.atan2(y, x)
@@ -73,12 +76,13 @@ class View:
         self._base_from_level = np.array([[-lx, 0, fx], [-ly, 0, fy], [0, -1, 0]])
         self._image = np.array([0.0, 0.0, camera.lens.width, camera.lens.height])
         self._field = self._edges(self._image[None])[0]
+        self._bonnet = self._bonnet_edges(vehicle)
 
     @staticmethod
     @lru_cache(maxsize=4)
-    def of(camera: Camera) -> View:
+    def of(camera: Camera, vehicle: VehicleSettings) -> View:
         """Return this camera's view, without building it again for every frame."""
-        return View(camera)
+        return View(camera, vehicle)
 
     def sight(self, detections: Detections) -> Sightings:
         """Return the detections that lie in the image, with their edges."""
@@ -87,6 +91,8 @@ class View:
         margins = _BORDER_PX + _BORDER_SHARE * sides[:, [0, 1, 0, 1]]
         cut = np.abs(boxes - self._image) <= margins
         edges = self._edges(boxes)
+        left, top, right = self._bonnet
+        cut[:, 3] |= (edges[:, 3] > top) & (edges[:, 2] > left) & (edges[:, 0] < right)
         sightings = Sightings(boxes, detections.scores, detections.labels, edges, cut)
         whole = (edges[:, 2:] - edges[:, :2]).min(axis=1) >= self.pixel_rad
         return sightings if whole.all() else sightings[whole]
@@ -111,6 +117,16 @@ class View:
         bounds: Floats = np.arctan(tangents)
         bounds[:, ::2] += self.yaw_rad
         return bounds
+
+    def _bonnet_edges(self, vehicle: VehicleSettings) -> tuple[float, float, float]:
+        """Return the left, top and right edge of the bonnet's front, if the camera sees over it."""
+        corners_m = [[vehicle.front_m, side * vehicle.width_m / 2] for side in (1, -1)]
+        depths_m, lefts_m = ((corners_m - self.origin_m) @ self.axes).T
+        drop_m = self.height_m - vehicle.bonnet_height_m
+        if depths_m.min() < _SHORTEST_BONNET_M or drop_m < _LEAST_DROP_M:
+            return 0.0, math.inf, 0.0
+        left, right = -lefts_m / depths_m
+        return left, drop_m / depths_m.mean(), right
 
     def _edges(self, boxes: Floats) -> Floats:
         rays = self.camera.directions((boxes @ _MIDPOINTS).reshape(-1, 2)) @ self._base_from_level

@@ -45,9 +45,8 @@ def test_a_blink_leaves_the_gaze_ok_and_half_a_second_loses_it():
     assert back.status.gaze == "ok"
 
 
-@pytest.mark.parametrize("pixel", [None, (1e308, -1e308)])
-def test_a_tracker_that_has_never_found_the_eye_is_absent(pixel):
-    assert {result.status.gaze for result in run(lambda _: pixel)} == {"absent"}
+def test_a_tracker_that_has_never_found_the_eye_is_absent():
+    assert {result.status.gaze for result in run(lambda _: None)} == {"absent"}
 
 
 def test_a_look_outside_the_image_is_still_a_direction():

@@ -1,22 +1,30 @@
 import itertools
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.geometry.rigid import Rigid
+from gaze_fusion_ros.pipeline import Pipeline
+from gaze_fusion_ros.samples import ImuReading, Odometry, Twist
 from tests.scene import (
     DASHBOARD_PX,
     FRONT_M,
     Body,
     Scene,
+    Weaving,
     at,
     car_ahead,
     distracted,
     missed,
     on_bend,
     person,
+    play,
     seconds,
     watching,
+    yawed,
 )
 
 # The vehicle would hit this car at 6 s.
@@ -128,6 +136,83 @@ def test_the_most_urgent_warning_comes_first():
 def test_a_stopped_car_on_a_bend_gets_a_timely_alert(curvature):
     scene = Scene(Body(speed=12, curvature=curvature), (on_bend(curvature, FRONT_M + 62),))
     assert 5 - first(scene.run(), "alert") >= 1.8
+
+
+@pytest.mark.parametrize(("speed", "curvature"), [(6, 1 / 20), (8, -1 / 30)])
+def test_a_stopped_car_in_a_corner_gets_an_alert_but_no_early_advisory(speed, curvature):
+    stopped = on_bend(curvature, FRONT_M + 5 * speed + 2)
+    results = Scene(Body(speed=speed, curvature=curvature), (stopped,), duration=4.5).run()
+    assert 5 - first(results, "alert") >= 1.6
+    assert 5 - first(results, "advisory") < 3
+
+
+@pytest.mark.parametrize("phase", [0, 0.8, 1.6, 2.4])
+def test_weaving_in_the_lane_does_not_delay_the_alert(phase):
+    results = STOPPED_CAR.but(ego=Weaving(speed=12, phase=phase), inputs=("poses",)).run()
+    assert 6 - first(results, "alert") >= 1.9
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_noisy_fixes_alone_do_not_delay_the_alert(seed):
+    results = STOPPED_CAR.but(inputs=("fix",), fix_sigma=0.5, seed=seed).run()
+    assert 6 - first(results, "alert") >= 2.0
+
+
+def test_the_alert_lasts_while_the_bonnet_hides_the_cars_wheels():
+    scene = Scene(Body(speed=5), (car_ahead(25),), duration=4.8, bonnet_px=530)
+    results = scene.run()
+    assert levels(results) == [None, "advisory", "alert"]
+    assert results[-1].objects[0].position_m == pytest.approx(scene.position(0, 4.8), abs=0.4)
+
+
+@pytest.mark.parametrize("every", [2, 3])
+def test_a_car_that_is_found_only_now_and_then_still_gets_its_alert(every):
+    flickering = car_ahead(72, score=lambda t: 0.6 * (round(10 * t) % every == 0))
+    assert 6 - first(STOPPED_CAR.but(others=(flickering,)).run(), "alert") >= 1.8
+
+
+def test_a_warning_outlasts_its_cause_for_a_moment():
+    results = STOPPED_CAR.but(gaze=watching(0, start=2.8)).run()
+    noticed = next(r for r in results if r.objects and r.objects[0].awareness)
+    assert noticed.warnings
+    assert not at(results, seconds(noticed) + 0.4).warnings
+
+
+def frozen(sample):
+    if isinstance(sample, Odometry):
+        return replace(sample, odom_from_base=Rigid.identity(), twist=None)
+    return sample
+
+
+def in_kmh(sample):
+    is_twist = isinstance(sample, Twist)
+    return replace(sample, linear_mps=3.6 * sample.linear_mps) if is_twist else sample
+
+
+def in_map_axes(sample):
+    is_twist = isinstance(sample, Twist)
+    return replace(sample, linear_mps=yawed(1.2) @ sample.linear_mps) if is_twist else sample
+
+
+def from_north(sample):
+    is_imu = isinstance(sample, ImuReading)
+    return replace(sample, enu_from_base=yawed(np.pi / 2)) if is_imu else sample
+
+
+@pytest.mark.parametrize(
+    ("inputs", "spoil", "cause"),
+    [
+        ("fix odometry", frozen, "speed that the fixes contradict"),
+        ("fix twist", in_kmh, "speed that the fixes contradict"),
+        ("twist", in_map_axes, "twist not in the vehicle's axes"),
+        ("fix imu", from_north, "heading that the fixes contradict"),
+    ],
+)
+def test_a_plausible_but_wrong_ego_input_is_counted_and_costs_no_alert(inputs, spoil, cause):
+    pipeline = Pipeline(Settings())
+    results = play(map(spoil, STOPPED_CAR.but(inputs=inputs.split()).stream()), pipeline)
+    assert at(results, 4.1).warnings[0].level == "alert"
+    assert pipeline.skipped[cause]
 
 
 HARMLESS = {

@@ -134,7 +134,9 @@ def test_a_useless_covariance_and_an_impossible_speed_are_counted_and_not_used()
         if isinstance(sample, GnssFix):
             return replace(sample, covariance=np.eye(2) * 1e308)
         return (
-            replace(sample, linear_mps=np.full(3, 1e300)) if isinstance(sample, Twist) else sample
+            replace(sample, linear_mps=np.array([140.0, 0, 0]))
+            if isinstance(sample, Twist)
+            else sample
         )
 
     pipeline = Pipeline(Settings())

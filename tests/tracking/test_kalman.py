@@ -1,6 +1,7 @@
 import numpy as np
 from filterpy.kalman import ExtendedKalmanFilter, IMMEstimator, KalmanFilter
 
+from gaze_fusion_ros.config import VehicleSettings
 from gaze_fusion_ros.tracking import kalman
 from gaze_fusion_ros.tracking.measurement import outline
 from gaze_fusion_ros.tracking.motion import transition
@@ -10,7 +11,7 @@ from tests.scene import CAMERA
 
 
 def test_the_batched_ekf_agrees_with_one_filterpy_ekf_a_track():
-    rng, view = np.random.default_rng(0), View(CAMERA)
+    rng, view = np.random.default_rng(0), View(CAMERA, VehicleSettings())
     truth = np.array([[x, y, 1, 0, 0, 0, 0.4, 4, 1.7, 1.6, 0] for x, y in [(20, 3), (35, -6)]])
     step, drift, noise = transition(0.1, 0.01)[CRUISING], np.eye(STATES) * 1e-4, np.eye(4) * 1e-5
     ours = kalman.Gaussians(truth * 1.05, np.tile(np.eye(STATES) * 0.1, (2, 1, 1)))
