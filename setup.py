@@ -71,7 +71,7 @@ setup(
         "torch": ["torch>=2.4"],
         "tensorrt": ["tensorrt-cu13>=10.13", "cuda-bindings>=13,<14"],
         # JetPack brings its own TensorRT, and fixes the version of CUDA.
-        "jetpack6": ["cuda-bindings>=12.8,<13", "numpy<2"],
+        "jetpack6": ["cuda-bindings>=12.8,<12.9", "numpy<2"],
         "jetpack7": ["cuda-bindings>=13,<14"],
         # Only for a machine without ROS: they would shadow a real install.
         "ros-kilted": ros_wheels("ros-", "ament-cmake-ros-core"),
@@ -86,7 +86,6 @@ setup(
         "dev": [
             "cuda-bindings; sys_platform == 'linux'",
             "filterpy",
-            "hypothesis",
             "import-linter",
             "mcap-ros2-support",
             "mypy~=2.5.0",

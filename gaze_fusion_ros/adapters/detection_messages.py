@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from gaze_fusion_ros.config import TrackingSettings
 from gaze_fusion_ros.detection.classes import kind_of, road_users
 from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.geometry.camera import Lens
@@ -13,10 +14,33 @@ from gaze_fusion_ros.samples import Detections
 
 # A detector's boxes may overhang the image, but not by more than its size.
 _OVERHANG = 1.0
+# After this many boxes without one that could be tracked, the detector speaks another language.
+_BOXES_IN_VAIN = 50
 
 
-def detections_of(message: Any, lens: Lens) -> tuple[Detections, BadMessageError | None]:
-    """Return the road users, and the fault if any box was unusable: the others still count."""
+class DetectionReader:
+    """Reads one detector's messages, and notices if none of its boxes can ever be tracked."""
+
+    def __init__(self, settings: TrackingSettings) -> None:
+        self._least_score = max(settings.start_score, settings.clutter_score)
+        self._has_found = False
+        self._boxes = 0
+
+    def read(self, message: Any, lens: Lens) -> tuple[Detections, BadMessageError | None]:
+        """Return the road users, and the fault if there is one: the usable boxes still count."""
+        detections, fault = _detections(message, lens)
+        self._has_found = self._has_found or bool((detections.scores > self._least_score).any())
+        self._boxes += len(message.detections)
+        if not (fault or self._has_found) and message.detections and self._boxes > _BOXES_IN_VAIN:
+            fault = BadMessageError(
+                "no box so far is a confident road user",
+                "class_id must be a name such as car, or a COCO number counted from 0, and scores "
+                f"must pass {self._least_score}, which tracking.clutter_score sets",
+            )
+        return detections, fault
+
+
+def _detections(message: Any, lens: Lens) -> tuple[Detections, BadMessageError | None]:
     rows, kinds = [], []
     for detection in message.detections:
         # Before vision_msgs 4, these two values sat one level higher and `class_id` was `id`.
@@ -35,13 +59,13 @@ def detections_of(message: Any, lens: Lens) -> tuple[Detections, BadMessageError
     image = np.array([lens.width, lens.height])
     reach = (0.5 + _OVERHANG) * image
     in_pixels = (sizes >= 1) & (sizes <= 2 * reach) & (np.abs(centres - image / 2) <= reach)
-    usable = in_pixels.all(axis=1) & (scores >= 0) & (scores <= 1)
+    usable = in_pixels.all(axis=1) & (scores > 0) & (scores <= 1)
     fault = None
     if not usable.all():
         fault = BadMessageError(
             "unusable detection",
             f"centre, size and score are {table[~usable][0].tolist()}, where pixels of a "
-            f"{lens.width}x{lens.height} image and a score from 0 to 1 are expected",
+            f"{lens.width}x{lens.height} image and a score above 0 and up to 1 are expected",
         )
     centres, halves = centres[usable], sizes[usable] / 2
     boxes = np.hstack([centres - halves, centres + halves])

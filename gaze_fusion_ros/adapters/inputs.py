@@ -5,10 +5,11 @@ Messages are read by their field names only, so those of rosbags and of rclpy bo
 
 from __future__ import annotations
 
+import math
 from functools import partial
 from typing import Any, TypeAlias
 
-from gaze_fusion_ros.adapters.detection_messages import detections_of
+from gaze_fusion_ros.adapters.detection_messages import DetectionReader
 from gaze_fusion_ros.adapters.ego_messages import fix_of, imu_of, odometry_of, twist_of
 from gaze_fusion_ros.adapters.images import decode_image
 from gaze_fusion_ros.adapters.rig import Rig
@@ -19,6 +20,7 @@ from gaze_fusion_ros.samples import CameraImage, Frame, GazePoint, Sample, Skipp
 Input: TypeAlias = Sample | CameraImage | Frame | Skipped
 
 _FARTHEST_GAZE_PX = 1e5  # Beyond 89 degrees off the axis of any usual lens.
+_NORMALISED_GAZE = 3.0  # Nobody looks at the image's very corner.
 
 
 class InputConverter:
@@ -26,6 +28,7 @@ class InputConverter:
 
     def __init__(self, rig: Rig) -> None:
         self._rig = rig
+        self._boxes = DetectionReader(rig.settings.tracking)
         self._heard: set[str] = set()
 
     def convert(self, role: str, message: Any) -> list[Input]:
@@ -56,7 +59,7 @@ class InputConverter:
         camera = self._rig.camera()
         if not hasattr(message, "detections"):
             return [CameraImage(stamp_ns, camera, partial(decode_image, message, camera.lens))]
-        detections, fault = detections_of(message, camera.lens)
+        detections, fault = self._boxes.read(message, camera.lens)
         frame = Frame(stamp_ns, camera, detections)
         return [Skipped(fault.cause, fault.detail), frame] if fault else [frame]
 
@@ -80,5 +83,9 @@ class InputConverter:
                 f"its frame is {frame!r}, and the road camera's is {self._rig.camera_frame!r}",
             )
         x, y = message.point.x, message.point.y
-        is_seen = abs(x) <= _FARTHEST_GAZE_PX and abs(y) <= _FARTHEST_GAZE_PX
+        if 0 < math.hypot(x, y) < _NORMALISED_GAZE:
+            raise BadMessageError(
+                "gaze not in pixels", f"({x:.3g}, {y:.3g}) looks like shares of the image's size"
+            )
+        is_seen = 0 < math.hypot(x, y) <= _FARTHEST_GAZE_PX  # Some trackers write zeros for NaN.
         return GazePoint(stamp_ns, (x, y) if is_seen else None)

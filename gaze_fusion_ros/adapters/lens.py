@@ -103,7 +103,7 @@ def _distortion(name: str, given: tuple[float, ...]) -> tuple[_Model, Floats]:
 def read_lens(path: Path, *, rectified: bool) -> Lens:
     """Read the YAML of ROS's calibrator, of OpenCV's FileStorage, or of an echoed CameraInfo."""
     try:
-        return _calibration_in(path.expanduser().read_bytes()).lens(rectified=rectified)
+        return _calibration_in(path.read_bytes()).lens(rectified=rectified)
     except OSError as error:
         cause = str(error.strerror)
     except BadMessageError as error:

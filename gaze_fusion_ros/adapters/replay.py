@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Callable
 from dataclasses import asdict
@@ -63,7 +64,7 @@ def replay(
 def _summarise(bag: Path, drive: Drive, run: Run, processing_s: float) -> Summary:
     tally = run.tally
     return Summary(
-        bag=str(bag),
+        bag=os.fsencode(bag).decode(errors="replace"),
         frames=tally.frames,
         processing_s=round(processing_s, 4),
         **(asdict(run.detector_info) if run.detector_info else {}),

@@ -1,5 +1,6 @@
 """The folder that a replay writes. Its files appear only once they are complete."""
 
+import errno
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -33,7 +34,14 @@ def staged(out: Path) -> Iterator[Path]:
     """Yield a scratch folder, whose files replace those in `out` if the block succeeds."""
     out.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".unfinished-", dir=out) as scratch:
-        yield Path(scratch)
+        try:
+            yield Path(scratch)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            raise GazeFusionError(
+                f"cannot write to {out}: {error.strerror}. Make room, or choose another --out."
+            ) from None
         for name in reversed(_OUTPUTS):
             with suppress(FileNotFoundError):
                 (out / name).rename(Path(scratch, f"replaced-{name}"))

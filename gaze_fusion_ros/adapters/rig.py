@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from gaze_fusion_ros.adapters.lens import Calibration, read_lens
 from gaze_fusion_ros.adapters.mounting import mounting_in_settings, mounting_in_tree
 from gaze_fusion_ros.adapters.transforms import FrameTree, frame_name
 from gaze_fusion_ros.arrays import Floats
-from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.config import Settings, path_of
 from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.geometry.camera import Camera, Lens
 from gaze_fusion_ros.geometry.rigid import Rigid
@@ -23,14 +22,14 @@ class Rig:
     def __init__(self, settings: Settings, *, rectified: bool) -> None:
         self.unplaced_frames: set[str] = set()
         """Sensor frames that /tf_static lacks, and that were taken to be the base frame."""
-        self._settings = settings
+        self.settings = settings
         self._rectified = rectified
         self._tree = FrameTree(settings.vehicle.base_frame)
         self._info_frame = self.image_frame = ""
         self._calibration: Calibration | None = None
         self._camera: Camera | None = None
         file = settings.camera.calibration_file
-        self._lens = read_lens(Path(file), rectified=rectified) if file else None
+        self._lens = read_lens(path_of(file), rectified=rectified) if file else None
 
     @property
     def camera_frames(self) -> list[str]:
@@ -67,8 +66,8 @@ class Rig:
 
     def mounting(self) -> Rigid:
         """Return `base_from_camera`, or raise `BadMessageError`."""
-        if self._settings.camera.height_m:
-            return mounting_in_settings(self._settings.camera)
+        if self.settings.camera.height_m:
+            return mounting_in_settings(self.settings.camera)
         return mounting_in_tree(self._tree, self.camera_frames)
 
     def camera(self) -> Camera:
@@ -86,7 +85,7 @@ class Rig:
 
     def antenna_m(self, frame_id: str) -> Floats:
         """Return the GNSS antenna's place."""
-        vehicle = self._settings.vehicle
+        vehicle = self.settings.vehicle
         in_settings = np.array([vehicle.antenna_forward_m, vehicle.antenna_left_m, 0.0])
         # A driver that stamps its fixes with the base frame says nothing about the antenna.
         has_own_frame = frame_name(frame_id) != self._tree.base_frame

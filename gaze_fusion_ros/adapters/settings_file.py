@@ -4,6 +4,7 @@ import difflib
 import json
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from gaze_fusion_ros.errors import GazeFusionError
 
 FORMAT_VERSION = 1
 _PARAMETERS = "ros__parameters"
+_NODES = ("gaze_fusion/perception", "gaze_fusion/tones")
 _NOT_SETTINGS = {"use_sim_time", "format_version"}
 _MAY_BE_EMPTY = {"", *Settings.model_fields}
 
@@ -91,13 +93,13 @@ def _read_file(path: Path) -> dict[str, object]:
         document = YAML(typ="safe", pure=True).load(path.read_bytes())
     except OSError as error:
         raise GazeFusionError(f"cannot read the settings file {path}: {error.strerror}") from None
-    except YAMLError as error:
+    except (YAMLError, ValueError) as error:
         raise GazeFusionError(f"{path} is not valid YAML: {error}") from None
     if not isinstance(document, dict | None):
         raise GazeFusionError(
             f"{path} holds no settings. `gaze-fusion settings` prints an example."
         )
-    values = dict(_ours(document or {}))
+    values = _ours(document or {}, path)
     if document and not values:
         raise GazeFusionError(f"{path} has parameters only for other nodes. Put ours under /**.")
     return _only_settings(values, str(path))
@@ -116,12 +118,22 @@ def _only_settings(values: Mapping[str, object], source: str) -> dict[str, objec
     }
 
 
-def _ours(document: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:
-    """Yield the parameters for our nodes. The file may serve the vehicle's other nodes too."""
+def _ours(document: Mapping[Any, Any], path: Path) -> dict[str, Any]:
+    """Return the parameters for our nodes. The file may serve the vehicle's other nodes too."""
+    known, general, named = dotted(Settings()), {}, {}
     for key, value in _flatten(document):
-        node, _, name = key.rpartition(_PARAMETERS)
-        if not node or "*" in node or "gaze_fusion" in node:
-            yield name.removeprefix("."), value
+        section, _, name = (part.strip("./") for part in key.rpartition(_PARAMETERS))
+        node = section.replace("./", "/").replace(".", "/")
+        if node in _NODES:
+            named[name] = value
+        elif not node or any(fnmatch(ours, node) for ours in _NODES):
+            general[name] = value
+        elif name in known:
+            raise GazeFusionError(
+                f"{path} sets {name} for {section}, which is not one of our nodes. "
+                f"Put it under /** or /{_NODES[0]}."
+            )
+    return general | named
 
 
 def _read_override(text: str) -> tuple[str, object]:
@@ -132,7 +144,7 @@ def _read_override(text: str) -> tuple[str, object]:
         return key, value
     try:
         return key, YAML(typ="safe", pure=True).load(value)
-    except YAMLError:
+    except (YAMLError, ValueError):
         return key, value
 
 

@@ -18,7 +18,7 @@ ODOMETRY_FRAME = "gaze_fusion_odom"
 
 
 def detections_message(parts: Parts, frame: Frame, image_frame: str) -> Any:
-    """Return the `Detection2DArray` from which `detections_of` gives this frame's boxes again."""
+    """Return the `Detection2DArray` from which a replay reads this frame's boxes again."""
     header, found = parts.header(frame.stamp_ns, image_frame), frame.detections
     nowhere = parts.uncertain_pose(parts.pose(), np.empty((0, 0)))
 

@@ -37,7 +37,8 @@ def detect(
     from gaze_fusion_ros.samples import Label
 
     settings = settings_for(config, overrides, model=model, backend=backend, min_score=min_score)
-    detector = Detector(settings.detector, min(lanes_for_throughput(), len(images)), note)
+    lanes = min(lanes_for_throughput(), len(images))
+    detector = Detector(settings.detector, lanes, note, one_camera=False)
 
     def line(path: Path) -> str:
         found = detector.detect(read_image(path))

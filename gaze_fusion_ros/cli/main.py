@@ -1,5 +1,8 @@
 """The entry point. Each command imports what it needs when it runs, so `--help` is quick."""
 
+import sys
+from typing import Annotated
+
 import typer
 
 from gaze_fusion_ros.cli.detect import detect
@@ -24,7 +27,26 @@ for command in (replay, run, play, inspect, detect, settings, doctor):
 app.add_typer(models, name="models")
 
 
+def _print_version(is_asked: bool) -> None:  # noqa: FBT001
+    if is_asked:
+        from importlib.metadata import version
+
+        print(version("gaze_fusion_ros"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool | None,
+        typer.Option("--version", callback=_print_version, help="Show the version and exit."),
+    ] = None,
+) -> None:
+    pass
+
+
 def main() -> None:
     """Run a command."""
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     with plain_errors():
         app()

@@ -56,7 +56,8 @@ class Detector:
     """Finds road users and traffic lights. Up to `lanes` threads may use it at once.
 
     The network is loaded for each image size on first use, or ahead of it by `prepare`.
-    `report` is told what runs, and of any step that may take minutes.
+    `report` is told what runs, and of any step that may take minutes. Without `one_camera`,
+    images are scaled on the CPU, so that not every size needs an engine of its own.
     """
 
     def __init__(
@@ -64,10 +65,14 @@ class Detector:
         settings: DetectorSettings,
         lanes: int = 1,
         report: Callable[[str], None] = lambda _: None,
+        *,
+        one_camera: bool = True,
     ) -> None:
         self.lanes = lanes
         self._settings, self._report = settings, report
         self.runtime = choose_runtime(settings)
+        # On a CPU, OpenCV scales more quickly than the network would, as it scales bytes.
+        self._backend_scales = one_camera and self.runtime.device == "gpu"
         for note in passed_over(self.runtime, settings):
             report(note)
         self._model = load_model(settings.model or self.runtime.default_model)
@@ -78,8 +83,7 @@ class Detector:
     def plan(self, image_size: Size) -> Plan:
         """Return what is run for a camera of this size."""
         input_size = input_size_for(self._model, image_size, self._settings.input_side_px)
-        # A GPU scales the image itself. On a CPU, OpenCV is quicker, as it scales bytes.
-        given_size = image_size if self.runtime.device == "gpu" else input_size
+        given_size = image_size if self._backend_scales else input_size
         return Plan(self._model, given_size, input_size, self._precision, self._table)
 
     def prepare(self, image_size: Size) -> DetectorInfo:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from gaze_fusion_ros.config import path_of
 from gaze_fusion_ros.detection.cache import cache_folder
 from gaze_fusion_ros.detection.classes import COCO_CLASSES, Kind, kind_of
 from gaze_fusion_ros.detection.darknet import (
@@ -58,7 +59,7 @@ class Model:
 def model_folders() -> list[Path]:
     """Return the folders in which a model's name is looked up, in order."""
     chosen = os.environ.get("GAZE_FUSION_MODELS")
-    return [*([Path(chosen).expanduser()] if chosen else []), cache_folder() / "models"]
+    return [*([path_of(chosen)] if chosen else []), cache_folder() / "models"]
 
 
 def load_model(name_or_path: str) -> Model:
@@ -73,7 +74,7 @@ def load_model(name_or_path: str) -> Model:
 
 
 def _find_weights(name_or_path: str) -> Path:
-    path = Path(name_or_path).expanduser()
+    path = path_of(name_or_path)
     stem = path.with_suffix("") if path.suffix in (".weights", ".cfg") else path
     weights = Path(f"{stem}.weights")
     is_name = path == stem and os.sep not in name_or_path

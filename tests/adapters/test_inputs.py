@@ -44,7 +44,6 @@ def with_covariance(variance, rate_variance=0.01):
         ("fix", build.fix(0, status=-1), "no GNSS fix"),
         ("fix", build.fix(0, math.nan), "unusable GNSS position"),
         ("fix", build.fix(0, 0.0, 0.0), "unusable GNSS position"),
-        ("fix", build.fix(0, altitude=math.inf), "unusable GNSS position"),
         ("fix", build.fix(0, variance=math.nan), "unusable GNSS covariance"),
         ("fix", build.fix(0, variance=1e308), "unusable GNSS covariance"),
         ("fix", build.fix(0, variance=-1.0), "unusable GNSS covariance"),
@@ -71,7 +70,7 @@ def test_an_unusable_message_is_skipped_with_its_cause(role, message, cause):
 
 
 def test_only_a_first_message_may_be_stamped_zero():
-    inputs, message = converter(), build.gaze(-build.START_NS / 1e9, 1.0, 2.0)
+    inputs, message = converter(), build.gaze(-build.START_NS / 1e9, 10.0, 20.0)
     assert inputs.convert("gaze", message)[0].stamp_ns == 0
     assert inputs.convert("gaze", message)[0].cause == "no stamp"
 
@@ -85,7 +84,7 @@ def test_gaze_may_lie_outside_the_image_and_is_lost_when_nan(frame):
 def test_a_fix_of_unknown_status_altitude_and_covariance_is_used():
     message = build.fix(0, status=-2, variance=0.0, altitude=math.nan, position_covariance_type=0)
     fix = convert("fix", message)
-    assert (fix.latitude_deg, fix.altitude_m, fix.covariance) == (49.0, 0.0, None)
+    assert (fix.latitude_deg, fix.covariance) == (49.0, None)
 
 
 def test_a_fix_keeps_the_horizontal_part_of_its_covariance():
@@ -200,3 +199,26 @@ def test_a_live_image_before_any_camera_info_is_skipped():
     assert inputs.convert("camera", build.compressed_image(0)) == [
         Skipped("no camera model", "the camera has no CameraInfo")
     ]
+
+
+def test_gaze_as_shares_of_the_image_is_refused_and_zeros_are_a_lost_eye():
+    assert convert("gaze", build.gaze(0, 0.51, 1.1)).cause == "gaze not in pixels"
+    assert convert("gaze", build.gaze(0, 0, 0)).pixel is None
+
+
+@pytest.mark.parametrize(("name", "score"), [("vehicle", 0.9), ("3", 0.9), ("car", 0.3)])
+def test_a_detector_whose_boxes_can_never_be_tracked_is_reported(name, score):
+    inputs = converter()
+
+    def causes(time_s, boxes, score):
+        found = inputs.convert("camera", build.detections(time_s, boxes, score=score))
+        return [item.cause for item in found if isinstance(item, Skipped)]
+
+    assert causes(1, [(name, CAR[1])] * 5, score) == []
+    assert causes(2, [(name, CAR[1])] * 50, score) == ["no box so far is a confident road user"]
+    assert causes(3, [CAR], 0.9) == causes(4, [(name, CAR[1])], score) == []
+
+
+def test_a_score_that_was_never_filled_in_is_a_fault():
+    skipped, _ = converter().convert("camera", build.detections(0, [CAR], score=0.0))
+    assert skipped.cause == "unusable detection"

@@ -34,6 +34,11 @@ def test_every_setting_is_described_and_fits_a_ros_parameter():
         "/**:\n  ros__parameters:\n    use_sim_time: true\n    vehicle:\n      width_m: 2",
         "gaze_fusion:\n  perception:\n    ros__parameters:\n      vehicle.width_m: 2e0",
         "lidar:\n  ros__parameters: {rpm: 600}\n/**:\n  ros__parameters: {vehicle.width_m: 2.0}",
+        "/**/lidar:\n  ros__parameters: {rpm: 6}\n/*/*:\n  ros__parameters: {vehicle.width_m: 2}",
+        (
+            "/gaze_fusion/perception:\n  ros__parameters: {vehicle.width_m: 2}\n"
+            "/**:\n  ros__parameters: {vehicle.width_m: 3, outputs.zeromq: off}"
+        ),
         "vehicle: {width_m: 2}\r\ncamera:\r\n",
     ],
 )
@@ -62,7 +67,12 @@ def test_an_override_beats_the_file_and_text_stays_text(load):
         ("vehicle: {width_m: 2, width_m: 3}", "duplicate key"),
         ("vehicle: [", "not valid YAML"),
         ("just words", "holds no settings"),
-        ("gaze_fuson:\n  ros__parameters: {vehicle.width_m: 2}", "only for other nodes"),
+        ("lidar:\n  ros__parameters: {rpm: 600}", "only for other nodes"),
+        (
+            "/**:\n  ros__parameters: {}\nperception:\n  ros__parameters: {vehicle.width_m: 2}",
+            "for perception, which is not one of our nodes",
+        ),
+        ("vehicle: {width_m: 2024-13-45}", "not valid YAML"),
         ("format_version: 2", "Upgrade"),
     ],
 )

@@ -1,4 +1,6 @@
 import json
+import os
+import resource
 import signal
 import subprocess
 import time
@@ -130,11 +132,27 @@ def test_each_common_mistake_gets_one_clear_message(tmp_path):
     weights.write_bytes(weights.read_bytes()[:1000])
     assert "No such file" in message(tmp_path / "missing")
     assert "no MCAP, SQLite or ROS 1 bag" in message(tmp_path / "notes.txt")
-    assert "no camera" in message(blind)
+    assert "no road camera" in message(blind)
     assert "cut short" in message(bag, "--model", weights)
     assert "gaze-fusion models fetch" in message(bag)
     assert "Did you mean vehicle.width_m" in message(bag, "--set", "vehicle.width=2")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_name_that_is_not_utf8_is_no_obstacle(tmp_path):
+    bag = approach(tmp_path / "bag", looks_at_it=True).rename(tmp_path / os.fsdecode(b"stra\xdfe"))
+    assert "Written to" in succeeds("replay", bag, "--out", tmp_path / os.fsdecode(b"\xf6ut"))
+
+
+def test_a_write_that_fails_names_the_folder_and_leaves_no_output(tmp_path):
+    def small_files_only():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000))
+
+    bag, out = approach(tmp_path / "bag", looks_at_it=True), tmp_path / "out"
+    assert f"cannot write to {out}" in fails(
+        "replay", bag, "--out", out, preexec_fn=small_files_only
+    )
+    assert not list(out.iterdir())
 
 
 @needs_reference_data

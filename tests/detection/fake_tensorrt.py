@@ -85,7 +85,8 @@ class FakeTensorRt:
         error = SimpleNamespace(desc=lambda: "no importer for Frobnicate")
         return SimpleNamespace(parse=parse, num_errors=1, get_error=lambda _: error)
 
-    def _build(self, _network, _config):
+    def _build(self, network_flags, _config):
+        assert network_flags == 1 << self.NetworkDefinitionCreationFlag.STRONGLY_TYPED
         self.builds += 1
         return None if self.failing == "build" else memoryview(self.engine_format + self._onnx)
 

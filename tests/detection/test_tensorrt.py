@@ -134,3 +134,36 @@ def test_a_dead_driver_is_an_error_if_asked_for_and_is_reported_otherwise(
     assert "tensorrt on the GPU cannot run, as no NVIDIA GPU answers" in notes[0]
     assert "openvino on the CPU" in notes[1]
     assert not tensorrt.builds
+
+
+def test_pictures_of_many_sizes_share_an_engine(tensorrt, small):
+    detector = Detector(DetectorSettings(model=str(small.weights)), one_camera=False)
+    for size in (CAMERA, Size(640, 360), Size(1280, 722)):
+        detector.detect(drawn_street(size))
+    assert tensorrt.builds == 1
+
+
+def test_a_library_that_does_not_import_is_passed_over_with_its_reason(
+    tensorrt, small, monkeypatch
+):
+    def broken(name):
+        if name == MODULE:
+            raise ImportError("libnvinfer.so.10 is missing")
+        return importlib.import_module(name)
+
+    monkeypatch.setattr(choice, "import_module", broken)
+    notes = []
+    start(small, report=notes.append)
+    assert "does not load (libnvinfer.so.10 is missing)" in notes[0]
+    assert "openvino on the CPU" in notes[-1]
+    assert not tensorrt.builds
+
+
+def test_a_librarys_own_exception_becomes_one_message(tensorrt, small, monkeypatch):
+    def out_of_memory(*_):
+        raise RuntimeError("CUDA out of memory\nand forty more lines")
+
+    monkeypatch.setattr(sys.modules[MODULE], "CudaGraph", out_of_memory)
+    with pytest.raises(GazeFusionError, match=r"cannot load small: CUDA out of memory\. Choose"):
+        start(small)
+    assert tensorrt.builds == 1

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import platform
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
@@ -40,27 +41,36 @@ class Runtime:
     def obstacle(self) -> str | None:
         """Say why it cannot run here, or return None."""
         remedy = f"run `pip install '{self.requirement}'` in the checkout"
+        if self.name == "tensorrt" and platform.machine() == "aarch64":
+            remedy = (
+                "on a Jetson, install '.[jetpack6]' or '.[jetpack7]' with --system-site-packages"
+            )
         if not find_spec(self.name):
             return f"{self.name} is not installed: {remedy}"
         if self.device == "gpu" and not has_nvidia_gpu():
             return "no NVIDIA GPU answers: check the driver with `nvidia-smi`"
-        if self.device == "gpu" and not self._imported().has_cuda():
-            return f"the installed {self.name} cannot use this GPU: uninstall it, then {remedy}"
+        try:
+            if self.device == "gpu" and not self._imported().has_cuda():
+                return f"the installed {self.name} cannot use this GPU: uninstall it, then {remedy}"
+        except ImportError as error:
+            return f"{self.name} is installed but does not load ({error}): {remedy}"
         return None
 
     def load(self, job: Job) -> Backend:
         """Load the job's network."""
-        loader: Loader = self._imported().load
-        return loader(job)
+        try:
+            loader: Loader = self._imported().load
+            return loader(job)
+        except GazeFusionError:
+            raise
+        except Exception as error:  # These libraries' errors share no other base class.
+            cause = str(error).strip().partition("\n")[0] or type(error).__name__
+            raise GazeFusionError(
+                f"{self} cannot load {job.plan.model.name}: {cause}. Choose another --backend."
+            ) from error
 
     def _imported(self) -> ModuleType:
-        try:
-            return import_module(f"{__package__}.{self.module}")
-        except ImportError as error:
-            raise GazeFusionError(
-                f"{self.name} is installed but does not load: {error}. Run `pip install "
-                f"'{self.requirement}'` in the checkout, or choose another --backend."
-            ) from None
+        return import_module(f"{__package__}.{self.module}")
 
 
 RUNTIMES = (

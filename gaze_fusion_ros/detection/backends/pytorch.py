@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from importlib.util import find_spec
 
 import numpy as np
 import torch
@@ -77,6 +78,9 @@ class CudaGraphBackend:
 
 
 def _fused(find: Callable[[Tensor], Tensor], example: Tensor) -> Callable[[Tensor], Tensor]:
+    """Join each bias, activation and sum into one kernel. Not every build of torch has Triton."""
+    if not find_spec("triton"):
+        return find
     return torch.compile(make_fx(find)(example), fullgraph=True, dynamic=False)
 
 
