@@ -111,7 +111,8 @@
     live:
       # Configure and activate at once. If false, the node waits for a lifecycle manager.
       autostart: true
-      # How inputs are subscribed to. best_effort hears either kind of publisher.
+      # How inputs are subscribed to. best_effort hears either kind of publisher. Raw images are
+      # still taken reliably where their publisher allows it.
       reliability: "best_effort"
       # A longer time without an image, or without a result, is an error in the diagnostics.
       timeout_s: 0.35

@@ -168,7 +168,10 @@ class LiveSettings(Section):
     autostart: Switch = True
     """Configure and activate at once. If false, the node waits for a lifecycle manager."""
     reliability: Literal["best_effort", "reliable"] = "best_effort"
-    """How inputs are subscribed to. best_effort hears either kind of publisher."""
+    """How inputs are subscribed to. best_effort hears either kind of publisher.
+
+    Raw images are still taken reliably where their publisher allows it.
+    """
     timeout_s: float = Field(default=0.35, gt=0, le=10)
     """A longer time without an image, or without a result, is an error in the diagnostics."""
 

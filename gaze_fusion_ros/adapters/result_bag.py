@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from gaze_fusion_ros.results import FrameResult
 DEFINITIONS = Path(__file__).with_name("msg")
 
 
+@cache
 def output_types() -> Typestore:
     """Return the standard types together with those of `gaze_fusion_msgs`."""
     store = get_typestore(Stores.ROS2_HUMBLE)

@@ -20,7 +20,7 @@ _NEEDED = {
 }
 DEFINITIONS = Path(__file__).parents[1] / "adapters" / "msg"
 _BUILD = (
-    "In the checkout, run `colcon build --base-paths . gaze_fusion_msgs` and source "
+    "In the checkout, run `colcon build --base-paths gaze_fusion_msgs` and source "
     "install/setup.bash, or without a ROS install, `make setup`."
 )
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import asdict
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 from gaze_fusion_ros.adapters.drive_record import DRIVE_RECORD, DriveRecord, calibration_sha256
@@ -20,7 +19,7 @@ from gaze_fusion_ros.adapters.roles import (
 )
 from gaze_fusion_ros.adapters.settings_file import dotted
 from gaze_fusion_ros.adapters.standard_outputs import DETECTIONS, camera_info_message
-from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.config import Settings, path_of
 from gaze_fusion_ros.detection.detector import DetectorInfo
 from gaze_fusion_ros.geometry.camera import Camera, Lens
 
@@ -29,7 +28,7 @@ class DriveLog:
     """Inputs are logged as the core takes them, and each frame's boxes in the frame's place."""
 
     def __init__(self, settings: Settings, wire: Wire) -> None:
-        self.recorder = Recorder(Path(settings.recording.folder))
+        self.recorder = Recorder(path_of(settings.recording.folder))
         self._settings, self._wire = settings, wire
         self._camera_topic = ""
         self._described: tuple[str, DetectorInfo | None] | None = None

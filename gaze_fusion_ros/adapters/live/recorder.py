@@ -43,7 +43,7 @@ class Recorder:
     """Creates a new file in `folder`, named after the time. Times are on the steady clock."""
 
     def __init__(self, folder: Path) -> None:
-        self.path, self._file = _new_file(folder.expanduser())
+        self.path, self._file = _new_file(folder)
         self.failure: str | None = None
         """Why recording has ended."""
         self.images_left_out = 0
