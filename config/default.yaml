@@ -76,6 +76,17 @@
       # A shorter gap is a blink. After a longer one, awareness is unknown.
       lost_after_s: 0.5
 
+    # The bridge node to Pupil Capture or Pupil Service.
+    pupil_core:
+      # Start it together with the other nodes.
+      enabled: false
+      # The address of Pupil Remote.
+      endpoint: "tcp://127.0.0.1:50020"
+      # Gaze of a lower confidence counts as lost.
+      min_confidence: 0.6
+      # Publish the eye images in place of the tracker's gaze, for our own pupil tracker.
+      eye_images: false
+
     # The road users' tracks.
     tracking:
       # A detection that scores less can continue a track, but not start one.

@@ -125,6 +125,19 @@ class GazeSettings(Section):
     """A shorter gap is a blink. After a longer one, awareness is unknown."""
 
 
+class PupilCoreSettings(Section):
+    """The bridge node to Pupil Capture or Pupil Service."""
+
+    enabled: bool = False
+    """Start it together with the other nodes."""
+    endpoint: str = Field(default="tcp://127.0.0.1:50020", min_length=1)
+    """The address of Pupil Remote."""
+    min_confidence: float = Field(default=0.6, ge=0, le=1)
+    """Gaze of a lower confidence counts as lost."""
+    eye_images: bool = False
+    """Publish the eye images in place of the tracker's gaze, for our own pupil tracker."""
+
+
 class TrackingSettings(Section):
     """The road users' tracks."""
 
@@ -219,6 +232,7 @@ class Settings(Section):
     vehicle: VehicleSettings = VehicleSettings()
     detector: DetectorSettings = DetectorSettings()
     gaze: GazeSettings = GazeSettings()
+    pupil_core: PupilCoreSettings = PupilCoreSettings()
     tracking: TrackingSettings = TrackingSettings()
     awareness: AwarenessSettings = AwarenessSettings()
     warnings: WarningSettings = WarningSettings()

@@ -36,9 +36,15 @@ class Gaze:
     """The driver's gaze at the frame's stamp."""
 
     pixel: tuple[float, float] | None
-    """None during a blink."""
+    """None during a blink, and for a look so far aside that the lens gives it no pixel."""
     sigma_deg: float
     event: GazeEvent
+    direction_deg: tuple[float, float] | None = None
+    """Azimuth and elevation. None during a blink."""
+    region: str | None = None
+    """The mirror or instrument that is looked at."""
+    slip_deg: float = 0.0
+    """How far the glasses seem to have slipped."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -12,7 +12,7 @@ from enum import IntEnum
 from typing import TypeAlias
 
 from gaze_fusion_ros.arrays import Bools, Floats, Image, Ints
-from gaze_fusion_ros.geometry.camera import Camera
+from gaze_fusion_ros.geometry.camera import Camera, Lens
 from gaze_fusion_ros.geometry.rigid import Rigid
 
 
@@ -64,12 +64,26 @@ class CameraImage:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
+class SceneView:
+    """An image of the glasses' scene camera, which may be smaller than its lens says."""
+
+    image: Image
+    lens: Lens
+    base_from_scene: Floats
+    """The rotation from its optical axes."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class Frame:
     """What was detected in one road camera image."""
 
     stamp_ns: int
     camera: Camera
     detections: Detections
+    image: Image | None = None
+    """As it was decoded for the detector, so it may be smaller than the lens says."""
+    scene: SceneView | None = None
+    """What the glasses saw last, if that is registered to the vehicle."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +93,58 @@ class GazePoint:
     stamp_ns: int
     pixel: tuple[float, float] | None
     """None while the tracker has lost the eye."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class GazeRay:
+    """Where the driver looks, as a direction from the road camera."""
+
+    stamp_ns: int
+    direction: Floats | None
+    """None while it is unknown."""
+    sigma_deg: float = 0.0
+    """Zero where only the settings know it."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class HeadGaze:
+    """Where a tracker in the glasses says that the driver looks."""
+
+    stamp_ns: int
+    direction: Floats | None
+    """In the scene camera's optical axes. None while the tracker has lost the eye."""
+    sigma_deg: float = 0.0
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class SceneImage:
+    """An image of the glasses' scene camera, still encoded. See `CameraImage`."""
+
+    stamp_ns: int
+    lens: Lens
+    decode: Callable[[int], Image]
+
+
+@dataclass(frozen=True, slots=True)
+class Pupil:
+    """An ellipse in pixels of an eye image. The centre of the first pixel is (0, 0)."""
+
+    center_px: tuple[float, float]
+    axes_px: tuple[float, float]
+    """The whole length, then the whole width."""
+    angle_deg: float
+    """From the columns' axis to the length, towards the rows' axis."""
+    confidence: float
+
+
+@dataclass(frozen=True, slots=True)
+class PupilSample:
+    """What one image of the first (0) or second (1) eye camera shows."""
+
+    stamp_ns: int
+    eye: int
+    image_size: tuple[int, int]
+    pupil: Pupil | None
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -132,4 +198,7 @@ class Skipped:
 
 
 EgoSample: TypeAlias = GnssFix | ImuReading | Twist | Odometry
-Sample: TypeAlias = GazePoint | EgoSample
+GazeSample: TypeAlias = GazePoint | GazeRay
+Sample: TypeAlias = GazeSample | EgoSample
+GlassesSample: TypeAlias = HeadGaze | PupilSample | SceneImage
+"""These become a `GazeRay` ahead of the pipeline."""

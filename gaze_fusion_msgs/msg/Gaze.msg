@@ -5,15 +5,24 @@ uint8 EVENT_FIXATION=1
 uint8 EVENT_PURSUIT=2
 uint8 EVENT_SACCADE=3
 
-# frame_id names the camera that the pixel belongs to. Empty means the road camera.
+# The road camera's stamp and frame.
 std_msgs/Header header
 
-# Column and row in the full image, and possibly outside it. There is none during a blink or while
-# gaze is unknown.
+# Column and row in the full image, and possibly outside it. There is none during a blink, while
+# gaze is unknown, or for a look so far aside that the lens gives it no pixel.
 bool has_pixel
 float64[2] pixel
+
+# Azimuth (to the left) and elevation (upwards) in the vehicle's axes. Zero in EVENT_LOST.
+float64[2] direction_deg
 
 # One standard deviation of the direction. Zero while gaze is unknown.
 float64 sigma_deg
 
 uint8 event
+
+# The mirror or instrument that is looked at, as the settings name it, or empty.
+string region
+
+# How far the glasses seem to have slipped since the drive began.
+float64 slip_deg

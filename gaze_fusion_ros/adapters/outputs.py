@@ -102,7 +102,10 @@ class OutputConverter:
             header=header,
             has_pixel=gaze.pixel is not None,
             pixel=np.array(gaze.pixel or (0, 0), dtype=float),
+            direction_deg=np.array(gaze.direction_deg or (0, 0), dtype=float),
             sigma_deg=float(gaze.sigma_deg),
+            region=gaze.region or "",
+            slip_deg=float(gaze.slip_deg),
             event=_constant(message, "EVENT", gaze.event),
         )
 

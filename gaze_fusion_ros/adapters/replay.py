@@ -8,10 +8,11 @@ from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
+from gaze_fusion_ros.adapters.bags.codec import standard_types
 from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.adapters.frames_jsonl import frame_line
 from gaze_fusion_ros.adapters.replay_folder import FRAMES, RESULT_BAG, SUMMARY, check_folder, staged
-from gaze_fusion_ros.adapters.result_bag import ResultBag, output_types
+from gaze_fusion_ros.adapters.result_bag import ResultBag
 from gaze_fusion_ros.adapters.run import Run
 from gaze_fusion_ros.adapters.summary import Summary
 from gaze_fusion_ros.config import Settings
@@ -34,7 +35,7 @@ def replay(
     """
     bag, out, settings = Path(bag), Path(out), settings or Settings()
     check_folder(out, bag, force=force)
-    output_types()  # Loading the message types is start-up, like loading the model.
+    standard_types()  # Loading the message types is start-up, like loading the model.
     started_s = time.perf_counter()
     with Drive(bag, settings) as drive:
         run = Run(drive.settings, lanes_for_throughput(), report)

@@ -2,40 +2,23 @@
 
 from __future__ import annotations
 
-from functools import cache
 from pathlib import Path
 
 import numpy as np
-from rosbags.interfaces.typing import Typesdict
 from rosbags.rosbag2 import StoragePlugin, Writer
-from rosbags.typesys import Stores, get_types_from_msg, get_typestore
-from rosbags.typesys.store import Typestore
 
 from gaze_fusion_ros.adapters.bags.codec import standard_types
 from gaze_fusion_ros.adapters.message_parts import Parts
-from gaze_fusion_ros.adapters.outputs import OUTPUT_TYPES, PACKAGE, OutputConverter
+from gaze_fusion_ros.adapters.outputs import OUTPUT_TYPES, OutputConverter
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.results import FrameResult
-
-DEFINITIONS = Path(__file__).with_name("msg")
-
-
-@cache
-def output_types() -> Typestore:
-    """Return the standard types together with those of `gaze_fusion_msgs`."""
-    store = get_typestore(Stores.ROS2_HUMBLE)
-    types: Typesdict = dict(standard_types().fielddefs)
-    for path in sorted(DEFINITIONS.glob("*.msg")):
-        types |= get_types_from_msg(path.read_text("utf-8"), f"{PACKAGE}/msg/{path.stem}")
-    store.register(types)
-    return store
 
 
 class ResultBag:
     """Creates `folder`, which must not exist yet. The messages' definitions are embedded."""
 
     def __init__(self, folder: Path, settings: Settings, camera_frame: str = "") -> None:
-        self._store = output_types()
+        self._store = standard_types()
         self._converter = OutputConverter(Parts(self._store.types, np.asarray), settings)
         self._camera_frame = camera_frame
         # Version 9 writes QoS profiles in a form that Humble cannot read.

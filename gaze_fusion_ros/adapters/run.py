@@ -69,7 +69,7 @@ class Run:
         with self.stopwatch.timing("decoding"):
             pixels = image.decode(self._detector.allowed_shrink(size))
         with self.stopwatch.timing("detection"):
-            return Frame(image.stamp_ns, image.camera, self._detector.detect(pixels, size))
+            return Frame(image.stamp_ns, image.camera, self._detector.detect(pixels, size), pixels)
 
     def _process(self, frame: Frame) -> FrameResult | None:
         with self.stopwatch.timing("tracking"):

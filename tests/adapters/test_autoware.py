@@ -11,10 +11,10 @@ from rosbags.typesys import get_types_from_msg
 from scipy.spatial.transform import Rotation
 
 from gaze_fusion_ros.adapters.autoware import AUTOWARE, PREDICTED_OBJECTS, AutowareConverter
+from gaze_fusion_ros.adapters.bags.codec import standard_types
 from gaze_fusion_ros.adapters.live.outlets import Outlets
 from gaze_fusion_ros.adapters.localisation import Localisation
 from gaze_fusion_ros.adapters.message_parts import Parts
-from gaze_fusion_ros.adapters.result_bag import output_types
 from gaze_fusion_ros.adapters.rig import Rig
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.geometry.rigid import Rigid
@@ -56,7 +56,7 @@ CROSSING = replace(
 def parts():
     if find_spec(AUTOWARE):
         return import_module("gaze_fusion_ros.nodes.message_classes").PARTS
-    store = output_types()
+    store = standard_types()
     for name, text in LAYOUT.items():
         store.register(get_types_from_msg(text, f"{AUTOWARE}/msg/{name}"))
     return Parts(store.types, np.asarray)

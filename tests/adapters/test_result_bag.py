@@ -10,9 +10,10 @@ from mcap_ros2.decoder import DecoderFactory
 from scipy.spatial.transform import Rotation
 
 from gaze_fusion_ros import results
+from gaze_fusion_ros.adapters.bags.codec import standard_types
 from gaze_fusion_ros.adapters.message_parts import Parts
 from gaze_fusion_ros.adapters.outputs import OutputConverter
-from gaze_fusion_ros.adapters.result_bag import ResultBag, output_types
+from gaze_fusion_ros.adapters.result_bag import ResultBag
 from gaze_fusion_ros.config import Settings, StudyMode, WarningSettings
 from gaze_fusion_ros.geometry.rigid import Rigid
 from gaze_fusion_ros.samples import Label
@@ -64,7 +65,7 @@ def read_back(tmp_path, *frames):
 def constants(name):
     """Return a message's constants as {number: name} for each group, such as LABEL."""
     groups = {}
-    for constant, _, number in output_types().fielddefs[f"gaze_fusion_msgs/msg/{name}"][0]:
+    for constant, _, number in standard_types().fielddefs[f"gaze_fusion_msgs/msg/{name}"][0]:
         group, _, meaning = constant.partition("_")
         groups.setdefault(group, {})[number] = meaning.lower().replace("_", "-")
     return groups
@@ -133,7 +134,7 @@ def test_each_value_of_the_core_has_its_own_constant(name, group, values):
 
 def test_the_study_mode_is_stamped_on_the_warnings():
     settings = Settings(warnings=WarningSettings(mode="shadow"))
-    converter = OutputConverter(Parts(output_types().types, np.asarray), settings)
+    converter = OutputConverter(Parts(standard_types().types, np.asarray), settings)
     topic, message = next(converter.convert(FULL, ""))
     assert topic == "/gaze_fusion/warnings"
     assert message.mode == message.MODE_SHADOW

@@ -51,11 +51,11 @@ def test_the_fp16_graph_is_valid_and_decodes_in_fp32(small):
     graph = onnx.shape_inference.infer_shapes(model).graph
     types = {value.name: value.type.tensor_type.elem_type for value in graph.value_info}
 
-    def output_types(*operators):
+    def standard_types(*operators):
         return {types[node.output[0]] for node in graph.node if node.op_type in operators}
 
-    assert output_types("Conv", "Resize") == {onnx.TensorProto.FLOAT16}
-    assert output_types("Exp", "Sigmoid") == {onnx.TensorProto.FLOAT}
+    assert standard_types("Conv", "Resize") == {onnx.TensorProto.FLOAT16}
+    assert standard_types("Exp", "Sigmoid") == {onnx.TensorProto.FLOAT}
     # TensorRT can do nothing else with bytes.
     assert [node.op_type for node in graph.node if "image" in node.input] == ["Cast"]
 

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import zstandard
+from rosbags.interfaces.typing import Typesdict
 from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
@@ -15,6 +17,7 @@ from rosbags.typesys.store import Typestore
 from gaze_fusion_ros.adapters.bags.storage import Topic
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
 
+DEFINITIONS = Path(__file__).parents[1] / "msg"
 # The layout of vision_msgs 4, which is not part of a base install and so not known to rosbags.
 _VISION_MSGS = {
     "Point2D": "float64 x\nfloat64 y",
@@ -33,10 +36,14 @@ _VISION_MSGS = {
 
 @cache
 def standard_types() -> Typestore:
-    """Return the types as Humble has them, the last release whose bags embed no definitions."""
+    """Return our types, and ROS's as in Humble, the last release whose bags embed none."""
     store = get_typestore(Stores.ROS2_HUMBLE)
+    types: Typesdict = {}
     for name, text in _VISION_MSGS.items():
-        store.register(get_types_from_msg(text, f"vision_msgs/msg/{name}"))
+        types |= get_types_from_msg(text, f"vision_msgs/msg/{name}")
+    for path in sorted(DEFINITIONS.glob("*.msg")):
+        types |= get_types_from_msg(path.read_text("utf-8"), f"gaze_fusion_msgs/msg/{path.stem}")
+    store.register(types)
     return store
 
 

@@ -14,7 +14,7 @@ from typing import BinaryIO, NamedTuple
 
 from mcap.writer import CompressionType, Writer
 
-from gaze_fusion_ros.adapters.result_bag import output_types
+from gaze_fusion_ros.adapters.bags.codec import standard_types
 from gaze_fusion_ros.adapters.roles import is_static
 from gaze_fusion_ros.errors import GazeFusionError
 
@@ -55,7 +55,7 @@ class Recorder:
         self._epoch_ns = time.time_ns() - time.monotonic_ns()
         self._writer = Writer(self._file, compression=CompressionType.NONE)
         self._channels: dict[str, int] = {}
-        self._types = output_types()
+        self._types = standard_types()
         self._thread = threading.Thread(target=self._write_all, name="recorder", daemon=True)
         self._thread.start()
 

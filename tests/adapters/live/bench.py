@@ -7,17 +7,17 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from gaze_fusion_ros.adapters.bags.codec import standard_types
 from gaze_fusion_ros.adapters.bags.storage import Topic
 from gaze_fusion_ros.adapters.live.inbox import Arrival
 from gaze_fusion_ros.adapters.live.worker import Worker
 from gaze_fusion_ros.adapters.message_parts import Parts
 from gaze_fusion_ros.adapters.outputs import WARNINGS
-from gaze_fusion_ros.adapters.result_bag import output_types
 from gaze_fusion_ros.adapters.roles import TYPES
 from gaze_fusion_ros.adapters.settings_file import settings_from
 from tests.bag_builder import serialized
 
-STORE = output_types()
+STORE = standard_types()
 ROLES = {kind: role for role, kinds in TYPES.items() for kind in kinds}
 
 
