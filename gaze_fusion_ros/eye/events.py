@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats
+from gaze_fusion_ros.arrays import Bools, Floats
 from gaze_fusion_ros.results import GazeEvent
 
 # Speed is judged over at least this long, because from one fast sample to the next it is all noise.
@@ -31,6 +31,29 @@ class EyeMovement:
     """When the last saccade ended, if that was among the samples."""
 
 
+@dataclass(frozen=True, slots=True)
+class Event:
+    """A run of samples of one kind, from its first sample's time to its last one's."""
+
+    kind: GazeEvent
+    start_s: float
+    end_s: float
+
+
+def find_events(times_s: Floats, directions_rad: Floats) -> list[Event]:
+    """Return a recording's events. Times rise strictly, and directions are NaN where lost."""
+    if not len(times_s):
+        return []
+    kinds: tuple[GazeEvent, ...] = ("fixation", "saccade", "lost")
+    codes = np.where(np.isnan(directions_rad).any(axis=1), 2, _is_saccade(times_s, directions_rad))
+    starts = np.flatnonzero(np.diff(codes, prepend=-1))
+    ends = np.append(starts[1:], len(codes)) - 1
+    return [
+        Event(kinds[codes[start]], float(times_s[start]), float(times_s[end]))
+        for start, end in zip(starts, ends, strict=True)
+    ]
+
+
 def classify(times_s: Floats, directions: Floats) -> EyeMovement:
     """Fit a straight line to the samples since the last saccade. Times rise, and end by 0."""
     landed = _last_landing(times_s, directions)
@@ -52,9 +75,13 @@ def classify(times_s: Floats, directions: Floats) -> EyeMovement:
     return EyeMovement("fixation", mean, landed_s)
 
 
-def _last_landing(times_s: Floats, directions: Floats) -> int | None:
+def _is_saccade(times_s: Floats, directions: Floats) -> Bools:
     earlier = np.maximum(times_s.searchsorted(times_s - _BASELINE_S, side="right") - 1, 0)
     steps = np.hypot(*(directions - directions[earlier]).T)
     limits = _JITTER_RAD + _FASTEST_PURSUIT_RPS * (times_s - times_s[earlier])
-    (saccades,) = (steps > limits).nonzero()
+    return np.greater(steps, limits)
+
+
+def _last_landing(times_s: Floats, directions: Floats) -> int | None:
+    (saccades,) = _is_saccade(times_s, directions).nonzero()
     return int(saccades[-1]) if len(saccades) else None
