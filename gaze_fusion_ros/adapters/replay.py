@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable
-from dataclasses import asdict
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from gaze_fusion_ros.adapters.bags.codec import standard_types
@@ -18,6 +19,17 @@ from gaze_fusion_ros.adapters.summary import Summary
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.detection.detector import lanes_for_throughput
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.results import FrameResult
+from gaze_fusion_ros.samples import Frame
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    """A further file of a replay, which appears together with the others."""
+
+    name: str
+    open: Callable[[Path], AbstractContextManager[Callable[[Frame, FrameResult], None]]]
+    """Given the file's path, it yields a function that is called for each frame in turn."""
 
 
 def replay(
@@ -26,6 +38,7 @@ def replay(
     settings: Settings | None = None,
     *,
     force: bool = False,
+    outputs: Sequence[Output] = (),
     report: Callable[[str], None] = lambda _: None,
     progress: Callable[[int, int | None], None] = lambda _done, _total: None,
 ) -> Summary:
@@ -34,7 +47,8 @@ def replay(
     `report` is told what runs, and `progress` how many frames are done and how many there are.
     """
     bag, out, settings = Path(bag), Path(out), settings or Settings()
-    check_folder(out, bag, force=force)
+    names = [output.name for output in outputs]
+    check_folder(out, bag, names, force=force)
     standard_types()  # Loading the message types is start-up, like loading the model.
     started_s = time.perf_counter()
     with Drive(bag, settings) as drive:
@@ -43,15 +57,19 @@ def replay(
             loading_since_s = time.perf_counter()
             run.prepare(drive.camera.lens)
             started_s += time.perf_counter() - loading_since_s
-        with staged(out) as scratch:
+        with staged(out, names) as scratch:
             with (
                 (scratch / FRAMES).open("wb") as lines,
                 ResultBag(scratch / RESULT_BAG, drive.settings, drive.camera_frame) as topics,
+                ExitStack() as files,
             ):
-                for result in run.results(drive):
+                writers = [files.enter_context(each.open(scratch / each.name)) for each in outputs]
+                for frame, result in run.frames(drive):
                     with run.stopwatch.timing("output"):
                         lines.write(frame_line(result))
                         topics.write(result)
+                        for write in writers:
+                            write(frame, result)
                     progress(run.tally.frames, drive.frames)
             summary = _summarise(bag, drive, run, time.perf_counter() - started_s)
             if not summary.frames:

@@ -1,7 +1,7 @@
 """The folder that a replay writes. Its files appear only once they are complete."""
 
 import errno
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,20 +9,23 @@ from tempfile import TemporaryDirectory
 from gaze_fusion_ros.errors import GazeFusionError
 
 FRAMES, RESULT_BAG, SUMMARY = "frames.jsonl", "results_bag", "summary.json"
-_OUTPUTS = (RESULT_BAG, FRAMES, SUMMARY)
+VIDEO = "overlay.mp4"
+_OPTIONAL = (VIDEO,)
+"""These are cleared away also where not asked for, or they would pass for the new replay's."""
+_ALWAYS = (RESULT_BAG, FRAMES, SUMMARY)
 """The summary comes last and goes first, so a folder that has one is whole."""
 
 
-def check_folder(out: Path, bag: Path, *, force: bool) -> None:
+def check_folder(out: Path, bag: Path, extras: Sequence[str], *, force: bool) -> None:
     """Refuse a folder where a replay would destroy something."""
     if out.exists() and not out.is_dir():
         raise GazeFusionError(f"{out} is a file. Give --out a folder.")
-    source, target = bag.resolve(), out.resolve()
-    if target.is_relative_to(source) or any(source.is_relative_to(target / n) for n in _OUTPUTS):
+    source, target, names = bag.resolve(), out.resolve(), _replaced(extras)
+    if target.is_relative_to(source) or any(source.is_relative_to(target / n) for n in names):
         raise GazeFusionError(
             f"writing to {out} would change the bag itself. Choose another --out."
         )
-    if not force and (existing := [name for name in _OUTPUTS if (out / name).exists()]):
+    if not force and (existing := [name for name in names if (out / name).exists()]):
         raise GazeFusionError(
             f"{out} already holds {', '.join(existing)}. "
             "Choose another --out, or add --force to replace them."
@@ -30,7 +33,7 @@ def check_folder(out: Path, bag: Path, *, force: bool) -> None:
 
 
 @contextmanager
-def staged(out: Path) -> Iterator[Path]:
+def staged(out: Path, extras: Sequence[str]) -> Iterator[Path]:
     """Yield a scratch folder, whose files replace those in `out` if the block succeeds."""
     out.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".unfinished-", dir=out) as scratch:
@@ -42,8 +45,12 @@ def staged(out: Path) -> Iterator[Path]:
             raise GazeFusionError(
                 f"cannot write to {out}: {error.strerror}. Make room, or choose another --out."
             ) from None
-        for name in reversed(_OUTPUTS):
+        for name in reversed(_replaced(extras)):
             with suppress(FileNotFoundError):
                 (out / name).rename(Path(scratch, f"replaced-{name}"))
-        for name in _OUTPUTS:
+        for name in (*extras, *_ALWAYS):
             Path(scratch, name).rename(out / name)
+
+
+def _replaced(extras: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys((*extras, *_OPTIONAL, *_ALWAYS)))
