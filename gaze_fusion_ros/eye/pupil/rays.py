@@ -1,0 +1,116 @@
+"""Grey levels along rays from the centre of an ellipse, and the edges on them.
+
+Distances along a ray are in radii of that ellipse, so nothing here depends on the pupil's size,
+and every threshold is a share of its own contrast.
+"""
+
+import math
+
+import numpy as np
+
+from gaze_fusion_ros.arrays import Floats, Image
+from gaze_fusion_ros.eye.pupil.compiled import compiled
+
+RAYS = 40
+RIM = 12
+"""The sample that lies on the ellipse."""
+_SAMPLES = 2 * RIM + 3
+_COS = np.cos(np.arange(RAYS) * 2 * np.pi / RAYS)
+_SIN = np.sin(np.arange(RAYS) * 2 * np.pi / RAYS)
+_RISE = 0.45
+"""The share of the contrast at which a ray has left the pupil."""
+_REACH = 3
+"""How far from a fitted outline its edge is sought, in samples."""
+
+
+@compiled
+def unwrap(image: Image, x: float, y: float, major: float, minor: float, angle: float) -> Floats:
+    """Return the grey levels, a row a ray. Beyond the image its border repeats."""
+    levels = np.empty((RAYS, _SAMPLES))
+    last_x, last_y = image.shape[1] - 1.001, image.shape[0] - 1.001
+    cos, sin = math.cos(angle) / RIM, math.sin(angle) / RIM
+    for ray in range(RAYS):
+        along, across = major * _COS[ray], minor * _SIN[ray]
+        step_x, step_y = along * cos - across * sin, along * sin + across * cos
+        for i in range(_SAMPLES):
+            u = min(max(x + i * step_x, 0.0), last_x)
+            v = min(max(y + i * step_y, 0.0), last_y)
+            column, row = int(u), int(v)
+            u, v = u - column, v - row
+            upper = (1 - u) * image[row, column] + u * image[row, column + 1]
+            lower = (1 - u) * image[row + 1, column] + u * image[row + 1, column + 1]
+            levels[ray, i] = upper + v * (lower - upper)
+    return levels
+
+
+@compiled
+def edge_points(
+    edges: Floats, x: float, y: float, major: float, minor: float, angle: float
+) -> Floats:
+    """Return the pixel of the place `edges` on each ray."""
+    points = np.empty((RAYS, 2))
+    cos, sin = math.cos(angle) / RIM, math.sin(angle) / RIM
+    for ray in range(RAYS):
+        along, across = edges[ray] * major * _COS[ray], edges[ray] * minor * _SIN[ray]
+        points[ray, 0] = x + along * cos - across * sin
+        points[ray, 1] = y + along * sin + across * cos
+    return points
+
+
+@compiled
+def first_edges(levels: Floats) -> Floats:
+    """Return where each ray leaves the dark, or NaN. The ellipse need only be a rough guess.
+
+    The first rise counts, since that from iris to sclera is often the stronger. A ray that falls
+    back into the dark has only crossed a glint.
+    """
+    core = _quantile(levels[:, RIM // 3], 0.4)
+    bright = core + _RISE * (_quantile(levels[:, 3 * RIM // 2], 0.4) - core)
+    edges = np.empty(RAYS)
+    for ray in range(RAYS):
+        edges[ray] = math.nan
+        for i in range(2, _SAMPLES - 3):
+            if levels[ray, i - 1] <= bright < min(levels[ray, i], levels[ray, i + 2]):
+                edges[ray] = _steepest(levels[ray], i - 1, i + 1)
+                break
+    return edges
+
+
+@compiled
+def nearest_edges(levels: Floats) -> Floats:
+    """Return the steepest rise near the ellipse on each ray, or NaN where it is not the pupil's."""
+    core = _quantile(levels[:, RIM // 2], 0.5)
+    contrast = _quantile(levels[:, RIM + _REACH], 0.5) - core
+    edges = np.empty(RAYS)
+    for ray in range(RAYS):
+        edge = _steepest(levels[ray], RIM - _REACH, RIM + _REACH)
+        inside, outside = levels[ray, int(edge + 0.5) - 3], levels[ray, int(edge + 0.5) + 3]
+        is_edge = outside - inside > 0.3 * contrast and inside - core < 0.6 * contrast
+        edges[ray] = edge if is_edge else math.nan
+    return edges
+
+
+@compiled
+def _steepest(ray: Floats, first: int, last: int) -> float:
+    best = first
+    for i in range(first + 1, last + 1):
+        if ray[i + 1] - ray[i - 1] > ray[best + 1] - ray[best - 1]:
+            best = i
+    if best < 2:
+        return float(best)
+    before, after = ray[best] - ray[best - 2], ray[best + 2] - ray[best]
+    bend = 2 * (ray[best + 1] - ray[best - 1]) - before - after
+    return float(best + (min(max((after - before) / (2 * bend), -1.0), 1.0) if bend > 0 else 0.0))
+
+
+@compiled
+def _quantile(values: Floats, share: float) -> float:
+    # An insertion sort: at this length it is as quick as NumPy's, and compiles in far less time.
+    ordered = np.empty(len(values))
+    for count in range(len(values)):
+        i = count
+        while i > 0 and ordered[i - 1] > values[count]:
+            ordered[i] = ordered[i - 1]
+            i -= 1
+        ordered[i] = values[count]
+    return float(ordered[int(share * len(values))])
