@@ -1,0 +1,51 @@
+"""The picture to draw on: the road camera's image, or a plain stand-in for it."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from gaze_fusion_ros.arrays import Image
+from gaze_fusion_ros.display.canvas import Canvas
+from gaze_fusion_ros.display.view import at_each_pixel, ground_pixels, resized
+from gaze_fusion_ros.geometry.camera import Camera
+from gaze_fusion_ros.samples import Frame
+
+_LEGIBLE_WIDTH_PX = 640
+_RESTORED_WIDTH_PX = 1280  # An image that was shrunk for the detector grows back as far as this.
+_SKY, _GROUND, _RING, _HORIZON = (84, 66, 52), (44, 42, 42), (70, 66, 66), (140, 124, 112)
+_RINGS_M = (10, 20, 40)
+
+
+def backdrop(frame: Frame) -> tuple[Image, Camera]:
+    """Return a picture that may be drawn on, and the camera as it would be at that size."""
+    lens, image = frame.camera.lens, frame.image
+    width = max(min(lens.width, _RESTORED_WIDTH_PX), _LEGIBLE_WIDTH_PX)
+    height = max(round(lens.height * width / lens.width), 1)
+    if image is None:
+        picture = _plain(frame.camera, width, height).copy()
+    elif image.shape[1] < width:
+        picture = np.asarray(cv2.resize(image, (width, height)), np.uint8)
+    else:
+        picture = image.copy()
+    return picture, _at_size(frame.camera, picture.shape[1], picture.shape[0])
+
+
+def _at_size(camera: Camera, width: int, height: int) -> Camera:
+    return Camera(resized(camera.lens, width, height), camera.base_from_camera)
+
+
+@lru_cache(maxsize=1)
+def _plain(full_camera: Camera, width: int, height: int) -> Image:
+    camera = _at_size(full_camera, width, height)
+    whole = slice(0, height), slice(0, width)
+    is_sky = at_each_pixel(whole, lambda pixels: camera.directions(pixels)[:, 2]) > 0
+    canvas = Canvas(np.array([_GROUND, _SKY], np.uint8)[is_sky.astype(np.uint8)])
+    azimuths = np.radians(np.arange(361))
+    around = np.column_stack([np.cos(azimuths), np.sin(azimuths), np.zeros_like(azimuths)])
+    for range_m in _RINGS_M:
+        canvas.curve(ground_pixels(camera, around[:, :2] * range_m), _RING, 1, halo=False)
+    canvas.curve(camera.pixels(around), _HORIZON, 1.5, halo=False)
+    return canvas.picture

@@ -1,0 +1,63 @@
+"""What has a fixed place: the warnings at the top, the inputs' state and the key at the bottom."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from gaze_fusion_ros.display.canvas import Canvas, Label
+from gaze_fusion_ros.display.road_users import SIGNS
+from gaze_fusion_ros.display.style import COLOURS, INK, WHITE, Attention
+from gaze_fusion_ros.results import FrameResult
+
+_MOST_WARNINGS = 3  # More would hide the road. The others' boxes still show them.
+_MARGIN = 6
+_WARNING_SIGN = [np.array([[0.5, 0], [1.05, 1], [-0.05, 1], [0.5, 0]])]
+
+
+def draw_warnings(canvas: Canvas, result: FrameResult) -> None:
+    """List the most urgent warnings."""
+    names = {user.id: f"{user.label.text} {user.id}" for user in result.objects}
+    top = margin = _MARGIN * canvas.point_px
+    for rank, warning in enumerate(result.warnings[:_MOST_WARNINGS]):
+        name = names.get(warning.id, warning.id)
+        text = f"{warning.level.upper()}   TTC {warning.ttc_s:.1f} s   {name}: {warning.reason}"
+        label = Label(text, COLOURS[warning.level], _WARNING_SIGN, 14 if rank else 18)
+        fit = min((canvas.width - 4 * margin) / canvas.measure(label)[0], 1)
+        label = replace(label, size=label.size * fit)
+        width, height = canvas.measure(label)
+        canvas.place(label, [((canvas.width - width) / 2, top)])
+        top += height + margin / 2
+
+
+def draw_status(canvas: Canvas, result: FrameResult) -> None:
+    """Give the inputs' state from the left, and the key from the right as far as it has room."""
+    left = margin = _MARGIN * canvas.point_px
+    for label in _states(result):
+        width, height = canvas.measure(label)
+        canvas.place(label, [(left, canvas.height - height - margin)])
+        left += width + margin / 2
+    right = canvas.width - margin
+    key: list[Attention] = ["not noticed", "noticed"] if result.gaze else ["unknown"]
+    for attention in key:
+        text = attention if result.gaze else "awareness unknown"
+        label = Label(text, COLOURS[attention], SIGNS[attention])
+        width, height = canvas.measure(label)
+        canvas.place(label, [(right - width, canvas.height - height - margin)])
+        right -= width + margin / 2
+
+
+def _states(result: FrameResult) -> Iterator[Label]:
+    """An input that is not ok stands out in white."""
+    gaze, ego = result.gaze, result.ego
+    if gaze is None:
+        yield Label(f"gaze {result.status.gaze}", WHITE)
+    else:
+        event = "blink" if gaze.event == "lost" else gaze.event
+        yield Label(f"gaze ok: {event}", INK)
+    if ego is None:
+        yield Label(f"ego {result.status.ego}: paths are relative", WHITE)
+    else:
+        yield Label(f"ego ok: {round(3.6 * ego.velocity_mps[0])} km/h", INK)
