@@ -25,6 +25,7 @@ def replay(
     bag: Annotated[Path, typer.Argument(help="A rosbag2 folder or file, or a ROS 1 bag.")],
     *,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the outputs.")],
+    video: Annotated[bool, typer.Option("--video", help="Also write overlay.mp4.")] = False,
     force: Annotated[bool, typer.Option("--force", help="Replace earlier outputs.")] = False,
     model: ModelName = None,
     backend: BackendChoice = None,
@@ -35,8 +36,15 @@ def replay(
     from gaze_fusion_ros.adapters import replay as shell
 
     settings = settings_for(config, overrides, model=model, backend=backend)
+    outputs = []
+    if video:
+        from gaze_fusion_ros.display.video import OVERLAY_VIDEO
+
+        outputs.append(OVERLAY_VIDEO)
     with progress_bar("frames") as progress:
-        summary = shell.replay(bag, out, settings, force=force, report=note, progress=progress)
+        summary = shell.replay(
+            bag, out, settings, force=force, outputs=outputs, report=note, progress=progress
+        )
     print(*_describe(summary), f"Written to {out}", sep="\n")
 
 
