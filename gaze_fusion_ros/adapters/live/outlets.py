@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import threading
 import time
+import traceback
 from collections.abc import Iterator
 from typing import Any, Protocol
 
@@ -12,7 +14,7 @@ from gaze_fusion_ros.adapters.markers import MARKERS, MarkerConverter
 from gaze_fusion_ros.adapters.message_parts import Parts
 from gaze_fusion_ros.adapters.outputs import OUTPUT_TYPES, OutputConverter
 from gaze_fusion_ros.adapters.rig import Rig
-from gaze_fusion_ros.adapters.roles import DETECTIONS_TYPE, TRANSFORMS_TYPE
+from gaze_fusion_ros.adapters.roles import DETECTIONS_TYPE, OUTPUT_NAMESPACE, TRANSFORMS_TYPE
 from gaze_fusion_ros.adapters.standard_outputs import (
     DETECTIONS,
     ODOMETRY,
@@ -26,14 +28,17 @@ from gaze_fusion_ros.results import FrameResult
 from gaze_fusion_ros.samples import Frame
 
 TF = "/tf"
+OVERLAY = f"{OUTPUT_NAMESPACE}overlay/compressed"
 LIVE_TYPES = OUTPUT_TYPES | {
     PREDICTED_OBJECTS: f"{AUTOWARE}/msg/PredictedObjects",
     ODOMETRY: "nav_msgs/msg/Odometry",
     TF: TRANSFORMS_TYPE,
     DETECTIONS: DETECTIONS_TYPE,
     MARKERS: "visualization_msgs/msg/MarkerArray",
+    OVERLAY: "sensor_msgs/msg/CompressedImage",
 }
 _LISTENING_S = 2.0  # The vehicle's own transform has this long to show before ours is sent.
+_STOPPING_S = 2.0
 
 
 class Wire(Protocol):
@@ -53,6 +58,55 @@ class Wire(Protocol):
     def serialize(self, message: Any) -> bytes:
         """Return a message as it is sent."""
 
+    def draw(self, frame: Frame, result: FrameResult, image_frame: str) -> Any:
+        """Return the overlay's message."""
+
+
+class _Painter:
+    """Draws and publishes the newest frame's overlay, on a thread that nothing waits for."""
+
+    def __init__(self, wire: Wire) -> None:
+        self._wire = wire
+        self._changed = threading.Condition()
+        self._newest: tuple[Frame, FrameResult, str] | None = None
+        self._is_closed = self._has_failed = False
+        self._thread = threading.Thread(target=self._paint, name="overlay", daemon=True)
+
+    def offer(self, frame: Frame, result: FrameResult, image_frame: str) -> None:
+        """Replace the frame that waits, if one does."""
+        with self._changed:
+            self._newest = frame, result, image_frame
+            self._changed.notify()
+            if self._thread.ident is None:
+                self._thread.start()
+
+    def close(self) -> None:
+        """Finish the picture in hand, so that it is not published once the publishers are gone."""
+        with self._changed:
+            self._is_closed = True
+            self._changed.notify()
+        if self._thread.is_alive():
+            self._thread.join(_STOPPING_S)
+
+    def _paint(self) -> None:
+        while newest := self._take():
+            self._publish(*newest)
+
+    def _publish(self, frame: Frame, result: FrameResult, image_frame: str) -> None:
+        """A bug that one frame sets off costs only that picture. The first is reported."""
+        try:
+            self._wire.publish(OVERLAY, self._wire.draw(frame, result, image_frame))
+        except Exception:  # noqa: BLE001
+            if not self._has_failed:
+                traceback.print_exc()
+            self._has_failed = True
+
+    def _take(self) -> tuple[Frame, FrameResult, str] | None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._newest or self._is_closed)
+            newest, self._newest = self._newest, None
+            return None if self._is_closed else newest
+
 
 class Outlets:
     """Builds a message only where it has a reader, except for our own few."""
@@ -68,6 +122,7 @@ class Outlets:
         self._ours = OutputConverter(wire.parts, settings)
         self._autoware = AutowareConverter(wire.parts, outputs.map_frame)
         self._markers = MarkerConverter(wire.parts, settings.vehicle)
+        self._painter = _Painter(wire)
         self._first_result_s: float | None = None
         self._stream = None
         if outputs.zeromq:
@@ -84,13 +139,16 @@ class Outlets:
         return self._settings.outputs.ego_transform and not has_its_own
 
     def send(self, frame: Frame, result: FrameResult, rig: Rig) -> Iterator[tuple[str, Any]]:
-        """Publish a frame's messages, and yield each as soon as it is out."""
+        """Publish a frame's messages, and yield each as soon as it is out. The overlay follows."""
         for topic, message in self._messages(frame, result, rig):
             self._wire.publish(topic, message)
             yield topic, message
+        if self._wire.is_heard(OVERLAY):
+            self._painter.offer(frame, result, rig.image_frame)
 
     def close(self) -> None:
-        """Free the stream's address."""
+        """Stop drawing, and free the stream's address."""
+        self._painter.close()
         if self._stream:
             self._stream.close()
 

@@ -27,12 +27,16 @@ class KeepingWire:
     def __init__(self):
         self.sent = defaultdict(list)
         self.on_warnings = lambda: None
+        self.heard = set()
 
     def offers(self, _topic):
         return False
 
-    def is_heard(self, _topic):
-        return False
+    def is_heard(self, topic):
+        return topic in self.heard
+
+    def draw(self, _frame, result, _image_frame):
+        return result.stamp_ns
 
     def publish(self, topic, message):
         self.sent[topic].append(message)
