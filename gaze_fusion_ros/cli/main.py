@@ -10,6 +10,7 @@ from gaze_fusion_ros.cli.doctor import doctor
 from gaze_fusion_ros.cli.inspect import inspect
 from gaze_fusion_ros.cli.models import models
 from gaze_fusion_ros.cli.play import play
+from gaze_fusion_ros.cli.pupil import pupil
 from gaze_fusion_ros.cli.replay import replay
 from gaze_fusion_ros.cli.run import run
 from gaze_fusion_ros.cli.settings import settings
@@ -22,7 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (replay, run, play, inspect, detect, settings, doctor):
+for command in (replay, run, play, inspect, detect, pupil, settings, doctor):
     app.command()(command)
 app.add_typer(models, name="models")
 

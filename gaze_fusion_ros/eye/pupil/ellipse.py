@@ -8,12 +8,16 @@ import numpy as np
 from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.eye.pupil.compiled import compiled
 
-_MIN_POINTS = 8
-"""Five fix an ellipse, and the others test it."""
+_MIN_SUPPORT = 0.35
+"""A shorter share of the outline does not fix the centre."""
+_AMPLE_SUPPORT = 0.85
+"""With this share of the points on the ellipse, no other arc would do better."""
 _ARC_STARTS = 8
+_TRIALS = 1 + 2 * _ARC_STARTS
 _ROUNDNESS_PRIOR = 0.02
 """A pull towards a circle, in points' worth. It matters only on a short arc."""
-_REFITS = 3
+_SLACK = (2.0, 1.0, 1.0)
+"""The tolerance of each refit. The first is wide, since an arc's ellipse is rough elsewhere."""
 
 
 class Ellipse(NamedTuple):
@@ -64,65 +68,79 @@ def fit_ellipse(points: Floats, near: Ellipse, tolerance: float) -> Ellipse | No
 
 @compiled
 def _consensus(points: Floats, x0: float, y0: float, radius: float, tolerance: float) -> Floats:
-    count = len(points)
-    terms = np.empty((count, 6))
-    for i in range(count):
-        x, y = (points[i, 0] - x0) / radius, (points[i, 1] - y0) / radius
-        terms[i, 0], terms[i, 1], terms[i, 2] = x * x - y * y, 2 * x * y, x
-        terms[i, 3], terms[i, 4], terms[i, 5] = y, 1.0, -(x * x + y * y)
-    weights, system, conic, best = np.empty(count), np.empty((5, 6)), np.empty(5), np.empty(5)
-    best[:] = math.nan
-    best_support = float(_MIN_POINTS) / 2
-    for trial in range(2 * _ARC_STARTS + 1):
-        # The whole outline, then three quarters of it, then halves.
+    """Return the best supported of the conics fitted to arcs, or NaN."""
+    xs, ys, products = _terms(points, x0, y0, radius)
+    count = len(xs)
+    weights, system, conics = np.empty(count), np.empty(30), np.empty((_TRIALS + 1, 5))
+    conics[_TRIALS] = math.nan
+    best, best_support = _TRIALS, _MIN_SUPPORT * len(points)
+    for trial in range(_TRIALS if count > best_support else 0):
+        # All the points, then three quarters of them, then halves.
         length = count * (4 - (trial + _ARC_STARTS - 1) // _ARC_STARTS) // 4
-        start = trial * count // _ARC_STARTS
+        start = trial % _ARC_STARTS * count // _ARC_STARTS
         for i in range(count):
-            weights[(start + i) % count] = 1.0 if i < length else 0.0
+            weights[i] = 0 <= i - start < length or i - start + count < length
         support = 0.0
-        for refit in range(_REFITS):
-            _solve(terms, weights, system, conic)
-            support = _reweigh(terms, conic, tolerance * (2 if refit == 0 else 1), weights)
+        for slack in _SLACK:
+            _solve(products, weights, system, conics[trial])
+            support = _reweigh(xs, ys, conics[trial], slack * tolerance, weights)
         if support > best_support:
-            best_support = support
-            for k in range(5):
-                best[k] = conic[k]
-        if best_support > 0.85 * count:
+            best, best_support = trial, support
+        if support > _AMPLE_SUPPORT * count:
             break
-    return best
+    return conics[best, :]
 
 
 @compiled
-def _solve(terms: Floats, weights: Floats, system: Floats, conic: Floats) -> None:
-    """Fit the conic by weighted least squares."""
-    system[:] = 0.0
-    system[0, 0] = system[1, 1] = _ROUNDNESS_PRIOR
-    for i in range(len(terms)):
-        if weights[i] > 0 and not math.isnan(terms[i, 5]):
-            for row in range(5):
-                weighted = weights[i] * terms[i, row]
-                for column in range(6):
-                    system[row, column] += weighted * terms[i, column]
-    for pivot in range(5):
+def _terms(points: Floats, x0: float, y0: float, radius: float) -> tuple[Floats, Floats, Floats]:
+    """Return x and y near the unit circle, and each point's part of the 5x6 normal equations."""
+    xs, ys, products = np.empty(len(points)), np.empty(len(points)), np.empty((30, len(points)))
+    count = 0
+    for i in range(len(points)):
+        x, y = (points[i, 0] - x0) / radius, (points[i, 1] - y0) / radius
+        if math.isnan(x):
+            continue
+        terms = (x * x - y * y, 2 * x * y, x, y, 1.0, -(x * x + y * y))
         for row in range(5):
-            if row != pivot:
-                factor = system[row, pivot] / system[pivot, pivot]
-                for column in range(6):
-                    system[row, column] -= factor * system[pivot, column]
-    for row in range(5):
-        conic[row] = system[row, 5] / system[row, row]
+            for column in range(6):
+                products[6 * row + column, count] = terms[row] * terms[column]
+        xs[count], ys[count] = x, y
+        count += 1
+    return xs[:count], ys[:count], products
 
 
 @compiled
-def _reweigh(terms: Floats, conic: Floats, tolerance: float, weights: Floats) -> float:
+def _solve(products: Floats, weights: Floats, system: Floats, conic: Floats) -> None:
+    """Fit the conic by weighted least squares, with Gauss's elimination."""
+    for row in range(5):
+        for column in range(row, 6):
+            total = _ROUNDNESS_PRIOR if row == column < 2 else 0.0
+            for i in range(len(weights)):
+                total += weights[i] * products[6 * row + column, i]
+            system[6 * row + column] = total
+    for pivot in range(4):
+        for row in range(pivot + 1, 5):
+            factor = system[6 * pivot + row] / system[7 * pivot]
+            for column in range(row, 6):
+                system[6 * row + column] -= factor * system[6 * pivot + column]
+    for row in range(4, -1, -1):
+        total = system[6 * row + 5]
+        for column in range(row + 1, 5):
+            total -= system[6 * row + column] * conic[column]
+        conic[row] = total / system[7 * row]
+
+
+@compiled
+def _reweigh(xs: Floats, ys: Floats, conic: Floats, tolerance: float, weights: Floats) -> float:
     """Set Tukey's weights from the Sampson distances, and return their sum."""
     a, b, d, e, f = conic[0], conic[1], conic[2], conic[3], conic[4]
     support = 0.0
-    for i in range(len(terms)):
-        x, y = terms[i, 2], terms[i, 3]
-        value = a * terms[i, 0] + b * terms[i, 1] + d * x + e * y + f - terms[i, 5]
-        slope = (2 * ((1 + a) * x + b * y) + d) ** 2 + (2 * ((1 - a) * y + b * x) + e) ** 2
-        closeness = 1 - value * value / (slope * tolerance * tolerance)
-        weights[i] = closeness * closeness if closeness > 0 else 0.0
-        support += weights[i]
+    for i in range(len(xs)):
+        x, y = xs[i], ys[i]
+        u, v = (1 + a) * x + b * y, (1 - a) * y + b * x
+        value = (u + d) * x + (v + e) * y + f
+        closeness = 1 - value * value / (((2 * u + d) ** 2 + (2 * v + e) ** 2) * tolerance**2)
+        weight = closeness * closeness if closeness > 0 else 0.0
+        weights[i] = weight
+        support += weight
     return support

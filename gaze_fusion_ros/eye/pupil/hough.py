@@ -15,11 +15,24 @@ from gaze_fusion_ros.eye.pupil.ellipse import Ellipse
 
 _SIDE_PX = 96
 """The search runs on a copy with the area of this square."""
-_RADII_PX = np.array([2.0, 3.5, 5.0, 7.0, 10.0, 14.0, 19.0, 26.0])
-"""The limits of the accumulator's layers. A layer is deep enough for an ellipse's votes."""
+_RADII_PX = np.array([2.75, 4.25, 6.0, 8.5, 12.0, 16.5, 22.5])
+_CELLS_PX = np.array([2, 2, 2, 2, 4, 4, 4])
+"""The accumulator's layers. Their cells are coarse enough to gather an ellipse's votes too."""
 _WINDOW = (3, 3)
 _NOISE_VARIANCE = 30.0
+"""The guided filter's epsilon, in grey levels squared."""
 _CANNY_THRESHOLDS = (6, 12)
+"""Low enough for a pupil that is ten grey levels below a dark iris."""
+_BLUR = (0.7, 1.0, 0.7)
+"""What a cell takes of its neighbours' votes."""
+_ONE_SIDED_PENALTY = 0.7
+"""Votes that all come from one side are a lid's, and count for this much less."""
+_SMALL_RADIUS_PX = 3.0
+"""Added to the radius by which votes are divided, since small circles arise by chance."""
+_HALVING_LEVELS = 40.0
+"""A circle whose centre is this far above the image's darkest level counts half."""
+_TWIN_RATIO = 1.7
+"""Overlapping circles whose radii differ by less are one. An iris and its pupil differ by more."""
 _GUESSES = 6
 
 
@@ -59,8 +72,7 @@ def guided_filter(grey: Image) -> Image:
 def _votes(edges: Image, dx: Image, dy: Image) -> Floats:
     """Return, for each layer and cell, the count of votes and the sum of their directions."""
     height, width = edges.shape
-    layers = len(_RADII_PX) - 1
-    votes = np.zeros((layers, height // 2 + 3, width // 2 + 3, 3), np.float32)
+    votes = np.zeros((len(_RADII_PX), height // 2 + 3, width // 2 + 3, 3), np.float32)
     for row in range(height):
         for column in range(width):
             if not edges[row, column]:
@@ -68,12 +80,11 @@ def _votes(edges: Image, dx: Image, dy: Image) -> Floats:
             u, v = float(dx[row, column]), float(dy[row, column])
             length = math.sqrt(u * u + v * v)
             u, v = u / length, v / length
-            for layer in range(layers):
-                radius = (_RADII_PX[layer] + _RADII_PX[layer + 1]) / 2
+            for layer in range(len(_RADII_PX)):
+                radius, cell = _RADII_PX[layer], _CELLS_PX[layer]
                 x, y = column - radius * u, row - radius * v
                 if not (0 <= x < width and 0 <= y < height):
                     break
-                cell = 2 if layer < 4 else 4
                 i, j = int(y / cell) + 1, int(x / cell) + 1
                 votes[layer, i, j, 0] += 1
                 votes[layer, i, j, 1] += u
@@ -91,8 +102,7 @@ def _peaks(votes: Floats, smooth: Image) -> Floats:
             darkest = min(darkest, smooth[row, column])
     best = np.zeros((_GUESSES, 4))
     for layer in range(len(votes)):
-        radius = (_RADII_PX[layer] + _RADII_PX[layer + 1]) / 2
-        cell = 2 if layer < 4 else 4
+        radius, cell = _RADII_PX[layer], _CELLS_PX[layer]
         for i in range(1, (height - 1) // cell + 2):
             for j in range(1, (width - 1) // cell + 2):
                 if votes[layer, i, j, 0] == 0:
@@ -100,15 +110,17 @@ def _peaks(votes: Floats, smooth: Image) -> Floats:
                 count = u = v = x = y = 0.0
                 for di in range(-1, 2):
                     for dj in range(-1, 2):
-                        weight = (1.0 if di == 0 else 0.7) * (1.0 if dj == 0 else 0.7)
+                        weight = _BLUR[di + 1] * _BLUR[dj + 1]
                         n = weight * votes[layer, i + di, j + dj, 0]
                         count, x, y = count + n, x + dj * n, y + di * n
                         u += weight * votes[layer, i + di, j + dj, 1]
                         v += weight * votes[layer, i + di, j + dj, 2]
                 x, y = (j - 0.5 + x / count) * cell, (i - 0.5 + y / count) * cell
                 level = smooth[min(int(y + 0.5), height - 1), min(int(x + 0.5), width - 1)]
-                strength = (count - 0.7 * math.sqrt(u * u + v * v)) / (radius + 3)
-                _keep(best, x, y, radius, strength / (1 + (level - darkest) / 40))
+                strength = (count - _ONE_SIDED_PENALTY * math.sqrt(u * u + v * v)) / (
+                    radius + _SMALL_RADIUS_PX
+                )
+                _keep(best, x, y, radius, strength / (1 + (level - darkest) / _HALVING_LEVELS))
     return best
 
 
@@ -120,7 +132,10 @@ def _keep(best: Floats, x: float, y: float, radius: float, strength: float) -> N
         return
     for i in range(len(best)):
         smaller, larger = min(radius, best[i, 2]), max(radius, best[i, 2])
-        if larger < 1.7 * smaller and (x - best[i, 0]) ** 2 + (y - best[i, 1]) ** 2 < larger**2:
+        if (
+            larger < _TWIN_RATIO * smaller
+            and (x - best[i, 0]) ** 2 + (y - best[i, 1]) ** 2 < larger**2
+        ):
             if strength <= best[i, 3]:
                 return
             place = i

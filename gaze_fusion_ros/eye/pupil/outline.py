@@ -15,7 +15,13 @@ _MAX_RADIUS_PX = 16
 _MIN_RADIUS_PX = 2.0
 _MIN_ROUNDNESS = 0.3
 """Width over length, as seen from 72° off the pupil's axis."""
-_PASSES = ((first_edges, 0.15), (nearest_edges, 0.10), (nearest_edges, 0.08))
+_SURVEY_ROWS = 48
+_ROUGH_TOLERANCE, _TOLERANCE = 0.15, 0.08
+"""How far an edge may lie from the first fit and from the later ones, in radii."""
+_SETTLED = 0.04
+"""A fit that moves by less, in radii, is the last."""
+_MAX_FITS = 3
+"""With more, a faint outline drifts."""
 
 
 class Pyramid:
@@ -24,6 +30,12 @@ class Pyramid:
     def __init__(self, grey: Image) -> None:
         self.grey = grey
         self._smooth: dict[int, Image] = {}
+        stride = 1 + len(grey) // _SURVEY_ROWS
+        self._survey = grey[::stride, ::stride].copy()
+
+    def share_darker_than(self, level: float) -> float:
+        """Return the share of the image that is darker than a grey level."""
+        return int(np.count_nonzero(self._survey < int(level))) / self._survey.size
 
     def rays(self, ellipse: Ellipse) -> Floats:
         """Return the grey levels on the rays of an ellipse."""
@@ -47,15 +59,20 @@ class Outline:
 
 def trace(image: Pyramid, guess: Ellipse) -> Outline | None:
     """Return the outline of the dark spot that holds the guess's centre, if it is an ellipse."""
-    ellipse = guess
-    for find_edges, tolerance in _PASSES:
-        points = edge_points(find_edges(image.rays(ellipse)), *ellipse)
-        fitted = fit_ellipse(points, ellipse, tolerance)
+    ellipse, edges, tolerance = guess, first_edges(image.rays(guess)), _ROUGH_TOLERANCE
+    for _ in range(_MAX_FITS):
+        fitted = fit_ellipse(edge_points(edges, *ellipse), ellipse, tolerance)
         if fitted is None or not _could_be_pupil(fitted, image.grey):
             return None
-        ellipse = fitted
-    levels = image.rays(ellipse)
-    return Outline(ellipse, levels, nearest_edges(levels))
+        is_settled = (
+            tolerance == _TOLERANCE
+            and math.dist(fitted[:4], ellipse[:4]) < _SETTLED * fitted.radius
+        )
+        levels = image.rays(fitted)
+        ellipse, edges, tolerance = fitted, nearest_edges(levels), _TOLERANCE
+        if is_settled:
+            break
+    return Outline(ellipse, levels, edges)
 
 
 def _could_be_pupil(ellipse: Ellipse, grey: Image) -> bool:

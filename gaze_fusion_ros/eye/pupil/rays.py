@@ -20,7 +20,11 @@ _SIN = np.sin(np.arange(RAYS) * 2 * np.pi / RAYS)
 _RISE = 0.45
 """The share of the contrast at which a ray has left the pupil."""
 _REACH = 3
-"""How far from a fitted outline its edge is sought, in samples."""
+"""How far from a fitted outline its edge is sought, and how far an edge's blur goes, in samples."""
+_MIN_STEP, _MAX_STEP = 0.3, 1.8
+"""A smaller share of the contrast leads onto a lash, and a larger one onto a glint or a lid."""
+_MAX_INSIDE = 0.6
+"""An edge that starts from a brighter level is the far side of something else."""
 
 
 @compiled
@@ -64,12 +68,13 @@ def first_edges(levels: Floats) -> Floats:
     The first rise counts, since that from iris to sclera is often the stronger. A ray that falls
     back into the dark has only crossed a glint.
     """
+    # Quantiles below the median, since glints and sclera are all on the bright side.
     core = _quantile(levels[:, RIM // 3], 0.4)
-    bright = core + _RISE * (_quantile(levels[:, 3 * RIM // 2], 0.4) - core)
+    bright = core + _RISE * (_quantile(levels[:, 4 * RIM // 3], 0.3) - core)
     edges = np.empty(RAYS)
     for ray in range(RAYS):
         edges[ray] = math.nan
-        for i in range(2, _SAMPLES - 3):
+        for i in range(3, _SAMPLES - 3):
             if levels[ray, i - 1] <= bright < min(levels[ray, i], levels[ray, i + 2]):
                 edges[ray] = _steepest(levels[ray], i - 1, i + 1)
                 break
@@ -84,20 +89,19 @@ def nearest_edges(levels: Floats) -> Floats:
     edges = np.empty(RAYS)
     for ray in range(RAYS):
         edge = _steepest(levels[ray], RIM - _REACH, RIM + _REACH)
-        inside, outside = levels[ray, int(edge + 0.5) - 3], levels[ray, int(edge + 0.5) + 3]
-        is_edge = outside - inside > 0.3 * contrast and inside - core < 0.6 * contrast
-        edges[ray] = edge if is_edge else math.nan
+        inside, outside = levels[ray, round(edge) - _REACH], levels[ray, round(edge) + _REACH]
+        is_step = _MIN_STEP * contrast < outside - inside < _MAX_STEP * contrast
+        edges[ray] = edge if is_step and inside - core < _MAX_INSIDE * contrast else math.nan
     return edges
 
 
 @compiled
 def _steepest(ray: Floats, first: int, last: int) -> float:
+    """Return the top of a parabola through the greatest slope and its neighbours."""
     best = first
     for i in range(first + 1, last + 1):
         if ray[i + 1] - ray[i - 1] > ray[best + 1] - ray[best - 1]:
             best = i
-    if best < 2:
-        return float(best)
     before, after = ray[best] - ray[best - 2], ray[best + 2] - ray[best]
     bend = 2 * (ray[best + 1] - ray[best - 1]) - before - after
     return float(best + (min(max((after - before) / (2 * bend), -1.0), 1.0) if bend > 0 else 0.0))

@@ -1,30 +1,116 @@
 """The pupil in one image, and from frame to frame."""
 
 import math
+from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from gaze_fusion_ros.arrays import Image
+from gaze_fusion_ros.errors import BadMessageError
+from gaze_fusion_ros.eye.pupil.confidence import confidence
+from gaze_fusion_ros.eye.pupil.ellipse import Ellipse
 from gaze_fusion_ros.eye.pupil.hough import dark_circles
 from gaze_fusion_ros.eye.pupil.outline import Pyramid, trace
-from gaze_fusion_ros.eye.pupil.rays import RIM
 from gaze_fusion_ros.samples import Pupil
+
+MIN_CONFIDENCE = 0.5
+"""A pupil is reported when it is more likely right than wrong."""
+_SURE = 0.95
+"""No other candidate is tried after one as good as this."""
+_MIN_SIDE_PX = 32
+_MAX_ASPECT = 3
+"""A longer image is a strip, or several cameras side by side."""
+_MEMORY_NS = 500_000_000
+"""Longer than a blink, after which the pupil is usually where it was."""
+_SEARCH_PERIOD_NS = 500_000_000
+"""The whole image is searched this often, so that no look-alike is followed for longer."""
+_IRIS_RATIO = 1.5
+"""An outline that holds a pupil, and is this much larger, is its iris."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Candidate:
+    ellipse: Ellipse
+    confidence: float
+
+    def is_iris_of(self, other: "_Candidate") -> bool:
+        return (
+            self.ellipse.radius > _IRIS_RATIO * other.ellipse.radius
+            and math.dist(self.ellipse[:2], other.ellipse[:2]) < self.ellipse.semi_minor
+        )
+
+    def as_pupil(self) -> Pupil:
+        x, y, major, minor, angle = self.ellipse
+        return Pupil((x, y), (2 * major, 2 * minor), math.degrees(angle) % 180, self.confidence)
 
 
 def find_pupil(grey: Image) -> Pupil | None:
-    """Return the pupil in an infrared image of one eye, or None if there is none to see."""
-    image = Pyramid(np.ascontiguousarray(grey))
-    for guess in dark_circles(image.grey):
-        outline = trace(image, guess)
-        if outline and (support := float(np.mean(abs(outline.edges - RIM) < 0.8))) > 0.7:
-            x, y, major, minor, angle = outline.ellipse
-            return Pupil((x, y), (2 * major, 2 * minor), math.degrees(angle) % 180, support)
-    return None
+    """Return the pupil in a grey infrared image of one eye, or None if there is none to see.
+
+    Raises:
+        BadMessageError: The image's shape is not that of an eye camera's.
+    """
+    found = _search(_checked(grey), None)
+    return found.as_pupil() if found else None
 
 
 class PupilTracker:
-    """Follows one eye's pupil."""
+    """Follows one eye's pupil. Every answer is measured in its own frame, so none lags."""
 
-    def update(self, stamp_ns: int, grey: Image) -> Pupil | None:  # noqa: ARG002
-        """Return the pupil in the next frame."""
-        return find_pupil(grey)
+    def __init__(self) -> None:
+        self._last: Ellipse | None = None
+        self._shape: tuple[int, ...] = ()
+        self._seen_ns = self._searched_ns = 0
+        _load_compiled_code()
+
+    def update(self, stamp_ns: int, grey: Image) -> Pupil | None:
+        """Return the pupil in the next frame. See `find_pupil`."""
+        image = _checked(grey)
+        if grey.shape != self._shape or not 0 <= stamp_ns - self._seen_ns <= _MEMORY_NS:
+            self._last, self._shape = None, grey.shape
+        found = _measure(image, self._last) if self._last else None
+        is_due = stamp_ns - self._searched_ns >= _SEARCH_PERIOD_NS
+        if found is None or found.confidence < _SURE or is_due:
+            found, self._searched_ns = _search(image, found), stamp_ns
+        if found is None:
+            return None
+        self._last, self._seen_ns = found.ellipse, stamp_ns
+        return found.as_pupil()
+
+
+def _search(image: Pyramid, followed: _Candidate | None) -> _Candidate | None:
+    candidates = [followed] if followed else []
+    for guess in dark_circles(image.grey):
+        if candidate := _measure(image, guess):
+            candidates.append(candidate)
+            if candidate.confidence >= _SURE:
+                break
+    pupils = [one for one in candidates if not any(map(one.is_iris_of, candidates))]
+    return max(pupils, key=lambda one: one.confidence, default=None)
+
+
+def _measure(image: Pyramid, guess: Ellipse) -> _Candidate | None:
+    outline = trace(image, guess)
+    if outline is None:
+        return None
+    probability = confidence(outline, image)
+    return _Candidate(outline.ellipse, probability) if probability >= MIN_CONFIDENCE else None
+
+
+def _checked(grey: Image) -> Pyramid:
+    height, width = grey.shape
+    if min(width, height) < max(_MIN_SIDE_PX, max(width, height) / _MAX_ASPECT):
+        raise BadMessageError(
+            "not an image of one eye",
+            f"it is {width}x{height} pixels. Crop it to one eye, with sides of at least "
+            f"{_MIN_SIDE_PX} pixels that differ by a factor of {_MAX_ASPECT} at most.",
+        )
+    return Pyramid(np.ascontiguousarray(grey))
+
+
+def _load_compiled_code() -> None:
+    """Find a drawn spot, so that the first real frame does not wait for numba."""
+    spot = np.full((64, 64), 128, np.uint8)
+    cv2.circle(spot, (32, 32), 6, (0,), cv2.FILLED)
+    find_pupil(spot)

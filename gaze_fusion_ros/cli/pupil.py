@@ -1,0 +1,64 @@
+"""`gaze-fusion pupil`."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
+
+if TYPE_CHECKING:
+    from gaze_fusion_ros.samples import Pupil
+
+_IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+
+
+def pupil(
+    files: Annotated[
+        list[Path],
+        typer.Argument(metavar="IMAGE...|VIDEO", help="Infrared images or a video of one eye."),
+    ],
+) -> None:
+    """Print the pupil in each image, or each frame of a video, as a line of JSON.
+
+    Images are independent of each other. A video is tracked from frame to frame.
+    """
+    for path in files:
+        try:
+            for frame, found in enumerate(_pupils(path)):
+                print(json.dumps({"file": str(path), "frame": frame, **_record(found)}))
+        except BadMessageError as error:
+            raise GazeFusionError(f"{path} is {error}") from error
+
+
+def _pupils(path: Path) -> Iterator[Pupil | None]:
+    import cv2
+    import numpy as np
+
+    from gaze_fusion_ros.adapters.eye_video import read_eye_video
+    from gaze_fusion_ros.adapters.image_files import read_image
+    from gaze_fusion_ros.eye.pupil.tracker import PupilTracker, find_pupil
+
+    # Waking other threads costs more than filtering an image this small.
+    cv2.setNumThreads(1)
+    if path.suffix.lower() in _IMAGE_SUFFIXES:
+        yield find_pupil(np.asarray(cv2.cvtColor(read_image(path), cv2.COLOR_BGR2GRAY)))
+    else:
+        tracker = PupilTracker()
+        for frame in read_eye_video(path):
+            yield tracker.update(frame.stamp_ns, frame.grey)
+
+
+def _record(found: Pupil | None) -> dict[str, object]:
+    if found is None:
+        return {"center": None, "axes": None, "angle_deg": None, "confidence": 0.0}
+    return {
+        "center": [round(value, 2) for value in found.center_px],
+        "axes": [round(value, 2) for value in found.axes_px],
+        "angle_deg": round(found.angle_deg, 1),
+        "confidence": round(found.confidence, 3),
+    }

@@ -1,0 +1,76 @@
+"""The probability that an outline is the pupil's, by logistic regression on what its rays show."""
+
+import math
+import operator
+from typing import NamedTuple
+
+import numpy as np
+
+from gaze_fusion_ros.eye.pupil.outline import Outline, Pyramid
+from gaze_fusion_ros.eye.pupil.rays import RAYS, RIM
+
+_QUANTILES = np.array([0, 1, RAYS // 2])
+_INSIDE, _OUTSIDE, _IRIS = RIM - 4, RIM + 4, RIM + 9
+"""Samples clear of the rim's blur on either side, and one well into the iris."""
+_ON_RIM, _EXACTLY_ON_RIM = 1.0, 0.4
+"""In samples."""
+_USUAL_RADIUS = 0.07
+"""As a share of the image's side."""
+_BLACK = 10
+"""Grey levels added to a divisor, since a ratio of levels near black is noise."""
+
+
+class Evidence(NamedTuple):
+    """What tells a pupil from an iris, mascara, a shadow or the slit of a closing eye."""
+
+    support: float
+    """The share of rays with an edge on the ellipse."""
+    exact_support: float
+    darker_inside: float
+    """An iris has a darker spot inside it."""
+    enclosed: float
+    """How far the darkest thing round it is above it. A lash line runs on."""
+    darker_elsewhere: float
+    roundness: float
+    small: float
+    large: float
+
+
+_WEIGHTS = Evidence(
+    support=4.87,
+    exact_support=6.06,
+    darker_inside=-13.13,
+    enclosed=3.68,
+    darker_elsewhere=-8.23,
+    roundness=3.47,
+    small=-2.67,
+    large=-2.9,
+)
+_BIAS = -6.88
+"""Both are printed by `python -m benchmarks.pupil fit`."""
+
+
+def confidence(outline: Outline, image: Pyramid) -> float:
+    """Return the probability that this is a pupil, with its centre in the right place."""
+    log_odds = _BIAS + sum(map(operator.mul, _WEIGHTS, evidence(outline, image)))
+    return 0.5 + 0.5 * math.tanh(log_odds / 2)
+
+
+def evidence(outline: Outline, image: Pyramid) -> Evidence:
+    """Measure an outline."""
+    lowest, second, median = np.sort(outline.levels, axis=0)[_QUANTILES].tolist()
+    core = median[RIM // 2]
+    contrast = max(median[_OUTSIDE] - core, 1.0)
+    off_rim = np.abs(outline.edges - RIM)
+    size = math.log(outline.ellipse.radius / math.sqrt(image.grey.size) / _USUAL_RADIUS)
+    darkest_outside = min(lowest[_OUTSIDE : _IRIS + 1])
+    return Evidence(
+        support=int(np.count_nonzero(off_rim < _ON_RIM)) / RAYS,
+        exact_support=int(np.count_nonzero(off_rim < _EXACTLY_ON_RIM)) / RAYS,
+        darker_inside=(core - min(second[: _INSIDE + 1])) / (core + _BLACK),
+        enclosed=min(max((darkest_outside - core) / contrast, 0.0), 1.0),
+        darker_elsewhere=math.sqrt(image.share_darker_than(core)),
+        roundness=outline.ellipse.semi_minor / outline.ellipse.semi_major,
+        small=min(size, 0.0) ** 2,
+        large=max(size, 0.0) ** 2,
+    )
