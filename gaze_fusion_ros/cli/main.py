@@ -7,6 +7,8 @@ import typer
 
 from gaze_fusion_ros.cli.detect import detect
 from gaze_fusion_ros.cli.doctor import doctor
+from gaze_fusion_ros.cli.events import events
+from gaze_fusion_ros.cli.import_ import import_
 from gaze_fusion_ros.cli.inspect import inspect
 from gaze_fusion_ros.cli.models import models
 from gaze_fusion_ros.cli.play import play
@@ -23,8 +25,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (replay, run, play, inspect, detect, pupil, settings, doctor):
+for command in (replay, run, play, inspect, detect, pupil, events, settings, doctor):
     app.command()(command)
+app.command("import")(import_)
 app.add_typer(models, name="models")
 
 

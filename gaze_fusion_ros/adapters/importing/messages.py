@@ -1,0 +1,79 @@
+"""The input messages that an import makes, serialised."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import cv2
+import numpy as np
+
+from gaze_fusion_ros.adapters.bags.codec import standard_types
+from gaze_fusion_ros.adapters.bags.storage import Record
+from gaze_fusion_ros.adapters.importing.bag_writer import Schema
+from gaze_fusion_ros.adapters.message_parts import Parts
+from gaze_fusion_ros.adapters.standard_outputs import camera_info_message
+from gaze_fusion_ros.arrays import Floats, Image
+from gaze_fusion_ros.geometry.camera import Lens
+from gaze_fusion_ros.geometry.rigid import Rigid
+
+_JPEG_QUALITY = 92
+_PARTS = Parts(standard_types().types, np.asarray)
+
+
+def schema(kind: str) -> Schema:
+    """Describe a type with a name such as `std_msgs/Header`."""
+    return Schema.of(kind.replace("/", "/msg/"), standard_types())
+
+
+def camera_schemas(namespace: str) -> dict[str, Schema]:
+    """Return the topics of `camera_records`."""
+    return {
+        f"{namespace}/camera_info": schema("sensor_msgs/CameraInfo"),
+        f"{namespace}/image/compressed": schema("sensor_msgs/CompressedImage"),
+    }
+
+
+def camera_records(
+    namespace: str, frame: str, lens: Lens, stamp_ns: int, image: Image
+) -> list[Record]:
+    """Return a CameraInfo and a JPEG image, as a camera's driver sends them."""
+    header = _PARTS.header(stamp_ns, frame)
+    jpeg = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1].ravel()
+    info = replace(camera_info_message(_PARTS, lens), header=header)
+    compressed = _PARTS["sensor_msgs/CompressedImage"](header, "bgr8; jpeg compressed bgr8", jpeg)
+    return [
+        _record(f"{namespace}/camera_info", stamp_ns, info),
+        _record(f"{namespace}/image/compressed", stamp_ns, compressed),
+    ]
+
+
+def transform_record(topic: str, parent: str, child: str, stamp_ns: int, place: Rigid) -> Record:
+    """Return a TFMessage with one transform."""
+    transform = _PARTS["geometry_msgs/Transform"](
+        _PARTS.vector(*place.translation), _PARTS.quaternion(place.rotation)
+    )
+    header = _PARTS.header(stamp_ns, parent)
+    stamped = _PARTS["geometry_msgs/TransformStamped"](header, child, transform)
+    return _record(topic, stamp_ns, _PARTS["tf2_msgs/TFMessage"]([stamped]))
+
+
+def gaze_record(topic: str, frame: str, stamp_ns: int, gaze: Floats) -> Record:
+    """Return a PointStamped for a pixel, or a GazeSample for a direction. NaN is lost gaze."""
+    header = _PARTS.header(stamp_ns, frame)
+    if len(gaze) == 2:
+        message = _PARTS["geometry_msgs/PointStamped"](header, _PARTS.point(*gaze))
+    else:
+        is_valid = bool(np.isfinite(gaze).all())
+        message = _PARTS["gaze_fusion_msgs/GazeSample"](
+            header=header,
+            is_valid=is_valid,
+            origin=_PARTS.point(),
+            direction=_PARTS.vector(*gaze) if is_valid else _PARTS.vector(),
+            sigma_deg=0.0,
+        )
+    return _record(topic, stamp_ns, message)
+
+
+def _record(topic: str, stamp_ns: int, message: Any) -> Record:
+    return Record(stamp_ns, topic, standard_types().serialize_cdr(message, message.__msgtype__))

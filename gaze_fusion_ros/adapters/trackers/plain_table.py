@@ -1,0 +1,123 @@
+"""A table with named columns of time and gaze, such as D-Lab exports for Dikablis glasses."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from gaze_fusion_ros.adapters.trackers.recording import Clip, NominalLens, Recording
+from gaze_fusion_ros.adapters.trackers.table import Column, Table, plain_name
+from gaze_fusion_ros.adapters.trackers.video import Video
+from gaze_fusion_ros.arrays import Floats
+from gaze_fusion_ros.errors import GazeFusionError
+
+_UNKNOWN_LENS = NominalLens("a typical scene camera", (1920, 1080), 82, is_fisheye=False)
+_UNITS_NS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+_TIME = ("rec_time", r"(gaze_)?(t|time|time_?stamp|stamp)(_(s|sec|seconds|ms|us|ns))?", "utc")
+# For each axis, the first pattern that fits any column decides.
+_X, _Y = (
+    (
+        rf".*_original_gaze_gaze_{axis}",
+        rf"(.*_)?gaze_?(point_|pos_|position_)?{axis}(_px|_pixels?|_deg)?",
+        rf"(gaze_)?{angle}(_deg)?",
+        rf"{axis}(_px|_pixels?|_deg)?",
+    )
+    for axis, angle in (("x", "azimuth"), ("y", "elevation"))
+)
+_IN_DEGREES = re.compile(r".*_deg(rees)?|.*(azimuth|elevation)")
+_RATES_HZ = 2, 600  # Less than a factor of 1000 apart, so that at most one unit fits.
+_UNIX_FROM_NS = 10**18  # 2001. No recording's own clock has run that long.
+_SHARES_WITHIN = 3.0
+_NAME_THEM = "Name the columns with --columns TIME,X,Y."
+
+
+def read_plain_table(table: Table, titles: Sequence[str], scene_video: Path | None) -> Recording:
+    """Read the columns with these titles, or without any, those whose names say what they hold."""
+    names = [plain_name(title) for title in titles] or [
+        _find(table, what, patterns)
+        for what, patterns in (("the time", _TIME), ("gaze x", _X), ("gaze y", _Y))
+    ]
+    extras = [name for name in ("confidence", "utc") if name in table.names]
+    times, x, y, *rest = table.columns(*names, *extras)
+    extra = {name: column.numbers() for name, column in zip(extras, rest, strict=True)}
+    unit = _time_unit(times)
+    stamps_ns, gaze = times.stamps_ns(_UNITS_NS[unit]), np.column_stack([x.numbers(), y.numbers()])
+    in_degrees = bool(_IN_DEGREES.fullmatch(names[1]))
+    if not in_degrees:
+        _check_pixels(gaze, x)
+        gaze[(gaze == 0).all(axis=1)] = np.nan
+
+    zero_ns, to_unix_ns = 0, None
+    if len(stamps_ns) and stamps_ns.min() > _UNIX_FROM_NS:
+        zero_ns, to_unix_ns = int(stamps_ns.min()), 0
+    elif "utc" in extra and np.isfinite(extra["utc"]).any():
+        to_unix_ns = round(float(np.nanmedian(extra["utc"] * 1e6 - stamps_ns)))
+    # D-Lab has a row for each sample of any sensor, so an empty cell is no loss of gaze.
+    rows = x.is_filled() if "rec_time" in table.names else slice(None)
+    meaning = "degrees to the right and up" if in_degrees else "pixels from the top left"
+    return Recording(
+        "Table",
+        stamps_ns[rows],
+        gaze[rows],
+        "degree" if in_degrees else "pixel",
+        [_UNKNOWN_LENS],
+        confidence=extra["confidence"][rows] if "confidence" in extra else None,
+        clips=[Clip.starting(Video(scene_video), zero_ns)] if scene_video else [],
+        zero_ns=zero_ns,
+        to_unix_ns=to_unix_ns,
+        notes=[f"Time is {times.title}, in {unit}. Gaze is {x.title} and {y.title}, in {meaning}."],
+    )
+
+
+def _find(table: Table, what: str, patterns: Sequence[str]) -> str:
+    for pattern in patterns:
+        fitting = [name for name in table.names if re.fullmatch(pattern, name)]
+        if len(fitting) == 1:
+            return fitting[0]
+        if fitting:
+            raise GazeFusionError(
+                f"Several columns of {table.path} could be {what}: {', '.join(fitting)}. "
+                + _NAME_THEM
+            )
+    if any(name.endswith("pupil_x") for name in table.names) and what != "the time":
+        raise GazeFusionError(
+            f"{table.path} has the pupils' places in the eye cameras, but no gaze. In D-Lab, "
+            "export the scene camera's Gaze X and Gaze Y as well."
+        )
+    found = ", ".join(table.titles)
+    if not found.isprintable() or len(table.titles) < 3:
+        raise GazeFusionError(
+            f"{table.path} is no tracker's recording, and no table of time and gaze. Give the "
+            "recording's folder, or a CSV file with a header such as time_s,gaze_x,gaze_y."
+        )
+    raise GazeFusionError(f"No column of {table.path} is named as {what}: {found}. {_NAME_THEM}")
+
+
+def _time_unit(times: Column) -> str:
+    """Return the unit that the title names, or the one in which the rate is an eye tracker's."""
+    named = plain_name(times.title).rpartition("_")[2]
+    if named in _UNITS_NS:
+        return named
+    if len(times.cells) < 2 or named in ("sec", "seconds") or ":" in times.cells[0]:
+        return "s"
+    steps = np.diff(np.unique(times.numbers()))
+    step = float(np.median(steps)) if len(steps) else 0.0
+    for unit, unit_ns in _UNITS_NS.items():
+        if 1 / _RATES_HZ[1] <= step * unit_ns / 1e9 <= 1 / _RATES_HZ[0]:
+            return unit
+    raise GazeFusionError(
+        f"{times.title} in {times.path} rises in steps of {step:g}, which does not tell its unit. "
+        "Rename the column to time_s, time_ms, time_us or time_ns."
+    )
+
+
+def _check_pixels(gaze: Floats, x: Column) -> None:
+    reach = np.abs(gaze[np.isfinite(gaze) & (gaze != 0)])
+    if len(reach) and np.median(reach) < _SHARES_WITHIN:
+        raise GazeFusionError(
+            f"{x.title} in {x.path} is too small for pixels, and looks like shares of the image's "
+            "size. Give pixels from the top left, or azimuth_deg and elevation_deg."
+        )

@@ -1,0 +1,93 @@
+"""A recording of Pupil Capture: gaze in `.pldata`, and the files round it."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any
+
+import msgpack
+import numpy as np
+
+from gaze_fusion_ros.adapters.trackers.recording import (
+    Clip,
+    NominalLens,
+    Recording,
+    checked_lens,
+    seconds_as_ns,
+)
+from gaze_fusion_ros.adapters.trackers.video import Video
+from gaze_fusion_ros.arrays import Floats
+from gaze_fusion_ros.geometry.camera import Lens
+
+# The wide-angle lens. Each angle gives the vendor's default calibration near the middle.
+CORE_LENSES = (
+    NominalLens("Pupil Core", (1280, 720), 93, is_fisheye=True),
+    NominalLens("Pupil Core", (1920, 1080), 137, is_fisheye=True),
+    NominalLens("Pupil Core", (640, 480), 94, is_fisheye=True),
+)
+_INFO = "info.player.json"
+_MODELS = {"fisheye": "equidistant", "radial": "plumb_bob"}
+
+
+def read_pupil_core(path: Path) -> Recording:
+    """Read a `.pldata` file of gaze."""
+    with path.open("rb") as file:
+        stream = msgpack.Unpacker(file)
+        data = (_unpacked(packed) for topic, packed in stream if topic.startswith("gaze"))
+        rows = [(each["timestamp"], each["confidence"], *each["norm_pos"]) for each in data]
+        is_cut = stream.tell() < path.stat().st_size
+    table, folder = np.array(rows, float).reshape(-1, 4), recording_folder(path)
+    videos = sorted([*folder.glob("world*.mp4"), *folder.glob("world*.mjpeg")])
+    times = {video: folder / f"{video.stem}_timestamps.npy" for video in videos}
+    return Recording(
+        "Pupil Core",
+        seconds_as_ns(table[:, 0]),
+        from_top_left(table[:, 2:]),
+        "share",
+        CORE_LENSES,
+        lenses_in(folder),
+        confidence=table[:, 1],
+        clips=[
+            Clip(Video(video), seconds_as_ns(np.load(file)))
+            for video, file in times.items()
+            if file.exists()
+        ],
+        to_unix_ns=to_unix_ns(folder),
+        notes=[f"{path.name} is cut short, and is read up to there."] if is_cut else [],
+    )
+
+
+def recording_folder(path: Path) -> Path:
+    """Return the recording of a file. Exports and gaze mapped afterwards lie two folders down."""
+    folder = path.absolute().parent
+    is_inside = folder.parent.name in ("exports", "offline_data")
+    return folder.parents[1] if is_inside else folder
+
+
+def from_top_left(norm_pos: Floats) -> Floats:
+    """Return shares of the image. Pupil counts them from the bottom left."""
+    return norm_pos * [1, -1] + [0, 1]
+
+
+def lenses_in(folder: Path) -> list[Lens]:
+    """Return the scene camera's calibrations."""
+    path = folder / "world.intrinsics"
+    entries = _unpacked(path.read_bytes()).values() if path.exists() else ()
+    return [
+        checked_lens(each["resolution"], each["camera_matrix"], each["dist_coefs"], model)
+        for each in entries
+        if isinstance(each, dict) and (model := _MODELS.get(each["cam_type"]))
+    ]
+
+
+def to_unix_ns(folder: Path) -> int | None:
+    """Return how far the computer's clock was ahead of the tracker's."""
+    if not (folder / _INFO).exists():
+        return None
+    info = json.loads((folder / _INFO).read_bytes())
+    return int(seconds_as_ns(info["start_time_system_s"] - info["start_time_synced_s"]))
+
+
+def _unpacked(packed: bytes) -> Any:
+    return msgpack.unpackb(packed, strict_map_key=False)  # Old maps have the eye's id as a key.
