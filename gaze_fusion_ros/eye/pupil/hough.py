@@ -33,6 +33,8 @@ _HALVING_LEVELS = 40.0
 """A circle whose centre is this far above the image's darkest level counts half."""
 _TWIN_RATIO = 1.7
 """Overlapping circles whose radii differ by less are one. An iris and its pupil differ by more."""
+_MIN_STRENGTH = 0.6
+"""Pupils reach about 3, and 0.9 at the least. Most circles on a closed eye stay below this."""
 _GUESSES = 6
 
 
@@ -54,7 +56,7 @@ def dark_circles(grey: Image) -> list[Ellipse]:
             0.0,
         )
         for x, y, radius, strength in circles.tolist()
-        if strength > 0
+        if strength > _MIN_STRENGTH
     ]
 
 

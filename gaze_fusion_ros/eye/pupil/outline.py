@@ -15,7 +15,8 @@ _MAX_RADIUS_PX = 16
 _MIN_RADIUS_PX = 2.0
 _MIN_ROUNDNESS = 0.3
 """Width over length, as seen from 72° off the pupil's axis."""
-_SURVEY_ROWS = 48
+_GLINT = np.ones((5, 5), np.uint8)
+"""Bright spots smaller than this are taken out. Rays that meet a larger one are outliers."""
 _ROUGH_TOLERANCE, _TOLERANCE = 0.15, 0.08
 """How far an edge may lie from the first fit and from the later ones, in radii."""
 _SETTLED = 0.04
@@ -30,12 +31,6 @@ class Pyramid:
     def __init__(self, grey: Image) -> None:
         self.grey = grey
         self._smooth: dict[int, Image] = {}
-        stride = 1 + len(grey) // _SURVEY_ROWS
-        self._survey = grey[::stride, ::stride].copy()
-
-    def share_darker_than(self, level: float) -> float:
-        """Return the share of the image that is darker than a grey level."""
-        return int(np.count_nonzero(self._survey < int(level))) / self._survey.size
 
     def rays(self, ellipse: Ellipse) -> Floats:
         """Return the grey levels on the rays of an ellipse."""
@@ -44,7 +39,8 @@ class Pyramid:
             image = self.grey
             for _ in range(level):
                 image = np.asarray(cv2.pyrDown(image))
-            self._smooth[level] = np.asarray(cv2.GaussianBlur(image, (3, 3), 0))
+            without_glints = cv2.morphologyEx(image, cv2.MORPH_OPEN, _GLINT)
+            self._smooth[level] = np.asarray(cv2.GaussianBlur(without_glints, (3, 3), 0))
         return unwrap(self._smooth[level], *ellipse.scaled(0.5**level))
 
 

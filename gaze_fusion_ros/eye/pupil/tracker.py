@@ -14,8 +14,8 @@ from gaze_fusion_ros.eye.pupil.hough import dark_circles
 from gaze_fusion_ros.eye.pupil.outline import Pyramid, trace
 from gaze_fusion_ros.samples import Pupil
 
-MIN_CONFIDENCE = 0.5
-"""A pupil is reported when it is more likely right than wrong."""
+MIN_CONFIDENCE = 0.6
+"""Less sure outlines are mostly of closing eyes. Pupil Core draws the line at the same value."""
 _SURE = 0.95
 """No other candidate is tried after one as good as this."""
 _MIN_SIDE_PX = 32
@@ -94,7 +94,7 @@ def _measure(image: Pyramid, guess: Ellipse) -> _Candidate | None:
     outline = trace(image, guess)
     if outline is None:
         return None
-    probability = confidence(outline, image)
+    probability = confidence(outline, image.grey)
     return _Candidate(outline.ellipse, probability) if probability >= MIN_CONFIDENCE else None
 
 
