@@ -64,13 +64,13 @@ def draw_road_users(canvas: Canvas, camera: Camera, result: FrameResult, zoom: F
         weight = 4 if figure.is_warned_of else 1 if is_hidden else 2
         dash_px = (_DASH + 2 * weight) * canvas.point_px
         canvas.strokes(_outline(box, _attention(figure.user), dash_px), figure.colour, weight)
-    middles = [tuple(box.mean(axis=0).tolist()) for _, box, _ in boxed]
+    middles = [[box.mean(axis=0).tolist()] * 2 for _, box, _ in boxed]
     for figure, box, is_hidden in boxed:
         user, kept_clear = figure.user, [] if figure.is_warned_of else middles
         name = f"{user.label.text} {user.id}, {'' if user.seen else '~'}{_range_m(user):.0f} m"
         label = Label(name, figure.colour, SIGNS[_attention(user)])
-        if is_hidden or not _place(canvas, label, box, kept_clear, figure.covers.tolist()):
-            _place(canvas, replace(label, text=str(user.id)), box, kept_clear, [])
+        if is_hidden or not _place(canvas, label, box, kept_clear + figure.covers.tolist()):
+            _place(canvas, replace(label, text=str(user.id)), box, kept_clear)
 
 
 def _figures(result: FrameResult, zoom: Floats, last_pixel: tuple[int, int]) -> Iterator[_Figure]:
@@ -129,21 +129,16 @@ def _outline(box: Floats, attention: Attention, dash_px: float) -> list[Floats]:
     return dashes
 
 
-def _place(
-    canvas: Canvas, label: Label, box: Floats, middles: list[Point], covers: list[list[Point]]
-) -> bool:
-    """Put a label beside its box: over no middle, and on no cover, whose label it would seem."""
+def _place(canvas: Canvas, label: Label, box: Floats, kept_clear: list[list[Point]]) -> bool:
+    """Put a label beside its box and off some others, if it has room."""
     (left, top), (right, bottom) = box.tolist()
     (width, height), gap = canvas.measure(label), 3 * canvas.point_px
     corners = [
         (x, y)
         for y in (top - height - gap, bottom + gap, top - 2 * height - gap - 1)
         for x in (left, right - width)
-        if not any(_holds((x, y), (x + width, y + height), middle) for middle in middles)
-        and not any(_holds(low, high, (x + width / 2, y + height / 2)) for low, high in covers)
+        if not any(
+            x1 - width < x < x2 and y1 - height < y < y2 for (x1, y1), (x2, y2) in kept_clear
+        )
     ]
     return canvas.place(label, corners) is not None
-
-
-def _holds(low: Point, high: Point, point: Point) -> bool:
-    return low[0] < point[0] < high[0] and low[1] < point[1] < high[1]
