@@ -28,11 +28,15 @@ def pupil(
     Images are independent of each other. A video is tracked from frame to frame.
     """
     for path in files:
-        try:
-            for frame, found in enumerate(_pupils(path)):
-                print(json.dumps({"file": str(path), "frame": frame, **_record(found)}))
-        except BadMessageError as error:
-            raise GazeFusionError(f"{path} is {error}") from error
+        _print_pupils(path)
+
+
+def _print_pupils(path: Path) -> None:
+    try:
+        for frame, found in enumerate(_pupils(path)):
+            print(json.dumps({"file": str(path), "frame": frame, **_record(found)}))
+    except BadMessageError as error:
+        raise GazeFusionError(f"{path} is {error}") from error
 
 
 def _pupils(path: Path) -> Iterator[Pupil | None]:

@@ -42,16 +42,16 @@ class Evidence(NamedTuple):
 
 
 _WEIGHTS = Evidence(
-    support=5.23,
-    exact_support=5.65,
-    darker_inside=-8.15,
-    enclosed=3.68,
-    darker_nearby=-7.35,
-    roundness=3.38,
-    small=-2.15,
-    large=-3.19,
+    support=5.18,
+    exact_support=5.73,
+    darker_inside=-8.04,
+    enclosed=3.69,
+    darker_nearby=-7.4,
+    roundness=3.3,
+    small=-2.13,
+    large=-3.22,
 )
-_BIAS = -7.75
+_BIAS = -7.7
 """Both are printed by `python -m benchmarks.pupil fit`."""
 
 

@@ -9,7 +9,7 @@ import math
 import cv2
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats, Image
+from gaze_fusion_ros.arrays import Floats, Image, Ints
 from gaze_fusion_ros.eye.pupil.compiled import compiled
 from gaze_fusion_ros.eye.pupil.ellipse import Ellipse
 
@@ -44,8 +44,8 @@ def dark_circles(grey: Image) -> list[Ellipse]:
     scale = _SIDE_PX / math.sqrt(width * height)
     size = round(width * scale), round(height * scale)
     smooth = guided_filter(np.asarray(cv2.resize(grey, size, interpolation=cv2.INTER_AREA)))
-    dx, dy = cv2.spatialGradient(smooth)
-    edges = cv2.Canny(dx, dy, *_CANNY_THRESHOLDS, L2gradient=True)
+    dx, dy = map(np.asarray, cv2.spatialGradient(smooth))
+    edges = np.asarray(cv2.Canny(dx, dy, *_CANNY_THRESHOLDS, L2gradient=True), np.uint8)
     circles = _peaks(_votes(edges, dx, dy), smooth)
     return [
         Ellipse(
@@ -71,7 +71,7 @@ def guided_filter(grey: Image) -> Image:
 
 
 @compiled
-def _votes(edges: Image, dx: Image, dy: Image) -> Floats:
+def _votes(edges: Image, dx: Ints, dy: Ints) -> Floats:
     """Return, for each layer and cell, the count of votes and the sum of their directions."""
     height, width = edges.shape
     votes = np.zeros((len(_RADII_PX), height // 2 + 3, width // 2 + 3, 3), np.float32)

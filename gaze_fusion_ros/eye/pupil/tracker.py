@@ -11,7 +11,8 @@ from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.eye.pupil.confidence import confidence
 from gaze_fusion_ros.eye.pupil.ellipse import Ellipse
 from gaze_fusion_ros.eye.pupil.hough import dark_circles
-from gaze_fusion_ros.eye.pupil.outline import Pyramid, trace
+from gaze_fusion_ros.eye.pupil.lids import is_under_lid
+from gaze_fusion_ros.eye.pupil.outline import Outline, Pyramid, trace
 from gaze_fusion_ros.samples import Pupil
 
 MIN_CONFIDENCE = 0.6
@@ -31,8 +32,12 @@ _IRIS_RATIO = 1.5
 
 @dataclass(frozen=True, slots=True)
 class _Candidate:
-    ellipse: Ellipse
+    outline: Outline
     confidence: float
+
+    @property
+    def ellipse(self) -> Ellipse:
+        return self.outline.ellipse
 
     def is_iris_of(self, other: "_Candidate") -> bool:
         return (
@@ -46,13 +51,15 @@ class _Candidate:
 
 
 def find_pupil(grey: Image) -> Pupil | None:
-    """Return the pupil in a grey infrared image of one eye, or None if there is none to see.
+    """Return the pupil in a grey infrared image of one eye, or None if it is not open.
+
+    A lid on the pupil counts as a blink, since one image cannot show that it is anything else.
 
     Raises:
         BadMessageError: The image's shape is not that of an eye camera's.
     """
     found = _search(_checked(grey), None)
-    return found.as_pupil() if found else None
+    return found.as_pupil() if found and not is_under_lid(found.outline) else None
 
 
 class PupilTracker:
@@ -65,7 +72,11 @@ class PupilTracker:
         _load_compiled_code()
 
     def update(self, stamp_ns: int, grey: Image) -> Pupil | None:
-        """Return the pupil in the next frame. See `find_pupil`."""
+        """Return the pupil in the next frame, also where a lid hides a part of it.
+
+        Raises:
+            BadMessageError: The image's shape is not that of an eye camera's.
+        """
         image = _checked(grey)
         if grey.shape != self._shape or not 0 <= stamp_ns - self._seen_ns <= _MEMORY_NS:
             self._last, self._shape = None, grey.shape
@@ -95,7 +106,7 @@ def _measure(image: Pyramid, guess: Ellipse) -> _Candidate | None:
     if outline is None:
         return None
     probability = confidence(outline, image.grey)
-    return _Candidate(outline.ellipse, probability) if probability >= MIN_CONFIDENCE else None
+    return _Candidate(outline, probability) if probability >= MIN_CONFIDENCE else None
 
 
 def _checked(grey: Image) -> Pyramid:
