@@ -1,24 +1,34 @@
-"""Tells fixation, pursuit and saccade apart from past samples alone, at any sampling rate."""
+"""Tells fixation, pursuit, saccade and loss apart, live or in a recording, at any sampling rate."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Bools, Floats
+from gaze_fusion_ros.arrays import Floats, Ints
+from gaze_fusion_ros.eye import saccades
+from gaze_fusion_ros.eye.saccades import Points
 from gaze_fusion_ros.results import GazeEvent
 
-# Speed is judged over at least this long, because from one fast sample to the next it is all noise.
-_BASELINE_S = 0.015
-# A step is a saccade if it exceeds the tracker's jitter plus what the fastest pursuit covers.
-_JITTER_RAD = math.radians(1.8)
-_FASTEST_PURSUIT_RPS = math.radians(30)
-# Fixations drift more slowly than this.
+# Fixations drift more slowly than this, and less far.
 _SLOWEST_PURSUIT_RPS = math.radians(3)
-# Over a shorter time, a slope cannot be told from noise.
-_SHORTEST_PURSUIT_S = 0.1
+_LEAST_PURSUIT_RAD = math.radians(0.7)
+# A slope counts from this many standard errors, and from enough samples to know that error.
+_SLOPE_SIGMAS = 3
+_FEWEST_FOR_SLOPE = 3
+# A line that misses the newest sample by this much, plus the jitter, has been left by the eye.
+_OFF_LINE_RAD = math.radians(0.3)
+_OFF_LINE_JITTERS = 1.5
+# A recording is looked at as the live pipeline would: the last fixation's worth, once a frame.
+_WINDOW_S = 0.4
+_FRAME_S = 0.1
+# The slowest trackers deliver 8.5 samples a second. In a longer silence the eye is lost.
+_SILENCE_S = 0.15
+
+_KINDS: tuple[GazeEvent, ...] = ("fixation", "pursuit", "saccade", "lost")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -40,48 +50,90 @@ class Event:
     end_s: float
 
 
+def classify(times_s: Floats, directions: Floats) -> EyeMovement:
+    """Judge the newest of some open-eyed samples. Times rise, and end by 0."""
+    jitter_rad = saccades.jitter(saccades.bends(times_s, saccades.as_points(directions)))
+    points = saccades.without_spikes(times_s, directions)
+    (unsteady,) = saccades.is_unsteady(times_s, points, jitter_rad).nonzero()
+    landed = unsteady[-1] if len(unsteady) else 0
+    landed_s = float(times_s[landed]) if len(unsteady) else None
+    if landed_s == times_s[-1]:
+        return EyeMovement("saccade", directions[-1], landed_s)
+    first = landed + bool(len(unsteady))
+    event, point = _follow(times_s[first:], points[first:], jitter_rad)
+    return EyeMovement(event, np.array([point.real, point.imag]), landed_s)
+
+
 def find_events(times_s: Floats, directions_rad: Floats) -> list[Event]:
-    """Return a recording's events. Times rise strictly, and directions are NaN where lost."""
+    """Return a recording's events. Times rise strictly, and directions are NaN where lost.
+
+    A sample's kind depends on nothing that comes more than 50 ms after it.
+    """
     if not len(times_s):
         return []
-    kinds: tuple[GazeEvent, ...] = ("fixation", "saccade", "lost")
-    codes = np.where(np.isnan(directions_rad).any(axis=1), 2, _is_saccade(times_s, directions_rad))
-    starts = np.flatnonzero(np.diff(codes, prepend=-1))
-    ends = np.append(starts[1:], len(codes)) - 1
-    return [
-        Event(kinds[codes[start]], float(times_s[start]), float(times_s[end]))
-        for start, end in zip(starts, ends, strict=True)
-    ]
+    is_open = np.isfinite(directions_rad).all(axis=1)
+    kinds = np.full(len(times_s), _KINDS.index("lost"))
+    if is_open.any():
+        kinds[is_open] = _label(times_s[is_open] - times_s[0], directions_rad[is_open])
+    return _runs(times_s, kinds)
 
 
-def classify(times_s: Floats, directions: Floats) -> EyeMovement:
-    """Fit a straight line to the samples since the last saccade. Times rise, and end by 0."""
-    landed = _last_landing(times_s, directions)
-    landed_s = None if landed is None else float(times_s[landed])
-    if landed == len(times_s) - 1:
-        return EyeMovement("saccade", directions[-1], landed_s)
-    times_s, directions = times_s[landed:], directions[landed:]
-    mean_s, mean = times_s.mean(), directions.mean(axis=0)
-    if times_s[-1] - times_s[0] >= _SHORTEST_PURSUIT_S:
-        offsets_s = times_s - mean_s
-        spread = offsets_s @ offsets_s
-        rate = offsets_s @ directions / spread
-        residuals = directions - mean - offsets_s[:, None] * rate
-        rate_sigma = math.sqrt(
-            np.vdot(residuals, residuals) / max(2 * len(times_s) - 4, 1) / spread
-        )
-        if math.hypot(*rate) > max(_SLOWEST_PURSUIT_RPS, 3 * rate_sigma):
-            return EyeMovement("pursuit", mean - mean_s * rate, landed_s)
-    return EyeMovement("fixation", mean, landed_s)
+def _label(times_s: Floats, directions: Floats) -> Ints:
+    """Return each open-eyed sample's index in `_KINDS`."""
+    oldest = times_s.searchsorted(times_s - _WINDOW_S)
+    starts_frame = np.diff(times_s // _FRAME_S, prepend=-1) > 0
+    bends = saccades.bends(times_s, saccades.as_points(directions))
+    jitters = [saccades.jitter(bends[oldest[n] : n + 1]) for n in np.flatnonzero(starts_frame)]
+    jitters_rad = np.array(jitters)[starts_frame.cumsum() - 1]
+    points = saccades.without_spikes(times_s, directions)
+    unsteady = saccades.is_unsteady(times_s, points, jitters_rad)
+
+    landed = np.maximum.accumulate(np.where(unsteady, np.arange(len(times_s)) + 1, 0))
+    is_judged = ~unsteady & (starts_frame | np.append(False, unsteady[:-1]))
+    verdicts = [_KINDS.index("fixation")]
+    for n in np.flatnonzero(is_judged):
+        look = slice(max(oldest[n], landed[n]), n + 1)
+        event, _ = _follow(times_s[look] - times_s[n], points[look], jitters_rad[n])
+        verdicts.append(_KINDS.index(event))
+    kinds: Ints = np.array(verdicts)[is_judged.cumsum()]
+    kinds[unsteady] = _KINDS.index("saccade")
+    kinds[unsteady & saccades.is_reopening(times_s)] = _KINDS.index("lost")
+    return kinds
 
 
-def _is_saccade(times_s: Floats, directions: Floats) -> Bools:
-    earlier = np.maximum(times_s.searchsorted(times_s - _BASELINE_S, side="right") - 1, 0)
-    steps = np.hypot(*(directions - directions[earlier]).T)
-    limits = _JITTER_RAD + _FASTEST_PURSUIT_RPS * (times_s - times_s[earlier])
-    return np.greater(steps, limits)
+def _follow(times_s: Floats, points: Points, jitter_rad: float) -> tuple[GazeEvent, complex]:
+    """Fit a line to a look's samples, and return its kind and where the eye is at time 0."""
+    count = len(times_s)
+    mean_s, mean = float(times_s.sum()) / count, complex(points.sum()) / count
+    if count < _FEWEST_FOR_SLOPE:
+        return "fixation", mean
+    offsets_s = times_s - mean_s
+    spread = float(offsets_s @ offsets_s)
+    rate = complex(offsets_s @ points) / spread
+    residuals = points - mean - offsets_s * rate
+    is_curved = abs(residuals[-1]) > _OFF_LINE_RAD + _OFF_LINE_JITTERS * jitter_rad
+    if is_curved and count >= 2 * _FEWEST_FOR_SLOPE:
+        return _follow(times_s[count // 2 :], points[count // 2 :], jitter_rad)
+    rate_sigma = math.sqrt(np.vdot(residuals, residuals).real / (2 * count - 4) / spread)
+    least_rps = (_LEAST_PURSUIT_RAD + jitter_rad) / (times_s[-1] - times_s[0])
+    if abs(rate) > max(_SLOWEST_PURSUIT_RPS, least_rps, _SLOPE_SIGMAS * rate_sigma):
+        return "pursuit", mean - mean_s * rate
+    return "fixation", mean
 
 
-def _last_landing(times_s: Floats, directions: Floats) -> int | None:
-    (saccades,) = _is_saccade(times_s, directions).nonzero()
-    return int(saccades[-1]) if len(saccades) else None
+def _runs(times_s: Floats, kinds: Ints) -> list[Event]:
+    """Join samples into events. A silence is lost from the sample before it to the one after."""
+    is_silent = np.diff(times_s) > _SILENCE_S
+    starts = np.flatnonzero((np.diff(kinds) != 0) | is_silent) + 1
+    events: list[Event] = []
+
+    def add(kind: GazeEvent, first: int, last: int) -> None:
+        continues = bool(events) and events[-1].kind == kind
+        start_s = events.pop().start_s if continues else float(times_s[first])
+        events.append(Event(kind, start_s, float(times_s[last])))
+
+    for start, stop in pairwise([0, *starts.tolist(), len(kinds)]):
+        if start and is_silent[start - 1]:
+            add("lost", start - 1, start)
+        add(_KINDS[kinds[start]], start, stop - 1)
+    return events
