@@ -42,16 +42,16 @@ class Evidence(NamedTuple):
 
 
 _WEIGHTS = Evidence(
-    support=5.18,
-    exact_support=5.73,
-    darker_inside=-8.04,
-    enclosed=3.69,
-    darker_nearby=-7.4,
-    roundness=3.3,
-    small=-2.13,
-    large=-3.22,
+    support=4.19,
+    exact_support=5.56,
+    darker_inside=-7.95,
+    enclosed=3.58,
+    darker_nearby=-7.16,
+    roundness=3.08,
+    small=-2.52,
+    large=-2.93,
 )
-_BIAS = -7.7
+_BIAS = -6.51
 """Both are printed by `python -m benchmarks.pupil fit`."""
 
 

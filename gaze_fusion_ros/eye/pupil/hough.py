@@ -44,7 +44,7 @@ def dark_circles(grey: Image) -> list[Ellipse]:
     scale = _SIDE_PX / math.sqrt(width * height)
     size = round(width * scale), round(height * scale)
     smooth = guided_filter(np.asarray(cv2.resize(grey, size, interpolation=cv2.INTER_AREA)))
-    dx, dy = map(np.asarray, cv2.spatialGradient(smooth))
+    dx, dy = (np.asarray(slope, np.int16) for slope in cv2.spatialGradient(smooth))
     edges = np.asarray(cv2.Canny(dx, dy, *_CANNY_THRESHOLDS, L2gradient=True), np.uint8)
     circles = _peaks(_votes(edges, dx, dy), smooth)
     return [

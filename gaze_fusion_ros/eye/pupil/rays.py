@@ -21,7 +21,7 @@ _RISE = 0.45
 """The share of the contrast at which a ray has left the pupil."""
 _REACH = 3
 """How far from a fitted outline its edge is sought, and how far an edge's blur goes, in samples."""
-_MIN_STEP, _MAX_STEP = 0.3, 1.8
+_MIN_STEP, _MAX_STEP = 0.3, 1.45
 """A smaller share of the contrast leads onto a lash, and a larger one onto a glint or a lid."""
 _MAX_INSIDE = 0.6
 """An edge that starts from a brighter level is the far side of something else."""

@@ -1,0 +1,119 @@
+import csv
+import math
+from collections import defaultdict
+
+import av
+import cv2
+import numpy as np
+import pytest
+
+from tests.cli.command import fails, json_lines, succeeds
+from tests.eye.drawn_eye import draw_eye
+from tests.reference_data import DATA, needs_reference_data
+
+
+def write_video(path, frames, codec, pixel_format):
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream(codec, rate=60)
+        stream.height, stream.width = frames[0].shape
+        stream.pix_fmt, stream.bit_rate = pixel_format, 4_000_000
+        for grey in frames:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(grey, format="gray")))
+        container.mux(stream.encode())
+
+
+def test_each_image_gets_a_line(tmp_path):
+    opened, closed = tmp_path / "open.PNG", tmp_path / "closed.jpg"
+    cv2.imwrite(str(opened), draw_eye((80.5, 100), axes_px=(32, 22), angle_deg=60))
+    cv2.imwrite(str(closed), draw_eye((80.5, 100), closed=True))
+    assert json_lines(succeeds("pupil", opened, closed)) == [
+        {
+            "file": str(opened),
+            "frame": 0,
+            "center": pytest.approx([80.5, 100], abs=0.5),
+            "axes": pytest.approx([32, 22], abs=1),
+            "angle_deg": pytest.approx(60, abs=3),
+            "confidence": pytest.approx(1, abs=0.05),
+        },
+        {
+            "file": str(closed),
+            "frame": 0,
+            "center": None,
+            "axes": None,
+            "angle_deg": None,
+            "confidence": 0,
+        },
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "pixel_format"),
+    [
+        ("12:30.mp4", "mpeg4", "yuv420p"),
+        ("a.mjpeg", "mjpeg", "yuvj422p"),
+        ("a.avi", "png", "rgb24"),
+    ],
+)
+def test_a_video_is_tracked_through_a_blink(tmp_path, name, codec, pixel_format):
+    frames = [draw_eye((60 + 4 * i, 80), (202, 150), closed=i == 3) for i in range(6)]
+    write_video(tmp_path / name, frames, codec, pixel_format)
+    lines = json_lines(succeeds("pupil", name, cwd=tmp_path))
+    assert [line["frame"] for line in lines] == list(range(6))
+    assert [line["center"] for line in lines] == [
+        None if i == 3 else pytest.approx([60 + 4 * i, 80], abs=0.7) for i in range(6)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("eye.png", b"text", "is not an image, or is damaged"),
+        ("eye.mp4", b"text", "is not an image or a video"),
+        ("eye.avi", b"", "is not an image or a video"),
+        ("eye.mp4", None, "No such file"),
+    ],
+)
+def test_a_bad_file_is_named(tmp_path, name, content, message):
+    if content is not None:
+        (tmp_path / name).write_bytes(content)
+    error = fails("pupil", tmp_path / name)
+    assert name in error
+    assert message in error
+
+
+def test_a_video_that_breaks_off_says_where(tmp_path):
+    path = tmp_path / "eye.avi"
+    write_video(path, [draw_eye((90, 90))] * 5, "png", "rgb24")
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    assert "is damaged after 2 frames" in fails("pupil", path)
+
+
+def test_stacked_cameras_are_refused_with_the_remedy(tmp_path):
+    path = tmp_path / "four.png"
+    cv2.imwrite(str(path), np.vstack([draw_eye((90, 90))] * 4))
+    assert f"{path} is not an image of one eye: it is 192x768 pixels. Crop" in fails("pupil", path)
+
+
+@needs_reference_data
+def test_real_pupils_are_found_and_closed_eyes_are_not():
+    rows = list(csv.DictReader((DATA / "pupils/truth.csv").read_text().splitlines()))
+    output = succeeds("pupil", *(row["filename"] for row in rows), cwd=DATA / "pupils/images")
+    hits, false_pupils = defaultdict(list), []
+    for row, line in zip(rows, json_lines(output), strict=True):
+        if not row["cx"]:
+            false_pupils.append(line["center"] is not None)
+        elif row["blink"] == "0":
+            truth = float(row["cx"]), float(row["cy"])
+            hits[row["sub"]].append(bool(line["center"]) and math.dist(line["center"], truth) <= 3)
+    assert np.concatenate(list(hits.values())).mean() >= 0.985
+    assert min(map(np.mean, hits.values())) >= 0.95
+    assert np.mean(false_pupils) <= 0.1
+
+
+@needs_reference_data
+def test_lpw_frames_are_within_five_pixels():
+    folder = DATA / "eye-videos/lpw"
+    found = [
+        line["center"] for line in json_lines(succeeds("pupil", *sorted(folder.glob("*.png"))))
+    ]
+    assert np.linalg.norm(found - np.loadtxt(folder / "centres.txt"), axis=1).max() <= 5
