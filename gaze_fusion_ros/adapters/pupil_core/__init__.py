@@ -1,0 +1,1 @@
+"""The live link to Pupil Capture, short of ROS itself. Begin with `bridge`."""

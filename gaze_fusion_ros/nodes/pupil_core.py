@@ -1,0 +1,74 @@
+"""The node that publishes a Pupil Core headset's scene camera, and its gaze or eye images."""
+
+from __future__ import annotations
+
+import threading
+from array import array
+
+from rclpy.node import Node
+
+from gaze_fusion_ros.adapters.live.reports import Report
+from gaze_fusion_ros.adapters.pupil_core.bridge import Bridge, StampedGaze, StampedImage
+from gaze_fusion_ros.adapters.pupil_core.health import GAZE, NAME, SCENE
+from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.nodes.diagnostics import Diagnostics
+from gaze_fusion_ros.nodes.message_classes import CLASSES
+from gaze_fusion_ros.nodes.parameters import Parameters, node_options
+from gaze_fusion_ros.nodes.process import steady_timer
+
+_POINT = "geometry_msgs/msg/PointStamped"
+_IMAGE = "sensor_msgs/msg/CompressedImage"
+_WATCH_S = 0.25
+# Gaze comes in bursts, which must fit.
+_GAZE_DEPTH = 200
+_IMAGE_DEPTH = 10
+_FAILED = Report(NAME, "ERROR", "the bridge has failed. Its log says why. Restart the node.")
+
+
+class PupilCoreNode(Node):  # type: ignore[misc]
+    """The bridge has its own thread, because a busy executor would spoil its clock readings."""
+
+    def __init__(self, settings: Settings | None = None) -> None:
+        super().__init__(NAME, **node_options(settings))
+        settings = Parameters(self, lambda: True, prefixes=("pupil_core.",)).settings()
+        ros_clock = self.get_clock()
+        self._bridge = Bridge(settings.pupil_core, lambda: ros_clock.now().nanoseconds)
+        self._outlets = {
+            stream: self.create_publisher(CLASSES[_POINT], "/glasses/gaze", _GAZE_DEPTH)
+            if stream == GAZE
+            else self.create_publisher(
+                CLASSES[_IMAGE], f"/glasses/{stream}/image/compressed", _IMAGE_DEPTH
+            )
+            for stream in self._bridge.streams
+        }
+        self._diagnostics = Diagnostics(self)
+        steady_timer(self, _WATCH_S, self._watch)
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._relay, name=NAME, daemon=True)
+        self._thread.start()
+
+    def destroy_node(self) -> None:
+        """Disconnect."""
+        self._stopping.set()
+        self._thread.join()
+        self._bridge.close()
+        super().destroy_node()
+
+    def _relay(self) -> None:
+        while not self._stopping.is_set():
+            for sample in self._bridge.step():
+                self._publish(sample)
+
+    def _publish(self, sample: StampedImage | StampedGaze) -> None:
+        if isinstance(sample, StampedGaze):
+            stream, camera, message = GAZE, SCENE, CLASSES[_POINT]()
+            message.point.x, message.point.y = map(float, sample.pixel)
+        else:
+            stream = camera = sample.stream
+            message = CLASSES[_IMAGE](format="jpeg", data=array("B", sample.jpeg))
+        message.header.frame_id = f"{camera}_camera"
+        message.header.stamp.sec, message.header.stamp.nanosec = divmod(sample.stamp_ns, 10**9)
+        self._outlets[stream].publish(message)
+
+    def _watch(self) -> None:
+        self._diagnostics.update([self._bridge.report() if self._thread.is_alive() else _FAILED])
