@@ -22,7 +22,7 @@ from benchmarks.reference import GAZE_FUSION, run, score
 from gaze_fusion_ros.adapters.eye_video import read_eye_video
 from gaze_fusion_ros.eye.pupil.confidence import Evidence, evidence
 from gaze_fusion_ros.eye.pupil.hough import dark_circles
-from gaze_fusion_ros.eye.pupil.outline import Pyramid, trace
+from gaze_fusion_ros.eye.pupil.outline import trace
 from gaze_fusion_ros.eye.pupil.tracker import PupilTracker, find_pupil
 from tests.eye.drawn_eye import draw_eye
 from tests.reference_data import DATA
@@ -204,8 +204,7 @@ def fit(_: Path) -> None:
     """Fit the logistic regression to every outline traced in the tuning examples."""
     rows, right = [], []
     for example in tuning_examples():
-        image = Pyramid(example.grey)
-        traced = filter(None, (trace(image, guess) for guess in dark_circles(example.grey)))
+        traced = filter(None, (trace(example.grey, guess) for guess in dark_circles(example.grey)))
         measured = [(outline.ellipse, evidence(outline, example.grey)) for outline in traced]
         # The labels give only centres, and the iris has the same one as the pupil inside it.
         radii = [e.radius for e, seen in measured if example.is_hit(e[:2]) and seen.support > 0.6]

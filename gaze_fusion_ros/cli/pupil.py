@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -27,8 +28,23 @@ def pupil(
 
     Images are independent of each other. A video is tracked from frame to frame.
     """
+    _start_up()
     for path in files:
         _print_pupils(path)
+
+
+def _start_up() -> None:
+    # numba makes many objects that live to the end. Not collecting them saves a fifth of a second.
+    gc.disable()
+    import cv2
+
+    from gaze_fusion_ros.eye.pupil.tracker import load_compiled_code
+
+    # Waking other threads costs more than filtering an image this small.
+    cv2.setNumThreads(1)
+    load_compiled_code()
+    gc.freeze()
+    gc.enable()
 
 
 def _print_pupils(path: Path) -> None:
@@ -47,8 +63,6 @@ def _pupils(path: Path) -> Iterator[Pupil | None]:
     from gaze_fusion_ros.adapters.image_files import read_image
     from gaze_fusion_ros.eye.pupil.tracker import PupilTracker, find_pupil
 
-    # Waking other threads costs more than filtering an image this small.
-    cv2.setNumThreads(1)
     if path.suffix.lower() in _IMAGE_SUFFIXES:
         yield find_pupil(np.asarray(cv2.cvtColor(read_image(path), cv2.COLOR_BGR2GRAY)))
     else:

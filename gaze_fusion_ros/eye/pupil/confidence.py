@@ -42,16 +42,16 @@ class Evidence(NamedTuple):
 
 
 _WEIGHTS = Evidence(
-    support=4.19,
-    exact_support=5.56,
-    darker_inside=-7.95,
-    enclosed=3.58,
-    darker_nearby=-7.16,
-    roundness=3.08,
-    small=-2.52,
-    large=-2.93,
+    support=4.3,
+    exact_support=5.41,
+    darker_inside=-7.81,
+    enclosed=3.56,
+    darker_nearby=-6.45,
+    roundness=2.9,
+    small=-2.64,
+    large=-2.98,
 )
-_BIAS = -6.51
+_BIAS = -6.43
 """Both are printed by `python -m benchmarks.pupil fit`."""
 
 

@@ -34,11 +34,6 @@ class Ellipse(NamedTuple):
         """That of the circle with the same area."""
         return math.sqrt(self.semi_major * self.semi_minor)
 
-    def scaled(self, factor: float) -> "Ellipse":
-        """Return it in another level of an image pyramid."""
-        x, y, major, minor, angle = self
-        return Ellipse(x * factor, y * factor, major * factor, minor * factor, angle)
-
 
 def fit_ellipse(points: Floats, near: Ellipse, tolerance: float) -> Ellipse | None:
     """Return the ellipse on which most points lie, to within a share `tolerance` of its radius.

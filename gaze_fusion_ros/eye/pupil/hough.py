@@ -25,6 +25,8 @@ _CANNY_THRESHOLDS = (6, 12)
 """Low enough for a pupil that is ten grey levels below a dark iris."""
 _BLUR = (0.7, 1.0, 0.7)
 """What a cell takes of its neighbours' votes."""
+_MIN_VOTES = 2
+"""A cell with fewer is no peak. That spares most of them."""
 _ONE_SIDED_PENALTY = 0.7
 """Votes that all come from one side are a lid's, and count for this much less."""
 _SMALL_RADIUS_PX = 3.0
@@ -107,7 +109,7 @@ def _peaks(votes: Floats, smooth: Image) -> Floats:
         radius, cell = _RADII_PX[layer], _CELLS_PX[layer]
         for i in range(1, (height - 1) // cell + 2):
             for j in range(1, (width - 1) // cell + 2):
-                if votes[layer, i, j, 0] == 0:
+                if votes[layer, i, j, 0] < _MIN_VOTES:
                     continue
                 count = u = v = x = y = 0.0
                 for di in range(-1, 2):

@@ -15,6 +15,7 @@ RAYS = 40
 RIM = 12
 """The sample that lies on the ellipse."""
 _SAMPLES = 2 * RIM + 3
+RAY_LENGTH = (_SAMPLES - 1) / RIM
 _COS = np.cos(np.arange(RAYS) * 2 * np.pi / RAYS)
 _SIN = np.sin(np.arange(RAYS) * 2 * np.pi / RAYS)
 _RISE = 0.45

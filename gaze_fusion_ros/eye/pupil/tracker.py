@@ -12,7 +12,7 @@ from gaze_fusion_ros.eye.pupil.confidence import confidence
 from gaze_fusion_ros.eye.pupil.ellipse import Ellipse
 from gaze_fusion_ros.eye.pupil.hough import dark_circles
 from gaze_fusion_ros.eye.pupil.lids import is_under_lid
-from gaze_fusion_ros.eye.pupil.outline import Outline, Pyramid, trace
+from gaze_fusion_ros.eye.pupil.outline import Outline, trace
 from gaze_fusion_ros.samples import Pupil
 
 MIN_CONFIDENCE = 0.6
@@ -69,7 +69,7 @@ class PupilTracker:
         self._last: Ellipse | None = None
         self._shape: tuple[int, ...] = ()
         self._seen_ns = self._searched_ns = 0
-        _load_compiled_code()
+        load_compiled_code()
 
     def update(self, stamp_ns: int, grey: Image) -> Pupil | None:
         """Return the pupil in the next frame, also where a lid hides a part of it.
@@ -77,23 +77,23 @@ class PupilTracker:
         Raises:
             BadMessageError: The image's shape is not that of an eye camera's.
         """
-        image = _checked(grey)
+        grey = _checked(grey)
         if grey.shape != self._shape or not 0 <= stamp_ns - self._seen_ns <= _MEMORY_NS:
             self._last, self._shape = None, grey.shape
-        found = _measure(image, self._last) if self._last else None
+        found = _measure(grey, self._last) if self._last else None
         is_due = stamp_ns - self._searched_ns >= _SEARCH_PERIOD_NS
         if found is None or found.confidence < _SURE or is_due:
-            found, self._searched_ns = _search(image, found), stamp_ns
+            found, self._searched_ns = _search(grey, found), stamp_ns
         if found is None:
             return None
         self._last, self._seen_ns = found.ellipse, stamp_ns
         return found.as_pupil()
 
 
-def _search(image: Pyramid, followed: _Candidate | None) -> _Candidate | None:
+def _search(grey: Image, followed: _Candidate | None) -> _Candidate | None:
     candidates = [followed] if followed else []
-    for guess in dark_circles(image.grey):
-        if candidate := _measure(image, guess):
+    for guess in dark_circles(grey):
+        if candidate := _measure(grey, guess):
             candidates.append(candidate)
             if candidate.confidence >= _SURE:
                 break
@@ -101,15 +101,15 @@ def _search(image: Pyramid, followed: _Candidate | None) -> _Candidate | None:
     return max(pupils, key=lambda one: one.confidence, default=None)
 
 
-def _measure(image: Pyramid, guess: Ellipse) -> _Candidate | None:
-    outline = trace(image, guess)
+def _measure(grey: Image, guess: Ellipse) -> _Candidate | None:
+    outline = trace(grey, guess)
     if outline is None:
         return None
-    probability = confidence(outline, image.grey)
+    probability = confidence(outline, grey)
     return _Candidate(outline, probability) if probability >= MIN_CONFIDENCE else None
 
 
-def _checked(grey: Image) -> Pyramid:
+def _checked(grey: Image) -> Image:
     height, width = grey.shape
     if min(width, height) < max(_MIN_SIDE_PX, max(width, height) / _MAX_ASPECT):
         raise BadMessageError(
@@ -117,10 +117,10 @@ def _checked(grey: Image) -> Pyramid:
             f"it is {width}x{height} pixels. Crop it to one eye, with sides of at least "
             f"{_MIN_SIDE_PX} pixels that differ by a factor of {_MAX_ASPECT} at most.",
         )
-    return Pyramid(np.ascontiguousarray(grey))
+    return np.ascontiguousarray(grey)
 
 
-def _load_compiled_code() -> None:
+def load_compiled_code() -> None:
     """Find a drawn spot, so that the first real frame does not wait for numba."""
     spot = np.full((64, 64), 128, np.uint8)
     cv2.circle(spot, (32, 32), 6, (0,), cv2.FILLED)
