@@ -40,11 +40,12 @@ def test_a_pupil_under_a_low_lid_keeps_its_true_centre():
     assert max(math.dist(pupil.center_px, (90, 90)) for pupil in pupils) < 1
 
 
-def test_a_steady_eye_is_searched_for_only_twice_a_second(monkeypatch):
+@pytest.mark.parametrize("closed", [False, True])
+def test_a_steady_eye_is_searched_only_twice_a_second(monkeypatch, closed):
     tracker, searches, search = PupilTracker(), [], tracking.dark_circles
     monkeypatch.setattr(tracking, "dark_circles", lambda grey: searches.append(1) or search(grey))
-    grey = draw_eye((90, 90))
-    assert all(tracker.update(index * FRAME_NS, grey) for index in range(60))
+    grey = draw_eye((90, 90), closed=closed)
+    assert all((tracker.update(index * FRAME_NS, grey) is None) == closed for index in range(60))
     assert len(searches) == 2
 
 

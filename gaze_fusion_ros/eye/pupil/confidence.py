@@ -4,16 +4,11 @@ import math
 import operator
 from typing import NamedTuple
 
-import numpy as np
-
 from gaze_fusion_ros.arrays import Image
-from gaze_fusion_ros.eye.pupil.ellipse import Ellipse
+from gaze_fusion_ros.eye.pupil.compiled import compiled
 from gaze_fusion_ros.eye.pupil.outline import Outline
-from gaze_fusion_ros.eye.pupil.rays import RAYS, RIM
+from gaze_fusion_ros.eye.pupil.rays import share_on_rim, telling_levels
 
-_QUANTILES = np.array([0, 1, RAYS // 2])
-_INSIDE, _OUTSIDE, _IRIS = RIM - 4, RIM + 4, RIM + 9
-"""Samples clear of the rim's blur on either side, and one well into the iris."""
 _ON_RIM, _EXACTLY_ON_RIM = 1.0, 0.4
 """In samples."""
 _USUAL_RADIUS = 0.07
@@ -42,16 +37,16 @@ class Evidence(NamedTuple):
 
 
 _WEIGHTS = Evidence(
-    support=4.3,
-    exact_support=5.41,
-    darker_inside=-7.81,
-    enclosed=3.56,
-    darker_nearby=-6.45,
-    roundness=2.9,
-    small=-2.64,
-    large=-2.98,
+    support=4.36,
+    exact_support=5.45,
+    darker_inside=-7.82,
+    enclosed=3.61,
+    darker_nearby=-6.1,
+    roundness=2.88,
+    small=-2.62,
+    large=-3.0,
 )
-_BIAS = -6.43
+_BIAS = -6.57
 """Both are printed by `python -m benchmarks.pupil fit`."""
 
 
@@ -63,26 +58,27 @@ def confidence(outline: Outline, grey: Image) -> float:
 
 def evidence(outline: Outline, grey: Image) -> Evidence:
     """Measure an outline."""
-    lowest, second, median = np.sort(outline.levels, axis=0)[_QUANTILES].tolist()
-    core = median[RIM // 2]
-    contrast = max(median[_OUTSIDE] - core, 1.0)
-    off_rim = np.abs(outline.edges - RIM)
-    size = math.log(outline.ellipse.radius / math.sqrt(grey.size) / _USUAL_RADIUS)
-    darkest_outside = min(lowest[_OUTSIDE : _IRIS + 1])
+    core, outside, darkest_inside, darkest_outside = telling_levels(outline.levels)
+    x, y, radius = outline.ellipse.x, outline.ellipse.y, outline.ellipse.radius
+    size = math.log(radius / math.sqrt(grey.size) / _USUAL_RADIUS)
     return Evidence(
-        support=int(np.count_nonzero(off_rim < _ON_RIM)) / RAYS,
-        exact_support=int(np.count_nonzero(off_rim < _EXACTLY_ON_RIM)) / RAYS,
-        darker_inside=(core - min(second[: _INSIDE + 1])) / (core + _BLACK),
-        enclosed=min(max((darkest_outside - core) / contrast, 0.0), 1.0),
-        darker_nearby=math.sqrt(_share_darker(grey, outline.ellipse, core)),
+        support=share_on_rim(outline.edges, _ON_RIM),
+        exact_support=share_on_rim(outline.edges, _EXACTLY_ON_RIM),
+        darker_inside=(core - darkest_inside) / (core + _BLACK),
+        enclosed=min(max((darkest_outside - core) / max(outside - core, 1.0), 0.0), 1.0),
+        darker_nearby=math.sqrt(_share_darker(grey, int(x), int(y), radius, int(core))),
         roundness=outline.ellipse.semi_minor / outline.ellipse.semi_major,
         small=min(size, 0.0) ** 2,
         large=max(size, 0.0) ** 2,
     )
 
 
-def _share_darker(grey: Image, ellipse: Ellipse, level: float) -> float:
-    reach, stride = round(_EYE_RADII * ellipse.radius), math.ceil(ellipse.radius / 4)
-    x, y = int(ellipse.x), int(ellipse.y)
-    nearby = grey[max(y - reach, 0) : y + reach : stride, max(x - reach, 0) : x + reach : stride]
-    return int(np.count_nonzero(nearby < int(level))) / nearby.size
+@compiled
+def _share_darker(grey: Image, x: int, y: int, radius: float, level: int) -> float:
+    reach, stride = round(_EYE_RADII * radius), math.ceil(radius / 3)
+    darker = total = 0
+    for row in range(max(y - reach, 0), min(y + reach, grey.shape[0]), stride):
+        for column in range(max(x - reach, 0), min(x + reach, grey.shape[1]), stride):
+            darker += grey[row, column] < level
+            total += 1
+    return darker / total

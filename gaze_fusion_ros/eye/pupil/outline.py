@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from gaze_fusion_ros.arrays import Floats, Image
 from gaze_fusion_ros.eye.pupil.ellipse import Ellipse, fit_ellipse
 from gaze_fusion_ros.eye.pupil.patch import Patch
-from gaze_fusion_ros.eye.pupil.rays import edge_points, first_edges, nearest_edges
+from gaze_fusion_ros.eye.pupil.rays import edge_points, first_edges, nearest_edges, share_on_rim
 
 _MIN_RADIUS_PX = 2.0
 _MAX_RADIUS = 0.4
 """As a share of the image's shorter side. A larger pupil would leave no iris in view."""
 _MIN_ROUNDNESS = 0.3
 """Width over length, as seen from 72° off the pupil's axis."""
+_GOOD_GUESS, _NEAR_RIM = 0.8, 1.5
+"""With this share of its edges within so many samples, a guess needs no rough fit first."""
 _ROUGH_TOLERANCE, _TOLERANCE = 0.15, 0.08
 """How far an edge may lie from the first fit and from the later ones, in radii."""
 _SETTLED = 0.04
@@ -33,7 +35,10 @@ class Outline:
 def trace(grey: Image, guess: Ellipse) -> Outline | None:
     """Return the outline of the dark spot that holds the guess's centre, if it is an ellipse."""
     patch = Patch(grey, guess)
-    ellipse, edges, tolerance = guess, first_edges(patch.rays(guess)), _ROUGH_TOLERANCE
+    ellipse, levels = guess, patch.rays(guess)
+    edges, tolerance = nearest_edges(levels), _TOLERANCE
+    if share_on_rim(edges, _NEAR_RIM) < _GOOD_GUESS:
+        edges, tolerance = first_edges(levels), _ROUGH_TOLERANCE
     for _ in range(_MAX_FITS):
         fitted = fit_ellipse(edge_points(edges, *ellipse), ellipse, tolerance)
         if fitted is None or not _could_be_pupil(fitted, grey):

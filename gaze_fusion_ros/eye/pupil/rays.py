@@ -97,6 +97,34 @@ def nearest_edges(levels: Floats) -> Floats:
 
 
 @compiled
+def share_on_rim(edges: Floats, tolerance: float) -> float:
+    """Return the share of rays whose edge is within so many samples of the ellipse."""
+    count = 0
+    for edge in edges:
+        count += abs(edge - RIM) < tolerance
+    return count / RAYS
+
+
+@compiled
+def telling_levels(levels: Floats) -> tuple[float, float, float, float]:
+    """Return the usual level inside and outside the ellipse, then the darkest in each.
+
+    They are taken clear of the rim's blur. Inside, one ray alone may have met noise.
+    """
+    darkest_inside = darkest_outside = math.inf
+    for i in range(RIM - _REACH):
+        lowest = second = math.inf
+        for level in levels[:, i]:
+            lowest, second = min(lowest, level), min(second, max(lowest, level))
+        darkest_inside = min(darkest_inside, second)
+    for ray in range(RAYS):
+        for i in range(RIM + _REACH + 1, 7 * RIM // 4 + 1):
+            darkest_outside = min(darkest_outside, levels[ray, i])
+    inside, outside = levels[:, RIM // 2], levels[:, RIM + _REACH + 1]
+    return _quantile(inside, 0.5), _quantile(outside, 0.5), darkest_inside, darkest_outside
+
+
+@compiled
 def _steepest(ray: Floats, first: int, last: int) -> float:
     """Return the top of a parabola through the greatest slope and its neighbours."""
     best = first

@@ -26,6 +26,8 @@ _MEMORY_NS = 500_000_000
 """Longer than a blink, after which the pupil is usually where it was."""
 _SEARCH_PERIOD_NS = 500_000_000
 """The whole image is searched this often, so that no look-alike is followed for longer."""
+_THUMBNAIL, _CHANGE = (32, 32), 12
+"""A failed search is not repeated until a pixel at this size has changed by so many grey levels."""
 _IRIS_RATIO = 1.5
 """An outline that holds a pupil, and is this much larger, is its iris."""
 
@@ -67,6 +69,7 @@ class PupilTracker:
 
     def __init__(self) -> None:
         self._last: Ellipse | None = None
+        self._searched_in_vain: Image | None = None
         self._shape: tuple[int, ...] = ()
         self._seen_ns = self._searched_ns = 0
         load_compiled_code()
@@ -81,13 +84,22 @@ class PupilTracker:
         if grey.shape != self._shape or not 0 <= stamp_ns - self._seen_ns <= _MEMORY_NS:
             self._last, self._shape = None, grey.shape
         found = _measure(grey, self._last) if self._last else None
-        is_due = stamp_ns - self._searched_ns >= _SEARCH_PERIOD_NS
-        if found is None or found.confidence < _SURE or is_due:
+        is_due = not 0 <= stamp_ns - self._searched_ns < _SEARCH_PERIOD_NS
+        if is_due or (found.confidence < _SURE if found else not self._is_still_closed(grey)):
             found, self._searched_ns = _search(grey, found), stamp_ns
+            self._searched_in_vain = None if found else _thumbnail(grey)
         if found is None:
             return None
         self._last, self._seen_ns = found.ellipse, stamp_ns
         return found.as_pupil()
+
+    def _is_still_closed(self, grey: Image) -> bool:
+        before = self._searched_in_vain
+        return before is not None and cv2.norm(before, _thumbnail(grey), cv2.NORM_INF) < _CHANGE
+
+
+def _thumbnail(grey: Image) -> Image:
+    return np.asarray(cv2.resize(grey, _THUMBNAIL, interpolation=cv2.INTER_AREA), np.uint8)
 
 
 def _search(grey: Image, followed: _Candidate | None) -> _Candidate | None:
@@ -117,7 +129,8 @@ def _checked(grey: Image) -> Image:
             f"it is {width}x{height} pixels. Crop it to one eye, with sides of at least "
             f"{_MIN_SIDE_PX} pixels that differ by a factor of {_MAX_ASPECT} at most.",
         )
-    return np.ascontiguousarray(grey)
+    # One kind of array, so that numba compiles once.
+    return np.array(grey, order="C")
 
 
 def load_compiled_code() -> None:
