@@ -6,13 +6,15 @@ import heapq
 from collections.abc import Iterator
 from operator import attrgetter
 
+import numpy as np
+
 from gaze_fusion_ros.adapters.bags.storage import Record
 from gaze_fusion_ros.adapters.importing import messages
 from gaze_fusion_ros.adapters.importing.road import Road
 from gaze_fusion_ros.adapters.trackers.recording import Recording
 from gaze_fusion_ros.adapters.trackers.scene_camera import gaze_pixels, gaze_rays, scaled
 from gaze_fusion_ros.adapters.trackers.video import at_most
-from gaze_fusion_ros.arrays import Image
+from gaze_fusion_ros.arrays import Image, Ints
 from gaze_fusion_ros.geometry.camera import Lens
 
 GAZE = "/glasses/gaze"
@@ -26,7 +28,7 @@ class Glasses:
     """Gaze in the camera with this lens and frame: a direction with a scene video, else pixels."""
 
     def __init__(self, recording: Recording, lens: Lens, frame: str) -> None:
-        self._recording, self._lens, self._frame = recording, lens, frame
+        self._recording, self.lens, self._frame = recording, lens, frame
         if recording.clips:
             self._gaze = gaze_rays(recording, lens)
             self.schemas = messages.camera_schemas(_SCENE)
@@ -35,9 +37,14 @@ class Glasses:
             self._gaze = gaze_pixels(recording, lens)
             self.schemas = {GAZE: messages.schema("geometry_msgs/PointStamped")}
 
+    @property
+    def scene_stamps_ns(self) -> Ints:
+        """The scene frames' stamps, rising."""
+        return np.unique(np.concatenate([clip.stamps_ns for clip in self._recording.clips]))
+
     def images(self, width: int) -> Iterator[tuple[int, Image]]:
         """Yield the scene frames at most this wide, with rising stamps on the tracker's clock."""
-        size, last_ns = at_most((self._lens.width, self._lens.height), width), -(2**63)
+        size, last_ns = at_most((self.lens.width, self.lens.height), width), -(2**63)
         for clip in self._recording.clips:
             for number, image in clip.video.frames(size):
                 if number < len(clip.stamps_ns) and clip.stamps_ns[number] > last_ns:
@@ -53,7 +60,7 @@ class Glasses:
             yield record._replace(recorded_ns=road.recorded_ns(record.recorded_ns))
 
     def _scene_records(self, span: range, shift_ns: int) -> Iterator[Record]:
-        lens = scaled(self._lens, at_most((self._lens.width, self._lens.height), _SCENE_WIDTH_PX))
+        lens = scaled(self.lens, at_most((self.lens.width, self.lens.height), _SCENE_WIDTH_PX))
         for own_ns, image in self.images(lens.width):
             if (stamp_ns := own_ns + shift_ns) >= span.stop:
                 return

@@ -1,160 +1,160 @@
-"""The time between two videos from one vehicle, found from the jolts and the light they share.
+"""The time between two videos from one vehicle, found from the scenery that moves past both.
 
-The head turns on its own, and by far more than the vehicle does. But it turns smoothly and now and
-then, while bumps, steering and braking jolt both cameras all the time. So the videos are compared
-by the acceleration of their pictures, in which the steady flow of driving forward cancels too.
+The head turns on its own, and it cushions the bumps, so the two pictures' own motions have little
+in common. But at one moment they differ by just a rotation, and a moment later the vehicle and the
+traffic have moved. So each of some *key* frames of one video looks for the frame of the other that
+fits it best, and the keys must agree on the offset.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
-from scipy.signal import correlate, correlation_lags
 
 from gaze_fusion_ros.arrays import Floats, Image, Ints
+from gaze_fusion_ros.eye.head.flat_view import FlatView
+from gaze_fusion_ros.geometry.camera import Lens
 
-IMAGE_WIDTH_PX = 400
-"""Tracking resolves a hundredth of a degree at this width."""
-
-_CORNERS, _FEWEST_CORNERS = 120, 12
-_KEPT_SHARE = 0.8  # The other corners are taken to be mistracked, or on other road users.
-_STEP_NS = 5 * 10**6
-_SMOOTH_S = 0.025  # Above 6 Hz there is more tracking noise than vehicle motion.
-_TREND_S = 0.2  # Below 1 Hz the head's own motion prevails.
-_LOUDNESS_S = 0.25  # About the length of a head turn.
-_LEAST_OVERLAP_S = 1.0
-_PEAK_S = 0.15  # A rival offset must be further away than this.
-_LEAST_SCORE = 6.0
-_LEAST_CONFIDENCE = 1.5
+_MS = 10**6
+_KEYS, _KEYS_APART_NS = 24, 300 * _MS
+# The whole video is searched in steps, and then every frame near the offset that this gives.
+_STEP_NS, _REACH_NS = 300 * _MS, 700 * _MS
+_MATCHES, _LEAST_MATCHES = 150, 12
+_INLIER_PX, _HALF_WEIGHT_PX = 1.5, 1.0
+# The head passes each place after the road camera: by this long, if 1 m behind it at 10 m/s.
+_AGREEMENT_NS = 100 * _MS
+# Keys at a standstill or in a look aside say nothing. By chance, one in seven agrees.
+_LEAST_AGREEING, _LEAST_SHARE = 5, 0.45
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Motion:
-    """What changes in a video."""
+class Footage:
+    """A camera's frames."""
 
+    lens: Lens
     stamps_ns: Ints
-    signals: Floats
-    """A row a frame: acceleration across, down and in roll, and the change of brightness."""
+    images: Callable[[], Iterator[tuple[int, Image]]]
+    """Yield the frames from the start, at any size, each with its stamp."""
 
 
 @dataclass(frozen=True, slots=True)
 class Alignment:
-    """The best fit of two videos."""
+    """The offset on which most keys agree."""
 
     shift_ns: int
     """Added to a stamp of the scene video, this gives the road's."""
-    score: float
-    """The correlation there, in standard deviations of chance."""
-    confidence: float
-    """The score divided by that of the best other offset."""
+    keys: int
+    """How many lie within the other video at this shift."""
+    agreeing: int
+    scatter_ns: int
+    """The standard deviation of those that agree."""
 
     @property
     def is_sure(self) -> bool:
-        """Whether the fit is beyond chance, and no other offset comes near it."""
-        return self.score >= _LEAST_SCORE and self.confidence >= _LEAST_CONFIDENCE
+        """Whether more keys agree than chance explains."""
+        return self.agreeing >= max(_LEAST_AGREEING, _LEAST_SHARE * self.keys)
 
 
-class _Frame(NamedTuple):
+@dataclass(frozen=True, slots=True, eq=False)
+class _Features:
     stamp_ns: int
-    grey: Image
-    light: float
+    points: Floats
+    descriptors: Image
 
 
-def measure_motion(images: Iterable[tuple[int, Image]]) -> Motion:
-    """Follow corners through images with rising stamps."""
-    stamps_ns, signals = [], []
-    for before, now, after in _threes(images):
-        stamps_ns.append(now.stamp_ns)
-        signals.append([*_acceleration(before, now, after), after.light - before.light])
-    return Motion(np.array(stamps_ns, np.int64), np.array(signals).reshape(-1, 4))
+def align(road: Footage, scene: Footage) -> Alignment | None:
+    """Return the best alignment, or None if the videos show nothing in common."""
+    # Keys from the longer video might all miss the shorter one.
+    if np.ptp(scene.stamps_ns) <= np.ptp(road.stamps_ns):
+        return _align(scene, road)
+    found = _align(road, scene)
+    return replace(found, shift_ns=-found.shift_ns) if found else None
 
 
-def align(road: Motion, scene: Motion) -> Alignment | None:
-    """Return the shift at which the two agree best, or None if either is too short to say."""
-    spans_s = [np.ptp(each.stamps_ns) / 1e9 if len(each.stamps_ns) else 0 for each in (road, scene)]
-    if min(spans_s) <= _LEAST_OVERLAP_S:
+def _align(short: Footage, long: Footage) -> Alignment | None:
+    keys = list(_every(max(int(np.ptp(short.stamps_ns)) // _KEYS, _KEYS_APART_NS), short))
+    shifts_ns = _best_shifts(keys, _every(_STEP_NS, long), lambda _: True)
+    if not shifts_ns:
         return None
-    ours, theirs = _levelled(road), _levelled(scene)
-    lags = correlation_lags(len(ours), len(theirs))
-    overlap = np.minimum(len(ours), lags + len(theirs)) - np.maximum(lags, 0)
-    evidence = np.zeros(len(lags))
-    for one, other in zip(ours.T, theirs.T, strict=True):
-        variance = overlap * _chance(one, other)
-        evidence += np.maximum(correlate(one, other), 0) ** 2 / np.maximum(variance, 1e-9)
-    scores = np.sqrt(evidence) * (overlap >= _steps(_LEAST_OVERLAP_S))
-    best = int(scores.argmax())
-    rival = scores[np.abs(lags - lags[best]) > _steps(_PEAK_S)].max()
-    shift_ns = int(road.stamps_ns[0]) - int(scene.stamps_ns[0]) + int(lags[best]) * _STEP_NS
-    return Alignment(shift_ns, float(scores[best]), float(scores[best] / max(rival, 1)))
+    rough_ns = int(np.median(_densest(shifts_ns, _STEP_NS)))
+
+    def is_near(shift_ns: int) -> bool:
+        return abs(shift_ns - rough_ns) <= _REACH_NS
+
+    keys = [k for k in keys if long.stamps_ns[0] <= k.stamp_ns + rough_ns <= long.stamps_ns[-1]]
+    near = _features(long, lambda stamp_ns: any(is_near(stamp_ns - k.stamp_ns) for k in keys))
+    shifts_ns = _best_shifts(keys, near, is_near)
+    if not shifts_ns:
+        return None
+    spread_ns = _densest([shift_ns - rough_ns for shift_ns in shifts_ns], _AGREEMENT_NS)
+    shift_ns = rough_ns + round(float(np.mean(spread_ns)))
+    return Alignment(shift_ns, len(keys), len(spread_ns), round(float(np.std(spread_ns))))
 
 
-def _threes(images: Iterable[tuple[int, Image]]) -> Iterator[list[_Frame]]:
-    frames: list[_Frame] = []
-    for stamp_ns, image in images:
-        grey = np.asarray(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), np.uint8)
-        frames = [*frames[-2:], _Frame(stamp_ns, grey, float(np.log1p(grey.mean())))]
-        if len(frames) == 3:
-            yield frames
+def _best_shifts(
+    keys: Sequence[_Features], frames: Iterator[_Features], is_possible: Callable[[int], bool]
+) -> list[int]:
+    """Return the time from each key to the frame that fits it best, where the fit has a peak."""
+    curves: list[list[tuple[int, float]]] = [[] for _ in keys]
+    for frame in frames:
+        for key, curve in zip(keys, curves, strict=True):
+            if is_possible(shift_ns := frame.stamp_ns - key.stamp_ns):
+                curve.append((shift_ns, _fit(key, frame)))
+    summits = (_summit(curve) for curve in curves if curve)
+    return [shift_ns for shift_ns in summits if shift_ns is not None]
 
 
-def _acceleration(before: _Frame, now: _Frame, after: _Frame) -> tuple[float, float, float]:
-    """Fit a shift, a roll and a zoom to the corners' accelerations, as complex numbers."""
-    corners = cv2.goodFeaturesToTrack(now.grey, _CORNERS, 0.01, 10)
-    if corners is None:
-        return 0, 0, 0
-    places = corners.reshape(-1, 2) @ np.array([1, 1j])
-    is_tracked, change = np.ones(len(places), bool), np.zeros_like(places)
-    for other in (before, after):
-        found, status, _ = cv2.calcOpticalFlowPyrLK(
-            now.grey, other.grey, corners, corners.copy(), winSize=(15, 15)
-        )
-        is_tracked &= status.ravel() == 1
-        moved = found.reshape(-1, 2) @ np.array([1, 1j]) - places
-        change += moved / abs(other.stamp_ns - now.stamp_ns) * 1e9
-    if is_tracked.sum() < _FEWEST_CORNERS:
-        return 0, 0, 0
-    places, change = places[is_tracked], change[is_tracked]
-    # A consensus fit would follow the cabin wherever it has most corners. This one mixes them.
-    misfit = np.abs(change - np.median(change.real) - 1j * np.median(change.imag))
-    kept = misfit <= np.quantile(misfit, _KEPT_SHARE)
-    arms, change = places[kept] - places[kept].mean(), change[kept]
-    shift, spin = change.mean(), np.vdot(arms, change) / np.vdot(arms, arms)
-    return shift.real, shift.imag, spin.imag
+def _summit(curve: Sequence[tuple[int, float]]) -> int | None:
+    """Place the peak between frames, as the tip of a triangle: the fit falls off at once."""
+    shifts_ns, fits = zip(*curve, strict=True)
+    top = int(np.argmax(fits))
+    if top in (0, len(fits) - 1):  # Keys that merely run into the search's end would all agree.
+        return None
+    before, best, after = fits[top - 1 : top + 2]
+    share = (after - before) / (best - min(before, after)) / 4
+    return int(shifts_ns[top]) + round(float(share * (shifts_ns[top + 1] - shifts_ns[top - 1])))
 
 
-def _levelled(motion: Motion) -> Floats:
-    """Return the signals at even steps and an even loudness, so that no head turn outweighs."""
-    since_ns = motion.stamps_ns - motion.stamps_ns[0]
-    grid_ns = np.arange(0, since_ns[-1], _STEP_NS)
-    signals = np.column_stack([np.interp(grid_ns, since_ns, each) for each in motion.signals.T])
-    signals = _blurred(signals, _SMOOTH_S) - _blurred(signals, _TREND_S)
-    power = _blurred(signals**2, _LOUDNESS_S)
-    # Quiet stretches, as at a standstill, hold only noise and are not raised.
-    levelled: Floats = signals / np.sqrt(power + np.quantile(power, 0.25, axis=0) + 1e-18)
-    return levelled
+def _densest(shifts_ns: Sequence[int], radius_ns: int) -> list[int]:
+    groups = ([s for s in shifts_ns if abs(s - middle) <= radius_ns] for middle in shifts_ns)
+    return max(groups, key=len)
 
 
-def _chance(one: Floats, other: Floats) -> float:
-    """Return the variance that each step of overlap adds to the sum of unrelated signals' products.
+def _fit(key: _Features, frame: _Features) -> float:
+    """Count the features that one homography takes onto their match, each by how closely.
 
-    This is Bartlett's formula: the product of their autocovariances, summed over the lags.
+    A pure rotation would mistake an error in a focal length for driving forward: 5% is 0.2 s.
     """
-    reach = _steps(_LEAST_OVERLAP_S) // 2
-    ours, theirs = (
-        correlate(np.pad(each, reach), each, "valid") / len(each) for each in (one, other)
-    )
-    return float(ours @ theirs)
+    matcher = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True)
+    matches = sorted(matcher.match(key.descriptors, frame.descriptors), key=lambda m: m.distance)
+    sources = key.points[[match.queryIdx for match in matches[:_MATCHES]]]
+    targets = frame.points[[match.trainIdx for match in matches[:_MATCHES]]]
+    if len(sources) < _LEAST_MATCHES:
+        return 0.0
+    homography, _ = cv2.findHomography(sources, targets, cv2.USAC_FAST, _INLIER_PX, maxIters=200)
+    if homography is None:
+        return 0.0
+    misses = cv2.perspectiveTransform(sources[None], homography)[0] - targets
+    fit = float((1 / (1 + (misses**2).sum(axis=1) / _HALF_WEIGHT_PX**2)).sum())
+    return fit if fit >= _LEAST_MATCHES else 0.0
 
 
-def _blurred(signals: Floats, sigma_s: float) -> Floats:
-    blurred: Floats = gaussian_filter1d(signals, sigma_s * 1e9 / _STEP_NS, axis=0)
-    return blurred
+def _every(step_ns: int, footage: Footage) -> Iterator[_Features]:
+    stamps_ns = footage.stamps_ns
+    firsts = np.unique((stamps_ns - stamps_ns[0]) // step_ns, return_index=True)[1]
+    return _features(footage, set(stamps_ns[firsts].tolist()).__contains__)
 
 
-def _steps(duration_s: float) -> int:
-    return round(duration_s * 1e9 / _STEP_NS)
+def _features(footage: Footage, is_wanted: Callable[[int], bool]) -> Iterator[_Features]:
+    view = FlatView.of(footage.lens)
+    orb = cv2.ORB.create(400, 1.3, nlevels=2, edgeThreshold=12, patchSize=21, fastThreshold=5)
+    for stamp_ns, image in footage.images():
+        if is_wanted(stamp_ns):
+            grey = np.asarray(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), np.uint8)
+            corners, descriptors = orb.detectAndCompute(view.render(grey, step=1), None)
+            if corners:
+                points = np.array([corner.pt for corner in corners])
+                yield _Features(stamp_ns, points, np.asarray(descriptors, np.uint8))

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from gaze_fusion_ros.adapters.importing.glasses import Glasses
 from gaze_fusion_ros.adapters.importing.road import Road
-from gaze_fusion_ros.adapters.importing.shared_motion import IMAGE_WIDTH_PX, align, measure_motion
+from gaze_fusion_ros.adapters.importing.shared_motion import Footage, align
 from gaze_fusion_ros.adapters.trackers.recording import Recording
-from gaze_fusion_ros.arrays import Image
+from gaze_fusion_ros.arrays import Image, Ints
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.geometry.camera import Lens
 
 Offset: TypeAlias = float | Literal["motion", "wall clock"]
 """Seconds from the first road frame to the recording's start, or how to find them."""
 Progress: TypeAlias = Callable[[int, int | None], None]
 
+_COMPARED_WIDTH_PX = 640
 _GIVE_IT = "Give --offset, the seconds from the first road frame to the start of the recording"
 _GIVE_EITHER = f"{_GIVE_IT}, or --wall-clock if both clocks were set right."
 
@@ -75,27 +77,35 @@ def _from_motion(
         raise GazeFusionError(
             f"The recording has no scene video to estimate the time offset from. {_GIVE_EITHER}"
         )
-    scene_frames = sum(len(clip.stamps_ns) for clip in recording.clips)
     fit = align(
-        measure_motion(_shown(road.images(IMAGE_WIDTH_PX), len(road.stamps_ns), progress)),
-        measure_motion(_shown(glasses.images(IMAGE_WIDTH_PX), scene_frames, progress)),
+        _footage(road.lens, road.stamps_ns, road.images, progress),
+        _footage(glasses.lens, glasses.scene_stamps_ns, glasses.images, progress),
     )
-    if fit is None:
-        raise GazeFusionError(
-            f"There are too few road or scene images to estimate the time offset. {_GIVE_EITHER}"
+    if not (fit and fit.is_sure):
+        finding = (
+            f"only {fit.agreeing} of {fit.keys} moments agree on one"
+            if fit
+            else "the scene video and the road's images show nothing in common"
         )
-    quality = f"{fit.score:.1f} sigma, {fit.confidence:.1f} times the next best"
-    if not fit.is_sure:
         raise GazeFusionError(
-            f"The time offset is unsure: the videos' shared motion fits best with only {quality}. "
-            f"They may not overlap in time, or the ride was too short or smooth. {_GIVE_EITHER}"
+            f"The time offset is unsure: {finding}. The recordings may not overlap in time, or "
+            f"the vehicle hardly moves in them. {_GIVE_EITHER}"
         )
-    return fit.shift_ns, f"from the videos' shared motion ({quality})"
+    return fit.shift_ns, (
+        f"from the videos' shared motion ({fit.agreeing} of {fit.keys} moments agree, with a "
+        f"scatter of {fit.scatter_ns / 1e6:.0f} ms)"
+    )
 
 
-def _shown(
-    images: Iterable[tuple[int, Image]], total: int, progress: Progress
-) -> Iterator[tuple[int, Image]]:
-    for done, image in enumerate(images, 1):
-        yield image
-        progress(done, total)
+def _footage(
+    lens: Lens,
+    stamps_ns: Ints,
+    images: Callable[[int], Iterator[tuple[int, Image]]],
+    progress: Progress,
+) -> Footage:
+    def shown() -> Iterator[tuple[int, Image]]:
+        for done, image in enumerate(images(_COMPARED_WIDTH_PX), 1):
+            yield image
+            progress(done, len(stamps_ns))
+
+    return Footage(lens, stamps_ns, shown)

@@ -56,7 +56,7 @@ class Table:
                     f"and needs one. Its columns are {', '.join(self.titles)}."
                 )
         places = [self.names.index(name) for name in names]
-        width, rows, lines = len(self.names), [], []
+        width, rows, lines, lengths = len(self.names), [], [], []
         with self._open() as file:
             reader = _rows(islice(file, self._header_line + 1, None), self._delimiter)
             for row in reader:
@@ -66,12 +66,14 @@ class Table:
                         f"Line {line} of {self.path} has {len(row)} cells for {width} columns. If "
                         "its numbers have decimal commas, save it with semicolons between cells."
                     )
-                # A row that ends early was cut off, perhaps within its last cell.
-                is_whole = len(row) >= min(width, max(places) + 2)
-                cells = [row[place].strip() for place in places] if is_whole else [""]
-                if cells[0] not in ("", self.titles[places[0]]):
+                cells = [row[place].strip() if place < len(row) else "" for place in places]
+                if cells[0].lower() not in _MISSING and cells[0] != self.titles[places[0]]:
                     rows.append(cells)
                     lines.append(line)
+                    lengths.append(len(row))
+        # A last row that is shorter than any other was cut off, perhaps within a number.
+        if len(rows) > 1 and lengths[-1] < min(lengths[:-1]):
+            rows.pop()
         return [
             Column(self.path, self.titles[place], [row[index] for row in rows], lines)
             for index, place in enumerate(places)
