@@ -74,7 +74,7 @@ def import_drive(
     return [
         f"{recording.tracker}: {len(recording.gaze)} gaze samples, {lost:.0%} of them lost.",
         *recording.notes,
-        *([scene.source] if scene else []),
+        *([scene.source] if scene and (recording.clips or recording.unit != "pixel") else []),
         *timing.notes,
         *(loss for clip in recording.clips for loss in clip.video.losses),
         *road.notes,

@@ -8,6 +8,7 @@ fits it best, and the keys must agree on the offset.
 
 from __future__ import annotations
 
+import statistics
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -26,7 +27,7 @@ _MATCHES, _LEAST_MATCHES = 150, 12
 _INLIER_PX, _HALF_WEIGHT_PX = 1.5, 1.0
 # The head passes each place after the road camera: by this long, if 1 m behind it at 10 m/s.
 _AGREEMENT_NS = 100 * _MS
-# Keys at a standstill or in a look aside say nothing. By chance, one in seven agrees.
+# Keys at a standstill or in a look aside say nothing.
 _LEAST_AGREEING, _LEAST_SHARE = 5, 0.45
 
 
@@ -65,6 +66,29 @@ class _Features:
     descriptors: Image
 
 
+class _Key:
+    """A frame of one video, and how well each frame of the other fits it."""
+
+    def __init__(self, features: _Features) -> None:
+        self.stamp_ns, self._features = features.stamp_ns, features
+        self._fits: dict[int, float] = {}
+
+    def compare(self, frame: _Features) -> None:
+        self._fits[frame.stamp_ns - self.stamp_ns] = _fit(self._features, frame)
+
+    def shift_ns(self) -> int | None:
+        """Return the time to the best fit of all. Lane markings give a lesser peak each dash."""
+        shifts_ns = sorted(self._fits)
+        fits = [self._fits[shift_ns] for shift_ns in shifts_ns]
+        top = fits.index(max(fits)) if fits else 0
+        if top in (0, len(fits) - 1):  # The true peak may lie beyond the video's end.
+            return None
+        # The fit falls off at once on either side, so the peak is the tip of a triangle.
+        before, best, after = fits[top - 1 : top + 2]
+        share = (after - before) / (best - min(before, after)) / 4
+        return shifts_ns[top] + round(share * (shifts_ns[top + 1] - shifts_ns[top - 1]))
+
+
 def align(road: Footage, scene: Footage) -> Alignment | None:
     """Return the best alignment, or None if the videos show nothing in common."""
     # Keys from the longer video might all miss the shorter one.
@@ -75,52 +99,33 @@ def align(road: Footage, scene: Footage) -> Alignment | None:
 
 
 def _align(short: Footage, long: Footage) -> Alignment | None:
-    keys = list(_every(max(int(np.ptp(short.stamps_ns)) // _KEYS, _KEYS_APART_NS), short))
-    shifts_ns = _best_shifts(keys, _every(_STEP_NS, long), lambda _: True)
-    if not shifts_ns:
+    apart_ns = max(int(np.ptp(short.stamps_ns)) // _KEYS, _KEYS_APART_NS)
+    keys = [_Key(features) for features in _every(apart_ns, short)]
+    for frame in _every(_STEP_NS, long):
+        for key in keys:
+            key.compare(frame)
+    if not (rough := _densest(keys, _STEP_NS)):
         return None
-    rough_ns = int(np.median(_densest(shifts_ns, _STEP_NS)))
-
-    def is_near(shift_ns: int) -> bool:
-        return abs(shift_ns - rough_ns) <= _REACH_NS
-
+    rough_ns = statistics.median_low(rough)
     keys = [k for k in keys if long.stamps_ns[0] <= k.stamp_ns + rough_ns <= long.stamps_ns[-1]]
-    near = _features(long, lambda stamp_ns: any(is_near(stamp_ns - k.stamp_ns) for k in keys))
-    shifts_ns = _best_shifts(keys, near, is_near)
-    if not shifts_ns:
+
+    def near(stamp_ns: int) -> list[_Key]:
+        return [key for key in keys if abs(stamp_ns - key.stamp_ns - rough_ns) <= _REACH_NS]
+
+    for frame in _features(long, lambda stamp_ns: bool(near(stamp_ns))):
+        for key in near(frame.stamp_ns):
+            key.compare(frame)
+    if not (agreeing := _densest(keys, _AGREEMENT_NS)):
         return None
-    spread_ns = _densest([shift_ns - rough_ns for shift_ns in shifts_ns], _AGREEMENT_NS)
-    shift_ns = rough_ns + round(float(np.mean(spread_ns)))
-    return Alignment(shift_ns, len(keys), len(spread_ns), round(float(np.std(spread_ns))))
+    shift_ns = sum(agreeing) // len(agreeing)
+    return Alignment(shift_ns, len(keys), len(agreeing), round(statistics.pstdev(agreeing)))
 
 
-def _best_shifts(
-    keys: Sequence[_Features], frames: Iterator[_Features], is_possible: Callable[[int], bool]
-) -> list[int]:
-    """Return the time from each key to the frame that fits it best, where the fit has a peak."""
-    curves: list[list[tuple[int, float]]] = [[] for _ in keys]
-    for frame in frames:
-        for key, curve in zip(keys, curves, strict=True):
-            if is_possible(shift_ns := frame.stamp_ns - key.stamp_ns):
-                curve.append((shift_ns, _fit(key, frame)))
-    summits = (_summit(curve) for curve in curves if curve)
-    return [shift_ns for shift_ns in summits if shift_ns is not None]
-
-
-def _summit(curve: Sequence[tuple[int, float]]) -> int | None:
-    """Place the peak between frames, as the tip of a triangle: the fit falls off at once."""
-    shifts_ns, fits = zip(*curve, strict=True)
-    top = int(np.argmax(fits))
-    if top in (0, len(fits) - 1):  # Keys that merely run into the search's end would all agree.
-        return None
-    before, best, after = fits[top - 1 : top + 2]
-    share = (after - before) / (best - min(before, after)) / 4
-    return int(shifts_ns[top]) + round(float(share * (shifts_ns[top + 1] - shifts_ns[top - 1])))
-
-
-def _densest(shifts_ns: Sequence[int], radius_ns: int) -> list[int]:
+def _densest(keys: Sequence[_Key], radius_ns: int) -> list[int]:
+    """Return the largest group of the keys' shifts that lie close together."""
+    shifts_ns = [shift_ns for key in keys if (shift_ns := key.shift_ns()) is not None]
     groups = ([s for s in shifts_ns if abs(s - middle) <= radius_ns] for middle in shifts_ns)
-    return max(groups, key=len)
+    return max(groups, key=len, default=[])
 
 
 def _fit(key: _Features, frame: _Features) -> float:

@@ -71,3 +71,11 @@ def test_real_roads_align_though_the_cameras_share_no_exposure(drive):
     found = align(road, from_glasses(times_s[21:90:2], frames[21:90:2], focal_px, (640, 360)))
     assert found.is_sure
     assert found.shift_ns == pytest.approx(SHIFT_NS, abs=40e6)
+
+
+@needs_reference_data
+def test_lane_markings_do_not_align_one_stretch_of_motorway_with_the_next():
+    times_s, frames, focal_px = highway()
+    road = footage(times_s[:110:2], frames[:110:2], focal_px)
+    found = align(road, from_glasses(times_s[113::2], frames[113::2], focal_px, (640, 360)))
+    assert not (found and found.is_sure)
