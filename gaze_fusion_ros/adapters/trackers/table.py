@@ -41,7 +41,9 @@ class Table:
     def __init__(self, path: Path) -> None:
         self.path = path
         with self._open() as file:
-            lines = [line.replace("\0", "") for line in islice(file, _HEADER_WITHIN_LINES)] or [""]
+            # The csv module refuses what a binary file may hold: zeros, and very long cells.
+            start = file.read(csv.field_size_limit()).replace("\0", "")
+        lines = start.rstrip().split("\n")[:_HEADER_WITHIN_LINES]
         self._header_line, self._delimiter, self.titles = _header(lines, ",;\t|")
         if len(self.titles) < 2 and len(lines[-1].split()) > 1:
             self._header_line, self._delimiter, self.titles = _header(lines, " ")

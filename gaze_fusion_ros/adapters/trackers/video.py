@@ -53,7 +53,7 @@ class Video:
         if not count:
             raise _unreadable(self.path, "none of its frames can be decoded")
         if lost := len(self._ticks) - count:
-            self.losses = [f"{lost} frames of {self.path} cannot be decoded, and are left out."]
+            self.losses = [f"{self.path} is damaged. Frames left out: {lost}."]
 
     def _decoded(self) -> Iterator[av.VideoFrame]:
         container = av.open(str(self.path.resolve()), metadata_errors="replace")
