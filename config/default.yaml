@@ -9,8 +9,18 @@
       camera: ""
       # CameraInfo of the road camera.
       camera_info: ""
-      # PointStamped in pixels of the road camera, NaN while lost.
+      # GazeSample, or PointStamped in pixels of the road or the scene camera, NaN while lost.
       gaze: ""
+      # Image or CompressedImage from the scene camera of the glasses.
+      scene: ""
+      # CameraInfo of the scene camera.
+      scene_info: ""
+      # Image or CompressedImage from the only eye camera, or the right one.
+      eye0: ""
+      # The same from the left one.
+      eye1: ""
+      # Pupil, from the pupil node.
+      pupils: ""
       # NavSatFix.
       fix: ""
       # Imu.
@@ -71,10 +81,21 @@
 
     # The eye tracker.
     gaze:
-      # Its accuracy: the standard deviation of the gaze direction on each axis.
+      # The standard deviation of its direction on each axis, unless a calibration measures it.
       sigma_deg: 1.5
       # A shorter gap is a blink. After a longer one, awareness is unknown.
       lost_after_s: 0.5
+      # The driver's file from `gaze-fusion calibrate`. It may change while the node is active.
+      calibration_file: ""
+      # A ROS camera calibration YAML file of the scene camera, in place of its CameraInfo.
+      scene_calibration_file: ""
+      # Slip of the glasses is corrected up to this angle. Beyond it, calibrate again.
+      max_slip_deg: 3.0
+      # X0,Y0,SCALE for a rig with no scene images: road pixel = (gaze pixel - (X0, Y0)) * SCALE.
+      fixed_map: ""
+      # Mirrors and instruments, each as `name: azimuth from, to, elevation from, to;`. In degrees
+      # to the left and upwards, such as `left mirror: 35, 55, -15, -5; radio: ...`.
+      regions: ""
 
     # The bridge node to Pupil Capture or Pupil Service.
     pupil_core:

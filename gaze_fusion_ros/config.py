@@ -7,6 +7,7 @@ hold, so "not set" is an empty text or a zero, never None.
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Literal, TypeAlias
 
@@ -21,6 +22,13 @@ Switch: TypeAlias = Annotated[bool, Field(strict=False)]
 def path_of(setting: str) -> Path:
     """Return the path that a setting names. Like a shell, leave an unknown `~user` as it is."""
     return Path(os.path.expanduser(setting))  # noqa: PTH111
+
+
+def _numbers(text: str, count: int, key: str) -> tuple[float, ...]:
+    parts = re.split(r"\s*,\s*|\s+", text.strip())
+    if len(parts) != count or not all(re.fullmatch(r"[-+]?\d{0,6}\.?\d+", p) for p in parts):
+        raise ValueError(f"{key} has {text.strip()!r} where {count} numbers with commas belong")
+    return tuple(map(float, parts))
 
 
 class Section(BaseModel):
@@ -43,7 +51,17 @@ class TopicSettings(Section):
     camera_info: str = ""
     """CameraInfo of the road camera."""
     gaze: str = ""
-    """PointStamped in pixels of the road camera, NaN while lost."""
+    """GazeSample, or PointStamped in pixels of the road or the scene camera, NaN while lost."""
+    scene: str = ""
+    """Image or CompressedImage from the scene camera of the glasses."""
+    scene_info: str = ""
+    """CameraInfo of the scene camera."""
+    eye0: str = ""
+    """Image or CompressedImage from the only eye camera, or the right one."""
+    eye1: str = ""
+    """The same from the left one."""
+    pupils: str = ""
+    """Pupil, from the pupil node."""
     fix: str = ""
     """NavSatFix."""
     imu: str = ""
@@ -120,9 +138,41 @@ class GazeSettings(Section):
     """The eye tracker."""
 
     sigma_deg: float = Field(default=1.5, gt=0, le=10)
-    """Its accuracy: the standard deviation of the gaze direction on each axis."""
+    """The standard deviation of its direction on each axis, unless a calibration measures it."""
     lost_after_s: float = Field(default=0.5, gt=0, le=5)
     """A shorter gap is a blink. After a longer one, awareness is unknown."""
+    calibration_file: str = ""
+    """The driver's file from `gaze-fusion calibrate`. It may change while the node is active."""
+    scene_calibration_file: str = ""
+    """A ROS camera calibration YAML file of the scene camera, in place of its CameraInfo."""
+    max_slip_deg: float = Field(default=3.0, ge=0, le=10)
+    """Slip of the glasses is corrected up to this angle. Beyond it, calibrate again."""
+    fixed_map: str = ""
+    """X0,Y0,SCALE for a rig with no scene images: road pixel = (gaze pixel - (X0, Y0)) * SCALE."""
+    regions: str = ""
+    """Mirrors and instruments, each as `name: azimuth from, to, elevation from, to;`.
+
+    In degrees to the left and upwards, such as `left mirror: 35, 55, -15, -5; radio: ...`.
+    """
+
+    @property
+    def parsed_map(self) -> tuple[float, ...]:
+        """X0, Y0 and the scale, or nothing."""
+        return _numbers(self.fixed_map, 3, "gaze.fixed_map") if self.fixed_map else ()
+
+    @property
+    def parsed_regions(self) -> list[tuple[str, tuple[float, ...]]]:
+        """Each name, with its two azimuths and its two elevations."""
+        parts = (text.rpartition(":") for text in self.regions.split(";") if text.strip())
+        return [(name.strip(), _numbers(angles, 4, "gaze.regions")) for name, _, angles in parts]
+
+    @model_validator(mode="after")
+    def _texts_parse(self) -> GazeSettings:
+        if self.parsed_map and self.parsed_map[2] <= 0:
+            raise ValueError("the scale in gaze.fixed_map must be above 0")
+        if not all(name for name, _ in self.parsed_regions):
+            raise ValueError("each of gaze.regions needs a name and a colon before its angles")
+        return self
 
 
 class PupilCoreSettings(Section):

@@ -39,6 +39,8 @@ class Pipeline:
     def process(self, frame: Frame) -> FrameResult | None:
         """Return all that is known at this frame, or None if it is repeated or out of order."""
         stamp_ns = frame.stamp_ns
+        for ray in frame.rays:
+            self.add(ray)
         moment = self._timeline.advance(stamp_ns)
         if moment is None:
             return None

@@ -144,13 +144,15 @@ class Sight:
     state: InputState
     gaze: Gaze | None
     direction: Floats | None
-    """At the frame's stamp; None unless the eye is open."""
+    """At the frame's stamp; None unless the eye is open and may be on a road user."""
     steady_s: float
     """How long the present fixation or pursuit has lasted."""
     sample_times_s: Floats
     """When each sample since the last frame was taken, relative to this frame."""
     sample_directions: Floats
     """One row for each of those samples; NaN while the eye was lost."""
+    sample_on_road: Bools
+    """Which of them may be on a road user: not lost, not vague, and not in a mirror."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -84,6 +84,8 @@ class Frame:
     """As it was decoded for the detector, so it may be smaller than the lens says."""
     scene: SceneView | None = None
     """What the glasses saw last, if that is registered to the vehicle."""
+    rays: tuple[GazeRay, ...] = ()
+    """The glasses' looks since the last frame."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,6 +106,7 @@ class GazeRay:
     """None while it is unknown."""
     sigma_deg: float = 0.0
     """Zero where only the settings know it."""
+    slip_deg: float = 0.0
 
 
 @dataclass(frozen=True, slots=True, eq=False)

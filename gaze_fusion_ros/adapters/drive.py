@@ -7,9 +7,10 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from gaze_fusion_ros.adapters.bags.bag import Bag
+from gaze_fusion_ros.adapters.calibration_file import read_calibration
 from gaze_fusion_ros.adapters.inputs import Input, InputConverter
 from gaze_fusion_ros.adapters.rig import Rig
-from gaze_fusion_ros.adapters.roles import is_rectified
+from gaze_fusion_ros.adapters.roles import EYE_ROLES, is_rectified
 from gaze_fusion_ros.adapters.survey import Survey
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
@@ -32,8 +33,8 @@ class Drive:
         self.record = survey.record
         self._rig = survey.rig
         self._base_frame = self.settings.vehicle.base_frame
-        self.topics: Mapping[str, str] = survey.roles.topics
-        """The topic of each role that has one."""
+        self.topics = _in_use(survey.roles.topics, self.settings)
+        """The topic of each role that is read."""
         self.needs_detector = survey.has_images
         """False where the bag holds detections in place of images."""
         self.camera = survey.rig.camera()
@@ -51,15 +52,7 @@ class Drive:
         self._bag.close()
 
     def __iter__(self) -> Iterator[Input]:
-        converter = InputConverter(self._rig)
-        roles = {topic: role for role, topic in self.topics.items()}
-        for record in self._bag.records(roles):
-            try:
-                message = self._bag.message(record)
-            except BadMessageError as error:
-                yield Skipped(error.cause, error.detail)
-                continue
-            yield from converter.convert(roles[record.topic], message)
+        return inputs_of(self._bag, self.topics, self._rig)
 
     @property
     def losses(self) -> list[str]:
@@ -74,3 +67,25 @@ class Drive:
             "with the same axes."
             for frame in sorted(self._rig.unplaced_frames)
         ]
+
+
+def inputs_of(bag: Bag, topics: Mapping[str, str], rig: Rig) -> Iterator[Input]:
+    """Yield what these roles' topics hold, in recorded order."""
+    converter = InputConverter(rig)
+    roles = {topic: role for role, topic in topics.items()}
+    for record in bag.records(roles):
+        try:
+            message = bag.message(record)
+        except BadMessageError as error:
+            yield Skipped(error.cause, error.detail)
+            continue
+        yield from converter.convert(roles[record.topic], message)
+
+
+def _in_use(topics: Mapping[str, str], settings: Settings) -> Mapping[str, str]:
+    """Leave out eye images where the vendor's gaze serves, and pupils that are found anew."""
+    calibration = read_calibration(settings.gaze)
+    unused: tuple[str, ...] = () if topics.keys().isdisjoint(EYE_ROLES) else ("pupils",)
+    if "gaze" in topics and not (calibration and calibration.uses_pupils):
+        unused = ("pupils", *EYE_ROLES)
+    return {role: topic for role, topic in topics.items() if role not in unused}

@@ -9,14 +9,18 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from gaze_fusion_ros.adapters.bags.bag import Bag
-from gaze_fusion_ros.adapters.roles import OUTPUT_NAMESPACE, TYPES
+from gaze_fusion_ros.adapters.roles import GLASSES_ROLES, OUTPUT_NAMESPACE, TYPES, find_roles
 from gaze_fusion_ros.adapters.settings_file import dotted, settings_from
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
+from gaze_fusion_ros.eye.calibration.model import Calibration
 from gaze_fusion_ros.geometry.camera import Camera
 
 DRIVE_RECORD = f"{OUTPUT_NAMESPACE}drive_record"
 """A `std_msgs/String` that holds a `DriveRecord` as JSON."""
+GAZE_RAYS = f"{OUTPUT_NAMESPACE}gaze_rays"
+"""The glasses' looks as the core got them, so that a replay needs no images."""
+_OF_GLASSES = ("gaze.calibration_file", "gaze.scene_calibration_file", "gaze.max_slip_deg")
 
 
 class DriveRecord(BaseModel):
@@ -32,6 +36,7 @@ class DriveRecord(BaseModel):
     detector: dict[str, Any] | None
     """What ran, with `model_sha256`. None where the boxes came from the user's own detector."""
     calibration_sha256: str
+    gaze_calibration: Calibration | None = None
 
     def settings_for_replay(self, bag: Bag, given: Settings) -> Settings:
         """Return the drive's settings, with the changes that the user has asked for."""
@@ -40,15 +45,24 @@ class DriveRecord(BaseModel):
             for key, value in dotted(given, only_given=True).items()
             if value != self.settings.get(key)
         }
-        # Only one topic of each role was recorded, and a calibration file as a CameraInfo.
-        recorded = {topic.type: topic.name for topic in bag.topics.values() if topic.messages}
-        inputs = {
-            f"topics.{role}": next((recorded[kind] for kind in kinds if kind in recorded), "none")
-            for role, kinds in TYPES.items()
-        }
-        detects_anew = any(key.startswith("detector.") for key in changes)
-        inputs["topics.camera"] = self.camera_topic if detects_anew else self.detections_topic
-        return settings_from(self.settings | inputs | {"camera.calibration_file": ""} | changes)
+        starts_anew = any(key.startswith("detector.") or key in _OF_GLASSES for key in changes)
+        inputs = self._recorded_inputs(bag)
+        inputs["topics.camera"] = self.camera_topic if starts_anew else self.detections_topic
+        if not starts_anew:
+            inputs |= {f"topics.{role}": "none" for role in GLASSES_ROLES}
+            inputs |= {"gaze.calibration_file": "", "gaze.scene_calibration_file": ""}
+            if GAZE_RAYS in bag.topics:
+                inputs["topics.gaze"] = GAZE_RAYS
+        return settings_from(self.settings | inputs | changes)
+
+    def _recorded_inputs(self, bag: Bag) -> dict[str, str]:
+        """Only one topic of each role was recorded, and a calibration file as a CameraInfo."""
+        glasses = find_roles(bag.recorded(), settings_from(self.settings)).topics
+        inputs = {f"topics.{role}": glasses.get(role, "none") for role in GLASSES_ROLES}
+        others = {kind: n for n, kind in bag.recorded() if n not in (GAZE_RAYS, *inputs.values())}
+        for role in TYPES.keys() - GLASSES_ROLES:
+            inputs[f"topics.{role}"] = next((others[k] for k in TYPES[role] if k in others), "none")
+        return inputs | {"camera.calibration_file": ""}
 
 
 def read_drive_record(bag: Bag) -> DriveRecord | None:

@@ -30,7 +30,14 @@ def frame_record(result: FrameResult) -> dict[str, object]:
 
 def _gaze(gaze: Gaze) -> dict[str, object]:
     pixel = [round(value, 1) for value in gaze.pixel] if gaze.pixel else None
-    return {"pixel": pixel, "sigma_deg": _number(gaze.sigma_deg), "event": gaze.event}
+    return {
+        "pixel": pixel,
+        "direction_deg": gaze.direction_deg and [round(value, 2) for value in gaze.direction_deg],
+        "sigma_deg": _number(gaze.sigma_deg),
+        "event": gaze.event,
+        "region": gaze.region,
+        "slip_deg": _number(gaze.slip_deg),
+    }
 
 
 def _road_user(user: RoadUser) -> dict[str, object]:

@@ -65,7 +65,7 @@ _JPEG_FLAGS = {
 }
 
 
-def decode_image(message: Any, lens: Lens, shrink: int) -> Image:
+def decode_image(message: Any, lens: Lens | None, shrink: int) -> Image:
     """Return the pixels, which may be a view of the message, or raise `BadMessageError`.
 
     A JPEG comes out `shrink` times smaller, rounded up. Any other image keeps its size.
@@ -80,7 +80,7 @@ def decode_image(message: Any, lens: Lens, shrink: int) -> Image:
         raise BadMessageError(_UNDECODABLE, f"OpenCV refuses it: {error.err}") from error
 
 
-def _compressed(format_text: str, data: Image, lens: Lens, shrink: int) -> Image:
+def _compressed(format_text: str, data: Image, lens: Lens | None, shrink: int) -> Image:
     # The format text is often wrong, so it is asked only what the bytes cannot say: whether one
     # channel is a Bayer mosaic.
     mosaic = next((code for name, code in _BAYER.items() if format_text.startswith(name)), None)
@@ -134,9 +134,11 @@ def _bgr(pixels: Any, to_bgr: int | None) -> Image:
     return np.asarray(pixels if to_bgr is None else cv2.cvtColor(pixels, to_bgr))
 
 
-def _check_size(width: int, height: int, lens: Lens, shrink: int) -> None:
+def _check_size(width: int, height: int, lens: Lens | None, shrink: int) -> None:
     """Refuse another size: nothing says whether the image was scaled or cropped."""
-    if (width, height) != (-(-lens.width // shrink), -(-lens.height // shrink)) or not height:
+    if not (width and height):
+        raise BadMessageError(_UNDECODABLE, f"its size is {width}x{height}")
+    if lens and (width, height) != (-(-lens.width // shrink), -(-lens.height // shrink)):
         raise BadMessageError(
             WRONG_SIZE,
             f"the image is {width * shrink}x{height * shrink} and the camera model is for "

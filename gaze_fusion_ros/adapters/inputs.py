@@ -5,22 +5,21 @@ Messages are read by their field names only, so those of rosbags and of rclpy bo
 
 from __future__ import annotations
 
-import math
-from functools import partial
+from functools import cache, partial
 from typing import Any, TypeAlias
 
 from gaze_fusion_ros.adapters.detection_messages import DetectionReader
 from gaze_fusion_ros.adapters.ego_messages import fix_of, imu_of, odometry_of, twist_of
+from gaze_fusion_ros.adapters.eye_images import EyeCamera
+from gaze_fusion_ros.adapters.gaze_messages import gaze_of, pupil_of
 from gaze_fusion_ros.adapters.images import decode_image
 from gaze_fusion_ros.adapters.rig import Rig
+from gaze_fusion_ros.adapters.roles import EYE_ROLES
 from gaze_fusion_ros.adapters.transforms import frame_name, nanoseconds
 from gaze_fusion_ros.errors import BadMessageError
-from gaze_fusion_ros.samples import CameraImage, Frame, GazePoint, Sample, Skipped
+from gaze_fusion_ros.samples import CameraImage, Frame, GlassesSample, Sample, SceneImage, Skipped
 
-Input: TypeAlias = Sample | CameraImage | Frame | Skipped
-
-_FARTHEST_GAZE_PX = 1e5  # Beyond 89 degrees off the axis of any usual lens.
-_NORMALISED_GAZE = 3.0  # Nobody looks at the image's very corner.
+Input: TypeAlias = Sample | GlassesSample | CameraImage | Frame | Skipped
 
 
 class InputConverter:
@@ -29,6 +28,7 @@ class InputConverter:
     def __init__(self, rig: Rig) -> None:
         self._rig = rig
         self._boxes = DetectionReader(rig.settings.tracking)
+        self._eye_camera = cache(EyeCamera)
         self._heard: set[str] = set()
 
     def convert(self, role: str, message: Any) -> list[Input]:
@@ -36,10 +36,14 @@ class InputConverter:
         try:
             if role == "camera_info":
                 self._rig.add_camera_info(message)
+            elif role == "scene_info":
+                self._rig.scene.add_info(message)
             elif role == "tf_static":
                 self._rig.add_transforms(message)
             elif role == "camera":
                 return self._camera(message, self._stamp_ns(role, message))
+            elif role in ("scene", "pupils", *EYE_ROLES):
+                return [self._glasses(role, message, self._stamp_ns(role, message))]
             else:
                 return [self._sample(role, message, self._stamp_ns(role, message))]
         except BadMessageError as error:
@@ -63,10 +67,19 @@ class InputConverter:
         frame = Frame(stamp_ns, camera, detections)
         return [Skipped(fault.cause, fault.detail), frame] if fault else [frame]
 
-    def _sample(self, role: str, message: Any, stamp_ns: int) -> Sample:
+    def _glasses(self, role: str, message: Any, stamp_ns: int) -> GlassesSample:
+        if role == "pupils":
+            return pupil_of(message, stamp_ns)
+        if role in EYE_ROLES:
+            return self._eye_camera(EYE_ROLES.index(role)).read(message, stamp_ns)
+        self._rig.scene.image_frame = frame_name(message.header.frame_id)
+        lens = self._rig.scene.lens()
+        return SceneImage(stamp_ns, lens, partial(decode_image, message, lens))
+
+    def _sample(self, role: str, message: Any, stamp_ns: int) -> Sample | GlassesSample:
         frame_id = message.header.frame_id
         if role == "gaze":
-            return self._gaze(message, stamp_ns)
+            return gaze_of(message, stamp_ns, self._rig)
         if role == "fix":
             return fix_of(message, stamp_ns, self._rig.antenna_m(frame_id))
         if role == "imu":
@@ -74,18 +87,3 @@ class InputConverter:
         if role == "twist":
             return twist_of(message, stamp_ns, self._rig.base_from(frame_id))
         return odometry_of(message, stamp_ns, self._rig.base_from(message.child_frame_id))
-
-    def _gaze(self, message: Any, stamp_ns: int) -> GazePoint:
-        frame = frame_name(message.header.frame_id)
-        if frame and frame not in self._rig.camera_frames:
-            raise BadMessageError(
-                "gaze in another camera",
-                f"its frame is {frame!r}, and the road camera's is {self._rig.camera_frame!r}",
-            )
-        x, y = message.point.x, message.point.y
-        if 0 < math.hypot(x, y) < _NORMALISED_GAZE:
-            raise BadMessageError(
-                "gaze not in pixels", f"({x:.3g}, {y:.3g}) looks like shares of the image's size"
-            )
-        is_seen = 0 < math.hypot(x, y) <= _FARTHEST_GAZE_PX  # Some trackers write zeros for NaN.
-        return GazePoint(stamp_ns, (x, y) if is_seen else None)

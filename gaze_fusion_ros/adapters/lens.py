@@ -111,7 +111,7 @@ def read_lens(path: Path, *, rectified: bool) -> Lens:
     except (YAMLError, ValueError, TypeError, OverflowError) as error:
         cause = " ".join(str(error).split())
     raise GazeFusionError(
-        f"Cannot use the camera calibration {path}: {cause}. Set camera.calibration_file to a "
+        f"Cannot use the camera calibration {path}: {cause}. Give a "
         "YAML file as ROS's camera_calibration saves it."
     )
 

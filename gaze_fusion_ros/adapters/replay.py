@@ -16,6 +16,7 @@ from gaze_fusion_ros.adapters.replay_folder import FRAMES, RESULT_BAG, SUMMARY, 
 from gaze_fusion_ros.adapters.result_bag import ResultBag
 from gaze_fusion_ros.adapters.run import Run
 from gaze_fusion_ros.adapters.summary import Summary
+from gaze_fusion_ros.adapters.survey import REMEDIES
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.detection.detector import lanes_for_throughput
 from gaze_fusion_ros.errors import GazeFusionError
@@ -97,6 +98,8 @@ def _summarise(bag: Path, drive: Drive, run: Run, processing_s: float) -> Summar
         skipped=tally.skipped + run.pipeline.skipped,
         skipped_examples=tally.skipped_examples,
         assumptions=list(drive.assumptions),
+        advice=[*(REMEDIES[c] for c in tally.skipped if c in REMEDIES), *run.glasses.advice],
+        gaze_calibration=run.glasses.calibration,
         losses=list(drive.losses),
         resets=run.pipeline.resets,
         recorded=drive.record,

@@ -16,6 +16,36 @@ from gaze_fusion_ros.geometry.camera import Camera, Lens
 from gaze_fusion_ros.geometry.rigid import Rigid
 
 
+class Optics:
+    """One camera's lens, from a file or its CameraInfo, and the names of its frame."""
+
+    def __init__(self, name: str, file: str, *, rectified: bool) -> None:
+        self.image_frame = ""
+        self._name, self._rectified = name, rectified
+        self._info_frame = ""
+        self._calibration: Calibration | None = None
+        self._lens = read_lens(path_of(file), rectified=rectified) if file else None
+
+    @property
+    def frames(self) -> list[str]:
+        """The names under which the camera is known: in its CameraInfo and its images."""
+        return [frame for frame in (self._info_frame, self.image_frame) if frame]
+
+    def add_info(self, message: Any) -> bool:
+        """Take in a CameraInfo, and tell whether it is news. A bad one changes nothing."""
+        frame, calibration = frame_name(message.header.frame_id), Calibration.of(message)
+        if is_news := (frame, calibration) != (self._info_frame, self._calibration):
+            self._lens = calibration.lens(rectified=self._rectified)
+            self._info_frame, self._calibration = frame, calibration
+        return is_news
+
+    def lens(self) -> Lens:
+        """Return the lens, or raise `BadMessageError`."""
+        if self._lens is None:
+            raise BadMessageError(f"no {self._name} model", f"the {self._name} has no CameraInfo")
+        return self._lens
+
+
 class Rig:
     """The settings, completed by CameraInfo and /tf_static as they arrive."""
 
@@ -23,30 +53,30 @@ class Rig:
         self.unplaced_frames: set[str] = set()
         """Sensor frames that /tf_static lacks, and that were taken to be the base frame."""
         self.settings = settings
-        self._rectified = rectified
+        self.scene = Optics("scene camera", settings.gaze.scene_calibration_file, rectified=False)
+        self._road = Optics("camera", settings.camera.calibration_file, rectified=rectified)
         self._tree = FrameTree(settings.vehicle.base_frame)
-        self._info_frame = self.image_frame = ""
-        self._calibration: Calibration | None = None
         self._camera: Camera | None = None
-        file = settings.camera.calibration_file
-        self._lens = read_lens(path_of(file), rectified=rectified) if file else None
 
     @property
     def camera_frames(self) -> list[str]:
-        """The names under which the road camera is known: in its CameraInfo and its images."""
-        return [frame for frame in (self._info_frame, self.image_frame) if frame]
+        """The names under which the road camera is known."""
+        return self._road.frames
 
     @property
     def camera_frame(self) -> str:
         """The first of those names, or nothing."""
-        return self._info_frame or self.image_frame
+        return next(iter(self._road.frames), "")
+
+    @property
+    def image_frame(self) -> str:
+        """The name in its images."""
+        return self._road.image_frame
 
     def add_camera_info(self, message: Any) -> None:
-        """Take in the road camera's CameraInfo. After an unusable one, the last lens stays."""
-        frame, calibration = frame_name(message.header.frame_id), Calibration.of(message)
-        if (frame, calibration) != (self._info_frame, self._calibration):
-            self._lens = calibration.lens(rectified=self._rectified)
-            self._info_frame, self._calibration, self._camera = frame, calibration, None
+        """Take in the road camera's CameraInfo."""
+        if self._road.add_info(message):
+            self._camera = None
 
     def add_transforms(self, message: Any) -> None:
         """Take in a message from /tf_static."""
@@ -56,13 +86,11 @@ class Rig:
     def add_image_frame(self, frame_id: str) -> None:
         """Take in the frame that an image or its detections are stamped with."""
         if (frame := frame_name(frame_id)) != self.image_frame:
-            self.image_frame, self._camera = frame, None
+            self._road.image_frame, self._camera = frame, None
 
     def lens(self) -> Lens:
         """Return the road camera's lens, or raise `BadMessageError`."""
-        if self._lens is None:
-            raise BadMessageError("no camera model", "the camera has no CameraInfo")
-        return self._lens
+        return self._road.lens()
 
     def mounting(self) -> Rigid:
         """Return `base_from_camera`, or raise `BadMessageError`."""
@@ -75,6 +103,10 @@ class Rig:
         if self._camera is None:
             self._camera = Camera(self.lens(), self.mounting())
         return self._camera
+
+    def placed(self, frame_id: str) -> Rigid | None:
+        """Return a frame's place, if /tf_static gives it."""
+        return self._tree.base_from(frame_id)
 
     def base_from(self, frame_id: str) -> Rigid:
         """Return a motion sensor's place. One that /tf_static lacks is taken to be at the base."""

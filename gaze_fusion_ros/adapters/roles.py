@@ -12,10 +12,20 @@ from gaze_fusion_ros.config import Settings
 OUTPUT_NAMESPACE = "/gaze_fusion/"
 IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 DETECTIONS_TYPE = "vision_msgs/msg/Detection2DArray"
+GAZE_SAMPLE_TYPE = "gaze_fusion_msgs/msg/GazeSample"
+PUPILS = f"{OUTPUT_NAMESPACE}pupils"
+"""The pupil node's output, and so the only one of ours that is taken unasked."""
+EYE_ROLES = ("eye0", "eye1")
+GLASSES_ROLES = ("scene", "scene_info", *EYE_ROLES, "pupils")
 TYPES = {
     "camera": (*IMAGE_TYPES, DETECTIONS_TYPE),
     "camera_info": ("sensor_msgs/msg/CameraInfo",),
-    "gaze": ("geometry_msgs/msg/PointStamped",),
+    "gaze": ("geometry_msgs/msg/PointStamped", GAZE_SAMPLE_TYPE),
+    "scene": IMAGE_TYPES,
+    "scene_info": ("sensor_msgs/msg/CameraInfo",),
+    "eye0": IMAGE_TYPES,
+    "eye1": IMAGE_TYPES,
+    "pupils": ("gaze_fusion_msgs/msg/Pupil",),
     "fix": ("sensor_msgs/msg/NavSatFix",),
     "imu": ("sensor_msgs/msg/Imu",),
     "twist": ("geometry_msgs/msg/TwistStamped", "geometry_msgs/msg/TwistWithCovarianceStamped"),
@@ -31,7 +41,8 @@ def _named(words: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![a-z])({words})(?![a-z])", re.IGNORECASE)
 
 
-_GLASSES = {"scene": _named("scene"), "eye": _named("eyes?")}
+_SCENE, _EYE = _named("scene"), _named("eyes?")
+_SECOND_EYE = re.compile(r"eye[_/]?1|(?<![a-z])(left|l)(?![a-z])", re.IGNORECASE)
 _NO_ROAD_CAMERA = _named("scene|eyes?|depth|compresseddepth")
 # Topics of the right type and the wrong meaning.
 _LOOKALIKES = {
@@ -50,8 +61,6 @@ class Roles:
 
     topics: Mapping[str, str]
     """The topic of each role: the keys of `TYPES`, and `tf_static`."""
-    glasses: Mapping[str, str]
-    """`eye` or `scene` for each image topic of the eye tracker."""
     problems: Mapping[str, str]
     """The cause and the remedy, for each role that could not be settled."""
 
@@ -59,7 +68,7 @@ class Roles:
     def limits(self) -> list[str]:
         """A sentence for each input that is absent and can be done without."""
         limits = []
-        if "gaze" not in self.topics:
+        if self.topics.keys().isdisjoint(("gaze", "pupils", *EYE_ROLES)):
             limits.append("Without gaze, awareness is unknown and no advisory is muted.")
         if self.topics.keys().isdisjoint(("fix", "twist", "odometry")):
             limits.append("Without a fix, twist or odometry, velocities are relative.")
@@ -67,8 +76,8 @@ class Roles:
 
     def of(self, topic: str) -> str | None:
         """Return a topic's role, if it has one."""
-        taken = {name: role for role, name in self.topics.items()}
-        return taken.get(topic, self.glasses.get(topic))
+        role = {name: role for role, name in self.topics.items()}.get(topic)
+        return "eye" if role in EYE_ROLES else role
 
 
 def find_roles(topics: Iterable[tuple[str, str]], settings: Settings) -> Roles:
@@ -77,10 +86,12 @@ def find_roles(topics: Iterable[tuple[str, str]], settings: Settings) -> Roles:
     wishes = settings.topics.model_dump()
     if settings.camera.calibration_file:
         wishes["camera_info"] = "none"
+    if settings.gaze.scene_calibration_file:
+        wishes["scene_info"] = "none"
     found: dict[str, str] = {}
     problems = {}
     for role in TYPES:
-        fitting = _fitting(role, wishes[role], types, found.get("camera"))
+        fitting = _fitting(role, wishes[role], types, found)
         if len(fitting) == 1:
             found[role] = fitting[0]
         elif fitting:
@@ -92,13 +103,7 @@ def find_roles(topics: Iterable[tuple[str, str]], settings: Settings) -> Roles:
             problems[role] = _not_found(role, wishes[role], types)
     if static := [name for name, kind in types.items() if is_static(name, kind)]:
         found["tf_static"] = min(static, key=len)
-    glasses = {
-        name: role
-        for name, kind in types.items()
-        for role, pattern in reversed(_GLASSES.items())  # /eye_tracker/scene is the scene.
-        if kind in IMAGE_TYPES and pattern.search(name)
-    }
-    return Roles(found, glasses, problems)
+    return Roles(found, problems)
 
 
 def is_static(topic: str, kind: str) -> bool:
@@ -116,7 +121,7 @@ def is_rectified(topic: str) -> bool:
     return bool(_RECTIFIED.search(topic))
 
 
-def _fitting(role: str, wish: str, types: Mapping[str, str], camera: str | None) -> list[str]:
+def _fitting(role: str, wish: str, types: Mapping[str, str], found: Mapping[str, str]) -> list[str]:
     names = [name for name, kind in types.items() if kind in TYPES[role]]
     if wish == "none":
         return []
@@ -124,21 +129,33 @@ def _fitting(role: str, wish: str, types: Mapping[str, str], camera: str | None)
         wanted = wish.strip("/")
         names = [name for name in names if name.lstrip("/") in (wanted, f"{wanted}/compressed")]
     else:
-        lookalike = _LOOKALIKES.get(role)
-        names = [
-            name
-            for name in names
-            if not name.startswith(OUTPUT_NAMESPACE) and not (lookalike and lookalike.search(name))
-        ]
+        names = [name for name in names if _sounds_like(role, name)]
         if role == "camera_info":
-            return _infos_of(camera, names, types) if camera else []
+            return _infos_of(found["camera"], names, types) if "camera" in found else []
+        if role == "scene_info":
+            return [name for name in names if "scene" in found and _is_beside(name, found["scene"])]
     # Of a raw topic and its twin, the raw one is lossless and needs no decoding.
     return [name for name in names if _raw(name) == name or _raw(name) not in names]
 
 
+def _sounds_like(role: str, name: str) -> bool:
+    if name.startswith(OUTPUT_NAMESPACE):
+        return name == PUPILS
+    if role == "scene":
+        return bool(_SCENE.search(name))
+    if role in EYE_ROLES:
+        is_eye = _EYE.search(name) and not _SCENE.search(name)  # /eye_tracker/scene is the scene.
+        return bool(is_eye) and bool(_SECOND_EYE.search(name)) == (role == "eye1")
+    return not (role in _LOOKALIKES and _LOOKALIKES[role].search(name))
+
+
+def _is_beside(info: str, camera: str) -> bool:
+    return dirname(info) in (dirname(_raw(camera)), _raw(camera))
+
+
 def _infos_of(camera: str, infos: list[str], types: Mapping[str, str]) -> list[str]:
     """Prefer the CameraInfo beside the camera's topic, and never take another camera's."""
-    if beside := [name for name in infos if dirname(name) == dirname(_raw(camera))]:
+    if beside := [name for name in infos if _is_beside(name, camera)]:
         return beside
     if types[camera] in IMAGE_TYPES:
         others = {dirname(_raw(name)) for name, kind in types.items() if kind in IMAGE_TYPES}

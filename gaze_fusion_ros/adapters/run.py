@@ -1,20 +1,24 @@
-"""One run of the detector and the core over a stream of inputs, timed and counted."""
+"""One run of the detector, the glasses and the core over a stream of inputs, timed and counted."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
+from gaze_fusion_ros.adapters.calibration_file import read_calibration
+from gaze_fusion_ros.adapters.inputs import Input
 from gaze_fusion_ros.adapters.stopwatch import Stopwatch
 from gaze_fusion_ros.adapters.summary import Tally
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.detection.detector import Detector, DetectorInfo
 from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.detection.runner import run_ahead
+from gaze_fusion_ros.errors import BadMessageError
+from gaze_fusion_ros.eye.glasses import Glasses
 from gaze_fusion_ros.geometry.camera import Lens
 from gaze_fusion_ros.pipeline import Pipeline
-from gaze_fusion_ros.results import FrameResult
-from gaze_fusion_ros.samples import CameraImage, Frame, Sample, Skipped
+from gaze_fusion_ros.results import EgoState, FrameResult
+from gaze_fusion_ros.samples import CameraImage, Frame, GlassesSample, Skipped
 
 
 class Run:
@@ -27,11 +31,13 @@ class Run:
         self, settings: Settings, lanes: int = 1, report: Callable[[str], None] = lambda _: None
     ) -> None:
         self.settings = settings
+        self.glasses = Glasses(settings.gaze, read_calibration(settings.gaze))
         self.pipeline = Pipeline(settings)
         self.stopwatch = Stopwatch()
         self.tally = Tally()
         self.detector_info: DetectorInfo | None = None
         self._lanes, self._report = lanes, report
+        self._ego: EgoState | None = None
 
     def find_detector(self) -> Detector:
         """Choose the back end and read the model, or raise `GazeFusionError`."""
@@ -41,24 +47,23 @@ class Run:
         """Load the detector for this camera, so that its first image need not wait."""
         self.detector_info = self._detector.prepare(Size(lens.width, lens.height))
 
-    def results(
-        self, inputs: Iterable[Sample | CameraImage | Frame | Skipped]
-    ) -> Iterator[FrameResult]:
+    def results(self, inputs: Iterable[Input]) -> Iterator[FrameResult]:
         """Yield a result for each usable camera frame among the inputs."""
         return (result for _, result in self.frames(inputs))
 
-    def frames(
-        self, inputs: Iterable[Sample | CameraImage | Frame | Skipped]
-    ) -> Iterator[tuple[Frame, FrameResult]]:
+    def frames(self, inputs: Iterable[Input]) -> Iterator[tuple[Frame, FrameResult]]:
         """Yield the same results, each with what was detected in its frame."""
         for item in run_ahead(inputs, self._detect, self._lanes):
             if isinstance(item, Skipped):
                 self.tally.skip(item)
+            elif isinstance(item, GlassesSample):
+                self._add_to_glasses(item)
             elif not isinstance(item, Frame):
                 self.pipeline.add(item)
-            elif result := self._process(item):
+            elif result := self._process(frame := self._with_looks(item)):
+                self._ego = result.ego
                 self.tally.add(result)
-                yield item, result
+                yield frame, result
 
     @cached_property
     def _detector(self) -> Detector:
@@ -70,6 +75,18 @@ class Run:
             pixels = image.decode(self._detector.allowed_shrink(size))
         with self.stopwatch.timing("detection"):
             return Frame(image.stamp_ns, image.camera, self._detector.detect(pixels, size), pixels)
+
+    def _add_to_glasses(self, sample: GlassesSample) -> None:
+        try:
+            self.glasses.add(sample)
+        except BadMessageError as error:
+            self.tally.skip(Skipped(error.cause, error.detail))
+
+    def _with_looks(self, frame: Frame) -> Frame:
+        if not self.glasses.is_worn:
+            return frame
+        with self.stopwatch.timing("glasses"):
+            return self.glasses.complete(frame, self._ego)
 
     def _process(self, frame: Frame) -> FrameResult | None:
         with self.stopwatch.timing("tracking"):

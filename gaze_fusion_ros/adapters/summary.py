@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from gaze_fusion_ros.adapters.drive_record import DriveRecord
 from gaze_fusion_ros.adapters.stopwatch import Latency
+from gaze_fusion_ros.eye.calibration.model import Calibration
 from gaze_fusion_ros.results import FrameResult, Level
 from gaze_fusion_ros.samples import Skipped
 
@@ -35,6 +36,8 @@ class Summary(BaseModel):
     skipped: dict[str, int]
     skipped_examples: dict[str, str]
     assumptions: list[str]
+    advice: list[str]
+    gaze_calibration: Calibration | None = None
     losses: list[str]
     resets: int
     recorded: DriveRecord | None = None

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from itertools import islice
 from typing import Any
 
 from gaze_fusion_ros.adapters.bags.bag import Bag
@@ -12,6 +11,7 @@ from gaze_fusion_ros.adapters.drive_record import read_drive_record
 from gaze_fusion_ros.adapters.images import WRONG_SIZE, decode_image
 from gaze_fusion_ros.adapters.rig import Rig
 from gaze_fusion_ros.adapters.roles import IMAGE_TYPES, find_roles, is_rectified
+from gaze_fusion_ros.adapters.transforms import frame_name
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import BadMessageError
 
@@ -24,8 +24,17 @@ REMEDIES = {
     "no camera model": _SUPPLY_LENS,
     WRONG_SIZE: _SUPPLY_LENS,
     "no camera mounting": _SUPPLY_MOUNTING,
+    "no scene camera model": "Give its calibration with --set gaze.scene_calibration_file=FILE.",
+    "gaze in another camera": "Send that camera's images as topics.scene, or set gaze.fixed_map.",
+    "pupils without a calibration": "Run `gaze-fusion calibrate`, and set gaze.calibration_file.",
 }
-"""For the causes of skipping under which no frame at all can be used."""
+"""For the causes of skipping under which a whole input cannot be used."""
+
+
+def skip_sentence(cause: str, example: str | None) -> str:
+    """Say why messages are skipped, with the remedy where one is known."""
+    sentence = f"Skipping: {cause} ({example})." if example else f"Skipping: {cause}."
+    return f"{sentence} {REMEDIES[cause]}" if cause in REMEDIES else sentence
 
 
 class Survey:
@@ -38,10 +47,10 @@ class Survey:
             settings = self.record.settings_for_replay(bag, settings)
         self.settings = settings
         """Those given, on top of the drive's own if the live node recorded it."""
-        recorded = [(topic.name, topic.type) for topic in bag.topics.values() if topic.messages]
-        self.roles = find_roles(recorded, settings)
+        self.roles = find_roles(bag.recorded(), settings)
         camera = self.roles.topics.get("camera", "")
         self.rig = Rig(settings, rectified=is_rectified(camera))
+        find_scene(bag, self.roles.topics, self.rig)
         self.has_images = bool(camera) and bag.topics[camera].type in IMAGE_TYPES
         self.problems = list(self.roles.problems.values())
         """What stands in the way of a replay, each with its remedy."""
@@ -93,9 +102,13 @@ class Survey:
             )
 
     def _messages(self, role: str) -> Iterator[Any]:
-        """Yield a role's readable messages. The replay itself counts the others."""
-        if topic := self.roles.topics.get(role):
-            # Stopping at the count spares a search through the rest of the bag.
-            for record in islice(self._bag.records([topic]), self._bag.topics[topic].messages):
-                with suppress(BadMessageError):
-                    yield self._bag.message(record)
+        return self._bag.messages(self.roles.topics.get(role))
+
+
+def find_scene(bag: Bag, topics: Mapping[str, str], rig: Rig) -> None:
+    """Give the rig the scene camera's name and lens, as far as the bag has them."""
+    if first := next(bag.messages(topics.get("scene")), None):
+        rig.scene.image_frame = frame_name(first.header.frame_id)
+    if info := next(bag.messages(topics.get("scene_info")), None):
+        with suppress(BadMessageError):
+            rig.scene.add_info(info)

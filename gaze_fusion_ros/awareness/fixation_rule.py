@@ -39,7 +39,7 @@ class FixationRule:
     def _near(self, tracks: Tracks, sight: Sight) -> Bools:
         """Return whether each sample (rows) lies near each track (columns)."""
         angles = angle_to_bounds(sight.sample_directions[:, None], tracks.bounds)
-        return angles <= math.radians(self._settings.radius_deg)
+        return (angles <= math.radians(self._settings.radius_deg)) & sight.sample_on_road[:, None]
 
     def _follow(self, stamp_ns: int, ids: list[int], times_s: Floats, near: Bools) -> None:
         samples, columns = near.nonzero()

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from gaze_fusion_ros.cli.calibrate import calibrate
 from gaze_fusion_ros.cli.detect import detect
 from gaze_fusion_ros.cli.doctor import doctor
 from gaze_fusion_ros.cli.events import events
@@ -25,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (replay, run, play, inspect, detect, pupil, events, settings, doctor):
+for command in (replay, run, play, inspect, detect, pupil, events, calibrate, settings, doctor):
     app.command()(command)
 app.command("import")(import_)
 app.add_typer(models, name="models")

@@ -59,5 +59,6 @@ def _describe(summary: Summary) -> Iterator[str]:
     for cause, count in summary.skipped.items():
         example = summary.skipped_examples.get(cause)
         yield f"Skipped {count}: {cause}" + (f" ({example})" if example else "")
+    yield from summary.advice
     yield from summary.assumptions
     yield from summary.losses

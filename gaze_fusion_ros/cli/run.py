@@ -42,9 +42,10 @@ def run(
         from gaze_fusion_ros.adapters.live.speaker import speaker_problem
         from gaze_fusion_ros.nodes.perception import PerceptionNode
         from gaze_fusion_ros.nodes.process import spin
+        from gaze_fusion_ros.nodes.pupils import PupilNode
         from gaze_fusion_ros.nodes.tones import ToneNode
 
-        nodes: list[type] = [PerceptionNode]
+        nodes: list[type] = [PerceptionNode, PupilNode]
         if settings.tones.enabled and (problem := speaker_problem()):
             note(f"The warnings will not be heard, as {problem}")
         elif settings.tones.enabled:

@@ -5,19 +5,22 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
 
 from gaze_fusion_ros.errors import BadMessageError
-from gaze_fusion_ros.samples import CameraImage, Frame, Sample, Skipped
+from gaze_fusion_ros.samples import CameraImage, Frame, Skipped
+
+T = TypeVar("T")
 
 _MAX_WAITING = 10_000
 """Samples that may queue behind an image, which bounds memory where the camera falls silent."""
 
 
 def run_ahead(
-    inputs: Iterable[Sample | CameraImage | Frame | Skipped],
+    inputs: Iterable[T | CameraImage],
     detect: Callable[[CameraImage], Frame],
     lanes: int,
-) -> Iterator[Sample | Frame | Skipped]:
+) -> Iterator[T | Frame | Skipped]:
     """Yield the inputs in their order, with each image replaced by what was detected in it.
 
     With one lane, an image is finished before the next input is asked for, as a live source
@@ -34,7 +37,7 @@ def run_ahead(
         yield from (attempt(item) if isinstance(item, CameraImage) else item for item in inputs)
         return
 
-    waiting: deque[Sample | Frame | Skipped | Future[Frame | Skipped]] = deque()
+    waiting: deque[T | Future[Frame | Skipped]] = deque()
     images = 0
     with ThreadPoolExecutor(lanes, "detector") as pool:
         for item in inputs:

@@ -1,4 +1,4 @@
-"""From gaze points in the road camera's pixels to the gaze at each frame's stamp."""
+"""From an eye tracker's samples to the gaze at each frame's stamp."""
 
 from __future__ import annotations
 
@@ -9,16 +9,19 @@ import numpy as np
 
 from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.config import GazeSettings
-from gaze_fusion_ros.eye.events import classify
+from gaze_fusion_ros.eye.events import EyeMovement, classify
+from gaze_fusion_ros.eye.regions import Regions
 from gaze_fusion_ros.geometry.angles import azimuth_elevation, unit_vector
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.results import Due, Gaze, Sight
-from gaze_fusion_ros.samples import Frame, GazePoint
+from gaze_fusion_ros.samples import Frame, GazeRay, GazeSample
 
 # About one fixation: long enough to average the noise, short enough for a pursuit to be straight.
 _WINDOW_S = 0.4
 # The slowest trackers deliver 8.5 samples a second. A longer silence is a blink.
 _FRESH_S = 0.15
+# A look that is less sure than this cannot be given to any one road user.
+_VAGUEST_RAD = math.radians(4)
 
 
 class GazeEstimator:
@@ -30,43 +33,77 @@ class GazeEstimator:
         self._frame_ns: int | None = None
         self._sample_ns: int | None = None
         self._eye_open = False
+        self._regions = Regions(settings)
+        self._sigma_deg, self._slip_deg = settings.sigma_deg, 0.0
         # Times are in seconds relative to the latest frame. Only open-eyed samples are kept.
         self._times_s: Floats = np.empty(0)
         self._directions: Floats = np.empty((0, 2))
         self._steady_since_s = 0.0
 
-    def update(self, frame: Frame, due: Due[GazePoint]) -> Sight:
+    def update(self, frame: Frame, due: Due[GazeSample]) -> Sight:
         """Take the samples that are due, and return the gaze at the frame's stamp."""
-        times_s, directions = self._read(frame, due.samples)
+        times_s, directions, sigmas_rad = self._read(frame, due.samples)
         self._remember(frame.stamp_ns, times_s, directions)
         silence_s = -self._times_s[-1] if len(self._times_s) else math.inf
         usable = silence_s <= self._settings.lost_after_s
         state = due.state(usable=usable, was_usable=silence_s < math.inf)
+        on_road = (sigmas_rad <= _VAGUEST_RAD) & (self._regions.find(directions, sigmas_rad) < 0)
+        samples = times_s, directions, on_road
         if not (usable and self._eye_open and silence_s <= _FRESH_S):
             self._steady_since_s = 0.0
-            blink = Gaze(None, self._settings.sigma_deg, "lost") if usable else None
-            return Sight(state, blink, None, 0.0, times_s, directions)
+            blink = Gaze(None, self._sigma_deg, "lost", slip_deg=self._slip_deg)
+            return Sight(state, blink if usable else None, None, 0.0, *samples)
         movement = classify(self._times_s, self._directions)
         if movement.landed_s is not None:
             self._steady_since_s = max(self._steady_since_s, movement.landed_s)
-        pixel = _pixel(frame.camera, movement.direction)
-        gaze = Gaze(pixel, self._settings.sigma_deg, movement.event)
-        return Sight(state, gaze, movement.direction, -self._steady_since_s, times_s, directions)
+        gaze = self._describe(frame.camera, movement)
+        is_on_road = not gaze.region and math.radians(gaze.sigma_deg) <= _VAGUEST_RAD
+        direction = movement.direction if is_on_road else None
+        return Sight(state, gaze, direction, -self._steady_since_s, *samples)
 
-    def _read(self, frame: Frame, samples: list[GazePoint]) -> tuple[Floats, Floats]:
-        """Return the new samples' times and directions, with NaN where the eye was lost."""
-        times_s, pixels = [], []
-        for sample in samples:
-            if self._sample_ns is not None and sample.stamp_ns <= self._sample_ns:
-                self._skipped["gaze out of order"] += 1
-                continue
-            self._sample_ns = sample.stamp_ns
-            self._eye_open = sample.pixel is not None
-            times_s.append((sample.stamp_ns - frame.stamp_ns) / 1e9)
-            pixels.append(sample.pixel or (math.nan, math.nan))
-        if not pixels:
-            return np.empty(0), np.empty((0, 2))
-        return np.array(times_s), azimuth_elevation(frame.camera.directions(np.array(pixels)))
+    def _describe(self, camera: Camera, movement: EyeMovement) -> Gaze:
+        direction, sigma_deg = movement.direction, self._sigma_deg
+        azimuth_deg, elevation_deg = np.degrees(direction).tolist()
+        return Gaze(
+            _pixel(camera, direction),
+            sigma_deg,
+            movement.event,
+            (azimuth_deg, elevation_deg),
+            self._regions.name_at(direction, math.radians(sigma_deg)),
+            self._slip_deg,
+        )
+
+    def _read(self, frame: Frame, samples: list[GazeSample]) -> tuple[Floats, Floats, Floats]:
+        """Return the new samples' times, directions and sigmas, with NaN for a lost eye."""
+        samples = list(filter(self._is_next, samples))
+        times_s = np.array([sample.stamp_ns - frame.stamp_ns for sample in samples]) / 1e9
+        pixels = np.array([getattr(s, "pixel", None) or (math.nan, math.nan) for s in samples])
+        vectors = frame.camera.directions(pixels.reshape(-1, 2))
+        sigmas_deg = np.full(len(samples), self._settings.sigma_deg)
+        for row, sample in enumerate(samples):
+            if isinstance(sample, GazeRay) and sample.direction is not None:
+                vectors[row], sigmas_deg[row] = (
+                    sample.direction,
+                    sample.sigma_deg or sigmas_deg[row],
+                )
+                self._slip_deg = sample.slip_deg
+        is_open = ~np.isnan(vectors[:, 0])
+        if samples:
+            self._eye_open = bool(is_open[-1])
+        if is_open.any():
+            self._sigma_deg = float(sigmas_deg[is_open][-1])
+        return (
+            times_s,
+            azimuth_elevation(vectors),
+            np.radians(np.where(is_open, sigmas_deg, np.nan)),
+        )
+
+    def _is_next(self, sample: GazeSample) -> bool:
+        if self._sample_ns is not None and sample.stamp_ns <= self._sample_ns:
+            self._skipped["gaze out of order"] += 1
+            return False
+        self._sample_ns = sample.stamp_ns
+        return True
 
     def _remember(self, frame_ns: int, times_s: Floats, directions: Floats) -> None:
         elapsed_s = 0.0 if self._frame_ns is None else (frame_ns - self._frame_ns) / 1e9

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
@@ -29,12 +29,20 @@ def node_options(settings: Settings | None) -> dict[str, Any]:
 
 
 class Parameters:
-    """Declares the settings whose keys begin with one of `prefixes`, and checks every change."""
+    """Declares the settings whose keys begin with one of `prefixes`, and checks every change.
+
+    While they are in use, only a setting with an applier can change. That may refuse by raising.
+    """
 
     def __init__(
-        self, node: Node, is_in_use: Callable[[], bool], prefixes: tuple[str, ...] = ("",)
+        self,
+        node: Node,
+        is_in_use: Callable[[], bool],
+        prefixes: tuple[str, ...] = ("",),
+        appliers: Mapping[str, Callable[[Settings], None]] | None = None,
     ) -> None:
         self._node, self._is_in_use = node, is_in_use
+        self._appliers = appliers or {}
         given = self._values()
         values = dotted(settings_from_parameters(given))
         for key in given:
@@ -56,11 +64,13 @@ class Parameters:
 
     def _check(self, parameters: list[Parameter]) -> SetParametersResult:
         changes = {p.name: p.value for p in parameters if not p.name.startswith(_ROS_OWN)}
-        if changes and self._is_in_use():
+        if changes.keys() - self._appliers and self._is_in_use():
             reason = "settings cannot change while the node is active"
             return SetParametersResult(successful=False, reason=reason)
         try:
-            settings_from_parameters(self._values() | changes)
+            settings = settings_from_parameters(self._values() | changes)
+            for key in changes if self._is_in_use() else ():
+                self._appliers[key](settings)
         except GazeFusionError as error:
             return SetParametersResult(successful=False, reason=str(error))
         return SetParametersResult(successful=True)

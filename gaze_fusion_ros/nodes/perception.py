@@ -45,7 +45,11 @@ class PerceptionNode(LifecycleNode):  # type: ignore[misc]
         super().__init__(NAME, **node_options(settings))
         self._active: _Active | None = None
         self._refusal: str | None = None
-        self._settings = Parameters(self, is_in_use=lambda: self._active is not None)
+        self._settings = Parameters(
+            self,
+            lambda: self._active is not None,
+            appliers={"gaze.calibration_file": self._recalibrate},
+        )
         self._wire = Publishers(self)
         self._diagnostics = Diagnostics(self)
         steady_timer(self, _WATCH_S, self._watch)
@@ -84,6 +88,10 @@ class PerceptionNode(LifecycleNode):  # type: ignore[misc]
         """Stop before the publishers go."""
         self._stop()
         super().destroy_node()
+
+    def _recalibrate(self, settings: Settings) -> None:
+        assert self._active
+        self._active.worker.use_calibration(settings)
 
     def _stop(self) -> None:
         if active := self._active:

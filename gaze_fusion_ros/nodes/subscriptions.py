@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Collection
 from typing import Any
 
 from rclpy.callback_groups import ReentrantCallbackGroup
@@ -49,12 +50,7 @@ class Subscriptions:
     def refresh(self) -> None:
         """Look at the graph, and subscribe to what is new."""
         node = self._node
-        published = [
-            (name, kind)
-            for name, kinds in node.get_topic_names_and_types()
-            for kind in kinds
-            if kind in INPUT_TYPES and name not in LIVE_TYPES and node.count_publishers(name)
-        ]
+        published = published_topics(node, INPUT_TYPES)
         now_ns = time.monotonic_ns()
         for feed in self.feeds.update(published, now_ns):
             self._subscribe(feed)
@@ -89,13 +85,13 @@ class Subscriptions:
     def _subscribe(self, feed: Feed) -> None:
         # Some drivers latch their CameraInfo, and never send it again.
         is_latched = feed.role == "tf_static" or (
-            feed.role == "camera_info" and set(map(_is_latched, self._offers(feed))) == {True}
+            feed.role.endswith("_info") and set(map(_is_latched, self._offers(feed))) == {True}
         )
         # A raw image overflows Fast DDS's buffer, and best effort then loses most of them whole.
         needs_resending = feed.is_raw_image and self._can_be_resent(feed)
         feed.is_reliable = is_latched or needs_resending or self._wants_reliable
         qos = QoSProfile(
-            depth=_FRAME_DEPTH if feed.role == "camera" else _SAMPLE_DEPTH,
+            depth=_FRAME_DEPTH if feed.role in ("camera", "scene") else _SAMPLE_DEPTH,
             reliability=ReliabilityPolicy["RELIABLE" if feed.is_reliable else "BEST_EFFORT"],
             durability=DurabilityPolicy["TRANSIENT_LOCAL" if is_latched else "VOLATILE"],
         )
@@ -131,6 +127,16 @@ class Subscriptions:
             now_ns = time.monotonic_ns()
             feed.count(now_ns)
             self._worker.receive(Arrival(role, feed.topic, data, now_ns))
+
+
+def published_topics(node: Node, types: Collection[str]) -> list[tuple[str, str]]:
+    """Return the name and the type of each topic of these types that another node publishes."""
+    return [
+        (name, kind)
+        for name, kinds in node.get_topic_names_and_types()
+        for kind in kinds
+        if kind in types and name not in LIVE_TYPES and node.count_publishers(name)
+    ]
 
 
 def _take_all(subscription: Any) -> list[Any]:

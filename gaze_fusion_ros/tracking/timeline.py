@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import Generic, TypeVar
 
 from gaze_fusion_ros.results import Due
-from gaze_fusion_ros.samples import EgoSample, GazePoint, Sample
+from gaze_fusion_ros.samples import EgoSample, GazeSample, Sample
 
 # Transport reorders messages by milliseconds. Anything half a second late is on another clock.
 _DISORDER_NS = 500_000_000
@@ -28,7 +28,7 @@ class Moment:
 
     jumped: bool
     """Time is not continuous with the last frame, so all state is void."""
-    gaze: Due[GazePoint]
+    gaze: Due[GazeSample]
     ego: Due[EgoSample]
 
 
@@ -37,13 +37,13 @@ class Timeline:
 
     def __init__(self, skipped: Counter[str]) -> None:
         self._skipped = skipped
-        self._gaze = _Queue[GazePoint]("gaze", skipped)
+        self._gaze = _Queue[GazeSample]("gaze", skipped)
         self._ego = _Queue[EgoSample]("ego motion", skipped)
         self._frame_ns: int | None = None
 
     def add(self, sample: Sample) -> None:
         """Take a sample as it arrives."""
-        if isinstance(sample, GazePoint):
+        if isinstance(sample, GazeSample):
             self._gaze.add(sample)
         else:
             self._ego.add(sample)

@@ -29,7 +29,7 @@ def edit_database(folder, *statements):
 @pytest.mark.parametrize("write", [build.write_bag, build.write_ros1_bag])
 def test_inputs_come_in_recorded_order_even_before_the_camera_is_described(tmp_path, write):
     entries = [
-        ("/gaze", build.gaze(0.2, 1.0, 2.0)),
+        ("/gaze", build.gaze(0.2, 10.0, 20.0)),
         (IMAGE, build.compressed_image(0.1)),
         ("/fix", build.fix(0.0)),
         ("/camera/camera_info", build.camera_info(k=np.zeros(9))),

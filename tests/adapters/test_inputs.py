@@ -9,10 +9,11 @@ from scipy.spatial.transform import Rotation
 
 from gaze_fusion_ros.adapters.inputs import InputConverter
 from gaze_fusion_ros.adapters.rig import Rig
-from gaze_fusion_ros.config import Settings, VehicleSettings
+from gaze_fusion_ros.config import GazeSettings, Settings, VehicleSettings
 from gaze_fusion_ros.samples import Label, Skipped
 from tests import bag_builder as build
 from tests.bag_builder import ROS
+from tests.glasses_bags import gaze_sample
 
 CAR = ("car", [100, 100, 200, 180])
 NOT_MEASURED = np.array([-1.0, *[0] * 8])
@@ -222,3 +223,31 @@ def test_a_detector_whose_boxes_can_never_be_tracked_is_reported(name, score):
 def test_a_score_that_was_never_filled_in_is_a_fault():
     skipped, _ = converter().convert("camera", build.detections(0, [CAR], score=0.0))
     assert skipped.cause == "unusable detection"
+
+
+def test_a_dashboard_trackers_direction_is_turned_and_moved_to_the_road_camera():
+    # The sensor's -y is forward. The eye is 1 m left of the camera, and as high.
+    ray = convert("gaze", gaze_sample(0, (0, -2, 0), "sensor", origin=(1, 1, 0.5), sigma_deg=0.8))
+    assert_allclose(ray.direction, np.array([25, 1, 0]) / math.hypot(25, 1), atol=1e-9)
+    assert ray.sigma_deg == 0.8
+    assert convert("gaze", gaze_sample(0, None, "sensor")).direction is None
+
+
+@pytest.mark.parametrize(
+    ("message", "cause"),
+    [
+        (gaze_sample(0, (1, 0, 0), "headrest"), "gaze in an unknown frame"),
+        (gaze_sample(0, (0, 0, 0), "sensor"), "unusable gaze"),
+        (gaze_sample(0, (math.nan, 0, 1), "sensor"), "unusable gaze"),
+        (gaze_sample(0, (1, 0, 0), "sensor", sigma_deg=math.nan), "unusable gaze"),
+        (gaze_sample(0, (1, 0, 0), "sensor", origin=(450, 0, 0)), "unusable gaze"),
+    ],
+)
+def test_an_unusable_direction_is_counted(message, cause):
+    assert convert("gaze", message).cause == cause
+
+
+def test_the_papers_fixed_map_takes_scene_pixels_to_road_pixels():
+    settings = Settings(gaze=GazeSettings(fixed_map="480, 10, 0.25"))
+    inputs = InputConverter(Rig(settings, rectified=False))
+    assert inputs.convert("gaze", build.gaze(0, 880, 410, frame="scene"))[0].pixel == (100, 100)

@@ -32,13 +32,22 @@ def roles(topics, **wishes):
 )
 def test_twins_glasses_depth_and_our_outputs_are_no_second_camera(other):
     found = roles({"/fisheye/image": RAW, **other})
-    assert (found.topics, found.problems) == ({"camera": "/fisheye/image"}, {})
+    assert (found.topics["camera"], found.problems) == ("/fisheye/image", {})
 
 
 def test_the_glasses_cameras_get_their_own_roles():
     found = roles({"/eye_tracker/scene": RAW, "/eye_tracker/left": RAW})
     assert (found.of("/eye_tracker/scene"), found.of("/eye_tracker/left")) == ("scene", "eye")
     assert found.problems["camera"].startswith("There is no road camera. Choose among /eye_")
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [("/pupil/eye0/image", "/pupil/eye1/image"), ("/eye/right", "/eye/left"), ("/eye_2", "/eye_1")],
+)
+def test_each_eye_is_known_by_its_name_alone(first, second):
+    assert roles({first: RAW}).topics == {"eye0": first}
+    assert roles({second: RAW}).topics == {"eye1": second}
 
 
 def test_two_cameras_are_listed_with_the_setting_that_chooses():

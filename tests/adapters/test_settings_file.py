@@ -73,6 +73,9 @@ def test_an_override_beats_the_file_and_text_stays_text(load):
             "for perception, which is not one of our nodes",
         ),
         ("vehicle: {width_m: 2024-13-45}", "not valid YAML"),
+        ("gaze: {fixed_map: '480, 10'}", r"gaze\.fixed_map has '480, 10' where 3 numbers"),
+        ("gaze: {regions: 'mirror: 1,5 2 3 4'}", r"gaze\.regions has .* where 4 numbers"),
+        ("gaze: {regions: '1, 2, 3, 4'}", "needs a name"),
         ("format_version: 2", "Upgrade"),
     ],
 )

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.config import GazeSettings, Settings
 from gaze_fusion_ros.geometry.rigid import Rigid
 from gaze_fusion_ros.pipeline import Pipeline
 from gaze_fusion_ros.samples import ImuReading, Odometry, Twist
@@ -236,3 +236,10 @@ def test_harmless_traffic_raises_nothing_even_for_a_distracted_driver(scene):
     results = scene.but(gaze=distracted).run()
     assert any(result.objects for result in results)
     assert levels(results) == [None]
+
+
+def test_a_glance_at_the_mirror_does_not_count_for_the_car_behind_it():
+    settings = Settings(gaze=GazeSettings(regions="radio: -30, -20, -30, -20; mirror: 5 -5 -3 4"))
+    results = STOPPED_CAR.but(gaze=watching(0)).run(settings)
+    assert levels(results) == [None, "advisory", "alert"]
+    assert (at(results, 3).gaze.region, at(results, 3).objects[0].awareness) == ("mirror", 0)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +17,7 @@ from gaze_fusion_ros.adapters.bags.files import (
     storage_files,
 )
 from gaze_fusion_ros.adapters.bags.storage import Record, Storage, Topic, in_recorded_order
-from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
 
 
 class Bag:
@@ -56,6 +58,18 @@ class Bag:
         """A sentence for each piece of damage. Some is found only when the messages are read."""
         found = [loss for file in self._files for loss in file.losses]
         return list(dict.fromkeys(self._losses + found))
+
+    def recorded(self) -> list[tuple[str, str]]:
+        """Return the name and the type of each topic that has messages."""
+        return [(topic.name, topic.type) for topic in self.topics.values() if topic.messages]
+
+    def messages(self, topic: str | None) -> Iterator[Any]:
+        """Yield one topic's readable messages, for a look ahead."""
+        if topic:
+            # Stopping at the count spares a search through the rest of the bag.
+            for record in islice(self.records([topic]), self.topics[topic].messages):
+                with suppress(BadMessageError):
+                    yield self.message(record)
 
     def records(self, topics: Collection[str]) -> Iterator[Record]:
         """Yield the records of these topics by the time at which they were recorded."""

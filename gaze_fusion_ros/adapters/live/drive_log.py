@@ -6,13 +6,20 @@ from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
-from gaze_fusion_ros.adapters.drive_record import DRIVE_RECORD, DriveRecord, calibration_sha256
+from gaze_fusion_ros.adapters.drive_record import (
+    DRIVE_RECORD,
+    GAZE_RAYS,
+    DriveRecord,
+    calibration_sha256,
+)
+from gaze_fusion_ros.adapters.gaze_messages import ray_message
 from gaze_fusion_ros.adapters.live.inbox import Arrival
 from gaze_fusion_ros.adapters.live.outlets import Wire
 from gaze_fusion_ros.adapters.live.recorder import Recorder
 from gaze_fusion_ros.adapters.outputs import OUTPUT_TYPES
 from gaze_fusion_ros.adapters.roles import (
     DETECTIONS_TYPE,
+    GAZE_SAMPLE_TYPE,
     OUTPUT_NAMESPACE,
     TYPES,
     is_rectified,
@@ -21,7 +28,9 @@ from gaze_fusion_ros.adapters.settings_file import dotted
 from gaze_fusion_ros.adapters.standard_outputs import DETECTIONS, camera_info_message
 from gaze_fusion_ros.config import Settings, path_of
 from gaze_fusion_ros.detection.detector import DetectorInfo
+from gaze_fusion_ros.eye.calibration.model import Calibration
 from gaze_fusion_ros.geometry.camera import Camera, Lens
+from gaze_fusion_ros.samples import Frame
 
 
 class DriveLog:
@@ -31,7 +40,7 @@ class DriveLog:
         self.recorder = Recorder(path_of(settings.recording.folder))
         self._settings, self._wire = settings, wire
         self._camera_topic = ""
-        self._described: tuple[str, DetectorInfo | None] | None = None
+        self._described: tuple[str, DetectorInfo | None, Calibration | None] | None = None
 
     @property
     def _detections_topic(self) -> str:
@@ -55,9 +64,11 @@ class DriveLog:
         """Log any other message, as the core takes it."""
         self.recorder.add(arrival.topic.name, arrival.topic.type, arrival.data, arrival.arrived_ns)
 
-    def describe(self, camera: Camera, detector: DetectorInfo | None) -> None:
+    def describe(
+        self, camera: Camera, detector: DetectorInfo | None, gaze: Calibration | None
+    ) -> None:
         """Log the settings and the checksums, at first and whenever they change."""
-        described = calibration_sha256(camera), detector
+        described = calibration_sha256(camera), detector, gaze
         if described != self._described:
             self._described = described
             record = DriveRecord(
@@ -67,12 +78,18 @@ class DriveLog:
                 detections_topic=self._detections_topic,
                 detector=asdict(detector) if detector else None,
                 calibration_sha256=described[0],
+                gaze_calibration=gaze,
             )
             text = self._wire.parts["std_msgs/String"](data=record.model_dump_json())
             self._add(DRIVE_RECORD, "std_msgs/msg/String", text)
 
-    def add_outputs(self, messages: dict[str, Any], arrived_ns: int) -> None:
-        """Log a frame's boxes and results, at the time at which the frame arrived."""
+    def add_outputs(self, frame: Frame, messages: dict[str, Any], arrived_ns: int) -> None:
+        """Log a frame's looks, boxes and results, at the time at which the frame arrived."""
+        for ray in frame.rays:
+            look = ray_message(
+                self._wire.parts, ray, frame.camera, self._settings.vehicle.base_frame
+            )
+            self._add(GAZE_RAYS, GAZE_SAMPLE_TYPE, look)
         self._add(self._detections_topic, DETECTIONS_TYPE, messages[DETECTIONS], arrived_ns)
         for topic, kind in OUTPUT_TYPES.items():
             if topic in messages:

@@ -3,14 +3,23 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from gaze_fusion_ros.adapters.bags.storage import Topic
-from gaze_fusion_ros.adapters.roles import IMAGE_TYPES, TYPES, are_twins, find_roles
+from gaze_fusion_ros.adapters.roles import (
+    EYE_ROLES,
+    IMAGE_TYPES,
+    TYPES,
+    Roles,
+    are_twins,
+    find_roles,
+)
 from gaze_fusion_ros.config import Settings
 
 _RATE_OVER = 50  # messages
+PERCEPTION_ROLES = {"tf_static", *TYPES}.difference(EYE_ROLES)
+"""Eye images go to the pupil node."""
 
 
 @dataclass(slots=True)
@@ -76,11 +85,11 @@ class Feed:
 class Feeds:
     """Gives each role a topic once one appears, and never changes it behind the user's back."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, roles: Collection[str] = PERCEPTION_ROLES) -> None:
         self.by_role: dict[str, Feed] = {}
-        self.problems = dict(find_roles((), settings).problems)
+        self._settings, self._roles = settings, roles
+        self.problems = dict(self._find(()).problems)
         """The cause and the remedy, for each role that is missing or in doubt."""
-        self._settings = settings
         self._last_graph: set[tuple[str, str]] = set()
 
     def update(self, published: Iterable[tuple[str, str]], now_ns: int) -> list[Feed]:
@@ -90,7 +99,7 @@ class Feeds:
         is_settled, self._last_graph = graph == self._last_graph, graph
         if not is_settled:
             return []
-        roles, types, new = find_roles(graph, self._settings), dict(graph), []
+        roles, types, new = self._find(graph), dict(graph), []
         self.problems = dict(roles.problems)
         for role, name in roles.topics.items():
             if role not in self.by_role:
@@ -106,3 +115,10 @@ class Feeds:
                     f"{name} has appeared, and fits better than {in_use}. {remedy}"
                 )
         return new
+
+    def _find(self, graph: Iterable[tuple[str, str]]) -> Roles:
+        found = find_roles(graph, self._settings)
+        return Roles(
+            {role: name for role, name in found.topics.items() if role in self._roles},
+            {role: text for role, text in found.problems.items() if role in self._roles},
+        )

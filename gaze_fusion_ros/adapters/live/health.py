@@ -10,7 +10,7 @@ from gaze_fusion_ros.adapters.live.feeds import Feed, Feeds
 from gaze_fusion_ros.adapters.live.inbox import RIG_ROLES
 from gaze_fusion_ros.adapters.live.reports import Report
 from gaze_fusion_ros.adapters.live.worker import INTERNAL_ERROR, Worker
-from gaze_fusion_ros.adapters.survey import REMEDIES
+from gaze_fusion_ros.adapters.survey import skip_sentence
 from gaze_fusion_ros.config import Settings
 
 _SILENT_S = 1.5  # The slowest receivers give one fix a second.
@@ -87,7 +87,7 @@ class Health:
 
     def _results(self, now_ns: int) -> Report:
         worker, jumps, causes = self._worker, self._recent_jumps(now_ns), self._recent_skips(now_ns)
-        skips = [_skip_sentence(c, worker.run.tally.skipped_examples.get(c)) for c in causes]
+        skips = [skip_sentence(c, worker.run.tally.skipped_examples.get(c)) for c in causes]
         values = {
             "mode": self._settings.warnings.mode,
             "frames": worker.run.tally.frames,
@@ -139,6 +139,14 @@ class Health:
 
     def _optional_outputs(self) -> Iterator[Report]:
         outlets, log = self._worker.outlets, self._worker.log
+        if (glasses := self._worker.run.glasses).is_worn:
+            advice = " ".join(glasses.advice)
+            state = (
+                f"calibrated for {glasses.calibration}"
+                if glasses.calibration
+                else "the vendor's gaze"
+            )
+            yield Report("glasses", "WARN" if advice else "OK", advice or state)
         if outlets.serves_autoware:
             fault = outlets.autoware_fault if self._worker.status else "There is no result yet."
             yield Report("autoware", "ERROR" if fault else "OK", fault or "localised")
@@ -157,8 +165,3 @@ class Health:
                 yield Report("recording", "WARN", message, values)
             else:
                 yield Report("recording", "OK", f"writing {recorder.path}", values)
-
-
-def _skip_sentence(cause: str, example: str | None) -> str:
-    sentence = f"Skipping: {cause} ({example})." if example else f"Skipping: {cause}."
-    return f"{sentence} {REMEDIES[cause]}" if cause in REMEDIES else sentence

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from gaze_fusion_ros.adapters.bags.storage import Topic
 
-RIG_ROLES = ("camera_info", "tf_static")
+RIG_ROLES = ("camera_info", "scene_info", "tf_static")
 """They may be sent only once, so no flood of samples may push them out."""
 _CAPACITY = 4096  # Seconds of samples. It bounds memory while an engine is being built.
+_SCENE_IMAGES = 8  # The head is followed from each to the next, so they wait out a slow frame.
 
 
 class Arrival(NamedTuple):
@@ -34,6 +35,7 @@ class Inbox:
         self._by_role: dict[str, deque[Arrival]] = {
             **{role: deque(maxlen=_CAPACITY) for role in RIG_ROLES},
             "camera": deque(maxlen=1),
+            "scene": deque(maxlen=_SCENE_IMAGES),
         }
         self._changed = threading.Condition()
         self.is_closed = False

@@ -12,6 +12,7 @@ from functools import cache
 
 from gaze_fusion_ros.adapters.bags.codec import Decoder
 from gaze_fusion_ros.adapters.bags.storage import Topic
+from gaze_fusion_ros.adapters.calibration_file import read_calibration
 from gaze_fusion_ros.adapters.inputs import Input, InputConverter
 from gaze_fusion_ros.adapters.live.drive_log import DriveLog
 from gaze_fusion_ros.adapters.live.inbox import RIG_ROLES, Arrival, Inbox
@@ -27,6 +28,7 @@ from gaze_fusion_ros.results import FrameResult, Status
 from gaze_fusion_ros.samples import Frame, Skipped
 
 INTERNAL_ERROR = "internal error"
+_IMAGE_ROLES = ("camera", "scene")
 _HELD = 1000  # Samples kept for the first frame, which uses only the last half second's.
 _STOPPING_S = 2.0  # Enough to finish a frame. Nobody waits for an engine.
 
@@ -74,8 +76,12 @@ class Worker:
         """Take a message, without waiting."""
         self.outlets.has_odometry_input |= arrival.role == "odometry"
         self.inbox.put(arrival)
-        if self.log and arrival.role == "camera":
+        if self.log and arrival.role in _IMAGE_ROLES:
             self.log.add_image(arrival)
+
+    def use_calibration(self, settings: Settings) -> None:
+        """Change to the gaze calibration that these settings name, or raise `GazeFusionError`."""
+        self.run.glasses.use(read_calibration(settings.gaze))
 
     def stop(self) -> None:
         """Finish the frame in hand and the recording."""
@@ -149,11 +155,11 @@ class Worker:
                 self._prepare(camera)
             elif self._held is None:
                 yield from self._convert(converter, arrival)
-            else:
+            elif arrival.role != "scene":
                 self._held.append(arrival)
 
     def _convert(self, converter: InputConverter, arrival: Arrival) -> list[Input]:
-        if self.log and arrival.role != "camera":
+        if self.log and arrival.role not in _IMAGE_ROLES:
             self.log.add_input(arrival)
         try:
             message = _decoder(arrival.topic)(arrival.data)
@@ -182,8 +188,10 @@ class Worker:
                         "arrival to warnings", self.last_result_ns - self._frame_arrived_ns
                     )
             if self.log:
-                self.log.describe(frame.camera, self.run.detector_info)
-                self.log.add_outputs(sent, self._frame_arrived_ns)
+                self.log.describe(
+                    frame.camera, self.run.detector_info, self.run.glasses.calibration
+                )
+                self.log.add_outputs(frame, sent, self._frame_arrived_ns)
 
     def _report(self, text: str) -> None:
         self.activity = f"getting ready: {text.removeprefix('detector: ')}"

@@ -1,0 +1,117 @@
+"""Gaze in its several forms, and pupils: from messages to samples, and back.
+
+Each function that reads raises `BadMessageError` for a message that it cannot use.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from gaze_fusion_ros.adapters.message_parts import Parts
+from gaze_fusion_ros.adapters.rig import Rig
+from gaze_fusion_ros.adapters.transforms import frame_name, vector_of
+from gaze_fusion_ros.errors import BadMessageError
+from gaze_fusion_ros.geometry.camera import Camera
+from gaze_fusion_ros.geometry.rotations import unit
+from gaze_fusion_ros.samples import GazePoint, GazeRay, HeadGaze, Pupil, PupilSample
+
+_FARTHEST_PX = 1e5  # Beyond 89 degrees off the axis of any usual lens.
+_NORMALISED = 3.0  # Nobody looks at the image's very corner.
+_LONGEST, _CABIN_M, _VAGUEST_DEG = 1e9, 30.0, 90.0
+# The eye is not where the road camera is. Their lines of sight are made to meet this far away.
+_USUAL_RANGE_M = 25.0
+
+
+def gaze_of(message: Any, stamp_ns: int, rig: Rig) -> GazePoint | GazeRay | HeadGaze:
+    """Convert a PointStamped or a GazeSample."""
+    frame = frame_name(message.header.frame_id)
+    if hasattr(message, "point"):
+        return _from_pixel(_pixel(message.point), frame, stamp_ns, rig)
+    return _from_direction(message, frame, stamp_ns, rig)
+
+
+def _pixel(point: Any) -> tuple[float, float] | None:
+    x, y = point.x, point.y
+    if 0 < math.hypot(x, y) < _NORMALISED:
+        raise BadMessageError(
+            "gaze not in pixels", f"({x:.3g}, {y:.3g}) looks like shares of the image's size"
+        )
+    return (x, y) if 0 < math.hypot(x, y) <= _FARTHEST_PX else None  # Some write zeros for NaN.
+
+
+def _from_pixel(
+    pixel: tuple[float, float] | None, frame: str, stamp_ns: int, rig: Rig
+) -> GazePoint | HeadGaze:
+    if fixed_map := rig.settings.gaze.parsed_map:
+        left, top, scale = fixed_map
+        return GazePoint(stamp_ns, pixel and ((pixel[0] - left) * scale, (pixel[1] - top) * scale))
+    if not frame or frame in rig.camera_frames:
+        return GazePoint(stamp_ns, pixel)
+    if frame in rig.scene.frames:
+        lens = rig.scene.lens()
+        return HeadGaze(stamp_ns, None if pixel is None else unit(lens.rays(np.array([pixel]))[0]))
+    raise BadMessageError(
+        "gaze in another camera",
+        f"its frame is {frame!r}, and the road camera's is {rig.camera_frame!r}",
+    )
+
+
+def _from_direction(message: Any, frame: str, stamp_ns: int, rig: Rig) -> GazeRay | HeadGaze:
+    base_from_frame = rig.placed(frame)
+    is_on_head = frame in rig.scene.frames
+    if not (is_on_head or base_from_frame):
+        raise BadMessageError(
+            "gaze in an unknown frame", f"{frame!r} is neither a scene camera's nor in /tf_static"
+        )
+    if not message.is_valid:
+        return HeadGaze(stamp_ns, None) if is_on_head else GazeRay(stamp_ns, None)
+    direction, origin = vector_of(message.direction, _LONGEST), vector_of(message.origin, _CABIN_M)
+    has_length = direction is not None and abs(direction).max() > 1 / _LONGEST
+    if direction is None or not has_length or not 0 <= message.sigma_deg <= _VAGUEST_DEG:
+        raise BadMessageError("unusable gaze", "its direction or its sigma_deg is zero or absurd")
+    if is_on_head:
+        return HeadGaze(stamp_ns, unit(direction), message.sigma_deg)
+    if origin is None or base_from_frame is None:
+        raise BadMessageError("unusable gaze", "its origin is not in the vehicle")
+    target_m = base_from_frame.apply(origin + _USUAL_RANGE_M * unit(direction))
+    from_camera = target_m - rig.camera().base_from_camera.translation
+    return GazeRay(stamp_ns, unit(from_camera), message.sigma_deg)
+
+
+def ray_message(parts: Parts, ray: GazeRay, camera: Camera, base_frame: str) -> Any:
+    """Return the `GazeSample` from which `gaze_of` gives this ray again."""
+    return parts["gaze_fusion_msgs/GazeSample"](
+        header=parts.header(ray.stamp_ns, base_frame),
+        is_valid=ray.direction is not None,
+        origin=parts.point(*camera.base_from_camera.translation),
+        direction=parts.vector(*(() if ray.direction is None else ray.direction)),
+        sigma_deg=float(ray.sigma_deg),
+    )
+
+
+def pupil_of(message: Any, stamp_ns: int) -> PupilSample:
+    """Convert a Pupil."""
+    (x, y), (length, width) = message.center_px.tolist(), message.axes_px.tolist()
+    if message.eye > 1 or not math.hypot(x, y) <= _FARTHEST_PX:
+        raise BadMessageError("unusable pupil", f"eye {message.eye} at ({x}, {y})")
+    pupil = Pupil((x, y), (length, width), message.angle_deg, message.confidence)
+    size = tuple(message.image_size_px.tolist())
+    return PupilSample(stamp_ns, message.eye, size, pupil if message.is_found else None)
+
+
+def pupil_message(parts: Parts, sample: PupilSample, frame: str) -> Any:
+    """Return the `Pupil` from which `pupil_of` gives this sample again."""
+    pupil = sample.pupil or Pupil((0, 0), (0, 0), 0, 0)
+    return parts["gaze_fusion_msgs/Pupil"](
+        header=parts.header(sample.stamp_ns, frame),
+        eye=sample.eye,
+        image_size_px=np.array(sample.image_size, np.uint32),
+        is_found=sample.pupil is not None,
+        center_px=np.array(pupil.center_px, float),
+        axes_px=np.array(pupil.axes_px, float),
+        angle_deg=float(pupil.angle_deg),
+        confidence=float(pupil.confidence),
+    )

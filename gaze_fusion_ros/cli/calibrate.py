@@ -1,0 +1,61 @@
+"""`gaze-fusion calibrate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gaze_fusion_ros.cli.options import ConfigFile, Overrides, settings_for
+from gaze_fusion_ros.cli.terminal import progress_bar
+from gaze_fusion_ros.errors import GazeFusionError
+
+
+def calibrate(
+    bag: Annotated[
+        Path | None, typer.Argument(help="A recording in which the driver looks at the marker.")
+    ] = None,
+    *,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The JSON file to write.")
+    ] = None,
+    driver: Annotated[str, typer.Option(metavar="NAME", help="Whose calibration it is.")] = "",
+    marker: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the marker to print, as a PNG.")
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace an earlier file.")] = False,
+    config: ConfigFile = None,
+    overrides: Overrides = None,
+) -> None:
+    """Fit a driver's pupils, or a vendor's gaze, to a printed marker, and report the error."""
+    target = marker or out
+    if not target or bool(bag) == bool(marker) or (marker and out):
+        raise GazeFusionError("give either BAG and --out FILE, or --marker FILE alone.")
+    if target.exists() and not force:
+        raise GazeFusionError(f"{target} exists. Choose another name, or add --force.")
+    if bag:
+        from gaze_fusion_ros.adapters import calibrate as shell
+
+        if target.resolve().is_relative_to(bag.resolve()):
+            raise GazeFusionError(f"writing {target} would change the bag. Choose another --out.")
+        with progress_bar("images") as progress:
+            outcome = shell.calibrate(bag, settings_for(config, overrides), driver, progress)
+        _write(target, outcome.calibration.model_dump_json(indent=2).encode() + b"\n")
+        print(*outcome.findings, f"Use it with --set gaze.calibration_file={target}", sep="\n")
+    else:
+        import cv2
+
+        from gaze_fusion_ros.eye.calibration.marker import marker_picture
+
+        _write(target, cv2.imencode(".png", marker_picture())[1].tobytes())
+        print(f"Print {target} as large as the sheet allows.")
+
+
+def _write(path: Path, content: bytes) -> None:
+    """Replace the file at one stroke, as a running node may be about to read it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        partial.write_bytes(content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,143 @@
+"""From what a head-worn tracker sees to gaze in the vehicle's axes. It runs ahead of the core."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from dataclasses import replace
+
+import numpy as np
+
+from gaze_fusion_ros.arrays import Floats
+from gaze_fusion_ros.config import GazeSettings
+from gaze_fusion_ros.errors import BadMessageError
+from gaze_fusion_ros.eye.calibration.model import Calibration, angles_of, direction_of
+from gaze_fusion_ros.eye.head.flat_view import FlatView
+from gaze_fusion_ros.eye.head.registration import REACH_NS, HeadPose, HeadRegistration
+from gaze_fusion_ros.eye.line_of_sight import LineOfSight
+from gaze_fusion_ros.eye.slip import SlipEstimator
+from gaze_fusion_ros.geometry.angles import azimuth_elevation
+from gaze_fusion_ros.geometry.camera import Camera
+from gaze_fusion_ros.results import EgoState
+from gaze_fusion_ros.samples import Frame, GazeRay, GlassesSample, HeadGaze, SceneImage
+
+# A look waits this long for a scene image that is late, or for a road frame that is.
+_LATE_SCENE_NS, _LATE_FRAME_NS = 300_000_000, 2_000_000_000
+# A stamp further back than this is a jump, and not disorder.
+_DISORDER_NS = 500_000_000
+# Looks closer together than this are one, as when both eye cameras share a trigger.
+_SAME_LOOK_NS = 500_000
+# With a head less sure than this, not even a look away is known.
+_VAGUEST_RAD = math.radians(8)
+_CAPACITY = 4096
+
+
+class Glasses:
+    """Give it the glasses' samples as they arrive, and each road frame."""
+
+    def __init__(self, settings: GazeSettings, calibration: Calibration | None) -> None:
+        self._settings = settings
+        self._registration = HeadRegistration()
+        self._waiting: deque[HeadGaze] = deque(maxlen=_CAPACITY)
+        self.is_worn = False
+        """Until a look has come, scene images are not worth decoding."""
+        self._scene_ns = self._frame_ns = -_DISORDER_NS - 1
+        self._obstacle: str | None = None
+        self.use(calibration)
+
+    def use(self, calibration: Calibration | None) -> None:
+        """Change the calibration, as for a new driver or a new fitting."""
+        self.calibration = calibration
+        self._line_of_sight = LineOfSight(calibration)
+        self._slip = SlipEstimator(self._settings.max_slip_deg)
+
+    @property
+    def advice(self) -> list[str]:
+        """A cause and a remedy for each thing that spoils the gaze just now."""
+        advice = [self._obstacle] if self._obstacle else []
+        if self._slip.is_past_bound:
+            advice.append("The glasses have slipped too far to be corrected. Calibrate again.")
+        return advice
+
+    def add(self, sample: GlassesSample) -> None:
+        """Take a sample, or raise `BadMessageError`."""
+        if isinstance(sample, SceneImage):
+            self._add_scene(sample)
+        elif look := self._line_of_sight.of(sample):
+            self.is_worn = True
+            if self._waiting and abs(look.stamp_ns - self._waiting[-1].stamp_ns) < _SAME_LOOK_NS:
+                self._waiting.pop()
+            self._waiting.append(look)
+
+    def complete(self, frame: Frame, ego: EgoState | None) -> Frame:
+        """Return the frame with the looks that are due. `ego` is from the frame before."""
+        if frame.stamp_ns < self._frame_ns - _DISORDER_NS:
+            self._registration, self._scene_ns = HeadRegistration(), -_DISORDER_NS - 1
+        elif frame.stamp_ns <= self._frame_ns:
+            return frame
+        self._frame_ns = frame.stamp_ns
+        self._registration.add_road(frame)
+        self._obstacle = self._find_obstacle(frame)
+        rays = tuple(self._ray(look, frame.camera, ego) for look in self._due())
+        return replace(frame, rays=rays, scene=self._registration.view())
+
+    def _add_scene(self, scene: SceneImage) -> None:
+        if not self.is_worn:
+            return
+        if scene.stamp_ns < self._scene_ns - _DISORDER_NS:
+            self._registration = HeadRegistration()
+        elif scene.stamp_ns <= self._scene_ns:
+            raise BadMessageError("scene image out of order", "it is not later than the last")
+        self._scene_ns = scene.stamp_ns
+        image = scene.decode(FlatView.of(scene.lens).allowed_shrink)
+        self._registration.add_scene(scene.stamp_ns, image, scene.lens)
+
+    def _due(self) -> list[HeadGaze]:
+        """Take out the looks that a scene image covers, and those for which none will come."""
+        now_ns, latest_ns = self._frame_ns, self._registration.latest_ns
+        since_ns = now_ns
+        if latest_ns is not None and now_ns - latest_ns <= _LATE_SCENE_NS:
+            since_ns = min(latest_ns + REACH_NS, now_ns)
+        looks = list(self._waiting)
+        waits = [since_ns < look.stamp_ns <= now_ns + _LATE_FRAME_NS for look in looks]
+        self._waiting.clear()
+        self._waiting.extend(look for look, has_to in zip(looks, waits, strict=True) if has_to)
+        return [look for look, has_to in zip(looks, waits, strict=True) if not has_to]
+
+    def _ray(self, look: HeadGaze, camera: Camera, ego: EgoState | None) -> GazeRay:
+        pose = None if look.direction is None else self._registration.pose(look.stamp_ns)
+        if pose is None or look.direction is None:
+            return GazeRay(look.stamp_ns, None)
+        slip, in_scene = self._slip, look.direction
+        if pose.is_sure:
+            measured = azimuth_elevation((pose.base_from_scene @ in_scene)[None])[0]
+            slip.observe(look.stamp_ns, np.degrees(measured), ego)
+        if slip.slip_deg:
+            # Left and up in the vehicle are against right and down in the camera.
+            in_scene = direction_of(angles_of(in_scene) - slip.correction_deg)
+        direction = pose.base_from_scene @ in_scene
+        if not (pose.is_sure or _is_surely_away(direction, pose, camera)):
+            return GazeRay(look.stamp_ns, None)
+        eye_deg = look.sigma_deg or self._settings.sigma_deg
+        sigma_deg = math.hypot(eye_deg, math.degrees(pose.sigma_rad), slip.slip_deg / 2)
+        return GazeRay(look.stamp_ns, direction, sigma_deg, slip.slip_deg)
+
+    def _find_obstacle(self, frame: Frame) -> str | None:
+        remedy = "or set gaze.fixed_map for a head that stays still."
+        if frame.image is None:
+            return f"Gaze from glasses needs the road camera's images. Choose them, {remedy}"
+        if abs(frame.stamp_ns - self._scene_ns) > _LATE_FRAME_NS:
+            return (
+                f"Gaze from glasses needs scene images on the camera's clock. Send them, {remedy}"
+            )
+        return None
+
+
+def _is_surely_away(direction: Floats, pose: HeadPose, camera: Camera) -> bool:
+    """Tell whether a look lies outside the road camera's view, however the head may be off."""
+    lens = camera.lens
+    corners = lens.rays(np.array([[0.0, 0.0], [lens.width, lens.height]]))
+    low_deg, high_deg = np.degrees(np.arctan(corners[:, :2]))
+    angles_deg = angles_of(direction @ camera.base_from_camera.rotation)
+    outside_deg = np.maximum(low_deg - angles_deg, angles_deg - high_deg).max()
+    return bool(pose.sigma_rad <= _VAGUEST_RAD and math.radians(outside_deg) > 2 * pose.sigma_rad)

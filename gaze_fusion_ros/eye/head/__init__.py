@@ -1,0 +1,1 @@
+"""Where the head points: the glasses' scene camera, registered to the road camera."""

@@ -1,0 +1,33 @@
+"""Rotation matrices: between two of them, and from pairs of directions."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from gaze_fusion_ros.arrays import Floats
+
+
+def unit(vectors: Floats) -> Floats:
+    """Return each vector along the last axis at length 1."""
+    scaled: Floats = vectors / np.sqrt((vectors * vectors).sum(axis=-1, keepdims=True))
+    return scaled
+
+
+def angle_between(a: Floats, b: Floats) -> float:
+    """Return the angle of the turn from one rotation to the other."""
+    return float(np.arccos(min(max((np.vdot(a, b) - 1) / 2, -1), 1)))
+
+
+def partway(a: Floats, b: Floats, share: float) -> Floats:
+    """Return the rotation this share of the way from a to b. Beyond 1, the turn goes on."""
+    turned: Floats = a @ cv2.Rodrigues(cv2.Rodrigues(a.T @ b)[0] * share)[0]
+    return turned
+
+
+def best_rotation(targets: Floats, sources: Floats, weights: Floats) -> Floats:
+    """Return the rotation that takes each source row nearest to its target (Kabsch, 1976)."""
+    left, _, right = np.linalg.svd((targets.T * weights) @ sources)
+    left[:, 2] *= np.linalg.det(left @ right)
+    rotation: Floats = left @ right
+    return rotation

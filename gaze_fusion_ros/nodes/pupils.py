@@ -1,0 +1,82 @@
+"""The node that finds the pupils in the eye cameras' images."""
+
+from __future__ import annotations
+
+import time
+from collections import deque
+from functools import partial
+from typing import Any
+
+from rclpy.node import Node
+from rclpy.qos import qos_profile_sensor_data
+
+from gaze_fusion_ros.adapters.eye_images import EyeCamera
+from gaze_fusion_ros.adapters.gaze_messages import pupil_message
+from gaze_fusion_ros.adapters.live.feeds import Feed, Feeds
+from gaze_fusion_ros.adapters.live.reports import Report
+from gaze_fusion_ros.adapters.roles import EYE_ROLES, IMAGE_TYPES, PUPILS, TYPES
+from gaze_fusion_ros.adapters.transforms import nanoseconds
+from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.errors import BadMessageError
+from gaze_fusion_ros.nodes.diagnostics import Diagnostics
+from gaze_fusion_ros.nodes.message_classes import CLASSES, PARTS
+from gaze_fusion_ros.nodes.parameters import Parameters, node_options
+from gaze_fusion_ros.nodes.process import steady_timer
+from gaze_fusion_ros.nodes.subscriptions import published_topics
+
+_WATCH_S, _SILENT_S = 0.25, 1.0
+_DEPTH = 200
+_RECENT_IMAGES = 600  # Several seconds, so that a blink is a small share.
+
+
+class PupilNode(Node):  # type: ignore[misc]
+    """It idles until an eye camera's topic appears."""
+
+    def __init__(self, settings: Settings | None = None) -> None:
+        super().__init__("pupils", **node_options(settings))
+        settings = Parameters(self, lambda: True, prefixes=("topics.eye",)).settings()
+        self._feeds = Feeds(settings, EYE_ROLES)
+        self._found = {role: deque[bool](maxlen=_RECENT_IMAGES) for role in EYE_ROLES}
+        self._faults: dict[str, BadMessageError | None] = {}
+        self._publisher: Any = None
+        self._diagnostics = Diagnostics(self)
+        steady_timer(self, _WATCH_S, self._watch)
+
+    def _watch(self) -> None:
+        published, now_ns = published_topics(self, IMAGE_TYPES), time.monotonic_ns()
+        for feed in self._feeds.update(published, now_ns):
+            kind = CLASSES[TYPES["pupils"][0]]
+            self._publisher = self._publisher or self.create_publisher(kind, PUPILS, _DEPTH)
+            hear = partial(self._hear, feed, EyeCamera(EYE_ROLES.index(feed.role)))
+            topic = feed.topic
+            self.create_subscription(CLASSES[topic.type], topic.name, hear, qos_profile_sensor_data)
+        reports = {role: Report(role, "ERROR", text) for role, text in self._feeds.problems.items()}
+        for role, feed in self._feeds.by_role.items():
+            feed.has_publisher = (feed.topic.name, feed.topic.type) in published
+            reports.setdefault(role, self._report(feed, now_ns))
+        if reports:
+            self._diagnostics.update(list(reports.values()))
+
+    def _hear(self, feed: Feed, camera: EyeCamera, message: Any) -> None:
+        feed.count(time.monotonic_ns())
+        try:
+            sample = camera.read(message, nanoseconds(message.header.stamp))
+        except BadMessageError as error:
+            self._faults[feed.role] = error
+            return
+        self._faults[feed.role] = None
+        self._found[feed.role].append(sample.pupil is not None)
+        self._publisher.publish(pupil_message(PARTS, sample, message.header.frame_id))
+
+    def _report(self, feed: Feed, now_ns: int) -> Report:
+        role, name, found = feed.role, feed.topic.name, self._found[feed.role]
+        share = sum(found) / max(len(found), 1)
+        values = {"topic": name, "rate_hz": round(feed.rate_hz(now_ns)), "found": round(share, 2)}
+        if feed.age_s(now_ns) > _SILENT_S:
+            return Report(role, "WARN", f"{name} is silent. {feed.why_silent()}", values)
+        if fault := self._faults.get(role):
+            return Report(role, "WARN", f"Skipping: {fault}", values)
+        if found and share < 0.5:
+            message = "The pupil is seldom found. Aim and focus the eye camera."
+            return Report(role, "WARN", message, values)
+        return Report(role, "OK", f"tracking the pupil in {name}", values)

@@ -1,0 +1,109 @@
+import math
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from gaze_fusion_ros.config import GazeSettings
+from gaze_fusion_ros.eye.glasses import Glasses
+from gaze_fusion_ros.geometry.angles import azimuth_elevation, unit_vector
+from gaze_fusion_ros.samples import Frame, HeadGaze, SceneImage
+from tests.eye.headset import Headset, head, patchwork, pinhole
+from tests.scene import CAMERA, detections, seconds, stamp
+
+ROAD, ELSEWHERE = patchwork(0), patchwork(1)
+LENS = pinhole(480, 270, 260)
+TARGET_DEG = (8.0, -2.0)
+
+
+def wear(pose_at, duration=1.0, outside=lambda _: ROAD, target=lambda _: TARGET_DEG, **changes):
+    """Return the looks of a driver who holds a target, at 100 Hz, and the glasses."""
+    headset, glasses = Headset(lens=LENS), Glasses(GazeSettings(), None)
+    lag_s, lens = changes.get("scene_lag_s", 0), changes.get("lens", LENS)
+    events = []
+    for t in np.arange(0, duration, 0.01):
+        in_scene = unit_vector(*np.radians(target(t))) @ pose_at(t)
+        events.append((t, 0, HeadGaze(stamp(t), in_scene)))
+    for t in np.arange(0.004, duration, 1 / 30):
+        image = changes.get("distort", lambda i: i)(headset.see(outside(t), CAMERA, pose_at, t))
+        scene = SceneImage(stamp(t + changes.get("clock_s", 0)), lens, lambda _, i=image: i)
+        events.append((t + lag_s, 1, scene))
+    for t in np.arange(0.1, duration, 0.1):
+        events.append((t, 2, Frame(stamp(t), CAMERA, detections(), changes.get("road", ROAD))))
+    rays = []
+    for *_, item in sorted(events, key=lambda event: event[:2]):
+        if isinstance(item, Frame):
+            looks = glasses.complete(item, None).rays
+            assert all(ray.stamp_ns <= item.stamp_ns for ray in looks)
+            rays += looks
+        else:
+            glasses.add(item)
+    return rays, glasses
+
+
+def errors_deg(rays, target=TARGET_DEG):
+    found = azimuth_elevation(np.array([ray.direction for ray in rays]))
+    return np.hypot(*(np.degrees(found) - target).T)
+
+
+def shaking(t):
+    return head(28 * math.sin(3.5 * t - 1), 5 * math.sin(5 * t), 4 * math.cos(2 * t))
+
+
+def between(rays, start, end=math.inf):
+    chosen = [ray for ray in rays if start <= seconds(ray) < end]
+    assert chosen
+    return chosen
+
+
+def test_a_target_stays_put_while_the_head_turns():
+    rays = between(wear(shaking, duration=1.6)[0], 0.05)
+    assert np.percentile(errors_deg(rays), 95) < 0.5
+    assert all(1.5 <= ray.sigma_deg < 1.6 for ray in rays)
+
+
+def test_scene_images_that_arrive_late_lose_no_look():
+    rays = between(wear(shaking, scene_lag_s=0.13)[0], 0.25)
+    assert np.diff([seconds(ray) for ray in rays]).max() < 0.011
+    assert errors_deg(rays).max() < 0.7
+
+
+def test_the_scene_cameras_distortion_is_taken_out():
+    bent = replace(LENS, model="equidistant", distortion=np.zeros(4))
+    grid = np.indices((480, 270)).reshape(2, -1).T
+    sources = LENS.pixels(bent.rays(grid)).reshape(480, 270, 2).swapaxes(0, 1).astype(np.float32)
+    rays, _ = wear(shaking, 0.5, lens=bent, distort=lambda i: cv2.remap(i, sources, None, 1))
+    assert errors_deg(between(rays, 0.1)).max() < 0.5
+
+
+@pytest.mark.parametrize("outside", [ELSEWHERE, np.zeros_like(ROAD)], ids=["elsewhere", "dark"])
+def test_a_view_that_does_not_overlap_gives_no_gaze(outside):
+    rays, _ = wear(shaking, outside=lambda _: outside)
+    assert all(ray.direction is None for ray in between(rays, 0))
+
+
+def test_gaze_becomes_unknown_soon_after_the_views_part_and_returns_with_them():
+    rays, _ = wear(lambda _: head(), 1.9, lambda t: ELSEWHERE if 0.35 < t < 1.2 else ROAD)
+    assert all(ray.direction is None for ray in between(rays, 0.65, 1.2))
+    assert errors_deg(between(rays, 1.6)).max() < 0.5
+
+
+def test_a_look_out_of_the_side_window_is_known_and_less_sure():
+    def turn_deg(t):
+        return 85 * np.clip((t - 0.25) / 0.6, 0, 1)
+
+    rays, _ = wear(lambda t: head(turn_deg(t)), 1.6, target=lambda t: (turn_deg(t) + 5, 0))
+    aside = between(rays, 1.3)
+    assert errors_deg(aside, (90, 0)).max() < 3
+    assert all(ray.sigma_deg > 2 for ray in aside)
+
+
+@pytest.mark.parametrize(
+    ("changes", "advice"),
+    [({"road": None}, "road camera's images"), ({"clock_s": 50}, "on the camera's clock")],
+)
+def test_what_rules_out_registration_is_named(changes, advice):
+    rays, glasses = wear(lambda _: head(), 0.3, **changes)
+    assert all(ray.direction is None for ray in between(rays, 0))
+    assert advice in glasses.advice[0]
