@@ -49,4 +49,8 @@ format: setup  ## Format the code, and regenerate config/default.yaml
 bench: setup  ## Measure speed, accuracy and memory on the reference data in ../shared
 	$(BIN)/python -m benchmarks.replay
 	$(BIN)/python -m benchmarks.detection
+	$(BIN)/python -m benchmarks.pupil
+	$(BIN)/python -m benchmarks.events
+	$(BIN)/python -m benchmarks.registration
+	$(BIN)/python -m benchmarks.fusion
 	$(WITH_MESSAGES) $(BIN)/python -m benchmarks.live

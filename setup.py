@@ -49,7 +49,7 @@ setup(
         "numba>=0.57",
         "numpy>=1.21",
         "onnx>=1.16",
-        "opencv-python-headless>=4.9",
+        "opencv-python-headless>=4.10",
         "openvino>=2024.4",
         "orjson>=3.9",
         "platformdirs>=3",
@@ -104,6 +104,8 @@ setup(
         "console_scripts": [
             f"gaze-fusion = {NAME}.cli.main:main",
             f"gaze-fusion-perception = {NAME}.cli.run:perception_node",
+            f"gaze-fusion-pupils = {NAME}.cli.run:pupils_node",
+            f"gaze-fusion-pupil-core = {NAME}.cli.run:pupil_core_node",
             f"gaze-fusion-tones = {NAME}.cli.run:tones_node",
         ]
     },

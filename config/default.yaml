@@ -97,9 +97,9 @@
       # to the left and upwards, such as `left mirror: 35, 55, -15, -5; radio: ...`.
       regions: ""
 
-    # The bridge node to Pupil Capture or Pupil Service.
+    # The bridge node to Pupil Capture.
     pupil_core:
-      # Start it together with the other nodes.
+      # Start it with `gaze-fusion run`. The launch files have the argument pupil_core.
       enabled: false
       # The address of Pupil Remote.
       endpoint: "tcp://127.0.0.1:50020"

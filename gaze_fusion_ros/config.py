@@ -176,10 +176,10 @@ class GazeSettings(Section):
 
 
 class PupilCoreSettings(Section):
-    """The bridge node to Pupil Capture or Pupil Service."""
+    """The bridge node to Pupil Capture."""
 
     enabled: bool = False
-    """Start it together with the other nodes."""
+    """Start it with `gaze-fusion run`. The launch files have the argument pupil_core."""
     endpoint: str = Field(default="tcp://127.0.0.1:50020", min_length=1)
     """The address of Pupil Remote."""
     min_confidence: float = Field(default=0.6, ge=0, le=1)

@@ -1,4 +1,4 @@
-"""The perception node and the tone node, each in a process of its own.
+"""The vehicle's nodes, each in a process of its own.
 
 ros2 launch gaze_fusion_ros vehicle.launch.py config:=car.yaml record:=drives
 """
@@ -19,6 +19,7 @@ ARGUMENTS = {
     "mode": ("", "gaze-aware, gaze-blind or shadow, in place of the file's warnings.mode."),
     "record": ("", "A folder in which the drive is recorded."),
     "tones": ("true", "Start the tone node."),
+    "pupil_core": ("false", "Start the bridge to Pupil Capture."),
     "rviz": ("false", "Start RViz."),
     "use_sim_time": ("false", "Stamp diagnostics with the time on /clock."),
 }
@@ -44,6 +45,12 @@ def nodes(context: LaunchContext) -> list[Node]:
     }
     return [
         Node(executable="gaze-fusion-perception", **shared),
+        Node(executable="gaze-fusion-pupils", **shared),
+        Node(
+            executable="gaze-fusion-pupil-core",
+            condition=IfCondition(given["pupil_core"]),
+            **shared,
+        ),
         Node(executable="gaze-fusion-tones", condition=IfCondition(given["tones"]), **shared),
     ]
 

@@ -18,7 +18,7 @@ from gaze_fusion_ros.errors import GazeFusionError
 
 FORMAT_VERSION = 1
 _PARAMETERS = "ros__parameters"
-_NODES = ("gaze_fusion/perception", "gaze_fusion/tones")
+_NODES = [f"gaze_fusion/{name}" for name in ("perception", "pupils", "pupil_core", "tones")]
 _NOT_SETTINGS = {"use_sim_time", "format_version"}
 _MAY_BE_EMPTY = {"", *Settings.model_fields}
 

@@ -1,9 +1,9 @@
 """`gaze-fusion run`, and the nodes as programs of their own for `ros2 launch`."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
@@ -42,10 +42,13 @@ def run(
         from gaze_fusion_ros.adapters.live.speaker import speaker_problem
         from gaze_fusion_ros.nodes.perception import PerceptionNode
         from gaze_fusion_ros.nodes.process import spin
+        from gaze_fusion_ros.nodes.pupil_core import PupilCoreNode
         from gaze_fusion_ros.nodes.pupils import PupilNode
         from gaze_fusion_ros.nodes.tones import ToneNode
 
         nodes: list[type] = [PerceptionNode, PupilNode]
+        if settings.pupil_core.enabled:
+            nodes.append(PupilCoreNode)
         if settings.tones.enabled and (problem := speaker_problem()):
             note(f"The warnings will not be heard, as {problem}")
         elif settings.tones.enabled:
@@ -53,26 +56,16 @@ def run(
         spin([partial(node, settings) for node in nodes])
 
 
-def perception_node() -> None:
-    """Run the perception node, with its settings from `--ros-args`."""
-    with _as_program():
-        from gaze_fusion_ros.nodes.perception import PerceptionNode
-        from gaze_fusion_ros.nodes.process import spin
-
-        spin([PerceptionNode], sys.argv)
-
-
-def tones_node() -> None:
-    """Run the tone node, with its settings from `--ros-args`."""
-    with _as_program():
-        from gaze_fusion_ros.nodes.process import spin
-        from gaze_fusion_ros.nodes.tones import ToneNode
-
-        spin([ToneNode], sys.argv)
-
-
-@contextmanager
-def _as_program() -> Iterator[None]:
+def _program(module: str, name: str) -> None:
+    """Run one node, with its settings from `--ros-args`."""
     with plain_errors(), suppress(KeyboardInterrupt):
         require_ros()
-        yield
+        from gaze_fusion_ros.nodes.process import spin
+
+        spin([getattr(import_module(f"gaze_fusion_ros.nodes.{module}"), name)], sys.argv)
+
+
+perception_node = partial(_program, "perception", "PerceptionNode")
+pupils_node = partial(_program, "pupils", "PupilNode")
+pupil_core_node = partial(_program, "pupil_core", "PupilCoreNode")
+tones_node = partial(_program, "tones", "ToneNode")

@@ -61,7 +61,7 @@ def with_covariance(variance, rate_variance=0.01):
         ("twist", build.twist(0, (5, 0, 0), frame="map"), "twist not in the vehicle's axes"),
         ("odometry", build.odometry(0, (math.nan, 0, 0)), "unusable odometry"),
         ("odometry", build.odometry(0, rpy_deg=(180, 0, 0)), "odometry not upright"),
-        ("gaze", build.gaze(0, 1.0, 2.0, "scene_camera"), "gaze in another camera"),
+        ("gaze", build.gaze(0, 10.0, 20.0, "scene_camera"), "gaze in another camera"),
         ("gaze", build.gaze(-2e9, 1.0, 2.0), "no stamp"),
         ("camera_info", build.camera_info(k=np.zeros(9)), "unusable camera model"),
     ],

@@ -132,5 +132,5 @@ def test_an_unusable_calibration_file_is_named_with_its_fault(tmp_path, text, me
     path = tmp_path / "camera.yaml"
     if text is not None:
         path.write_text(text)
-    with pytest.raises(GazeFusionError, match=f"camera.yaml: .*{message}.*calibration_file"):
+    with pytest.raises(GazeFusionError, match=f"camera.yaml: .*{message}.*Give a YAML file"):
         read_lens(path, rectified=False)

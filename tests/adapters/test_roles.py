@@ -96,7 +96,7 @@ def test_none_switches_an_input_off():
 @pytest.mark.parametrize("wish", ["/gase", "/image"])
 def test_a_chosen_topic_that_is_absent_or_of_another_type_is_a_problem(wish):
     problem = roles({"/image": RAW, "/gaze": POINT}, gaze=wish).problems["gaze"]
-    assert problem.startswith(f"topics.gaze is {wish}, but no PointStamped topic")
+    assert problem.startswith(f"topics.gaze is {wish}, but no PointStamped or GazeSample")
     assert "among /gaze " in problem
 
 

@@ -29,8 +29,8 @@ def wear(pose_at, duration=1.0, outside=lambda _: ROAD, target=lambda _: TARGET_
         image = changes.get("distort", lambda i: i)(headset.see(outside(t), CAMERA, pose_at, t))
         scene = SceneImage(stamp(t + changes.get("clock_s", 0)), lens, lambda _, i=image: i)
         events.append((t + lag_s, 1, scene))
-    for t in np.arange(0.1, duration, 0.1):
-        events.append((t, 2, Frame(stamp(t), CAMERA, detections(), changes.get("road", ROAD))))
+    road, frames_s = changes.get("road", ROAD), np.arange(0.1, duration, 0.1)
+    events += [(t, 2, Frame(stamp(t), CAMERA, detections(), road)) for t in frames_s]
     rays = []
     for *_, item in sorted(events, key=lambda event: event[:2]):
         if isinstance(item, Frame):

@@ -62,7 +62,7 @@ def test_a_bag_is_played_through_the_vehicles_nodes_and_recorded(probe, tmp_path
     with launch("bag.launch.py", f"bag:={bag}", "rate:=0.2", *arguments) as service:
         probe.until(lambda: service.exit_code is not None)
         assert service.exit_code == 0
-        assert service.output.count("finished cleanly") == 3
+        assert service.output.count("finished cleanly") == 4
     assert probe.heard[WARNINGS][-1].mode == 1
     assert probe.heard[WARNINGS][-1].warnings
     assert probe.says("tones", "OK")()
@@ -82,7 +82,7 @@ def test_the_vehicles_node_takes_the_file_and_ends_cleanly(probe, tmp_path, rviz
     with launch("vehicle.launch.py", f"config:={config}", "tones:=false", "rviz:=true") as service:
         probe.until(lambda: probe.value("results", "mode") == "shadow")
         assert service.stop() == 0
-        assert service.output.count("finished cleanly") == 2
+        assert service.output.count("finished cleanly") == 3
     assert rviz_arguments.exists()
 
 

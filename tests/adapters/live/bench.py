@@ -18,7 +18,7 @@ from gaze_fusion_ros.adapters.settings_file import settings_from
 from tests.bag_builder import serialized
 
 STORE = standard_types()
-ROLES = {kind: role for role, kinds in TYPES.items() for kind in kinds}
+ROLES = {kind: role for role, kinds in reversed(TYPES.items()) for kind in kinds}
 
 
 class KeepingWire:
