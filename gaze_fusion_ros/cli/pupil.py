@@ -48,6 +48,8 @@ def _start_up() -> None:
 
 
 def _print_pupils(path: Path) -> None:
+    if path.is_dir():
+        raise GazeFusionError(f"{path} is a folder. Name its images, such as {path}/*.png.")
     try:
         for frame, found in enumerate(_pupils(path)):
             print(json.dumps({"file": str(path), "frame": frame, **_record(found)}))

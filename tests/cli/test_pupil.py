@@ -81,6 +81,10 @@ def test_a_bad_file_is_named(tmp_path, name, content, message):
     assert message in error
 
 
+def test_a_folder_is_refused_with_the_remedy(tmp_path):
+    assert f"such as {tmp_path}/*.png" in fails("pupil", tmp_path)
+
+
 def test_a_video_that_breaks_off_says_where(tmp_path):
     path = tmp_path / "eye.avi"
     write_video(path, [draw_eye((90, 90))] * 5, "png", "rgb24")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,6 +23,7 @@ from gaze_fusion_ros.adapters.bags.storage import Record
 from gaze_fusion_ros.adapters.roles import is_static
 from gaze_fusion_ros.errors import GazeFusionError
 
+_SCRATCH = ".unfinished-"
 _NEVER = QosTime(0, 0)
 _LATCHED = Qos(
     QosHistory.KEEP_LAST,
@@ -59,9 +59,10 @@ def check_destination(out: Path, inputs: Iterable[Path], *, force: bool) -> None
         is_in_bag = target.is_relative_to(source.resolve()) and (source / METADATA).exists()
         if is_in_bag or source.resolve().is_relative_to(target):
             raise GazeFusionError(f"writing to {out} would change {source}. Choose another --out.")
-    if not out.exists() or (out.is_dir() and not any(out.iterdir())):
+    if not out.exists() or (out.is_dir() and not _files_in(out)):
         return
-    if out.is_file() or any(f.name != METADATA and f.suffix != ".mcap" for f in out.iterdir()):
+    # Without metadata, MCAP files are somebody's recordings, and no earlier bag.
+    if out.is_file() or [f.name for f in _files_in(out) if f.suffix != ".mcap"] != [METADATA]:
         raise GazeFusionError(f"{out} exists, and is not just an MCAP bag. Choose another --out.")
     if not force:
         raise GazeFusionError(f"{out} exists. Choose another --out, or add --force to replace it.")
@@ -72,16 +73,31 @@ def write_bag(out: Path, schemas: Mapping[str, Schema], records: Iterable[Record
     target = out.resolve()
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".unfinished-", dir=target.parent) as scratch:
+        # An existing folder stays, as it may be a mount point or a shell's working directory.
+        place = target if target.is_dir() else target.parent
+        with TemporaryDirectory(prefix=_SCRATCH, dir=place) as scratch:
             new = Path(scratch, "new", target.name)
             _write(new, schemas, records)
-            with suppress(FileNotFoundError):
-                target.rename(Path(scratch, "replaced"))
-            new.rename(target)
+            if place == target:
+                _replace_files(target, new)
+            else:
+                new.rename(target)
     except OSError as error:
         raise GazeFusionError(
             f"cannot write {out}: {error.strerror}. Make room, or choose another --out."
         ) from error
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return [file for file in folder.iterdir() if not file.name.startswith(_SCRATCH)]
+
+
+def _replace_files(folder: Path, new: Path) -> None:
+    """Move the new bag in first, so that no interruption leaves neither of the two."""
+    earlier = {file for file in _files_in(folder) if file.suffix == ".mcap"}
+    earlier -= {file.replace(folder / file.name) for file in _files_in(new)}
+    for file in earlier:
+        file.unlink()
 
 
 def _write(folder: Path, schemas: Mapping[str, Schema], records: Iterable[Record]) -> None:

@@ -74,8 +74,11 @@ def _from_motion(
     road: Road, recording: Recording, glasses: Glasses, progress: Progress
 ) -> tuple[int, str]:
     if not recording.clips:
+        cause = "The recording has no scene video to estimate the time offset from."
+        raise GazeFusionError(" ".join([*recording.notes, cause, _GIVE_EITHER]))
+    if next(road.images(_COMPARED_WIDTH_PX), None) is None:
         raise GazeFusionError(
-            f"The recording has no scene video to estimate the time offset from. {_GIVE_EITHER}"
+            f"The road bag has no images to estimate the time offset from. {_GIVE_EITHER}"
         )
     fit = align(
         _footage(road.lens, road.stamps_ns, road.images, progress),

@@ -87,9 +87,8 @@ class Health:
         if silent:
             # One eye is enough for our own tracker, and some headsets have only one camera.
             is_one_eye = silent in ([EYE0], [EYE1])
-            return "WARN" if is_one_eye else "ERROR", troubles[0] if troubles else _SILENCES[
-                silent[0]
-            ]
+            cause = troubles[0] if troubles else _SILENCES[silent[0]]
+            return "WARN" if is_one_eye else "ERROR", cause
         if GAZE in self._published_s and self._eye_seen_s <= since_s:
             troubles.append(
                 "the tracker does not find the eyes. Aim the eye cameras, or lower "

@@ -15,7 +15,7 @@ from gaze_fusion_ros.errors import BadMessageError
 MALFORMED = "malformed"
 
 # Good gaze may lie beside the image, but a diverged eye model reports thousands of image widths.
-_FARTHEST_WIDTHS = 3
+FARTHEST_WIDTHS = 3
 # JPEG's own limit.
 _LARGEST_SIDE_PX = 65500
 _JPEG_START = b"\xff\xd8"
@@ -67,7 +67,7 @@ def read_gaze(parts: list[bytes], min_confidence: float) -> GazeRecord:
     fields = _fields(parts)
     match fields.get("norm_pos"), fields.get("confidence"):
         case [int(x) | float(x), int(y) | float(y)], int(confidence) | float(confidence):
-            is_near = abs(x - 0.5) < _FARTHEST_WIDTHS and abs(y - 0.5) < _FARTHEST_WIDTHS
+            is_near = abs(x - 0.5) < FARTHEST_WIDTHS and abs(y - 0.5) < FARTHEST_WIDTHS
             position = (x, 1 - y) if is_near and confidence >= min_confidence else None
             return GazeRecord(_timestamp(fields), parts[0], position)
     raise BadMessageError(MALFORMED, "gaze without norm_pos or confidence")

@@ -20,6 +20,7 @@ from gaze_fusion_ros.adapters.trackers.recording import Recording
 from gaze_fusion_ros.adapters.trackers.table import Table
 from gaze_fusion_ros.adapters.trackers.tobii_glasses2 import read_tobii_glasses2
 from gaze_fusion_ros.adapters.trackers.tobii_glasses3 import read_tobii_glasses3
+from gaze_fusion_ros.adapters.trackers.video import VideoError
 from gaze_fusion_ros.arrays import Bools, Ints
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
 
@@ -51,6 +52,10 @@ def read_recording(
     """Read a recording's folder or its file of gaze. The stamps that come back rise strictly."""
     try:
         recording = _read(_gaze_files(path), columns, scene_video)
+    except VideoError as error:
+        if scene_video:
+            raise
+        raise GazeFusionError(f"{error} To read the gaze alone, move the video away.") from error
     except OSError as error:
         raise GazeFusionError(
             f"Cannot read {error.filename or path}: {error.strerror or error}. Give an eye "

@@ -40,9 +40,17 @@ def read_plain_table(table: Table, titles: Sequence[str], scene_video: Path | No
         _find(table, what, patterns)
         for what, patterns in (("the time", _TIME), ("gaze x", _X), ("gaze y", _Y))
     ]
-    extras = [name for name in ("confidence", "utc") if name in table.names]
+    is_dlab = "rec_time" in table.names
+    # Only D-Lab's UTC is known to hold milliseconds.
+    optional = ("confidence", "utc") if is_dlab else ("confidence",)
+    extras = [name for name in optional if name in table.names]
     times, x, y, *rest = table.columns(*names, *extras)
     extra = {name: column.numbers() for name, column in zip(extras, rest, strict=True)}
+    if (highest := np.nanmax(extra.get("confidence", []), initial=0)) > 1:
+        raise GazeFusionError(
+            f"The confidence in {table.path} reaches {highest:g}. Scale it to run from 0 to 1, or "
+            "rename the column to leave it out."
+        )
     unit = _time_unit(times)
     stamps_ns, gaze = times.stamps_ns(_UNITS_NS[unit]), np.column_stack([x.numbers(), y.numbers()])
     in_degrees = bool(_IN_DEGREES.fullmatch(names[1]))
@@ -56,7 +64,7 @@ def read_plain_table(table: Table, titles: Sequence[str], scene_video: Path | No
     elif "utc" in extra and np.isfinite(extra["utc"]).any():
         to_unix_ns = round(float(np.nanmedian(extra["utc"] * 1e6 - stamps_ns)))
     # D-Lab has a row for each sample of any sensor, so an empty cell is no loss of gaze.
-    rows = x.is_filled() if "rec_time" in table.names else slice(None)
+    rows = x.is_filled() if is_dlab else slice(None)
     meaning = "degrees to the right and up" if in_degrees else "pixels from the top left"
     return Recording(
         "Table",

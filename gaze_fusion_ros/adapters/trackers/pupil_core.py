@@ -9,6 +9,7 @@ from typing import Any
 import msgpack
 import numpy as np
 
+from gaze_fusion_ros.adapters.pupil_core.records import FARTHEST_WIDTHS
 from gaze_fusion_ros.adapters.trackers.recording import (
     Clip,
     NominalLens,
@@ -40,6 +41,7 @@ def read_pupil_core(path: Path) -> Recording:
     table, folder = np.array(rows, float).reshape(-1, 4), recording_folder(path)
     videos = sorted([*folder.glob("world*.mp4"), *folder.glob("world*.mjpeg")])
     times = {video: folder / f"{video.stem}_timestamps.npy" for video in videos}
+    notes = [f"{path.name} is cut short, and is read up to there."] if is_cut else []
     return Recording(
         "Pupil Core",
         seconds_as_ns(table[:, 0]),
@@ -54,7 +56,7 @@ def read_pupil_core(path: Path) -> Recording:
             if file.exists()
         ],
         to_unix_ns=to_unix_ns(folder),
-        notes=[f"{path.name} is cut short, and is read up to there."] if is_cut else [],
+        notes=notes + untimed_notes(folder / "world.mp4", folder / "world_timestamps.npy"),
     )
 
 
@@ -66,8 +68,14 @@ def recording_folder(path: Path) -> Path:
 
 
 def from_top_left(norm_pos: Floats) -> Floats:
-    """Return shares of the image. Pupil counts them from the bottom left."""
-    return norm_pos * [1, -1] + [0, 1]
+    """Return shares of the image, NaN if absurd. Pupil counts them from the bottom left."""
+    return np.where(np.abs(norm_pos - 0.5) < FARTHEST_WIDTHS, norm_pos * [1, -1] + [0, 1], np.nan)
+
+
+def untimed_notes(video: Path, times: Path) -> list[str]:
+    """Return a sentence if the video is there without the times of its frames."""
+    is_untimed = video.exists() and not times.exists()
+    return [f"{video} is left out, because {times.name} is missing."] if is_untimed else []
 
 
 def lenses_in(folder: Path) -> list[Lens]:

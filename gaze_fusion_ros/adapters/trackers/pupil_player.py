@@ -11,6 +11,7 @@ from gaze_fusion_ros.adapters.trackers.pupil_core import (
     lenses_in,
     recording_folder,
     to_unix_ns,
+    untimed_notes,
 )
 from gaze_fusion_ros.adapters.trackers.recording import Clip, Recording
 from gaze_fusion_ros.adapters.trackers.table import Table
@@ -38,4 +39,5 @@ def read_pupil_player(table: Table) -> Recording:
         confidence=confidence.numbers(),
         clips=clips,
         to_unix_ns=to_unix_ns(folder),
+        notes=untimed_notes(video, frame_times),
     )

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import heapq
+from collections import deque
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -12,6 +14,12 @@ import numpy as np
 
 from gaze_fusion_ros.arrays import Image
 from gaze_fusion_ros.errors import GazeFusionError
+
+_MOST_REORDERED = 16  # H.264 shows no frame later than this many after it is stored.
+
+
+class VideoError(GazeFusionError):
+    """A video file that cannot be used."""
 
 
 class Video:
@@ -26,6 +34,7 @@ class Video:
                 stream = container.streams.video[0]
                 self._ticks = _frame_ticks(container)
                 self.size = stream.codec_context.width, stream.codec_context.height
+                self._is_avi = container.format.name == "avi"
                 tick_ns = float((stream.time_base or 0) * 10**9)
                 created = container.metadata.get("creation_time", "")
         except av.FFmpegError as error:
@@ -45,7 +54,7 @@ class Video:
     def frames(self, size: tuple[int, int]) -> Iterator[tuple[int, Image]]:
         """Yield each frame's number, and its pixels at this size. Damaged frames are left out."""
         last, count = -1, 0
-        for frame in self._decoded():
+        for frame in _retimed(self._decoded()) if self._is_avi else self._decoded():
             if (number := self._ticks.get(frame.pts, -1)) > last:
                 last, count = number, count + 1
                 scaled = frame.reformat(*size, format="bgr24", interpolation="AREA")
@@ -86,7 +95,25 @@ def _frame_ticks(container: av.container.InputContainer) -> dict[int | None, int
     return {tick: number for number, tick in enumerate(sorted(ticks))}
 
 
-def _unreadable(path: Path, cause: str) -> GazeFusionError:
-    return GazeFusionError(
+def _retimed(frames: Iterable[av.VideoFrame]) -> Iterator[av.VideoFrame]:
+    """Sort the times. AVI gives them to the frames as stored, which is not as they are shown."""
+    waiting: deque[av.VideoFrame] = deque()
+    ticks: list[int] = []
+
+    def release(keep: int) -> Iterator[av.VideoFrame]:
+        while len(waiting) > keep:
+            waiting[0].pts = heapq.heappop(ticks)
+            yield waiting.popleft()
+
+    for frame in frames:
+        if frame.pts is not None:
+            waiting.append(frame)
+            heapq.heappush(ticks, frame.pts)
+            yield from release(_MOST_REORDERED)
+    yield from release(0)
+
+
+def _unreadable(path: Path, cause: str) -> VideoError:
+    return VideoError(
         f"Cannot read the video {path}: {cause}. Give a whole video file, such as an MP4."
     )

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from rosbags.highlevel import AnyReader
@@ -130,6 +132,23 @@ def test_recordings_that_do_not_overlap_are_an_error(tmp_path, run, settings, of
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.parametrize(
+    ("write", "times"),
+    [(files.pupil_core, "world_timestamps.npy"), (files.pupil_player, "world_timestamps.csv")],
+)
+def test_a_scene_video_without_its_times_is_named(tmp_path, run, settings, write, times):
+    folder = write(tmp_path)
+    (folder / times).unlink()
+    with pytest.raises(GazeFusionError, match=f"world.mp4 is left out.*{times}"):
+        run(files.write_video(tmp_path / "road.mp4"), folder, settings, "motion")
+
+
+def test_a_bag_of_detections_needs_its_offset_given(tmp_path, run):
+    road = ros.write_bag(tmp_path / "road", ros.approach())
+    with pytest.raises(GazeFusionError, match=r"road bag has no images.*--offset"):
+        run(road, files.pupil_core(tmp_path), offset="motion")
+
+
 def test_a_bag_whose_clock_steps_back_is_refused(tmp_path, run):
     road = ros.write_bag(tmp_path / "road", [*road_entries(), (CAMERA, ros.compressed_image(-9))])
     with pytest.raises(GazeFusionError, match=r"go back by 9\.1 s"):
@@ -147,6 +166,22 @@ def test_a_failed_write_leaves_the_earlier_bag_and_nothing_else(tmp_path):
         write_bag(out, {}, records())
     assert list(tmp_path.iterdir()) == [out]
     assert len(contents(out)) == 6
+
+
+def test_a_bag_is_replaced_within_its_folder_where_a_shell_may_stand(tmp_path, monkeypatch):
+    out = ros.write_bag(tmp_path / "out", road_entries())
+    (out / ".unfinished-killed").mkdir()
+    monkeypatch.chdir(out)
+    check_destination(Path(), [], force=True)
+    write_bag(Path(), {}, [])
+    assert sorted(map(str, Path().glob("[!.]*"))) == ["metadata.yaml", "out.mcap"]
+
+
+def test_force_spares_a_folder_of_loose_recordings(tmp_path):
+    for name in ("monday.mcap", "tuesday.mcap"):
+        (tmp_path / name).touch()
+    with pytest.raises(GazeFusionError, match="not just an MCAP bag"):
+        check_destination(tmp_path, [], force=True)
 
 
 def test_force_replaces_neither_an_input_nor_other_files(tmp_path):

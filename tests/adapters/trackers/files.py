@@ -18,12 +18,12 @@ FOCAL_PX = 200.0
 MATRIX = [[FOCAL_PX, 0, 160], [0, FOCAL_PX, 90], [0, 0, 1]]
 
 
-def write_video(path, frames=None, rate=20, size=SIZE, created=None):
+def write_video(path, frames=None, rate=20, size=SIZE, created=None, codec="mpeg4"):
     frames = frames or [np.full((*size[::-1], 3), 60 * n, np.uint8) for n in range(3)]
     with av.open(str(path), "w") as container:
         if created:
             container.metadata["creation_time"] = created
-        stream = container.add_stream("mpeg4", rate=Fraction(rate))
+        stream = container.add_stream(codec, rate=Fraction(rate))
         stream.height, stream.width = frames[0].shape[:2]
         stream.bit_rate = 4_000_000
         for frame in frames:

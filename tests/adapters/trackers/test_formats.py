@@ -13,6 +13,7 @@ from gaze_fusion_ros.adapters.trackers.scene_camera import (
     gaze_pixels,
     gaze_rays,
 )
+from gaze_fusion_ros.adapters.trackers.video import Video
 from gaze_fusion_ros.errors import GazeFusionError
 from tests.adapters.trackers import files
 from tests.reference_data import DATA, needs_reference_data
@@ -76,6 +77,29 @@ def test_one_badly_tracked_eye_does_not_break_up_the_others_gaze(tmp_path):
     samples = [(n / 240, 0.1 if n % 2 or 20 <= n < 40 else 0.9, 0.5, 0.5) for n in range(61)]
     recording = read(files.write_pldata(tmp_path / "gaze.pldata", samples))
     assert np.count_nonzero(np.diff(np.isnan(recording.gaze[:, 0]))) == 2
+
+
+@pytest.mark.parametrize("x", [-3, 4000])
+def test_a_diverged_eye_model_is_lost_gaze_and_no_look_aside(tmp_path, x):
+    samples = [(0, 0.9, 1.2, 0.5), (1, 0.9, x, 0.5)]
+    recording = read(files.write_pldata(tmp_path / "gaze.pldata", samples))
+    np.testing.assert_array_equal(recording.gaze, [[1.2, 0.5], [np.nan, np.nan]])
+
+
+def test_an_avi_with_reordered_frames_gives_them_all_at_their_own_times(tmp_path):
+    frames = [np.full((48, 64, 3), 20 + 5 * n, np.uint8) for n in range(40)]
+    video = Video(files.write_video(tmp_path / "road.avi", frames, codec="libx264"))
+    greys = {number: image.mean() for number, image in video.frames((64, 48))}
+    assert list(greys) == list(range(40))
+    assert (np.diff(list(greys.values())) > 0).all()
+    assert not video.losses
+
+
+def test_a_scene_video_that_broke_off_says_how_to_get_the_gaze(tmp_path):
+    video = files.tobii_glasses3(tmp_path) / "scenevideo.mp4"
+    video.write_bytes(video.read_bytes()[:100])
+    with pytest.raises(GazeFusionError, match=r"scenevideo\.mp4.*move the video away"):
+        read(tmp_path)
 
 
 def test_a_recording_cut_short_is_read_up_to_there(tmp_path):

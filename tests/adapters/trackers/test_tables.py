@@ -33,6 +33,7 @@ def read(tmp_path):
         (PLAIN.replace(",,,", ",0,0,").replace("-", "\N{MINUS SIGN}"), "utf-8"),
         (PLAIN.replace("label", "label,note,").replace(",,,b", ""), "utf-8"),
         (PLAIN + "0.06,,,twice\n0.08,11", "utf-8"),
+        (PLAIN.replace("label", "UTC"), "utf-8"),
         ("time,x,y\n60,-7.25,300.75\n20,1100.5,20\n40,,\n", "utf-8"),
     ],
 )
@@ -75,6 +76,7 @@ def test_columns_can_be_named_and_a_confidence_counts(read):
         ("time_s,x,y\n0,10,20\n1,left,20\n", "line 3 .*'left' under x is no number"),
         ("time_s,x,y\n0,10,20\nMean,10,20\n", "'Mean' under time_s is no time"),
         ("time_s,x,y\n0,0.4,0.6\n", "looks like shares"),
+        ("time_s,x,y,confidence\n0,10,20,30\n", "reaches 30.*from 0 to 1"),
         ("time,x,y\n1,10,20\n2,10,20\n", "does not tell its unit"),
         ("time_ns,x,y\n" + "1.7E+18,10,20\n" * 9, "spreadsheet may have rounded"),
         ("t,left_gaze_x,right_gaze_x\n0,1,1\n", "Several columns .*--columns"),
