@@ -46,7 +46,7 @@ def read_plain_table(table: Table, titles: Sequence[str], scene_video: Path | No
     extras = [name for name in optional if name in table.names]
     times, x, y, *rest = table.columns(*names, *extras)
     extra = {name: column.numbers() for name, column in zip(extras, rest, strict=True)}
-    if (highest := np.nanmax(extra.get("confidence", []), initial=0)) > 1:
+    if (highest := np.nanmax(np.append(extra.get("confidence", []), 0))) > 1:
         raise GazeFusionError(
             f"The confidence in {table.path} reaches {highest:g}. Scale it to run from 0 to 1, or "
             "rename the column to leave it out."

@@ -4,6 +4,8 @@ import pytest
 from gaze_fusion_ros.adapters.trackers.formats import read_recording
 from gaze_fusion_ros.errors import GazeFusionError
 
+pytestmark = pytest.mark.filterwarnings("error")
+
 PLAIN = "time_s,gaze_x,gaze_y,label\n0.02,1100.5,20,a\n0.04,,,b\n0.06,-7.25,300.75,c\n"
 SEMICOLONS = PLAIN.replace(",", ";").replace(".", ",")
 GAZE = [[1100.5, 20], [np.nan, np.nan], [-7.25, 300.75]]
