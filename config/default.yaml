@@ -1,4 +1,4 @@
-# Every setting of gaze_fusion_ros. A file of your own needs only those that you change.
+# Settings of gaze_fusion_ros. A file of your own needs only those that you change.
 /**:
   ros__parameters:
     format_version: 1

@@ -13,6 +13,7 @@ from gaze_fusion_ros.hazards.policy import WarningPolicy
 from gaze_fusion_ros.results import FrameResult, Status
 from gaze_fusion_ros.samples import Frame, Sample
 from gaze_fusion_ros.tracking.ego import EgoMotion
+from gaze_fusion_ros.tracking.mounting_check import MountingCheck
 from gaze_fusion_ros.tracking.timeline import Timeline
 from gaze_fusion_ros.tracking.tracker import Tracker
 
@@ -25,6 +26,7 @@ class Pipeline:
         """Everything that was dropped, by cause."""
         self.resets = 0
         """How often time has jumped, as it does when a bag loops."""
+        self.mounting = MountingCheck(settings.vehicle)
         self._settings = settings
         self._is_blind = settings.warnings.mode == "gaze-blind"
         """Awareness is then estimated for the study, but neither tracks nor warnings use gaze."""
@@ -58,7 +60,9 @@ class Pipeline:
 
         status = Status(gaze=sight.state, ego=step.input_state)
         objects = tracks.road_users(conflicts.ttc_s, awareness)
-        return FrameResult(stamp_ns, status, sight.gaze, step.state, objects, warnings)
+        result = FrameResult(stamp_ns, status, sight.gaze, step.state, objects, warnings)
+        self.mounting.observe(frame.camera, result)
+        return result
 
     def start_afresh(self) -> None:
         """Forget the scene. Ids are still never used twice."""

@@ -6,6 +6,7 @@ Positions are object centres in metres and velocities are over the ground, both 
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from itertools import repeat
 from typing import Generic, Literal, TypeAlias, TypeVar
@@ -90,6 +91,8 @@ class RoadUser:
     """The probability that the driver has noticed it; None while gaze is unknown."""
     phase: Phase | None
     """The driver's attention phase; None for a road user that has not been looked at."""
+    gaze_spot: tuple[float, float] | None = None
+    """Where in its box the gaze rests, in shares from the top left. At most one has it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -168,6 +171,8 @@ class Tracks:
     """NaN outside the image."""
     bounds: Floats
     """Each box in radians: least azimuth and elevation, then greatest."""
+    gaze_spots: Floats
+    """NaN for all that are not looked at."""
     positions_m: Floats
     velocities_mps: Floats
     accelerations_mps2: Floats
@@ -201,5 +206,6 @@ class Tracks:
                 [ttc if ttc < np.inf else None for ttc in ttc_s.tolist()],
                 repeat(None) if awareness is None else awareness.tolist(),
                 repeat(None),
+                [None if math.isnan(u) else (u, v) for u, v in self.gaze_spots.tolist()],
             )
         )

@@ -96,6 +96,15 @@ class Weaving(Body):
         return Rigid(yawed(slope * rate / self.speed), np.array([self.speed * t, y, 0]))
 
 
+@dataclass(frozen=True)
+class Pitching(Body):
+    """Nods on its springs by a degree."""
+
+    def pose(self, t):
+        nod = Rotation.from_euler("y", math.sin(5 * t), degrees=True).as_matrix()
+        return super().pose(t) @ Rigid(nod, np.zeros(3))
+
+
 def person(x, y, **motion):
     return Body(x, y, label=Label.PERSON, size=PERSON_M, **motion)
 

@@ -93,7 +93,8 @@ def test_samples_do_not_pile_up_while_the_camera_is_silent():
     assert pipeline.process(Frame(stamp(40), CAMERA, detections())).status.gaze == "ok"
 
 
-def test_memory_does_not_grow_as_road_users_come_and_go():
+def test_memory_does_not_grow_as_road_users_come_and_go(monkeypatch):
+    monkeypatch.setattr("gaze_fusion_ros.tracking.mounting_check._KEPT_CARS", 3)
     pipeline, sizes = Pipeline(Settings()), []
     for lap in range(12):
         play(shifted(STREAM, object, 2.1 * lap), pipeline)

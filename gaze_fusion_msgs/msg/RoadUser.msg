@@ -66,3 +66,8 @@ float64 awareness
 
 # The driver's attention phase. PHASE_NONE for a road user that has not been looked at.
 uint8 phase
+
+# Where in its box the driver's gaze rests: shares of the width and the height, from the top left.
+# At most one road user has it.
+bool has_gaze_spot
+float64[2] gaze_spot

@@ -57,6 +57,7 @@ def _road_user(user: RoadUser) -> dict[str, object]:
         "ttc_s": _number(user.ttc_s),
         "awareness": _number(user.awareness),
         "phase": user.phase,
+        "gaze_spot": user.gaze_spot and [round(share, 2) for share in user.gaze_spot],
     }
 
 

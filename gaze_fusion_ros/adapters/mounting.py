@@ -11,6 +11,7 @@ import numpy as np
 from gaze_fusion_ros.adapters.transforms import FrameTree
 from gaze_fusion_ros.config import CameraSettings
 from gaze_fusion_ros.errors import BadMessageError
+from gaze_fusion_ros.geometry.angles import yaw_of
 from gaze_fusion_ros.geometry.rigid import Rigid
 
 # REP 103: a body frame is x forward, y left, z up; an optical one x right, y down, z forward.
@@ -62,3 +63,12 @@ def mounting_in_tree(tree: FrameTree, frames: Sequence[str]) -> Rigid:
             f"{frame} is neither an optical frame (z along the view) nor a body frame (z up)",
         )
     return base_from_frame
+
+
+def settings_of(base_from_camera: Rigid) -> dict[str, float]:
+    """Return the six values from which `mounting_in_settings` gives this mounting again."""
+    body = base_from_camera.rotation @ _BODY_FROM_OPTICAL.rotation.T
+    angles = math.atan2(body[2, 1], body[2, 2]), -math.asin(body[2, 0]), yaw_of(body)
+    names = "forward_m", "left_m", "height_m", "roll_deg", "pitch_deg", "yaw_deg"
+    values = *base_from_camera.translation.tolist(), *map(math.degrees, angles)
+    return dict(zip(names, values, strict=True))

@@ -93,6 +93,8 @@ class OutputConverter:
             has_awareness=user.awareness is not None,
             awareness=float(user.awareness or 0),
             phase=_constant(message, "PHASE", user.phase or "none"),
+            has_gaze_spot=user.gaze_spot is not None,
+            gaze_spot=np.array(user.gaze_spot or (0, 0), dtype=float),
         )
 
     def _gaze(self, header: Any, gaze: Gaze | None) -> Any:

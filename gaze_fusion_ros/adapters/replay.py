@@ -83,7 +83,7 @@ def replay(
 
 
 def _summarise(bag: Path, drive: Drive, run: Run, processing_s: float) -> Summary:
-    tally = run.tally
+    tally, mounting = run.tally, run.pipeline.mounting.estimate()
     return Summary(
         bag=os.fsencode(bag).decode(errors="replace"),
         frames=tally.frames,
@@ -98,7 +98,11 @@ def _summarise(bag: Path, drive: Drive, run: Run, processing_s: float) -> Summar
         skipped=tally.skipped + run.pipeline.skipped,
         skipped_examples=tally.skipped_examples,
         assumptions=list(drive.assumptions),
-        advice=[*(REMEDIES[c] for c in tally.skipped if c in REMEDIES), *run.glasses.advice],
+        advice=[
+            *(REMEDIES[c] for c in tally.skipped if c in REMEDIES),
+            *run.glasses.advice,
+            *(mounting.advice if mounting else []),
+        ],
         gaze_calibration=run.glasses.calibration,
         losses=list(drive.losses),
         resets=run.pipeline.resets,

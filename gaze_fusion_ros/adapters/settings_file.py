@@ -65,19 +65,20 @@ def descriptions() -> dict[str, str]:
     }
 
 
-def settings_text(settings: Settings) -> str:
-    """Return a settings file that holds every value under its description."""
+def settings_text(settings: Settings, *, only_given: bool = False) -> str:
+    """Return a settings file that holds each value under its description."""
     lines = [
-        "# Every setting of gaze_fusion_ros. A file of your own needs only those that you change.",
+        "# Settings of gaze_fusion_ros. A file of your own needs only those that you change.",
         "/**:",
         f"  {_PARAMETERS}:",
         f"    format_version: {FORMAT_VERSION}",
     ]
-    for section_name, section in settings:
+    for section_name, values in settings.model_dump(exclude_unset=only_given).items():
+        section = type(getattr(settings, section_name))
         lines += ["", *_comment(section.__doc__, indent=4), f"    {section_name}:"]
-        for name, field in type(section).model_fields.items():
-            value = json.dumps(getattr(section, name), ensure_ascii=False)
-            lines += [*_comment(field.description, indent=6), f"      {name}: {value}"]
+        for name, value in values.items():
+            lines += _comment(section.model_fields[name].description, indent=6)
+            lines.append(f"      {name}: {json.dumps(value, ensure_ascii=False)}")
     return "\n".join(lines) + "\n"
 
 

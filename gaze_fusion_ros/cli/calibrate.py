@@ -12,31 +12,42 @@ from gaze_fusion_ros.errors import GazeFusionError
 
 def calibrate(
     bag: Annotated[
-        Path | None, typer.Argument(help="A recording in which the driver looks at the marker.")
+        Path | None, typer.Argument(help="A recording of the marker, or a drive for --camera.")
     ] = None,
     *,
-    out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The JSON file to write.")
-    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="The file to write.")] = None,
     driver: Annotated[str, typer.Option(metavar="NAME", help="Whose calibration it is.")] = "",
     marker: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the marker to print, as a PNG.")
     ] = None,
+    camera: Annotated[
+        bool, typer.Option("--camera", help="Find the road camera's mounting, as a settings file.")
+    ] = False,
     force: Annotated[bool, typer.Option("--force", help="Replace an earlier file.")] = False,
     config: ConfigFile = None,
     overrides: Overrides = None,
 ) -> None:
-    """Fit a driver's pupils, or a vendor's gaze, to a printed marker, and report the error."""
+    """Fit a driver's pupils, or a vendor's gaze, to a printed marker, or the camera to a drive."""
     target = marker or out
-    if not target or bool(bag) == bool(marker) or (marker and out):
+    if not target or bool(bag) == bool(marker) or (marker and (out or camera)):
         raise GazeFusionError("give either BAG and --out FILE, or --marker FILE alone.")
     if target.exists() and not force:
         raise GazeFusionError(f"{target} exists. Choose another name, or add --force.")
-    if bag:
+    if bag and target.resolve().is_relative_to(bag.resolve()):
+        raise GazeFusionError(f"writing {target} would change the bag. Choose another --out.")
+    if bag and camera:
+        from gaze_fusion_ros.adapters.calibrate_camera import calibrate_camera
+        from gaze_fusion_ros.adapters.settings_file import settings_text
+
+        with progress_bar("frames") as progress:
+            found = calibrate_camera(bag, settings_for(config, overrides), progress)
+        mounting = [f"camera.{name}={value}" for name, value in found.values.items()]
+        settings = settings_for(config, [*(overrides or []), *mounting])
+        _write(target, settings_text(settings, only_given=True).encode())
+        print(*found.findings, f"Use it with --config {target}", sep="\n")
+    elif bag:
         from gaze_fusion_ros.adapters import calibrate as shell
 
-        if target.resolve().is_relative_to(bag.resolve()):
-            raise GazeFusionError(f"writing {target} would change the bag. Choose another --out.")
         with progress_bar("images") as progress:
             outcome = shell.calibrate(bag, settings_for(config, overrides), driver, progress)
         _write(target, outcome.calibration.model_dump_json(indent=2).encode() + b"\n")

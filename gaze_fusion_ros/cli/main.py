@@ -1,5 +1,6 @@
 """The entry point. Each command imports what it needs when it runs, so `--help` is quick."""
 
+import signal
 import sys
 from typing import Annotated
 
@@ -52,6 +53,7 @@ def _options(
 
 def main() -> None:
     """Run a command."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that scratch files are removed.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     with plain_errors():
         app()

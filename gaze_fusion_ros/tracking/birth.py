@@ -48,7 +48,7 @@ _WIDTH_SHARE = 0.13
 _SIZE_CORRELATION = 0.4 + 0.6 * np.eye(3)
 # A share of the range: so wide that the box alone decides.
 _GUESS_SHARE = 0.4
-_ACCELERATION_SIGMA_MPS2 = 0.7
+_ACCELERATION_SIGMA_MPS2 = 0.5
 
 
 def first_states(

@@ -16,8 +16,8 @@ UNMEASURED_SIGMA = 1e3
 _EDGE_SIGMA_PX = 0.35
 # A box that scores 0 is this many times as noisy, on top, as one that scores 1.
 _DOUBT = 3.0
-# The body pitches on its springs, which moves top and bottom together.
-_PITCH_SIGMA_RAD = 0.002
+# The body pitches on its springs, which moves top and bottom together. An IMU tells only part.
+_PITCH_SIGMA_RAD = 0.0012
 # No road user is quite a cuboid, so a box's width is off by this many times an edge's noise.
 _WIDTH_SIGMAS = 2.5
 _TOGETHER, _APART = kalman.outer(np.array([[0, 1, 0, 1], [1, 0, -1, 0]]))

@@ -44,6 +44,8 @@ _SLIDE_MPS, _SLIDE_SHARE, _REVERSE_MPS, _SUSPECT_NS = 1.0, 0.2, 8.0, 2_000_000_0
 _JUMP_MPS, _JUMP_RPS = 5.0, 0.3
 # The published pose glides onto the map pose with this time constant, and so never jumps.
 _GLIDE_S = 1.0
+# From one frame to the next, more than this is a jump of the attitude.
+_STEEPEST_TILT_RAD = 0.04
 _PUBLISHED = np.r_[MAP, VELOCITY, YAW_RATE]
 
 
@@ -58,6 +60,8 @@ class EgoStep:
     """In the last frame's axes; zero while speed is unknown."""
     turn_rad: float
     turn_known: bool
+    tilt_rad: Floats
+    """How far the ground has risen, ahead and on the left, as the body pitched and rolled."""
     velocity_offset_mps: Floats | None
     """Add this to the tracks when their velocities turn from relative to absolute, or back."""
 
@@ -78,6 +82,8 @@ class EgoMotion:
         """When each quantity was last measured."""
         self._odometry: Odometry | None = None
         self._attitude: Floats = np.eye(3)
+        self._up: Floats | None = None
+        """The horizontal part of the world's up in the vehicle's axes, at the last frame."""
         self._frame_ns: int | None = None
         self._smooth: Floats = np.zeros(3)
         self._published: Floats | None = None
@@ -105,7 +111,19 @@ class EgoMotion:
         self._frame_ns, self._smooth, self._last = stamp_ns, mean[SMOOTH], state
         input_state = due.state(usable=usable, was_usable=self._published is not None)
         turn_known = self._is_known("turn", stamp_ns)
-        return EgoStep(input_state, state, dt_s, shift_m, turn_rad, turn_known, offset_mps)
+        tilt_rad = self._tilt(stamp_ns, turn_rad)
+        return EgoStep(
+            input_state, state, dt_s, shift_m, turn_rad, turn_known, tilt_rad, offset_mps
+        )
+
+    def _tilt(self, stamp_ns: int, turn_rad: float) -> Floats:
+        """Return the change of attitude since the last frame, and none while it is not measured."""
+        before = self._up
+        self._up = self._attitude[2, :2] if self._is_known("attitude", stamp_ns) else None
+        if before is None or self._up is None:
+            return np.zeros(2)
+        tilt_rad: Floats = before @ turn(turn_rad) - self._up
+        return tilt_rad * (abs(tilt_rad).max() < _STEEPEST_TILT_RAD)
 
     def _is_known(self, quantity: str, stamp_ns: int) -> bool:
         return quantity in self._known_ns and stamp_ns - self._known_ns[quantity] <= _STALE_NS
@@ -169,7 +187,7 @@ class EgoMotion:
                 return
             self._filter.measure_yaw(yaw, _COMPASS_SIGMA_RAD)
             self._attitude = imu.enu_from_base
-            self._known_ns.update(turn=imu.stamp_ns, compass=imu.stamp_ns)
+            self._known_ns.update(turn=imu.stamp_ns, compass=imu.stamp_ns, attitude=imu.stamp_ns)
 
     def _take_odometry(self, odometry: Odometry) -> None:
         """Take the turn from the poses, which is exact, and the speed from the twist if any."""
@@ -178,6 +196,7 @@ class EgoMotion:
         self._odometry = odometry
         if not self._is_known("compass", stamp_ns):
             self._attitude = odometry.odom_from_base.rotation
+            self._known_ns["attitude"] = stamp_ns
         if twist and self._is_along_vehicle(twist):
             agrees = moved and abs(moved.angular_rps[2] - twist.angular_rps[2]) < _JUMP_RPS
             turning = moved if moved and agrees and moved.linear_mps.any() else twist

@@ -10,6 +10,8 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from gaze_fusion_ros.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.geometry.angles import angle_to_bounds
 from gaze_fusion_ros.results import Sight
@@ -20,6 +22,28 @@ GAZE_SIGMA_RAD = math.radians(0.5)
 _HOLD_RAD = 2.5 * GAZE_SIGMA_RAD
 # A road user that merely passes through a resting gaze does not keep its offset for this long.
 _PROOF_S = 0.4
+# A gaze that has rested for less than this has taken nothing in.
+_REST_S = 0.12
+
+
+def looked_at(sight: Sight, bounds: Floats) -> int | None:
+    """Return the row of the box that a fixation or pursuit rests on, if there is one."""
+    if not (
+        len(bounds) and sight.gaze and sight.direction is not None and sight.steady_s >= _REST_S
+    ):
+        return None
+    near = angle_to_bounds(sight.direction, bounds) < math.radians(sight.gaze.sigma_deg)
+    to_middles = np.hypot(*((bounds[:, :2] + bounds[:, 2:]) / 2 - sight.direction).T)
+    return int(np.where(near, to_middles, np.inf).argmin()) if near.any() else None
+
+
+def gaze_spots(sight: Sight, bounds: Floats) -> Floats:
+    """Return where in its box a road user is looked at, from the top left, and NaN for the rest."""
+    spots = np.full((len(bounds), 2), np.nan)
+    if (row := looked_at(sight, bounds)) is not None:
+        least, greatest = bounds[row].reshape(2, 2)
+        spots[row] = ((greatest - sight.direction) / np.maximum(greatest - least, 1e-9)).clip(0, 1)
+    return spots
 
 
 @dataclass(frozen=True, slots=True)

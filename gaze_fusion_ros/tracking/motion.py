@@ -33,12 +33,12 @@ from gaze_fusion_ros.tracking.state import (
 
 # How long an acceleration lasts (Singer's model), and how long the ground's slope stays the same.
 _ACCELERATION_S = 3.0
-_SLOPE_S = 5.0
+_SLOPE_S = 12.0
 # Drift in one second, for a car in each mode. Manoeuvring is braking or pulling away: it adds
 # drift along the length axis only, or the precise sideways measurements would always vote it down.
 _POSITION_DRIFT_M = 0.05
 _VELOCITY_DRIFT_MPS = np.array([0.05, 0.3, 0.3])
-_ACCELERATION_DRIFT_MPS2 = np.array([0.05, 0.5, 0.5])
+_ACCELERATION_DRIFT_MPS2 = np.array([0.075, 0.75, 0.75])
 _HEADING_DRIFT_RAD = np.array([0.02, 0.05, 0.05])
 _PEDAL_DRIFT_MPS2 = 2.8
 # Relative motion also holds whatever the vehicle's own driver does, up to an emergency stop.
@@ -69,6 +69,9 @@ def predict(
     predicted = kalman.predict(mixed, transition(step.dt_s, step.turn_rad), noise)
     predicted.mean[..., POSITION] -= step.shift_m @ turn(step.turn_rad)
     predicted.mean[..., HEADING] -= step.turn_rad
+    places_m = predicted.mean[..., POSITION]
+    ranges_m = np.maximum(np.hypot(places_m[..., 0], places_m[..., 1]), 1)
+    predicted.mean[..., SLOPE] += places_m @ step.tilt_rad / ranges_m
     if step.state is not None:
         predicted.mean[..., HEADING] += _steer(predicted, step.dt_s)
     predicted.mean[..., SIZE] += -np.expm1(-step.dt_s / _SIZE_S) * prior("size_m", labels)[:, None]

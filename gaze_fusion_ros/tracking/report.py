@@ -6,8 +6,9 @@ import numpy as np
 
 from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.geometry.boxes import area
-from gaze_fusion_ros.results import Tracks
+from gaze_fusion_ros.results import Sight, Tracks
 from gaze_fusion_ros.tracking import kalman
+from gaze_fusion_ros.tracking.gaze_lock import gaze_spots
 from gaze_fusion_ros.tracking.measurement import outline
 from gaze_fusion_ros.tracking.paths import path_covariances, predict_paths
 from gaze_fusion_ros.tracking.state import (
@@ -32,7 +33,7 @@ _RANGE_BIAS_SHARE, _SHAPE_SIGMA_M = 0.016, 0.06
 _LEAST_IN_VIEW = 0.5
 
 
-def report(table: TrackTable, view: View, roughness: float) -> Tracks:
+def report(table: TrackTable, view: View, roughness: float, sight: Sight) -> Tracks:
     """Return the tracks that are published."""
     table = table[table.reported]
     merged = kalman.merge(table.modes, table.mode_probabilities)
@@ -40,6 +41,7 @@ def report(table: TrackTable, view: View, roughness: float) -> Tracks:
     offsets_m = states[:, POSITION] - view.origin_m
     covariances[:, POSITION, POSITION] += roughness**2 * _lasting_error(offsets_m)
     edges = outline(states, view).value
+    bounds = view.bounds(np.where(table.seen[:, None], table.edges, edges))
     standing = table.mode_probabilities[:, STANDING]
     return Tracks(
         ids=table.ids,
@@ -48,7 +50,8 @@ def report(table: TrackTable, view: View, roughness: float) -> Tracks:
         seen=table.seen,
         ages_s=table.ages_s,
         boxes=_boxes(table, edges, view),
-        bounds=view.bounds(np.where(table.seen[:, None], table.edges, edges)),
+        bounds=bounds,
+        gaze_spots=gaze_spots(sight, bounds),
         positions_m=states[:, POSITION],
         velocities_mps=states[:, VELOCITY],
         accelerations_mps2=states[:, ACCELERATION],

@@ -16,7 +16,7 @@ from gaze_fusion_ros.tracking.association import associate
 from gaze_fusion_ros.tracking.birth import first_states, mode_prior
 from gaze_fusion_ros.tracking.box_noise import UNMEASURED_SIGMA, BoxNoise, edge_covariance, soften
 from gaze_fusion_ros.tracking.ego import EgoStep
-from gaze_fusion_ros.tracking.gaze_lock import GazeLock
+from gaze_fusion_ros.tracking.gaze_lock import GazeLock, looked_at
 from gaze_fusion_ros.tracking.measurement import Linearised, azimuth, outline
 from gaze_fusion_ros.tracking.report import report
 from gaze_fusion_ros.tracking.state import POSITION, VELOCITY, prior
@@ -25,6 +25,8 @@ from gaze_fusion_ros.tracking.view import Sightings, View
 
 # No camera resolves a road user further off, and none is faster: such a filter has diverged.
 _FARTHEST_M, _FASTEST_MPS = 1000.0, 150.0
+# A weak box that the driver looks at is likelier to be real, and needs this share of the score.
+_WEAK_SCORE, _DEMAND_UNDER_GAZE = 0.6, 0.6
 
 
 class Tracker:
@@ -50,16 +52,19 @@ class Tracker:
         """Take a frame, and return the tracks that are believed."""
         self._view = View.of(frame.camera, self._vehicle)
         sightings = self._sightings(frame.detections)
-        unclaimed = sightings.scores >= self._settings.start_score
+        demands = self._demands(sightings, sight)
+        unclaimed = sightings.scores >= self._settings.start_score * demands
+        clutter = self._settings.clutter_score * prior("clutter", sightings.labels)
+        support = sightings.scores - clutter * demands
         if len(self._table):
             self._predict(step)
-            unclaimed[self._take_boxes(sightings, step)] = False
+            unclaimed[self._take_boxes(sightings, support, step)] = False
             if self._settings.fuse_gaze:
                 self._take_gaze(sight, step.dt_s)
         if unclaimed.any():
-            self._start_tracks(sightings[unclaimed], step)
+            self._start_tracks(sightings[unclaimed], support[unclaimed], step)
         self._end_tracks()
-        return report(self._table, self._view, self._noise.roughness)
+        return report(self._table, self._view, self._noise.roughness, sight)
 
     def _sightings(self, detections: Detections) -> Sightings:
         road_users = detections[detections.labels != Label.TRAFFIC_LIGHT]
@@ -68,14 +73,26 @@ class Tracker:
             self._skipped["box outside the image or under a pixel"] += outside
         return sightings
 
+    def _demands(self, sightings: Sightings, sight: Sight) -> Floats:
+        """Return the share of the usual score that each box needs."""
+        demands = np.ones(len(sightings))
+        if self._settings.fuse_gaze and (sightings.scores < _WEAK_SCORE).any():
+            row = looked_at(sight, self._view.bounds(sightings.edges))
+            if row is not None and sightings.scores[row] < _WEAK_SCORE:
+                demands[row] = _DEMAND_UNDER_GAZE
+        return demands
+
     def _predict(self, step: EgoStep) -> None:
         table = self._table
         table.modes, table.mode_probabilities = motion.predict(
             table.modes, table.mode_probabilities, table.labels, step
         )
 
-    def _take_boxes(self, sightings: Sightings, step: EgoStep) -> Ints:
-        """Give each track its box, if it has one. Return the rows of the sightings used."""
+    def _take_boxes(self, sightings: Sightings, support: Floats, step: EgoStep) -> Ints:
+        """Give each track its box, if it has one. Return the rows of the sightings used.
+
+        `support` is what each box adds to the evidence that its track is real.
+        """
         table, view = self._table, self._view
         outlines = outline(table.means, view)
         spread = kalman.propagate(outlines.jacobian, table.covariances)
@@ -91,7 +108,7 @@ class Tracker:
         track_sigmas[rows] = sigmas[used]
         self._correct(outlines, expected, track_sigmas)
 
-        table.record(rows, matched, self._support(matched), step.dt_s)
+        table.record(rows, matched, support[used], step.dt_s)
         if (changed := table.outvoted(rows, matched.labels)).any():
             self._change_class(rows[changed], matched[changed], step)
         return used
@@ -126,11 +143,12 @@ class Tracker:
         table.means[rows], table.covariances[rows] = modes.mean, modes.covariance
         table.labels[rows] = sightings.labels
 
-    def _start_tracks(self, sightings: Sightings, step: EgoStep) -> None:
-        sightings = sightings[~self._table.explains(sightings)]
+    def _start_tracks(self, sightings: Sightings, support: Floats, step: EgoStep) -> None:
+        is_new = ~self._table.explains(sightings)
+        sightings, support = sightings[is_new], support[is_new]
         if len(sightings):
             ids = np.fromiter(self._ids, int, len(sightings))
-            modes, support = self._first_states(sightings, step), self._support(sightings)
+            modes = self._first_states(sightings, step)
             self._table += TrackTable.start(ids, sightings, modes, mode_prior(modes.mean), support)
 
     def _end_tracks(self) -> None:
@@ -146,8 +164,3 @@ class Tracker:
         ego_speed_mps = float(step.state.velocity_mps[0]) if step.state else 0.0
         sigmas = self._noise.sigmas(sightings, self._view)
         return first_states(sightings, sigmas, self._view, ego_speed_mps)
-
-    def _support(self, sightings: Sightings) -> Floats:
-        """Return what each box adds to the evidence that its track is real."""
-        clutter = self._settings.clutter_score * prior("clutter", sightings.labels)
-        return sightings.scores - clutter

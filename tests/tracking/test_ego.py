@@ -12,6 +12,7 @@ from gaze_fusion_ros.tracking.ego_filter import advance
 from tests.scene import (
     ANTENNA_M,
     Body,
+    Pitching,
     Scene,
     at,
     numerical_jacobian,
@@ -143,3 +144,11 @@ def test_a_useless_covariance_and_an_impossible_speed_are_counted_and_not_used()
     results = play(map(spoil, BEND.but(inputs=("fix", "twist"), duration=1).stream()), pipeline)
     assert results[-1].status.ego == "absent"
     assert pipeline.skipped == {"imprecise fix": 21, "impossible ego motion": 21}
+
+
+def test_a_measured_pitch_is_not_taken_for_a_change_of_range():
+    def scatter_m(inputs):
+        scene = Scene(Pitching(speed=10), (Body(30, 0, speed=10),), inputs=inputs, box_noise=0.005)
+        return np.std([result.objects[0].position_m[0] for result in scene.run()[10:]])
+
+    assert scatter_m(("twist", "imu")) < scatter_m(("twist", "gyro")) / 2

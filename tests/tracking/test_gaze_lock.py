@@ -42,3 +42,24 @@ def test_a_glance_away_does_not_take_the_track_along():
     np.testing.assert_allclose(
         positions(scene.run()), positions(scene.run(DETECTOR_ALONE)), atol=0.15
     )
+
+
+def test_a_weak_detection_that_the_driver_looks_at_starts_a_track_sooner():
+    def first_published(scene, settings=None):
+        return next(index for index, result in enumerate(scene.run(settings)) if result.objects)
+
+    scene = Scene(Body(), (Body(30, 2, score=lambda _: 0.43),), duration=1.5, gaze=watching(0))
+    assert first_published(scene) <= 4
+    assert (
+        first_published(scene.but(gaze=distracted)) == first_published(scene, DETECTOR_ALONE) >= 9
+    )
+
+
+def test_the_part_that_is_looked_at_is_marked_on_that_road_user_alone():
+    def lower_left(scene, t):
+        left, top, right, bottom = scene.box(0, t)
+        return np.array([0.8 * left + 0.2 * right, 0.25 * top + 0.75 * bottom])
+
+    near, beside = Scene(Body(), (Body(12, 2), Body(25, -3)), gaze=lower_left).run()[-1].objects
+    assert near.gaze_spot == pytest.approx((0.2, 0.75), abs=0.06)
+    assert beside.gaze_spot is None
