@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from gaze_fusion_ros.adapters.bags.bag import Bag
+from gaze_fusion_ros.adapters.calibration_file import read_calibration
 from gaze_fusion_ros.adapters.roles import GLASSES_ROLES, OUTPUT_NAMESPACE, TYPES, find_roles
 from gaze_fusion_ros.adapters.settings_file import dotted, settings_from
 from gaze_fusion_ros.config import Settings
@@ -31,6 +32,8 @@ class DriveRecord(BaseModel):
     settings: dict[str, Any]
     """Every setting, under its dotted key."""
     camera_topic: str
+    camera_info_topic: str = ""
+    """Without the images, nothing else tells it from the scene camera's."""
     detections_topic: str
     """Holds the boxes of exactly those frames that were processed."""
     detector: dict[str, Any] | None
@@ -40,20 +43,29 @@ class DriveRecord(BaseModel):
 
     def settings_for_replay(self, bag: Bag, given: Settings) -> Settings:
         """Return the drive's settings, with the changes that the user has asked for."""
-        changes = {
-            key: value
-            for key, value in dotted(given, only_given=True).items()
-            if value != self.settings.get(key)
-        }
+        asked = dotted(given, only_given=True)
+        changes = {key: value for key, value in asked.items() if value != self.settings.get(key)}
         starts_anew = any(key.startswith("detector.") or key in _OF_GLASSES for key in changes)
         inputs = self._recorded_inputs(bag)
         inputs["topics.camera"] = self.camera_topic if starts_anew else self.detections_topic
         if not starts_anew:
             inputs |= {f"topics.{role}": "none" for role in GLASSES_ROLES}
             inputs |= {"gaze.calibration_file": "", "gaze.scene_calibration_file": ""}
-            if GAZE_RAYS in bag.topics:
+            if GAZE_RAYS in bag.topics and "gaze.fixed_map" not in changes:
                 inputs["topics.gaze"] = GAZE_RAYS
-        return settings_from(self.settings | inputs | changes)
+        settings = settings_from(self.settings | inputs | changes)
+        if starts_anew and "gaze.calibration_file" not in asked:
+            self._check_calibration(settings)
+        return settings
+
+    def _check_calibration(self, settings: Settings) -> None:
+        """The file may since have been written over, for another driver or another fitting."""
+        if self.gaze_calibration and read_calibration(settings.gaze) != self.gaze_calibration:
+            raise GazeFusionError(
+                f"This drive was calibrated for {self.gaze_calibration}, and the recorded "
+                f"gaze.calibration_file {settings.gaze.calibration_file!r} no longer holds that. "
+                "Name the file to use with --set gaze.calibration_file=FILE."
+            )
 
     def _recorded_inputs(self, bag: Bag) -> dict[str, str]:
         """Only one topic of each role was recorded, and a calibration file as a CameraInfo."""
@@ -62,6 +74,8 @@ class DriveRecord(BaseModel):
         others = {kind: n for n, kind in bag.recorded() if n not in (GAZE_RAYS, *inputs.values())}
         for role in TYPES.keys() - GLASSES_ROLES:
             inputs[f"topics.{role}"] = next((others[k] for k in TYPES[role] if k in others), "none")
+        if self.camera_info_topic:
+            inputs["topics.camera_info"] = self.camera_info_topic
         return inputs | {"camera.calibration_file": ""}
 
 

@@ -49,6 +49,12 @@ def _from_pixel(
         left, top, scale = fixed_map
         return GazePoint(stamp_ns, pixel and ((pixel[0] - left) * scale, (pixel[1] - top) * scale))
     if not frame or frame in rig.camera_frames:
+        if frame in rig.scene.frames or (rig.scene.frames and not frame):
+            raise BadMessageError(
+                "gaze in either camera",
+                f"its frame {frame!r} could be the road or the scene camera; give each a frame_id "
+                "of its own, or for road pixels set topics.scene to none",
+            )
         return GazePoint(stamp_ns, pixel)
     if frame in rig.scene.frames:
         lens = rig.scene.lens()

@@ -94,6 +94,8 @@ def find_roles(topics: Iterable[tuple[str, str]], settings: Settings) -> Roles:
         fitting = _fitting(role, wishes[role], types, found)
         if len(fitting) == 1:
             found[role] = fitting[0]
+        elif fitting and role in GLASSES_ROLES and not _may_have_glasses(wishes, types):
+            continue  # Such as the views of /bird_eye. They must not stand in the way.
         elif fitting:
             problems[role] = (
                 f"Several topics could be the {role}: {', '.join(fitting)}. "
@@ -136,6 +138,13 @@ def _fitting(role: str, wish: str, types: Mapping[str, str], found: Mapping[str,
             return [name for name in names if "scene" in found and _is_beside(name, found["scene"])]
     # Of a raw topic and its twin, the raw one is lossless and needs no decoding.
     return [name for name in names if _raw(name) == name or _raw(name) not in names]
+
+
+def _may_have_glasses(wishes: Mapping[str, str], types: Mapping[str, str]) -> bool:
+    def fits(role: str) -> bool:
+        return bool(_fitting(role, wishes[role], types, {}))
+
+    return fits("scene") and any(map(fits, ("gaze", "pupils", *EYE_ROLES)))
 
 
 def _sounds_like(role: str, name: str) -> bool:

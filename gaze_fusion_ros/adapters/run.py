@@ -18,7 +18,7 @@ from gaze_fusion_ros.eye.glasses import Glasses
 from gaze_fusion_ros.geometry.camera import Lens
 from gaze_fusion_ros.pipeline import Pipeline
 from gaze_fusion_ros.results import EgoState, FrameResult
-from gaze_fusion_ros.samples import CameraImage, Frame, GlassesSample, Skipped
+from gaze_fusion_ros.samples import CameraImage, Frame, GazeSample, GlassesSample, Skipped
 
 
 class Run:
@@ -59,7 +59,9 @@ class Run:
             elif isinstance(item, GlassesSample):
                 self._add_to_glasses(item)
             elif not isinstance(item, Frame):
-                self.pipeline.add(item)
+                # Two sources of gaze in one stream would look like a darting eye.
+                if not (isinstance(item, GazeSample) and self.glasses.follows_pupils):
+                    self.pipeline.add(item)
             elif result := self._process(frame := self._with_looks(item)):
                 self._ego = result.ego
                 self.tally.add(result)
@@ -86,7 +88,10 @@ class Run:
         if not self.glasses.is_worn:
             return frame
         with self.stopwatch.timing("glasses"):
-            return self.glasses.complete(frame, self._ego)
+            frame = self.glasses.complete(frame, self._ego)
+        if cause := self.glasses.why_head_is_lost:
+            self.tally.skip(Skipped("gaze without a head pose", cause))
+        return frame
 
     def _process(self, frame: Frame) -> FrameResult | None:
         with self.stopwatch.timing("tracking"):

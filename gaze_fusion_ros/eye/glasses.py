@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats
+from gaze_fusion_ros.arrays import Floats, Image
 from gaze_fusion_ros.config import GazeSettings
 from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.eye.calibration.model import Calibration, angles_of, direction_of
@@ -29,6 +29,8 @@ _DISORDER_NS = 500_000_000
 _SAME_LOOK_NS = 500_000
 # With a head less sure than this, not even a look away is known.
 _VAGUEST_RAD = math.radians(8)
+# A look over the shoulder ends sooner than this.
+_LONG_LOST_NS = 3_000_000_000
 _CAPACITY = 4096
 
 
@@ -42,6 +44,8 @@ class Glasses:
         self.is_worn = False
         """Until a look has come, scene images are not worth decoding."""
         self._scene_ns = self._frame_ns = -_DISORDER_NS - 1
+        self._placed_ns: int | None = None
+        self._scene_image: Image | None = None
         self._obstacle: str | None = None
         self.use(calibration)
 
@@ -58,6 +62,16 @@ class Glasses:
         if self._slip.is_past_bound:
             advice.append("The glasses have slipped too far to be corrected. Calibrate again.")
         return advice
+
+    @property
+    def follows_pupils(self) -> bool:
+        """Whether gaze comes from calibrated pupils, which overrule any other."""
+        return self.is_worn and self.calibration is not None and self.calibration.uses_pupils
+
+    @property
+    def why_head_is_lost(self) -> str | None:
+        """A cause and a remedy, once the head has been unknown for some seconds."""
+        return self._obstacle if self._is_long_lost() else None
 
     def add(self, sample: GlassesSample) -> None:
         """Take a sample, or raise `BadMessageError`."""
@@ -77,9 +91,12 @@ class Glasses:
             return frame
         self._frame_ns = frame.stamp_ns
         self._registration.add_road(frame)
+        scene = self._registration.view()
+        if scene or self._placed_ns is None or self._placed_ns > frame.stamp_ns:
+            self._placed_ns = frame.stamp_ns
         self._obstacle = self._find_obstacle(frame)
         rays = tuple(self._ray(look, frame.camera, ego) for look in self._due())
-        return replace(frame, rays=rays, scene=self._registration.view())
+        return replace(frame, rays=rays, scene=scene)
 
     def _add_scene(self, scene: SceneImage) -> None:
         if not self.is_worn:
@@ -88,8 +105,13 @@ class Glasses:
             self._registration = HeadRegistration()
         elif scene.stamp_ns <= self._scene_ns:
             raise BadMessageError("scene image out of order", "it is not later than the last")
-        self._scene_ns = scene.stamp_ns
         image = scene.decode(FlatView.of(scene.lens).allowed_shrink)
+        # A sensor's noise never repeats. A frozen picture would pass for a head that keeps still.
+        if self._scene_image is not None and np.array_equal(image[::4], self._scene_image[::4]):
+            raise BadMessageError(
+                "frozen scene image", "it is the last one again; if that lasts, restart the camera"
+            )
+        self._scene_ns, self._scene_image = scene.stamp_ns, image
         self._registration.add_scene(scene.stamp_ns, image, scene.lens)
 
     def _due(self) -> list[HeadGaze]:
@@ -127,10 +149,16 @@ class Glasses:
         if frame.image is None:
             return f"Gaze from glasses needs the road camera's images. Choose them, {remedy}"
         if abs(frame.stamp_ns - self._scene_ns) > _LATE_FRAME_NS:
+            return f"The glasses need fresh scene images on the camera's clock. Send them, {remedy}"
+        if self._is_long_lost():
             return (
-                f"Gaze from glasses needs scene images on the camera's clock. Send them, {remedy}"
+                "The scene images do not match the road camera's. Check that both show a lit road, "
+                "that both lenses are calibrated, and that their stamps agree to some 50 ms."
             )
         return None
+
+    def _is_long_lost(self) -> bool:
+        return self._placed_ns is not None and self._frame_ns - self._placed_ns > _LONG_LOST_NS
 
 
 def _is_surely_away(direction: Floats, pose: HeadPose, camera: Camera) -> bool:

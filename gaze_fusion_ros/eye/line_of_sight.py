@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections import deque
+from typing import NamedTuple
+
 import numpy as np
 
 from gaze_fusion_ros.arrays import Floats
@@ -10,7 +13,6 @@ from gaze_fusion_ros.eye.calibration.model import (
     EYES,
     Calibration,
     Mapping,
-    Source,
     angles_of,
     direction_of,
 )
@@ -18,10 +20,24 @@ from gaze_fusion_ros.samples import HeadGaze, PupilSample
 
 # The two eye cameras run freely. An older reading of the other eye would smear a saccade.
 _TOGETHER_NS = 20_000_000
+# Up to this age, it still shows that the other eye is being followed.
+_ALIVE_NS = 70_000_000
+# One camera's samples may arrive this many behind the other's.
+_KEPT_READINGS = 32
+# The pupil node may start this much later than the vendor's gaze.
+_PATIENCE_NS = 1_000_000_000
 # A calibration does not show what driving adds: vibration, sunlight and a changing pupil.
 _LEAST_SIGMA_DEG = 0.5
 # Two eyes that differ by more than this cannot both be right.
 _SQUINT_DEG = 6.0
+# Not every reading has a partner to be compared with, so the doubt lasts this long.
+_DOUBT_NS = 200_000_000
+
+
+class _Reading(NamedTuple):
+    stamp_ns: int
+    look: tuple[Floats, float] | None
+    """The two angles and their standard deviation, if the pupil was found."""
 
 
 class LineOfSight:
@@ -29,8 +45,10 @@ class LineOfSight:
 
     def __init__(self, calibration: Calibration | None) -> None:
         self._calibration = calibration
-        self._eyes: dict[Source, tuple[int, Floats, float]] = {}
+        self._eyes = [deque[_Reading](maxlen=_KEPT_READINGS) for _ in EYES]
         self._has_vendor_gaze = False
+        self._squint_ns: int | None = None
+        self._used_ns: int | None = None
 
     def of(self, sample: HeadGaze | PupilSample) -> HeadGaze | None:
         """Return the gaze, or None for a source that is not in use, or raise `BadMessageError`."""
@@ -38,30 +56,54 @@ class LineOfSight:
         uses_pupils = bool(self._calibration and self._calibration.uses_pupils)
         if isinstance(sample, HeadGaze):
             self._has_vendor_gaze = True
-            return None if uses_pupils else _corrected(sample, mappings.get("tracker"))
-        if not (uses_pupils or self._has_vendor_gaze):
+            if not uses_pupils:
+                return _corrected(sample, mappings.get("tracker"))
+        elif not (uses_pupils or self._has_vendor_gaze):
             raise BadMessageError("pupils without a calibration", "they give no gaze")
-        mapping = mappings.get(EYES[sample.eye])
-        return self._from_pupil(sample, mapping) if mapping else None
+        elif mapping := mappings.get(EYES[sample.eye]):
+            self._used_ns = sample.stamp_ns
+            return self._from_pupil(sample, mapping)
+        if self._used_ns is None:
+            self._used_ns = sample.stamp_ns
+        if uses_pupils and sample.stamp_ns - self._used_ns > _PATIENCE_NS:
+            raise BadMessageError(
+                "calibration of a silent eye camera",
+                f"it needs {' or '.join(mappings)}; send those images, or calibrate without them",
+            )
+        return None
 
-    def _from_pupil(self, sample: PupilSample, mapping: Mapping) -> HeadGaze:
+    def _from_pupil(self, sample: PupilSample, mapping: Mapping) -> HeadGaze | None:
         eye, stamp_ns = EYES[sample.eye], sample.stamp_ns
         if sample.image_size != mapping.image_size:
             raise BadMessageError(
                 "eye image of another size",
                 f"{eye} is {sample.image_size}, and was calibrated at {mapping.image_size}",
             )
-        self._eyes.pop(eye, None)
-        if sample.pupil:
-            self._eyes[eye] = stamp_ns, *mapping.apply(sample.pupil.center_px)
-        recent = [e[1:] for e in self._eyes.values() if abs(stamp_ns - e[0]) <= _TOGETHER_NS]
-        if not recent or np.hypot(*recent[0][0] - recent[-1][0]) > _SQUINT_DEG:
+        own = mapping.apply(sample.pupil.center_px) if sample.pupil else None
+        self._eyes[sample.eye].append(_Reading(stamp_ns, own))
+        other, apart_ns = self._nearest(1 - sample.eye, stamp_ns)
+        looks = [look for look in (own, other if apart_ns <= _TOGETHER_NS else None) if look]
+        if len(looks) == 2:
+            is_squint = np.hypot(*looks[0][0] - looks[1][0]) > _SQUINT_DEG
+            self._squint_ns = stamp_ns if is_squint else None
+        if other and not looks:
+            return None  # The other eye's own samples carry the gaze.
+        is_in_doubt = self._squint_ns is not None and abs(stamp_ns - self._squint_ns) < _DOUBT_NS
+        if not looks or is_in_doubt:
             return HeadGaze(stamp_ns, None)
-        angles_deg, sigmas_deg = map(np.array, zip(*recent, strict=True))
+        angles_deg, sigmas_deg = map(np.array, zip(*looks, strict=True))
         sigmas_deg = np.maximum(sigmas_deg, _LEAST_SIGMA_DEG)
         weights = sigmas_deg**-2 / (sigmas_deg**-2).sum()
         # The eyes share most of their error, so a second one does not lessen it.
         return HeadGaze(stamp_ns, direction_of(weights @ angles_deg), float(weights @ sigmas_deg))
+
+    def _nearest(self, eye: int, stamp_ns: int) -> tuple[tuple[Floats, float] | None, int]:
+        """Return an eye's look at about this time, if it has one, and how far off in time."""
+        readings = reversed(self._eyes[eye])
+        nearest = min(readings, key=lambda each: abs(each.stamp_ns - stamp_ns), default=None)
+        if nearest is None or (apart_ns := abs(nearest.stamp_ns - stamp_ns)) > _ALIVE_NS:
+            return None, 0
+        return nearest.look, apart_ns
 
 
 def _corrected(gaze: HeadGaze, mapping: Mapping | None) -> HeadGaze:

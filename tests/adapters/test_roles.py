@@ -103,3 +103,10 @@ def test_a_chosen_topic_that_is_absent_or_of_another_type_is_a_problem(wish):
 def test_only_a_whole_word_marks_a_rectified_topic():
     assert is_rectified("/front/image_rect_color/compressed")
     assert not is_rectified("/direct/image_raw")
+
+
+@pytest.mark.parametrize("word", ["bird_eye", "scene"])
+def test_cameras_that_only_sound_like_glasses_are_no_problem(word):
+    topics = {"/front/image": RAW, f"/{word}/near": RAW, f"/{word}/far": RAW}
+    assert roles(topics).problems == {}
+    assert roles(topics | {"/scene/image": RAW, "/gaze": POINT}).problems

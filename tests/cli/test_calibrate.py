@@ -14,7 +14,7 @@ from tests import bag_builder as build
 from tests.cli.command import fails, json_lines, succeeds
 from tests.detection.networks import write_small_model
 from tests.eye.headset import pinhole
-from tests.glasses_bags import EYE, GAZE, SCENE, TARGET_DEG, at_the_marker, on_the_road
+from tests.glasses_bags import EYE, GAZE, SCENE, TARGET_DEG, at_the_marker, framed, on_the_road
 
 
 def drive(folder, entries, **values):
@@ -41,6 +41,13 @@ def test_eye_images_become_gaze_on_the_road_once_calibrated(tmp_path):
     assert all(look["sigma_deg"] < 1 for look in looks)
     assert (summary.gaze_calibration.driver, summary.skipped, summary.advice) == ("P01", {}, [])
 
+    rivals, both = (build.gaze(index / 30 + 0.01, 50.0, 50.0) for index in range(18)), []
+    for entry in on_the_road("eye", 0.6):
+        both += [entry, (GAZE, next(rivals))] if entry[0] == EYE else [entry]
+    _, looks = drive(tmp_path / "both", both, calibration_file=file)
+    assert error_deg(looks) < 0.7
+    assert {look["event"] for look in looks} == {"fixation"}
+
     summary, looks = drive(tmp_path / "without", on_the_road("eye", 0.5))
     assert looks == [None, None]
     assert "gaze-fusion calibrate" in summary.advice[0]
@@ -60,6 +67,15 @@ def test_a_scene_camera_without_a_model_is_named_with_its_remedy(tmp_path):
     summary, looks = drive(tmp_path / "drive", entries)
     assert looks == [None, None]
     assert "gaze.scene_calibration_file" in summary.advice[0]
+
+
+@pytest.mark.parametrize("renamed", [(GAZE,), (GAZE, SCENE)], ids=["no frame", "one frame"])
+def test_pixels_that_may_be_the_scene_cameras_are_not_taken_for_the_roads(tmp_path, renamed):
+    frame = build.camera_info().header.frame_id if SCENE in renamed else ""
+    entries = [(t, framed(m, frame) if t in renamed else m) for t, m in on_the_road("pixels", 0.5)]
+    summary, looks = drive(tmp_path / "drive", entries)
+    assert looks == [None, None]
+    assert "frame_id of its own" in summary.skipped_examples["gaze in either camera"]
 
 
 def test_the_printed_marker_is_the_one_that_is_looked_for(tmp_path):

@@ -90,3 +90,35 @@ def test_a_calibration_of_pupils_overrules_the_vendor_and_keeps_to_its_image_siz
     assert line.of(HeadGaze(0, np.array([0, 0, 1.0]))) is None
     with pytest.raises(BadMessageError, match=r"\(400, 400\), and was calibrated at"):
         line.of(look(0, (0, 0), size=(400, 400)))
+
+
+def at_30_hz(line, targets, lag=0):
+    """Return the looks of two cameras 8 ms apart, of which the second is `lag` images late."""
+    samples = [
+        look(eye, targets[eye], (index - eye * lag) * 33_000_000 + eye * 8_000_000)
+        for index in range(lag, 20)
+        for eye in (0, 1)
+    ]
+    return list(filter(None, map(line.of, samples)))[10:]
+
+
+@pytest.mark.parametrize(
+    ("targets", "lag"), [((None, (4, 0)), 0), (((4, 0), None), 0), (((4, 0), None), 3)]
+)
+def test_a_camera_that_finds_no_pupil_does_not_interrupt_the_other(both_eyes, targets, lag):
+    looks = at_30_hz(LineOfSight(both_eyes), targets, lag)
+    assert looks
+    assert all(each.direction is not None for each in looks)
+
+
+@pytest.mark.parametrize("lag", [0, 2])
+def test_eyes_that_disagree_give_no_gaze_however_their_images_interleave(both_eyes, lag):
+    looks = at_30_hz(LineOfSight(both_eyes), ((4, 0), (-9, 0)), lag)
+    assert {each.direction is None for each in looks} == {True}
+
+
+def test_a_calibration_of_pupils_that_never_come_is_named(both_eyes):
+    line, ahead = LineOfSight(both_eyes), np.array([0, 0, 1.0])
+    line.of(HeadGaze(0, ahead))
+    with pytest.raises(BadMessageError, match="it needs eye0 or eye1"):
+        line.of(HeadGaze(2 * 10**9, ahead))

@@ -1,4 +1,5 @@
 import math
+from contextlib import suppress
 from dataclasses import replace
 
 import cv2
@@ -6,6 +7,7 @@ import numpy as np
 import pytest
 
 from gaze_fusion_ros.config import GazeSettings
+from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.eye.glasses import Glasses
 from gaze_fusion_ros.geometry.angles import azimuth_elevation, unit_vector
 from gaze_fusion_ros.samples import Frame, HeadGaze, SceneImage
@@ -25,7 +27,7 @@ def wear(pose_at, duration=1.0, outside=lambda _: ROAD, target=lambda _: TARGET_
     for t in np.arange(0, duration, 0.01):
         in_scene = unit_vector(*np.radians(target(t))) @ pose_at(t)
         events.append((t, 0, HeadGaze(stamp(t), in_scene)))
-    for t in np.arange(0.004, duration, 1 / 30):
+    for t in np.arange(0.004, duration, 1 / changes.get("scene_hz", 30)):
         image = changes.get("distort", lambda i: i)(headset.see(outside(t), CAMERA, pose_at, t))
         scene = SceneImage(stamp(t + changes.get("clock_s", 0)), lens, lambda _, i=image: i)
         events.append((t + lag_s, 1, scene))
@@ -38,7 +40,8 @@ def wear(pose_at, duration=1.0, outside=lambda _: ROAD, target=lambda _: TARGET_
             assert all(ray.stamp_ns <= item.stamp_ns for ray in looks)
             rays += looks
         else:
-            glasses.add(item)
+            with suppress(BadMessageError):
+                glasses.add(item)
     return rays, glasses
 
 
@@ -107,3 +110,31 @@ def test_what_rules_out_registration_is_named(changes, advice):
     rays, glasses = wear(lambda _: head(), 0.3, **changes)
     assert all(ray.direction is None for ray in between(rays, 0))
     assert advice in glasses.advice[0]
+
+
+def test_a_frozen_scene_camera_is_no_head_that_keeps_still():
+    images = []
+
+    def freezing(image):
+        images.append(image)
+        return images[:9][-1]
+
+    rays, _ = wear(shaking, 1.2, distort=freezing)
+    assert all(ray.direction is None for ray in between(rays, 0.35))
+
+
+def test_a_head_is_not_sure_between_scene_images_that_are_too_few():
+    rays, _ = wear(shaking, 2.0, scene_hz=5)
+    assert errors_deg([ray for ray in rays if ray.direction is not None]).max() < 1.3
+
+
+def test_images_that_stay_unmatched_are_named():
+    rays, glasses = wear(shaking, 3.4, road=ELSEWHERE, scene_hz=2)
+    assert all(ray.direction is None for ray in rays)
+    assert "do not match" in glasses.why_head_is_lost
+    assert glasses.advice == [glasses.why_head_is_lost]
+
+
+def test_a_scene_image_of_one_pixel_does_not_hang():
+    rays, _ = wear(shaking, 0.3, lens=pinhole(1, 1, 300), distort=lambda image: image[:1, :1])
+    assert all(ray.direction is None for ray in between(rays, 0))

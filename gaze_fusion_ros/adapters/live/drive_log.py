@@ -39,7 +39,7 @@ class DriveLog:
     def __init__(self, settings: Settings, wire: Wire) -> None:
         self.recorder = Recorder(path_of(settings.recording.folder))
         self._settings, self._wire = settings, wire
-        self._camera_topic = ""
+        self._camera_topic = self._info_topic = ""
         self._described: tuple[str, DetectorInfo | None, Calibration | None] | None = None
 
     @property
@@ -52,7 +52,8 @@ class DriveLog:
         self._camera_topic = camera_topic
         if lens_from_file:
             info = camera_info_message(self._wire.parts, lens_from_file)
-            self._add(f"{OUTPUT_NAMESPACE}camera_info", TYPES["camera_info"][0], info)
+            self._info_topic = f"{OUTPUT_NAMESPACE}camera_info"
+            self._add(self._info_topic, TYPES["camera_info"][0], info)
 
     def add_image(self, arrival: Arrival) -> None:
         """Log a camera message on its arrival, whether or not it will be processed."""
@@ -62,6 +63,8 @@ class DriveLog:
 
     def add_input(self, arrival: Arrival) -> None:
         """Log any other message, as the core takes it."""
+        if arrival.role == "camera_info":
+            self._info_topic = arrival.topic.name
         self.recorder.add(arrival.topic.name, arrival.topic.type, arrival.data, arrival.arrived_ns)
 
     def describe(
@@ -75,6 +78,7 @@ class DriveLog:
                 software_version=version("gaze_fusion_ros"),
                 settings=dotted(self._settings),
                 camera_topic=self._camera_topic,
+                camera_info_topic=self._info_topic,
                 detections_topic=self._detections_topic,
                 detector=asdict(detector) if detector else None,
                 calibration_sha256=described[0],

@@ -31,7 +31,7 @@ class FlatView:
         high = np.minimum(rim[[2, 3], [0, 1]], _WIDEST) * FOCAL_PX
         self.size = max(int(high[0] - low[0]), 1), max(int(high[1] - low[1]), 1)
         self.matrix = np.array([[FOCAL_PX, 0, -low[0]], [0, FOCAL_PX, -low[1]], [0, 0, 1]])
-        self._source_width = lens.width * FOCAL_PX / fx
+        self._source_width = max(lens.width * FOCAL_PX / fx, 2)  # Halving ends at one pixel.
         self._maps = lru_cache(maxsize=4)(self._build_maps)
 
     @staticmethod

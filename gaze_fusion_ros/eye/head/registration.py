@@ -33,6 +33,8 @@ REACH_NS = 50 * _MS
 # How a chain's error grows after its key: with time, and with the angle that the head has turned.
 _DRIFT_RPS, _DRIFT_SHARE = math.radians(2.5), 0.03
 _SURE_RAD = math.radians(0.75)
+# How fast a brisk head turn gathers speed. It is assumed until three scene images measure it.
+_BRISK_RPS2 = math.radians(400)
 _KEPT_SCENES, _KEPT_ROADS = 24, 6
 _STAMP = attrgetter("stamp_ns")
 
@@ -113,13 +115,18 @@ class HeadRegistration:
         if not index or (index == len(scenes) and stamp_ns - scenes[-1].stamp_ns > REACH_NS):
             return None
         scene, other = scenes[index - 1], scenes[index if index < len(scenes) else index - 2]
-        rotation = scene.chain_from_scene
-        if other is not scene and stamp_ns != scene.stamp_ns:
-            if other.chain != scene.chain:
-                return None
-            share = (stamp_ns - scene.stamp_ns) / (other.stamp_ns - scene.stamp_ns)
-            rotation = partway(rotation, other.chain_from_scene, share)
-        return self._in_base(stamp_ns, scene.chain, rotation)
+        if stamp_ns == scene.stamp_ns:
+            return self._in_base(stamp_ns, scene.chain, scene.chain_from_scene)
+        if other is scene or other.chain != scene.chain:
+            return None
+        pose = self._in_base(stamp_ns, scene.chain, _steady_turn(scene, other, stamp_ns))
+        if pose is None:
+            return None
+        # The remainder of linear interpolation. It matters where the scene images are few.
+        around = [each for each in scenes[: index + 1] if each.chain == scene.chain][-3:]
+        spans_s2 = abs((stamp_ns - scene.stamp_ns) * (stamp_ns - other.stamp_ns)) / 1e18
+        swerve_rad = _acceleration_rps2(around) * spans_s2 / 2
+        return HeadPose(pose.base_from_scene, math.hypot(pose.sigma_rad, swerve_rad))
 
     def view(self) -> SceneView | None:
         """Return the last usable scene image, if it is recent and surely placed."""
@@ -196,3 +203,17 @@ class HeadRegistration:
         return _Key(
             scene.stamp_ns, scene, base_from_chain, agreed.sigma_rad, rays @ base_from_road.T
         )
+
+
+def _steady_turn(one: _Scene, other: _Scene, stamp_ns: int) -> Floats:
+    """Return `chain_from_scene` for a head that turns evenly through two scenes."""
+    share = (stamp_ns - one.stamp_ns) / (other.stamp_ns - one.stamp_ns)
+    return partway(one.chain_from_scene, other.chain_from_scene, share)
+
+
+def _acceleration_rps2(scenes: list[_Scene]) -> float:
+    if len(scenes) < 3:
+        return _BRISK_RPS2
+    first, middle, last = scenes
+    bulge_rad = angle_between(_steady_turn(first, last, middle.stamp_ns), middle.chain_from_scene)
+    return 2e18 * bulge_rad / (middle.stamp_ns - first.stamp_ns) / (last.stamp_ns - middle.stamp_ns)

@@ -50,9 +50,10 @@ class KeepingWire:
 def arrival(topic, message):
     kind = message.__msgtype__
     described = Topic(topic, kind, 0, "cdr", "")
-    return Arrival(
-        ROLES.get(kind, "tf_static"), described, serialized(message), time.monotonic_ns()
-    )
+    role = ROLES.get(kind, "tf_static")
+    if "/scene/" in topic:
+        role = {"camera": "scene", "camera_info": "scene_info"}[role]
+    return Arrival(role, described, serialized(message), time.monotonic_ns())
 
 
 def install_aplay(monkeypatch, folder, script, shell="/bin/sh"):

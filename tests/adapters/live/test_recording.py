@@ -6,6 +6,7 @@ import pytest
 from mcap.reader import make_reader
 
 from gaze_fusion_ros.adapters.bags.bag import Bag
+from gaze_fusion_ros.adapters.calibrate import calibrate
 from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.adapters.live import recorder
 from gaze_fusion_ros.adapters.live.feeds import Feeds
@@ -17,9 +18,12 @@ from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.detection.agreement import drawn_street
 from gaze_fusion_ros.detection.plan import Size
+from gaze_fusion_ros.errors import GazeFusionError
 from tests import bag_builder as build
 from tests.adapters.live.bench import STORE, drive, until, working
+from tests.cli.command import json_lines
 from tests.detection.networks import write_small_model
+from tests.glasses_bags import at_the_marker, on_the_road
 
 FULL = Path("/dev/full")
 CALIBRATION = """
@@ -113,6 +117,45 @@ def test_images_replay_without_the_model_unless_another_detector_is_asked_for(tm
     for given, needs_detector in (str(model), False), ("yolov4", True):
         with Drive(tmp_path / "drives", settings_from({"detector.model": given})) as again:
             assert again.needs_detector == needs_detector
+
+
+def with_glasses(folder, entries, **values):
+    record(
+        folder / "drives", entries, **{"detector.model": str(write_small_model(folder))}, **values
+    )
+    return folder / "drives"
+
+
+def test_the_scene_cameras_lens_is_not_taken_for_the_roads_in_a_drive_without_images(tmp_path):
+    entries = on_the_road("direction", 0.3)
+    topic, info = entries[2]
+    entries[2] = topic, replace(info, k=info.k * [2, 1, 1, 1, 2, 1, 1, 1, 1])
+    with Drive(with_glasses(tmp_path, entries, **{"recording.images": False}), Settings()) as again:
+        assert again.camera.lens.matrix[0, 0] == build.FOCAL_PX
+
+
+def test_a_fixed_map_that_is_asked_for_replaces_the_recorded_looks(tmp_path):
+    drives = with_glasses(tmp_path, on_the_road("pixels", 0.3))
+    replay(drives, tmp_path / "out", settings_from({"gaze.fixed_map": "0, 0, 0.01"}))
+    assert max(json_lines((tmp_path / "out/frames.jsonl").read_text())[-1]["gaze"]["pixel"]) < 7
+
+
+def test_a_recording_calibrates_and_a_calibration_written_over_is_not_used_unasked(tmp_path):
+    entries = build.rig()
+    for topic, message in at_the_marker("direction"):
+        entries += [(topic, message)]
+        if topic.endswith("scene/image"):
+            entries += [("/camera/detections", build.detections(len(entries) / 30, []))]
+    record(tmp_path / "marker", entries)
+    calibration = calibrate(tmp_path / "marker", Settings(), "P01").calibration
+    (file := tmp_path / "a.json").write_text(calibration.model_dump_json())
+    chosen, anew = {"gaze.calibration_file": str(file)}, {"detector.model": "yolov4"}
+    drives = with_glasses(tmp_path, on_the_road("direction", 0.3), **chosen)
+    file.write_text(calibration.model_copy(update={"driver": "P02"}).model_dump_json())
+    with pytest.raises(GazeFusionError, match=r"calibrated for P01.*no longer holds"):
+        Drive(drives, settings_from(anew))
+    with Drive(drives, settings_from(anew | chosen)) as again:
+        assert again.needs_detector
 
 
 def test_the_calibrations_checksum_follows_the_mounting(tmp_path):
