@@ -9,6 +9,7 @@ import typer
 from gaze_fusion_ros.cli.calibrate import calibrate
 from gaze_fusion_ros.cli.detect import detect
 from gaze_fusion_ros.cli.doctor import doctor
+from gaze_fusion_ros.cli.evaluate import evaluate
 from gaze_fusion_ros.cli.events import events
 from gaze_fusion_ros.cli.import_ import import_
 from gaze_fusion_ros.cli.inspect import inspect
@@ -18,6 +19,7 @@ from gaze_fusion_ros.cli.pupil import pupil
 from gaze_fusion_ros.cli.replay import replay
 from gaze_fusion_ros.cli.run import run
 from gaze_fusion_ros.cli.settings import settings
+from gaze_fusion_ros.cli.simulate import simulate
 from gaze_fusion_ros.cli.terminal import plain_errors
 
 app = typer.Typer(
@@ -30,6 +32,8 @@ app = typer.Typer(
 for command in (replay, run, play, inspect, detect, pupil, events, calibrate, settings, doctor):
     app.command()(command)
 app.command("import")(import_)
+app.command()(simulate)
+app.command()(evaluate)
 app.add_typer(models, name="models")
 
 

@@ -1,0 +1,79 @@
+"""`gaze-fusion evaluate`."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gaze_fusion_ros.cli.options import (
+    BackendChoice,
+    ConfigFile,
+    ModelName,
+    Overrides,
+    settings_for,
+)
+from gaze_fusion_ros.cli.terminal import progress_bar
+from gaze_fusion_ros.errors import GazeFusionError
+
+if TYPE_CHECKING:
+    from gaze_fusion_ros.evaluation.evaluate import Evaluation
+
+_LONGEST_LEVER_M = 20
+
+
+def evaluate(
+    bag: Annotated[Path, typer.Argument(help="A rosbag2 folder or file, or a ROS 1 bag.")],
+    *,
+    truth: Annotated[
+        Path | None, typer.Option(metavar="CSV", help="A table of stamp_ns, id, x and y.")
+    ] = None,
+    target_topic: Annotated[
+        str | None, typer.Option(metavar="TOPIC", help="A target vehicle's own NavSatFix.")
+    ] = None,
+    target_antenna: Annotated[
+        tuple[float, float],
+        typer.Option(metavar="FORWARD LEFT", help="Its antenna, in metres from its centre."),
+    ] = (0, 0),
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    model: ModelName = None,
+    backend: BackendChoice = None,
+    config: ConfigFile = None,
+    overrides: Overrides = None,
+) -> None:
+    """Measure the errors of detector alone, gaze alone and fused against the truth."""
+    from gaze_fusion_ros.evaluation.evaluate import against_table, against_target
+
+    if not all(abs(metres) <= _LONGEST_LEVER_M for metres in target_antenna):
+        raise GazeFusionError("--target-antenna is not on the vehicle. Give it in metres.")
+    settings = settings_for(config, overrides, model=model, backend=backend)
+    with progress_bar("frames") as progress:
+        if truth and not target_topic and not any(target_antenna):
+            result = against_table(bag, truth, settings, progress)
+        elif target_topic and not truth:
+            result = against_target(bag, target_topic, target_antenna, settings, progress)
+        else:
+            raise GazeFusionError(
+                "Give either --truth CSV, or --target-topic TOPIC with any --target-antenna."
+            )
+    print(json.dumps(asdict(result)) if as_json else "\n".join(_describe(result)))
+
+
+def _describe(result: Evaluation) -> Iterator[str]:
+    tracked = result.errors["all"].samples
+    yield f"{result.frames} frames. {tracked} of {result.true_samples} true positions were tracked."
+    yield f"\n{'RMS error':30}{'Samples':>8}{'m':>8}{'px':>8}{'px at 480x270':>15}"
+    for case, errors in result.errors.items():
+        for source in ("detector", "gaze", "fused"):
+            if error := getattr(errors, source):
+                name = f"{case.replace('_', ' ')}: {source}"
+                yield f"{name:30}{errors.samples:8}{error.m:8.2f}{error.px:8.1f}{error.px_480x270:15.2f}"
+    yield f"\n{'Time to collision':20}{'Samples':>8}{'Looked at':>11}{'On box':>8}  Across, down"
+    for band in result.gaze_place:
+        place = f"{band.across:.2f}, {band.down:.2f}" if band.looked_at else "-"
+        yield f"{band.ttc:20}{band.samples:8}{band.looked_at:11}{band.on_box:8}  {place}"
+    yield from result.losses

@@ -1,0 +1,45 @@
+"""`gaze-fusion simulate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gaze_fusion_ros.errors import GazeFusionError
+
+
+def simulate(
+    scenario: Annotated[str, typer.Argument(help="Such as left-turn. A wrong name lists all.")],
+    *,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for bag and truth.csv.")],
+    seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same drive.")] = 0,
+    driver: Annotated[
+        str, typer.Option(metavar="NAME", help="attentive, distracted, biased or wandering.")
+    ] = "attentive",
+    miss: Annotated[
+        tuple[float, float] | None,
+        typer.Option(metavar="FROM TO", help="The target is not detected between these seconds."),
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace an earlier drive.")] = False,
+) -> None:
+    """Write a simulated drive as a bag, with its truth."""
+    from gaze_fusion_ros.simulation import drive as simulator
+    from gaze_fusion_ros.simulation.bag import TARGET_TOPIC
+    from gaze_fusion_ros.simulation.folder import BAG, TRUTH, write_folder
+
+    drive = simulator.simulate(scenario, seed, driver, miss or (0, 0))
+    scene = drive.scene
+    if miss and not 0 <= miss[0] < min(miss[1], scene.duration_s):
+        raise GazeFusionError(
+            f"--miss covers nothing of this drive. Give FROM between 0 and {scene.duration_s:.1f} "
+            "seconds, and a later TO."
+        )
+    write_folder(drive, out, force=force)
+    ending = "no conflict" if scene.impact_s is None else f"impact due at {scene.impact_s:.2f} s"
+    onset = f", manoeuvre from {scene.onset_s:.2f} s" if scene.onset_s else ""
+    forward_m, left_m, _ = drive.target_fixes[0].antenna_m
+    print(f"{len(drive.truth.times_s)} frames, {ending}{onset}")
+    print(
+        f"The target's RTK: --target-topic {TARGET_TOPIC} --target-antenna {forward_m:g} {left_m:g}"
+    )
+    print(f"Written to {out / BAG} and {out / TRUTH}")

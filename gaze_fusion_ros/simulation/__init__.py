@@ -1,0 +1,1 @@
+"""Seeded drives with known truth: scenarios, a detector, a driver and the other sensors."""

@@ -1,0 +1,115 @@
+"""A simulated drive as the messages that a vehicle's drivers would publish."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterator
+from dataclasses import replace
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gaze_fusion_ros.adapters.bags.codec import standard_types
+from gaze_fusion_ros.adapters.bags.storage import Record
+from gaze_fusion_ros.adapters.importing.bag_writer import write_bag
+from gaze_fusion_ros.adapters.importing.messages import gaze_record, schema, transform_record
+from gaze_fusion_ros.adapters.message_parts import Parts
+from gaze_fusion_ros.adapters.roles import OUTPUT_NAMESPACE
+from gaze_fusion_ros.adapters.standard_outputs import camera_info_message, detections_message
+from gaze_fusion_ros.adapters.transforms import nanoseconds
+from gaze_fusion_ros.geometry.rigid import Rigid
+from gaze_fusion_ros.samples import Frame, GazePoint, GnssFix, ImuReading, Twist
+from gaze_fusion_ros.simulation.drive import SimulatedDrive
+from gaze_fusion_ros.simulation.scene import VEHICLE
+from gaze_fusion_ros.simulation.vehicle import ANTENNA_M, CAMERA
+
+TARGET_TOPIC = f"{OUTPUT_NAMESPACE}target/fix"
+"""In our own namespace, where a replay never takes it for the vehicle's."""
+_STATIC, _INFO, _BOXES = "/tf_static", "/camera/camera_info", "/camera/detections"
+_GAZE, _FIX, _IMU, _TWIST = "/gaze/point", "/gnss/fix", "/gnss/imu", "/gnss/twist"
+_TYPES = {
+    _STATIC: "tf2_msgs/TFMessage",
+    _INFO: "sensor_msgs/CameraInfo",
+    _BOXES: "vision_msgs/Detection2DArray",
+    _GAZE: "geometry_msgs/PointStamped",
+    _FIX: "sensor_msgs/NavSatFix",
+    _IMU: "sensor_msgs/Imu",
+    _TWIST: "geometry_msgs/TwistStamped",
+    TARGET_TOPIC: "sensor_msgs/NavSatFix",
+}
+_CAMERA_FRAME, _ANTENNA_FRAME = "camera_optical", "gnss_antenna"
+_RTK_STATUS, _GPS_SERVICE, _KNOWN_COVARIANCE = 2, 1, 3
+_PARTS = Parts(standard_types().types, np.asarray)
+
+
+def write_drive_bag(drive: SimulatedDrive, out: Path) -> None:
+    """Write the bag, in the place of any that is at `out`."""
+    target = (_record(TARGET_TOPIC, _fix(fix, "target_antenna")) for fix in drive.target_fixes)
+    records = heapq.merge(_records(drive), target, key=attrgetter("recorded_ns"))
+    write_bag(out, {topic: schema(kind) for topic, kind in _TYPES.items()}, records)
+
+
+def _records(drive: SimulatedDrive) -> Iterator[Record]:
+    places = {_CAMERA_FRAME: CAMERA.base_from_camera, _ANTENNA_FRAME: Rigid(np.eye(3), ANTENNA_M)}
+    for frame, place in places.items():
+        yield transform_record(_STATIC, VEHICLE.base_frame, frame, drive.inputs[0].stamp_ns, place)
+    info = camera_info_message(_PARTS, CAMERA.lens)
+    for item in drive.inputs:
+        if isinstance(item, Frame):
+            boxes = detections_message(_PARTS, item, _CAMERA_FRAME)
+            yield _record(_INFO, replace(info, header=boxes.header))
+            yield _record(_BOXES, boxes)
+        elif isinstance(item, GazePoint):
+            pixel = np.array(item.pixel or (np.nan, np.nan))
+            yield gaze_record(_GAZE, _CAMERA_FRAME, item.stamp_ns, pixel)
+        elif isinstance(item, GnssFix):
+            yield _record(_FIX, _fix(item, _ANTENNA_FRAME))
+        elif isinstance(item, ImuReading):
+            yield _record(_IMU, _imu(item))
+        elif isinstance(item, Twist):
+            yield _record(_TWIST, _twist(item))
+
+
+def _fix(fix: GnssFix, frame: str) -> Any:
+    assert fix.covariance is not None
+    covariance = np.eye(3) * fix.covariance.trace()
+    covariance[:2, :2] = fix.covariance
+    return _PARTS["sensor_msgs/NavSatFix"](
+        header=_PARTS.header(fix.stamp_ns, frame),
+        status=_PARTS["sensor_msgs/NavSatStatus"](status=_RTK_STATUS, service=_GPS_SERVICE),
+        latitude=fix.latitude_deg,
+        longitude=fix.longitude_deg,
+        altitude=float(fix.antenna_m[2]),
+        position_covariance=covariance.ravel(),
+        position_covariance_type=_KNOWN_COVARIANCE,
+    )
+
+
+def _imu(reading: ImuReading) -> Any:
+    assert reading.enu_from_base is not None
+    assert reading.angular_velocity_rps is not None
+    return _PARTS["sensor_msgs/Imu"](
+        header=_PARTS.header(reading.stamp_ns, VEHICLE.base_frame),
+        orientation=_PARTS.quaternion(reading.enu_from_base),
+        orientation_covariance=np.zeros(9),
+        angular_velocity=_PARTS.vector(*reading.angular_velocity_rps),
+        angular_velocity_covariance=np.zeros(9),
+        linear_acceleration=_PARTS.vector(),
+        linear_acceleration_covariance=np.array([-1.0, *[0] * 8]),  # Not measured.
+    )
+
+
+def _twist(twist: Twist) -> Any:
+    return _PARTS["geometry_msgs/TwistStamped"](
+        header=_PARTS.header(twist.stamp_ns, VEHICLE.base_frame),
+        twist=_PARTS["geometry_msgs/Twist"](
+            linear=_PARTS.vector(*twist.linear_mps), angular=_PARTS.vector(*twist.angular_rps)
+        ),
+    )
+
+
+def _record(topic: str, message: Any) -> Record:
+    data = standard_types().serialize_cdr(message, message.__msgtype__)
+    return Record(nanoseconds(message.header.stamp), topic, data)

@@ -1,0 +1,126 @@
+"""A driver's glances, as an eye tracker reports them. The numbers are assumed, not fitted."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from gaze_fusion_ros.arrays import Floats, Ints
+from gaze_fusion_ros.geometry.angles import azimuth_elevation, unit_vector
+from gaze_fusion_ros.simulation.noise import lasting_noise
+from gaze_fusion_ros.simulation.scene import Scene
+from gaze_fusion_ros.simulation.vehicle import CAMERA, Vehicle
+
+Driver: TypeAlias = Literal["attentive", "distracted", "biased", "wandering"]
+NOBODY = -1
+GAZE_STEP_S = 1 / 60
+
+# From this long before an impact, a driver either follows the hazard or has looked away.
+_CRITICAL_S = 5.0
+_FIXATION_S, _PURSUIT_S, _WANDER_S = (0.3, 0.9), (1.0, 2.5), (0.3, 1.0)
+_GLANCE_SHARE, _GLANCE_WITHIN_M, _GLANCE_WITHIN_RAD = 0.4, 70.0, math.radians(45)
+_ROAD_AHEAD_S = 2.5
+_DASHBOARD_RAD = np.radians([-22.0, -24.0])
+_WANDER_RAD, _WANDER_RPS = math.radians(3), math.radians(2)
+# The eye's own error about the spot that it follows, then the tracker's errors.
+_DRIFT_RAD, _DRIFT_S = math.radians(0.25), 0.5
+_JITTER_RAD, _BIAS_SIGMA_RAD, _LARGE_BIAS_RAD = (
+    math.radians(0.25),
+    math.radians(0.8),
+    math.radians(3),
+)
+_BLINK_EVERY_S, _BLINK_S = (2.0, 8.0), 0.15
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Glances:
+    """Parallel arrays, one row a sample of the eye tracker."""
+
+    times_s: Floats
+    pixels: Floats
+    """NaN during a blink."""
+    attended: Ints
+    """The index of the actor that the driver really follows, or `NOBODY`."""
+
+
+def glances(scene: Scene, vehicle: Vehicle, driver: Driver, rng: np.random.Generator) -> Glances:
+    """Return the gaze for a whole drive."""
+    times_s = np.arange(1, scene.duration_s / GAZE_STEP_S) * GAZE_STEP_S
+    eyes = _Eyes(scene, vehicle, driver, rng)
+    angles, attended = np.zeros((len(times_s), 2)), np.zeros(len(times_s), np.int64)
+    start = 0
+    while start < len(times_s):
+        actor, look = eyes.next_look(times_s[start:])
+        angles[start : start + len(look)], attended[start : start + len(look)] = look, actor
+        start += len(look)
+
+    angles += _DRIFT_RAD * lasting_noise(rng, angles.shape, GAZE_STEP_S, 1.0, _DRIFT_S)
+    bias = rng.normal(0, _BIAS_SIGMA_RAD, 2)
+    if driver == "biased":
+        bias *= _LARGE_BIAS_RAD / np.linalg.norm(bias)
+    angles += bias + rng.normal(0, _JITTER_RAD, angles.shape)
+    pixels = CAMERA.pixels(np.array([unit_vector(*row) for row in angles.tolist()]))
+    for blink_s in rng.uniform(*_BLINK_EVERY_S, math.ceil(scene.duration_s)).cumsum():
+        pixels[(times_s >= blink_s) & (times_s < blink_s + _BLINK_S)] = np.nan
+    return Glances(times_s, pixels, attended)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Eyes:
+    """Chooses one look after another. A look is an azimuth and an elevation for each sample."""
+
+    scene: Scene
+    vehicle: Vehicle
+    driver: Driver
+    rng: np.random.Generator
+
+    def next_look(self, times_s: Floats) -> tuple[int, Floats]:
+        """Return whom the look follows, and its angles for the first of these times."""
+        impact_s = self.scene.impact_s
+        is_critical = impact_s is not None and times_s[0] >= impact_s - _CRITICAL_S
+        if self.driver == "wandering":
+            return NOBODY, self._wander(self._first(times_s, _WANDER_S))
+        if is_critical and self.driver != "distracted":
+            return 0, self._follow(0, self._first(times_s, _PURSUIT_S))
+        times_s = self._first(times_s, _FIXATION_S)
+        if self.driver == "distracted":
+            return NOBODY, np.tile(_DASHBOARD_RAD, (len(times_s), 1))
+        if self.rng.random() < _GLANCE_SHARE and (near := self._near(times_s[:1])):
+            actor = int(self.rng.choice(near))
+            return actor, self._follow(actor, times_s)
+        ahead_m = self.scene.ego.at(times_s + _ROAD_AHEAD_S).points(np.array([[10.0, 0, 0.5]]))
+        return NOBODY, azimuth_elevation(self._from_camera(times_s, ahead_m))
+
+    def _first(self, times_s: Floats, span_s: tuple[float, float]) -> Floats:
+        return times_s[: round(self.rng.uniform(*span_s) / GAZE_STEP_S)]
+
+    def _follow(self, actor: int, times_s: Floats) -> Floats:
+        spot = self.rng.uniform((-0.4, -0.4, 0.3), (0.4, 0.4, 0.8))
+        return azimuth_elevation(self._towards(actor, times_s, spot))
+
+    def _wander(self, times_s: Floats) -> Floats:
+        """Land on or near the target and slide off it: the likeliest gaze to drag its track."""
+        start = self._follow(0, times_s[:1]).clip(-_GLANCE_WITHIN_RAD, _GLANCE_WITHIN_RAD)
+        start += self.rng.normal(0, _WANDER_RAD, 2) * (1, 0.3)
+        slide: Floats = (times_s - times_s[0])[:, None] * self.rng.normal(0, _WANDER_RPS, 2)
+        return start + slide
+
+    def _near(self, time_s: Floats) -> list[int]:
+        places = (self._towards(i, time_s, np.zeros(3))[0] for i in range(len(self.scene.actors)))
+        return [
+            actor
+            for actor, (x, y, _) in enumerate(places)
+            if math.hypot(x, y) < _GLANCE_WITHIN_M and abs(math.atan2(y, x)) < _GLANCE_WITHIN_RAD
+        ]
+
+    def _towards(self, index: int, times_s: Floats, spot: Floats) -> Floats:
+        actor = self.scene.actors[index]
+        return self._from_camera(
+            times_s, actor.motion.at(times_s).points(spot[None] * actor.size_m)
+        )
+
+    def _from_camera(self, times_s: Floats, points_m: Floats) -> Floats:
+        return self.vehicle.in_base(times_s, points_m)[:, 0] - CAMERA.base_from_camera.translation

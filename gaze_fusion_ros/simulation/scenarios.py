@@ -1,0 +1,167 @@
+"""The scenarios. Traffic keeps right, and each seed gives other sizes, speeds and distances."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from numpy.random import Generator
+
+from gaze_fusion_ros.samples import Label
+from gaze_fusion_ros.simulation.motion import Leg, Motion
+from gaze_fusion_ros.simulation.scene import VEHICLE, Actor, Scene
+
+_LANE_M = 3.5
+_KERB_M = 3.0
+"""From the middle of our lane to the middle of a parked car."""
+_MEETING_S = 6.0
+_NHTSA_MPS = 72 / 3.6
+_GRAVITY_MPS2 = 9.81
+_SIZES_M = {
+    Label.CAR: (4.2, 1.75, 1.52),
+    Label.PERSON: (0.6, 0.6, 1.72),
+    Label.CYCLIST: (1.75, 0.6, 1.75),
+}
+_SIZE_SPREAD = 0.06
+
+
+def straight(rng: Generator) -> Scene:
+    """Straight on, past oncoming and parked cars."""
+    oncoming = Motion.of(rng.uniform(8, 12)).turned(math.pi).through(110, _LANE_M)
+    parked = [Motion.of(0).through(x + rng.uniform(-4, 4), -_KERB_M) for x in (35, 60, 85, 110)]
+    return Scene(Motion.of(rng.uniform(9, 13)), _cars(rng, oncoming, *parked))
+
+
+def turning(rng: Generator) -> Scene:
+    """A turn to the left or right with a free road, and a car parked beyond the junction."""
+    speed_mps, side = rng.uniform(4.5, 6), rng.choice([-1, 1])
+    ego = Motion.of(speed_mps, *_quarter_turn(3, speed_mps, side * rng.uniform(9, 13)))
+    return Scene(ego, _cars(rng, _standing_by(ego, 11, -_KERB_M)))
+
+
+def left_turn(rng: Generator) -> Scene:
+    """An oncoming car suddenly turns left across our lane."""
+    ego = Motion.of(rng.uniform(7, 10))
+    speed_mps, radius_m = rng.uniform(4, 5.5), rng.uniform(11, 14)
+    onset_s = _MEETING_S - math.acos(1 - _LANE_M / radius_m) * radius_m / speed_mps
+    other = Motion.of(speed_mps, *_quarter_turn(onset_s, speed_mps, radius_m)).turned(math.pi)
+    return Scene(ego, _cars(rng, _meeting(ego, other)), onset_s)
+
+
+def following(rng: Generator) -> Scene:
+    """Behind one or two cars, which slow down and speed up as we do a moment later."""
+    speed_mps, gap_m, change_mps2 = rng.uniform(9, 13), rng.uniform(20, 26), rng.uniform(0.6, 1.2)
+
+    def vehicle(place: int) -> Motion:
+        start_s = 3 - 0.8 * place
+        legs = Leg(start_s, -change_mps2), Leg(start_s + 3, change_mps2), Leg(start_s + 6)
+        return Motion.of(speed_mps, *legs).through(place * gap_m, place * rng.uniform(-0.3, 0.3))
+
+    return Scene(vehicle(0), _cars(rng, *map(vehicle, range(1, rng.integers(2, 4)))))
+
+
+def pedestrian(rng: Generator) -> Scene:
+    """A pedestrian waits at the kerb, and then steps out."""
+    ego, onset_s = Motion.of(rng.uniform(7, 10)), _MEETING_S - rng.uniform(2.5, 3)
+    walk = Motion.of(0, Leg(onset_s, rng.uniform(2.4, 3.2)), Leg(onset_s + 0.5)).turned(math.pi / 2)
+    return Scene(ego, (_actor(rng, Label.PERSON, _meeting(ego, walk)),), onset_s)
+
+
+def cyclist(rng: Generator) -> Scene:
+    """A cyclist crosses from the right."""
+    ego, ride = Motion.of(rng.uniform(7, 10)), Motion.of(rng.uniform(3, 4.5)).turned(math.pi / 2)
+    return Scene(ego, (_actor(rng, Label.CYCLIST, _meeting(ego, ride)),))
+
+
+def stopped_lead(rng: Generator) -> Scene:
+    """NHTSA: at 72 km/h towards a stopped car."""
+    return _lead(rng, Motion.of(0), rng.uniform(140, 150))
+
+
+def braking_lead(rng: Generator) -> Scene:
+    """NHTSA: both at 72 km/h and 30 m apart, until the lead brakes at 0.3 g."""
+    onset_s = rng.uniform(3, 4)
+    return _lead(rng, Motion.of(_NHTSA_MPS, Leg(onset_s, -0.3 * _GRAVITY_MPS2)), 30, onset_s)
+
+
+def slower_lead(rng: Generator) -> Scene:
+    """NHTSA: at 72 km/h towards a car at 32 km/h."""
+    return _lead(rng, Motion.of(32 / 3.6), rng.uniform(90, 100))
+
+
+def crossing_pedestrian(rng: Generator) -> Scene:
+    """A pedestrian crosses at a steady pace, from either side."""
+    ego = Motion.of(rng.uniform(8, 13))
+    walk = Motion.of(rng.uniform(1.2, 1.7)).turned(rng.choice([-1, 1]) * math.pi / 2)
+    return Scene(ego, (_actor(rng, Label.PERSON, _meeting(ego, walk)),))
+
+
+def cut_in(rng: Generator) -> Scene:
+    """A slower car changes into our lane."""
+    ego_mps, onset_s, half_s = rng.uniform(15, 19), rng.uniform(2, 2.6), rng.uniform(1.3, 1.6)
+    ego, speed_mps = Motion.of(ego_mps), ego_mps - rng.uniform(4, 6)
+    curvature = rng.choice([-1, 1]) * _LANE_M / (speed_mps * half_s) ** 2
+    legs = Leg(onset_s, 0, curvature), Leg(onset_s + half_s, 0, -curvature)
+    other = Motion.of(speed_mps, *legs, Leg(onset_s + 2 * half_s))
+    return Scene(ego, _cars(rng, _meeting(ego, other, _MEETING_S + 1)), onset_s)
+
+
+def bend_parked(rng: Generator) -> Scene:
+    """A bend to the left, with cars parked along its outside."""
+    ego = _bend(rng, 1)
+    return Scene(ego, _cars(rng, *(_standing_by(ego, s, -_KERB_M) for s in range(4, 11))))
+
+
+def bend_stopped(rng: Generator) -> Scene:
+    """A car has stopped in our lane, on a bend to either side."""
+    ego = _bend(rng, rng.choice([-1, 1]))
+    return Scene(ego, _cars(rng, _standing_by(ego, _MEETING_S + 1, rng.uniform(-0.3, 0.3))))
+
+
+SCENARIOS: dict[str, Callable[[Generator], Scene]] = {
+    scenario.__name__.replace("_", "-"): scenario
+    for scenario in (
+        *(straight, turning, left_turn, following, pedestrian, cyclist),
+        *(stopped_lead, braking_lead, slower_lead),
+        *(crossing_pedestrian, cut_in, bend_parked, bend_stopped),
+    )
+}
+"""The first six are Table 2 of the cooperative perception paper."""
+
+
+def _actor(rng: Generator, label: Label, motion: Motion) -> Actor:
+    return Actor(
+        label, _SIZES_M[label] * (1 + _SIZE_SPREAD * rng.normal(size=3).clip(-2, 2)), motion
+    )
+
+
+def _cars(rng: Generator, *motions: Motion) -> tuple[Actor, ...]:
+    return tuple(_actor(rng, Label.CAR, motion) for motion in motions)
+
+
+def _quarter_turn(start_s: float, speed_mps: float, radius_m: float) -> tuple[Leg, Leg]:
+    return Leg(start_s, 0, 1 / radius_m), Leg(start_s + math.pi / 2 * abs(radius_m) / speed_mps)
+
+
+def _bend(rng: Generator, side: int) -> Motion:
+    return Motion.of(rng.uniform(9, 12), Leg(rng.uniform(1, 2), 0, side / rng.uniform(60, 110)))
+
+
+def _meeting(ego: Motion, other: Motion, time_s: float = _MEETING_S) -> Motion:
+    """Shift the other, so that its centre would reach our bumper at this time."""
+    x, y, _ = ego.at(np.array([time_s])).points(np.array([[VEHICLE.front_m, 0, 0]]))[0, 0]
+    return other.through(x, y, time_s)
+
+
+def _standing_by(ego: Motion, time_s: float, left_m: float) -> Motion:
+    """Stand along our path, beside the place that we pass at this time."""
+    passing = ego.at(np.array([time_s]))
+    x, y, _ = passing.points(np.array([[0, left_m, 0]]))[0, 0]
+    return Motion.of(0).turned(passing.headings_rad[0]).through(x, y)
+
+
+def _lead(rng: Generator, motion: Motion, gap_m: float, onset_s: float = 0.0) -> Scene:
+    size_m = _actor(rng, Label.CAR, motion).size_m
+    placed = motion.through(VEHICLE.front_m + gap_m + size_m[0] / 2, rng.uniform(-0.3, 0.3))
+    return Scene(Motion.of(_NHTSA_MPS), (Actor(Label.CAR, size_m, placed),), onset_s)
