@@ -163,14 +163,16 @@ class GazeSettings(Section):
     @property
     def parsed_regions(self) -> list[tuple[str, tuple[float, ...]]]:
         """Each name, with its two azimuths and its two elevations."""
-        parts = (text.rpartition(":") for text in self.regions.split(";") if text.strip())
+        parts = (text.partition(":") for text in re.split(r"[;\n]", self.regions) if text.strip())
         return [(name.strip(), _numbers(angles, 4, "gaze.regions")) for name, _, angles in parts]
 
     @model_validator(mode="after")
     def _texts_parse(self) -> GazeSettings:
         if self.parsed_map and self.parsed_map[2] <= 0:
             raise ValueError("the scale in gaze.fixed_map must be above 0")
-        if not all(name for name, _ in self.parsed_regions):
+        if (self.regions.strip() and ":" not in self.regions) or not all(
+            name for name, _ in self.parsed_regions
+        ):
             raise ValueError("each of gaze.regions needs a name and a colon before its angles")
         return self
 

@@ -13,6 +13,7 @@ from gaze_fusion_ros.config import GazeSettings, Settings, VehicleSettings
 from gaze_fusion_ros.samples import Label, Skipped
 from tests import bag_builder as build
 from tests.bag_builder import ROS
+from tests.eye.drawn_eye import draw_eye
 from tests.glasses_bags import gaze_sample
 
 CAR = ("car", [100, 100, 200, 180])
@@ -251,3 +252,10 @@ def test_the_papers_fixed_map_takes_scene_pixels_to_road_pixels():
     settings = Settings(gaze=GazeSettings(fixed_map="480, 10, 0.25"))
     inputs = InputConverter(Rig(settings, rectified=False))
     assert inputs.convert("gaze", build.gaze(0, 880, 410, frame="scene"))[0].pixel == (100, 100)
+
+
+def test_a_frozen_eye_camera_is_no_steady_look():
+    inputs, eye = converter(), draw_eye((90, 100))
+    first, frozen = (inputs.convert("eye0", build.raw_image(t, eye, "mono8"))[0] for t in (1, 1.2))
+    assert first.pupil.center_px == pytest.approx((90, 100), abs=0.5)
+    assert frozen.cause == "frozen eye image"

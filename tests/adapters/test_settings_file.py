@@ -76,6 +76,7 @@ def test_an_override_beats_the_file_and_text_stays_text(load):
         ("gaze: {fixed_map: '480, 10'}", r"gaze\.fixed_map has '480, 10' where 3 numbers"),
         ("gaze: {regions: 'mirror: 1,5 2 3 4'}", r"gaze\.regions has .* where 4 numbers"),
         ("gaze: {regions: '1, 2, 3, 4'}", "needs a name"),
+        ("gaze: {regions: 'a: 1, 2, 3, 4, b: 1, 2, 3, 4'}", "where 4 numbers"),
         ("format_version: 2", "Upgrade"),
     ],
 )

@@ -1,16 +1,19 @@
 import numpy as np
 import pytest
 
+from gaze_fusion_ros.adapters.live.feeds import Feeds
+from gaze_fusion_ros.adapters.live.health import Health
 from gaze_fusion_ros.adapters.replay import replay
-from gaze_fusion_ros.adapters.settings_file import load_settings
+from gaze_fusion_ros.adapters.settings_file import dotted, load_settings
+from gaze_fusion_ros.config import Settings
 from tests import bag_builder as build
+from tests.adapters.live.bench import drive, working
 from tests.cli.command import fails, succeeds
 
 WRONG = ["camera.height_m=1.9", "camera.forward_m=1", "camera.pitch_deg=2", "camera.yaw_deg=-3"]
 
 
-@pytest.fixture(scope="module")
-def street(tmp_path_factory):
+def between_parked_cars():
     """Twenty seconds at 10 m/s between parked cars of several heights."""
     rng, entries = np.random.default_rng(0), build.rig()
     cars = [(20 + 8 * n, 3.5 * (-1) ** n, 1.7, rng.normal(1.53, 0.1)) for n in range(26)]
@@ -19,7 +22,12 @@ def street(tmp_path_factory):
         boxes = [("car", build.box_at(*car) + rng.normal(0, 0.4, 4)) for car in ahead]
         entries.append(("/twist", build.twist(time_s, (10, 0, 0))))
         entries.append(("/camera/detections", build.detections(time_s, boxes)))
-    return build.write_bag(tmp_path_factory.mktemp("street") / "bag", entries)
+    return entries
+
+
+@pytest.fixture(scope="module")
+def street(tmp_path_factory):
+    return build.write_bag(tmp_path_factory.mktemp("street") / "bag", between_parked_cars())
 
 
 def test_a_wrong_mounting_is_reported_and_then_mended_from_the_drive(street, tmp_path):
@@ -37,3 +45,12 @@ def test_a_wrong_mounting_is_reported_and_then_mended_from_the_drive(street, tmp
 def test_a_drive_with_too_few_cars_is_refused(tmp_path):
     bag = build.write_bag(tmp_path / "bag", build.approach())
     assert "too few whole cars" in fails("calibrate", bag, "--camera", "--out", tmp_path / "a.yaml")
+
+
+def test_the_node_reports_it_too():
+    with working(dotted(load_settings(None, WRONG))) as (worker, wire):
+        drive(worker, wire, between_parked_cars())
+        reports = Health(Settings(), Feeds(Settings()), worker).check(0)
+    (report,) = (report for report in reports if report.name == "mounting")
+    assert report.level == "WARN"
+    assert "pitch_deg is given as 2.00" in report.message

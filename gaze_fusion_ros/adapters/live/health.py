@@ -139,6 +139,9 @@ class Health:
 
     def _optional_outputs(self) -> Iterator[Report]:
         outlets, log = self._worker.outlets, self._worker.log
+        if mounting := self._worker.run.pipeline.mounting.latest:
+            doubts = " ".join(mounting.advice)
+            yield Report("mounting", "WARN" if doubts else "OK", doubts or "the cars in view agree")
         if (glasses := self._worker.run.glasses).is_worn:
             advice = " ".join(glasses.advice)
             state = (
