@@ -71,7 +71,8 @@ def _describe(result: Evaluation) -> Iterator[str]:
         for source in ("detector", "gaze", "fused"):
             if error := getattr(errors, source):
                 name = f"{case.replace('_', ' ')}: {source}"
-                yield f"{name:30}{errors.samples:8}{error.m:8.2f}{error.px:8.1f}{error.px_480x270:15.2f}"
+                sizes = f"{error.m:8.2f}{error.px:8.1f}{error.px_480x270:15.2f}"
+                yield f"{name:30}{errors.samples:8}{sizes}"
     yield f"\n{'Time to collision':20}{'Samples':>8}{'Looked at':>11}{'On box':>8}  Across, down"
     for band in result.gaze_place:
         place = f"{band.across:.2f}, {band.down:.2f}" if band.looked_at else "-"

@@ -23,7 +23,7 @@ _FOVEA_RAD = math.radians(2.5)
 
 @dataclass(frozen=True, slots=True)
 class Error:
-    """A distance from the true centre: on the road, in the image, and in one of the paper's size."""
+    """A distance from the true centre: on the road, in the image, and at the paper's size."""
 
     m: float
     px: float
@@ -92,7 +92,10 @@ def _look(pair: Pair, found: dict[int, Estimate]) -> tuple[int | None, Floats | 
 
 
 def _from_camera(camera: Camera, position_m: Floats) -> Floats:
-    return np.append(position_m, _CENTRE_HEIGHT_M)[None] - camera.base_from_camera.translation
+    offset_m: Floats = (
+        np.append(position_m, _CENTRE_HEIGHT_M)[None] - camera.base_from_camera.translation
+    )
+    return offset_m
 
 
 def _track_error(camera: Camera, position_m: Floats, true_m: Floats) -> Error:

@@ -71,8 +71,8 @@ def _costs(truth: Trajectory, frame: int, users: list[RoadUser]) -> Floats:
     range_m = max(np.hypot(x, y), 1e-6)
     errors_m = np.array([user.position_m for user in users]) - place_m
     along_m, across_m = np.array([[x, y], [-y, x]]) @ errors_m.T / range_m
-    costs = np.hypot(along_m / (_ALONG_M + _ALONG_SHARE * range_m), across_m / _ACROSS_M)
-    return costs
+    misfits: Floats = np.hypot(along_m / (_ALONG_M + _ALONG_SHARE * range_m), across_m / _ACROSS_M)
+    return misfits
 
 
 def _estimate(now: FrameResult, then: FrameResult, user: RoadUser) -> Estimate:

@@ -106,7 +106,7 @@ class _Eyes:
         start = self._follow(0, times_s[:1]).clip(-_GLANCE_WITHIN_RAD, _GLANCE_WITHIN_RAD)
         start += self.rng.normal(0, _WANDER_RAD, 2) * (1, 0.3)
         slide: Floats = (times_s - times_s[0])[:, None] * self.rng.normal(0, _WANDER_RPS, 2)
-        return start + slide
+        return np.asarray(start + slide, np.float64)
 
     def _near(self, time_s: Floats) -> list[int]:
         places = (self._towards(i, time_s, np.zeros(3))[0] for i in range(len(self.scene.actors)))

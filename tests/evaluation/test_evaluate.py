@@ -1,0 +1,74 @@
+from dataclasses import astuple
+
+import numpy as np
+import pytest
+
+from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.evaluation.evaluate import against_table, against_target
+from gaze_fusion_ros.evaluation.reference import resample
+from gaze_fusion_ros.simulation.bag import TARGET_TOPIC
+from gaze_fusion_ros.simulation.drive import simulate
+from gaze_fusion_ros.simulation.folder import write_folder
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    out = tmp_path_factory.mktemp("drive")
+    write_folder(simulate("left-turn", 0, missed_s=(4, 5)), out, force=False)
+    return out
+
+
+def with_table(folder, change=str, encoding="utf-8", **settings):
+    table = folder / "saved.csv"
+    table.write_bytes(change((folder / "truth.csv").read_text()).encode(encoding))
+    return against_table(folder / "bag", table, Settings(**settings), lambda *_: None)
+
+
+def test_a_table_from_a_spreadsheet_gives_the_same_result(folder):
+    def saved(text):
+        header, *rows = text.replace(",", ";").replace(".", ",").splitlines()
+        return "\r\n".join([header.upper(), *reversed(rows), ";;;"])
+
+    assert with_table(folder, saved, "utf-16") == with_table(folder)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("stamp_ns,x,y\n1.7E+18,9,0\n1.7E+18,8,0\n", "spreadsheet has rounded"),
+        ("stamp_ns,x,y\n5,9,0\n", "on the camera's clock"),
+        ("stamp_ns,x,y\n1700000005000000000,-30,40\n", "No track lies near"),
+        ("stamp_ns,x,y\n", "no row"),
+        ("time,x,y\n1,2,3\n", "no columns called stamp_ns"),
+    ],
+)
+def test_a_bad_table_is_explained(folder, text, message):
+    with pytest.raises(GazeFusionError, match=message):
+        with_table(folder, lambda _: text)
+
+
+def test_without_gaze_fused_equals_detector_alone(folder):
+    errors = with_table(folder, topics={"gaze": "none"}).errors
+    assert errors["all"].fused == errors["all"].detector
+    assert errors["missed_by_detector"].samples >= 10
+    assert errors["looked_at"].gaze is None
+
+
+@pytest.mark.parametrize("imu", ["", "none"])
+def test_the_targets_rtk_agrees_with_the_table(folder, imu):
+    def positions_only(text):
+        return text.replace("scored", "unused").replace("x1", "left")
+
+    table = with_table(folder, positions_only, topics={"imu": imu})
+    settings = Settings(topics={"imu": imu})
+    rtk = against_target(folder / "bag", TARGET_TOPIC, (-0.8, 0), settings, lambda *_: None)
+    assert astuple(rtk.errors["all"].fused)[0] == pytest.approx(
+        table.errors["all"].fused.m, rel=0.1
+    )
+
+
+def test_truth_is_interpolated_but_not_across_a_long_gap():
+    known, wanted = np.array([0, 100, 1000]) * 10**6, np.array([-50, 50, 500, 1001, 1100]) * 10**6
+    values = resample(known, np.array([[0.0], [2], [4]]), wanted)
+    np.testing.assert_array_equal(values[:, 0], [np.nan, 1, np.nan, 4, np.nan])

@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+
+from gaze_fusion_ros.samples import Frame
+from gaze_fusion_ros.simulation.drive import simulate
+from gaze_fusion_ros.simulation.noise import lasting_noise
+from gaze_fusion_ros.simulation.scenarios import SCENARIOS
+
+UNEVENTFUL = ("straight", "turning", "following", "bend-parked")
+
+
+def boxes(drive):
+    return [item.detections.boxes.tolist() for item in drive.inputs if isinstance(item, Frame)]
+
+
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_only_conflicts_end_in_an_impact_and_the_target_is_detected(name):
+    for seed in range(3):
+        drive = simulate(name, seed)
+        assert (drive.scene.impact_s is None) == (name in UNEVENTFUL)
+        assert drive.truth.scored[:, 0].any()
+        assert sum(map(bool, boxes(drive))) >= 5
+
+
+def test_the_seed_alone_decides_the_boxes():
+    first = boxes(simulate("left-turn", 1))
+    assert first == boxes(simulate("left-turn", 1, "wandering")) != boxes(simulate("left-turn", 2))
+
+
+def test_a_gap_removes_only_its_own_boxes():
+    whole, gapped = (
+        boxes(simulate("left-turn", 1)),
+        boxes(simulate("left-turn", 1, missed_s=(4, 5))),
+    )
+    assert gapped == [*whole[:39], *[[]] * 10, *whole[49:]]
+
+
+def test_the_braking_lead_is_hit_when_kinematics_says():
+    scene = simulate("braking-lead", 0).scene
+    assert scene.impact_s - scene.onset_s == pytest.approx((2 * 30 / 2.943) ** 0.5, abs=0.03)
+
+
+@pytest.mark.parametrize(("driver", "share"), [("attentive", 1), ("distracted", 0)])
+def test_only_an_attentive_driver_follows_the_hazard(driver, share):
+    assert (simulate("cyclist", 0, driver).glances.attended[-120:] == 0).mean() == share
+
+
+def test_noise_has_the_asked_variance_and_memory():
+    noise = lasting_noise(np.random.default_rng(0), (2000, 50), 0.1, 0.7, 1.0)
+    assert noise.var() == pytest.approx(1, abs=0.05)
+    assert (noise[5:] * noise[:-5]).mean() == pytest.approx(0.7 * np.exp(-0.5), abs=0.05)
