@@ -75,7 +75,7 @@ def settings_text(settings: Settings, *, only_given: bool = False) -> str:
     ]
     for section_name, values in settings.model_dump(exclude_unset=only_given).items():
         section = type(getattr(settings, section_name))
-        lines += ["", *_comment(section.__doc__, indent=4), f"    {section_name}:"]
+        lines += ["", *_comment(section.__doc__ or "", indent=4), f"    {section_name}:"]
         for name, value in values.items():
             lines += _comment(section.model_fields[name].description, indent=6)
             lines.append(f"      {name}: {json.dumps(value, ensure_ascii=False)}")

@@ -24,7 +24,7 @@ REMEDIES = {
     "no camera model": _SUPPLY_LENS,
     WRONG_SIZE: _SUPPLY_LENS,
     "no camera mounting": _SUPPLY_MOUNTING,
-    "no scene camera model": "Name its CameraInfo in topics.scene_info, or set gaze.scene_calibration_file.",
+    "no scene camera model": "Set topics.scene_info or gaze.scene_calibration_file.",
     "gaze in another camera": "Send that camera's images as topics.scene, or set gaze.fixed_map.",
     "pupils without a calibration": "Run `gaze-fusion calibrate`, and set gaze.calibration_file.",
 }

@@ -123,7 +123,7 @@ class EgoMotion:
         if before is None or self._up is None:
             return np.zeros(2)
         tilt_rad: Floats = before @ turn(turn_rad) - self._up
-        return tilt_rad * (abs(tilt_rad).max() < _STEEPEST_TILT_RAD)
+        return tilt_rad if abs(tilt_rad).max() < _STEEPEST_TILT_RAD else np.zeros(2)
 
     def _is_known(self, quantity: str, stamp_ns: int) -> bool:
         return quantity in self._known_ns and stamp_ns - self._known_ns[quantity] <= _STALE_NS
