@@ -90,7 +90,9 @@ class GazeLock:
             # Unseen, the prediction may drift from the eyes, but the eyes may not jump.
             if abs(error_rad - (0.0 if seen[row] else lock.error_rad)) < _HOLD_RAD:
                 lock.error_rad = error_rad
-                bearing = GazeBearing(row, gaze_rad - lock.offset_rad) if lock.proven else None
+                # A box is several times as precise, so beside one the gaze could only do harm.
+                is_needed = lock.proven and not seen[row]
+                bearing = GazeBearing(row, gaze_rad - lock.offset_rad) if is_needed else None
                 lock.age_s += dt_s
                 if seen[row]:
                     lock.frames += 1

@@ -63,3 +63,8 @@ def test_the_part_that_is_looked_at_is_marked_on_that_road_user_alone():
     near, beside = Scene(Body(), (Body(12, 2), Body(25, -3)), gaze=lower_left).run()[-1].objects
     assert near.gaze_spot == pytest.approx((0.2, 0.75), abs=0.06)
     assert beside.gaze_spot is None
+
+
+def test_gaze_never_moves_a_track_that_is_detected():
+    scene = SCENE.but(gaze=watching(0), duration=1.9)
+    np.testing.assert_array_equal(positions(scene.run()), positions(scene.run(DETECTOR_ALONE)))
