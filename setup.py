@@ -46,7 +46,7 @@ setup(
         "lz4>=4",
         "mcap>=1.6",
         "msgpack>=1",
-        "numba>=0.57",
+        "numba>=0.57,!=0.58.0",  # That one accepts NumPy 1.21, and then refuses to load on it.
         "numpy>=1.21",
         "onnx>=1.16",
         "opencv-python-headless>=4.10",
