@@ -8,7 +8,7 @@ from pathlib import Path
 from gaze_fusion_ros.adapters.bags.bag import Bag
 from gaze_fusion_ros.adapters.drive import inputs_of
 from gaze_fusion_ros.adapters.rig import Rig
-from gaze_fusion_ros.adapters.roles import GLASSES_ROLES, find_roles
+from gaze_fusion_ros.adapters.roles import EYE_ROLES, GLASSES_ROLES, find_roles
 from gaze_fusion_ros.adapters.summary import Tally
 from gaze_fusion_ros.adapters.survey import find_scene, skip_sentence
 from gaze_fusion_ros.config import Settings
@@ -33,7 +33,7 @@ def calibrate(
             cause = " ".join(problems) or "It has no scene camera. Name one in topics.scene."
             raise GazeFusionError(f"Cannot calibrate from {path}. {cause}")
         topics = {role: topic for role, topic in roles.topics.items() if role in wanted}
-        if topics.keys() & {"eye0", "eye1"}:
+        if topics.keys() & EYE_ROLES:
             topics.pop("pupils", None)
         rig = Rig(settings, rectified=False)
         find_scene(bag, topics, rig)

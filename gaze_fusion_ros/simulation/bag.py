@@ -14,7 +14,12 @@ import numpy as np
 from gaze_fusion_ros.adapters.bags.codec import standard_types
 from gaze_fusion_ros.adapters.bags.storage import Record
 from gaze_fusion_ros.adapters.importing.bag_writer import write_bag
-from gaze_fusion_ros.adapters.importing.messages import gaze_record, schema, transform_record
+from gaze_fusion_ros.adapters.importing.messages import (
+    gaze_record,
+    message_record,
+    schema,
+    transform_record,
+)
 from gaze_fusion_ros.adapters.message_parts import Parts
 from gaze_fusion_ros.adapters.roles import OUTPUT_NAMESPACE
 from gaze_fusion_ros.adapters.standard_outputs import camera_info_message, detections_message
@@ -111,5 +116,4 @@ def _twist(twist: Twist) -> Any:
 
 
 def _record(topic: str, message: Any) -> Record:
-    data = standard_types().serialize_cdr(message, message.__msgtype__)
-    return Record(nanoseconds(message.header.stamp), topic, data)
+    return message_record(topic, nanoseconds(message.header.stamp), message)

@@ -43,8 +43,8 @@ def camera_records(
     info = replace(camera_info_message(_PARTS, lens), header=header)
     compressed = _PARTS["sensor_msgs/CompressedImage"](header, "bgr8; jpeg compressed bgr8", jpeg)
     return [
-        _record(f"{namespace}/camera_info", stamp_ns, info),
-        _record(f"{namespace}/image/compressed", stamp_ns, compressed),
+        message_record(f"{namespace}/camera_info", stamp_ns, info),
+        message_record(f"{namespace}/image/compressed", stamp_ns, compressed),
     ]
 
 
@@ -55,7 +55,7 @@ def transform_record(topic: str, parent: str, child: str, stamp_ns: int, place: 
     )
     header = _PARTS.header(stamp_ns, parent)
     stamped = _PARTS["geometry_msgs/TransformStamped"](header, child, transform)
-    return _record(topic, stamp_ns, _PARTS["tf2_msgs/TFMessage"]([stamped]))
+    return message_record(topic, stamp_ns, _PARTS["tf2_msgs/TFMessage"]([stamped]))
 
 
 def gaze_record(topic: str, frame: str, stamp_ns: int, gaze: Floats) -> Record:
@@ -72,8 +72,9 @@ def gaze_record(topic: str, frame: str, stamp_ns: int, gaze: Floats) -> Record:
             direction=_PARTS.vector(*gaze) if is_valid else _PARTS.vector(),
             sigma_deg=0.0,
         )
-    return _record(topic, stamp_ns, message)
+    return message_record(topic, stamp_ns, message)
 
 
-def _record(topic: str, stamp_ns: int, message: Any) -> Record:
+def message_record(topic: str, stamp_ns: int, message: Any) -> Record:
+    """Return any message, serialised."""
     return Record(stamp_ns, topic, standard_types().serialize_cdr(message, message.__msgtype__))

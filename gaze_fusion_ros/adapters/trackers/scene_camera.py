@@ -14,6 +14,7 @@ from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.geometry.angles import azimuth_elevation
 from gaze_fusion_ros.geometry.camera import Lens
+from gaze_fusion_ros.geometry.rotations import unit
 
 _SAME_SHAPE = 0.01  # Rounding moves the sides' ratio by less when a video is scaled.
 
@@ -39,7 +40,7 @@ def find_scene_camera(
         if calibration or fov_deg:
             source += ", which overrules the options"
     elif calibration:
-        lens, source = _lens_in(calibration), str(calibration)
+        lens, source = read_lens(calibration, rectified=False), str(calibration)
     else:
         lens, source = _nominal_lens(recording, size, fov_deg)
     if size and size != (lens.width, lens.height):
@@ -76,8 +77,7 @@ def gaze_rays(recording: Recording, lens: Lens) -> Floats:
         rays = np.column_stack([np.sin(right), -np.tan(up), np.cos(right)])
     else:
         rays = lens.rays(gaze_pixels(recording, lens))
-    units: Floats = rays / np.linalg.norm(rays, axis=1, keepdims=True)
-    return units
+    return unit(rays)
 
 
 def gaze_angles(recording: Recording, lens: Lens) -> Floats:
@@ -88,14 +88,6 @@ def gaze_angles(recording: Recording, lens: Lens) -> Floats:
 
 def _has_shape(lens: Lens, size: tuple[int, int]) -> bool:
     return math.isclose(lens.width / lens.height, size[0] / size[1], rel_tol=_SAME_SHAPE)
-
-
-def _lens_in(path: Path) -> Lens:
-    try:
-        return read_lens(path, rectified=False)
-    except GazeFusionError as error:
-        text = str(error).replace("camera.calibration_file", "--scene-calibration")
-        raise GazeFusionError(text) from error
 
 
 def _nominal_lens(
