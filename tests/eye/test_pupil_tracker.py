@@ -82,7 +82,7 @@ def test_compiled_code_works_where_the_package_cannot_be_written(tmp_path, has_u
     (package / "__pycache__").touch()
     if not has_user_cache:
         cache.touch()
-    shutil.copy(ROOT / "gaze_fusion_ros/eye/pupil/compiled.py", package)
+    shutil.copy(ROOT / "gaze_fusion_ros/compiled.py", package)
     (package / "loop.py").write_text(
         "from compiled import compiled\n@compiled\ndef one(): return 1\nassert one() == 1\n"
     )

@@ -5,7 +5,7 @@ import operator
 from typing import NamedTuple
 
 from gaze_fusion_ros.arrays import Image
-from gaze_fusion_ros.eye.pupil.compiled import compiled
+from gaze_fusion_ros.compiled import compiled
 from gaze_fusion_ros.eye.pupil.outline import Outline
 from gaze_fusion_ros.eye.pupil.rays import share_on_rim, telling_levels
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gaze_fusion_ros.arrays import Floats
-from gaze_fusion_ros.eye.pupil.compiled import compiled
+from gaze_fusion_ros.compiled import compiled
 
 _MIN_SUPPORT = 0.35
 """A shorter share of the outline does not fix the centre."""

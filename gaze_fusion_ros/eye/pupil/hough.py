@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from gaze_fusion_ros.arrays import Floats, Image, Ints
-from gaze_fusion_ros.eye.pupil.compiled import compiled
+from gaze_fusion_ros.compiled import compiled
 from gaze_fusion_ros.eye.pupil.ellipse import Ellipse
 
 _SIDE_PX = 96

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from gaze_fusion_ros.arrays import Floats, Image
-from gaze_fusion_ros.eye.pupil.compiled import compiled
+from gaze_fusion_ros.compiled import compiled
 
 RAYS = 40
 RIM = 12
