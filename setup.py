@@ -59,7 +59,7 @@ setup(
         "pyzmq>=22",
         "requests>=2.25",
         "rich>=13",
-        "rosbags>=0.11",
+        "rosbags>=0.11,<0.12",  # adapters/bags/type_store.py calls its code generators.
         "ruamel.yaml>=0.17",
         "scipy>=1.8",
         "tqdm>=4.60",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -41,32 +42,34 @@ class DetectionReader:
 
 
 def _detections(message: Any, lens: Lens) -> tuple[Detections, BadMessageError | None]:
-    rows, kinds = [], []
+    boxes, scores, kinds, fault = [], [], [], None
     for detection in message.detections:
         # Before vision_msgs 4, these two values sat one level higher and `class_id` was `id`.
         guesses = [getattr(result, "hypothesis", result) for result in detection.results]
         if not guesses:
             continue
-        best = max(guesses, key=lambda guess: guess.score)
+        best = max(guesses, key=attrgetter("score"))
         kind = kind_of(best.class_id if hasattr(best, "class_id") else str(best.id))
-        if kind is not None:
-            box = detection.bbox
-            centre = getattr(box.center, "position", box.center)
-            rows.append((centre.x, centre.y, box.size_x, box.size_y, best.score))
-            kinds.append(kind)
-    table = np.array(rows, dtype=float).reshape(-1, 5)
-    centres, sizes, scores = table[:, :2], table[:, 2:4], table[:, 4]
-    image = np.array([lens.width, lens.height])
-    reach = (0.5 + _OVERHANG) * image
-    in_pixels = (sizes >= 1) & (sizes <= 2 * reach) & (np.abs(centres - image / 2) <= reach)
-    usable = in_pixels.all(axis=1) & (scores > 0) & (scores <= 1)
-    fault = None
-    if not usable.all():
-        fault = BadMessageError(
-            "unusable detection",
-            f"centre, size and score are {table[~usable][0].tolist()}, where pixels of a "
-            f"{lens.width}x{lens.height} image and a score above 0 and up to 1 are expected",
-        )
-    centres, halves = centres[usable], sizes[usable] / 2
-    boxes = np.hstack([centres - halves, centres + halves])
-    return road_users(boxes, scores[usable], np.array(kinds, dtype=int)[usable]), fault
+        if kind is None:
+            continue
+        box = detection.bbox
+        centre = getattr(box.center, "position", box.center)
+        x, y, width, height, score = centre.x, centre.y, box.size_x, box.size_y, best.score
+        if _fits(x, width, lens.width) and _fits(y, height, lens.height) and 0 < score <= 1:
+            boxes.append((x - width / 2, y - height / 2, x + width / 2, y + height / 2))
+            scores.append(score)
+            kinds.append(kind.value)
+        elif not fault:
+            fault = BadMessageError(
+                "unusable detection",
+                f"centre, size and score are {[x, y, width, height, score]}, where pixels of a "
+                f"{lens.width}x{lens.height} image and a score above 0 and up to 1 are expected",
+            )
+    found = np.array(boxes, float).reshape(-1, 4), np.array(scores, float), np.array(kinds, int)
+    return road_users(*found), fault
+
+
+def _fits(centre_px: float, size_px: float, image_px: int) -> bool:
+    """Tell whether a box is in pixels of this image, along one axis."""
+    reach_px = (0.5 + _OVERHANG) * image_px
+    return 1 <= size_px <= 2 * reach_px and abs(centre_px - image_px / 2) <= reach_px

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
 from gaze_fusion_ros.adapters.bags.bag import Bag
+from gaze_fusion_ros.adapters.bags.storage import Record
 from gaze_fusion_ros.adapters.calibration_file import read_calibration
 from gaze_fusion_ros.adapters.inputs import Input, InputConverter
 from gaze_fusion_ros.adapters.rig import Rig
@@ -15,6 +16,10 @@ from gaze_fusion_ros.adapters.survey import Survey
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
 from gaze_fusion_ros.samples import Skipped
+
+# In CDR and in ROS 1 alike, a message's header has its stamp behind it after this many bytes.
+_STAMP_END = 12
+_BATCH_BYTES = 2**16
 
 
 class Drive:
@@ -73,13 +78,36 @@ def inputs_of(bag: Bag, topics: Mapping[str, str], rig: Rig) -> Iterator[Input]:
     """Yield what these roles' topics hold, in recorded order."""
     converter = InputConverter(rig)
     roles = {topic: role for role, topic in topics.items()}
-    for record in bag.records(roles):
+    known_infos: dict[str, bytes] = {}
+
+    def convert(record: Record) -> list[Input]:
+        role = roles[record.topic]
+        # Cameras repeat their model with every image.
+        info = bytes(record.data[_STAMP_END:]) if role in ("camera_info", "scene_info") else None
+        if info and known_infos.get(role) == info:
+            return []
         try:
-            message = bag.message(record)
+            inputs = converter.convert(role, bag.message(record))
         except BadMessageError as error:
-            yield Skipped(error.cause, error.detail)
-            continue
-        yield from converter.convert(roles[record.topic], message)
+            return [Skipped(error.cause, error.detail)]
+        if info and not inputs:
+            known_infos[role] = info
+        return inputs
+
+    for batch in _batches(bag.records(roles)):
+        yield from [each for record in batch for each in convert(record)]
+
+
+def _batches(records: Iterable[Record]) -> Iterator[list[Record]]:
+    """Group small messages. Code that runs many times in a row stays in the processor's cache."""
+    batch, size = [], 0
+    for record in records:
+        batch.append(record)
+        size += len(record.data)
+        if size >= _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    yield batch
 
 
 def _in_use(topics: Mapping[str, str], settings: Settings) -> Mapping[str, str]:

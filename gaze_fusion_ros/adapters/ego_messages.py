@@ -95,7 +95,7 @@ def odometry_of(message: Any, stamp_ns: int, base_from_child: Rigid) -> Odometry
     _upright(odom_from_base.rotation, "odometry")
     twist = _twist(message.twist, stamp_ns, base_from_child)
     # Sources of poses alone leave the twist at zero. At a real standstill the poses say the same.
-    is_filled = twist and (twist.linear_mps.any() or twist.angular_rps.any())
+    is_filled = twist and any(twist.linear_mps.tolist() + twist.angular_rps.tolist())
     return Odometry(stamp_ns, odom_from_base, twist if is_filled else None)
 
 

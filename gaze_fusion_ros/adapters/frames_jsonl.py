@@ -1,17 +1,20 @@
 """A result as one line of `frames.jsonl`."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 import orjson
 
 from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.results import FrameResult, Gaze, RoadUser
 
-_OPTIONS = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE
+_NO_BOX = np.zeros(4)
 
 
 def frame_line(result: FrameResult) -> bytes:
     """Return strict JSON, with a line end."""
-    return orjson.dumps(frame_record(result), option=_OPTIONS)
+    return orjson.dumps(frame_record(result), option=orjson.OPT_APPEND_NEWLINE)
 
 
 def frame_record(result: FrameResult) -> dict[str, object]:
@@ -20,7 +23,7 @@ def frame_record(result: FrameResult) -> dict[str, object]:
         "stamp_ns": result.stamp_ns,
         "status": {"gaze": result.status.gaze, "ego": result.status.ego},
         "gaze": _gaze(result.gaze) if result.gaze else None,
-        "objects": [_road_user(user) for user in result.objects],
+        "objects": _road_users(result.objects),
         "warnings": [
             {"id": w.id, "level": w.level, "ttc_s": _number(w.ttc_s), "reason": w.reason}
             for w in result.warnings
@@ -40,30 +43,39 @@ def _gaze(gaze: Gaze) -> dict[str, object]:
     }
 
 
-def _road_user(user: RoadUser) -> dict[str, object]:
-    return {
-        "id": user.id,
-        "class": user.label.text,
-        "score": _number(user.score),
-        "seen": user.seen,
-        "box": None if user.box is None else _numbers(user.box, 1),
-        "position": _numbers(user.position_m),
-        "velocity": _numbers(user.velocity_mps),
-        # Rounding could cost a long, thin ellipse its positive definiteness.
-        "covariance": np.ascontiguousarray(user.covariance[:2, :2]),
-        "size": _numbers(user.size_m),
-        "heading_rad": _number(user.heading_rad),
-        "path": _numbers(user.path),
-        "ttc_s": _number(user.ttc_s),
-        "awareness": _number(user.awareness),
-        "phase": user.phase,
-        "gaze_spot": user.gaze_spot and [round(share, 2) for share in user.gaze_spot],
-    }
+def _road_users(users: Sequence[RoadUser]) -> list[dict[str, object]]:
+    # Rounding takes NumPy as long for one road user as for all.
+    boxes = _rounded([_NO_BOX if user.box is None else user.box for user in users], 1)
+    positions = _rounded([user.position_m for user in users])
+    velocities = _rounded([user.velocity_mps for user in users])
+    sizes = _rounded([user.size_m for user in users])
+    paths = _rounded([user.path for user in users])
+    return [
+        {
+            "id": user.id,
+            "class": user.label.text,
+            "score": _number(user.score),
+            "seen": user.seen,
+            "box": None if user.box is None else boxes[row],
+            "position": positions[row],
+            "velocity": velocities[row],
+            # Rounding could cost a long, thin ellipse its positive definiteness.
+            "covariance": user.covariance[:2, :2].tolist(),
+            "size": sizes[row],
+            "heading_rad": _number(user.heading_rad),
+            "path": paths[row],
+            "ttc_s": _number(user.ttc_s),
+            "awareness": _number(user.awareness),
+            "phase": user.phase,
+            "gaze_spot": user.gaze_spot and [round(share, 2) for share in user.gaze_spot],
+        }
+        for row, user in enumerate(users)
+    ]
 
 
 def _number(value: float | None) -> float | None:
     return None if value is None else round(float(value), 3)
 
 
-def _numbers(values: Floats, decimals: int = 3) -> Floats:
-    return np.ascontiguousarray(values.round(decimals))
+def _rounded(arrays: list[Floats], decimals: int = 3) -> Any:
+    return np.array(arrays).round(decimals).tolist()

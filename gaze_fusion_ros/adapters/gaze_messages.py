@@ -35,18 +35,19 @@ def gaze_of(message: Any, stamp_ns: int, rig: Rig) -> GazePoint | GazeRay | Head
 
 def _pixel(point: Any) -> tuple[float, float] | None:
     x, y = point.x, point.y
-    if 0 < math.hypot(x, y) < _NORMALISED:
+    distance = math.hypot(x, y)
+    if 0 < distance < _NORMALISED:
         raise BadMessageError(
             "gaze not in pixels", f"({x:.3g}, {y:.3g}) looks like shares of the image's size"
         )
-    return (x, y) if 0 < math.hypot(x, y) <= _FARTHEST_PX else None  # Some write zeros for NaN.
+    return (x, y) if 0 < distance <= _FARTHEST_PX else None  # Some write zeros for NaN.
 
 
 def _from_pixel(
     pixel: tuple[float, float] | None, frame: str, stamp_ns: int, rig: Rig
 ) -> GazePoint | HeadGaze:
-    if fixed_map := rig.settings.gaze.parsed_map:
-        left, top, scale = fixed_map
+    if rig.gaze_map:
+        left, top, scale = rig.gaze_map
         return GazePoint(stamp_ns, pixel and ((pixel[0] - left) * scale, (pixel[1] - top) * scale))
     if not frame or frame in rig.camera_frames:
         if frame in rig.scene.frames or (rig.scene.frames and not frame):

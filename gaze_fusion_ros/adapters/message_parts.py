@@ -6,10 +6,10 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import cv2
 import numpy as np
 
 from gaze_fusion_ros.arrays import Floats
+from gaze_fusion_ros.geometry.rotations import quaternion_of
 
 UNKNOWN_VARIANCE = 1e6
 """For what is not estimated. A zero would tell a filter that the value is exact."""
@@ -49,12 +49,11 @@ class Parts:
 
     def quaternion(self, rotation: Floats | float) -> Any:
         """Return the `Quaternion` of a rotation matrix, or of a yaw in radians."""
-        is_matrix = isinstance(rotation, np.ndarray)
-        vector = cv2.Rodrigues(np.asarray(rotation))[0].ravel() if is_matrix else (0, 0, rotation)
-        angle = math.hypot(*vector)
-        scale = math.sin(angle / 2) / angle if angle else 0.0
-        x, y, z = (float(scale * part) for part in vector)
-        return self["geometry_msgs/Quaternion"](x=x, y=y, z=z, w=math.cos(angle / 2))
+        if isinstance(rotation, np.ndarray):
+            x, y, z, w = quaternion_of(rotation)
+        else:
+            x, y, z, w = 0.0, 0.0, math.sin(rotation / 2), math.cos(rotation / 2)
+        return self["geometry_msgs/Quaternion"](x=x, y=y, z=z, w=w)
 
     def pose(self, position: Any = (), rotation: Floats | float = 0.0) -> Any:
         """Return a `Pose`."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -129,6 +130,7 @@ class OutputConverter:
         )
 
 
+@cache
 def _constant(message_class: Any, group: str, value: str) -> int:
     """Look a number up in the message's definition: `re-evaluating` is `PHASE_RE_EVALUATING`."""
     number: int = getattr(message_class, f"{group}_{value.upper().replace('-', '_')}")
@@ -136,4 +138,4 @@ def _constant(message_class: Any, group: str, value: str) -> int:
 
 
 def _flat(values: Floats) -> Floats:
-    return np.asarray(values, dtype=np.float64).ravel()
+    return np.asarray(values, np.float64).ravel()

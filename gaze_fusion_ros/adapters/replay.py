@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -22,6 +22,8 @@ from gaze_fusion_ros.detection.detector import lanes_for_throughput
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.results import FrameResult
 from gaze_fusion_ros.samples import Frame
+
+_BATCH_FRAMES = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,12 +67,14 @@ def replay(
                 ExitStack() as files,
             ):
                 writers = [files.enter_context(each.open(scratch / each.name)) for each in outputs]
-                for frame, result in run.frames(drive):
-                    with run.stopwatch.timing("output"):
-                        lines.write(frame_line(result))
-                        topics.write(result)
-                        for write in writers:
-                            write(frame, result)
+                # Code that runs many times in a row stays in the processor's cache.
+                for batch in _batches(run.frames(drive)):
+                    for frame, result in batch:
+                        with run.stopwatch.timing("output"):
+                            lines.write(frame_line(result))
+                            topics.write(result)
+                            for write in writers:
+                                write(frame, result)
                     progress(run.tally.frames, drive.frames)
             summary = _summarise(bag, drive, run, time.perf_counter() - started_s)
             if not summary.frames:
@@ -80,6 +84,20 @@ def replay(
                 summary.model_dump_json(indent=2) + "\n", encoding="utf-8"
             )
     return summary
+
+
+def _batches(
+    frames: Iterable[tuple[Frame, FrameResult]],
+) -> Iterator[list[tuple[Frame, FrameResult]]]:
+    """Group the frames, but keep no image waiting."""
+    batch = []
+    for frame, result in frames:
+        batch.append((frame, result))
+        if len(batch) == _BATCH_FRAMES or frame.image is not None or frame.scene:
+            yield batch
+            batch = []
+    if batch:
+        yield batch
 
 
 def _summarise(bag: Path, drive: Drive, run: Run, processing_s: float) -> Summary:

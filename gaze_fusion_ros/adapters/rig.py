@@ -53,6 +53,7 @@ class Rig:
         self.unplaced_frames: set[str] = set()
         """Sensor frames that /tf_static lacks, and that were taken to be the base frame."""
         self.settings = settings
+        self.gaze_map = settings.gaze.parsed_map
         self.scene = Optics("scene camera", settings.gaze.scene_calibration_file, rectified=False)
         self._road = Optics("camera", settings.camera.calibration_file, rectified=rectified)
         self._tree = FrameTree(settings.vehicle.base_frame)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import msgpack
-import numpy as np
 import zmq
 
 from gaze_fusion_ros.adapters.frames_jsonl import frame_record
@@ -35,7 +34,7 @@ class ResultStream:
     def send(self, result: FrameResult) -> None:
         """Send a frame, with the fields that it has in `frames.jsonl`."""
         record = {**self._preamble, **frame_record(result)}
-        self._socket.send(msgpack.packb(record, default=np.ndarray.tolist))
+        self._socket.send(msgpack.packb(record))
 
     def close(self) -> None:
         """Free the address."""

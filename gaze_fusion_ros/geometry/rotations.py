@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import cv2
 import numpy as np
 
@@ -17,6 +19,22 @@ def unit(vectors: Floats) -> Floats:
 def angle_between(a: Floats, b: Floats) -> float:
     """Return the angle of the turn from one rotation to the other."""
     return float(np.arccos(min(max((np.vdot(a, b) - 1) / 2, -1), 1)))
+
+
+def quaternion_of(rotation: Floats) -> tuple[float, float, float, float]:
+    """Return x, y, z and a w that is not negative (Shepperd, 1978)."""
+    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = rotation.tolist()
+    # Each row is the quaternion times four times one of its parts. The largest is the most exact.
+    rows = (
+        (1 + xx - yy - zz, xy + yx, xz + zx, zy - yz),
+        (xy + yx, 1 - xx + yy - zz, yz + zy, xz - zx),
+        (xz + zx, yz + zy, 1 - xx - yy + zz, yx - xy),
+        (zy - yz, xz - zx, yx - xy, 1 + xx + yy + zz),
+    )
+    diagonal = xx, yy, zz, xx + yy + zz
+    x, y, z, w = rows[diagonal.index(max(diagonal))]
+    length = math.copysign(math.hypot(x, y, z, w), w)
+    return x / length, y / length, z / length, w / length
 
 
 def partway(a: Floats, b: Floats, share: float) -> Floats:

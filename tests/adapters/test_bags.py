@@ -8,6 +8,8 @@ import pytest
 from mcap.writer import CompressionType, Writer
 
 from gaze_fusion_ros.adapters.bags.bag import Bag
+from gaze_fusion_ros.adapters.bags.codec import Decoder
+from gaze_fusion_ros.adapters.bags.storage import Topic
 from gaze_fusion_ros.errors import GazeFusionError
 from tests import bag_builder as build
 from tests.reference_data import DATA, needs_reference_data
@@ -190,12 +192,18 @@ def test_a_wal_database_is_read_whole_and_nothing_is_written(tmp_path, recorder_
     assert contents(folder) == before
 
 
-def test_missing_and_empty_parts_are_stated(tmp_path):
+@pytest.mark.parametrize(
+    "listing",
+    [
+        " {relative_file_paths: [drive_0.mcap, drive_1.mcap]}",
+        "\n  relative_file_paths:\n  - drive_0.mcap\n\n# Note\n  - drive_1.mcap\n  version: 8\n",
+        "\r\n  relative_file_paths:\r\n    - drive_0.mcap\r\n    - drive_1.mcap\r\n  version: 5",
+    ],
+)
+def test_missing_and_empty_parts_are_stated(tmp_path, listing):
     write_mcap(tmp_path / "drive_0.mcap", [0, 1])
     (tmp_path / "drive_2.mcap").touch()
-    (tmp_path / "metadata.yaml").write_text(
-        "rosbag2_bagfile_information: {relative_file_paths: [drive_0.mcap, drive_1.mcap]}"
-    )
+    (tmp_path / "metadata.yaml").write_text(f"rosbag2_bagfile_information:{listing}")
     numbers, _, (missing, empty) = read(tmp_path)
     assert numbers == [0, 1]
     assert missing.startswith("drive_1.mcap is listed in metadata.yaml but is not in the folder")
@@ -237,3 +245,10 @@ def test_what_is_no_bag_gets_one_clear_message(tmp_path, files, named, message):
         (tmp_path / name).write_bytes(content)
     with pytest.raises(GazeFusionError, match=message):
         Bag(tmp_path / named)
+
+
+def test_a_big_endian_message_is_read_like_any_other():
+    message = build.gaze(0, 10.0, 20.0)
+    decode = Decoder(Topic("/gaze", message.__msgtype__, 1, "cdr", ""))
+    data = build.STORE.serialize_cdr(message, message.__msgtype__, little_endian=False)
+    assert decode(data) == decode(build.serialized(message)) == message

@@ -145,3 +145,14 @@ def test_a_real_ros_1_camera_gives_its_lens_and_image():
         (image,) = drive
     assert image.camera.lens.matrix[0, 0] == pytest.approx(1014.3431)
     assert image.decode(4).shape == (240, 320, 3)
+
+
+@pytest.mark.parametrize("write", [build.write_bag, build.write_ros1_bag])
+def test_a_repeated_camera_model_hides_neither_a_change_nor_a_fault(tmp_path, write):
+    entries = [TF_STATIC]
+    for time_s, width in enumerate([640, 640, 320, 0, 0, 320, 640]):
+        entries.append(("/camera/camera_info", build.camera_info(time_s, width)))
+        entries.append((IMAGE, build.compressed_image(time_s)))
+    with Drive(write(tmp_path / "a.bag", entries), Settings()) as drive:
+        seen = [each.camera.lens.width if isinstance(each, CameraImage) else "!" for each in drive]
+    assert seen == [640, 640, 320, "!", 320, "!", 320, 320, 640]

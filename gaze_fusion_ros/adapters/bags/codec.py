@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,13 +9,15 @@ from typing import Any
 import zstandard
 from rosbags.interfaces.typing import Typesdict
 from rosbags.serde import SerdeError
-from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
+from rosbags.typesys import Stores, TypesysError, get_types_from_msg
 from rosbags.typesys.store import Typestore
 
 from gaze_fusion_ros.adapters.bags.storage import Topic
+from gaze_fusion_ros.adapters.bags.type_store import lazy_store
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
 
 DEFINITIONS = Path(__file__).parents[1] / "msg"
+_UNREADABLE = (SerdeError, zstandard.ZstdError)
 # The layout of vision_msgs 4, which is not part of a base install and so not known to rosbags.
 _VISION_MSGS = {
     "Point2D": "float64 x\nfloat64 y",
@@ -37,7 +37,7 @@ _VISION_MSGS = {
 @cache
 def standard_types() -> Typestore:
     """Return our types, and ROS's as in Humble, the last release whose bags embed none."""
-    store = get_typestore(Stores.ROS2_HUMBLE)
+    store = lazy_store(Stores.ROS2_HUMBLE)
     types: Typesdict = {}
     for name, text in _VISION_MSGS.items():
         types |= get_types_from_msg(text, f"vision_msgs/msg/{name}")
@@ -68,24 +68,24 @@ class Decoder:
 
     def __call__(self, data: bytes | memoryview) -> Any:
         """Return the message, whose arrays are views of `data`, or raise `BadMessageError`."""
-        with _reading(self._topic):
+        try:
             return self._deserialize(_unpacked(data), self._topic.type)
+        except _UNREADABLE as error:
+            raise _unreadable(self._topic, error) from error
 
 
 def as_cdr(topic: Topic, data: bytes | memoryview) -> bytes:
     """Return a record as ROS 2 sends it, or raise `BadMessageError`."""
-    with _reading(topic):
+    try:
         if topic.serialization == "ros1":
             return bytes(standard_types().ros1_to_cdr(_unpacked(data), topic.type))
         return bytes(_unpacked(data))
+    except _UNREADABLE as error:
+        raise _unreadable(topic, error) from error
 
 
-@contextmanager
-def _reading(topic: Topic) -> Iterator[None]:
-    try:
-        yield
-    except (SerdeError, zstandard.ZstdError) as error:
-        raise BadMessageError("unreadable message", f"{topic.name}: {error}") from error
+def _unreadable(topic: Topic, error: Exception) -> BadMessageError:
+    return BadMessageError("unreadable message", f"{topic.name}: {error}")
 
 
 def _unpacked(data: bytes | memoryview) -> memoryview:
@@ -98,7 +98,9 @@ def _unpacked(data: bytes | memoryview) -> memoryview:
 def _embedded_types(topic: Topic) -> Typestore:
     """Return the topic's types with ROS 2's lower-case field names: CameraInfo's K becomes k."""
     types = get_types_from_msg(topic.definition, topic.type)
-    store = get_typestore(Stores.EMPTY)
+    if all(standard_types().fielddefs.get(name) == types[name] for name in types):
+        return standard_types()
+    store = lazy_store(Stores.EMPTY)
     store.register(
         {
             name: (constants, [(field.lower(), kind) for field, kind in fields])

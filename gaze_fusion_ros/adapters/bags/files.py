@@ -23,6 +23,8 @@ METADATA = "metadata.yaml"
 _STORAGE_NAME = re.compile(r"[^.].*\.(mcap|db3|bag)(\.zstd)?")
 # rosbag2 numbers the parts of a split bag. ROS 1 puts each part's date before the number.
 _PART_NUMBER = re.compile(r"(\d{4}(-\d\d){5})?_\d+(?=\.\w+$)")
+# Parsing all of the metadata takes ten times as long as parsing this one entry.
+_PATHS_ENTRY = re.compile(rb"^( +)relative_file_paths:.*(\n\1[ -].*|\n\s*(#.*)?$)*", re.MULTILINE)
 
 
 def storage_files(folder: Path) -> list[Path]:
@@ -71,7 +73,10 @@ def open_storage(path: Path) -> Storage:
 def _listed(folder: Path) -> set[str]:
     """Return the file names in `metadata.yaml`: all that it is used for, as it is often wrong."""
     try:
-        metadata = YAML(typ="base", pure=True).load((folder / METADATA).read_bytes())
+        text = (folder / METADATA).read_bytes()
+        if entry := _PATHS_ENTRY.search(text):
+            text = b"rosbag2_bagfile_information:\n" + entry[0]
+        metadata = YAML(typ="base", pure=True).load(text)
         paths = metadata["rosbag2_bagfile_information"]["relative_file_paths"]
         return {Path(path).name.removesuffix(".zstd") for path in paths}
     except (OSError, YAMLError, LookupError, TypeError):

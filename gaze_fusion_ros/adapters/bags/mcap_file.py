@@ -57,17 +57,19 @@ class McapFile:
         self._schemas: dict[int, Schema] = {}
         self._channels: dict[int, Channel] = {}
         self._counts: Counter[int] = Counter()
+        self._last_read: tuple[_Span | None, list[Record]] = None, []
+        """Each look ahead begins in the same span as the replay itself."""
         self._spans = self._indexed_spans() or self._scanned_spans()
         self.start_ns = min((span.start_ns for span in self._spans), default=0)
         self.topics = [self._topic(channel) for channel in self._channels.values()]
 
     def records(self, topics: Collection[str]) -> Iterator[Record]:
         """Yield the records of these topics by the time at which they were recorded."""
-        names = {key: each.topic for key, each in self._channels.items() if each.topic in topics}
+        keys = {key for key, each in self._channels.items() if each.topic in topics}
         return in_recorded_order(
-            (span.start_ns, self._messages(span, names))
+            (span.start_ns, self._messages(span, topics))
             for span in self._spans
-            if not span.channels or not span.channels.isdisjoint(names)
+            if not span.channels or not span.channels.isdisjoint(keys)
         )
 
     def close(self) -> None:
@@ -135,7 +137,15 @@ class McapFile:
                 "message, and whatever was recorded after that is lost."
             )
 
-    def _messages(self, span: _Span, names: dict[int, str]) -> Iterator[Record]:
+    def _messages(self, span: _Span, topics: Collection[str]) -> Iterator[Record]:
+        last, records = self._last_read
+        if span is not last:
+            records = self._sorted_records(span)
+            self._last_read = span, records
+        yield from [record for record in records if record.topic in topics]
+
+    def _sorted_records(self, span: _Span) -> list[Record]:
+        names = {key: channel.topic for key, channel in self._channels.items()}
         found = []
         try:
             for opcode, body in _records(self._read(span.offset, span.length)):
@@ -145,7 +155,7 @@ class McapFile:
                         found.append(Record(recorded_ns, names[channel], body[_MESSAGE.size :]))
         except _DAMAGE as error:
             self._note_damage(span.offset, span.length, error)
-        yield from sorted(found, key=itemgetter(0))
+        return sorted(found, key=itemgetter(0))
 
     def _read(self, offset: int, length: int) -> memoryview:
         self._file.seek(offset)
