@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
 
 from gaze_fusion_ros.arrays import Floats, Ints
+from gaze_fusion_ros.compiled import compiled
 from gaze_fusion_ros.eye import saccades
 from gaze_fusion_ros.eye.saccades import Points
 from gaze_fusion_ros.results import GazeEvent
@@ -52,9 +54,10 @@ class Event:
 
 def classify(times_s: Floats, directions: Floats) -> EyeMovement:
     """Judge the newest of some open-eyed samples. Times rise, and end by 0."""
-    jitter_rad = saccades.jitter(saccades.bends(times_s, saccades.as_points(directions)))
-    points = saccades.without_spikes(times_s, directions)
-    (unsteady,) = saccades.is_unsteady(times_s, points, jitter_rad).nonzero()
+    points = saccades.as_points(directions)
+    jitter_rad = saccades.jitter(saccades.bends(times_s, points))
+    points = saccades.without_spikes(times_s, points)
+    (unsteady,) = saccades.is_unsteady(times_s, points, np.full(len(points), jitter_rad)).nonzero()
     landed = unsteady[-1] if len(unsteady) else 0
     landed_s = float(times_s[landed]) if len(unsteady) else None
     if landed_s == times_s[-1]:
@@ -62,6 +65,12 @@ def classify(times_s: Floats, directions: Floats) -> EyeMovement:
     first = landed + bool(len(unsteady))
     event, point = _follow(times_s[first:], points[first:], jitter_rad)
     return EyeMovement(event, np.array([point.real, point.imag]), landed_s)
+
+
+@cache
+def load_compiled_code() -> None:
+    """Judge a resting eye, so that the first real frame does not wait for numba."""
+    classify(np.linspace(-_WINDOW_S, 0, 9), np.zeros((9, 2)))
 
 
 def find_events(times_s: Floats, directions_rad: Floats) -> list[Event]:
@@ -82,10 +91,11 @@ def _label(times_s: Floats, directions: Floats) -> Ints:
     """Return each open-eyed sample's index in `_KINDS`."""
     oldest = times_s.searchsorted(times_s - _WINDOW_S)
     starts_frame = np.diff(times_s // _FRAME_S, prepend=-1) > 0
-    bends = saccades.bends(times_s, saccades.as_points(directions))
+    points = saccades.as_points(directions)
+    bends = saccades.bends(times_s, points)
     jitters = [saccades.jitter(bends[oldest[n] : n + 1]) for n in np.flatnonzero(starts_frame)]
     jitters_rad = np.array(jitters)[starts_frame.cumsum() - 1]
-    points = saccades.without_spikes(times_s, directions)
+    points = saccades.without_spikes(times_s, points)
     unsteady = saccades.is_unsteady(times_s, points, jitters_rad)
 
     landed = np.maximum.accumulate(np.where(unsteady, np.arange(len(times_s)) + 1, 0))
@@ -104,21 +114,34 @@ def _label(times_s: Floats, directions: Floats) -> Ints:
 def _follow(times_s: Floats, points: Points, jitter_rad: float) -> tuple[GazeEvent, complex]:
     """Fit a line to a look's samples, and return its kind and where the eye is at time 0."""
     count = len(times_s)
-    mean_s, mean = float(times_s.sum()) / count, complex(points.sum()) / count
     if count < _FEWEST_FOR_SLOPE:
-        return "fixation", mean
-    offsets_s = times_s - mean_s
-    spread = float(offsets_s @ offsets_s)
-    rate = complex(offsets_s @ points) / spread
-    residuals = points - mean - offsets_s * rate
-    is_curved = abs(residuals[-1]) > _OFF_LINE_RAD + _OFF_LINE_JITTERS * jitter_rad
-    if is_curved and count >= 2 * _FEWEST_FOR_SLOPE:
+        return "fixation", complex(points.sum()) / count
+    mean_s, mean, rate, rate_sigma = _line(times_s, points)
+    miss_rad = abs(points[-1] - mean - (times_s[-1] - mean_s) * rate)
+    if miss_rad > _OFF_LINE_RAD + _OFF_LINE_JITTERS * jitter_rad and count >= 2 * _FEWEST_FOR_SLOPE:
         return _follow(times_s[count // 2 :], points[count // 2 :], jitter_rad)
-    rate_sigma = math.sqrt(np.vdot(residuals, residuals).real / (2 * count - 4) / spread)
     least_rps = (_LEAST_PURSUIT_RAD + jitter_rad) / (times_s[-1] - times_s[0])
     if abs(rate) > max(_SLOWEST_PURSUIT_RPS, least_rps, _SLOPE_SIGMAS * rate_sigma):
         return "pursuit", mean - mean_s * rate
     return "fixation", mean
+
+
+@compiled
+def _line(times_s: Floats, points: Points) -> tuple[float, complex, complex, float]:
+    """Return the mean time and point, and the least-squares slope with its standard error."""
+    count = len(times_s)
+    mean_s, mean = 0.0, 0j
+    for n in range(count):
+        mean_s += times_s[n] / count
+        mean += points[n] / count
+    spread, moment = 0.0, 0j
+    for n in range(count):
+        spread += (times_s[n] - mean_s) ** 2
+        moment += (times_s[n] - mean_s) * points[n]
+    rate, squares = moment * (1 / spread), 0.0
+    for n in range(count):
+        squares += abs(points[n] - mean - (times_s[n] - mean_s) * rate) ** 2
+    return mean_s, mean, rate, math.sqrt(squares / (2 * count - 4) / spread)
 
 
 def _runs(times_s: Floats, kinds: Ints) -> list[Event]:

@@ -9,12 +9,12 @@ import numpy as np
 
 from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.config import GazeSettings
-from gaze_fusion_ros.eye.events import EyeMovement, classify
+from gaze_fusion_ros.eye.events import EyeMovement, classify, load_compiled_code
 from gaze_fusion_ros.eye.regions import Regions
 from gaze_fusion_ros.geometry.angles import azimuth_elevation, unit_vector
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.results import Due, Gaze, Sight
-from gaze_fusion_ros.samples import Frame, GazeRay, GazeSample
+from gaze_fusion_ros.samples import Frame, GazePoint, GazeSample
 
 # About one fixation: long enough to average the noise, short enough for a pursuit to be straight.
 _WINDOW_S = 0.4
@@ -28,6 +28,7 @@ class GazeEstimator:
     """Keeps the last few gaze samples, and tells a blink from a lost eye."""
 
     def __init__(self, settings: GazeSettings, skipped: Counter[str]) -> None:
+        load_compiled_code()
         self._settings = settings
         self._skipped = skipped
         self._frame_ns: int | None = None
@@ -47,7 +48,9 @@ class GazeEstimator:
         silence_s = -self._times_s[-1] if len(self._times_s) else math.inf
         usable = silence_s <= self._settings.lost_after_s
         state = due.state(usable=usable, was_usable=silence_s < math.inf)
-        on_road = (sigmas_rad <= _VAGUEST_RAD) & (self._regions.find(directions, sigmas_rad) < 0)
+        on_road = sigmas_rad <= _VAGUEST_RAD
+        if self._regions:
+            on_road &= self._regions.find(directions, sigmas_rad) < 0
         samples = times_s, directions, on_road
         if not (usable and self._eye_open and silence_s <= _FRESH_S):
             self._steady_since_s = 0.0
@@ -63,40 +66,36 @@ class GazeEstimator:
 
     def _describe(self, camera: Camera, movement: EyeMovement) -> Gaze:
         direction, sigma_deg = movement.direction, self._sigma_deg
-        azimuth_deg, elevation_deg = np.degrees(direction).tolist()
+        azimuth, elevation = direction.tolist()
         return Gaze(
-            _pixel(camera, direction),
+            _pixel(camera, azimuth, elevation),
             sigma_deg,
             movement.event,
-            (azimuth_deg, elevation_deg),
-            self._regions.name_at(direction, math.radians(sigma_deg)),
+            (math.degrees(azimuth), math.degrees(elevation)),
+            self._regions.name_at(direction, math.radians(sigma_deg)) if self._regions else None,
             self._slip_deg,
         )
 
     def _read(self, frame: Frame, samples: list[GazeSample]) -> tuple[Floats, Floats, Floats]:
         """Return the new samples' times, directions and sigmas, with NaN for a lost eye."""
         samples = list(filter(self._is_next, samples))
-        times_s = np.array([sample.stamp_ns - frame.stamp_ns for sample in samples]) / 1e9
+        times_s = np.array([(sample.stamp_ns - frame.stamp_ns) / 1e9 for sample in samples])
         pixels = np.array([getattr(s, "pixel", None) or (math.nan, math.nan) for s in samples])
         vectors = frame.camera.directions(pixels.reshape(-1, 2))
-        sigmas_deg = np.full(len(samples), self._settings.sigma_deg)
+        sigmas_rad = []
         for row, sample in enumerate(samples):
-            if isinstance(sample, GazeRay) and sample.direction is not None:
-                vectors[row], sigmas_deg[row] = (
-                    sample.direction,
-                    sample.sigma_deg or sigmas_deg[row],
-                )
-                self._slip_deg = sample.slip_deg
-        is_open = ~np.isnan(vectors[:, 0])
-        if samples:
-            self._eye_open = bool(is_open[-1])
-        if is_open.any():
-            self._sigma_deg = float(sigmas_deg[is_open][-1])
-        return (
-            times_s,
-            azimuth_elevation(vectors),
-            np.radians(np.where(is_open, sigmas_deg, np.nan)),
-        )
+            sigma_deg = self._settings.sigma_deg
+            if isinstance(sample, GazePoint):
+                self._eye_open = sample.pixel is not None
+            else:
+                self._eye_open = sample.direction is not None
+                if self._eye_open:
+                    vectors[row], self._slip_deg = sample.direction, sample.slip_deg
+                    sigma_deg = sample.sigma_deg or sigma_deg
+            if self._eye_open:
+                self._sigma_deg = sigma_deg
+            sigmas_rad.append(math.radians(sigma_deg) if self._eye_open else math.nan)
+        return times_s, azimuth_elevation(vectors), np.array(sigmas_rad)
 
     def _is_next(self, sample: GazeSample) -> bool:
         if self._sample_ns is not None and sample.stamp_ns <= self._sample_ns:
@@ -109,13 +108,15 @@ class GazeEstimator:
         elapsed_s = 0.0 if self._frame_ns is None else (frame_ns - self._frame_ns) / 1e9
         self._frame_ns = frame_ns
         self._steady_since_s -= elapsed_s
-        open_eyed = ~np.isnan(directions[:, 0])
-        times_s = np.concatenate([self._times_s - elapsed_s, times_s[open_eyed]])
-        directions = np.concatenate([self._directions, directions[open_eyed]])
+        if any(map(math.isnan, directions[:, 0].tolist())):
+            open_eyed = ~np.isnan(directions[:, 0])
+            times_s, directions = times_s[open_eyed], directions[open_eyed]
+        times_s = np.concatenate([self._times_s - elapsed_s, times_s])
+        directions = np.concatenate([self._directions, directions])
         first = times_s.searchsorted(times_s[-1] - _WINDOW_S) if len(times_s) else 0
         self._times_s, self._directions = times_s[first:], directions[first:]
 
 
-def _pixel(camera: Camera, direction: Floats) -> tuple[float, float] | None:
-    x, y = camera.pixels(unit_vector(*direction)[None])[0].tolist()
+def _pixel(camera: Camera, azimuth: float, elevation: float) -> tuple[float, float] | None:
+    x, y = camera.pixels(unit_vector(azimuth, elevation)[None])[0].tolist()
     return (x, y) if math.isfinite(x + y) else None

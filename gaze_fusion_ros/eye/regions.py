@@ -21,10 +21,11 @@ class Regions:
         ranges = np.sort(np.radians([angles for _, angles in regions]).reshape(-1, 2, 2))
         self._bounds = ranges.swapaxes(1, 2).reshape(-1, 4)
 
+    def __len__(self) -> int:
+        return len(self._names)
+
     def find(self, directions: Floats, sigmas_rad: Floats) -> Ints:
-        """Return the number of the region that each row looks at, or -1."""
-        if not self._names:
-            return np.full(len(directions), -1)
+        """Return the number of the region that each row looks at, or -1. There must be regions."""
         angles = angle_to_bounds(directions[:, None], self._bounds)
         return np.where(
             angles.min(axis=1) <= _MARGIN_SIGMAS * sigmas_rad, angles.argmin(axis=1), -1

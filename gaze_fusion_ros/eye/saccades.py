@@ -12,10 +12,11 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from gaze_fusion_ros.arrays import Bools, Floats, Ints
+from gaze_fusion_ros.arrays import Bools, Floats
+from gaze_fusion_ros.compiled import compiled
 
 Points: TypeAlias = NDArray[np.complex128]
-"""Azimuth is the real part and elevation the imaginary one, which halves the calls to NumPy."""
+"""Azimuth is the real part and elevation the imaginary one."""
 
 # Times lie a little off the usual sampling periods, so that rounding decides nothing.
 
@@ -57,11 +58,15 @@ _WORST_JITTER_RAD = math.radians(0.9)
 _FEWEST_BENDS = 8
 
 
+@compiled
 def bends(times_s: Floats, points: Points) -> Floats:
     """Return how far each sample lies from where the two before it pointed."""
-    earlier = _earlier(times_s, _SHORTEST_SPAN_S)
-    spans_s, velocities = _velocities(times_s, points, earlier)
-    return np.abs(velocities - velocities[earlier]) * spans_s
+    distances = np.empty(len(times_s))
+    for n in range(len(times_s)):
+        earlier, span_s, velocity = _step(times_s, points, n, _SHORTEST_SPAN_S)
+        _, _, before = _step(times_s, points, earlier, _SHORTEST_SPAN_S)
+        distances[n] = abs(velocity - before) * span_s
+    return distances
 
 
 def jitter(recent_bends: Floats) -> float:
@@ -72,14 +77,16 @@ def jitter(recent_bends: Floats) -> float:
     return min(float(np.partition(recent_bends, middle)[middle]), _WORST_JITTER_RAD)
 
 
-def without_spikes(times_s: Floats, directions: Floats) -> Points:
+@compiled
+def without_spikes(times_s: Floats, points: Points) -> Points:
     """Return the median of each sample and its neighbours, which leaves steps and slopes alone."""
-    before, here, after = directions[:-2], directions[1:-1], directions[2:]
-    medians = np.minimum(np.maximum(here, np.minimum(before, after)), np.maximum(before, after))
-    is_prompt = times_s[2:] - times_s[1:-1] <= _SPIKE_WAIT_S
-    cleaned = directions.copy()
-    np.copyto(cleaned[1:-1], medians, where=is_prompt[:, None])
-    return as_points(cleaned)
+    cleaned = np.empty(len(points), np.complex128)
+    for n in range(len(points)):
+        cleaned[n] = points[n]
+        if 0 < n < len(points) - 1 and times_s[n + 1] - times_s[n] <= _SPIKE_WAIT_S:
+            a, b, c = points[n - 1], points[n], points[n + 1]
+            cleaned[n] = complex(_median(a.real, b.real, c.real), _median(a.imag, b.imag, c.imag))
+    return cleaned
 
 
 def as_points(directions: Floats) -> Points:
@@ -87,53 +94,82 @@ def as_points(directions: Floats) -> Points:
     return np.ascontiguousarray(directions, dtype=np.float64).view(np.complex128)[:, 0]
 
 
+@compiled
 def is_reopening(times_s: Floats) -> Bools:
     """Tell which samples come just after a blink. The times are those of open-eyed samples."""
-    periods_s = times_s[1:] - times_s[:-1]
-    ends_blink = np.zeros(len(times_s), dtype=bool)
-    ends_blink[2:] = periods_s[1:] > np.maximum(_BLINK_S, _BLINK_PERIODS * periods_s[:-1])
-    return _since(times_s, ends_blink) <= _REOPENING_S
+    reopening = np.empty(len(times_s), np.bool_)
+    opened_s = -math.inf
+    for n in range(len(times_s)):
+        if n >= 2:
+            silence_s, period_s = times_s[n] - times_s[n - 1], times_s[n - 1] - times_s[n - 2]
+            if silence_s > max(_BLINK_S, _BLINK_PERIODS * period_s):
+                opened_s = times_s[n]
+        reopening[n] = times_s[n] - opened_s <= _REOPENING_S
+    return reopening
 
 
-def is_unsteady(times_s: Floats, points: Points, jitter_rad: Floats | float) -> Bools:
+@compiled
+def is_unsteady(times_s: Floats, points: Points, jitters_rad: Floats) -> Bools:
     """Tell which samples are in flight. Times rise strictly, and every sample is open-eyed."""
-    step_rad = _STEP_JITTERS * jitter_rad
-    span_s = np.minimum(np.maximum(step_rad / _RESOLVED_RPS, _SHORTEST_SPAN_S), _TREND_S)
-    earlier = _earlier(times_s, span_s)
-    spans_s, velocities = _velocities(times_s, points, earlier)
-    trend_spans_s, trends = _velocities(times_s, points, _earlier(times_s, _TREND_S))
-    speeds, trend_speeds, noise_rps = np.abs(velocities), np.abs(trends), step_rad / spans_s
+    count = len(times_s)
+    abrupt, fast = np.empty(count, np.bool_), np.empty(count, np.bool_)
+    large, moving = np.empty(count, np.bool_), is_reopening(times_s)
+    for n in range(count):
+        step_rad = _STEP_JITTERS * jitters_rad[n]
+        resolved_s = min(max(step_rad / _RESOLVED_RPS, _SHORTEST_SPAN_S), _TREND_S)
+        earlier, span_s, velocity = _step(times_s, points, n, resolved_s)
+        _, trend_span_s, trend = _step(times_s, points, n, _TREND_S)
+        _, _, trend_before = _step(times_s, points, earlier, _TREND_S)
+        speed, trend_speed, noise_rps = abs(velocity), abs(trend), step_rad / span_s
+        # The first sample has no trend.
+        swerves = earlier > 0 and abs(velocity - trend_before) > math.hypot(_ABRUPT_RPS, noise_rps)
+        races = speed > _FASTEST_SMOOTH_RPS + noise_rps
+        abrupt[n] = (swerves or races) and trend_speed > _LEAST_TREND_RPS
+        fast[n] = speed > max(_FAST_RPS, _FAST_JITTERS * jitters_rad[n] / span_s)
+        large[n] = trend_speed > _LARGE_RPS
+        moving[n] &= trend_speed > max(_GLIDE_RPS, step_rad / trend_span_s)
 
-    abrupt = np.abs(velocities - trends[earlier]) > np.hypot(_ABRUPT_RPS, noise_rps)
-    abrupt &= earlier > 0  # The first sample has no trend.
-    abrupt |= speeds > _FASTEST_SMOOTH_RPS + noise_rps
-    abrupt &= trend_speeds > _LEAST_TREND_RPS
-    flying = speeds > np.maximum(_FAST_RPS, _FAST_JITTERS * jitter_rad / spans_s)
-    flying &= (_until(times_s, abrupt) <= _RISE_S) | (_since(times_s, abrupt) <= _FALL_S)
-    gliding = trend_speeds > np.maximum(_GLIDE_RPS, step_rad / trend_spans_s)
-    moving = flying | (gliding & is_reopening(times_s))
+    since_s, until_s = _times_to_marks(times_s, abrupt)
+    for n in range(count):
+        flying = fast[n] and (until_s[n] <= _RISE_S or since_s[n] <= _FALL_S)
+        moving[n] |= flying
+        large[n] &= flying
 
-    since_s, until_s = _since(times_s, moving), _until(times_s, moving)
-    unsteady: Bools = np.minimum(since_s, until_s) <= _EDGE_S
-    unsteady |= np.maximum(since_s, until_s) <= _PAUSE_S
-    unsteady |= _since(times_s, flying & (trend_speeds > _LARGE_RPS)) <= _WOBBLE_S
+    since_s, until_s = _times_to_marks(times_s, moving)
+    since_large_s, _ = _times_to_marks(times_s, large)
+    unsteady = np.empty(count, np.bool_)
+    for n in range(count):
+        unsteady[n] = (
+            min(since_s[n], until_s[n]) <= _EDGE_S
+            or max(since_s[n], until_s[n]) <= _PAUSE_S
+            or since_large_s[n] <= _WOBBLE_S
+        )
     return unsteady
 
 
-def _earlier(times_s: Floats, span_s: Floats | float) -> Ints:
-    """Return for each sample the latest that is a span older, or else the first."""
-    return np.maximum(times_s.searchsorted(times_s - span_s, side="right") - 1, 0)
+@compiled
+def _median(a: float, b: float, c: float) -> float:
+    return min(max(b, min(a, c)), max(a, c))
 
 
-def _velocities(times_s: Floats, points: Points, earlier: Ints) -> tuple[Floats, Points]:
-    spans_s = np.maximum(times_s - times_s[earlier], _SHORTEST_SPAN_S)
-    return spans_s, (points - points[earlier]) / spans_s
+@compiled
+def _step(times_s: Floats, points: Points, n: int, least_s: float) -> tuple[int, float, complex]:
+    """Return the latest sample that is so much older (or the first), its age and the velocity."""
+    earlier = n
+    while earlier > 0 and times_s[earlier] > times_s[n] - least_s:
+        earlier -= 1
+    span_s = max(times_s[n] - times_s[earlier], _SHORTEST_SPAN_S)
+    return earlier, span_s, (points[n] - points[earlier]) * (1 / span_s)
 
 
-def _since(times_s: Floats, marks: Bools) -> Floats:
-    """Return the time since the last marked sample, which is infinite before the first."""
-    return times_s - np.maximum.accumulate(np.where(marks, times_s, -np.inf))
-
-
-def _until(times_s: Floats, marks: Bools) -> Floats:
-    return _since(-times_s[::-1], marks[::-1])[::-1]
+@compiled
+def _times_to_marks(times_s: Floats, marks: Bools) -> tuple[Floats, Floats]:
+    """Return the time since the last marked sample and until the next. It may be infinite."""
+    since_s, until_s = np.empty(len(times_s)), np.empty(len(times_s))
+    last_s, next_s = -math.inf, math.inf
+    for n in range(len(times_s)):
+        back = len(times_s) - 1 - n
+        last_s = times_s[n] if marks[n] else last_s
+        next_s = times_s[back] if marks[back] else next_s
+        since_s[n], until_s[back] = times_s[n] - last_s, next_s - times_s[back]
+    return since_s, until_s

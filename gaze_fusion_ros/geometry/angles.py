@@ -18,6 +18,12 @@ def turn(angle: float) -> Floats:
     return np.array([[cos, -sin], [sin, cos]])
 
 
+def turned(x: float, y: float, angle: float) -> tuple[float, float]:
+    """Return one vector turned counter-clockwise, in a fraction of the time that `turn` takes."""
+    cos, sin = math.cos(angle), math.sin(angle)
+    return cos * x - sin * y, sin * x + cos * y
+
+
 def yaw_of(rotation: Floats) -> float:
     """Return the azimuth of a rotation's x axis."""
     return math.atan2(rotation[1, 0], rotation[0, 0])
@@ -25,9 +31,9 @@ def yaw_of(rotation: Floats) -> float:
 
 def with_yaw(rotation: Floats, yaw: float) -> Floats:
     """Return the rotation with the same roll and pitch, and this yaw."""
-    turned = rotation.copy()
-    turned[:2] = turn(yaw - yaw_of(rotation)) @ rotation[:2]
-    return turned
+    result = rotation.copy()
+    result[:2] = turn(yaw - yaw_of(rotation)) @ rotation[:2]
+    return result
 
 
 def azimuth_elevation(vectors: Floats) -> Floats:

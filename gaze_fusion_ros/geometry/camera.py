@@ -8,7 +8,7 @@ the view inside the image. So the radial part is tabulated up to the fold, and i
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Literal
 
 import numpy as np
@@ -23,7 +23,7 @@ _TABLE_ANGLES = np.radians(np.linspace(0, 89, 4096))
 _TANGENTIAL_PASSES = 4
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Lens:
     """A camera's intrinsic model, with the names and order of `sensor_msgs/CameraInfo`."""
 
@@ -38,19 +38,29 @@ class Lens:
 
         A pixel beyond the reach of the lens model gets the outermost direction on its side.
         """
-        plane = (pixels - self.matrix[:2, 2]) / self.matrix.diagonal()[:2]
-        distortion = self._distortion()
-        rays = np.ones((len(pixels), 3))
-        rays[:, :2] = distortion.remove(plane) if distortion else plane
+        plane = (pixels - self._centre_px) / self._focal_px
+        rays = np.empty((len(pixels), 3))
+        rays[:, :2] = self._distortion.remove(plane) if self._distortion else plane
+        rays[:, 2] = 1
         return rays
 
     def pixels(self, points: Floats) -> Floats:
         """Return the pixel of each row of points, or NaN for one that the lens cannot see."""
-        plane: Floats = points[:, :2] / np.where(points[:, 2:] > 0, points[:, 2:], np.nan)
-        if distortion := self._distortion():
-            plane = distortion.apply(plane)
-        return plane * self.matrix.diagonal()[:2] + self.matrix[:2, 2]
+        depths = points[:, 2:]
+        plane: Floats = points[:, :2] / np.where(depths > 0, depths, np.nan)
+        if self._distortion:
+            plane = self._distortion.apply(plane)
+        return plane * self._focal_px + self._centre_px
 
+    @cached_property
+    def _focal_px(self) -> Floats:
+        return self.matrix.diagonal()[:2].copy()
+
+    @cached_property
+    def _centre_px(self) -> Floats:
+        return self.matrix[:2, 2].copy()
+
+    @cached_property
     def _distortion(self) -> _Distortion | None:
         return _tabulate(self.model, tuple(self.distortion.tolist()))
 

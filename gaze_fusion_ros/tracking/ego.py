@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gaze_fusion_ros.arrays import Floats
-from gaze_fusion_ros.geometry.angles import turn, with_yaw, wrap, yaw_of
+from gaze_fusion_ros.geometry.angles import turned, with_yaw, wrap, yaw_of
 from gaze_fusion_ros.geometry.rigid import Rigid
 from gaze_fusion_ros.results import Due, EgoState, InputState
 from gaze_fusion_ros.samples import EgoSample, GnssFix, ImuReading, Odometry, Twist
@@ -82,11 +82,11 @@ class EgoMotion:
         """When each quantity was last measured."""
         self._odometry: Odometry | None = None
         self._attitude: Floats = np.eye(3)
-        self._up: Floats | None = None
+        self._up: list[float] | None = None
         """The horizontal part of the world's up in the vehicle's axes, at the last frame."""
         self._frame_ns: int | None = None
         self._smooth: Floats = np.zeros(3)
-        self._published: Floats | None = None
+        self._published: tuple[float, float, float] | None = None
         self._last: EgoState | None = None
 
     def update(self, stamp_ns: int, due: Due[EgoSample]) -> EgoStep:
@@ -119,11 +119,12 @@ class EgoMotion:
     def _tilt(self, stamp_ns: int, turn_rad: float) -> Floats:
         """Return the change of attitude since the last frame, and none while it is not measured."""
         before = self._up
-        self._up = self._attitude[2, :2] if self._is_known("attitude", stamp_ns) else None
+        self._up = self._attitude[2, :2].tolist() if self._is_known("attitude", stamp_ns) else None
         if before is None or self._up is None:
             return np.zeros(2)
-        tilt_rad: Floats = before @ turn(turn_rad) - self._up
-        return tilt_rad if abs(tilt_rad).max() < _STEEPEST_TILT_RAD else np.zeros(2)
+        ahead, left = turned(before[0], before[1], -turn_rad)
+        tilt_rad = ahead - self._up[0], left - self._up[1]
+        return np.array(tilt_rad) if max(map(abs, tilt_rad)) < _STEEPEST_TILT_RAD else np.zeros(2)
 
     def _is_known(self, quantity: str, stamp_ns: int) -> bool:
         return quantity in self._known_ns and stamp_ns - self._known_ns[quantity] <= _STALE_NS
@@ -199,7 +200,7 @@ class EgoMotion:
             self._known_ns["attitude"] = stamp_ns
         if twist and self._is_along_vehicle(twist):
             agrees = moved and abs(moved.angular_rps[2] - twist.angular_rps[2]) < _JUMP_RPS
-            turning = moved if moved and agrees and moved.linear_mps.any() else twist
+            turning = moved if moved and agrees and any(moved.linear_mps.tolist()) else twist
             self._take_rates(stamp_ns, twist.linear_mps, turning.angular_rps[2])
         elif moved and self._has_jumped(moved):
             self._skipped["odometry jump"] += 1
@@ -235,25 +236,27 @@ class EgoMotion:
     ) -> tuple[Floats, float]:
         """Return the shift and turn since the last frame, as far as they are known."""
         if usable and self._last:
-            change = mean[SMOOTH] - self._smooth
-            return change[:2] @ turn(self._smooth[2]), float(change[2])
+            x, y, turn_rad = (mean[SMOOTH] - self._smooth).tolist()
+            return np.array(turned(x, y, -self._smooth[2])), turn_rad
         turn_rad = mean[YAW_RATE] * dt_s if usable or self._is_known("turn", stamp_ns) else 0.0
         return mean[VELOCITY] * (dt_s if usable else 0.0), float(turn_rad)
 
     def _describe(self, mean: Floats, shift_m: Floats, turn_rad: float, dt_s: float) -> EgoState:
-        pose = mean[MAP].copy()
+        east, north, yaw = x, y, heading = mean[MAP].tolist()
         if self._published is not None:
-            pose = self._published + np.append(turn(self._published[2]) @ shift_m, turn_rad)
-            error = mean[MAP] - pose
-            error[2] = wrap(error[2])
-            pose -= error * math.expm1(-dt_s / _GLIDE_S)
-        self._published = pose
-        world_from_base = Rigid(with_yaw(self._attitude, pose[2]), np.append(pose[:2], 0.0))
+            x, y, heading = self._published
+            step_x, step_y = turned(float(shift_m[0]), float(shift_m[1]), heading)
+            x, y, heading = x + step_x, y + step_y, heading + turn_rad
+            share = -math.expm1(-dt_s / _GLIDE_S)
+            x, y = x + share * (east - x), y + share * (north - y)
+            heading += share * wrap(yaw - heading)
+        self._published = x, y, heading
+        world_from_base = Rigid(with_yaw(self._attitude, heading), np.array([x, y, 0.0]))
         yaw_rate_rps, acceleration_mps2 = float(mean[YAW_RATE]), float(mean[ACCELERATION])
-        covariance = self._filter.state.covariance[np.ix_(_PUBLISHED, _PUBLISHED)]
         # While it glides, the published pose is off the estimate by a known amount.
-        behind = np.append(pose[:2] - mean[MAP][:2], wrap(pose[2] - mean[MAP][2]))
-        covariance[:3, :3] += np.outer(behind, behind)
+        behind = np.array([x - east, y - north, wrap(heading - yaw), 0, 0, 0])
+        covariance = self._filter.state.covariance.take(_PUBLISHED, 0).take(_PUBLISHED, 1)
+        covariance += behind[:, None] * behind
         return EgoState(
             world_from_base, mean[VELOCITY], yaw_rate_rps, acceleration_mps2, covariance
         )
@@ -264,12 +267,11 @@ def _twist_between(earlier: Odometry, later: Odometry) -> Twist | None:
     elapsed_ns = later.stamp_ns - earlier.stamp_ns
     if not 0 < elapsed_ns <= _STALE_NS:
         return None
-    step = earlier.odom_from_base.inverse() @ later.odom_from_base
-    yaw = yaw_of(step.rotation)
-    linear = np.append(step.translation[:2] @ turn(yaw / 2), 0.0)
-    return Twist(
-        later.stamp_ns, linear * 1e9 / elapsed_ns, np.array([0, 0, yaw * 1e9 / elapsed_ns])
-    )
+    before, after, elapsed_s = earlier.odom_from_base, later.odom_from_base, elapsed_ns / 1e9
+    yaw = yaw_of(before.rotation.T @ after.rotation)
+    x, y, _ = ((after.translation - before.translation) @ before.rotation).tolist()
+    forward, left = turned(x / elapsed_s, y / elapsed_s, -yaw / 2)
+    return Twist(later.stamp_ns, np.array([forward, left, 0]), np.array([0, 0, yaw / elapsed_s]))
 
 
 def _velocity_offset(before: EgoState | None, now: EgoState | None) -> Floats | None:

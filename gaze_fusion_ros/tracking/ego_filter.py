@@ -8,10 +8,12 @@ measurement can correct only the travel since then. Tracks ride on the smooth po
 from __future__ import annotations
 
 import math
+from functools import cache
 
 import numpy as np
 
 from gaze_fusion_ros.arrays import Floats
+from gaze_fusion_ros.compiled import compiled
 from gaze_fusion_ros.geometry.angles import turn, wrap
 from gaze_fusion_ros.tracking import kalman
 
@@ -33,6 +35,7 @@ class EgoFilter:
     """The state, and one method for each kind of evidence."""
 
     def __init__(self) -> None:
+        _load_compiled_code()
         self.state = kalman.Gaussians(np.zeros(10), _UNKNOWN.copy())
 
     def predict(self, dt_s: float) -> None:
@@ -42,13 +45,8 @@ class EgoFilter:
         self.state = kalman.Gaussians(mean, covariance)
 
     def measure(self, index: int, value: float, sigma: float) -> None:
-        """Take a direct measurement of one state. A 400 Hz IMU makes this short form worth it."""
-        column = self.state.covariance[index]
-        spread = column[index] + sigma**2
-        mean = self.state.mean + column * ((value - self.state.mean[index]) / spread)
-        self.state = kalman.Gaussians(
-            mean, self.state.covariance - column[:, None] * column / spread
-        )
+        """Take a direct measurement of one state."""
+        _measure(self.state.mean, self.state.covariance, index, float(value), float(sigma))
 
     def measure_yaw(self, yaw: float, sigma: float) -> None:
         """Take a compass heading. A jump goes to the map pose alone."""
@@ -86,23 +84,51 @@ class EgoFilter:
         self.state.covariance[SMOOTH] = self.state.covariance[:, SMOOTH] = 0
 
 
+@compiled
 def advance(state: Floats, dt_s: float) -> tuple[Floats, Floats]:
     """Return the state after driving along an arc, and its Jacobian."""
-    *_, forward, left, yaw_rate, acceleration = state.tolist()
-    jacobian = _IDENTITY.copy()
+    moved, jacobian = np.empty(len(state)), np.empty((len(state), len(state)))
+    for row in range(len(state)):
+        moved[row] = state[row]
+        for column in range(len(state)):
+            jacobian[row, column] = row == column
+    moved[FORWARD] += state[ACCELERATION] * dt_s
     jacobian[FORWARD, ACCELERATION] = dt_s
-    jacobian[LEFT, LEFT] = math.exp(-dt_s / _SLIDE_S)
-    jacobian[ACCELERATION, ACCELERATION] = math.exp(-dt_s / _ACCELERATION_S)
-    jacobian[YAW, YAW_RATE] = jacobian[HEADING, YAW_RATE] = dt_s
-    moved = jacobian @ state
-    ahead, aside = (forward + acceleration * dt_s / 2) * dt_s, left * dt_s
+    for index, lasts_s in ((LEFT, _SLIDE_S), (ACCELERATION, _ACCELERATION_S)):
+        jacobian[index, index] = math.exp(-dt_s / lasts_s)
+        moved[index] *= jacobian[index, index]
+    ahead, aside = (state[FORWARD] + state[ACCELERATION] * dt_s / 2) * dt_s, state[LEFT] * dt_s
     for x, y, yaw in ((EAST, NORTH, YAW), (X, Y, HEADING)):
-        chord = state[yaw] + yaw_rate * dt_s / 2
+        moved[yaw] += state[YAW_RATE] * dt_s
+        jacobian[yaw, YAW_RATE] = dt_s
+        chord = state[yaw] + state[YAW_RATE] * dt_s / 2
         cos, sin = math.cos(chord), math.sin(chord)
         dx, dy = cos * ahead - sin * aside, sin * ahead + cos * aside
-        moved[x] += dx
-        moved[y] += dy
-        jacobian[x, yaw], jacobian[y, yaw] = -dy, dx
-        jacobian[x, FORWARD:] = cos * dt_s, -sin * dt_s, -dy * dt_s / 2, cos * dt_s**2 / 2
-        jacobian[y, FORWARD:] = sin * dt_s, cos * dt_s, dx * dt_s / 2, sin * dt_s**2 / 2
+        for axis, step, swing, along, across in ((x, dx, -dy, cos, -sin), (y, dy, dx, sin, cos)):
+            moved[axis] += step
+            jacobian[axis, yaw] = swing
+            jacobian[axis, YAW_RATE] = swing * dt_s / 2
+            jacobian[axis, FORWARD] = along * dt_s
+            jacobian[axis, ACCELERATION] = along * dt_s * dt_s / 2
+            jacobian[axis, LEFT] = across * dt_s
     return moved, jacobian
+
+
+@compiled
+def _measure(mean: Floats, covariance: Floats, index: int, value: float, sigma: float) -> None:
+    """The Kalman update for one state, in place. A 400 Hz IMU makes this short form worth it."""
+    spread, innovation = covariance[index, index] + sigma * sigma, value - mean[index]
+    shared = np.empty(len(mean))
+    for row in range(len(mean)):
+        shared[row] = covariance[index, row]
+    for row in range(len(mean)):
+        mean[row] += shared[row] * innovation / spread
+        for column in range(len(mean)):
+            covariance[row, column] -= shared[row] * shared[column] / spread
+
+
+@cache
+def _load_compiled_code() -> None:
+    """Run both loops once, so that the first real frame does not wait for numba."""
+    mean, _ = advance(np.zeros(10), 0.0)
+    _measure(mean, _UNKNOWN.copy(), FORWARD, 0.0, 1.0)
