@@ -23,6 +23,9 @@ GazeEvent: TypeAlias = Literal["fixation", "pursuit", "saccade", "lost"]
 Phase: TypeAlias = Literal["scanning", "examining", "re-evaluating"]
 Level: TypeAlias = Literal["advisory", "alert"]
 
+_LABELS = {label.value: label for label in Label}
+"""Several times as fast as calling `Label`."""
+
 
 @dataclass(frozen=True, slots=True)
 class Status:
@@ -192,7 +195,7 @@ class Tracks:
             map(
                 RoadUser,
                 self.ids.tolist(),
-                map(Label, self.labels.tolist()),
+                [_LABELS[label] for label in self.labels.tolist()],
                 self.scores.tolist(),
                 self.seen.tolist(),
                 [None if out else box for out, box in zip(outside, self.boxes, strict=True)],

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 from typing import TypeAlias
 
 from gaze_fusion_ros.arrays import Bools, Floats, Image, Ints
@@ -27,7 +28,7 @@ class Label(IntEnum):
     BUS = 5
     TRAFFIC_LIGHT = 6
 
-    @property
+    @cached_property
     def text(self) -> str:
         """The name in the outputs."""
         return self.name.lower()

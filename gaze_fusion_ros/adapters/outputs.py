@@ -76,7 +76,7 @@ class OutputConverter:
         message = self._parts[f"{PACKAGE}/RoadUser"]
         return message(
             id=int(user.id),
-            label=_constant(message, "LABEL", user.label.name),
+            label=_constant(message, "LABEL", user.label.text),
             score=float(user.score),
             seen=bool(user.seen),
             has_box=user.box is not None,

@@ -4,8 +4,7 @@ import math
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,12 +28,9 @@ class Stopwatch:
         self._bins: dict[str, Counter[int]] = defaultdict(Counter)
         self._lock = threading.Lock()
 
-    @contextmanager
-    def timing(self, stage: str) -> Iterator[None]:
-        """Time the block as one run of this stage."""
-        started_ns = time.perf_counter_ns()
-        yield
-        self.add(stage, time.perf_counter_ns() - started_ns)
+    def timing(self, stage: str) -> AbstractContextManager[None]:
+        """Time the block as one run of this stage, unless it raises."""
+        return _Lap(self, stage)
 
     def add(self, stage: str, duration_ns: int) -> None:
         """Count one run of this stage."""
@@ -45,6 +41,18 @@ class Stopwatch:
         """Return each stage's percentiles, in the order in which the stages first ran."""
         with self._lock:
             return {stage: _latency(bins) for stage, bins in self._bins.items()}
+
+
+class _Lap:
+    def __init__(self, stopwatch: Stopwatch, stage: str) -> None:
+        self._stopwatch, self._stage = stopwatch, stage
+
+    def __enter__(self) -> None:
+        self._started_ns = time.perf_counter_ns()
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        if error_type is None:
+            self._stopwatch.add(self._stage, time.perf_counter_ns() - self._started_ns)
 
 
 def _latency(bins: Counter[int]) -> Latency:

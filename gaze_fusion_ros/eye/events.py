@@ -117,10 +117,11 @@ def _follow(times_s: Floats, points: Points, jitter_rad: float) -> tuple[GazeEve
     if count < _FEWEST_FOR_SLOPE:
         return "fixation", complex(points.sum()) / count
     mean_s, mean, rate, rate_sigma = _line(times_s, points)
-    miss_rad = abs(points[-1] - mean - (times_s[-1] - mean_s) * rate)
+    first_s, last_s = float(times_s[0]), float(times_s[-1])
+    miss_rad = abs(complex(points[-1]) - mean - (last_s - mean_s) * rate)
     if miss_rad > _OFF_LINE_RAD + _OFF_LINE_JITTERS * jitter_rad and count >= 2 * _FEWEST_FOR_SLOPE:
         return _follow(times_s[count // 2 :], points[count // 2 :], jitter_rad)
-    least_rps = (_LEAST_PURSUIT_RAD + jitter_rad) / (times_s[-1] - times_s[0])
+    least_rps = (_LEAST_PURSUIT_RAD + jitter_rad) / (last_s - first_s)
     if abs(rate) > max(_SLOWEST_PURSUIT_RPS, least_rps, _SLOPE_SIGMAS * rate_sigma):
         return "pursuit", mean - mean_s * rate
     return "fixation", mean

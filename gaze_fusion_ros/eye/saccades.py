@@ -73,8 +73,9 @@ def jitter(recent_bends: Floats) -> float:
     """Return the tracker's noise as the median bend, which neither pursuit nor saccades raise."""
     if len(recent_bends) < _FEWEST_BENDS:
         return _WORST_JITTER_RAD
-    middle = len(recent_bends) // 2
-    return min(float(np.partition(recent_bends, middle)[middle]), _WORST_JITTER_RAD)
+    ordered, middle = recent_bends.copy(), len(recent_bends) // 2
+    ordered.partition(middle)
+    return min(float(ordered[middle]), _WORST_JITTER_RAD)
 
 
 @compiled

@@ -218,9 +218,9 @@ class EgoMotion:
         if not self._gnss.is_usable(fix):
             self._skipped["imprecise fix"] += 1
             return
-        check = self._cross_check
+        check, place = self._cross_check, self._gnss.place(fix)
         trusted = check.trusts_speed + check.trusts_yaw
-        check.take(self._gnss.place(fix))
+        check.take(place)
         self._misled |= check.trusts_speed + check.trusts_yaw < trusted
         has_compass = self._is_known("compass", fix.stamp_ns)
         has_speed = self._is_known("speedometer", fix.stamp_ns)
@@ -228,7 +228,7 @@ class EgoMotion:
             # A vehicle cannot turn on the spot: its tightest circle has a radius of about 5 m.
             tightest_rps = abs(self._filter.state.mean[FORWARD]) / 5
             self._filter.measure(YAW_RATE, 0.0, tightest_rps + _YAW_RATE_SIGMA_RPS)
-        if self._gnss.take(fix, lag_s, has_compass=has_compass, has_speed=has_speed):
+        if self._gnss.take(fix, place, lag_s, has_compass=has_compass, has_speed=has_speed):
             self._known_ns["speed"] = fix.stamp_ns
 
     def _travel(

@@ -48,7 +48,8 @@ class GnssAiding:
     @staticmethod
     def is_usable(fix: GnssFix) -> bool:
         """Return whether the fix is precise enough to be worth taking."""
-        return fix.covariance is None or bool(np.abs(fix.covariance).max() <= _WORST_SIGMA_M**2)
+        entries = [] if fix.covariance is None else fix.covariance.ravel().tolist()
+        return all(abs(entry) <= _WORST_SIGMA_M**2 for entry in entries)
 
     def place(self, fix: GnssFix) -> Place:
         """Return where the fix lies, from the first one."""
@@ -58,12 +59,11 @@ class GnssAiding:
         )
         return Place(fix.stamp_ns, np.array([east, north]), math.sqrt(_noise(fix).trace() / 2))
 
-    def take(self, fix: GnssFix, lag_s: float, *, has_compass: bool, has_speed: bool) -> bool:
+    def take(self, fix: GnssFix, place: Place, lag_s: float, *, has_compass: bool, has_speed: bool) -> bool:
         """Take a fix from `lag_s` before the filter's time. Return whether speed is now known."""
-        noise, place = _noise(fix), self.place(fix)
         lever_m = fix.antenna_m[:2] - (self._ego.state.mean[FORWARD] * lag_s, 0)
         if self._agreed_ns is not None:
-            if self._ego.measure_antenna(place.position_m, noise, lever_m):
+            if self._ego.measure_antenna(place.position_m, _noise(fix), lever_m):
                 self._agreed_ns = fix.stamp_ns
                 return True
             if fix.stamp_ns - self._agreed_ns < _DISPUTE_S * 1e9:
@@ -110,9 +110,10 @@ class GnssAiding:
 
 def _noise(fix: GnssFix) -> Floats:
     """Return the fix's covariance, made positive definite."""
-    if fix.covariance is None or fix.covariance.diagonal().min() <= 0:
+    east, shared, _, north = [0.0] * 4 if fix.covariance is None else fix.covariance.ravel().tolist()
+    if min(east, north) <= 0:
         return np.eye(2) * _UNSTATED_SIGMA_M**2
-    east, north = np.maximum(fix.covariance.diagonal(), _BEST_SIGMA_M**2)
+    east, north = max(east, _BEST_SIGMA_M**2), max(north, _BEST_SIGMA_M**2)
     limit = 0.99 * math.sqrt(east * north)
-    shared = min(max(fix.covariance[0, 1], -limit), limit)
+    shared = min(max(shared, -limit), limit)
     return np.array([[east, shared], [shared, north]])

@@ -17,7 +17,7 @@ from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.config import VehicleSettings
 from gaze_fusion_ros.geometry.angles import wrap, yaw_of
 from gaze_fusion_ros.geometry.camera import Camera
-from gaze_fusion_ros.results import FrameResult
+from gaze_fusion_ros.results import FrameResult, RoadUser
 from gaze_fusion_ros.samples import Detections, Label
 from gaze_fusion_ros.tracking.state import KINDS
 from gaze_fusion_ros.tracking.view import View
@@ -26,6 +26,8 @@ _LOOK_EVERY_NS, _FIT_EVERY_NS = 290_000_000, 10_000_000_000
 # Each car is one piece of evidence, as its size and its ground stay the same while it is seen.
 _LEAST_CARS, _KEPT_CARS, _LOOKS_A_CAR = 12, 200, 20
 _LEAST_SCORE = 0.6
+# Measuring this many boxes takes hardly longer than measuring one.
+_BATCH = 64
 # Boxes from about 8 to 50 m, as a share of the focal length. They must differ in size.
 _HEIGHTS, _LEAST_SPREAD = (0.03, 0.2), 0.015
 # Straight ahead shows in a box that has grown this much, while the vehicle has hardly turned.
@@ -81,6 +83,8 @@ class MountingCheck:
         self._camera: Camera | None = None
         self._cars: dict[int, deque[tuple[float, ...]]] = {}
         """By id, the last looks at each: its four edges, then the vehicle's yaw or NaN."""
+        self._waiting: list[tuple[RoadUser, float]] = []
+        """Cars whose boxes are not yet measured, each with that yaw."""
         self._looked_ns = self._fitted_ns = 0
 
     def observe(self, camera: Camera, result: FrameResult) -> None:
@@ -88,29 +92,30 @@ class MountingCheck:
         if abs(result.stamp_ns - self._looked_ns) < _LOOK_EVERY_NS:
             return
         self._looked_ns = result.stamp_ns
-        if self._camera and not np.array_equal(
-            self._camera.base_from_camera.rotation, camera.base_from_camera.rotation
-        ):
-            self._cars, self.latest = {}, None
-        self._camera = camera
+        if camera is not self._camera:
+            self._measure()
+            if self._camera and not np.array_equal(
+                self._camera.base_from_camera.rotation, camera.base_from_camera.rotation
+            ):
+                self._cars, self.latest = {}, None
+            self._camera = camera
         yaw = yaw_of(result.ego.world_from_base.rotation) if result.ego else math.nan
-        cars = [o for o in result.objects if o.label == Label.CAR and o.seen and o.box is not None]
-        boxes = np.array([car.box for car in cars]).reshape(-1, 4)
-        scores, ids = np.array([car.score for car in cars]), np.array([car.id for car in cars], int)
-        # The ids travel in the place of the labels, since a box may be left out on the way.
-        seen = View.of(camera, self._vehicle).sight(Detections(boxes, scores, ids))
-        heights = seen.edges[:, 3] - seen.edges[:, 1]
-        usable = ~seen.cut.any(axis=1) & (seen.scores >= _LEAST_SCORE)
-        seen = seen[usable & (heights > _HEIGHTS[0]) & (heights < _HEIGHTS[1])]
-        for car_id, edges in zip(seen.labels.tolist(), seen.edges.tolist(), strict=True):
-            self._cars.setdefault(car_id, deque(maxlen=_LOOKS_A_CAR)).append((*edges, yaw))
-        while len(self._cars) > _KEPT_CARS:
-            del self._cars[next(iter(self._cars))]
+        self._waiting += [
+            (user, yaw)
+            for user in result.objects
+            if user.seen
+            and user.score >= _LEAST_SCORE
+            and user.box is not None
+            and user.label == Label.CAR
+        ]
+        if len(self._waiting) >= _BATCH:
+            self._measure()
         if abs(result.stamp_ns - self._fitted_ns) >= _FIT_EVERY_NS:
             self._fitted_ns, self.latest = result.stamp_ns, self.estimate()
 
     def estimate(self) -> MountingEstimate | None:
         """Return the estimate from all that has been seen, or None if that is too little."""
+        self._measure()
         cars = [np.array(looks) for looks in self._cars.values() if len(looks) > 1]
         if self._camera is None or len(cars) < _LEAST_CARS or not (line := _ground_line(cars)):
             return None
@@ -131,6 +136,22 @@ class MountingCheck:
             Estimate(float(self._camera.base_from_camera.translation[2]), ratio * car_m, sigma_m),
             ahead and _angle(yaw_deg, math.degrees(math.atan(ahead[0])), ahead[1], _YAW_FLOOR_DEG),
         )
+
+    def _measure(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        if not waiting or self._camera is None:
+            return
+        boxes, rows = np.array([car.box for car, _ in waiting]), np.arange(len(waiting))
+        # The rows travel in the place of the labels, since a box may be left out on the way.
+        detections = Detections(boxes, np.ones(len(rows)), rows)
+        seen = View.of(self._camera, self._vehicle).sight(detections)
+        heights = seen.edges[:, 3] - seen.edges[:, 1]
+        seen = seen[~seen.cut.any(axis=1) & (heights > _HEIGHTS[0]) & (heights < _HEIGHTS[1])]
+        for row, edges in zip(seen.labels.tolist(), seen.edges.tolist(), strict=True):
+            car, yaw = waiting[row]
+            self._cars.setdefault(car.id, deque(maxlen=_LOOKS_A_CAR)).append((*edges, yaw))
+        while len(self._cars) > _KEPT_CARS:
+            del self._cars[next(iter(self._cars))]
 
 
 def _angle(given_deg: float, found_deg: float, sigma_rad: float, floor_deg: float) -> Estimate:
