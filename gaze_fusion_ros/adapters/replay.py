@@ -67,15 +67,13 @@ def replay(
                 ExitStack() as files,
             ):
                 writers = [files.enter_context(each.open(scratch / each.name)) for each in outputs]
-                # Code that runs many times in a row stays in the processor's cache.
-                for batch in _batches(run.frames(drive)):
-                    for frame, result in batch:
-                        with run.stopwatch.timing("output"):
-                            lines.write(frame_line(result))
-                            topics.write(result)
-                            for write in writers:
-                                write(frame, result)
-                    progress(run.tally.frames, drive.frames)
+                for done, (frame, result) in enumerate(_in_batches(run.frames(drive)), 1):
+                    with run.stopwatch.timing("output"):
+                        lines.write(frame_line(result))
+                        topics.write(result)
+                        for write in writers:
+                            write(frame, result)
+                    progress(done, drive.frames)
             summary = _summarise(bag, drive, run, time.perf_counter() - started_s)
             if not summary.frames:
                 causes = [f"{c}: {d}" for c, d in summary.skipped_examples.items()] + summary.losses
@@ -86,18 +84,15 @@ def replay(
     return summary
 
 
-def _batches(
-    frames: Iterable[tuple[Frame, FrameResult]],
-) -> Iterator[list[tuple[Frame, FrameResult]]]:
-    """Group the frames, but keep no image waiting."""
+def _in_batches(frames: Iterable[tuple[Frame, FrameResult]]) -> Iterator[tuple[Frame, FrameResult]]:
+    """Let the core run ahead of the outputs, which keeps both in the processor's cache."""
     batch = []
     for frame, result in frames:
         batch.append((frame, result))
         if len(batch) == _BATCH_FRAMES or frame.image is not None or frame.scene:
-            yield batch
+            yield from batch
             batch = []
-    if batch:
-        yield batch
+    yield from batch
 
 
 def _summarise(bag: Path, drive: Drive, run: Run, processing_s: float) -> Summary:

@@ -59,7 +59,9 @@ class GnssAiding:
         )
         return Place(fix.stamp_ns, np.array([east, north]), math.sqrt(_noise(fix).trace() / 2))
 
-    def take(self, fix: GnssFix, place: Place, lag_s: float, *, has_compass: bool, has_speed: bool) -> bool:
+    def take(
+        self, fix: GnssFix, place: Place, lag_s: float, *, has_compass: bool, has_speed: bool
+    ) -> bool:
         """Take a fix from `lag_s` before the filter's time. Return whether speed is now known."""
         lever_m = fix.antenna_m[:2] - (self._ego.state.mean[FORWARD] * lag_s, 0)
         if self._agreed_ns is not None:
@@ -110,7 +112,9 @@ class GnssAiding:
 
 def _noise(fix: GnssFix) -> Floats:
     """Return the fix's covariance, made positive definite."""
-    east, shared, _, north = [0.0] * 4 if fix.covariance is None else fix.covariance.ravel().tolist()
+    east, shared, _, north = (
+        [0.0] * 4 if fix.covariance is None else fix.covariance.ravel().tolist()
+    )
     if min(east, north) <= 0:
         return np.eye(2) * _UNSTATED_SIGMA_M**2
     east, north = max(east, _BEST_SIGMA_M**2), max(north, _BEST_SIGMA_M**2)
