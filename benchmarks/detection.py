@@ -4,6 +4,8 @@ import csv
 import math
 import time
 from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -14,16 +16,20 @@ import numpy as np
 from benchmarks.reference import DRIVES, GAZE_FUSION, STOCK, run, score
 from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.adapters.image_files import read_image
+from gaze_fusion_ros.arrays import Floats, Image
 from gaze_fusion_ros.config import DetectorSettings, Settings
 from gaze_fusion_ros.detection.detector import Detector
+from gaze_fusion_ros.detection.plan import corners
 from gaze_fusion_ros.geometry.boxes import iou
-from gaze_fusion_ros.samples import CameraImage, Label
+from gaze_fusion_ros.samples import CameraImage, Detections, Focus, Label
 from tests.reference_data import DATA, MODELS
 
 STILLS = sorted((DATA / "stills/images").iterdir())
 TINY = str(MODELS / "yolov4-tiny")
 RANGES_M = (10, 20, 30, 50, math.inf)
 ON_FOOT_OR_RIDING = (Label.PERSON, Label.CYCLIST, Label.MOTORCYCLIST)
+VEHICLES = (Label.CAR, Label.TRUCK, Label.BUS)
+GAZE_SIGMA_PX = 20
 
 
 def average_precision(scratch: Path) -> None:
@@ -80,6 +86,55 @@ def recall_by_height() -> None:
         print(f"  under {under_px} px high: {np.mean(outcomes):.2f} of {len(outcomes)}")
 
 
+def gain_of_the_focus() -> None:
+    """Count the labelled vehicles that get a box: plain, with a focus ahead, and when looked at."""
+    detector, random = Detector(DetectorSettings(model=TINY, focus=True)), np.random.default_rng(0)
+    print("recall of vehicles by height: plain, focus, focus and a look at the vehicle")
+    for name, (ahead, labelled) in {
+        "street": (Focus(610, 179), _street_vehicles()),
+        "stills": (Focus(640, 360), _stills_vehicles()),
+    }.items():
+        hits, counts = defaultdict(list), []
+        for image, boxes in labelled:
+            plain, focused = (detector.detect(image, focus=focus) for focus in (None, ahead))
+            counts.append([np.isin(found.labels, VEHICLES).sum() for found in (plain, focused)])
+            for box in boxes:
+                gaze_px = tuple((box[:2] + box[2:]) / 2 + random.normal(0, GAZE_SIGMA_PX, 2))
+                looked = detector.detect(image, focus=replace(ahead, gaze_px=gaze_px))
+                under_px = min(limit for limit in (25, 40, 80, math.inf) if box[3] - box[1] < limit)
+                hits[under_px].append(
+                    [_has_vehicle(each, box) for each in (plain, focused, looked)]
+                )
+        for under_px, outcomes in sorted(hits.items()):
+            print(
+                f"  {name} under {under_px} px: {np.mean(outcomes, 0).round(2)} of {len(outcomes)}"
+            )
+        print(f"  {name}, vehicle boxes in all: {np.sum(counts, 0)}")
+
+
+def _has_vehicle(found: Detections, box: Floats) -> bool:
+    return iou(box[None], found.boxes[np.isin(found.labels, VEHICLES)]).max(initial=0) >= 0.5
+
+
+def _street_vehicles() -> Iterator[tuple[Image, Floats]]:
+    """Yield those that are at most half cut off and at most partly hidden."""
+    for path in sorted((DATA / "street/images").iterdir()):
+        rows = map(str.split, (DATA / f"street/labels/{path.stem}.txt").read_text().splitlines())
+        boxes = [
+            row[4:8]
+            for row in rows
+            if row[0] in ("Car", "Van", "Truck") and float(row[1]) < 0.5 and int(row[2]) < 2
+        ]
+        yield read_image(path), np.array(boxes, float)
+
+
+def _stills_vehicles() -> Iterator[tuple[Image, Floats]]:
+    for path in STILLS:
+        labels = np.loadtxt(DATA / f"stills/labels/{path.stem}.txt", ndmin=2)
+        vehicles = labels[np.isin(labels[:, 0], (2, 5, 7)), 1:]
+        yield read_image(path), corners(vehicles) * ([1280, 720] * 2)
+
+
 def latency() -> None:
     """Time `Detector.detect` on one image after another."""
     print("Detector.detect, median ms")
@@ -109,4 +164,5 @@ if __name__ == "__main__":
         average_precision(Path(folder))
     recall_by_range()
     recall_by_height()
+    gain_of_the_focus()
     latency()

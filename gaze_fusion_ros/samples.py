@@ -50,6 +50,15 @@ class Detections:
         return Detections(self.boxes[rows], self.scores[rows], self.labels[rows])
 
 
+@dataclass(frozen=True, slots=True)
+class Focus:
+    """Where far road users matter most, in pixels of the full image."""
+
+    path_column_px: float
+    horizon_row_px: float
+    gaze_px: tuple[float, float] | None = None
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class CameraImage:
     """A road camera image on its way to the detector, still encoded."""
@@ -62,6 +71,7 @@ class CameraImage:
     The argument (1, 2, 4 or 8) is the factor by which the image may be shrunk where that saves
     time, as it does for JPEG.
     """
+    focus: Focus | None = None
 
 
 @dataclass(frozen=True, slots=True, eq=False)

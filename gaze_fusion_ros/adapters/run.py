@@ -10,6 +10,7 @@ from gaze_fusion_ros.adapters.inputs import Input
 from gaze_fusion_ros.adapters.stopwatch import Stopwatch
 from gaze_fusion_ros.adapters.summary import Tally
 from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.detection.aim import Aim
 from gaze_fusion_ros.detection.detector import Detector, DetectorInfo
 from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.detection.runner import run_ahead
@@ -32,6 +33,7 @@ class Run:
     ) -> None:
         self.settings = settings
         self.glasses = Glasses(settings.gaze, read_calibration(settings.gaze))
+        self.aim = Aim(settings)
         self.pipeline = Pipeline(settings)
         self.stopwatch = Stopwatch()
         self.tally = Tally()
@@ -53,7 +55,7 @@ class Run:
 
     def frames(self, inputs: Iterable[Input]) -> Iterator[tuple[Frame, FrameResult]]:
         """Yield the same results, each with what was detected in its frame."""
-        for item in run_ahead(inputs, self._detect, self._lanes):
+        for item in run_ahead(self.aim.focused(inputs), self._detect, self._lanes):
             if isinstance(item, Skipped):
                 self.tally.skip(item)
             elif isinstance(item, GlassesSample):
@@ -76,7 +78,8 @@ class Run:
         with self.stopwatch.timing("decoding"):
             pixels = image.decode(self._detector.allowed_shrink(size))
         with self.stopwatch.timing("detection"):
-            return Frame(image.stamp_ns, image.camera, self._detector.detect(pixels, size), pixels)
+            detections = self._detector.detect(pixels, size, image.focus)
+        return Frame(image.stamp_ns, image.camera, detections, pixels)
 
     def _add_to_glasses(self, sample: GlassesSample) -> None:
         try:

@@ -27,6 +27,7 @@ class Summary(BaseModel):
     model: str | None = None
     model_sha256: str | None = None
     input_size: tuple[int, int] | None = None
+    close_up_size: tuple[int, int] | None = None
     stages: dict[str, Latency]
     topics: dict[str, str]
     status: dict[str, dict[str, int]]

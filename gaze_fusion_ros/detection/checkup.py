@@ -14,6 +14,7 @@ from gaze_fusion_ros.detection.backends.choice import Runtime, allowed_runtimes,
 from gaze_fusion_ros.detection.detector import Detector
 from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.samples import Focus
 
 _TIMED_RUNS = 15
 
@@ -46,12 +47,16 @@ def _check(
 ) -> Finding:
     only_this = settings.model_copy(update={"backend": runtime.name, "device": runtime.device})
     detector = Detector(only_this, report=report)
-    info, plan = detector.prepare(camera), detector.plan(camera)
-    agreement = check_against_reference(detector.backend(plan), plan)
+    info = detector.prepare(camera)
+    agreement = min(
+        (check_against_reference(detector.backend(plan), plan) for plan in detector.plans(camera)),
+        key=lambda each: (bool(each), each.least_iou),
+    )
+    ahead = Focus(camera.width / 2, camera.height / 2)
     picture, times_ms = drawn_street(camera), []
     for _ in range(_TIMED_RUNS):
         started_s = time.perf_counter()
-        detector.detect(picture)
+        detector.detect(picture, focus=ahead)
         times_ms.append((time.perf_counter() - started_s) * 1e3)
     text = f"{info}: {median(times_ms):.1f} ms; against the reference, {agreement}"
     return Finding("ok" if agreement else "FAILED", text)

@@ -6,13 +6,13 @@ import os
 import platform
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import cv2
 import numpy as np
 
-from gaze_fusion_ros.arrays import Image
+from gaze_fusion_ros.arrays import Floats, Image
 from gaze_fusion_ros.config import DetectorSettings
 from gaze_fusion_ros.detection.agreement import check_against_reference
 from gaze_fusion_ros.detection.backends import Backend, Job
@@ -21,8 +21,9 @@ from gaze_fusion_ros.detection.calibration_table import CalibrationTable, find_t
 from gaze_fusion_ros.detection.model import Model, load_model
 from gaze_fusion_ros.detection.plan import Plan, Precision, Size, input_size_for
 from gaze_fusion_ros.detection.suppression import suppress
+from gaze_fusion_ros.detection.views import CloseUp, Overview, merged, view_sizes
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.samples import Detections
+from gaze_fusion_ros.samples import Detections, Focus
 
 _MAX_LANES = 8
 """Beyond this, replay waits for the tracker, not for the detector."""
@@ -38,13 +39,14 @@ class DetectorInfo:
     device: str
     precision: str
     input_size: Size
+    close_up_size: Size | None = None
 
     def __str__(self) -> str:
-        width, height = self.input_size
-        return (
-            f"{self.model} at {width}x{height}, {self.backend} on the {self.device.upper()}, "
-            f"{self.precision}"
+        sizes = " + ".join(
+            f"{w}x{h}" for w, h in filter(None, (self.input_size, self.close_up_size))
         )
+        where = f"{self.backend} on the {self.device.upper()}"
+        return f"{self.model} at {sizes}, {where}, {self.precision}"
 
 
 def lanes_for_throughput() -> int:
@@ -81,16 +83,25 @@ class Detector:
         self._cached_backend = lru_cache(maxsize=4)(self._load)
 
     def plan(self, image_size: Size) -> Plan:
-        """Return what is run for a camera of this size."""
+        """Return what is run for an image of this size that has no focus."""
         input_size = input_size_for(self._model, image_size, self._settings.input_side_px)
         given_size = image_size if self._backend_scales else input_size
         return Plan(self._model, given_size, input_size, self._precision, self._table)
 
+    def plans(self, image_size: Size) -> list[Plan]:
+        """Return what is run for a camera: an overview and a close-up, or else the plain plan."""
+        plain = self.plan(image_size)
+        sizes = view_sizes(plain.input_size, max(self._model.network.strides))
+        if not (self._settings.focus and sizes):
+            return [plain]
+        return [replace(plain, image_size=size, input_size=size) for size in sizes]
+
     def prepare(self, image_size: Size) -> DetectorInfo:
         """Load the network for a camera of this size, so that the first image need not wait."""
-        plan = self.plan(image_size)
-        self.backend(plan)
-        return self._info(plan)
+        plans = self.plans(image_size)
+        for plan in plans:
+            self.backend(plan)
+        return self._info(*plans)
 
     def backend(self, plan: Plan) -> Backend:
         """Return the network loaded for a plan."""
@@ -98,24 +109,42 @@ class Detector:
             return self._cached_backend(plan.image_size, plan.input_size)
 
     def allowed_shrink(self, image_size: Size) -> int:
-        """Return by how much an image may be shrunk as it is decoded, at no loss."""
-        needed = self.plan(image_size).image_size
+        """Return by how much an image may be shrunk as it is decoded: not below the input."""
+        plain = self.plan(image_size)
+        needed = plain.image_size if len(self.plans(image_size)) == 1 else plain.input_size
         spare = min(image_size.width // needed.width, image_size.height // needed.height)
         return max(factor for factor in (1, 2, 4, 8) if factor <= max(spare, 1))
 
-    def detect(self, image: Image, full_size: Size | None = None) -> Detections:
+    def detect(
+        self, image: Image, full_size: Size | None = None, focus: Focus | None = None
+    ) -> Detections:
         """Return what is in a BGR image. If it has been shrunk, boxes are for its `full_size`."""
         if image.ndim != 3 or image.shape[2] != 3 or image.dtype != np.uint8 or not image.size:
             raise GazeFusionError(
                 f"an image is rows x columns x 3 of uint8, not {image.shape} of {image.dtype}"
             )
         full_size = full_size or Size(image.shape[1], image.shape[0])
-        plan = self.plan(full_size)
-        if image.shape[1::-1] != plan.image_size:
-            image = np.asarray(cv2.resize(image, plan.image_size), np.uint8)
-        candidates = self.backend(plan).run(image)
+        candidates = self._candidates(image, full_size, focus)
         kinds = list(self._model.kinds.values())
         return suppress(candidates, kinds, full_size, self._settings.min_score)
+
+    def _candidates(self, image: Image, full_size: Size, focus: Focus | None) -> Floats:
+        plain, plans = self.plan(full_size), self.plans(full_size)
+        if not focus or len(plans) == 1:
+            if image.shape[1::-1] != plain.image_size:
+                image = np.asarray(cv2.resize(image, plain.image_size), np.uint8)
+            return self.backend(plain).run(image)
+
+        def through(view: Overview | CloseUp, plan: Plan) -> Floats:
+            candidates = self.backend(plan).run(view.picture(image))
+            # Few reach the minimum even with all their classes together, so this saves time.
+            total_scores = candidates[:, 4:] @ np.ones(len(self._model.kinds), np.float32)
+            return view.restore(candidates[total_scores >= self._settings.min_score])
+
+        wide, close = plans
+        overview = Overview(focus, full_size, plain.input_size, wide.input_size)
+        close_up = CloseUp(focus, full_size, plain.input_size, close.input_size)
+        return merged(through(overview, wide), through(close_up, close))
 
     def _load(self, image_size: Size, input_size: Size) -> Backend:
         plan = Plan(self._model, image_size, input_size, self._precision, self._table)
@@ -130,10 +159,16 @@ class Detector:
             )
         return backend
 
-    def _info(self, plan: Plan) -> DetectorInfo:
+    def _info(self, plan: Plan, close_up: Plan | None = None) -> DetectorInfo:
         model, runtime = self._model, self.runtime
         return DetectorInfo(
-            model.name, model.sha256, runtime.name, runtime.device, plan.precision, plan.input_size
+            model.name,
+            model.sha256,
+            runtime.name,
+            runtime.device,
+            plan.precision,
+            plan.input_size,
+            close_up.input_size if close_up else None,
         )
 
 

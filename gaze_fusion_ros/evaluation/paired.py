@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from gaze_fusion_ros.adapters.inputs import Input
 from gaze_fusion_ros.adapters.run import Run
 from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.detection.aim import Aim
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.pipeline import Pipeline
 from gaze_fusion_ros.results import FrameResult
@@ -25,6 +26,8 @@ class Pair:
 
 def paired_results(run: Run, inputs: Iterable[Input]) -> Iterator[Pair]:
     """Yield both results for each usable frame, whatever the run's settings say about fusion."""
+    # Detections that gaze had steered would lend its help to the twin that is to have none.
+    run.aim = Aim(_fusing(run.settings, fuse_gaze=False))
     run.pipeline = twins = _Twins(run.settings)
     for frame, fused in run.frames(inputs):
         if twins.without_gaze:

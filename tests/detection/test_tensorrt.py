@@ -13,6 +13,7 @@ from gaze_fusion_ros.detection.cache import cache_folder
 from gaze_fusion_ros.detection.detector import Detector
 from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.samples import Focus
 from tests.detection.networks import write_small_model
 
 pytest.importorskip("tensorrt_lean")
@@ -37,7 +38,8 @@ def tensorrt(monkeypatch, tmp_path):
 
 
 def start(model, camera=CAMERA, report=lambda _: None, **settings):
-    detector = Detector(DetectorSettings(model=str(model.weights), **settings), report=report)
+    settings = DetectorSettings(model=str(model.weights), **{"focus": False, **settings})
+    detector = Detector(settings, report=report)
     detector.prepare(camera)
     return detector
 
@@ -53,6 +55,18 @@ def test_auto_takes_tensorrt_says_so_and_gives_the_cpus_boxes(tensorrt, small):
     assert "tensorrt on the GPU, fp32" in notes[0]
     assert "building a TensorRT" in notes[1]
     assert tensorrt.builds == 1
+    np.testing.assert_allclose(found.scores[:5], expected.scores[:5], atol=0.01)
+
+
+def test_a_focus_needs_no_engine_beyond_the_two_prepared_and_gives_the_cpus_boxes(tensorrt, small):
+    picture, focus = drawn_street(CAMERA), Focus(500, 350, (900, 360))
+    detector = start(small, focus=True, precision="fp32", input_side_px=320)
+    assert tensorrt.builds == 2
+    found = detector.detect(picture, focus=focus)
+    expected = start(small, focus=True, device="cpu", input_side_px=320).detect(
+        picture, focus=focus
+    )
+    assert tensorrt.builds == 2
     np.testing.assert_allclose(found.scores[:5], expected.scores[:5], atol=0.01)
 
 
