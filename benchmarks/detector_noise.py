@@ -4,11 +4,14 @@ It prints the numbers that `gaze_fusion_ros/simulation/detector.py` holds.
 """
 
 import os
+from dataclasses import asdict
 
 import numpy as np
+from scipy.linalg import solve_triangular
 from scipy.optimize import linear_sum_assignment, minimize
-from scipy.special import logit
+from scipy.special import expit, logit
 from scipy.stats import norm
+from scipy.stats import t as student
 
 from benchmarks.reference import DRIVES, MODELS
 from gaze_fusion_ros.adapters.drive import Drive
@@ -16,6 +19,7 @@ from gaze_fusion_ros.adapters.run import Run
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.geometry.boxes import iou
 from gaze_fusion_ros.samples import Label
+from gaze_fusion_ros.simulation.detector import MIDDLE_AND_SIDES, BoxErrors
 
 GROUPS = {"vehicles": ("car", "truck", "bus"), "people": ("person", "cyclist")}
 LEAST_IOU = 0.3
@@ -63,6 +67,28 @@ def persistence(truth: np.ndarray, residuals: np.ndarray) -> tuple[float, float]
     return min(correlation(1) * np.exp(FRAME_S / time_s), 1), time_s
 
 
+def error_model(truth: np.ndarray, errors: np.ndarray, scores: np.ndarray) -> BoxErrors:
+    """Fit the errors of the boxes' middles and sides, by maximum likelihood."""
+    errors, times_s = errors @ MIDDLE_AND_SIDES, (truth["stamp_ns"] - truth["stamp_ns"][0]) / 1e9
+    users = [(truth["id"] == i) & ~np.isnan(scores) for i in set(truth["id"])]
+
+    def model_of(x: np.ndarray) -> BoxErrors:
+        growth, time_s, tails = np.exp(x[8:11]).tolist()
+        bias, sigma = tuple(x[:4].tolist()), tuple(np.exp(x[4:8]).tolist())
+        return BoxErrors(bias, sigma, growth, float(expit(x[11])), time_s, tails)
+
+    def cost(x: np.ndarray) -> float:
+        model, total = model_of(x), 0.0
+        for rows in users:
+            factor = model.factor(times_s[rows], scores[rows])
+            new = solve_triangular(factor, errors[rows] - model.bias, lower=True)
+            total -= student.logpdf(new, model.tails, scale=model.sigma).sum()
+            total += 4 * np.log(factor.diagonal()).sum()
+        return total
+
+    return model_of(minimize(cost, [0] * 4 + [-3] * 4 + [0, 0, 1, 0], method="L-BFGS-B").x)
+
+
 def score_model(scores: np.ndarray, heights: np.ndarray) -> np.ndarray:
     """Fit a line to the score's logit, of which a miss says that it is under the threshold."""
     floor = logit(Settings().detector.min_score)
@@ -81,12 +107,9 @@ def main() -> None:
     for group, classes in GROUPS.items():
         kept = np.isin(everything[0]["class"], classes)
         truth, errors, scores, heights = (column[kept] for column in everything)
-        bias, sigma = np.nanmean(errors, axis=0), np.nanstd(errors, axis=0)
         line = score_model(scores, heights)
         fit = {
-            "edge_bias": bias,
-            "edge_sigma": sigma,
-            "edge_persistence": persistence(truth, (errors - bias) / sigma),
+            **asdict(error_model(truth, errors, scores)),
             "logit_line": line[:2],
             "logit_sigma": line[2],
             "logit_persistence": persistence(truth, logit(scores) - line[0] - line[1] * heights),

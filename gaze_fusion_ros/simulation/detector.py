@@ -17,16 +17,37 @@ from gaze_fusion_ros.simulation.vehicle import CAMERA
 
 _LEAST_VISIBLE, _LEAST_SIDE_PX = 0.4, 2.0
 _LEAST_SCORE = DetectorSettings().min_score
+MIDDLE_AND_SIDES = np.array([[0.5, 0, -1, 0], [0, 0.5, 0, -1], [0.5, 0, 1, 0], [0, 0.5, 0, 1]])
+"""Takes a box's edges to its middle, width and height, whose errors are nearly independent."""
+
+
+@dataclass(frozen=True, slots=True)
+class BoxErrors:
+    """The errors of a box's middle and sides, as shares of its width or height."""
+
+    bias: tuple[float, ...]
+    sigma: tuple[float, ...]
+    growth: float
+    """A box that scores 0 errs this many times as much, on top, as one that scores 1."""
+    lasting_share: float
+    lasting_s: float
+    """As in `lasting_noise`."""
+    tails: float
+    """The degrees of freedom of Student's t. Now and then a box is far off."""
+
+    def factor(self, times_s: Floats, scores: Floats) -> Floats:
+        """Return the matrix that turns what is new in each frame into the errors."""
+        lasting = self.lasting_share * np.exp(-np.abs(times_s[:, None] - times_s) / self.lasting_s)
+        np.fill_diagonal(lasting, 1)
+        factor: Floats = np.linalg.cholesky(lasting) * (1 + self.growth * (1 - scores))[:, None]
+        return factor
 
 
 @dataclass(frozen=True, slots=True)
 class _Fit:
     """What `benchmarks/detector_noise.py` prints. A persistence is as in `lasting_noise`."""
 
-    edge_bias: tuple[float, float, float, float]
-    """Of left, top, right and bottom, as shares of the box's width or height."""
-    edge_sigma: tuple[float, float, float, float]
-    edge_persistence: tuple[float, float]
+    errors: BoxErrors
     logit_line: tuple[float, float]
     """The score's logit: its intercept, and its slope in log(box height / image width)."""
     logit_sigma: float
@@ -34,20 +55,16 @@ class _Fit:
 
 
 _VEHICLES = _Fit(
-    edge_bias=(0.04, 0.027, -0.047, 0.006),
-    edge_sigma=(0.081, 0.072, 0.101, 0.09),
-    edge_persistence=(0.741, 1.143),
-    logit_line=(7.494, 1.804),
-    logit_sigma=1.958,
-    logit_persistence=(0.792, 1.363),
+    BoxErrors((-0.004, 0.019, -0.065, -0.018), (0.033, 0.029, 0.06, 0.059), 1.97, 0.87, 1.02, 3.6),
+    logit_line=(7.528, 1.815),
+    logit_sigma=1.953,
+    logit_persistence=(0.786, 1.369),
 )
 _PEOPLE = _Fit(
-    edge_bias=(0.173, 0.052, -0.179, -0.049),
-    edge_sigma=(0.069, 0.038, 0.079, 0.064),
-    edge_persistence=(0.742, 0.645),
-    logit_line=(7.486, 2.722),
-    logit_sigma=0.981,
-    logit_persistence=(0.535, 1.006),
+    BoxErrors((0.0, 0.0, -0.376, -0.086), (0.037, 0.029, 0.07, 0.062), 0.43, 0.84, 0.81, 4.3),
+    logit_line=(7.546, 2.756),
+    logit_sigma=1.001,
+    logit_persistence=(0.511, 0.938),
 )
 
 
@@ -70,10 +87,11 @@ def _detect(true: Floats, label: Label, rng: np.random.Generator) -> tuple[Float
     """Return one actor's box and score in each frame."""
     fit, lens = _PEOPLE if label in (Label.PERSON, Label.CYCLIST) else _VEHICLES, CAMERA.lens
     sides, limits = np.tile(true[:, 2:] - true[:, :2], 2), np.array([lens.width, lens.height] * 2)
-    noise = lasting_noise(rng, true.shape, FRAME_S, *fit.edge_persistence)
-    boxes = (true + sides * (noise * fit.edge_sigma + fit.edge_bias)).clip(0, limits)
-    # The fit is of whole road users, and says nothing of an edge that the border cuts.
-    boxes = np.where((true == 0) | (true == limits), true, boxes)
     logits = fit.logit_line[0] + fit.logit_line[1] * np.log(sides[:, 1] / lens.width)
     logits += fit.logit_sigma * lasting_noise(rng, logits.shape, FRAME_S, *fit.logit_persistence)
-    return boxes, expit(logits)
+    scores, errors = expit(logits), fit.errors
+    new = errors.sigma * rng.standard_t(errors.tails, true.shape)
+    shares = errors.bias + errors.factor(np.arange(len(true)) * FRAME_S, scores) @ new
+    boxes = (true + sides * (shares @ np.linalg.inv(MIDDLE_AND_SIDES))).clip(0, limits)
+    # The fit is of whole road users, and says nothing of an edge that the border cuts.
+    return np.where((true == 0) | (true == limits), true, boxes), scores

@@ -29,6 +29,8 @@ _SENSOR_STEP_S = 0.05
 _FIX_SIGMA_M, _SPEED_SIGMA_MPS, _RATE_SIGMA_RPS = 0.02, 0.02, 0.001
 _ATTITUDE_SIGMA_RAD = math.radians(0.05)
 _PITCH_WAVES, _PITCH_AMPLITUDE_RAD, _PITCH_HZ = 3, math.radians(0.1), (0.3, 1.5)
+# The load in the boot, and the road's change of grade, tilt the body against the ground ahead.
+_TRIM_SIGMA_RAD = math.radians(0.4)
 
 
 def stamps_ns(times_s: Floats) -> list[int]:
@@ -43,6 +45,7 @@ class Vehicle:
         self._motion = motion
         self._pitch_rps = math.tau * rng.uniform(*_PITCH_HZ, _PITCH_WAVES)
         self._pitch_phases = rng.uniform(0, math.tau, _PITCH_WAVES)
+        self._trim_rad = rng.normal(0, _TRIM_SIGMA_RAD)
 
     def rotations(self, times_s: Floats) -> Floats:
         """Return the rotation from `base_link` to the world at each time."""
@@ -73,7 +76,7 @@ class Vehicle:
         """Return the angle and its rate."""
         phases = times_s[:, None] * self._pitch_rps + self._pitch_phases
         angle, rate = np.sin(phases).sum(axis=1), np.cos(phases) @ self._pitch_rps
-        return _PITCH_AMPLITUDE_RAD * angle, _PITCH_AMPLITUDE_RAD * rate
+        return self._trim_rad + _PITCH_AMPLITUDE_RAD * angle, _PITCH_AMPLITUDE_RAD * rate
 
 
 def rtk_fixes(
