@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from gaze_fusion_ros.arrays import Floats, Ints
+from gaze_fusion_ros.compiled import compiled
 from gaze_fusion_ros.geometry.boxes import iou
-from gaze_fusion_ros.samples import Label
 from gaze_fusion_ros.tracking import kalman
 from gaze_fusion_ros.tracking.box_noise import edge_covariance
-from gaze_fusion_ros.tracking.measurement import LEFT, RIGHT
+from gaze_fusion_ros.tracking.state import CAR, LEFT, RIGHT
 from gaze_fusion_ros.tracking.view import Sightings, View
 
 # A pair is plausible if the boxes overlap this much, or lie within the track's uncertainty.
@@ -34,30 +36,48 @@ def associate(
     lower handicap (0 to 1) has the advantage.
     """
     visible = view.clip(expected.mean)
-    tracks, boxes = _neighbours(visible, expected.covariance, sightings.edges)
-    overlap = iou(visible, sightings.edges)[tracks, boxes]
-    innovation = sightings.edges[boxes] - expected.mean[tracks]
-    spread = expected.covariance[tracks] + edge_covariance(sigmas)[boxes]
-    distance = (innovation * np.linalg.solve(spread, innovation[..., None])[..., 0]).sum(axis=1)
-
-    same_family = (labels[tracks] >= Label.CAR) == (sightings.labels[boxes] >= Label.CAR)
-    plausible = same_family & ((overlap > _LEAST_OVERLAP) | (distance < _GATE_CHI2))
-    plausible |= overlap > _OTHER_FAMILY_OVERLAP
-    cost = _DISTANCE_COST * np.minimum(distance, 2 * _GATE_CHI2) - overlap
-    cost += _UNSEEN_COST * handicaps[tracks] - _DOUBT_COST * sightings.scores[boxes] + ~same_family
-    order = cost.argsort(kind="stable")
-    order = order[plausible[order]]
+    costs = iou(visible, sightings.edges)
+    _weigh(costs, visible, expected, labels, handicaps, sightings, sigmas)
+    tracks, boxes = (costs < np.inf).nonzero()
+    order = costs[tracks, boxes].argsort(kind="stable")
     return _cheapest_first(tracks[order], boxes[order])
 
 
-def _neighbours(expected: Floats, covariance: Floats, edges: Floats) -> tuple[Ints, Ints]:
-    """Return the pairs that are close enough, from left to right, to be worth weighing."""
-    slack = 3 * np.sqrt(covariance[:, [LEFT, RIGHT], [LEFT, RIGHT]].min(axis=1))
-    near = (expected[:, LEFT] - slack)[:, None] < edges[:, RIGHT]
-    near &= (expected[:, RIGHT] + slack)[:, None] > edges[:, LEFT]
-    near &= (expected[:, RIGHT] > expected[:, LEFT])[:, None]
-    tracks, boxes = near.nonzero()
-    return tracks, boxes
+@compiled
+def _weigh(
+    overlaps: Floats,
+    visible: Floats,
+    expected: kalman.Gaussians,
+    labels: Ints,
+    handicaps: Floats,
+    sightings: Sightings,
+    sigmas: Floats,
+) -> None:
+    """Replace each pair's overlap with its cost, which is infinite unless it is plausible."""
+    for track, own in enumerate(visible):
+        mean, spread = expected.mean[track], expected.covariance[track]
+        slack = 3 * math.sqrt(min(spread[LEFT, LEFT], spread[RIGHT, RIGHT]))
+        for box, edges in enumerate(sightings.edges):
+            overlap, overlaps[track, box] = overlaps[track, box], math.inf
+            is_near = own[LEFT] - slack < edges[RIGHT] and edges[LEFT] < own[RIGHT] + slack
+            if not is_near or own[LEFT] >= own[RIGHT]:
+                continue
+            distance = _squared_distance(edges, sigmas[box], mean, spread)
+            is_other = (labels[track] >= CAR) != (sightings.labels[box] >= CAR)
+            fits = overlap > _LEAST_OVERLAP or distance < _GATE_CHI2
+            if overlap > _OTHER_FAMILY_OVERLAP or (fits and not is_other):
+                cost = _DISTANCE_COST * min(distance, 2 * _GATE_CHI2) - overlap + is_other
+                cost += _UNSEEN_COST * handicaps[track] - _DOUBT_COST * sightings.scores[box]
+                overlaps[track, box] = cost
+
+
+@compiled
+def _squared_distance(edges: Floats, sigmas: Floats, mean: Floats, spread: Floats) -> float:
+    errors = np.zeros(4)
+    for edge in range(4):
+        errors[edge] = edges[edge] - mean[edge]
+    kalman.whiten(spread, edge_covariance(sigmas), errors, np.zeros((4, 0)))
+    return float(errors[0] ** 2 + errors[1] ** 2 + errors[2] ** 2 + errors[3] ** 2)
 
 
 def _cheapest_first(tracks: Ints, boxes: Ints) -> tuple[Ints, Ints]:

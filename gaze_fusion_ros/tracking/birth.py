@@ -2,38 +2,51 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats
-from gaze_fusion_ros.samples import Label
+from gaze_fusion_ros.arrays import Bools, Floats, Ints
+from gaze_fusion_ros.compiled import compiled
 from gaze_fusion_ros.tracking import kalman
-from gaze_fusion_ros.tracking.box_noise import edge_covariance
-from gaze_fusion_ros.tracking.measurement import BOTTOM, LEFT, RIGHT, TOP, outline
+from gaze_fusion_ros.tracking.box_noise import edge_covariance, misfit_sigma
+from gaze_fusion_ros.tracking.measurement import outline
+from gaze_fusion_ros.tracking.motion import add_ellipse
 from gaze_fusion_ros.tracking.state import (
+    AGILITIES,
     AX,
-    AY,
+    BOTTOM,
     CRUISING,
     HEADING,
-    MANOEUVRING,
+    LEFT,
+    LENGTH,
+    MISFIT,
     MODES,
-    POSITION,
-    SIZE,
+    PERSON,
+    RIGHT,
+    SIZE_SIGMAS_M,
+    SIZES_M,
     SLOPE,
     SLOPE_SIGMA_RAD,
+    SPEED_SIGMAS_MPS,
+    STANDING,
     STATES,
+    TOP,
     VX,
-    VY,
+    Filters,
+    X,
     Y,
-    prior,
 )
-from gaze_fusion_ros.tracking.view import Sightings, View
+from gaze_fusion_ros.tracking.view import Sightings, Viewpoint
 
-# A new road user stands, or goes with the traffic, or does anything at all. Which is
-# likeliest depends on whether it is in the vehicle's own lane.
+# A new road user stands, or goes with the traffic, or does anything at all. The odds depend on
+# whether it is on foot, and else on whether it is in the vehicle's own lane.
+_ON_FOOT = np.array([0.4, 0.3, 0.3])
 _IN_LANE, _OFF_LANE = np.array([0.25, 0.45, 0.3]), np.array([0.55, 0.1, 0.35])
 _HALF_LANE_M = 2.0
-# Going with the traffic is moving like the vehicle itself, within this share of the class's speeds.
-_TRAFFIC_SHARE = np.array([0.4, 0.2])
+# Going with the traffic is moving like the vehicle itself, within these shares of the class's
+# speeds along and across the road. Anything at all is still mostly along the length axis.
+_TRAFFIC_SHARES, _ANY_SHARES = np.array([0.4, 0.2]), np.array([1.0, 0.7])
 # A cyclist beside fast traffic does not keep up: no speed exceeds this many of the class's sigmas.
 _FASTEST_SIGMAS = 3.0
 
@@ -45,80 +58,115 @@ _HEADING_SIGMA_RAD = 0.1
 # How well a box's width agrees with the class's usual size, as a share of that width.
 _WIDTH_SHARE = 0.13
 # A tall vehicle tends to be long and wide too.
-_SIZE_CORRELATION = 0.4 + 0.6 * np.eye(3)
+_SIZE_CORRELATION = 0.4
 # A share of the range: so wide that the box alone decides.
 _GUESS_SHARE = 0.4
 _ACCELERATION_SIGMA_MPS2 = 0.5
 
 
-def first_states(
-    sightings: Sightings, sigmas: Floats, view: View, ego_speed_mps: float
-) -> kalman.Gaussians:
-    """Return the state of each new road user in each mode."""
-    guess = _guess(sightings, view)
-    start = kalman.Gaussians(guess, _prior_covariance(guess, sightings, view))
-    noise = edge_covariance(sigmas)
-    state = start
-    # The iterated EKF: a second pass linearises about a state that already fits the box.
-    for _ in range(2):
-        model = outline(state.mean, view)
-        innovation = sightings.edges - model.value
-        innovation -= kalman.transform(model.jacobian, guess - state.mean)
-        state, _ = kalman.update(start, innovation, model.jacobian, noise)
-    mean = np.repeat(state.mean[:, None], MODES, axis=1)
-    covariance = np.repeat(state.covariance[:, None], MODES, axis=1)
-    speed = prior("speed_sigma_mps", sightings.labels)
-    riding = sightings.labels != Label.PERSON
-    mean[:, CRUISING, VX] = riding * np.minimum(ego_speed_mps, _FASTEST_SIGMAS * speed)
-    shares = np.where(riding[:, None], _TRAFFIC_SHARE, 1)
-    covariance[:, CRUISING, [VX, VY], [VX, VY]] = (shares * speed[:, None]) ** 2
-    covariance[:, MANOEUVRING, [VX, VY], [VX, VY]] = speed[:, None] ** 2
-    acceleration = _ACCELERATION_SIGMA_MPS2 * prior("agility", sightings.labels)
-    covariance[:, CRUISING:, AX, AX] = covariance[:, CRUISING:, AY, AY] = acceleration[:, None] ** 2
-    return kalman.Gaussians(mean, covariance)
+@compiled
+def start(
+    filters: Filters,
+    rows: Ints,
+    sightings: Sightings,
+    sigmas: Floats,
+    viewpoint: Viewpoint,
+    ego_speed_mps: float,
+    roughness: float,
+) -> None:
+    """Set the filters in these rows, each from one sighting."""
+    for box, row in enumerate(rows):
+        label = filters.labels[row] = sightings.labels[box]
+        guess = _guess(sightings.edges[box], sightings.cut[box], label, viewpoint)
+        doubt = _prior_covariance(guess, label, viewpoint, roughness)
+        mean, covariance = _fit(guess, doubt, sightings.edges[box], sigmas[box], viewpoint)
+        odds = _IN_LANE if abs(mean[Y]) < _HALF_LANE_M else _OFF_LANE
+        odds = _ON_FOOT if label == PERSON else odds
+        for mode in range(MODES):
+            filters.probabilities[row, mode] = odds[mode] / (odds[0] + odds[1] + odds[2])
+            for i in range(STATES):
+                filters.means[row, mode, i] = mean[i]
+                for j in range(STATES):
+                    filters.covariances[row, mode, i, j] = covariance[i, j]
+            if mode != STANDING:
+                moving = filters.means[row, mode], filters.covariances[row, mode]
+                _set_off(*moving, mode, label, ego_speed_mps)
 
 
-def mode_prior(means: Floats) -> Floats:
-    """Return each new road user's probability of being in each mode."""
-    return np.where(np.abs(means[:, :1, Y]) < _HALF_LANE_M, _IN_LANE, _OFF_LANE)
-
-
-def _guess(sightings: Sightings, view: View) -> Floats:
-    """Place a cuboid of the usual size behind each box, at the heading that fits its width."""
-    edges, size = sightings.edges, prior("size_m", sightings.labels)
-    length, width, height = size.T[..., None]
-    near = height / (edges[:, BOTTOM, None] - edges[:, TOP, None])
-    # A box that is cut at the bottom is at most as far as the ground at the image's border.
-    ground = view.height_m / np.maximum(edges[:, BOTTOM, None], 1e-3)
-    near = np.where(sightings.cut[:, BOTTOM, None], np.minimum(near, 0.9 * ground), near)
-    cos, sin = np.cos(_HEADINGS - view.yaw_rad), np.sin(_HEADINGS - view.yaw_rad)
-    depth = near + (length * np.abs(cos) + width * np.abs(sin)) / 2
-
-    # The centre's place across the view if the cuboid touches the left edge, or the right one.
-    x = edges[:, [LEFT, RIGHT]].T[..., None]
-    reach = (length * np.abs(sin + x * cos) + width * np.abs(cos - x * sin)) / 2
-    from_left, from_right = x[0] * depth + reach[0], x[1] * depth - reach[1]
-    misfit = (from_left - from_right) / (_WIDTH_SHARE * (reach[0] + reach[1]))
-    cut_left, cut_right = sightings.cut[:, LEFT, None], sightings.cut[:, RIGHT, None]
-    misfit = np.where(cut_left | cut_right, np.minimum(misfit, 0), misfit)
-    misfit[sightings.labels == Label.PERSON] = 0
-    best = (misfit**2 + _HEADING_COSTS).argmin(axis=1)
-    right = (from_left + from_right + (from_right - from_left) * (1.0 * cut_left - cut_right)) / 2
-
-    rows = np.arange(len(sightings))
-    guess = np.zeros((len(sightings), STATES))
-    guess[:, POSITION] = np.array([depth[rows, best], -right[rows, best]]).T @ view.axes.T
-    guess[:, POSITION] += view.origin_m
-    guess[:, HEADING], guess[:, SIZE] = _HEADINGS[best], size
+@compiled
+def _guess(edges: Floats, cut: Bools, label: int, viewpoint: Viewpoint) -> Floats:
+    """Place a cuboid of the usual size behind a box, at the heading that fits its width."""
+    guess, least_cost = np.zeros(STATES), math.inf
+    for axis in range(3):
+        guess[LENGTH + axis] = SIZES_M[label, axis]
+    length, width, height = guess[LENGTH], guess[LENGTH + 1], guess[LENGTH + 2]
+    near = height / (edges[BOTTOM] - edges[TOP])
+    if cut[BOTTOM]:
+        # Such a box is at most as far as the ground at the image's border.
+        near = min(near, 0.9 * viewpoint.height_m / max(edges[BOTTOM], 1e-3))
+    cos_yaw, sin_yaw = math.cos(viewpoint.yaw_rad), math.sin(viewpoint.yaw_rad)
+    for choice, heading in enumerate(_HEADINGS):
+        cos, sin = math.cos(heading - viewpoint.yaw_rad), math.sin(heading - viewpoint.yaw_rad)
+        depth = near + (length * abs(cos) + width * abs(sin)) / 2
+        # The centre's place across the view if the cuboid touches the left edge, or the right one.
+        left, right = edges[LEFT], edges[RIGHT]
+        to_left = (length * abs(sin + left * cos) + width * abs(cos - left * sin)) / 2
+        to_right = (length * abs(sin + right * cos) + width * abs(cos - right * sin)) / 2
+        from_left, from_right = left * depth + to_left, right * depth - to_right
+        misfit = (from_left - from_right) / (_WIDTH_SHARE * (to_left + to_right))
+        if cut[LEFT] or cut[RIGHT]:
+            misfit = min(misfit, 0.0)
+        cost = _HEADING_COSTS[choice] + (0.0 if label == PERSON else misfit**2)
+        if cost < least_cost:
+            trust_right = (1.0 + cut[LEFT] - cut[RIGHT]) / 2
+            across = from_left + trust_right * (from_right - from_left)
+            guess[X] = viewpoint.x_m + depth * cos_yaw + across * sin_yaw
+            guess[Y] = viewpoint.y_m + depth * sin_yaw - across * cos_yaw
+            guess[HEADING], least_cost = heading, cost
     return guess
 
 
-def _prior_covariance(guess: Floats, sightings: Sightings, view: View) -> Floats:
-    range_m = np.hypot(*(guess[:, POSITION] - view.origin_m).T)
-    covariance = np.zeros((len(guess), STATES, STATES))
-    covariance[:, POSITION, POSITION] = (_GUESS_SHARE * range_m[:, None, None]) ** 2 * np.eye(2)
-    covariance[:, HEADING, HEADING] = _HEADING_SIGMA_RAD**2
-    size_sigmas = prior("size_sigma_m", sightings.labels)
-    covariance[:, SIZE, SIZE] = kalman.outer(size_sigmas) * _SIZE_CORRELATION
-    covariance[:, SLOPE, SLOPE] = SLOPE_SIGMA_RAD**2
+@compiled
+def _prior_covariance(guess: Floats, label: int, viewpoint: Viewpoint, roughness: float) -> Floats:
+    covariance = np.zeros((STATES, STATES))
+    range_m = math.hypot(guess[X] - viewpoint.x_m, guess[Y] - viewpoint.y_m)
+    covariance[X, X] = covariance[Y, Y] = (_GUESS_SHARE * range_m) ** 2
+    covariance[HEADING, HEADING] = _HEADING_SIGMA_RAD**2
+    for i in range(3):
+        for j in range(3):
+            product = SIZE_SIGMAS_M[label, i] * SIZE_SIGMAS_M[label, j]
+            covariance[LENGTH + i, LENGTH + j] = product * (1.0 if i == j else _SIZE_CORRELATION)
+    covariance[SLOPE, SLOPE] = SLOPE_SIGMA_RAD**2
+    for edge in range(4):
+        covariance[MISFIT + edge, MISFIT + edge] = misfit_sigma(label, edge, roughness) ** 2
     return covariance
+
+
+@compiled
+def _fit(
+    guess: Floats, doubt: Floats, edges: Floats, sigmas: Floats, viewpoint: Viewpoint
+) -> tuple[Floats, Floats]:
+    """The iterated EKF: a second pass linearises about a state that already fits the box."""
+    mean, covariance, innovation, jacobian = guess, doubt, np.zeros(4), np.zeros((4, STATES))
+    for _ in range(2):
+        outline(mean, viewpoint, innovation, jacobian)
+        for edge in range(4):
+            innovation[edge] = edges[edge] - innovation[edge]
+            for i in range(STATES):
+                innovation[edge] -= jacobian[edge, i] * (guess[i] - mean[i])
+        mean, covariance = guess.copy(), doubt.copy()
+        kalman.update(mean, covariance, innovation, jacobian, edge_covariance(sigmas))
+    return mean, covariance
+
+
+@compiled
+def _set_off(mean: Floats, covariance: Floats, mode: int, label: int, ego_speed_mps: float) -> None:
+    speed = SPEED_SIGMAS_MPS[label]
+    if label == PERSON:
+        add_ellipse(covariance, VX, speed**2, speed**2, 0.0)
+    else:
+        shares, axis_rad = (_TRAFFIC_SHARES, 0.0) if mode == CRUISING else (_ANY_SHARES, mean[HEADING])
+        add_ellipse(covariance, VX, (shares[0] * speed) ** 2, (shares[1] * speed) ** 2, axis_rad)
+        mean[VX] = min(ego_speed_mps, _FASTEST_SIGMAS * speed) if mode == CRUISING else 0.0
+    variance = (_ACCELERATION_SIGMA_MPS2 * AGILITIES[label]) ** 2
+    add_ellipse(covariance, AX, variance, variance, 0.0)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from gaze_fusion_ros.arrays import Floats
-from gaze_fusion_ros.tracking import kalman
-from gaze_fusion_ros.tracking.measurement import BOTTOM, LEFT, RIGHT, TOP
-from gaze_fusion_ros.tracking.state import prior
-from gaze_fusion_ros.tracking.view import Sightings, View
+from gaze_fusion_ros.compiled import compiled
+from gaze_fusion_ros.tracking.state import BOTTOM, EDGE_NOISES, LEFT, RIGHT, TOP
+from gaze_fusion_ros.tracking.view import Sightings
 
 # So large that an edge counts for nothing.
 UNMEASURED_SIGMA = 1e3
@@ -16,11 +17,12 @@ UNMEASURED_SIGMA = 1e3
 _EDGE_SIGMA_PX = 0.35
 # A box that scores 0 is this many times as noisy, on top, as one that scores 1.
 _DOUBT = 3.0
+# Of an edge's error, across and then up, this share is new in every frame, and this share lasts.
+_JITTER, _LASTING = np.array([0.8, 0.8]), np.array([0.6, 0.6])
 # The body pitches on its springs, which moves top and bottom together. An IMU tells only part.
 _PITCH_SIGMA_RAD = 0.0012
 # No road user is quite a cuboid, so a box's width is off by this many times an edge's noise.
 _WIDTH_SIGMAS = 2.5
-_TOGETHER, _APART = kalman.outer(np.array([[0, 1, 0, 1], [1, 0, -1, 0]]))
 # Beyond this many standard deviations an edge is more likely hidden or wrong than informative.
 _OUTLIER_SIGMAS = 2.0
 
@@ -41,14 +43,6 @@ class BoxNoise:
         """The factor on each class's `edge_noise`."""
         self._boxes = _FIRST_BOXES
 
-    def sigmas(self, sightings: Sightings, view: View) -> Floats:
-        """Return the standard deviation of each edge. One that the border cuts says nothing."""
-        sides = sightings.edges[:, 2:] - sightings.edges[:, :2]
-        sides[:, 0] = np.maximum(sides[:, 0], sides[:, 1])
-        share = prior("edge_noise", sightings.labels) * (1 + _DOUBT * (1 - sightings.scores))
-        sigmas = np.hypot(_EDGE_SIGMA_PX * view.pixel_rad, self.roughness * share[:, None] * sides)
-        return np.where(sightings.cut, UNMEASURED_SIGMA, sigmas[:, [0, 1, 0, 1]])
-
     def learn(self, changes: Floats, sigmas: Floats) -> None:
         """Steer towards the median of how much the edges' errors have changed in one frame.
 
@@ -60,32 +54,59 @@ class BoxNoise:
         rough = rough[sigma < UNMEASURED_SIGMA]
         measured = len(rough)
         self._boxes = min(self._boxes + measured, max(_MEMORY_BOXES, measured))
-        factor = np.exp(2 * (2 * np.count_nonzero(rough) - measured) / self._boxes)
+        factor = math.exp(2 * (2 * np.count_nonzero(rough) - measured) / self._boxes)
         least, most = _ROUGHNESS_LIMITS
-        self.roughness = min(max(self.roughness * float(factor), least), most)
+        self.roughness = min(max(self.roughness * factor, least), most)
 
 
+@compiled
+def edge_sigmas(sightings: Sightings, roughness: float, pixel_rad: float) -> Floats:
+    """Return the standard deviation of each edge. One that the border cuts says nothing."""
+    sigmas = np.zeros(sightings.edges.shape)
+    for row, edges in enumerate(sightings.edges):
+        share = EDGE_NOISES[sightings.labels[row]] * (1 + _DOUBT * (1 - sightings.scores[row]))
+        height = edges[BOTTOM] - edges[TOP]
+        for edge in range(4):
+            side = height if edge % 2 else max(edges[RIGHT] - edges[LEFT], height)
+            sigma = math.hypot(_EDGE_SIGMA_PX * pixel_rad, roughness * share * side)
+            sigmas[row, edge] = UNMEASURED_SIGMA if sightings.cut[row, edge] else sigma
+    return sigmas
+
+
+@compiled
+def misfit_sigma(label: int, edge: int, roughness: float) -> float:
+    """Return the standard deviation of an edge's lasting error, as a share of the box's side."""
+    return float(_LASTING[edge % 2] * roughness * EDGE_NOISES[label])
+
+
+@compiled
 def edge_covariance(sigmas: Floats) -> Floats:
-    """Return the covariance of each box's four edges."""
-    width_sigma = _WIDTH_SIGMAS * np.minimum(sigmas[:, LEFT], sigmas[:, RIGHT])
+    """Return the covariance of what is new in one box's four edges."""
+    covariance = np.zeros((4, 4))
     # With the height cut off, as for a car just ahead, only the width shows the range change.
-    width_sigma *= np.maximum(sigmas[:, TOP], sigmas[:, BOTTOM]) < UNMEASURED_SIGMA
-    covariance: Floats = sigmas[..., None] ** 2 * np.eye(4) + _PITCH_SIGMA_RAD**2 * _TOGETHER
-    covariance += width_sigma[:, None, None] ** 2 * _APART
+    has_height = max(sigmas[TOP], sigmas[BOTTOM]) < UNMEASURED_SIGMA
+    width = (_WIDTH_SIGMAS * min(sigmas[LEFT], sigmas[RIGHT])) ** 2 if has_height else 0.0
+    for edge in range(4):
+        shared = _PITCH_SIGMA_RAD**2 if edge % 2 else width
+        covariance[edge, edge] = (_JITTER[edge % 2] * sigmas[edge]) ** 2 + shared
+        covariance[edge, (edge + 2) % 4] = shared if edge % 2 else -shared
     return covariance
 
 
-def soften(sigmas: Floats, errors: Floats, spread: Floats) -> Floats:
-    """Widen the noise of each edge whose error is too large for the prediction's `spread`.
+@compiled
+def softened_covariance(sigmas: Floats, errors: Floats, spread: Floats) -> Floats:
+    """Return it with more noise on each edge whose error is too large for the expected `spread`.
 
     The box's width and height are judged too, since they are known far better than its place.
     """
-    variance = spread + edge_covariance(sigmas)
-    own = variance.diagonal(axis1=1, axis2=2)
-    side_errors = errors[:, 2:] - errors[:, :2]
-    side_variance = own[:, 2:] + own[:, :2] - 2 * variance[:, [0, 1], [2, 3]]
-    side_excess = np.maximum(side_errors**2 / _OUTLIER_SIGMAS**2 - side_variance, 0)
-    squares = errors**2
-    blame = squares / (squares + squares[:, [2, 3, 0, 1]] + 1e-18)
-    excess = np.maximum(squares / _OUTLIER_SIGMAS**2 - own, blame * side_excess[:, [0, 1, 0, 1]])
-    return np.sqrt(sigmas**2 + excess)
+    usual, covariance = edge_covariance(sigmas), edge_covariance(sigmas)
+    for edge in range(4):
+        other = (edge + 2) % 4
+        own = spread[edge, edge] + usual[edge, edge]
+        side = own + spread[other, other] + usual[other, other]
+        side -= 2 * (spread[edge, other] + usual[edge, other])
+        side_excess = ((errors[edge] - errors[other]) / _OUTLIER_SIGMAS) ** 2 - side
+        blame = errors[edge] ** 2 / (errors[edge] ** 2 + errors[other] ** 2 + 1e-18)
+        own_excess = (errors[edge] / _OUTLIER_SIGMAS) ** 2 - own
+        covariance[edge, edge] += max(own_excess, blame * side_excess, 0.0)
+    return covariance

@@ -1,49 +1,109 @@
-"""The filter's measurement update, for all tracks and modes at once."""
+"""The filter's measurement updates."""
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats
+from gaze_fusion_ros.arrays import Floats, Ints
+from gaze_fusion_ros.compiled import compiled
 from gaze_fusion_ros.tracking import kalman
+from gaze_fusion_ros.tracking.box_noise import softened_covariance
 from gaze_fusion_ros.tracking.gaze_lock import GAZE_SIGMA_RAD, GazeBearing
-from gaze_fusion_ros.tracking.measurement import Linearised, azimuth
-from gaze_fusion_ros.tracking.state import HEADING, HEIGHT, SIZE, SLOPE, STATES
-from gaze_fusion_ros.tracking.view import View
+from gaze_fusion_ros.tracking.measurement import azimuth, outline
+from gaze_fusion_ros.tracking.occlusion import is_hidden
+from gaze_fusion_ros.tracking.state import (
+    HEADING,
+    HEIGHT,
+    LENGTH,
+    MODES,
+    PERSON,
+    RIGHT,
+    SLOPE,
+    STANDING,
+    STATES,
+    VX,
+    VY,
+    Filters,
+)
+from gaze_fusion_ros.tracking.view import Viewpoint
 
 _SMALLEST_M = 0.2
-# The states that grow when the whole scene is scaled about the camera: all but the angles.
-_SCALES = ~np.isin(np.arange(STATES), [HEADING, SLOPE])
+# An edge that a nearer road user may hide, and that falls short, is this many times as noisy.
+_HIDDEN_SIGMAS = 4.0
+_SLIP_MPS, _SLIP_SHARE, _SLIP_ROBUST = 2.0, 0.1, 1.0
 
 
+@compiled
 def with_boxes(
-    modes: kalman.Gaussians, outlines: Linearised, edges: Floats, noise: Floats
-) -> tuple[kalman.Gaussians, Floats]:
-    """Update each track with its box. Return the modes and their log likelihoods."""
-    innovation = edges[:, None] - outlines.value
-    posterior, log_likelihoods = kalman.update(modes, innovation, outlines.jacobian, noise[:, None])
-    np.maximum(posterior.mean[..., SIZE], _SMALLEST_M, out=posterior.mean[..., SIZE])
-    return _keep_scale_unknown(modes, posterior), log_likelihoods
+    filters: Filters,
+    expected: kalman.Gaussians,
+    rows: Ints,
+    boxes: Ints,
+    edges: Floats,
+    sigmas: Floats,
+    viewpoint: Viewpoint,
+) -> None:
+    """Update the tracks in `rows`, each with its own one of the `boxes` among `edges`."""
+    errors, jacobian, log_likelihoods = np.zeros(4), np.zeros((4, STATES)), np.zeros(MODES)
+    for pair, row in enumerate(rows):
+        measured, own_sigmas = edges[boxes[pair]], sigmas[boxes[pair]].copy()
+        for edge in range(4):
+            errors[edge] = measured[edge] - expected.mean[row, edge]
+            if (errors[edge] > 0) == (edge < RIGHT) and is_hidden(measured, edge, edges):
+                own_sigmas[edge] *= _HIDDEN_SIGMAS
+        noise = softened_covariance(own_sigmas, errors, expected.covariance[row])
+        for mode in range(MODES):
+            mean, covariance = filters.means[row, mode], filters.covariances[row, mode]
+            before = mean.copy()
+            outline(mean, viewpoint, errors, jacobian)
+            for edge in range(4):
+                errors[edge] = measured[edge] - errors[edge]
+            log_likelihoods[mode] = kalman.update(mean, covariance, errors, jacobian, noise)
+            if mode != STANDING and filters.labels[row] != PERSON:
+                _roll(mean, covariance)
+            for size in range(LENGTH, SLOPE):
+                mean[size] = max(mean[size], _SMALLEST_M)
+            _keep_scale_unknown(before, mean, covariance)
+        kalman.reweigh(filters.probabilities[row], log_likelihoods)
 
 
-def with_gaze(
-    modes: kalman.Gaussians, bearing: GazeBearing, view: View
-) -> tuple[kalman.Gaussians, Floats]:
+@compiled
+def _roll(mean: Floats, covariance: Floats) -> None:
+    cos, sin = math.cos(mean[HEADING]), math.sin(mean[HEADING])
+    along, across = cos * mean[VX] + sin * mean[VY], cos * mean[VY] - sin * mean[VX]
+    innovation, jacobian, noise = np.zeros(1), np.zeros((1, STATES)), np.zeros((1, 1))
+    innovation[0] = -across
+    jacobian[0, VX], jacobian[0, VY], jacobian[0, HEADING] = -sin, cos, -along
+    noise[0, 0] = _SLIP_MPS**2 + (_SLIP_SHARE * along) ** 2 + (_SLIP_ROBUST * across) ** 2
+    kalman.update(mean, covariance, innovation, jacobian, noise)
+
+
+def with_gaze(filters: Filters, bearing: GazeBearing, viewpoint: Viewpoint) -> None:
     """Update one track with the direction of the gaze."""
-    model = azimuth(modes.mean, view)
-    noise = np.array([[GAZE_SIGMA_RAD**2]])
-    return kalman.update(modes, bearing.azimuth_rad - model.value, model.jacobian, noise)
+    means, covariances = filters.means[bearing.row], filters.covariances[bearing.row]
+    azimuths, jacobians = azimuth(means, viewpoint)
+    innovations, noise = bearing.azimuth_rad - azimuths[:, None], np.array([[GAZE_SIGMA_RAD**2]])
+    modes = zip(means, covariances, innovations, jacobians[:, None], strict=True)
+    log_likelihoods = np.array([kalman.update(*mode, noise) for mode in modes])
+    kalman.reweigh(filters.probabilities[bearing.row], log_likelihoods)
 
 
-def _keep_scale_unknown(prior: kalman.Gaussians, posterior: kalman.Gaussians) -> kalman.Gaussians:
+@compiled
+def _keep_scale_unknown(before: Floats, mean: Floats, covariance: Floats) -> None:
     """Move the covariance to the new estimate.
 
     One camera cannot tell a large, far road user from a small, near one. The covariance holds
     that doubt along the old estimate, and the next Jacobian is blind along the new one. A plain
     EKF takes the difference for information, and shrinks the road user towards the camera.
     """
-    shear = (posterior.mean - prior.mean) * _SCALES / prior.mean[..., HEIGHT, None]
-    # (I + s h') P (I + s h')' for the shear s and the height's axis h, without the two products.
-    column = posterior.covariance[..., HEIGHT]
-    half = shear[..., None] * (column + shear * column[..., HEIGHT, None] / 2)[..., None, :]
-    return kalman.Gaussians(posterior.mean, posterior.covariance + half + half.swapaxes(-1, -2))
+    # (I + s h') P (I + s h')' for the height's axis h and the shear s, which is in all the states
+    # that grow when the whole scene is scaled about the camera.
+    shear, column = np.zeros(STATES), covariance[HEIGHT].copy()
+    for i in range(SLOPE):
+        shear[i] = 0.0 if i == HEADING else (mean[i] - before[i]) / before[HEIGHT]
+    for i in range(STATES):
+        for j in range(STATES):
+            covariance[i, j] += shear[i] * column[j] + shear[j] * column[i]
+            covariance[i, j] += shear[i] * shear[j] * column[HEIGHT]

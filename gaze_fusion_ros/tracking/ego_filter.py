@@ -65,7 +65,7 @@ class EgoFilter:
         spread = jacobian @ self.state.covariance @ jacobian.T + noise
         if innovation @ np.linalg.solve(spread, innovation) > _JUMP_CHI2:
             return False
-        self.state, _ = kalman.update(self.state, innovation, jacobian, noise)
+        kalman.update(*self.state, innovation, jacobian, noise)
         return True
 
     def set(self, index: int, value: float, sigma: float) -> None:

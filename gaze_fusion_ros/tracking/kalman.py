@@ -1,97 +1,146 @@
-"""The Kalman filter's equations, for any number of filters at once along the leading axes.
+"""The Kalman filter's equations, compiled. They change the mean and covariance that they are given.
 
 They are Eq. 8 of the cooperative perception paper. Mixing is the interacting multiple model (IMM)
 estimator of Blom and Bar-Shalom, which runs one filter for each way in which a target may move.
+Plain loops compile many times faster than array expressions, and can skip a matrix's zeros.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from typing import NamedTuple
 
 import numpy as np
 
 from gaze_fusion_ros.arrays import Floats
+from gaze_fusion_ros.compiled import compiled
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Gaussians:
+class Gaussians(NamedTuple):
     """Means (..., n) and their covariances (..., n, n)."""
 
     mean: Floats
     covariance: Floats
 
 
-def transform(matrices: Floats, vectors: Floats) -> Floats:
-    """Return each matrix times its vector."""
-    product: Floats = (matrices @ vectors[..., None])[..., 0]
-    return product
+@compiled
+def predict(mean: Floats, covariance: Floats, transition: Floats, noise: Floats) -> None:
+    """Set x = F x and P = F P F' + Q."""
+    before, spread = mean.copy(), propagate(transition, covariance)
+    for i in range(len(mean)):
+        mean[i] = 0.0
+        for j in range(len(mean)):
+            mean[i] += transition[i, j] * before[j]
+            covariance[i, j] = spread[i, j] + noise[i, j]
 
 
-def transpose(matrices: Floats) -> Floats:
-    """Return each matrix transposed, as a copy, which NumPy multiplies faster than a view."""
-    return matrices.swapaxes(-1, -2).copy()
-
-
-def propagate(matrices: Floats, covariances: Floats) -> Floats:
-    """Return the covariances after a linear map: A P A'."""
-    return matrices @ covariances @ transpose(matrices)
-
-
-def predict(prior: Gaussians, transition: Floats, noise: Floats) -> Gaussians:
-    """Return x = F x and P = F P F' + Q."""
-    mean = transform(transition, prior.mean)
-    return Gaussians(mean, propagate(transition, prior.covariance) + noise)
-
-
+@compiled
 def update(
-    prior: Gaussians, innovation: Floats, jacobian: Floats, noise: Floats
-) -> tuple[Gaussians, Floats]:
-    """Return the posterior, and the innovation's log likelihood up to a constant."""
-    cross = jacobian @ prior.covariance
-    spread = cross @ transpose(jacobian) + noise
-    precision = np.linalg.inv(spread)
-    gain = transpose(cross) @ precision
-    covariance = prior.covariance - gain @ cross
-    posterior = Gaussians(
-        prior.mean + transform(gain, innovation), (covariance + covariance.swapaxes(-1, -2)) / 2
-    )
-    distance = (innovation * transform(precision, innovation)).sum(-1)
-    return posterior, -(distance + np.linalg.slogdet(spread)[1]) / 2
+    mean: Floats, covariance: Floats, innovation: Floats, jacobian: Floats, noise: Floats
+) -> float:
+    """Take a measurement. Return its log likelihood, up to a constant.
+
+    Once the innovation is white, the gain is just its covariance with the state.
+    """
+    gains, white = _product(jacobian, covariance), innovation.copy()
+    spread = propagate(jacobian, covariance)
+    log_likelihood = -whiten(spread, noise, white, gains)
+    for k in range(len(white)):
+        log_likelihood -= white[k] ** 2 / 2
+        for i in range(len(mean)):
+            gain = gains[k, i]
+            mean[i] += gain * white[k]
+            for j in range(len(mean)):
+                covariance[i, j] -= gain * gains[k, j]
+    return log_likelihood
 
 
-def blend(modes: Gaussians, weights: Floats) -> Gaussians:
-    """Return Gaussians with the moments of mixtures: one for each row of (..., rows, modes)."""
-    *batch, count, size = modes.mean.shape
-    # Second moments are taken about the first mode, which keeps them small and so exact.
-    offsets = modes.mean - modes.mean[..., :1, :]
-    moments = modes.covariance + outer(offsets)
-    offset = weights @ offsets
-    moment = weights @ moments.reshape(*batch, count, size * size)
-    covariance = moment.reshape(*offset.shape, size) - outer(offset)
-    return Gaussians(modes.mean[..., :1, :] + offset, covariance)
+@compiled
+def whiten(spread: Floats, noise: Floats, vector: Floats, rows: Floats) -> float:
+    """Divide a vector and some rows by the Cholesky factor L of spread + noise. Return log |L|."""
+    factor, log_determinant = np.zeros(spread.shape), 0.0
+    for i in range(len(vector)):
+        for j in range(i + 1):
+            rest = spread[i, j] + noise[i, j]
+            for k in range(j):
+                rest -= factor[i, k] * factor[j, k]
+            factor[i, j] = rest / factor[j, j] if j < i else math.sqrt(rest)
+        for k in range(i):
+            vector[i] -= factor[i, k] * vector[k]
+            for column in range(rows.shape[1]):
+                rows[i, column] -= factor[i, k] * rows[k, column]
+        vector[i] /= factor[i, i]
+        for column in range(rows.shape[1]):
+            rows[i, column] /= factor[i, i]
+        log_determinant += math.log(factor[i, i])
+    return log_determinant
 
 
-def mix(modes: Gaussians, probabilities: Floats, switching: Floats) -> tuple[Gaussians, Floats]:
-    """Return each mode's starting point and probability. `switching` is (to, from)."""
-    joint = switching * probabilities[..., None, :]
-    predicted = joint.sum(-1)
-    return blend(modes, joint / predicted[..., None]), predicted
+@compiled
+def propagate(matrix: Floats, covariance: Floats) -> Floats:
+    """Return the covariance after a linear map: A P A'."""
+    half = _product(matrix, covariance)
+    turned = np.zeros((half.shape[1], half.shape[0]))
+    for i in range(len(half)):
+        for j in range(len(turned)):
+            turned[j, i] = half[i, j]
+    return _product(matrix, turned)
 
 
-def reweigh(probabilities: Floats, log_likelihoods: Floats) -> Floats:
-    """Return the modes' probabilities after a measurement, by Bayes' rule."""
-    weights = probabilities * np.exp(log_likelihoods - log_likelihoods.max(-1, keepdims=True))
-    posterior: Floats = weights / weights.sum(-1, keepdims=True)
-    return posterior
+@compiled
+def blend(
+    means: Floats, covariances: Floats, weights: Floats, mean: Floats, covariance: Floats
+) -> None:
+    """Set `mean` and `covariance` to the moments of a mixture."""
+    for i in range(len(mean)):
+        mean[i] = 0.0
+        for mode in range(len(weights)):
+            mean[i] += weights[mode] * means[mode, i]
+        for j in range(len(mean)):
+            covariance[i, j] = 0.0
+    for mode in range(len(weights)):
+        weight = weights[mode]
+        for i in range(len(mean)):
+            offset = means[mode, i] - mean[i]
+            for j in range(len(mean)):
+                apart = offset * (means[mode, j] - mean[j])
+                covariance[i, j] += weight * (covariances[mode, i, j] + apart)
 
 
-def outer(vectors: Floats) -> Floats:
-    """Return each vector times its own transpose."""
-    product: Floats = np.einsum("...i,...j->...ij", vectors, vectors)
+@compiled
+def mix(means: Floats, covariances: Floats, probabilities: Floats, switching: Floats) -> None:
+    """Set each mode's starting point and probability. `switching` is (to, from)."""
+    old_means, old_covariances, old = means.copy(), covariances.copy(), probabilities.copy()
+    weights = np.zeros(len(old))
+    for to in range(len(old)):
+        probabilities[to] = 0.0
+        for mode in range(len(old)):
+            probabilities[to] += switching[to, mode] * old[mode]
+        for mode in range(len(old)):
+            weights[mode] = switching[to, mode] * old[mode] / probabilities[to]
+        blend(old_means, old_covariances, weights, means[to], covariances[to])
+
+
+@compiled
+def reweigh(probabilities: Floats, log_likelihoods: Floats) -> None:
+    """Set the modes' probabilities after a measurement, by Bayes' rule."""
+    best, total = -math.inf, 0.0
+    for log_likelihood in log_likelihoods:
+        best = max(best, log_likelihood)
+    for mode in range(len(probabilities)):
+        probabilities[mode] *= math.exp(log_likelihoods[mode] - best)
+        total += probabilities[mode]
+    for mode in range(len(probabilities)):
+        probabilities[mode] /= total
+
+
+@compiled
+def _product(sparse: Floats, dense: Floats) -> Floats:
+    product = np.zeros((len(sparse), dense.shape[1]))
+    for i in range(len(sparse)):
+        for k in range(len(dense)):
+            factor = sparse[i, k]
+            if factor != 0:
+                for j in range(dense.shape[1]):
+                    product[i, j] += factor * dense[k, j]
     return product
-
-
-def merge(modes: Gaussians, probabilities: Floats) -> Gaussians:
-    """Return the one Gaussian that stands for all modes."""
-    merged = blend(modes, probabilities[..., None, :])
-    return Gaussians(merged.mean[..., 0, :], merged.covariance[..., 0, :, :])

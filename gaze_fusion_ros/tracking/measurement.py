@@ -6,79 +6,108 @@ growth, its contact with the ground, parallax, and the angle from which a vehicl
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
 
 import numpy as np
 
 from gaze_fusion_ros.arrays import Floats
+from gaze_fusion_ros.compiled import compiled
+from gaze_fusion_ros.tracking import kalman
 from gaze_fusion_ros.tracking.state import (
+    BOTTOM,
     HEADING,
     HEIGHT,
+    LEFT,
     LENGTH,
-    POSITION,
+    MISFIT,
+    MODES,
+    RIGHT,
     SLOPE,
     STATES,
+    TOP,
     WIDTH,
+    Filters,
     X,
     Y,
 )
-from gaze_fusion_ros.tracking.view import View
-
-LEFT, TOP, RIGHT, BOTTOM = range(4)
+from gaze_fusion_ros.tracking.view import Viewpoint
 
 # The footprint's corners, in lengths and widths from its centre.
-_ALONG, _ACROSS = np.array([0.5, 0.5, -0.5, -0.5]), np.array([0.5, -0.5, 0.5, -0.5])
+_CORNERS = ((0.5, 0.5), (0.5, -0.5), (-0.5, 0.5), (-0.5, -0.5))
 # A corner beside or behind the camera is out of view. It is held here, to keep the edges finite.
 _NEAREST_M = 0.5
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Linearised:
-    """Predicted measurements (..., m) and their derivatives by the state (..., m, STATES)."""
-
-    value: Floats
-    jacobian: Floats
-
-
-def outline(states: Floats, view: View) -> Linearised:
-    """Return the edges of the box round each cuboid."""
-    flat = states.reshape(-1, STATES)
-    centre = (flat[:, POSITION] - view.origin_m) @ view.axes
-    heading = flat[:, HEADING, None] - view.yaw_rad
-    cos, sin = np.cos(heading), np.sin(heading)
-    along, across = flat[:, LENGTH, None] * _ALONG, flat[:, WIDTH, None] * _ACROSS
-    ahead, aside = along * cos - across * sin, along * sin + across * cos
-    depth = np.maximum(centre[:, :1] + ahead, _NEAREST_M)
-    x = -(centre[:, 1:] + aside) / depth
-    roof_y = (view.height_m - flat[:, HEIGHT, None]) / depth
-
-    # Each edge touches one corner. From here on, the columns are edges and no longer corners.
-    corner = np.array([x.argmin(1), roof_y.argmin(1), x.argmax(1), depth.argmin(1)]).T
-    touching = corner + 4 * np.arange(len(flat))[:, None]
-    ahead, aside, depth = ahead.take(touching), aside.take(touching), depth.take(touching)
-    edges = x.take(touching)
-    edges[:, TOP] = roof_y.take(touching[:, TOP])
-    edges[:, BOTTOM] = view.height_m / depth[:, BOTTOM]
-
-    by_ahead = (depth > _NEAREST_M) * -edges / depth
-    by_aside = np.array([-1.0, 0, -1, 0]) / depth
-    jacobian = np.zeros((len(flat), 4, STATES))
-    for axis, (forward, left) in zip((X, Y), view.axes.tolist(), strict=True):
-        jacobian[..., axis] = by_ahead * forward + by_aside * left
-    jacobian[..., HEADING] = by_aside * ahead - by_ahead * aside
-    jacobian[..., LENGTH] = (by_ahead * cos + by_aside * sin) * _ALONG[corner]
-    jacobian[..., WIDTH] = (by_aside * cos - by_ahead * sin) * _ACROSS[corner]
-    jacobian[:, TOP, HEIGHT] = -1 / depth[:, TOP]
-    jacobian[:, TOP::2, SLOPE] = -1
-    edges[:, TOP::2] -= flat[:, SLOPE, None]
-    batch = states.shape[:-1]
-    return Linearised(edges.reshape(*batch, 4), jacobian.reshape(*batch, 4, STATES))
+@compiled
+def outline(state: Floats, viewpoint: Viewpoint, edges: Floats, jacobian: Floats) -> None:
+    """Set the edges of the box that the detector draws round a cuboid, and their derivatives."""
+    cos_yaw, sin_yaw = math.cos(viewpoint.yaw_rad), math.sin(viewpoint.yaw_rad)
+    x, y = state[X] - viewpoint.x_m, state[Y] - viewpoint.y_m
+    heading = state[HEADING] - viewpoint.yaw_rad
+    cos, sin = math.cos(heading), math.sin(heading)
+    edges[LEFT] = edges[TOP] = math.inf
+    edges[RIGHT] = edges[BOTTOM] = -math.inf
+    for along, across in _CORNERS:
+        ahead = along * state[LENGTH] * cos - across * state[WIDTH] * sin
+        aside = along * state[LENGTH] * sin + across * state[WIDTH] * cos
+        depth = max(x * cos_yaw + y * sin_yaw + ahead, _NEAREST_M)
+        right = x * sin_yaw - y * cos_yaw - aside
+        offsets = (right, viewpoint.height_m - state[HEIGHT], right, viewpoint.height_m)
+        for edge in range(4):
+            value = offsets[edge] / depth
+            # Each edge touches the corner that lies furthest out on its side.
+            if value < edges[edge] if edge < RIGHT else value > edges[edge]:
+                edges[edge], row = value, jacobian[edge]
+                by_ahead = -value / depth if depth > _NEAREST_M else 0.0
+                by_aside = 0.0 if edge % 2 else -1 / depth
+                for index in range(STATES):
+                    row[index] = 0.0
+                row[X] = by_ahead * cos_yaw - by_aside * sin_yaw
+                row[Y] = by_ahead * sin_yaw + by_aside * cos_yaw
+                row[HEADING] = by_aside * ahead - by_ahead * aside
+                row[LENGTH] = (by_ahead * cos + by_aside * sin) * along
+                row[WIDTH] = (by_aside * cos - by_ahead * sin) * across
+                row[HEIGHT] = -1 / depth if edge == TOP else 0.0
+    for edge in (TOP, BOTTOM):
+        edges[edge] -= state[SLOPE]
+        jacobian[edge, SLOPE] = -1.0
+    _add_misfit(state, edges, jacobian)
 
 
-def azimuth(states: Floats, view: View) -> Linearised:
-    """Return the direction of the centre from the camera, which is what the gaze measures."""
-    x, y = states[..., X, None] - view.origin_m[0], states[..., Y, None] - view.origin_m[1]
+@compiled
+def _add_misfit(state: Floats, edges: Floats, jacobian: Floats) -> None:
+    for low, high in ((LEFT, RIGHT), (TOP, BOTTOM)):
+        side = edges[high] - edges[low]
+        for index in range(MISFIT):
+            growth = jacobian[high, index] - jacobian[low, index]
+            jacobian[low, index] += state[MISFIT + low] * growth
+            jacobian[high, index] += state[MISFIT + high] * growth
+        for edge in (low, high):
+            edges[edge] += state[MISFIT + edge] * side
+            jacobian[edge, MISFIT + edge] = side
+
+
+@compiled
+def expect_boxes(filters: Filters, viewpoint: Viewpoint) -> tuple[Floats, Floats]:
+    """Return each track's edges and their covariance, over all its modes."""
+    count = len(filters.labels)
+    means, covariances = np.zeros((count, 4)), np.zeros((count, 4, 4))
+    edges, spreads, jacobian = np.zeros((MODES, 4)), np.zeros((MODES, 4, 4)), np.zeros((4, STATES))
+    for row in range(count):
+        for mode in range(MODES):
+            outline(filters.means[row, mode], viewpoint, edges[mode], jacobian)
+            spread = kalman.propagate(jacobian, filters.covariances[row, mode])
+            for i in range(4):
+                for j in range(4):
+                    spreads[mode, i, j] = spread[i, j]
+        kalman.blend(edges, spreads, filters.probabilities[row], means[row], covariances[row])
+    return means, covariances
+
+
+def azimuth(states: Floats, viewpoint: Viewpoint) -> tuple[Floats, Floats]:
+    """Return each centre's direction from the camera, which the gaze measures, and its Jacobian."""
+    x, y = states[..., X] - viewpoint.x_m, states[..., Y] - viewpoint.y_m
     squared_range = np.maximum(x**2 + y**2, _NEAREST_M**2)
-    jacobian = np.zeros((*states.shape[:-1], 1, STATES))
+    jacobian = np.zeros(states.shape)
     jacobian[..., X], jacobian[..., Y] = -y / squared_range, x / squared_range
-    return Linearised(np.arctan2(y, x), jacobian)
+    return np.arctan2(y, x), jacobian

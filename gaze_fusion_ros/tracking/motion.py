@@ -3,155 +3,233 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats, Ints
-from gaze_fusion_ros.geometry.angles import turn
+from gaze_fusion_ros.arrays import Floats
+from gaze_fusion_ros.compiled import compiled
 from gaze_fusion_ros.tracking import kalman
+from gaze_fusion_ros.tracking.box_noise import misfit_sigma
 from gaze_fusion_ros.tracking.ego import EgoStep
 from gaze_fusion_ros.tracking.state import (
-    ACCELERATION,
+    AGILITIES,
     AX,
-    CRUISING,
+    AY,
     HEADING,
+    LENGTH,
     MANOEUVRING,
+    MISFIT,
     MODES,
-    POSITION,
-    SIZE,
+    PERSON,
+    SIZE_SIGMAS_M,
+    SIZES_M,
     SLOPE,
     SLOPE_SIGMA_RAD,
     STANDING,
     STATES,
-    VELOCITY,
     VX,
     VY,
+    Filters,
     X,
     Y,
-    prior,
 )
 
-# How long an acceleration lasts (Singer's model), and how long the ground's slope stays the same.
-_ACCELERATION_S = 3.0
-_SLOPE_S = 12.0
-# Drift in one second, for a car in each mode. Manoeuvring is braking or pulling away: it adds
-# drift along the length axis only, or the precise sideways measurements would always vote it down.
-_POSITION_DRIFT_M = 0.05
-_VELOCITY_DRIFT_MPS = np.array([0.05, 0.3, 0.3])
-_ACCELERATION_DRIFT_MPS2 = np.array([0.075, 0.75, 0.75])
-_HEADING_DRIFT_RAD = np.array([0.02, 0.05, 0.05])
-_PEDAL_DRIFT_MPS2 = 2.8
-# Relative motion also holds whatever the vehicle's own driver does, up to an emergency stop.
-_OWN_PEDAL_DRIFT_MPS, _OWN_PEDAL_DRIFT_MPS2 = 3.0, 3.0
+# How long an acceleration lasts (Singer's model), the ground's slope, and the detector's error.
+_ACCELERATION_S, _SLOPE_S, _MISFIT_S = 3.0, 12.0, 1.0
 # No road user is quite a cuboid, so what was learnt of its size fades back to the class's.
 _SIZE_S = np.array([5.0, 5.0, 30.0])
-# How fast the vehicle's own heading becomes uncertain, with and without a measured turn.
+
+# Drift in one second, standing, cruising and manoeuvring. A car's pedals act along its length and
+# its steering across it, and only as far as it rolls: fully from about this speed.
+_VELOCITY_DRIFT_MPS = np.array([0.05, 0.3, 0.3])
+_PEDAL_DRIFT_MPS2 = np.array([0.075, 0.75, 2.9])
+_STEERING_DRIFT_MPS2 = np.array([0.075, 0.75, 0.9])
+_ROLLING_MPS = 1.0
+_HEADING_DRIFT_RAD = np.array([0.02, 0.05, 0.05])
+# People set off and stop within a step, in any direction.
+_WALKING_DRIFT_MPS = np.array([0.015, 0.08, 0.3])
+_POSITION_DRIFT_M = 0.05
+
+# Relative motion also holds whatever the vehicle's own driver does, up to an emergency stop.
+_OWN_PEDAL_DRIFT_MPS, _OWN_PEDAL_DRIFT_MPS2 = 3.0, 3.0
+# How fast the vehicle's own travel becomes uncertain, as a share of its speed.
+_TRAVEL_DRIFT = 0.005
+# The same for its heading, with and without a measured turn.
 _KNOWN_TURN_DRIFT_RAD, _UNKNOWN_TURN_DRIFT_RAD = 0.003, 0.03
 # Without one, the turn shows up as a sideways velocity, which drifts as the driver steers.
-_STEERING_DRIFT_RPS = 0.08
+_OWN_STEERING_DRIFT_RPS = 0.08
+
 # Switches a second, to (rows) from (columns) standing, cruising and manoeuvring.
 _SWITCH_RATES = np.array([[0.0, 0.075, 0.3], [0.01, 0.0, 0.5], [0.025, 0.4, 0.0]])
 # Only a road user slower than about this can come to a stand from one frame to the next.
 _STOPPING_MPS = 1.0
+# Below this speed a sideways acceleration is no turn.
+TURNING_MPS = 3.0
 # A road user that is clearly moving, by this many standard deviations, soon points that way.
-_CLEAR_SIGMAS, _STEER_S = 2.0, 0.3
-_DIAGONAL = np.arange(STATES)
+_CLEAR_SIGMAS, _ALIGN_S = 2.0, 0.3
 
 
-def predict(
-    modes: kalman.Gaussians, probabilities: Floats, labels: Ints, step: EgoStep
-) -> tuple[kalman.Gaussians, Floats]:
-    """Return each mode's state in the vehicle's new axes, and the modes' probabilities."""
-    if step.velocity_offset_mps is not None:
-        modes.mean[..., VELOCITY] += step.velocity_offset_mps
-    mixed, probabilities = kalman.mix(modes, probabilities, _switching(modes.mean, step))
-    noise = _noise(mixed.mean, labels, step)
-    predicted = kalman.predict(mixed, transition(step.dt_s, step.turn_rad), noise)
-    predicted.mean[..., POSITION] -= step.shift_m @ turn(step.turn_rad)
-    predicted.mean[..., HEADING] -= step.turn_rad
-    places_m = predicted.mean[..., POSITION]
-    ranges_m = np.maximum(np.hypot(places_m[..., 0], places_m[..., 1]), 1)
-    predicted.mean[..., SLOPE] += places_m @ step.tilt_rad / ranges_m
-    if step.state is not None:
-        predicted.mean[..., HEADING] += _steer(predicted, step.dt_s)
-    predicted.mean[..., SIZE] += -np.expm1(-step.dt_s / _SIZE_S) * prior("size_m", labels)[:, None]
-    return predicted, probabilities
+class Step(NamedTuple):
+    """An `EgoStep` in plain numbers, for compiled code."""
+
+    dt_s: float
+    ahead_m: float
+    aside_m: float
+    turn_rad: float
+    rise_ahead_rad: float
+    rise_left_rad: float
+    speed_known: bool
+    turn_known: bool
+
+    @staticmethod
+    def of(step: EgoStep) -> Step:
+        """Return the same step."""
+        (ahead_m, aside_m), (ahead_rad, left_rad) = step.shift_m.tolist(), step.tilt_rad.tolist()
+        known = step.state is not None, step.turn_known
+        return Step(step.dt_s, ahead_m, aside_m, step.turn_rad, ahead_rad, left_rad, *known)
 
 
-def travel(times_s: Floats, lasting_s: float) -> Floats:
-    """Return how far a unit acceleration that fades with this time constant carries."""
-    distance: Floats = lasting_s * (times_s + lasting_s * np.expm1(-times_s / lasting_s))
-    return distance
+@compiled
+def predict(filters: Filters, step: Step, roughness: float) -> None:
+    """Move every filter on by one frame, and into the vehicle's new axes."""
+    for row, label in enumerate(filters.labels):
+        means, covariances = filters.means[row], filters.covariances[row]
+        kalman.mix(means, covariances, filters.probabilities[row], _switching(means, step))
+        for mode in range(MODES):
+            mean, covariance = means[mode], covariances[mode]
+            matrix = transition(mean, mode, step)
+            noise = _own_noise(mean, mode, label, step.dt_s)
+            _add_ego_noise(noise, mean, mode, step)
+            _add_lasting_noise(noise, matrix, label, roughness)
+            mean[X] -= step.ahead_m
+            mean[Y] -= step.aside_m
+            kalman.predict(mean, covariance, matrix, noise)
+            for axis in range(3):
+                size = LENGTH + axis
+                mean[size] += (1 - matrix[size, size]) * SIZES_M[label, axis]
+            rise_m = mean[X] * step.rise_ahead_rad + mean[Y] * step.rise_left_rad
+            mean[SLOPE] += rise_m / max(math.hypot(mean[X], mean[Y]), 1.0)
+            mean[HEADING] -= step.turn_rad
+            if step.speed_known:
+                mean[HEADING] += _alignment(mean, covariance, step.dt_s)
 
 
-def transition(dt_s: float, turn_rad: float) -> Floats:
-    """Return each mode's transition matrix, with the turn of the vehicle's axes in it."""
-    fade = math.exp(-dt_s / _ACCELERATION_S)
-    gain_s = _ACCELERATION_S * (1 - fade)
-    axis = np.zeros((MODES, 3, 3))
-    axis[STANDING, 0, 0] = 1
-    axis[[CRUISING, MANOEUVRING]] = [
-        [1, dt_s, _ACCELERATION_S * (dt_s - gain_s)],
-        [0, 1, gain_s],
-        [0, 0, fade],
-    ]
-    matrices = np.zeros((MODES, STATES, STATES))
-    planar = np.einsum("mij,ab->miajb", axis, turn(-turn_rad))
-    matrices[:, :HEADING, :HEADING] = planar.reshape(MODES, HEADING, HEADING)
-    matrices[:, _DIAGONAL[HEADING:], _DIAGONAL[HEADING:]] = 1
-    matrices[:, SLOPE, SLOPE] = math.exp(-dt_s / _SLOPE_S)
-    matrices[:, SIZE, SIZE] *= np.exp(-dt_s / _SIZE_S)
-    return matrices
+@compiled
+def transition(state: Floats, mode: int, step: Step) -> Floats:
+    """Return the transition matrix at this state, with the turn of the vehicle's axes in it."""
+    dt_s, matrix = step.dt_s, np.zeros((STATES, STATES))
+    _put_turn(matrix, X, X, 1.0, -step.turn_rad)
+    if mode != STANDING:
+        fade = math.exp(-dt_s / _ACCELERATION_S)
+        gain_s = _ACCELERATION_S * (1 - fade)
+        if step.speed_known:
+            # A sideways acceleration is a turn, which takes the heading and itself along.
+            turning = dt_s / (state[VX] ** 2 + state[VY] ** 2 + TURNING_MPS**2)
+            matrix[HEADING, AX], matrix[HEADING, AY] = -state[VY] * turning, state[VX] * turning
+        own_turn_rad = matrix[HEADING, AX] * state[AX] + matrix[HEADING, AY] * state[AY]
+        _put_turn(matrix, X, VX, dt_s, -step.turn_rad)
+        _put_turn(matrix, X, AX, _ACCELERATION_S * (dt_s - gain_s), -step.turn_rad)
+        _put_turn(matrix, VX, VX, 1.0, -step.turn_rad)
+        _put_turn(matrix, VX, AX, gain_s, -step.turn_rad)
+        _put_turn(matrix, AX, AX, fade, own_turn_rad - step.turn_rad)
+    matrix[HEADING, HEADING] = 1.0
+    for axis in range(3):
+        matrix[LENGTH + axis, LENGTH + axis] = math.exp(-dt_s / _SIZE_S[axis])
+    matrix[SLOPE, SLOPE] = math.exp(-dt_s / _SLOPE_S)
+    for index in range(MISFIT, STATES):
+        matrix[index, index] = math.exp(-dt_s / _MISFIT_S)
+    return matrix
 
 
-def _steer(modes: kalman.Gaussians, dt_s: float) -> Floats:
-    """Return the turn of each length axis towards the direction of travel, if that is clear."""
-    vx, vy = modes.mean[..., VX], modes.mean[..., VY]
-    doubt = modes.covariance[..., VX, VX] + modes.covariance[..., VY, VY] + _STOPPING_MPS**2
-    squared_speed = vx**2 + vy**2
-    clear = squared_speed / (squared_speed + _CLEAR_SIGMAS**2 * doubt)
-    # The sine of twice the angle, because a box does not tell front from back.
-    off = np.sin(2 * (np.arctan2(vy, vx) - modes.mean[..., HEADING])) / 2
-    steer: Floats = -math.expm1(-dt_s / _STEER_S) * clear * off
-    return steer
-
-
-def _switching(means: Floats, step: EgoStep) -> Floats:
-    """Return the probability of going to (rows) from (columns) each mode, for each track."""
-    # Each chance levels off at a half, so that two of them never sum to more than one.
-    chances = -np.expm1(-2 * _SWITCH_RATES * max(step.dt_s, 1e-3)) / 2
-    switching = np.repeat(chances[None], len(means), axis=0)
-    slow = np.exp(-(means[..., VX] ** 2 + means[..., VY] ** 2) / (2 * _STOPPING_MPS**2))
-    switching[:, STANDING] *= slow + 1e-3
-    if step.state is None:
-        # Nothing can be known to stand while the vehicle's own speed is unknown.
-        switching[:, STANDING] *= 1e-6
-        switching[:, CRUISING:, STANDING] = 0.5 - 1e-6
-    switching[:, _DIAGONAL[:MODES], _DIAGONAL[:MODES]] = 1 - switching.sum(axis=1)
+@compiled
+def _switching(means: Floats, step: Step) -> Floats:
+    """Return the probability of going to (rows) from (columns) each mode."""
+    switching = np.zeros((MODES, MODES))
+    for mode in range(MODES):
+        slow = math.exp(-(means[mode, VX] ** 2 + means[mode, VY] ** 2) / (2 * _STOPPING_MPS**2))
+        stays = 1.0
+        for to in range(MODES):
+            # Each chance levels off at a half, so that two of them never sum to more than one.
+            chance = -math.expm1(-2 * _SWITCH_RATES[to, mode] * max(step.dt_s, 1e-3)) / 2
+            # Nothing can be known to stand while the vehicle's own speed is unknown.
+            if to == STANDING:
+                chance *= (slow + 1e-3) * (1.0 if step.speed_known else 1e-6)
+            elif mode == STANDING and not step.speed_known:
+                chance = 0.5 - 1e-6
+            switching[to, mode] = chance
+            stays -= chance
+        switching[mode, mode] = stays
     return switching
 
 
-def _noise(means: Floats, labels: Ints, step: EgoStep) -> Floats:
-    drift = np.empty((*means.shape[:-1], STATES))
-    agility = prior("agility", labels)[:, None, None]
-    drift[..., POSITION] = _POSITION_DRIFT_M
-    drift[..., VELOCITY] = agility * _VELOCITY_DRIFT_MPS[:, None]
-    drift[..., ACCELERATION] = agility**2 * _ACCELERATION_DRIFT_MPS2[:, None]
-    drift[..., HEADING] = _HEADING_DRIFT_RAD
-    drift[..., SIZE] = prior("size_sigma_m", labels)[:, None] * np.sqrt(2 / _SIZE_S)
-    drift[..., SLOPE] = SLOPE_SIGMA_RAD * math.sqrt(2 / _SLOPE_S)
-    noise = np.zeros((*means.shape, STATES))
-    noise[..., _DIAGONAL, _DIAGONAL] = drift**2 * step.dt_s
-    heading = means[:, MANOEUVRING, HEADING]
-    pedal = np.array([np.cos(heading), np.sin(heading)]).T * agility[:, 0] ** 2 * _PEDAL_DRIFT_MPS2
-    noise[:, MANOEUVRING, ACCELERATION, ACCELERATION] += kalman.outer(pedal) * step.dt_s
-    if step.state is None:
-        noise[:, MANOEUVRING, VX, VX] += _OWN_PEDAL_DRIFT_MPS**2 * step.dt_s
-        noise[:, MANOEUVRING, AX, AX] += _OWN_PEDAL_DRIFT_MPS2**2 * step.dt_s
-    # An error in the vehicle's own turn swings every road user round it.
-    swing = kalman.outer(means[..., [Y, X]] * (-1, 1)) * step.dt_s
-    turn_drift = _KNOWN_TURN_DRIFT_RAD if step.turn_known else _UNKNOWN_TURN_DRIFT_RAD
-    noise[..., POSITION, POSITION] += swing * turn_drift**2
-    if not step.turn_known:
-        noise[..., VELOCITY, VELOCITY] += swing * _STEERING_DRIFT_RPS**2
+@compiled
+def _own_noise(state: Floats, mode: int, label: int, dt_s: float) -> Floats:
+    """Return the covariance of what the road user decides to do."""
+    noise, agility = np.zeros((STATES, STATES)), AGILITIES[label]
+    add_ellipse(noise, X, _POSITION_DRIFT_M**2 * dt_s, _POSITION_DRIFT_M**2 * dt_s, 0.0)
+    drift_mps = _WALKING_DRIFT_MPS[mode] if label == PERSON else agility * _VELOCITY_DRIFT_MPS[mode]
+    add_ellipse(noise, VX, drift_mps**2 * dt_s, drift_mps**2 * dt_s, 0.0)
+    squared_speed = state[VX] ** 2 + state[VY] ** 2
+    rolling = squared_speed / (squared_speed + _ROLLING_MPS**2)
+    pedal = (agility**2 * _PEDAL_DRIFT_MPS2[mode]) ** 2 * dt_s
+    steering = (agility**2 * _STEERING_DRIFT_MPS2[mode]) ** 2 * dt_s * rolling
+    add_ellipse(noise, AX, pedal, steering, state[HEADING])
+    noise[HEADING, HEADING] = _HEADING_DRIFT_RAD[mode] ** 2 * dt_s
     return noise
+
+
+@compiled
+def _add_ego_noise(noise: Floats, state: Floats, mode: int, step: Step) -> None:
+    """Add what is not known of the vehicle's own motion."""
+    noise[X, X] += (_TRAVEL_DRIFT * step.ahead_m) ** 2 / max(step.dt_s, 1e-3)
+    if mode == MANOEUVRING and not step.speed_known:
+        noise[VX, VX] += _OWN_PEDAL_DRIFT_MPS**2 * step.dt_s
+        noise[AX, AX] += _OWN_PEDAL_DRIFT_MPS2**2 * step.dt_s
+    # An error in the vehicle's own turn swings every road user round it.
+    swing, bearing = (state[X] ** 2 + state[Y] ** 2) * step.dt_s, math.atan2(state[Y], state[X])
+    turn_drift = _KNOWN_TURN_DRIFT_RAD if step.turn_known else _UNKNOWN_TURN_DRIFT_RAD
+    add_ellipse(noise, X, 0.0, swing * turn_drift**2, bearing)
+    if not step.turn_known:
+        add_ellipse(noise, VX, 0.0, swing * _OWN_STEERING_DRIFT_RPS**2, bearing)
+
+
+@compiled
+def _add_lasting_noise(noise: Floats, matrix: Floats, label: int, roughness: float) -> None:
+    """Give size, slope and misfit back as much variance as their fading takes."""
+    for index in range(LENGTH, STATES):
+        if index < SLOPE:
+            sigma = SIZE_SIGMAS_M[label, index - LENGTH]
+        elif index == SLOPE:
+            sigma = SLOPE_SIGMA_RAD
+        else:
+            sigma = misfit_sigma(label, index - MISFIT, roughness)
+        noise[index, index] = sigma**2 * (1 - matrix[index, index] ** 2)
+
+
+@compiled
+def _alignment(state: Floats, covariance: Floats, dt_s: float) -> float:
+    """Return the turn of the length axis towards the direction of travel, if that is clear."""
+    doubt = covariance[VX, VX] + covariance[VY, VY] + _STOPPING_MPS**2
+    squared_speed = state[VX] ** 2 + state[VY] ** 2
+    clear = squared_speed / (squared_speed + _CLEAR_SIGMAS**2 * doubt)
+    # The sine of twice the angle, because a box does not tell front from back.
+    off = math.sin(2 * (math.atan2(state[VY], state[VX]) - state[HEADING])) / 2
+    return float(-math.expm1(-dt_s / _ALIGN_S) * clear * off)
+
+
+@compiled
+def add_ellipse(matrix: Floats, at: int, along: float, across: float, angle_rad: float) -> None:
+    """Add variances along and across a direction to the 2x2 block at this index."""
+    cos, sin = math.cos(angle_rad), math.sin(angle_rad)
+    matrix[at, at] += along * cos**2 + across * sin**2
+    matrix[at + 1, at + 1] += along * sin**2 + across * cos**2
+    matrix[at, at + 1] += (along - across) * cos * sin
+    matrix[at + 1, at] += (along - across) * cos * sin
+
+
+@compiled
+def _put_turn(matrix: Floats, row: int, column: int, scale: float, angle_rad: float) -> None:
+    cos, sin = scale * math.cos(angle_rad), scale * math.sin(angle_rad)
+    matrix[row, column], matrix[row, column + 1] = cos, -sin
+    matrix[row + 1, column], matrix[row + 1, column + 1] = sin, cos

@@ -146,7 +146,7 @@ class MountingCheck:
         detections = Detections(boxes, np.ones(len(rows)), rows)
         seen = View.of(self._camera, self._vehicle).sight(detections)
         heights = seen.edges[:, 3] - seen.edges[:, 1]
-        seen = seen[~seen.cut.any(axis=1) & (heights > _HEIGHTS[0]) & (heights < _HEIGHTS[1])]
+        seen = seen.take(~seen.cut.any(axis=1) & (heights > _HEIGHTS[0]) & (heights < _HEIGHTS[1]))
         for row, edges in zip(seen.labels.tolist(), seen.edges.tolist(), strict=True):
             car, yaw = waiting[row]
             self._cars.setdefault(car.id, deque(maxlen=_LOOKS_A_CAR)).append((*edges, yaw))

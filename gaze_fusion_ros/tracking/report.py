@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats
+from gaze_fusion_ros.arrays import Floats, Ints
+from gaze_fusion_ros.compiled import compiled
 from gaze_fusion_ros.geometry.boxes import area
 from gaze_fusion_ros.results import Sight, Tracks
 from gaze_fusion_ros.tracking import kalman
 from gaze_fusion_ros.tracking.gaze_lock import gaze_spots
 from gaze_fusion_ros.tracking.measurement import outline
-from gaze_fusion_ros.tracking.paths import path_covariances, predict_paths
+from gaze_fusion_ros.tracking.motion import add_ellipse
+from gaze_fusion_ros.tracking.paths import STEPS, predict_path, spread_path
 from gaze_fusion_ros.tracking.state import (
     ACCELERATION,
     AX,
@@ -18,12 +22,16 @@ from gaze_fusion_ros.tracking.state import (
     POSITION,
     SIZE,
     STANDING,
+    STATES,
     VELOCITY,
     VX,
     VY,
+    Filters,
+    X,
+    Y,
 )
 from gaze_fusion_ros.tracking.table import TrackTable
-from gaze_fusion_ros.tracking.view import View
+from gaze_fusion_ros.tracking.view import View, Viewpoint
 
 # Errors that no number of frames removes: a detector's habit of drawing boxes too large or too
 # small, as a share of the range, and the difference between a road user and a cuboid. Both grow
@@ -35,21 +43,19 @@ _LEAST_IN_VIEW = 0.5
 
 def report(table: TrackTable, view: View, roughness: float, sight: Sight) -> Tracks:
     """Return the tracks that are published."""
-    table = table[table.reported]
-    merged = kalman.merge(table.modes, table.mode_probabilities)
-    states, covariances = merged.mean, merged.covariance
-    offsets_m = states[:, POSITION] - view.origin_m
-    covariances[:, POSITION, POSITION] += roughness**2 * _lasting_error(offsets_m)
-    edges = outline(states, view).value
-    bounds = view.bounds(np.where(table.seen[:, None], table.edges, edges))
-    standing = table.mode_probabilities[:, STANDING]
+    (rows,) = table.reported.nonzero()
+    states, covariances, edges, paths, spreads = estimates(table.filters, rows, view.point, roughness)
+    seen, scores = table.seen[rows], table.scores[rows]
+    bounds = view.bounds(np.where(seen[:, None], table.edges[rows], edges))
+    boxes = view.boxes(edges)
+    boxes[area(view.clip(edges)) < _LEAST_IN_VIEW * area(edges)] = np.nan
     return Tracks(
-        ids=table.ids,
-        labels=table.labels,
-        scores=table.scores,
-        seen=table.seen,
-        ages_s=table.ages_s,
-        boxes=_boxes(table, edges, view),
+        ids=table.ids[rows],
+        labels=table.labels[rows],
+        scores=scores,
+        seen=seen,
+        ages_s=table.ages_s[rows],
+        boxes=np.where(seen[:, None], _steadied(table.boxes[rows], scores, boxes), boxes),
         bounds=bounds,
         gaze_spots=gaze_spots(sight, bounds),
         positions_m=states[:, POSITION],
@@ -57,28 +63,39 @@ def report(table: TrackTable, view: View, roughness: float, sight: Sight) -> Tra
         accelerations_mps2=states[:, ACCELERATION],
         covariances=covariances[:, :AX, :AX],
         sizes_m=states[:, SIZE],
-        headings_rad=_headings(states),
-        paths=predict_paths(states),
-        path_covariances=path_covariances(covariances, table.labels, standing),
+        headings_rad=states[:, HEADING],
+        paths=paths,
+        path_covariances=spreads,
     )
 
 
-def _boxes(table: TrackTable, edges: Floats, view: View) -> Floats:
-    """Return the detection as far as its score trusts it, and for the rest the filter's box."""
-    filtered, seen = view.boxes(edges), table.seen
-    filtered[area(view.clip(edges)) < _LEAST_IN_VIEW * area(edges)] = np.nan
-    doubt = np.maximum(1 - table.scores, 0)[:, None]
-    shift = doubt * (filtered - table.boxes)
-    return np.where(seen[:, None], table.boxes + np.where(np.isnan(shift), 0, shift), filtered)
+@compiled
+def estimates(
+    filters: Filters, rows: Ints, viewpoint: Viewpoint, roughness: float
+) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+    """Return these tracks' states over all modes, covariances, edges, paths and paths' spreads."""
+    count = len(rows)
+    states, covariances = np.zeros((count, STATES)), np.zeros((count, STATES, STATES))
+    paths, spreads = np.zeros((count, STEPS, 3)), np.zeros((count, STEPS, 2, 2))
+    edges, jacobian = np.zeros((count, 4)), np.zeros((4, STATES))
+    for index, row in enumerate(rows):
+        state, covariance, odds = states[index], covariances[index], filters.probabilities[row]
+        kalman.blend(filters.means[row], filters.covariances[row], odds, state, covariance)
+        x, y = state[X] - viewpoint.x_m, state[Y] - viewpoint.y_m
+        shape = (roughness * _SHAPE_SIGMA_M) ** 2
+        bias = (roughness * _RANGE_BIAS_SHARE) ** 2 * (x**2 + y**2)
+        add_ellipse(covariance, X, shape + bias, shape, math.atan2(y, x))
+        outline(state, viewpoint, edges[index], jacobian)
+        predict_path(state, covariance, paths[index])
+        spread_path(covariance, filters.labels[row], odds[STANDING], spreads[index])
+        # A box does not tell front from back, so the front is the end that leads.
+        cos, sin = math.cos(state[HEADING]), math.sin(state[HEADING])
+        sign = -1.0 if state[VX] * cos + state[VY] * sin < -1 else 1.0
+        state[HEADING] = math.atan2(sign * sin, sign * cos)
+    return states, covariances, edges, paths, spreads
 
 
-def _lasting_error(offsets_m: Floats) -> Floats:
-    return kalman.outer(_RANGE_BIAS_SHARE * offsets_m) + _SHAPE_SIGMA_M**2 * np.eye(2)
-
-
-def _headings(states: Floats) -> Floats:
-    """A box does not tell front from back, so the front is the end that leads."""
-    cos, sin = np.cos(states[:, HEADING]), np.sin(states[:, HEADING])
-    sign = np.where(states[:, VX] * cos + states[:, VY] * sin < -1, -1, 1)
-    headings: Floats = np.arctan2(sign * sin, sign * cos)
-    return headings
+def _steadied(detected: Floats, scores: Floats, filtered: Floats) -> Floats:
+    """Return each detection as far as its score trusts it, and for the rest the filter's box."""
+    shift = np.maximum(1 - scores, 0)[:, None] * (filtered - detected)
+    return detected + np.where(np.isnan(shift), 0, shift)

@@ -5,28 +5,41 @@ A road user is a cuboid on the ground. Its state is in the axes of `base_link` a
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from typing import NamedTuple
 
 import numpy as np
 
 from gaze_fusion_ros.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.samples import Label
 
-X, Y, VX, VY, AX, AY, HEADING, LENGTH, WIDTH, HEIGHT, SLOPE = range(11)
-"""SLOPE is the angle by which the ground under the road user lies above the vehicle's own plane."""
-STATES = 11
+X, Y, VX, VY, AX, AY, HEADING, LENGTH, WIDTH, HEIGHT, SLOPE, MISFIT = range(12)
+"""SLOPE is the angle by which the ground under the road user lies above the vehicle's own plane.
+
+From MISFIT on, each of the box's four edges has the detector's lasting error, as a share of the
+box's side. A filter without them takes a box that stays too small for a second for a retreat.
+"""
+STATES = MISFIT + 4
 POSITION, VELOCITY, ACCELERATION = slice(X, Y + 1), slice(VX, VY + 1), slice(AX, AY + 1)
 SIZE = slice(LENGTH, HEIGHT + 1)
 
+LEFT, TOP, RIGHT, BOTTOM = range(4)
 STANDING, CRUISING, MANOEUVRING = range(3)
 MODES = 3
 
-# Roads rise, fall and camber, and no mounting is exact: about 0.7 degrees in all.
+# Roads rise, fall and camber, and no mounting is exact.
 SLOPE_SIGMA_RAD = 0.012
 
 
-@dataclass(frozen=True, slots=True)
-class Kind:
+class Filters(NamedTuple):
+    """Parallel arrays. The first axis is the track, and the second the mode."""
+
+    means: Floats
+    covariances: Floats
+    probabilities: Floats
+    labels: Ints
+
+
+class Kind(NamedTuple):
     """The priors of one class."""
 
     size_m: tuple[float, float, float]
@@ -49,12 +62,12 @@ KINDS = {
     Label.TRUCK: Kind((6.0, 2.1, 2.4), (2.0, 0.3, 0.55), 10.0, 1.0, 0.02, 1.0),
     Label.BUS: Kind((11.0, 2.5, 3.1), (2.5, 0.2, 0.4), 10.0, 1.0, 0.02, 1.0),
 }
-_COLUMNS = {f.name: np.array([getattr(k, f.name) for k in KINDS.values()]) for f in fields(Kind)}
-
-
-def prior(name: str, labels: Ints) -> Floats:
-    """Return the field of `Kind` with this name, for each label."""
-    return _COLUMNS[name][labels]
+SIZES_M, SIZE_SIGMAS_M, SPEED_SIGMAS_MPS, AGILITIES, EDGE_NOISES, CLUTTERS = map(
+    np.array, zip(*KINDS.values(), strict=True)
+)
+"""The same priors as arrays by label."""
+PERSON, CAR = Label.PERSON.value, Label.CAR.value
+"""For compiled code. All labels from CAR on have four wheels or more."""
 
 
 def is_rider(labels: Ints) -> Bools:

@@ -9,8 +9,7 @@ import numpy as np
 from gaze_fusion_ros.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.geometry.boxes import iou
 from gaze_fusion_ros.samples import Label
-from gaze_fusion_ros.tracking import kalman
-from gaze_fusion_ros.tracking.state import CRUISING, KINDS, MODES, STATES, VELOCITY, is_rider
+from gaze_fusion_ros.tracking.state import CRUISING, KINDS, MODES, STATES, VELOCITY, Filters, is_rider
 from gaze_fusion_ros.tracking.view import Sightings
 
 # A track is believed from this much evidence, and cannot save up more than that.
@@ -63,23 +62,16 @@ class TrackTable:
         """Return a table with no tracks."""
         none, boxes = np.empty(0), np.empty((0, 4))
         sightings = Sightings(boxes, none, none.astype(int), boxes, boxes.astype(bool))
-        modes = kalman.Gaussians(np.empty((0, MODES, STATES)), np.empty((0, MODES, STATES, STATES)))
-        return TrackTable.start(sightings.labels, sightings, modes, np.empty((0, MODES)), none)
+        return TrackTable.start(sightings.labels, sightings, none)
 
     @staticmethod
-    def start(
-        ids: Ints,
-        sightings: Sightings,
-        modes: kalman.Gaussians,
-        mode_probabilities: Floats,
-        evidence: Floats,
-    ) -> TrackTable:
-        """Return one new track for each sighting."""
+    def start(ids: Ints, sightings: Sightings, evidence: Floats) -> TrackTable:
+        """Return one new track for each sighting. Their filters are yet to be set."""
         return TrackTable(
             ids=ids,
-            means=modes.mean,
-            covariances=modes.covariance,
-            mode_probabilities=mode_probabilities,
+            means=np.zeros((len(ids), MODES, STATES)),
+            covariances=np.zeros((len(ids), MODES, STATES, STATES)),
+            mode_probabilities=np.zeros((len(ids), MODES)),
             labels=sightings.labels,
             votes=np.eye(len(KINDS))[sightings.labels] * sightings.scores[:, None],
             scores=sightings.scores,
@@ -105,13 +97,9 @@ class TrackTable:
         )
 
     @property
-    def modes(self) -> kalman.Gaussians:
-        """Each mode's state."""
-        return kalman.Gaussians(self.means, self.covariances)
-
-    @modes.setter
-    def modes(self, modes: kalman.Gaussians) -> None:
-        self.means, self.covariances = modes.mean, modes.covariance
+    def filters(self) -> Filters:
+        """The filters' own arrays, for compiled code to change."""
+        return Filters(self.means, self.covariances, self.mode_probabilities, self.labels)
 
     @property
     def reported(self) -> Bools:

@@ -11,15 +11,14 @@ from gaze_fusion_ros.arrays import Floats, Ints
 from gaze_fusion_ros.config import TrackingSettings, VehicleSettings
 from gaze_fusion_ros.results import Sight, Tracks
 from gaze_fusion_ros.samples import Detections, Frame, Label
-from gaze_fusion_ros.tracking import correction, kalman, motion
+from gaze_fusion_ros.tracking import birth, correction, kalman, motion
 from gaze_fusion_ros.tracking.association import associate
-from gaze_fusion_ros.tracking.birth import first_states, mode_prior
-from gaze_fusion_ros.tracking.box_noise import UNMEASURED_SIGMA, BoxNoise, edge_covariance, soften
+from gaze_fusion_ros.tracking.box_noise import BoxNoise, edge_sigmas
 from gaze_fusion_ros.tracking.ego import EgoStep
 from gaze_fusion_ros.tracking.gaze_lock import GazeLock, looked_at
-from gaze_fusion_ros.tracking.measurement import Linearised, azimuth, outline
+from gaze_fusion_ros.tracking.measurement import azimuth, expect_boxes
 from gaze_fusion_ros.tracking.report import report
-from gaze_fusion_ros.tracking.state import POSITION, VELOCITY, prior
+from gaze_fusion_ros.tracking.state import CLUTTERS, POSITION, VELOCITY
 from gaze_fusion_ros.tracking.table import TrackTable
 from gaze_fusion_ros.tracking.view import Sightings, View
 
@@ -54,7 +53,7 @@ class Tracker:
         sightings = self._sightings(frame.detections)
         demands = self._demands(sightings, sight)
         unclaimed = sightings.scores >= self._settings.start_score * demands
-        clutter = self._settings.clutter_score * prior("clutter", sightings.labels)
+        clutter = self._settings.clutter_score * CLUTTERS[sightings.labels]
         support = sightings.scores - clutter * demands
         if len(self._table):
             self._predict(step)
@@ -62,20 +61,20 @@ class Tracker:
             if self._settings.fuse_gaze:
                 self._take_gaze(sight, step.dt_s)
         if unclaimed.any():
-            self._start_tracks(sightings[unclaimed], support[unclaimed], step)
+            self._start_tracks(sightings.take(unclaimed), support[unclaimed], step)
         self._end_tracks()
         return report(self._table, self._view, self._noise.roughness, sight)
 
     def _sightings(self, detections: Detections) -> Sightings:
         road_users = detections[detections.labels != Label.TRAFFIC_LIGHT]
         sightings = self._view.sight(road_users)
-        if outside := len(road_users) - len(sightings):
+        if outside := len(road_users) - len(sightings.scores):
             self._skipped["box outside the image or under a pixel"] += outside
         return sightings
 
     def _demands(self, sightings: Sightings, sight: Sight) -> Floats:
         """Return the share of the usual score that each box needs."""
-        demands = np.ones(len(sightings))
+        demands = np.ones(len(sightings.scores))
         if self._settings.fuse_gaze and (sightings.scores < _WEAK_SCORE).any():
             row = looked_at(sight, self._view.bounds(sightings.edges))
             if row is not None and sightings.scores[row] < _WEAK_SCORE:
@@ -83,73 +82,57 @@ class Tracker:
         return demands
 
     def _predict(self, step: EgoStep) -> None:
-        table = self._table
-        table.modes, table.mode_probabilities = motion.predict(
-            table.modes, table.mode_probabilities, table.labels, step
-        )
+        if step.velocity_offset_mps is not None:
+            self._table.means[..., VELOCITY] += step.velocity_offset_mps
+        motion.predict(self._table.filters, motion.Step.of(step), self._noise.roughness)
 
     def _take_boxes(self, sightings: Sightings, support: Floats, step: EgoStep) -> Ints:
         """Give each track its box, if it has one. Return the rows of the sightings used.
 
         `support` is what each box adds to the evidence that its track is real.
         """
-        table, view = self._table, self._view
-        outlines = outline(table.means, view)
-        spread = kalman.propagate(outlines.jacobian, table.covariances)
-        expected = kalman.merge(kalman.Gaussians(outlines.value, spread), table.mode_probabilities)
-        sigmas = self._noise.sigmas(sightings, view)
+        table, view, sigmas = self._table, self._view, self._sigmas(sightings)
+        expected = kalman.Gaussians(*expect_boxes(table.filters, view.point))
         rows, used = associate(expected, table.labels, table.handicaps, sightings, sigmas, view)
-        matched = sightings[used]
-
-        # A track without a box gets its own prediction, with a noise that makes it say nothing.
+        correction.with_boxes(
+            table.filters, expected, rows, used, sightings.edges, sigmas, view.point
+        )
+        matched = sightings.take(used)
         table.edges = expected.mean.copy()
         table.edges[rows] = matched.edges
-        track_sigmas = np.full((len(table), 4), UNMEASURED_SIGMA)
-        track_sigmas[rows] = sigmas[used]
-        self._correct(outlines, expected, track_sigmas)
+        errors, settled = table.edges - expected.mean, (table.reported & table.seen)[rows]
+        self._noise.learn((errors - table.errors)[rows[settled]], sigmas[used[settled]])
+        table.errors = errors
 
         table.record(rows, matched, support[used], step.dt_s)
         if (changed := table.outvoted(rows, matched.labels)).any():
-            self._change_class(rows[changed], matched[changed], step)
+            self._change_class(rows[changed], matched.take(changed), step)
         return used
-
-    def _correct(self, outlines: Linearised, expected: kalman.Gaussians, sigmas: Floats) -> None:
-        table = self._table
-        errors, settled = table.edges - expected.mean, table.reported & table.seen
-        self._noise.learn((errors - table.errors)[settled], sigmas[settled])
-        table.errors = errors
-        noise = edge_covariance(soften(sigmas, errors, expected.covariance))
-        table.modes, evidence = correction.with_boxes(table.modes, outlines, table.edges, noise)
-        table.mode_probabilities = kalman.reweigh(table.mode_probabilities, evidence)
 
     def _take_gaze(self, sight: Sight, dt_s: float) -> None:
         table, view = self._table, self._view
         if not self._gaze_lock.is_steady(sight, dt_s):
             return
         states = (table.mode_probabilities[:, None] @ table.means)[:, 0]
-        azimuths, bounds = azimuth(states, view).value[:, 0], view.bounds(table.edges)
+        azimuths, bounds = azimuth(states, view.point)[0], view.bounds(table.edges)
         if bearing := self._gaze_lock.update(sight, dt_s, table.ids, azimuths, bounds, table.seen):
-            row = bearing.row
-            modes = kalman.Gaussians(table.means[row], table.covariances[row])
-            modes, evidence = correction.with_gaze(modes, bearing, view)
-            table.means[row], table.covariances[row] = modes.mean, modes.covariance
-            table.mode_probabilities[row] = kalman.reweigh(table.mode_probabilities[row], evidence)
-            table.vouch(row, dt_s)
+            correction.with_gaze(table.filters, bearing, view.point)
+            table.vouch(bearing.row, dt_s)
 
     def _change_class(self, rows: Ints, sightings: Sightings, step: EgoStep) -> None:
-        """Start these filters again, since size decides range. They keep their id and velocity."""
-        table, modes = self._table, self._first_states(sightings, step)
-        modes.mean[..., VELOCITY] = table.means[rows][..., VELOCITY]
-        table.means[rows], table.covariances[rows] = modes.mean, modes.covariance
-        table.labels[rows] = sightings.labels
+        """Start these filters again, since size decides range. They keep their id and motion."""
+        table = self._table
+        velocities, odds = table.means[rows, :, VELOCITY], table.mode_probabilities[rows]
+        self._start_filters(rows, sightings, step)
+        table.means[rows, :, VELOCITY], table.mode_probabilities[rows] = velocities, odds
 
     def _start_tracks(self, sightings: Sightings, support: Floats, step: EgoStep) -> None:
-        is_new = ~self._table.explains(sightings)
-        sightings, support = sightings[is_new], support[is_new]
-        if len(sightings):
-            ids = np.fromiter(self._ids, int, len(sightings))
-            modes = self._first_states(sightings, step)
-            self._table += TrackTable.start(ids, sightings, modes, mode_prior(modes.mean), support)
+        (new,) = (~self._table.explains(sightings)).nonzero()
+        if len(new):
+            sightings, rows = sightings.take(new), len(self._table) + np.arange(len(new))
+            ids = np.fromiter(self._ids, int, len(new))
+            self._table += TrackTable.start(ids, sightings, support[new])
+            self._start_filters(rows, sightings, step)
 
     def _end_tracks(self) -> None:
         means = np.abs(self._table.means)
@@ -160,7 +143,10 @@ class Tracker:
             self._table = self._table[keep]
             self._skipped.update(["track beyond any real range or speed"] * int((~sane).sum()))
 
-    def _first_states(self, sightings: Sightings, step: EgoStep) -> kalman.Gaussians:
-        ego_speed_mps = float(step.state.velocity_mps[0]) if step.state else 0.0
-        sigmas = self._noise.sigmas(sightings, self._view)
-        return first_states(sightings, sigmas, self._view, ego_speed_mps)
+    def _start_filters(self, rows: Ints, sightings: Sightings, step: EgoStep) -> None:
+        speed_mps = float(step.state.velocity_mps[0]) if step.state else 0.0
+        filters, sigmas, point = self._table.filters, self._sigmas(sightings), self._view.point
+        birth.start(filters, rows, sightings, sigmas, point, speed_mps, self._noise.roughness)
+
+    def _sigmas(self, sightings: Sightings) -> Floats:
+        return edge_sigmas(sightings, self._noise.roughness, self._view.pixel_rad)

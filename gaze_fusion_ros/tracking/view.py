@@ -7,8 +7,8 @@ distortion, and a focal length of 1. A box in it is called *edges*: left, top, r
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -40,8 +40,16 @@ _LEAST_DEPTH = 0.1
 _SHORTEST_BONNET_M, _LEAST_DROP_M = 0.3, 0.1
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Sightings:
+class Viewpoint(NamedTuple):
+    """Where the level camera is in `base_link`, and which way it faces."""
+
+    x_m: float
+    y_m: float
+    height_m: float
+    yaw_rad: float
+
+
+class Sightings(NamedTuple):
     """A frame's detections of road users, as parallel arrays."""
 
     boxes: Floats
@@ -51,13 +59,9 @@ class Sightings:
     cut: Bools
     """For each edge, whether it may be the image's border or the bonnet, not the road user's."""
 
-    def __len__(self) -> int:
-        return len(self.scores)
-
-    def __getitem__(self, rows: Bools | Ints) -> Sightings:
-        return Sightings(
-            self.boxes[rows], self.scores[rows], self.labels[rows], self.edges[rows], self.cut[rows]
-        )
+    def take(self, rows: Bools | Ints) -> Sightings:
+        """Return these rows."""
+        return Sightings(*(column[rows] for column in self))  # type: ignore[arg-type]
 
 
 class View:
@@ -71,6 +75,8 @@ class View:
         """Columns: forward and left, in `base_link`."""
         self.origin_m = camera.base_from_camera.translation[:2]
         self.height_m = float(camera.base_from_camera.translation[2])
+        x_m, y_m = self.origin_m.tolist()
+        self.point = Viewpoint(x_m, y_m, self.height_m, self.yaw_rad)
         self.pixel_rad = 1 / float(camera.lens.matrix[1, 1])
         (fx, lx), (fy, ly) = self.axes
         self._base_from_level = np.array([[-lx, 0, fx], [-ly, 0, fy], [0, -1, 0]])
@@ -93,9 +99,11 @@ class View:
         edges = self._edges(boxes)
         left, top, right = self._bonnet
         cut[:, 3] |= (edges[:, 3] > top) & (edges[:, 2] > left) & (edges[:, 0] < right)
-        sightings = Sightings(boxes, detections.scores, detections.labels, edges, cut)
+        scores, labels = detections.scores.astype(float), detections.labels.astype(int)
+        sightings = Sightings(boxes, scores, labels, edges, cut)
         whole = (edges[:, 2:] - edges[:, :2]).min(axis=1) >= self.pixel_rad
-        return sightings if whole.all() else sightings[whole]
+        # Always a copy, so that compiled code meets one kind of array.
+        return sightings.take(whole.nonzero()[0])
 
     def clip(self, edges: Floats) -> Floats:
         """Return the part of each box that is in view. One outside has no area."""
