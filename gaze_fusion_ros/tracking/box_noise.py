@@ -14,17 +14,17 @@ from gaze_fusion_ros.tracking.view import Sightings
 # So large that an edge counts for nothing.
 UNMEASURED_SIGMA = 1e3
 # No detector places an edge better than this, however small the box.
-_EDGE_SIGMA_PX = 0.35
+_EDGE_SIGMA_PX = 0.43
 # A box that scores 0 is this many times as noisy, on top, as one that scores 1.
-_DOUBT = 3.0
+_DOUBT = 5.2
 # Of an edge's error, across and then up, this share is new in every frame, and this share lasts.
-_JITTER, _LASTING = np.array([0.8, 0.8]), np.array([0.6, 0.6])
+_JITTER, _LASTING = np.array([0.72, 0.35]), np.array([0.7, 1.1])
 # The body pitches on its springs, which moves top and bottom together. An IMU tells only part.
-_PITCH_SIGMA_RAD = 0.0012
+_PITCH_SIGMA_RAD = 0.0015
 # No road user is quite a cuboid, so a box's width is off by this many times an edge's noise.
-_WIDTH_SIGMAS = 2.5
+_WIDTH_SIGMAS = 1.5
 # Beyond this many standard deviations an edge is more likely hidden or wrong than informative.
-_OUTLIER_SIGMAS = 2.0
+_OUTLIER_SIGMAS = 2.6
 
 # Roughness is under 2 for a large detector and over 3 for a tiny one. It starts in between.
 _FIRST_ROUGHNESS, _ROUGHNESS_LIMITS = 2.5, (0.5, 8.0)

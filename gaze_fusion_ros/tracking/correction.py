@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from gaze_fusion_ros.arrays import Floats, Ints
@@ -18,21 +16,16 @@ from gaze_fusion_ros.tracking.state import (
     HEIGHT,
     LENGTH,
     MODES,
-    PERSON,
     RIGHT,
     SLOPE,
-    STANDING,
     STATES,
-    VX,
-    VY,
     Filters,
 )
 from gaze_fusion_ros.tracking.view import Viewpoint
 
 _SMALLEST_M = 0.2
 # An edge that a nearer road user may hide, and that falls short, is this many times as noisy.
-_HIDDEN_SIGMAS = 4.0
-_SLIP_MPS, _SLIP_SHARE, _SLIP_ROBUST = 2.0, 0.1, 1.0
+_HIDDEN_SIGMAS = 3.5
 
 
 @compiled
@@ -61,23 +54,10 @@ def with_boxes(
             for edge in range(4):
                 errors[edge] = measured[edge] - errors[edge]
             log_likelihoods[mode] = kalman.update(mean, covariance, errors, jacobian, noise)
-            if mode != STANDING and filters.labels[row] != PERSON:
-                _roll(mean, covariance)
             for size in range(LENGTH, SLOPE):
                 mean[size] = max(mean[size], _SMALLEST_M)
             _keep_scale_unknown(before, mean, covariance)
         kalman.reweigh(filters.probabilities[row], log_likelihoods)
-
-
-@compiled
-def _roll(mean: Floats, covariance: Floats) -> None:
-    cos, sin = math.cos(mean[HEADING]), math.sin(mean[HEADING])
-    along, across = cos * mean[VX] + sin * mean[VY], cos * mean[VY] - sin * mean[VX]
-    innovation, jacobian, noise = np.zeros(1), np.zeros((1, STATES)), np.zeros((1, 1))
-    innovation[0] = -across
-    jacobian[0, VX], jacobian[0, VY], jacobian[0, HEADING] = -sin, cos, -along
-    noise[0, 0] = _SLIP_MPS**2 + (_SLIP_SHARE * along) ** 2 + (_SLIP_ROBUST * across) ** 2
-    kalman.update(mean, covariance, innovation, jacobian, noise)
 
 
 def with_gaze(filters: Filters, bearing: GazeBearing, viewpoint: Viewpoint) -> None:

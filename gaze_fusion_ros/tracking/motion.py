@@ -36,38 +36,38 @@ from gaze_fusion_ros.tracking.state import (
 )
 
 # How long an acceleration lasts (Singer's model), the ground's slope, and the detector's error.
-_ACCELERATION_S, _SLOPE_S, _MISFIT_S = 3.0, 12.0, 1.0
+_ACCELERATION_S, _SLOPE_S, _MISFIT_S = 0.73, 40.0, 1.1
 # No road user is quite a cuboid, so what was learnt of its size fades back to the class's.
-_SIZE_S = np.array([5.0, 5.0, 30.0])
+_SIZE_S = np.array([1.6, 6.7, 12.0])
 
 # Drift in one second, standing, cruising and manoeuvring. A car's pedals act along its length and
 # its steering across it, and only as far as it rolls: fully from about this speed.
-_VELOCITY_DRIFT_MPS = np.array([0.05, 0.3, 0.3])
-_PEDAL_DRIFT_MPS2 = np.array([0.075, 0.75, 2.9])
-_STEERING_DRIFT_MPS2 = np.array([0.075, 0.75, 0.9])
-_ROLLING_MPS = 1.0
-_HEADING_DRIFT_RAD = np.array([0.02, 0.05, 0.05])
+_VELOCITY_DRIFT_MPS = np.array([0.045, 0.54, 0.21])
+_PEDAL_DRIFT_MPS2 = np.array([0.075, 0.41, 4.1])
+_STEERING_DRIFT_MPS2 = np.array([0.075, 4.1, 0.9])
+_ROLLING_MPS = 1.3
+_HEADING_DRIFT_RAD = np.array([0.1, 0.042, 0.027])
 # People set off and stop within a step, in any direction.
-_WALKING_DRIFT_MPS = np.array([0.015, 0.08, 0.3])
-_POSITION_DRIFT_M = 0.05
+_WALKING_DRIFT_MPS = np.array([0.015, 0.071, 0.49])
+_POSITION_DRIFT_M = 0.078
 
 # Relative motion also holds whatever the vehicle's own driver does, up to an emergency stop.
 _OWN_PEDAL_DRIFT_MPS, _OWN_PEDAL_DRIFT_MPS2 = 3.0, 3.0
 # How fast the vehicle's own travel becomes uncertain, as a share of its speed.
-_TRAVEL_DRIFT = 0.005
+_TRAVEL_DRIFT = 0.0048
 # The same for its heading, with and without a measured turn.
-_KNOWN_TURN_DRIFT_RAD, _UNKNOWN_TURN_DRIFT_RAD = 0.003, 0.03
+_KNOWN_TURN_DRIFT_RAD, _UNKNOWN_TURN_DRIFT_RAD = 0.00085, 0.03
 # Without one, the turn shows up as a sideways velocity, which drifts as the driver steers.
 _OWN_STEERING_DRIFT_RPS = 0.08
 
 # Switches a second, to (rows) from (columns) standing, cruising and manoeuvring.
-_SWITCH_RATES = np.array([[0.0, 0.075, 0.3], [0.01, 0.0, 0.5], [0.025, 0.4, 0.0]])
+_SWITCH_RATES = np.array([[0.0, 0.049, 0.31], [0.04, 0.0, 0.24], [0.096, 0.054, 0.0]])
 # Only a road user slower than about this can come to a stand from one frame to the next.
-_STOPPING_MPS = 1.0
+_STOPPING_MPS = 2.1
 # Below this speed a sideways acceleration is no turn.
 TURNING_MPS = 3.0
 # A road user that is clearly moving, by this many standard deviations, soon points that way.
-_CLEAR_SIGMAS, _ALIGN_S = 2.0, 0.3
+_CLEAR_SIGMAS, _ALIGN_S = 2.1, 0.29
 
 
 class Step(NamedTuple):

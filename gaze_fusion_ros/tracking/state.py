@@ -27,7 +27,7 @@ STANDING, CRUISING, MANOEUVRING = range(3)
 MODES = 3
 
 # Roads rise, fall and camber, and no mounting is exact.
-SLOPE_SIGMA_RAD = 0.012
+SLOPE_SIGMA_RAD = 0.009
 
 
 class Filters(NamedTuple):
@@ -56,9 +56,9 @@ class Kind(NamedTuple):
 
 KINDS = {
     Label.PERSON: Kind((0.7, 0.6, 1.75), (0.2, 0.2, 0.11), 1.2, 0.27, 0.025, 1.25),
-    Label.CYCLIST: Kind((1.75, 0.6, 1.7), (0.2, 0.15, 0.11), 4.0, 0.6, 0.025, 1.0),
+    Label.CYCLIST: Kind((1.75, 0.6, 1.7), (0.2, 0.15, 0.11), 5.0, 0.65, 0.025, 1.0),
     Label.MOTORCYCLIST: Kind((2.1, 0.8, 1.65), (0.2, 0.15, 0.13), 10.0, 1.0, 0.025, 1.0),
-    Label.CAR: Kind((4.1, 1.7, 1.53), (0.45, 0.12, 0.13), 10.0, 1.0, 0.015, 1.0),
+    Label.CAR: Kind((4.1, 1.7, 1.53), (0.4, 0.14, 0.12), 10.0, 1.0, 0.015, 1.0),
     Label.TRUCK: Kind((6.0, 2.1, 2.4), (2.0, 0.3, 0.55), 10.0, 1.0, 0.02, 1.0),
     Label.BUS: Kind((11.0, 2.5, 3.1), (2.5, 0.2, 0.4), 10.0, 1.0, 0.02, 1.0),
 }

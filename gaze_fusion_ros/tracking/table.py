@@ -9,7 +9,15 @@ import numpy as np
 from gaze_fusion_ros.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.geometry.boxes import iou
 from gaze_fusion_ros.samples import Label
-from gaze_fusion_ros.tracking.state import CRUISING, KINDS, MODES, STATES, VELOCITY, Filters, is_rider
+from gaze_fusion_ros.tracking.state import (
+    CRUISING,
+    KINDS,
+    MODES,
+    STATES,
+    VELOCITY,
+    Filters,
+    is_rider,
+)
 from gaze_fusion_ros.tracking.view import Sightings
 
 # A track is believed from this much evidence, and cannot save up more than that.
