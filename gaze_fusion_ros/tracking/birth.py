@@ -41,12 +41,12 @@ from gaze_fusion_ros.tracking.view import Sightings, Viewpoint
 
 # A new road user stands, or goes with the traffic, or does anything at all. The odds depend on
 # whether it is on foot, and else on whether it is in the vehicle's own lane.
-_ON_FOOT = np.array([0.17, 0.54, 0.29])
-_IN_LANE, _OFF_LANE = np.array([0.15, 0.7, 0.15]), np.array([0.7, 0.044, 0.26])
+_ON_FOOT = np.array([0.09, 0.68, 0.23])
+_IN_LANE, _OFF_LANE = np.array([0.15, 0.7, 0.15]), np.array([0.72, 0.024, 0.26])
 _HALF_LANE_M = 2.0
 # Going with the traffic is moving like the vehicle itself, within these shares of the class's
 # speeds along and across the road. Anything at all is still mostly along the length axis.
-_TRAFFIC_SHARES, _ANY_SHARES = np.array([0.24, 0.15]), np.array([1.0, 0.83])
+_TRAFFIC_SHARES, _ANY_SHARES = np.array([0.17, 0.13]), np.array([0.99, 0.81])
 # A cyclist beside fast traffic does not keep up: no speed exceeds this many of the class's sigmas.
 _FASTEST_SIGMAS = 3.0
 
@@ -54,14 +54,14 @@ _FASTEST_SIGMAS = 3.0
 # stand across it.
 _HEADINGS = np.radians([0, 15, -15, 30, -30, 45, -45, 60, -60, 75, -75, 90])
 _HEADING_COSTS = np.array([0, 2, 2, 4, 4, 5, 5, 5, 5, 4.5, 4.5, 3])
-_HEADING_SIGMA_RAD = 0.088
+_HEADING_SIGMA_RAD = 0.13
 # How well a box's width agrees with the class's usual size, as a share of that width.
 _WIDTH_SHARE = 0.13
 # A tall vehicle tends to be long and wide too.
 _SIZE_CORRELATION = 0.43
 # A share of the range: so wide that the box alone decides.
 _GUESS_SHARE = 0.4
-_ACCELERATION_SIGMA_MPS2 = 0.4
+_ACCELERATION_SIGMA_MPS2 = 0.64
 
 
 @compiled
@@ -165,7 +165,9 @@ def _set_off(mean: Floats, covariance: Floats, mode: int, label: int, ego_speed_
     if label == PERSON:
         add_ellipse(covariance, VX, speed**2, speed**2, 0.0)
     else:
-        shares, axis_rad = (_TRAFFIC_SHARES, 0.0) if mode == CRUISING else (_ANY_SHARES, mean[HEADING])
+        shares, axis_rad = (
+            (_TRAFFIC_SHARES, 0.0) if mode == CRUISING else (_ANY_SHARES, mean[HEADING])
+        )
         add_ellipse(covariance, VX, (shares[0] * speed) ** 2, (shares[1] * speed) ** 2, axis_rad)
         mean[VX] = min(ego_speed_mps, _FASTEST_SIGMAS * speed) if mode == CRUISING else 0.0
     variance = (_ACCELERATION_SIGMA_MPS2 * AGILITIES[label]) ** 2

@@ -14,17 +14,17 @@ from gaze_fusion_ros.tracking.view import Sightings
 # So large that an edge counts for nothing.
 UNMEASURED_SIGMA = 1e3
 # No detector places an edge better than this, however small the box.
-_EDGE_SIGMA_PX = 0.43
+_EDGE_SIGMA_PX = 0.41
 # A box that scores 0 is this many times as noisy, on top, as one that scores 1.
-_DOUBT = 5.2
+_DOUBT = 5.1
 # Of an edge's error, across and then up, this share is new in every frame, and this share lasts.
-_JITTER, _LASTING = np.array([0.72, 0.35]), np.array([0.7, 1.1])
+_JITTER, _LASTING = np.array([0.69, 0.54]), np.array([0.95, 0.97])
 # The body pitches on its springs, which moves top and bottom together. An IMU tells only part.
-_PITCH_SIGMA_RAD = 0.0015
+_PITCH_SIGMA_RAD = 0.0014
 # No road user is quite a cuboid, so a box's width is off by this many times an edge's noise.
-_WIDTH_SIGMAS = 1.5
+_WIDTH_SIGMAS = 0.47
 # Beyond this many standard deviations an edge is more likely hidden or wrong than informative.
-_OUTLIER_SIGMAS = 2.6
+_OUTLIER_SIGMAS = 2.2
 
 # Roughness is under 2 for a large detector and over 3 for a tiny one. It starts in between.
 _FIRST_ROUGHNESS, _ROUGHNESS_LIMITS = 2.5, (0.5, 8.0)

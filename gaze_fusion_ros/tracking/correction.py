@@ -25,7 +25,7 @@ from gaze_fusion_ros.tracking.view import Viewpoint
 
 _SMALLEST_M = 0.2
 # An edge that a nearer road user may hide, and that falls short, is this many times as noisy.
-_HIDDEN_SIGMAS = 3.5
+_HIDDEN_SIGMAS = 2.5
 
 
 @compiled

@@ -16,6 +16,7 @@ from gaze_fusion_ros.tracking.state import (
     AGILITIES,
     AX,
     AY,
+    CRUISING,
     HEADING,
     LENGTH,
     MANOEUVRING,
@@ -35,35 +36,40 @@ from gaze_fusion_ros.tracking.state import (
     Y,
 )
 
-# How long an acceleration lasts (Singer's model), the ground's slope, and the detector's error.
-_ACCELERATION_S, _SLOPE_S, _MISFIT_S = 0.73, 40.0, 1.1
+# How long an acceleration lasts in each mode (Singer's model).
+_ACCELERATION_S = np.array([1.0, 1.2, 1.3])
+# The same for the ground's slope, and for the detector's error.
+_SLOPE_S, _MISFIT_S = 34.0, 1.0
+# Traffic moves as one. A road user that cruises at the vehicle's speed, to within this, tends to
+# have this share of its acceleration. One that the vehicle closes in on gets no such credit.
+_IN_STEP_MPS, _SHARED_ACCELERATION = 4.5, 1.0
 # No road user is quite a cuboid, so what was learnt of its size fades back to the class's.
-_SIZE_S = np.array([1.6, 6.7, 12.0])
+_SIZE_S = np.array([1.4, 7.3, 52.0])
 
 # Drift in one second, standing, cruising and manoeuvring. A car's pedals act along its length and
 # its steering across it, and only as far as it rolls: fully from about this speed.
-_VELOCITY_DRIFT_MPS = np.array([0.045, 0.54, 0.21])
-_PEDAL_DRIFT_MPS2 = np.array([0.075, 0.41, 4.1])
-_STEERING_DRIFT_MPS2 = np.array([0.075, 4.1, 0.9])
+_VELOCITY_DRIFT_MPS = np.array([0.044, 0.43, 0.088])
+_PEDAL_DRIFT_MPS2 = np.array([0.075, 0.15, 3.2])
+_STEERING_DRIFT_MPS2 = np.array([0.075, 2.5, 2.2])
 _ROLLING_MPS = 1.3
-_HEADING_DRIFT_RAD = np.array([0.1, 0.042, 0.027])
+_HEADING_DRIFT_RAD = np.array([0.14, 0.047, 0.033])
 # People set off and stop within a step, in any direction.
-_WALKING_DRIFT_MPS = np.array([0.015, 0.071, 0.49])
-_POSITION_DRIFT_M = 0.078
+_WALKING_DRIFT_MPS = np.array([0.015, 0.07, 0.66])
+_POSITION_DRIFT_M = 0.059
 
 # Relative motion also holds whatever the vehicle's own driver does, up to an emergency stop.
 _OWN_PEDAL_DRIFT_MPS, _OWN_PEDAL_DRIFT_MPS2 = 3.0, 3.0
 # How fast the vehicle's own travel becomes uncertain, as a share of its speed.
 _TRAVEL_DRIFT = 0.0048
 # The same for its heading, with and without a measured turn.
-_KNOWN_TURN_DRIFT_RAD, _UNKNOWN_TURN_DRIFT_RAD = 0.00085, 0.03
+_KNOWN_TURN_DRIFT_RAD, _UNKNOWN_TURN_DRIFT_RAD = 0.0015, 0.03
 # Without one, the turn shows up as a sideways velocity, which drifts as the driver steers.
 _OWN_STEERING_DRIFT_RPS = 0.08
 
 # Switches a second, to (rows) from (columns) standing, cruising and manoeuvring.
-_SWITCH_RATES = np.array([[0.0, 0.049, 0.31], [0.04, 0.0, 0.24], [0.096, 0.054, 0.0]])
+_SWITCH_RATES = np.array([[0.0, 0.09, 0.95], [0.11, 0.0, 0.093], [0.11, 0.053, 0.0]])
 # Only a road user slower than about this can come to a stand from one frame to the next.
-_STOPPING_MPS = 2.1
+_STOPPING_MPS = 3.0
 # Below this speed a sideways acceleration is no turn.
 TURNING_MPS = 3.0
 # A road user that is clearly moving, by this many standard deviations, soon points that way.
@@ -81,13 +87,16 @@ class Step(NamedTuple):
     rise_left_rad: float
     speed_known: bool
     turn_known: bool
+    speed_mps: float
+    acceleration_mps2: float
 
     @staticmethod
     def of(step: EgoStep) -> Step:
         """Return the same step."""
-        (ahead_m, aside_m), (ahead_rad, left_rad) = step.shift_m.tolist(), step.tilt_rad.tolist()
-        known = step.state is not None, step.turn_known
-        return Step(step.dt_s, ahead_m, aside_m, step.turn_rad, ahead_rad, left_rad, *known)
+        ego, known = step.state, (step.state is not None, step.turn_known)
+        travel = (step.dt_s, *step.shift_m.tolist(), step.turn_rad, *step.tilt_rad.tolist())
+        rates = (float(ego.velocity_mps[0]), ego.acceleration_mps2) if ego else (0.0, 0.0)
+        return Step._make((*travel, *known, *rates))
 
 
 @compiled
@@ -113,6 +122,8 @@ def predict(filters: Filters, step: Step, roughness: float) -> None:
             mean[HEADING] -= step.turn_rad
             if step.speed_known:
                 mean[HEADING] += _alignment(mean, covariance, step.dt_s)
+            if mode == CRUISING and label != PERSON:
+                mean[AX] += _traffic_acceleration(mean, step)
 
 
 @compiled
@@ -121,15 +132,16 @@ def transition(state: Floats, mode: int, step: Step) -> Floats:
     dt_s, matrix = step.dt_s, np.zeros((STATES, STATES))
     _put_turn(matrix, X, X, 1.0, -step.turn_rad)
     if mode != STANDING:
-        fade = math.exp(-dt_s / _ACCELERATION_S)
-        gain_s = _ACCELERATION_S * (1 - fade)
+        lasts_s = _ACCELERATION_S[mode]
+        fade = math.exp(-dt_s / lasts_s)
+        gain_s = lasts_s * (1 - fade)
         if step.speed_known:
             # A sideways acceleration is a turn, which takes the heading and itself along.
             turning = dt_s / (state[VX] ** 2 + state[VY] ** 2 + TURNING_MPS**2)
             matrix[HEADING, AX], matrix[HEADING, AY] = -state[VY] * turning, state[VX] * turning
         own_turn_rad = matrix[HEADING, AX] * state[AX] + matrix[HEADING, AY] * state[AY]
         _put_turn(matrix, X, VX, dt_s, -step.turn_rad)
-        _put_turn(matrix, X, AX, _ACCELERATION_S * (dt_s - gain_s), -step.turn_rad)
+        _put_turn(matrix, X, AX, lasts_s * (dt_s - gain_s), -step.turn_rad)
         _put_turn(matrix, VX, VX, 1.0, -step.turn_rad)
         _put_turn(matrix, VX, AX, gain_s, -step.turn_rad)
         _put_turn(matrix, AX, AX, fade, own_turn_rad - step.turn_rad)
@@ -205,6 +217,14 @@ def _add_lasting_noise(noise: Floats, matrix: Floats, label: int, roughness: flo
         else:
             sigma = misfit_sigma(label, index - MISFIT, roughness)
         noise[index, index] = sigma**2 * (1 - matrix[index, index] ** 2)
+
+
+@compiled
+def _traffic_acceleration(state: Floats, step: Step) -> float:
+    """Return what replaces the acceleration that has faded in this step."""
+    apart = ((state[VX] - step.speed_mps) ** 2 + state[VY] ** 2) / _IN_STEP_MPS**2
+    faded = -math.expm1(-step.dt_s / _ACCELERATION_S[CRUISING])
+    return faded * _SHARED_ACCELERATION * math.exp(-apart / 2) * step.acceleration_mps2
 
 
 @compiled

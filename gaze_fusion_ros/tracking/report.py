@@ -19,6 +19,8 @@ from gaze_fusion_ros.tracking.state import (
     ACCELERATION,
     AX,
     HEADING,
+    HEIGHT,
+    SIZES_M,
     POSITION,
     SIZE,
     STANDING,
@@ -36,7 +38,7 @@ from gaze_fusion_ros.tracking.view import View, Viewpoint
 # Errors that no number of frames removes: a detector's habit of drawing boxes too large or too
 # small, as a share of the range, and the difference between a road user and a cuboid. Both grow
 # with the detector's roughness.
-_RANGE_BIAS_SHARE, _SHAPE_SIGMA_M = 0.02, 0.021
+_RANGE_BIAS_SHARE, _SHAPE_SIGMA_M = 0.016, 0.06
 # A coasting road user with less than this share of its box in view has left the image.
 _LEAST_IN_VIEW = 0.5
 
@@ -44,7 +46,9 @@ _LEAST_IN_VIEW = 0.5
 def report(table: TrackTable, view: View, roughness: float, sight: Sight) -> Tracks:
     """Return the tracks that are published."""
     (rows,) = table.reported.nonzero()
-    states, covariances, edges, paths, spreads = estimates(table.filters, rows, view.point, roughness)
+    states, covariances, edges, paths, spreads = estimates(
+        table.filters, rows, view.point, roughness
+    )
     seen, scores = table.seen[rows], table.scores[rows]
     bounds = view.bounds(np.where(seen[:, None], table.edges[rows], edges))
     boxes = view.boxes(edges)
@@ -83,7 +87,9 @@ def estimates(
         kalman.blend(filters.means[row], filters.covariances[row], odds, state, covariance)
         x, y = state[X] - viewpoint.x_m, state[Y] - viewpoint.y_m
         shape = (roughness * _SHAPE_SIGMA_M) ** 2
-        bias = (roughness * _RANGE_BIAS_SHARE) ** 2 * (x**2 + y**2)
+        # What is taller than its class, such as a van among cars, may well be taller still.
+        oddness = max(state[HEIGHT] / SIZES_M[filters.labels[row], 2] - 1, 0.0)
+        bias = ((roughness * _RANGE_BIAS_SHARE) ** 2 + oddness**2) * (x**2 + y**2)
         add_ellipse(covariance, X, shape + bias, shape, math.atan2(y, x))
         outline(state, viewpoint, edges[index], jacobian)
         predict_path(state, covariance, paths[index])

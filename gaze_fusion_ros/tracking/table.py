@@ -31,6 +31,8 @@ _DOUBT_PER_S = 3.5
 _TRIAL_S = 0.25
 # A track that has gone unseen for this long has no better claim to a box than a new one.
 _STALE_S = 0.5
+# A young track yields to an old one, of which it is often a second copy.
+_YOUNG_S = 1.0
 # The class in use counts this many times, so that it does not flip back and forth.
 _LOYALTY = 1.5
 # What is left of a vote after each later one.
@@ -123,7 +125,8 @@ class TrackTable:
     @property
     def handicaps(self) -> Floats:
         """From 0 to 1: how weak each track's claim to a box is."""
-        handicaps: Floats = (np.minimum(self.unseen_s / _STALE_S, 1) + ~self.confirmed) / 2
+        stale, young = np.minimum(self.unseen_s / _STALE_S, 1), np.exp(-self.ages_s / _YOUNG_S)
+        handicaps: Floats = (stale + young + ~self.confirmed) / 3
         return handicaps
 
     def alive(self, memory_s: float) -> Bools:
