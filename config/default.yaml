@@ -77,7 +77,7 @@
       # The longer side of the network's input, which has the camera's shape. 0 suits the model.
       input_side_px: 0
       # Spend the sky's pixels on a close-up of where the path leads and where the driver looks.
-      focus: false
+      focus: true
       # Detections that score less never reach the tracker.
       min_score: 0.1
 

@@ -130,7 +130,7 @@ class DetectorSettings(Section):
     """auto is fp16 on a GPU. On a CPU it is int8 given a calibration table, else fp32."""
     input_side_px: int = Field(default=0, ge=0, le=2048)
     """The longer side of the network's input, which has the camera's shape. 0 suits the model."""
-    focus: Switch = False
+    focus: Switch = True
     """Spend the sky's pixels on a close-up of where the path leads and where the driver looks."""
     min_score: float = Field(default=0.1, gt=0, lt=1)
     """Detections that score less never reach the tracker."""
