@@ -19,7 +19,7 @@ _LEAST_OVERLAP, _GATE_CHI2 = 0.3, 16.0
 # A detector takes a van for a truck, or a cyclist for a person, but hardly a car for a person.
 _OTHER_FAMILY_OVERLAP = 0.6
 # What counts against a pair, in units of overlap.
-_DISTANCE_COST, _DOUBT_COST, _UNSEEN_COST = 0.01, 0.3, 1.1
+_DISTANCE_COST, _DOUBT_COST, _UNSEEN_COST = 0.005, 0.3, 1.6
 
 
 def associate(

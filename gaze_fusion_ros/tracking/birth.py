@@ -11,7 +11,7 @@ from gaze_fusion_ros.compiled import compiled
 from gaze_fusion_ros.tracking import kalman
 from gaze_fusion_ros.tracking.box_noise import edge_covariance, misfit_sigma
 from gaze_fusion_ros.tracking.measurement import outline
-from gaze_fusion_ros.tracking.motion import add_ellipse
+from gaze_fusion_ros.tracking.motion import Step, add_ellipse
 from gaze_fusion_ros.tracking.state import (
     AGILITIES,
     AX,
@@ -44,9 +44,11 @@ from gaze_fusion_ros.tracking.view import Sightings, Viewpoint
 _ON_FOOT = np.array([0.09, 0.68, 0.23])
 _IN_LANE, _OFF_LANE = np.array([0.15, 0.7, 0.15]), np.array([0.72, 0.024, 0.26])
 _HALF_LANE_M = 2.0
+# Without the vehicle's speed, what stands is just one more that does anything at all.
+_RELATIVE = np.array([0.01, 0.39, 0.6])
 # Going with the traffic is moving like the vehicle itself, within these shares of the class's
 # speeds along and across the road. Anything at all is still mostly along the length axis.
-_TRAFFIC_SHARES, _ANY_SHARES = np.array([0.17, 0.13]), np.array([0.99, 0.81])
+_TRAFFIC_SHARES, _ANY_SHARES = np.array([0.2, 0.15]), np.array([1.0, 0.9])
 # A cyclist beside fast traffic does not keep up: no speed exceeds this many of the class's sigmas.
 _FASTEST_SIGMAS = 3.0
 
@@ -61,7 +63,7 @@ _WIDTH_SHARE = 0.13
 _SIZE_CORRELATION = 0.43
 # A share of the range: so wide that the box alone decides.
 _GUESS_SHARE = 0.4
-_ACCELERATION_SIGMA_MPS2 = 0.64
+_ACCELERATION_SIGMA_MPS2 = 0.41
 
 
 @compiled
@@ -71,7 +73,7 @@ def start(
     sightings: Sightings,
     sigmas: Floats,
     viewpoint: Viewpoint,
-    ego_speed_mps: float,
+    step: Step,
     roughness: float,
 ) -> None:
     """Set the filters in these rows, each from one sighting."""
@@ -82,6 +84,7 @@ def start(
         mean, covariance = _fit(guess, doubt, sightings.edges[box], sigmas[box], viewpoint)
         odds = _IN_LANE if abs(mean[Y]) < _HALF_LANE_M else _OFF_LANE
         odds = _ON_FOOT if label == PERSON else odds
+        odds = odds if step.speed_known else _RELATIVE
         for mode in range(MODES):
             filters.probabilities[row, mode] = odds[mode] / (odds[0] + odds[1] + odds[2])
             for i in range(STATES):
@@ -90,7 +93,7 @@ def start(
                     filters.covariances[row, mode, i, j] = covariance[i, j]
             if mode != STANDING:
                 moving = filters.means[row, mode], filters.covariances[row, mode]
-                _set_off(*moving, mode, label, ego_speed_mps)
+                _set_off(*moving, mode, label, step)
 
 
 @compiled
@@ -138,7 +141,8 @@ def _prior_covariance(guess: Floats, label: int, viewpoint: Viewpoint, roughness
             covariance[LENGTH + i, LENGTH + j] = product * (1.0 if i == j else _SIZE_CORRELATION)
     covariance[SLOPE, SLOPE] = SLOPE_SIGMA_RAD**2
     for edge in range(4):
-        covariance[MISFIT + edge, MISFIT + edge] = misfit_sigma(label, edge, roughness) ** 2
+        sigma = misfit_sigma(label, edge, SIZES_M[label, 2] / max(range_m, 1.0), roughness)
+        covariance[MISFIT + edge, MISFIT + edge] = sigma**2
     return covariance
 
 
@@ -160,7 +164,7 @@ def _fit(
 
 
 @compiled
-def _set_off(mean: Floats, covariance: Floats, mode: int, label: int, ego_speed_mps: float) -> None:
+def _set_off(mean: Floats, covariance: Floats, mode: int, label: int, step: Step) -> None:
     speed = SPEED_SIGMAS_MPS[label]
     if label == PERSON:
         add_ellipse(covariance, VX, speed**2, speed**2, 0.0)
@@ -169,6 +173,6 @@ def _set_off(mean: Floats, covariance: Floats, mode: int, label: int, ego_speed_
             (_TRAFFIC_SHARES, 0.0) if mode == CRUISING else (_ANY_SHARES, mean[HEADING])
         )
         add_ellipse(covariance, VX, (shares[0] * speed) ** 2, (shares[1] * speed) ** 2, axis_rad)
-        mean[VX] = min(ego_speed_mps, _FASTEST_SIGMAS * speed) if mode == CRUISING else 0.0
+        mean[VX] = min(step.speed_mps, _FASTEST_SIGMAS * speed) if mode == CRUISING else 0.0
     variance = (_ACCELERATION_SIGMA_MPS2 * AGILITIES[label]) ** 2
     add_ellipse(covariance, AX, variance, variance, 0.0)

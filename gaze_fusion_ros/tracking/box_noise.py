@@ -15,16 +15,19 @@ from gaze_fusion_ros.tracking.view import Sightings
 UNMEASURED_SIGMA = 1e3
 # No detector places an edge better than this, however small the box.
 _EDGE_SIGMA_PX = 0.41
+# A class's `edge_noise` holds for a box of this height. A smaller one is rougher for its size, by
+# this power of the ratio.
+_USUAL_HEIGHT_RAD, _SMALLNESS = 0.08, 0.17
 # A box that scores 0 is this many times as noisy, on top, as one that scores 1.
-_DOUBT = 5.1
+_DOUBT = 4.8
 # Of an edge's error, across and then up, this share is new in every frame, and this share lasts.
-_JITTER, _LASTING = np.array([0.69, 0.54]), np.array([0.95, 0.97])
+_JITTER, _LASTING = np.array([0.76, 0.43]), np.array([0.87, 1.1])
 # The body pitches on its springs, which moves top and bottom together. An IMU tells only part.
-_PITCH_SIGMA_RAD = 0.0014
+_PITCH_SIGMA_RAD = 0.0019
 # No road user is quite a cuboid, so a box's width is off by this many times an edge's noise.
-_WIDTH_SIGMAS = 0.47
+_WIDTH_SIGMAS = 0.46
 # Beyond this many standard deviations an edge is more likely hidden or wrong than informative.
-_OUTLIER_SIGMAS = 2.2
+_OUTLIER_SIGMAS = 2.5
 
 # Roughness is under 2 for a large detector and over 3 for a tiny one. It starts in between.
 _FIRST_ROUGHNESS, _ROUGHNESS_LIMITS = 2.5, (0.5, 8.0)
@@ -64,8 +67,8 @@ def edge_sigmas(sightings: Sightings, roughness: float, pixel_rad: float) -> Flo
     """Return the standard deviation of each edge. One that the border cuts says nothing."""
     sigmas = np.zeros(sightings.edges.shape)
     for row, edges in enumerate(sightings.edges):
-        share = EDGE_NOISES[sightings.labels[row]] * (1 + _DOUBT * (1 - sightings.scores[row]))
         height = edges[BOTTOM] - edges[TOP]
+        share = _share(sightings.labels[row], height) * (1 + _DOUBT * (1 - sightings.scores[row]))
         for edge in range(4):
             side = height if edge % 2 else max(edges[RIGHT] - edges[LEFT], height)
             sigma = math.hypot(_EDGE_SIGMA_PX * pixel_rad, roughness * share * side)
@@ -74,9 +77,14 @@ def edge_sigmas(sightings: Sightings, roughness: float, pixel_rad: float) -> Flo
 
 
 @compiled
-def misfit_sigma(label: int, edge: int, roughness: float) -> float:
+def misfit_sigma(label: int, edge: int, height_rad: float, roughness: float) -> float:
     """Return the standard deviation of an edge's lasting error, as a share of the box's side."""
-    return float(_LASTING[edge % 2] * roughness * EDGE_NOISES[label])
+    return float(_LASTING[edge % 2] * roughness * _share(label, height_rad))
+
+
+@compiled
+def _share(label: int, height_rad: float) -> float:
+    return float(EDGE_NOISES[label] * (_USUAL_HEIGHT_RAD / height_rad) ** _SMALLNESS)
 
 
 @compiled

@@ -19,7 +19,6 @@ from gaze_fusion_ros.tracking.state import (
     CRUISING,
     HEADING,
     LENGTH,
-    MANOEUVRING,
     MISFIT,
     MODES,
     PERSON,
@@ -37,28 +36,28 @@ from gaze_fusion_ros.tracking.state import (
 )
 
 # How long an acceleration lasts in each mode (Singer's model).
-_ACCELERATION_S = np.array([1.0, 1.2, 1.3])
+_ACCELERATION_S = np.array([1.0, 1.2, 2.2])
 # The same for the ground's slope, and for the detector's error.
-_SLOPE_S, _MISFIT_S = 34.0, 1.0
+_SLOPE_S, _MISFIT_S = 24.0, 1.0
 # Traffic moves as one. A road user that cruises at the vehicle's speed, to within this, tends to
 # have this share of its acceleration. One that the vehicle closes in on gets no such credit.
 _IN_STEP_MPS, _SHARED_ACCELERATION = 4.5, 1.0
 # No road user is quite a cuboid, so what was learnt of its size fades back to the class's.
-_SIZE_S = np.array([1.4, 7.3, 52.0])
+_SIZE_S = np.array([1.8, 4.8, 40.0])
 
 # Drift in one second, standing, cruising and manoeuvring. A car's pedals act along its length and
 # its steering across it, and only as far as it rolls: fully from about this speed.
-_VELOCITY_DRIFT_MPS = np.array([0.044, 0.43, 0.088])
-_PEDAL_DRIFT_MPS2 = np.array([0.075, 0.15, 3.2])
-_STEERING_DRIFT_MPS2 = np.array([0.075, 2.5, 2.2])
+_VELOCITY_DRIFT_MPS = np.array([0.044, 0.28, 0.1])
+_PEDAL_DRIFT_MPS2 = np.array([0.075, 0.14, 3.0])
+_STEERING_DRIFT_MPS2 = np.array([0.075, 3.0, 2.2])
 _ROLLING_MPS = 1.3
-_HEADING_DRIFT_RAD = np.array([0.14, 0.047, 0.033])
+_HEADING_DRIFT_RAD = np.array([0.16, 0.061, 0.034])
 # People set off and stop within a step, in any direction.
-_WALKING_DRIFT_MPS = np.array([0.015, 0.07, 0.66])
-_POSITION_DRIFT_M = 0.059
+_WALKING_DRIFT_MPS = np.array([0.015, 0.077, 0.74])
+_POSITION_DRIFT_M = 0.085
 
 # Relative motion also holds whatever the vehicle's own driver does, up to an emergency stop.
-_OWN_PEDAL_DRIFT_MPS, _OWN_PEDAL_DRIFT_MPS2 = 3.0, 3.0
+_OWN_PEDAL_DRIFT_MPS, _OWN_PEDAL_DRIFT_MPS2 = np.array([0, 1.0, 4.0]), np.array([0, 1.0, 3.0])
 # How fast the vehicle's own travel becomes uncertain, as a share of its speed.
 _TRAVEL_DRIFT = 0.0048
 # The same for its heading, with and without a measured turn.
@@ -67,7 +66,9 @@ _KNOWN_TURN_DRIFT_RAD, _UNKNOWN_TURN_DRIFT_RAD = 0.0015, 0.03
 _OWN_STEERING_DRIFT_RPS = 0.08
 
 # Switches a second, to (rows) from (columns) standing, cruising and manoeuvring.
-_SWITCH_RATES = np.array([[0.0, 0.09, 0.95], [0.11, 0.0, 0.093], [0.11, 0.053, 0.0]])
+_SWITCH_RATES = np.array([[0.0, 0.089, 1.3], [0.095, 0.0, 0.1], [0.12, 0.053, 0.0]])
+# Relative motion switches this many times as often, since either driver may cause it.
+_RESTLESSNESS = 5.0
 # Only a road user slower than about this can come to a stand from one frame to the next.
 _STOPPING_MPS = 3.0
 # Below this speed a sideways acceleration is no turn.
@@ -110,7 +111,7 @@ def predict(filters: Filters, step: Step, roughness: float) -> None:
             matrix = transition(mean, mode, step)
             noise = _own_noise(mean, mode, label, step.dt_s)
             _add_ego_noise(noise, mean, mode, step)
-            _add_lasting_noise(noise, matrix, label, roughness)
+            _add_lasting_noise(noise, matrix, math.hypot(mean[X], mean[Y]), label, roughness)
             mean[X] -= step.ahead_m
             mean[Y] -= step.aside_m
             kalman.predict(mean, covariance, matrix, noise)
@@ -163,7 +164,8 @@ def _switching(means: Floats, step: Step) -> Floats:
         stays = 1.0
         for to in range(MODES):
             # Each chance levels off at a half, so that two of them never sum to more than one.
-            chance = -math.expm1(-2 * _SWITCH_RATES[to, mode] * max(step.dt_s, 1e-3)) / 2
+            rate = _SWITCH_RATES[to, mode] * (1.0 if step.speed_known else _RESTLESSNESS)
+            chance = -math.expm1(-2 * rate * max(step.dt_s, 1e-3)) / 2
             # Nothing can be known to stand while the vehicle's own speed is unknown.
             if to == STANDING:
                 chance *= (slow + 1e-3) * (1.0 if step.speed_known else 1e-6)
@@ -195,9 +197,9 @@ def _own_noise(state: Floats, mode: int, label: int, dt_s: float) -> Floats:
 def _add_ego_noise(noise: Floats, state: Floats, mode: int, step: Step) -> None:
     """Add what is not known of the vehicle's own motion."""
     noise[X, X] += (_TRAVEL_DRIFT * step.ahead_m) ** 2 / max(step.dt_s, 1e-3)
-    if mode == MANOEUVRING and not step.speed_known:
-        noise[VX, VX] += _OWN_PEDAL_DRIFT_MPS**2 * step.dt_s
-        noise[AX, AX] += _OWN_PEDAL_DRIFT_MPS2**2 * step.dt_s
+    if not step.speed_known:
+        noise[VX, VX] += _OWN_PEDAL_DRIFT_MPS[mode] ** 2 * step.dt_s
+        noise[AX, AX] += _OWN_PEDAL_DRIFT_MPS2[mode] ** 2 * step.dt_s
     # An error in the vehicle's own turn swings every road user round it.
     swing, bearing = (state[X] ** 2 + state[Y] ** 2) * step.dt_s, math.atan2(state[Y], state[X])
     turn_drift = _KNOWN_TURN_DRIFT_RAD if step.turn_known else _UNKNOWN_TURN_DRIFT_RAD
@@ -207,7 +209,9 @@ def _add_ego_noise(noise: Floats, state: Floats, mode: int, step: Step) -> None:
 
 
 @compiled
-def _add_lasting_noise(noise: Floats, matrix: Floats, label: int, roughness: float) -> None:
+def _add_lasting_noise(
+    noise: Floats, matrix: Floats, range_m: float, label: int, roughness: float
+) -> None:
     """Give size, slope and misfit back as much variance as their fading takes."""
     for index in range(LENGTH, STATES):
         if index < SLOPE:
@@ -215,7 +219,9 @@ def _add_lasting_noise(noise: Floats, matrix: Floats, label: int, roughness: flo
         elif index == SLOPE:
             sigma = SLOPE_SIGMA_RAD
         else:
-            sigma = misfit_sigma(label, index - MISFIT, roughness)
+            sigma = misfit_sigma(
+                label, index - MISFIT, SIZES_M[label, 2] / max(range_m, 1.0), roughness
+            )
         noise[index, index] = sigma**2 * (1 - matrix[index, index] ** 2)
 
 

@@ -16,9 +16,9 @@ STEPS, STEP_S = 11, 0.5
 _SUBSTEPS = 2
 
 # The present change of speed, and the present curvature, fade with these time constants.
-_PEDAL_S, _STEERING_S = 8.9, 4.4
+_PEDAL_S, _STEERING_S = 9.4, 5.0
 # An acceleration of this many standard deviations is as likely noise as real, and counts half.
-_DOUBTFUL_SIGMAS = np.array([0.4, 0.2])
+_DOUBTFUL_SIGMAS = np.array([0.55, 0.2])
 # What a car's driver may yet decide to do: an unknown acceleration, if moving and if standing.
 _MOVING_SIGMA_MPS2, _STANDING_SIGMA_MPS2 = 0.5, 0.1
 

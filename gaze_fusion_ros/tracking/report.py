@@ -20,9 +20,9 @@ from gaze_fusion_ros.tracking.state import (
     AX,
     HEADING,
     HEIGHT,
-    SIZES_M,
     POSITION,
     SIZE,
+    SIZES_M,
     STANDING,
     STATES,
     VELOCITY,
@@ -38,7 +38,7 @@ from gaze_fusion_ros.tracking.view import View, Viewpoint
 # Errors that no number of frames removes: a detector's habit of drawing boxes too large or too
 # small, as a share of the range, and the difference between a road user and a cuboid. Both grow
 # with the detector's roughness.
-_RANGE_BIAS_SHARE, _SHAPE_SIGMA_M = 0.016, 0.06
+_RANGE_BIAS_SHARE, _SHAPE_SIGMA_M = 0.011, 0.05
 # A coasting road user with less than this share of its box in view has left the image.
 _LEAST_IN_VIEW = 0.5
 

@@ -17,6 +17,7 @@ from gaze_fusion_ros.tracking.box_noise import BoxNoise, edge_sigmas
 from gaze_fusion_ros.tracking.ego import EgoStep
 from gaze_fusion_ros.tracking.gaze_lock import GazeLock, looked_at
 from gaze_fusion_ros.tracking.measurement import azimuth, expect_boxes
+from gaze_fusion_ros.tracking.motion import Step
 from gaze_fusion_ros.tracking.report import report
 from gaze_fusion_ros.tracking.state import CLUTTERS, POSITION, VELOCITY
 from gaze_fusion_ros.tracking.table import TrackTable
@@ -84,7 +85,7 @@ class Tracker:
     def _predict(self, step: EgoStep) -> None:
         if step.velocity_offset_mps is not None:
             self._table.means[..., VELOCITY] += step.velocity_offset_mps
-        motion.predict(self._table.filters, motion.Step.of(step), self._noise.roughness)
+        motion.predict(self._table.filters, Step.of(step), self._noise.roughness)
 
     def _take_boxes(self, sightings: Sightings, support: Floats, step: EgoStep) -> Ints:
         """Give each track its box, if it has one. Return the rows of the sightings used.
@@ -144,9 +145,8 @@ class Tracker:
             self._skipped.update(["track beyond any real range or speed"] * int((~sane).sum()))
 
     def _start_filters(self, rows: Ints, sightings: Sightings, step: EgoStep) -> None:
-        speed_mps = float(step.state.velocity_mps[0]) if step.state else 0.0
         filters, sigmas, point = self._table.filters, self._sigmas(sightings), self._view.point
-        birth.start(filters, rows, sightings, sigmas, point, speed_mps, self._noise.roughness)
+        birth.start(filters, rows, sightings, sigmas, point, Step.of(step), self._noise.roughness)
 
     def _sigmas(self, sightings: Sightings) -> Floats:
         return edge_sigmas(sightings, self._noise.roughness, self._view.pixel_rad)
