@@ -141,7 +141,7 @@ def _prior_covariance(guess: Floats, label: int, viewpoint: Viewpoint, roughness
             covariance[LENGTH + i, LENGTH + j] = product * (1.0 if i == j else _SIZE_CORRELATION)
     covariance[SLOPE, SLOPE] = SLOPE_SIGMA_RAD**2
     for edge in range(4):
-        sigma = misfit_sigma(label, edge, SIZES_M[label, 2] / max(range_m, 1.0), roughness)
+        sigma = misfit_sigma(label, edge, range_m, roughness)
         covariance[MISFIT + edge, MISFIT + edge] = sigma**2
     return covariance
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.compiled import compiled
-from gaze_fusion_ros.tracking.state import BOTTOM, EDGE_NOISES, LEFT, RIGHT, TOP
+from gaze_fusion_ros.tracking.state import BOTTOM, EDGE_NOISES, LEFT, RIGHT, SIZES_M, TOP
 from gaze_fusion_ros.tracking.view import Sightings
 
 # So large that an edge counts for nothing.
@@ -77,8 +77,9 @@ def edge_sigmas(sightings: Sightings, roughness: float, pixel_rad: float) -> Flo
 
 
 @compiled
-def misfit_sigma(label: int, edge: int, height_rad: float, roughness: float) -> float:
+def misfit_sigma(label: int, edge: int, range_m: float, roughness: float) -> float:
     """Return the standard deviation of an edge's lasting error, as a share of the box's side."""
+    height_rad = SIZES_M[label, 2] / max(range_m, 1.0)
     return float(_LASTING[edge % 2] * roughness * _share(label, height_rad))
 
 

@@ -38,7 +38,7 @@ from gaze_fusion_ros.tracking.state import (
 # How long an acceleration lasts in each mode (Singer's model).
 _ACCELERATION_S = np.array([1.0, 1.2, 2.2])
 # The same for the ground's slope, and for the detector's error.
-_SLOPE_S, _MISFIT_S = 24.0, 1.0
+_SLOPE_S, _MISFIT_S = 40.0, 1.0
 # Traffic moves as one. A road user that cruises at the vehicle's speed, to within this, tends to
 # have this share of its acceleration. One that the vehicle closes in on gets no such credit.
 _IN_STEP_MPS, _SHARED_ACCELERATION = 4.5, 1.0
@@ -219,9 +219,7 @@ def _add_lasting_noise(
         elif index == SLOPE:
             sigma = SLOPE_SIGMA_RAD
         else:
-            sigma = misfit_sigma(
-                label, index - MISFIT, SIZES_M[label, 2] / max(range_m, 1.0), roughness
-            )
+            sigma = misfit_sigma(label, index - MISFIT, range_m, roughness)
         noise[index, index] = sigma**2 * (1 - matrix[index, index] ** 2)
 
 

@@ -27,7 +27,7 @@ STANDING, CRUISING, MANOEUVRING = range(3)
 MODES = 3
 
 # Roads rise, fall and camber, and no mounting is exact.
-SLOPE_SIGMA_RAD = 0.009
+SLOPE_SIGMA_RAD = 0.0105
 
 
 class Filters(NamedTuple):

@@ -27,6 +27,8 @@ _BELIEVED, _MOST_EVIDENCE = 0.3, 2.0
 _FADE_PER_S = 0.5
 # Doubt grows far faster, until the next detection: the surest track is published for 0.4 s more.
 _DOUBT_PER_S = 3.5
+# It grows faster still where another track's box takes its place: it is a copy of that, or hidden.
+_DISPLACED_OVERLAP, _DISPLACED_DOUBT_PER_S = 0.3, 13.0
 # A track that nobody believes yet is dropped after so long without a detection.
 _TRIAL_S = 0.25
 # A track that has gone unseen for this long has no better claim to a box than a new one.
@@ -139,7 +141,8 @@ class TrackTable:
         evidence[rows] = self.evidence[rows] + support
         self.evidence = np.minimum(np.maximum(evidence, 0), _MOST_EVIDENCE)
         self.confirmed |= self.evidence >= _BELIEVED
-        self.doubt += _DOUBT_PER_S * dt_s
+        displaced = iou(self.edges, sightings.edges).max(axis=1, initial=0) > _DISPLACED_OVERLAP
+        self.doubt += np.where(displaced, _DISPLACED_DOUBT_PER_S, _DOUBT_PER_S) * dt_s
         self.doubt[rows] = 0
         self.ages_s += dt_s
         self.unseen_s += dt_s
