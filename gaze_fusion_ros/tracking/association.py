@@ -12,7 +12,7 @@ from gaze_fusion_ros.geometry.boxes import iou
 from gaze_fusion_ros.tracking import kalman
 from gaze_fusion_ros.tracking.box_noise import edge_covariance
 from gaze_fusion_ros.tracking.state import CAR, LEFT, RIGHT
-from gaze_fusion_ros.tracking.view import Sightings, View
+from gaze_fusion_ros.tracking.view import Sightings
 
 # A pair is plausible if the boxes overlap this much, or lie within the track's uncertainty.
 _LEAST_OVERLAP, _GATE_CHI2 = 0.3, 16.0
@@ -24,18 +24,17 @@ _DISTANCE_COST, _DOUBT_COST, _UNSEEN_COST = 0.005, 0.3, 1.6
 
 def associate(
     expected: kalman.Gaussians,
+    visible: Floats,
     labels: Ints,
     handicaps: Floats,
     sightings: Sightings,
     sigmas: Floats,
-    view: View,
 ) -> tuple[Ints, Ints]:
     """Return the rows of the tracks that were seen, and the row of each one's sighting.
 
-    `expected` holds the tracks' predicted edges. Where tracks compete for a box, the one with the
-    lower handicap (0 to 1) has the advantage.
+    `expected` holds the tracks' predicted edges, and `visible` their part in the image. Where
+    tracks compete for a box, the one with the lower handicap (0 to 1) has the advantage.
     """
-    visible = view.clip(expected.mean)
     costs = iou(visible, sightings.edges)
     _weigh(costs, visible, expected, labels, handicaps, sightings, sigmas)
     tracks, boxes = (costs < np.inf).nonzero()

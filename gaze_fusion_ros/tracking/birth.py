@@ -42,7 +42,7 @@ from gaze_fusion_ros.tracking.view import Sightings, Viewpoint
 # A new road user stands, or goes with the traffic, or does anything at all. The odds depend on
 # whether it is on foot, and else on whether it is in the vehicle's own lane.
 _ON_FOOT = np.array([0.09, 0.68, 0.23])
-_IN_LANE, _OFF_LANE = np.array([0.15, 0.7, 0.15]), np.array([0.72, 0.024, 0.26])
+_IN_LANE, _OFF_LANE = np.array([0.15, 0.7, 0.15]), np.array([0.71, 0.03, 0.26])
 _HALF_LANE_M = 2.0
 # Without the vehicle's speed, what stands is just one more that does anything at all.
 _RELATIVE = np.array([0.01, 0.39, 0.6])

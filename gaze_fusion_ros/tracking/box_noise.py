@@ -20,7 +20,8 @@ _EDGE_SIGMA_PX = 0.41
 _USUAL_HEIGHT_RAD, _SMALLNESS = 0.08, 0.17
 # A box that scores 0 is this many times as noisy, on top, as one that scores 1.
 _DOUBT = 4.8
-# Of an edge's error, across and then up, this share is new in every frame, and this share lasts.
+# The factors, across and then up, for the part of an edge's error that is new in every frame, and
+# for the part that lasts.
 _JITTER, _LASTING = np.array([0.76, 0.43]), np.array([0.87, 1.1])
 # The body pitches on its springs, which moves top and bottom together. An IMU tells only part.
 _PITCH_SIGMA_RAD = 0.0019

@@ -8,7 +8,7 @@ from gaze_fusion_ros.arrays import Floats, Ints
 from gaze_fusion_ros.compiled import compiled
 from gaze_fusion_ros.tracking import kalman
 from gaze_fusion_ros.tracking.box_noise import softened_covariance
-from gaze_fusion_ros.tracking.gaze_lock import GAZE_SIGMA_RAD, GazeBearing
+from gaze_fusion_ros.tracking.gaze_lock import GazeBearing
 from gaze_fusion_ros.tracking.measurement import azimuth, outline
 from gaze_fusion_ros.tracking.occlusion import is_hidden
 from gaze_fusion_ros.tracking.state import (
@@ -25,7 +25,7 @@ from gaze_fusion_ros.tracking.view import Viewpoint
 
 _SMALLEST_M = 0.2
 # An edge that a nearer road user may hide, and that falls short, is this many times as noisy.
-_HIDDEN_SIGMAS = 2.5
+_HIDDEN_SIGMAS = 5.0
 
 
 @compiled
@@ -64,7 +64,7 @@ def with_gaze(filters: Filters, bearing: GazeBearing, viewpoint: Viewpoint) -> N
     """Update one track with the direction of the gaze."""
     means, covariances = filters.means[bearing.row], filters.covariances[bearing.row]
     azimuths, jacobians = azimuth(means, viewpoint)
-    innovations, noise = bearing.azimuth_rad - azimuths[:, None], np.array([[GAZE_SIGMA_RAD**2]])
+    innovations, noise = bearing.azimuth_rad - azimuths[:, None], np.array([[bearing.sigma_rad**2]])
     modes = zip(means, covariances, innovations, jacobians[:, None], strict=True)
     log_likelihoods = np.array([kalman.update(*mode, noise) for mode in modes])
     kalman.reweigh(filters.probabilities[bearing.row], log_likelihoods)

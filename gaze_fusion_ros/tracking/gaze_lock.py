@@ -17,11 +17,13 @@ from gaze_fusion_ros.geometry.angles import angle_to_bounds
 from gaze_fusion_ros.results import Sight
 
 # The scatter of the gaze about the point that it follows, once averaged over a few samples.
-GAZE_SIGMA_RAD = math.radians(0.5)
+_SIGMA_RAD = math.radians(0.45)
 # Further than this from the expected direction, the eyes have let go.
-_HOLD_RAD = 2.5 * GAZE_SIGMA_RAD
+_HOLD_RAD = math.radians(1.25)
 # A road user that merely passes through a resting gaze does not keep its offset for this long.
-_PROOF_S = 0.4
+_PROOF_S = 0.25
+# It still may by chance, so a gaze that has followed for only this long has twice the scatter.
+_TRUSTED_S = 0.5
 # A gaze that has rested for less than this has taken nothing in.
 _REST_S = 0.12
 
@@ -52,6 +54,7 @@ class GazeBearing:
 
     row: int
     azimuth_rad: float
+    sigma_rad: float
 
 
 @dataclass(slots=True)
@@ -60,8 +63,8 @@ class _Lock:
     offset_rad: float
     error_rad: float = 0.0
     frames: int = 1
-    age_s: float = 0.0
-    proven: bool = False
+    proof_s: float = 0.0
+    has_blinked: bool = False
 
 
 class GazeLock:
@@ -71,8 +74,16 @@ class GazeLock:
         self._lock: _Lock | None = None
 
     def is_steady(self, sight: Sight, dt_s: float) -> bool:
-        """Return whether the eyes have held on since the last frame. If not, the lock is gone."""
-        steady = sight.direction is not None and sight.steady_s >= dt_s
+        """Return whether the eyes are open and may have held on. If not, the lock is gone.
+
+        It outlasts a blink, after which the eyes must be found where the track has gone meanwhile.
+        """
+        lock = self._lock
+        if lock and sight.gaze and sight.gaze.event == "lost":
+            lock.has_blinked = True
+            return False
+        has_blinked = bool(lock and lock.has_blinked)
+        steady = sight.direction is not None and (sight.steady_s >= dt_s or has_blinked)
         if not steady:
             self._lock = None
         return steady
@@ -89,16 +100,16 @@ class GazeLock:
             error_rad = gaze_rad - lock.offset_rad - float(azimuths[row])
             # Unseen, the prediction may drift from the eyes, but the eyes may not jump.
             if abs(error_rad - (0.0 if seen[row] else lock.error_rad)) < _HOLD_RAD:
-                lock.error_rad = error_rad
+                lock.error_rad, lock.has_blinked = error_rad, False
                 # A box is several times as precise, so beside one the gaze could only do harm.
-                is_needed = lock.proven and not seen[row]
-                bearing = GazeBearing(row, gaze_rad - lock.offset_rad) if is_needed else None
-                lock.age_s += dt_s
                 if seen[row]:
                     lock.frames += 1
                     lock.offset_rad += error_rad / lock.frames
-                    lock.proven = lock.age_s >= _PROOF_S
-                return bearing
+                    lock.proof_s += dt_s
+                elif lock.proof_s >= _PROOF_S:
+                    sigma_rad = _SIGMA_RAD * (1 + (_TRUSTED_S / lock.proof_s) ** 2)
+                    return GazeBearing(row, gaze_rad - lock.offset_rad, sigma_rad)
+                return None
         self._lock = None
         angles = angle_to_bounds(sight.direction, bounds)
         (rows,) = (seen & (angles < math.radians(sight.gaze.sigma_deg))).nonzero()

@@ -39,12 +39,13 @@ from gaze_fusion_ros.tracking.state import (
 _ACCELERATION_S = np.array([1.0, 1.2, 2.2])
 # The same for the ground's slope, and for the detector's error.
 _SLOPE_S, _MISFIT_S = 40.0, 1.0
-# Traffic moves as one. A road user that cruises at the vehicle's speed, to within this, tends to
-# have this share of its acceleration. One that the vehicle closes in on gets no such credit.
-_IN_STEP_MPS, _SHARED_ACCELERATION = 4.5, 1.0
+# Traffic moves as one: a road user that cruises at the vehicle's speed, to within about this, tends
+# to share its acceleration.
+_IN_STEP_MPS = 4.5
 # No road user is quite a cuboid, so what was learnt of its size fades back to the class's.
 _SIZE_S = np.array([1.8, 4.8, 40.0])
 
+# The drifts and rates below are fitted to real drives and simulated conflicts (docs/tracking.md).
 # Drift in one second, standing, cruising and manoeuvring. A car's pedals act along its length and
 # its steering across it, and only as far as it rolls: fully from about this speed.
 _VELOCITY_DRIFT_MPS = np.array([0.044, 0.28, 0.1])
@@ -228,7 +229,7 @@ def _traffic_acceleration(state: Floats, step: Step) -> float:
     """Return what replaces the acceleration that has faded in this step."""
     apart = ((state[VX] - step.speed_mps) ** 2 + state[VY] ** 2) / _IN_STEP_MPS**2
     faded = -math.expm1(-step.dt_s / _ACCELERATION_S[CRUISING])
-    return faded * _SHARED_ACCELERATION * math.exp(-apart / 2) * step.acceleration_mps2
+    return faded * math.exp(-apart / 2) * step.acceleration_mps2
 
 
 @compiled

@@ -8,7 +8,7 @@ from gaze_fusion_ros.tracking.state import BOTTOM, LEFT, RIGHT
 
 # The nearer box spans this share of the edge, and ends between these shares of the box's side
 # inside it. A detector that draws only what it sees stops about there.
-_SPANNED, _LEAST_OVERLAP, _MOST_OVERLAP = 0.7, -0.3, 0.21
+_SPANNED, _LEAST_OVERLAP, _MOST_OVERLAP = 0.7, -0.05, 0.2
 
 
 @compiled

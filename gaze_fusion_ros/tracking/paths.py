@@ -17,7 +17,7 @@ _SUBSTEPS = 2
 
 # The present change of speed, and the present curvature, fade with these time constants.
 _PEDAL_S, _STEERING_S = 9.4, 5.0
-# An acceleration of this many standard deviations is as likely noise as real, and counts half.
+# An acceleration of this many standard deviations, along and across the course, counts half.
 _DOUBTFUL_SIGMAS = np.array([0.55, 0.2])
 # What a car's driver may yet decide to do: an unknown acceleration, if moving and if standing.
 _MOVING_SIGMA_MPS2, _STANDING_SIGMA_MPS2 = 0.5, 0.1

@@ -72,9 +72,7 @@ class TrackTable:
     @staticmethod
     def empty() -> TrackTable:
         """Return a table with no tracks."""
-        none, boxes = np.empty(0), np.empty((0, 4))
-        sightings = Sightings(boxes, none, none.astype(int), boxes, boxes.astype(bool))
-        return TrackTable.start(sightings.labels, sightings, none)
+        return TrackTable.start(np.empty(0, int), Sightings.none(), np.empty(0))
 
     @staticmethod
     def start(ids: Ints, sightings: Sightings, evidence: Floats) -> TrackTable:

@@ -22,6 +22,7 @@ from gaze_fusion_ros.tracking.report import report
 from gaze_fusion_ros.tracking.state import CLUTTERS, POSITION, VELOCITY
 from gaze_fusion_ros.tracking.table import TrackTable
 from gaze_fusion_ros.tracking.view import Sightings, View
+from gaze_fusion_ros.tracking.warm_up import load_compiled_code
 
 # No camera resolves a road user further off, and none is faster: such a filter has diverged.
 _FARTHEST_M, _FASTEST_MPS = 1000.0, 150.0
@@ -41,6 +42,7 @@ class Tracker:
         ids: Iterator[int],
         skipped: Counter[str],
     ) -> None:
+        load_compiled_code()
         self._settings, self._vehicle = settings, vehicle
         self._ids = ids
         self._skipped = skipped
@@ -94,7 +96,8 @@ class Tracker:
         """
         table, view, sigmas = self._table, self._view, self._sigmas(sightings)
         expected = kalman.Gaussians(*expect_boxes(table.filters, view.point))
-        rows, used = associate(expected, table.labels, table.handicaps, sightings, sigmas, view)
+        visible, handicaps = view.clip(expected.mean), table.handicaps
+        rows, used = associate(expected, visible, table.labels, handicaps, sightings, sigmas)
         correction.with_boxes(
             table.filters, expected, rows, used, sightings.edges, sigmas, view.point
         )

@@ -59,6 +59,12 @@ class Sightings(NamedTuple):
     cut: Bools
     """For each edge, whether it may be the image's border or the bonnet, not the road user's."""
 
+    @staticmethod
+    def none() -> Sightings:
+        """Return no rows."""
+        boxes = np.empty((0, 4))
+        return Sightings(boxes, np.empty(0), np.empty(0, int), boxes, np.empty((0, 4), bool))
+
     def take(self, rows: Bools | Ints) -> Sightings:
         """Return these rows."""
         return Sightings(*(column[rows] for column in self))  # type: ignore[arg-type]

@@ -36,7 +36,7 @@ def test_a_gaze_that_has_not_followed_a_track_never_moves_it(gaze):
 
 def test_a_glance_away_does_not_take_the_track_along():
     def glance(scene, t):
-        return scene.centre_px(0, t) + np.array([60 * (t > 2.05), 0])
+        return scene.centre_px(0, t) + np.array([60 * (t > 1.95), 0])
 
     scene = SCENE.but(gaze=glance, duration=2.2)
     np.testing.assert_allclose(
@@ -68,3 +68,9 @@ def test_the_part_that_is_looked_at_is_marked_on_that_road_user_alone():
 def test_gaze_never_moves_a_track_that_is_detected():
     scene = SCENE.but(gaze=watching(0), duration=1.9)
     np.testing.assert_array_equal(positions(scene.run()), positions(scene.run(DETECTOR_ALONE)))
+
+
+def test_a_pursuit_goes_on_carrying_a_track_after_a_blink():
+    scene = SCENE.but(gaze=lambda scene, t: None if 2.05 < t < 2.2 else scene.centre_px(0, t))
+    (car,) = at(scene.run(), 2.9).objects
+    assert car.position_m[1] == pytest.approx(scene.position(0, 2.9)[1], abs=1)

@@ -1,12 +1,17 @@
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from gaze_fusion_ros.geometry.boxes import iou
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.geometry.rigid import Rigid
 from gaze_fusion_ros.samples import Frame, Label
+from gaze_fusion_ros.simulation.drive import simulate
+from tests.reference_data import ROOT
 from tests.scene import (
     BASE_FROM_OPTICAL,
     CAMERA,
@@ -152,3 +157,54 @@ def test_a_box_that_the_border_cuts_does_not_drag_the_track():
     assert scene.box(0, 3.5)[2] > LENS.width + 300
     assert car.position_m == pytest.approx(scene.position(0, 3.5), abs=0.6)
     assert np.linalg.norm(car.velocity_mps) < 0.5
+
+
+def test_the_path_of_a_turning_car_bends_with_it():
+    scene = Scene(Body(), (Body(30, -14, speed=7, heading=1.2, curvature=1 / 20),), box_noise=0.005)
+    (car,) = at(scene.run(), 3).objects
+    later_m = scene.position(0, 5)
+    straight_on_m = scene.position(0, 3) + 2 * scene.velocity(0, 3)
+    assert np.linalg.norm(car.path[4, 1:] - later_m) < 0.8 * np.linalg.norm(straight_on_m - later_m)
+
+
+def test_a_side_that_a_nearer_car_hides_drags_the_track_less():
+    scene = Scene(Body(), (Body(30, 4, speed=2, heading=-np.pi / 2), Body(14, -0.8)), duration=1.9)
+
+    def error_m(boxes):
+        """The detector draws only what it sees of the far car, and these of the two boxes."""
+        stream = scene.stream()
+        for index, frame in enumerate(stream):
+            if isinstance(frame, Frame):
+                far, near = frame.detections.boxes
+                far[2] = min(far[2], near[0])
+                stream[index] = replace(frame, detections=frame.detections[boxes])
+        return abs(play(stream)[-1].objects[0].position_m[1] - scene.position(0, 1.9)[1])
+
+    assert error_m(np.array([0, 1])) < 0.8 * error_m(np.array([0]))
+
+
+@pytest.mark.parametrize("scenario", ["following", "bend-parked"])
+def test_errors_in_simulated_drives_are_as_large_as_the_covariances_say(scenario):
+    squared_errors = []
+    for seed in range(200, 212):
+        drive = simulate(scenario, seed)
+        for frame, result in enumerate(play(drive.inputs)):
+            for found in (o for o in result.objects if o.seen):
+                actor = np.nanargmax(iou(found.box[None], drive.truth.boxes[frame]))
+                if drive.truth.scored[frame, actor]:
+                    error = found.position_m - drive.truth.positions_m[frame, actor]
+                    squared_errors.append(error @ np.linalg.solve(found.covariance[:2, :2], error))
+    assert 1.2 < np.mean(squared_errors) < 3
+
+
+def test_no_frame_waits_for_the_compiler():
+    script = """
+import numba.core.event
+from tests.tracking.test_gaze_lock import SCENE, Settings, watching
+from tests.scene import Pipeline, play
+pipeline = Pipeline(Settings())
+with numba.core.event.install_recorder("numba:compiler_lock") as loads:
+    assert play(SCENE.but(gaze=watching(0), inputs=("fix", "imu", "twist")).stream(), pipeline)
+assert not loads.buffer
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=ROOT, check=True)

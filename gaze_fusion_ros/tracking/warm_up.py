@@ -1,0 +1,30 @@
+"""Loads the tracker's compiled code, so that no frame waits for it."""
+
+from functools import cache
+
+import numpy as np
+
+from gaze_fusion_ros.tracking import birth, correction, kalman, motion
+from gaze_fusion_ros.tracking.association import associate
+from gaze_fusion_ros.tracking.box_noise import edge_sigmas
+from gaze_fusion_ros.tracking.measurement import expect_boxes
+from gaze_fusion_ros.tracking.report import estimates
+from gaze_fusion_ros.tracking.table import TrackTable
+from gaze_fusion_ros.tracking.view import Sightings, Viewpoint
+
+
+@cache
+def load_compiled_code() -> None:
+    """Call each entry point on no tracks. numba goes by the arguments' types alone."""
+    table, sightings, rows = TrackTable.empty(), Sightings.none(), np.empty(0, int)
+    filters, point = table.filters, Viewpoint(0.0, 0.0, 1.0, 0.0)
+    step = motion.Step._make([0.0] * 6 + [True] * 2 + [0.0] * 2)
+    sigmas = edge_sigmas(sightings, 1.0, 1.0)
+    birth.start(filters, rows, sightings, sigmas, point, step, 1.0)
+    motion.predict(filters, step, 1.0)
+    expected = kalman.Gaussians(*expect_boxes(filters, point))
+    associate(expected, expected.mean, table.labels, table.handicaps, sightings, sigmas)
+    correction.with_boxes(filters, expected, rows, rows, sightings.edges, sigmas, point)
+    estimates(filters, rows, point, 1.0)
+    kalman.update(np.zeros(1), np.eye(1), np.zeros(1), np.eye(1), np.eye(1))
+    kalman.reweigh(np.ones(1), np.zeros(1))
