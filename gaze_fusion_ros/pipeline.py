@@ -6,6 +6,7 @@ import itertools
 from collections import Counter
 
 from gaze_fusion_ros.awareness.estimator import create_estimator
+from gaze_fusion_ros.awareness.features import FeatureWindow
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.eye.gaze import GazeEstimator
 from gaze_fusion_ros.hazards.conflicts import ConflictFinder
@@ -53,13 +54,14 @@ class Pipeline:
         sight = self._gaze.update(frame, moment.gaze)
         step = self._ego.update(stamp_ns, moment.ego)
         tracks = self._tracker.update(frame, step, sight)
+        features = self._features.update(frame, tracks, sight, step.state)
         awareness = self._awareness.update(stamp_ns, tracks, sight)
         conflicts = self._conflicts.update(stamp_ns, tracks, step.state)
         heeded = None if self._is_blind else awareness
         warnings = self._policy.update(stamp_ns, tracks, conflicts, heeded, step.state)
 
         status = Status(gaze=sight.state, ego=step.input_state)
-        objects = tracks.road_users(conflicts.ttc_s, awareness)
+        objects = tracks.road_users(conflicts.ttc_s, awareness, features if sight.gaze else None)
         result = FrameResult(stamp_ns, status, sight.gaze, step.state, objects, warnings)
         self.mounting.observe(frame.camera, result)
         return result
@@ -72,6 +74,7 @@ class Pipeline:
         self._gaze = GazeEstimator(settings.gaze, self.skipped)
         self._ego = EgoMotion(self.skipped)
         self._tracker = Tracker(tracking, settings.vehicle, self._ids, self.skipped)
+        self._features = FeatureWindow()
         self._awareness = create_estimator(settings.awareness)
         self._conflicts = ConflictFinder(settings.vehicle)
         self._policy = WarningPolicy(settings.warnings)

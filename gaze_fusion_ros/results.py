@@ -96,6 +96,8 @@ class RoadUser:
     """The driver's attention phase; None for a road user that has not been looked at."""
     gaze_spot: tuple[float, float] | None = None
     """Where in its box the gaze rests, in shares from the top left. At most one has it."""
+    features: Floats | None = None
+    """Its row of `awareness.features.NAMES`; None while gaze is unknown. It is not serialised."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -188,7 +190,9 @@ class Tracks:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def road_users(self, ttc_s: Floats, awareness: Floats | None) -> tuple[RoadUser, ...]:
+    def road_users(
+        self, ttc_s: Floats, awareness: Floats | None, features: Floats | None
+    ) -> tuple[RoadUser, ...]:
         """Return one record a track. An infinite time to collision becomes None."""
         outside = np.isnan(self.boxes[:, 0]).tolist()
         return tuple(
@@ -210,5 +214,6 @@ class Tracks:
                 repeat(None) if awareness is None else awareness.tolist(),
                 repeat(None),
                 [None if math.isnan(u) else (u, v) for u, v in self.gaze_spots.tolist()],
+                repeat(None) if features is None else features,
             )
         )

@@ -1,0 +1,48 @@
+"""A row for each road user in the arrays that remember it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from gaze_fusion_ros.arrays import Floats, Ints
+
+_FIRST_ROWS = 32
+
+
+class Slots:
+    """Keeps a copy of `blank` for each id, until the id has been missing for `keep_ns`."""
+
+    def __init__(self, blank: Floats, keep_ns: int) -> None:
+        self.memory: Floats = np.empty((_FIRST_ROWS, *blank.shape))
+        """Replaced by a longer array when it is full."""
+        self._blank, self._keep_ns = blank, keep_ns
+        self._free = list(range(_FIRST_ROWS))
+        self._row_of: dict[int, int] = {}
+        self._missing_since_ns: dict[int, int] = {}
+        self._ids: list[int] = []
+        self._rows: Ints = np.empty(0, np.int64)
+
+    def rows(self, stamp_ns: int, ids: Ints) -> Ints:
+        """Return the row of `memory` for each of this frame's ids."""
+        if (present := ids.tolist()) != self._ids:
+            self._forget(stamp_ns, set(present))
+            self._ids, self._rows = present, np.array(list(map(self._row, present)), np.int64)
+        return self._rows
+
+    def _forget(self, stamp_ns: int, present: set[int]) -> None:
+        missing = self._missing_since_ns | dict.fromkeys(self._ids, stamp_ns)
+        self._missing_since_ns = {}
+        for id_, since_ns in missing.items():
+            if stamp_ns - since_ns > self._keep_ns:
+                self._free.append(self._row_of.pop(id_))
+            elif id_ not in present:
+                self._missing_since_ns[id_] = since_ns
+
+    def _row(self, id_: int) -> int:
+        if id_ not in self._row_of:
+            if not self._free:
+                self._free = list(range(len(self.memory), 2 * len(self.memory)))
+                self.memory = np.concatenate([self.memory, self.memory])
+            self._row_of[id_] = self._free.pop()
+            self.memory[self._row_of[id_]] = self._blank
+        return self._row_of[id_]
