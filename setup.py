@@ -61,6 +61,7 @@ setup(
         "rich>=13",
         "rosbags>=0.11,<0.12",  # adapters/bags/type_store.py calls its code generators.
         "ruamel.yaml>=0.17",
+        "scikit-learn>=1.1",
         "scipy>=1.8",
         "tqdm>=4.60",
         "typer>=0.15",

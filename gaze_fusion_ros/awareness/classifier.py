@@ -1,0 +1,115 @@
+"""The two-stage classifier of the situation awareness paper (sections IV-E and V-E)."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from gaze_fusion_ros.arrays import Floats
+from gaze_fusion_ros.awareness.features import NAMES
+from gaze_fusion_ros.errors import GazeFusionError
+
+
+class Parameters(BaseModel):
+    """The content of a model file, step by step."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    format_version: Literal[1] = 1
+    trained_on: str = Field(min_length=1)
+    features: list[str] = Field(min_length=1)
+    lowest: list[float]
+    highest: list[float]
+    """Min-max scaling. A value beyond the range of the training data counts as its end."""
+    pca_mean: list[float]
+    pca_components: list[list[float]] = Field(min_length=1)
+    svm_weights: list[float]
+    svm_bias: float
+    memory_capacity: int = Field(ge=1)
+    """N in Eq. 1."""
+    score_weight: float
+    memory_weight: float
+    bias: float
+    """The logistic regression on the SVM's score and the memory score."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Parameters:
+        if unknown := [name for name in self.features if name not in NAMES]:
+            raise ValueError(f"this release has no feature {', '.join(unknown)}")
+        rows = [self.lowest, self.highest, self.pca_mean, *self.pca_components]
+        if any(len(row) != len(self.features) for row in rows):
+            raise ValueError("the scaling and the PCA need one number for each feature")
+        if len(self.svm_weights) != len(self.pca_components):
+            raise ValueError("svm_weights needs one number for each of pca_components")
+        if any(low > high for low, high in zip(self.lowest, self.highest, strict=True)):
+            raise ValueError("lowest exceeds highest")
+        return self
+
+
+def memory_scores(scores: Floats, capacity: int) -> Floats:
+    """Return Eq. 1 for one scene. The best has rank 1, and equal scores share the better rank."""
+    ranks = len(scores) + 1 - np.sort(scores).searchsorted(scores, "right")
+    return np.tanh(ranks - capacity)
+
+
+class Classifier:
+    """Turns the features of a scene's road users into the probability that each was noticed."""
+
+    def __init__(self, parameters: Parameters) -> None:
+        self.parameters = p = parameters
+        self._columns = np.array([NAMES.index(name) for name in p.features])
+        self._lowest, self._highest = np.array(p.lowest), np.array(p.highest)
+        # Scaling, PCA and the SVM are all linear, so they fold into one weight a feature.
+        weights = np.array(p.svm_weights) @ np.array(p.pca_components)
+        spans = self._highest - self._lowest
+        self._weights = weights / np.where(spans > 0, spans, 1.0)
+        self._bias = p.svm_bias - float(weights @ p.pca_mean + self._weights @ self._lowest)
+
+    @classmethod
+    def load(cls, path: Path) -> Classifier:
+        """Read a model file."""
+        try:
+            text = path.read_text("utf-8-sig", errors="replace")
+            return cls(Parameters.model_validate_json(text))
+        except OSError as error:
+            cause = str(error.strerror)
+        except ValidationError as error:
+            cause = _cause(error)
+        raise GazeFusionError(
+            f"Cannot use the awareness model {path}: {cause}. Set awareness.model to a file that "
+            "`gaze-fusion train awareness` has written."
+        )
+
+    def save(self, path: Path) -> None:
+        """Write a model file."""
+        path.write_text(self.parameters.model_dump_json(indent=1) + "\n", "utf-8")
+
+    def scores(self, features: Floats) -> Floats:
+        """Return the SVM's score for each row of features, whose columns are `NAMES`."""
+        used = np.minimum(np.maximum(features[:, self._columns], self._lowest), self._highest)
+        # Not a matrix product: BLAS rounds equal rows differently, which would split their rank.
+        scores: Floats = (used * self._weights).sum(axis=1) + self._bias
+        return scores
+
+    def probabilities(self, features: Floats) -> Floats:
+        """Return a probability a row. The rows are all the road users of one scene."""
+        p = self.parameters
+        scores = self.scores(features)
+        memory = memory_scores(scores, p.memory_capacity)
+        logits = p.score_weight * scores + p.memory_weight * memory + p.bias
+        return 0.5 + 0.5 * np.tanh(0.5 * logits)  # The logistic function, without overflow.
+
+
+def _cause(error: ValidationError) -> str:
+    errors = error.errors()
+    if any(each["loc"] == ("format_version",) for each in errors):
+        return "its format_version is from another release"
+    if any(each["loc"] == ("features",) and each["type"] == "missing" for each in errors):
+        return "it names no features, so it is another kind of file"
+    first = errors[0]
+    return (
+        f"{'.'.join(map(str, first['loc']))} {first['msg'].removeprefix('Value error, ')}".strip()
+    )
