@@ -6,7 +6,9 @@ import itertools
 from collections import Counter
 
 from gaze_fusion_ros.awareness.estimator import create_estimator
+from gaze_fusion_ros.awareness.eyes_off_road import EyesOffRoad
 from gaze_fusion_ros.awareness.features import FeatureWindow
+from gaze_fusion_ros.awareness.phases import Phases
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.eye.gaze import GazeEstimator
 from gaze_fusion_ros.hazards.conflicts import ConflictFinder
@@ -60,9 +62,11 @@ class Pipeline:
         heeded = None if self._is_blind else awareness
         warnings = self._policy.update(stamp_ns, tracks, conflicts, heeded, step.state)
 
+        phases = self._phases.update(stamp_ns, tracks, sight)
+        gaze = self._eyes_off_road.update(stamp_ns, sight.gaze, tracks, step.state)
         status = Status(gaze=sight.state, ego=step.input_state)
-        objects = tracks.road_users(conflicts.ttc_s, awareness, features if sight.gaze else None)
-        result = FrameResult(stamp_ns, status, sight.gaze, step.state, objects, warnings)
+        objects = tracks.road_users(conflicts.ttc_s, awareness, features if gaze else None, phases)
+        result = FrameResult(stamp_ns, status, gaze, step.state, objects, warnings)
         self.mounting.observe(frame.camera, result)
         return result
 
@@ -76,5 +80,6 @@ class Pipeline:
         self._tracker = Tracker(tracking, settings.vehicle, self._ids, self.skipped)
         self._features = FeatureWindow()
         self._awareness = create_estimator(settings.awareness)
+        self._phases, self._eyes_off_road = Phases(), EyesOffRoad()
         self._conflicts = ConflictFinder(settings.vehicle)
         self._policy = WarningPolicy(settings.warnings)

@@ -21,6 +21,8 @@ InputState: TypeAlias = Literal["ok", "lost", "absent", "unsynchronised"]
 """Usable now; usable earlier but not now; never usable; or on another clock than the camera."""
 GazeEvent: TypeAlias = Literal["fixation", "pursuit", "saccade", "lost"]
 Phase: TypeAlias = Literal["scanning", "examining", "re-evaluating"]
+Distraction: TypeAlias = Literal["long", "repeated"]
+"""One look away of 3 s, or 10 s off the road in the last 30."""
 Level: TypeAlias = Literal["advisory", "alert"]
 
 _LABELS = {label.value: label for label in Label}
@@ -33,6 +35,19 @@ class Status:
 
     gaze: InputState
     ego: InputState
+
+
+@dataclass(frozen=True, slots=True)
+class OffRoad:
+    """Eyes-off-road time up to the frame's stamp."""
+
+    now: bool | None = None
+    """Whether the eyes are off the road. None during a blink."""
+    look_s: float = 0.0
+    """How long the present look away has lasted."""
+    in_30_s: float = 0.0
+    """The time off the road within the last 30 s."""
+    distraction: Distraction | None = None
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -49,6 +64,7 @@ class Gaze:
     """The mirror or instrument that is looked at."""
     slip_deg: float = 0.0
     """How far the glasses seem to have slipped."""
+    off_road: OffRoad = OffRoad()
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -93,7 +109,7 @@ class RoadUser:
     awareness: float | None
     """The probability that the driver has noticed it; None while gaze is unknown."""
     phase: Phase | None
-    """The driver's attention phase; None for a road user that has not been looked at."""
+    """The driver's attention phase; None while gaze is unknown."""
     gaze_spot: tuple[float, float] | None = None
     """Where in its box the gaze rests, in shares from the top left. At most one has it."""
     features: Floats | None = None
@@ -190,8 +206,18 @@ class Tracks:
     def __len__(self) -> int:
         return len(self.ids)
 
+    @property
+    def looked_at(self) -> int | None:
+        """The row that has the gaze spot, if one has."""
+        shares = self.gaze_spots[:, 0].tolist()
+        return next((row for row, share in enumerate(shares) if share >= 0), None)
+
     def road_users(
-        self, ttc_s: Floats, awareness: Floats | None, features: Floats | None
+        self,
+        ttc_s: Floats,
+        awareness: Floats | None,
+        features: Floats | None,
+        phases: list[Phase] | None,
     ) -> tuple[RoadUser, ...]:
         """Return one record a track. An infinite time to collision becomes None."""
         outside = np.isnan(self.boxes[:, 0]).tolist()
@@ -212,7 +238,7 @@ class Tracks:
                 self.path_covariances,
                 [ttc if ttc < np.inf else None for ttc in ttc_s.tolist()],
                 repeat(None) if awareness is None else awareness.tolist(),
-                repeat(None),
+                phases or repeat(None),
                 [None if math.isnan(u) else (u, v) for u, v in self.gaze_spots.tolist()],
                 repeat(None) if features is None else features,
             )

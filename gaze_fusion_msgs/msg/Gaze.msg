@@ -5,6 +5,10 @@ uint8 EVENT_FIXATION=1
 uint8 EVENT_PURSUIT=2
 uint8 EVENT_SACCADE=3
 
+uint8 DISTRACTION_NONE=0
+uint8 DISTRACTION_LONG=1
+uint8 DISTRACTION_REPEATED=2
+
 # The road camera's stamp and frame.
 std_msgs/Header header
 
@@ -26,3 +30,14 @@ string region
 
 # How far the glasses seem to have slipped since the drive began.
 float64 slip_deg
+
+# Whether the eyes are off the road. In EVENT_LOST it is false, and says nothing.
+bool off_road
+
+# How long the present look away has lasted, and the time off the road within the last 30 s.
+# Both hold through a blink, and are zero while gaze is unknown.
+float64 look_away_s
+float64 off_road_in_30_s
+
+# LONG from 3 s of look_away_s, else REPEATED from 10 s of off_road_in_30_s.
+uint8 distraction

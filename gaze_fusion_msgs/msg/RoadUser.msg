@@ -64,7 +64,7 @@ float64 ttc_s
 bool has_awareness
 float64 awareness
 
-# The driver's attention phase. PHASE_NONE for a road user that has not been looked at.
+# The driver's attention phase. PHASE_NONE while gaze is unknown.
 uint8 phase
 
 # Where in its box the driver's gaze rests: shares of the width and the height, from the top left.

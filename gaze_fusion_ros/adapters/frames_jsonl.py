@@ -40,6 +40,12 @@ def _gaze(gaze: Gaze) -> dict[str, object]:
         "event": gaze.event,
         "region": gaze.region,
         "slip_deg": _number(gaze.slip_deg),
+        "off_road": {
+            "now": gaze.off_road.now,
+            "look_s": _number(gaze.off_road.look_s),
+            "in_30_s": _number(gaze.off_road.in_30_s),
+            "distraction": gaze.off_road.distraction,
+        },
     }
 
 

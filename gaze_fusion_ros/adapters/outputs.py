@@ -110,6 +110,10 @@ class OutputConverter:
             region=gaze.region or "",
             slip_deg=float(gaze.slip_deg),
             event=_constant(message, "EVENT", gaze.event),
+            off_road=bool(gaze.off_road.now),
+            look_away_s=gaze.off_road.look_s,
+            off_road_in_30_s=gaze.off_road.in_30_s,
+            distraction=_constant(message, "DISTRACTION", gaze.off_road.distraction or "none"),
         )
 
     def _status(self, header: Any, status: Status) -> Any:

@@ -12,11 +12,19 @@ from pathlib import Path
 from gaze_fusion_ros.adapters.bags.codec import standard_types
 from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.adapters.frames_jsonl import frame_line
-from gaze_fusion_ros.adapters.replay_folder import FRAMES, RESULT_BAG, SUMMARY, check_folder, staged
+from gaze_fusion_ros.adapters.replay_folder import (
+    ATTENTION,
+    FRAMES,
+    RESULT_BAG,
+    SUMMARY,
+    check_folder,
+    staged,
+)
 from gaze_fusion_ros.adapters.result_bag import ResultBag
 from gaze_fusion_ros.adapters.run import Run
 from gaze_fusion_ros.adapters.summary import Summary
 from gaze_fusion_ros.adapters.survey import REMEDIES
+from gaze_fusion_ros.awareness.phase_maps import PhaseMapper
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.detection.detector import lanes_for_throughput
 from gaze_fusion_ros.errors import GazeFusionError
@@ -60,6 +68,7 @@ def replay(
         if drive.needs_detector:
             run.prepare(drive.camera.lens)
         started_s += time.perf_counter() - loading_since_s
+        mapper = PhaseMapper()
         with staged(out, names) as scratch:
             with (
                 (scratch / FRAMES).open("wb") as lines,
@@ -71,9 +80,12 @@ def replay(
                     with run.stopwatch.timing("output"):
                         lines.write(frame_line(result))
                         topics.write(result)
+                        mapper.add(frame.camera.lens, result)
                         for write in writers:
                             write(frame, result)
                     progress(done, drive.frames)
+            if maps := mapper.maps():
+                (scratch / ATTENTION).write_text(maps.model_dump_json() + "\n", encoding="utf-8")
             summary = _summarise(bag, drive, run, time.perf_counter() - started_s)
             if not summary.frames:
                 causes = [f"{c}: {d}" for c, d in summary.skipped_examples.items()] + summary.losses
@@ -108,6 +120,7 @@ def _summarise(bag: Path, drive: Drive, run: Run, processing_s: float) -> Summar
         road_users=tally.road_users,
         advisories=tally.warnings("advisory"),
         alerts=tally.warnings("alert"),
+        eyes_off_road=tally.off_road.totals(),
         skipped=tally.skipped + run.pipeline.skipped,
         skipped_examples=tally.skipped_examples,
         assumptions=list(drive.assumptions),

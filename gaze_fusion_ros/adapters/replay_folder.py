@@ -1,8 +1,8 @@
-"""The folder that a replay writes. Its files appear only once they are complete."""
+"""The folder that a replay or a training writes. Its files appear only once they are complete."""
 
 import errno
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,7 +10,8 @@ from gaze_fusion_ros.errors import GazeFusionError
 
 FRAMES, RESULT_BAG, SUMMARY = "frames.jsonl", "results_bag", "summary.json"
 VIDEO = "overlay.mp4"
-_OPTIONAL = (VIDEO,)
+ATTENTION, HEAT_MAPS = "attention.json", "attention.png"
+_OPTIONAL = (VIDEO, ATTENTION, HEAT_MAPS)
 """These are cleared away also where not asked for, or they would pass for the new replay's."""
 _ALWAYS = (RESULT_BAG, FRAMES, SUMMARY)
 """The summary comes last and goes first, so a folder that has one is whole."""
@@ -18,13 +19,19 @@ _ALWAYS = (RESULT_BAG, FRAMES, SUMMARY)
 
 def check_folder(out: Path, bag: Path, extras: Sequence[str], *, force: bool) -> None:
     """Refuse a folder where a replay would destroy something."""
+    check_files(out, _replaced(extras), [bag], force=force)
+
+
+def check_files(out: Path, names: Sequence[str], bags: Sequence[Path], *, force: bool) -> None:
+    """Refuse a folder where writing these names would destroy something."""
     if out.exists() and not out.is_dir():
         raise GazeFusionError(f"{out} is a file. Give --out a folder.")
-    source, target, names = bag.resolve(), out.resolve(), _replaced(extras)
-    if target.is_relative_to(source) or any(source.is_relative_to(target / n) for n in names):
-        raise GazeFusionError(
-            f"writing to {out} would change the bag itself. Choose another --out."
-        )
+    target = out.resolve()
+    for source in map(Path.resolve, bags):
+        if target.is_relative_to(source) or any(source.is_relative_to(target / n) for n in names):
+            raise GazeFusionError(
+                f"writing to {out} would change the bag itself. Choose another --out."
+            )
     if not force and (existing := [name for name in names if (out / name).exists()]):
         raise GazeFusionError(
             f"{out} already holds {', '.join(existing)}. "
@@ -32,9 +39,17 @@ def check_folder(out: Path, bag: Path, extras: Sequence[str], *, force: bool) ->
         )
 
 
+def staged(out: Path, extras: Sequence[str]) -> AbstractContextManager[Path]:
+    """Stage a replay's files."""
+    return staged_files(out, _replaced(extras))
+
+
 @contextmanager
-def staged(out: Path, extras: Sequence[str]) -> Iterator[Path]:
-    """Yield a scratch folder, whose files replace those in `out` if the block succeeds."""
+def staged_files(out: Path, names: Sequence[str]) -> Iterator[Path]:
+    """Yield a scratch folder. If the block succeeds, `out` gets what it holds of these names.
+
+    The last name comes last and goes first. An earlier file goes even if no new one replaces it.
+    """
     out.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".unfinished-", dir=out) as scratch:
         try:
@@ -45,11 +60,12 @@ def staged(out: Path, extras: Sequence[str]) -> Iterator[Path]:
             raise GazeFusionError(
                 f"cannot write to {out}: {error.strerror}. Make room, or choose another --out."
             ) from None
-        for name in reversed(_replaced(extras)):
+        for name in reversed(names):
             with suppress(FileNotFoundError):
                 (out / name).rename(Path(scratch, f"replaced-{name}"))
-        for name in (*extras, *_ALWAYS):
-            Path(scratch, name).rename(out / name)
+        for name in names:
+            if Path(scratch, name).exists():
+                Path(scratch, name).rename(out / name)
 
 
 def _replaced(extras: Sequence[str]) -> list[str]:

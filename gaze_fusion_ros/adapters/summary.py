@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from gaze_fusion_ros.adapters.drive_record import DriveRecord
 from gaze_fusion_ros.adapters.stopwatch import Latency
+from gaze_fusion_ros.awareness.eyes_off_road import OffRoadTally, OffRoadTotals
 from gaze_fusion_ros.eye.calibration.model import Calibration
 from gaze_fusion_ros.results import FrameResult, Level
 from gaze_fusion_ros.samples import Skipped
@@ -34,6 +35,7 @@ class Summary(BaseModel):
     road_users: int
     advisories: int
     alerts: int
+    eyes_off_road: OffRoadTotals | None = None
     skipped: dict[str, int]
     skipped_examples: dict[str, str]
     assumptions: list[str]
@@ -53,6 +55,7 @@ class Tally:
         self.status: dict[str, Counter[str]] = defaultdict(Counter)
         self.skipped: Counter[str] = Counter()
         self.skipped_examples: dict[str, str] = {}
+        self.off_road = OffRoadTally()
         self._ids: set[int] = set()
         self._warned: set[tuple[int, Level]] = set()
 
@@ -61,6 +64,7 @@ class Tally:
         self.frames += 1
         self.status["gaze"][result.status.gaze] += 1
         self.status["ego"][result.status.ego] += 1
+        self.off_road.add(result)
         self._ids.update(user.id for user in result.objects)
         self._warned.update((warning.id, warning.level) for warning in result.warnings)
 

@@ -26,6 +26,9 @@ def replay(
     *,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the outputs.")],
     video: Annotated[bool, typer.Option("--video", help="Also write overlay.mp4.")] = False,
+    heat_maps: Annotated[
+        bool, typer.Option("--heat-maps", help="Also draw the attention phases in attention.png.")
+    ] = False,
     force: Annotated[bool, typer.Option("--force", help="Replace earlier outputs.")] = False,
     model: ModelName = None,
     backend: BackendChoice = None,
@@ -41,10 +44,16 @@ def replay(
         from gaze_fusion_ros.display.video import OVERLAY_VIDEO
 
         outputs.append(OVERLAY_VIDEO)
+    if heat_maps:
+        from gaze_fusion_ros.display.heat_maps import HEAT_MAP_PICTURE
+
+        outputs.append(HEAT_MAP_PICTURE)
     with progress_bar("frames") as progress:
         summary = shell.replay(
             bag, out, settings, force=force, outputs=outputs, report=note, progress=progress
         )
+    if heat_maps and not (out / HEAT_MAP_PICTURE.name).exists():
+        note("There are no heat maps, since the gaze never rested within the image.")
     print(*_describe(summary), f"Written to {out}", sep="\n")
 
 
@@ -56,6 +65,11 @@ def _describe(summary: Summary) -> Iterator[str]:
     for name, states in summary.status.items():
         shares = (f"{state} in {count} frames" for state, count in states.items())
         yield f"{name.capitalize()}: {', '.join(shares)}"
+    if eyes := summary.eyes_off_road:
+        yield (
+            f"Eyes off the road: {eyes.off_road_s:.1f} s, longest {eyes.longest_look_s:.1f} s, "
+            f"distracted for {eyes.distracted_s:.1f} s"
+        )
     for cause, count in summary.skipped.items():
         example = summary.skipped_examples.get(cause)
         yield f"Skipped {count}: {cause}" + (f" ({example})" if example else "")

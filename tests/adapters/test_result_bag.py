@@ -39,7 +39,9 @@ TURN = Rotation.from_euler("xyz", [2, -3, 170], degrees=True)
 FULL = results.FrameResult(
     stamp_ns=1_317_042_272_345_808_896,
     status=results.Status("ok", "ok"),
-    gaze=results.Gaze((640.2, 180.9), 1.2, "pursuit"),
+    gaze=results.Gaze(
+        (640.2, 180.9), 1.2, "pursuit", off_road=results.OffRoad(True, 3.5, 4.5, "long")
+    ),
     ego=results.EgoState(
         Rigid(TURN.as_matrix(), np.array([1.0, 2, 3])), np.array([9.0, 0]), 0.1, -2, np.eye(6)
     ),
@@ -95,6 +97,8 @@ def test_warnings_gaze_and_ego_arrive_whole(tmp_path):
     assert (warning.road_user_id, warning.ttc_s, warning.reason) == (7, 3.4, "not looked at")
     assert (gaze.header.frame_id, gaze.has_pixel) == ("camera_optical", True)
     assert (gaze.pixel, gaze.sigma_deg) == ([640.2, 180.9], 1.2)
+    assert (gaze.off_road, gaze.look_away_s, gaze.off_road_in_30_s) == (True, 3.5, 4.5)
+    assert gaze.distraction == 1
     assert (ego.velocity_mps, ego.yaw_rate_rps, ego.acceleration_mps2) == ([9, 0], 0.1, -2)
     place, turn = ego.pose.position, ego.pose.orientation
     assert (place.x, place.y, place.z) == (1, 2, 3)
@@ -125,6 +129,7 @@ def test_an_empty_frame_is_still_published(tmp_path):
         ("DriverWarning", "LEVEL", get_args(results.Level)),
         ("DriverWarningArray", "MODE", get_args(StudyMode)),
         ("Gaze", "EVENT", get_args(results.GazeEvent)),
+        ("Gaze", "DISTRACTION", ["none", *get_args(results.Distraction)]),
         ("InputStatus", "STATE", get_args(results.InputState)),
     ],
 )
