@@ -75,7 +75,7 @@ _STOPPING_MPS = 3.0
 # Below this speed a sideways acceleration is no turn.
 TURNING_MPS = 3.0
 # A road user that is clearly moving, by this many standard deviations, soon points that way.
-_CLEAR_SIGMAS, _ALIGN_S = 2.1, 0.29
+_CLEAR_SIGMAS, _ALIGN_S = 1.1, 0.16
 
 
 class Step(NamedTuple):

@@ -1,3 +1,5 @@
+import itertools
+import math
 import subprocess
 import sys
 from dataclasses import replace
@@ -5,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
+from scipy.stats import chi2
 
 from gaze_fusion_ros.geometry.boxes import iou
 from gaze_fusion_ros.geometry.camera import Camera
@@ -159,12 +162,18 @@ def test_a_box_that_the_border_cuts_does_not_drag_the_track():
     assert np.linalg.norm(car.velocity_mps) < 0.5
 
 
-def test_the_path_of_a_turning_car_bends_with_it():
-    scene = Scene(Body(), (Body(30, -14, speed=7, heading=1.2, curvature=1 / 20),), box_noise=0.005)
-    (car,) = at(scene.run(), 3).objects
-    later_m = scene.position(0, 5)
-    straight_on_m = scene.position(0, 3) + 2 * scene.velocity(0, 3)
-    assert np.linalg.norm(car.path[4, 1:] - later_m) < 0.8 * np.linalg.norm(straight_on_m - later_m)
+@pytest.mark.parametrize(
+    "turning",
+    [Body(12, 0, speed=7, curvature=1 / 40), Body(45, 3, speed=6, heading=np.pi, curvature=1 / 25)],
+    ids=["ahead", "oncoming"],
+)
+def test_the_path_of_a_turning_car_bends_with_it(turning):
+    scene = Scene(Body(), (turning,), duration=3, box_noise=0.005)
+    (car,) = scene.run()[-1].objects
+    bent_m, straight_m = car.path[4, 1:], car.position_m + 2 * car.velocity_mps
+    assert math.dist(bent_m, scene.position(0, 5)) < 0.8 * math.dist(
+        straight_m, scene.position(0, 5)
+    )
 
 
 def test_a_side_that_a_nearer_car_hides_drags_the_track_less():
@@ -183,10 +192,9 @@ def test_a_side_that_a_nearer_car_hides_drags_the_track_less():
     assert error_m(np.array([0, 1])) < 0.8 * error_m(np.array([0]))
 
 
-@pytest.mark.parametrize("scenario", ["following", "bend-parked"])
-def test_errors_in_simulated_drives_are_as_large_as_the_covariances_say(scenario):
-    squared_errors = []
-    for seed in range(200, 212):
+def test_errors_in_simulated_drives_are_as_large_as_the_covariances_say():
+    squared_errors, scenarios = [], ("left-turn", "cut-in", "cyclist", "bend-parked")
+    for scenario, seed in itertools.product(scenarios, range(200, 206)):
         drive = simulate(scenario, seed)
         for frame, result in enumerate(play(drive.inputs)):
             for found in (o for o in result.objects if o.seen):
@@ -194,7 +202,9 @@ def test_errors_in_simulated_drives_are_as_large_as_the_covariances_say(scenario
                 if drive.truth.scored[frame, actor]:
                     error = found.position_m - drive.truth.positions_m[frame, actor]
                     squared_errors.append(error @ np.linalg.solve(found.covariance[:2, :2], error))
-    assert 1.2 < np.mean(squared_errors) < 3
+    inside_50, inside_95 = np.less.outer(squared_errors, chi2.ppf([0.5, 0.95], 2)).mean(axis=0)
+    assert 0.35 < inside_50 < 0.7
+    assert 0.88 < inside_95 < 0.99
 
 
 def test_no_frame_waits_for_the_compiler():
