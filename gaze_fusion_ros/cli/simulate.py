@@ -16,6 +16,9 @@ def simulate(
     driver: Annotated[
         str, typer.Option(metavar="NAME", help="attentive, distracted, biased or wandering.")
     ] = "attentive",
+    detector: Annotated[
+        str, typer.Option(metavar="NAME", help="Whose box errors to imitate: tiny or large.")
+    ] = "tiny",
     miss: Annotated[
         tuple[float, float] | None,
         typer.Option(metavar="FROM TO", help="The target is not detected between these seconds."),
@@ -27,7 +30,7 @@ def simulate(
     from gaze_fusion_ros.simulation.bag import TARGET_TOPIC
     from gaze_fusion_ros.simulation.folder import BAG, TRUTH, write_folder
 
-    drive = simulator.simulate(scenario, seed, driver, miss or (0, 0))
+    drive = simulator.simulate(scenario, seed, driver, miss or (0, 0), detector)
     scene = drive.scene
     if miss and not 0 <= miss[0] < min(miss[1], scene.duration_s):
         raise GazeFusionError(

@@ -1,4 +1,4 @@
-"""Boxes with the errors, scores and misses of YOLOv4-tiny on a real drive."""
+"""Boxes with the errors, scores and misses of a real detector on real drives."""
 
 from __future__ import annotations
 
@@ -52,27 +52,75 @@ class _Fit:
     """The score's logit: its intercept, and its slope in log(box height / image width)."""
     logit_sigma: float
     logit_persistence: tuple[float, float]
+    lapse_share: float
+    """Of the frames in which a road user is missed whatever its score."""
+    least_height: float = 0.0
+    """As a share of the image's width, for scores that do not fall by themselves. Under 1% of
+    that detector's boxes are lower."""
 
 
-_VEHICLES = _Fit(
-    BoxErrors((-0.004, 0.019, -0.065, -0.018), (0.033, 0.029, 0.06, 0.059), 1.97, 0.87, 1.02, 3.6),
-    logit_line=(7.528, 1.815),
-    logit_sigma=1.953,
-    logit_persistence=(0.786, 1.369),
-)
-_PEOPLE = _Fit(
-    BoxErrors((0.0, 0.0, -0.376, -0.086), (0.037, 0.029, 0.07, 0.062), 0.43, 0.84, 0.81, 4.3),
-    logit_line=(7.546, 2.756),
-    logit_sigma=1.001,
-    logit_persistence=(0.511, 0.938),
-)
+DETECTORS = {
+    "tiny": (
+        _Fit(
+            BoxErrors(
+                (-0.001, 0.016, -0.05, -0.024), (0.026, 0.03, 0.05, 0.055), 1.76, 0.85, 0.91, 3.3
+            ),
+            logit_line=(6.02, 1.277),
+            logit_sigma=2.019,
+            logit_persistence=(0.751, 1.221),
+            lapse_share=0.0,
+        ),
+        _Fit(
+            BoxErrors(
+                (0.004, -0.003, -0.389, -0.091), (0.036, 0.028, 0.068, 0.059), 0.66, 0.86, 0.78, 5.2
+            ),
+            logit_line=(7.377, 2.682),
+            logit_sigma=0.94,
+            logit_persistence=(0.544, 0.872),
+            lapse_share=0.0,
+        ),
+    ),
+    "large": (
+        _Fit(
+            BoxErrors(
+                (0.006, 0.011, -0.01, 0.006), (0.013, 0.019, 0.022, 0.02), 2.51, 0.94, 0.96, 3.7
+            ),
+            logit_line=(5.272, -0.001),
+            logit_sigma=0.279,
+            logit_persistence=(1.0, 0.038),
+            lapse_share=0.054,
+            least_height=0.0114,
+        ),
+        _Fit(
+            BoxErrors(
+                (-0.003, -0.007, 0.037, -0.003),
+                (0.014, 0.004, 0.023, 0.008),
+                26.91,
+                0.92,
+                0.56,
+                4.4,
+            ),
+            logit_line=(1.908, 0.109),
+            logit_sigma=0.379,
+            logit_persistence=(0.731, 1.994),
+            lapse_share=0.106,
+            least_height=0.0167,
+        ),
+    ),
+}
+"""YOLOv4-tiny and RRC, each for vehicles and then for people."""
 
 
 def detections(
-    truth: Truth, labels: Sequence[Label], missed_s: tuple[float, float], rng: np.random.Generator
+    truth: Truth,
+    labels: Sequence[Label],
+    detector: str,
+    missed_s: tuple[float, float],
+    rng: np.random.Generator,
 ) -> list[Detections]:
     """Return each frame's boxes. The first actor has none between the two `missed_s`."""
-    columns = [_detect(truth.boxes[:, actor], label, rng) for actor, label in enumerate(labels)]
+    fits = (DETECTORS[detector][label in (Label.PERSON, Label.CYCLIST)] for label in labels)
+    columns = [_detect(truth.boxes[:, actor], fit, rng) for actor, fit in enumerate(fits)]
     boxes, scores = (np.stack(column, axis=1) for column in zip(*columns, strict=True))
     found = (scores >= _LEAST_SCORE) & (truth.visible >= _LEAST_VISIBLE)
     found &= (boxes[..., 2:] - boxes[..., :2] >= _LEAST_SIDE_PX).all(axis=2)
@@ -83,9 +131,9 @@ def detections(
     ]
 
 
-def _detect(true: Floats, label: Label, rng: np.random.Generator) -> tuple[Floats, Floats]:
+def _detect(true: Floats, fit: _Fit, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Return one actor's box and score in each frame."""
-    fit, lens = _PEOPLE if label in (Label.PERSON, Label.CYCLIST) else _VEHICLES, CAMERA.lens
+    lens = CAMERA.lens
     sides, limits = np.tile(true[:, 2:] - true[:, :2], 2), np.array([lens.width, lens.height] * 2)
     logits = fit.logit_line[0] + fit.logit_line[1] * np.log(sides[:, 1] / lens.width)
     logits += fit.logit_sigma * lasting_noise(rng, logits.shape, FRAME_S, *fit.logit_persistence)
@@ -93,5 +141,8 @@ def _detect(true: Floats, label: Label, rng: np.random.Generator) -> tuple[Float
     new = errors.sigma * rng.standard_t(errors.tails, true.shape)
     shares = errors.bias + errors.factor(np.arange(len(true)) * FRAME_S, scores) @ new
     boxes = (true + sides * (shares @ np.linalg.inv(MIDDLE_AND_SIDES))).clip(0, limits)
+    scores[
+        (rng.random(len(true)) < fit.lapse_share) | (sides[:, 1] < fit.least_height * lens.width)
+    ] = 0
     # The fit is of whole road users, and says nothing of an edge that the border cuts.
     return np.where((true == 0) | (true == limits), true, boxes), scores

@@ -12,7 +12,7 @@ import numpy as np
 from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.samples import EgoSample, Frame, GazePoint, GnssFix, Label
-from gaze_fusion_ros.simulation.detector import detections
+from gaze_fusion_ros.simulation.detector import DETECTORS, detections
 from gaze_fusion_ros.simulation.driver import Driver, Glances, glances
 from gaze_fusion_ros.simulation.scenarios import SCENARIOS
 from gaze_fusion_ros.simulation.scene import Scene
@@ -37,13 +37,21 @@ class SimulatedDrive:
 
 
 def simulate(
-    scenario: str, seed: int, driver: str = "attentive", missed_s: tuple[float, float] = (0, 0)
+    scenario: str,
+    seed: int,
+    driver: str = "attentive",
+    missed_s: tuple[float, float] = (0, 0),
+    detector: str = "tiny",
 ) -> SimulatedDrive:
     """Return a drive in which the detector also misses the target between the two `missed_s`.
 
     Each part has its own random numbers, so another driver or gap changes nothing else.
     """
-    for kind, name, known in (("scenario", scenario, SCENARIOS), ("driver", driver, _DRIVERS)):
+    for kind, name, known in (
+        ("scenario", scenario, SCENARIOS),
+        ("driver", driver, _DRIVERS),
+        ("detector", detector, DETECTORS),
+    ):
         if name not in known:
             raise GazeFusionError(f"There is no {kind} {name!r}. Choose one of {', '.join(known)}.")
     streams = map(np.random.default_rng, np.random.SeedSequence(seed).spawn(5))
@@ -52,7 +60,7 @@ def simulate(
     vehicle = Vehicle(scene.ego, body_rng)
     truth = Truth.of(scene, vehicle)
     looks = glances(scene, vehicle, _DRIVERS[driver], gaze_rng)
-    boxes = detections(truth, [actor.label for actor in scene.actors], missed_s, box_rng)
+    boxes = detections(truth, [actor.label for actor in scene.actors], detector, missed_s, box_rng)
     inputs: list[Frame | GazePoint | EgoSample] = [
         *vehicle.samples(scene.duration_s, body_rng),
         *map(_gaze_point, stamps_ns(looks.times_s), looks.pixels),

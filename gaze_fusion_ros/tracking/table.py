@@ -66,6 +66,8 @@ class TrackTable:
     doubt: Floats
     confirmed: Bools
     """It has been believed at some time."""
+    certain: Bools
+    """It has had all the evidence that it can hold."""
     unseen_s: Floats
     ages_s: Floats
 
@@ -91,6 +93,7 @@ class TrackTable:
             evidence=evidence,
             doubt=np.zeros(len(ids)),
             confirmed=evidence >= _BELIEVED,
+            certain=np.zeros(len(ids), bool),
             unseen_s=np.zeros(len(ids)),
             ages_s=np.zeros(len(ids)),
         )
@@ -136,9 +139,13 @@ class TrackTable:
     def record(self, rows: Ints, sightings: Sightings, support: Floats, dt_s: float) -> None:
         """Note that these rows were seen, and that the others were not."""
         evidence = self.evidence - _FADE_PER_S * dt_s
-        evidence[rows] = self.evidence[rows] + support
+        # A track that is certain stays so while boxes keep coming, however low they score.
+        evidence[rows] = self.evidence[rows] + np.where(
+            self.certain[rows], support.clip(0), support
+        )
         self.evidence = np.minimum(np.maximum(evidence, 0), _MOST_EVIDENCE)
         self.confirmed |= self.evidence >= _BELIEVED
+        self.certain |= self.evidence >= _MOST_EVIDENCE
         displaced = iou(self.edges, sightings.edges).max(axis=1, initial=0) > _DISPLACED_OVERLAP
         self.doubt += np.where(displaced, _DISPLACED_DOUBT_PER_S, _DOUBT_PER_S) * dt_s
         self.doubt[rows] = 0
