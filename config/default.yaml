@@ -139,7 +139,7 @@
       # A road user that the driver may have missed is pointed out from this time to collision.
       advisory_ttc_s: 4.0
       # An alert leaves this long to react before hard braking must begin.
-      reaction_s: 1.4
+      reaction_s: 1.2
 
     # The perception node.
     live:

@@ -225,7 +225,7 @@ class WarningSettings(Section):
     """For studies: gaze-blind warns as if there were no gaze, and shadow makes no sound."""
     advisory_ttc_s: float = Field(default=4.0, ge=0, le=4.5)
     """A road user that the driver may have missed is pointed out from this time to collision."""
-    reaction_s: float = Field(default=1.4, ge=0.5, le=3)
+    reaction_s: float = Field(default=1.2, ge=0.5, le=3)
     """An alert leaves this long to react before hard braking must begin."""
 
 

@@ -1,7 +1,7 @@
 """The paths that the vehicle may plausibly take.
 
-One extrapolated path sweeps over parked cars whenever the driver steers. So there are several, and
-a conflict counts only if it lies on all of them.
+One extrapolated path sweeps over parked cars whenever the driver steers. So the likeliest one, an
+arc, comes with how far the others stray from it, and a conflict must lie on all of them.
 """
 
 from __future__ import annotations
@@ -16,31 +16,35 @@ from gaze_fusion_ros.results import EgoState
 
 # Drivers keep their lane with about this much sideways acceleration, without noticing.
 # Below this speed the steering wheel wanders no further.
-_WANDER_MPS2, _SLOWEST_WANDER_MPS = 0.06, 5.0
+_WANDER_MPS2, _SLOWEST_WANDER_MPS = 0.09, 5.0
 # The steering is compared with its mean over this time. On a steady bend the two agree.
 _HABIT_S = 1.0
 # A difference between them under this acceleration, and over this radius, only keeps the lane.
 _LANE_KEEPING_MPS2, _LANE_KEEPING_M = 0.6, 400.0
-# A turn tighter than this radius is a corner: it may end. The steering then unwinds with this time
-# constant, but only after the last moment for an alert, as the driver may just as well hold it.
-_CORNER_M, _CORNER_S, _HELD_S = 40.0, 0.5, 1.5
+# A turn tighter than this radius is a corner, and may end. The steering is held for this long, so
+# that what stands in the corner still gets its alert.
+_CORNER_M, _HELD_S = 40.0, 1.2
 # Below this speed, yaw rate over speed is noise and not a curvature.
 _CRAWL_MPS = 1.0
+_STRAIGHT_PER_M = 1e-6
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class EgoPaths:
-    """Poses of `base_link`: one row a path, one column a time. The first path is the likeliest."""
+    """An arc from `base_link`, and the vehicle's progress along it at each of some times."""
 
-    x_m: Floats
-    y_m: Floats
-    heading_rad: Floats
-    speed_mps: Floats | None
-    """At each time. None where it is unknown, and the road users' paths are relative."""
     curvature: float
-    """Of the likeliest path, in radians a metre."""
-    curvature_doubt: float
-    """How much the driver may yet change it."""
+    """In radians a metre, and never 0."""
+    travel_m: Floats
+    speed_mps: Floats
+    leftmost_m: Floats
+    rightmost_m: Floats
+    """How far the other paths have strayed to the left of the arc."""
+
+    def coordinates(self, x_m: Floats, y_m: Floats) -> tuple[Floats, Floats]:
+        """Return how far along the arc these points lie, and how far to its left."""
+        sin, cos = self.curvature * x_m, 1 - self.curvature * y_m
+        return np.arctan2(sin, cos) / self.curvature, (1 - np.hypot(sin, cos)) / self.curvature
 
 
 class EgoPathPredictor:
@@ -59,26 +63,24 @@ class EgoPathPredictor:
             self._stamp_ns = stamp_ns
 
     def predict(self, ego: EgoState | None, times_s: Floats) -> EgoPaths:
-        """Return the paths at these evenly spaced times."""
+        """Return the paths. Without ego motion the vehicle stands, and all else moves past it."""
         if ego is None:
-            still = np.zeros((1, len(times_s)))
-            return EgoPaths(still, still, still, None, 0.0, 0.0)
+            still = np.zeros(len(times_s))
+            return EgoPaths(_STRAIGHT_PER_M, still, still, still, still)
         # Braking is counted. Speeding up is not: drivers ease off long before they hit something.
-        speed_mps, braking_mps2 = max(ego.velocity_mps[0], 0.0), max(-ego.acceleration_mps2, 1e-9)
-        moving_s = np.minimum(times_s, speed_mps / braking_mps2)
-        distance_m = speed_mps * moving_s - braking_mps2 * moving_s**2 / 2
-        steps_m = np.diff(distance_m, prepend=0.0)
+        speed_mps = max(float(ego.velocity_mps[0]), 0.0)
+        travel_m, speeds_mps = slowing(speed_mps, max(-ego.acceleration_mps2, 1e-9), times_s)
         curvature, change = self._steering(ego)
-        turns = _curvatures(curvature, change, speed_mps, times_s) * steps_m
-        heading = turns.cumsum(axis=1)
-        chord = heading - turns / 2
+        change += _WANDER_MPS2 / max(speed_mps, _SLOWEST_WANDER_MPS) ** 2
+        stray_m = change * travel_m**2 / 2
+        unwound_m = -curvature * np.maximum(travel_m - speed_mps * _HELD_S, 0) ** 2 / 2
+        unwound_m *= abs(curvature) > 1 / _CORNER_M
         return EgoPaths(
-            x_m=(steps_m * np.cos(chord)).cumsum(axis=1),
-            y_m=(steps_m * np.sin(chord)).cumsum(axis=1),
-            heading_rad=heading,
-            speed_mps=speed_mps - braking_mps2 * moving_s,
-            curvature=curvature,
-            curvature_doubt=abs(curvature) if _is_corner(curvature) else change,
+            curvature=math.copysign(max(abs(curvature), _STRAIGHT_PER_M), curvature),
+            travel_m=travel_m,
+            speed_mps=speeds_mps,
+            leftmost_m=np.maximum(stray_m, unwound_m),
+            rightmost_m=np.minimum(-stray_m, unwound_m),
         )
 
     def _steering(self, ego: EgoState) -> tuple[float, float]:
@@ -90,23 +92,18 @@ class EgoPathPredictor:
         return self._usual_curvature + change, abs(change)
 
 
+def slowing(
+    speed_mps: Floats | float, braking_mps2: Floats | float, times_s: Floats
+) -> tuple[Floats, Floats]:
+    """Return the distance covered, and the speed left, by what brakes to a stand."""
+    moving_s = np.minimum(times_s, speed_mps / braking_mps2)
+    speeds_mps = speed_mps - braking_mps2 * moving_s
+    return (speed_mps + speeds_mps) / 2 * moving_s, speeds_mps
+
+
 def _beyond(value: float, limit: float) -> float:
     return math.copysign(max(abs(value) - limit, 0.0), value)
 
 
-def _curvatures(curvature: float, change: float, speed_mps: float, times_s: Floats) -> Floats:
-    """Return the present steering held, changed either way, and unwound if in a corner."""
-    change += _WANDER_MPS2 / max(speed_mps, _SLOWEST_WANDER_MPS) ** 2
-    curvatures = np.empty((4, len(times_s)))
-    curvatures[:] = [[curvature], [curvature - change], [curvature + change], [curvature]]
-    if _is_corner(curvature):
-        curvatures[3] *= np.exp(-np.maximum(times_s - _HELD_S, 0) / _CORNER_S)
-    return curvatures
-
-
 def _curvature(ego: EgoState) -> float:
     return ego.yaw_rate_rps / max(float(ego.velocity_mps[0]), _CRAWL_MPS)
-
-
-def _is_corner(curvature: float) -> bool:
-    return abs(curvature) > 1 / _CORNER_M

@@ -14,17 +14,18 @@ from gaze_fusion_ros.results import DriverWarning, EgoState, Level, Tracks
 
 # ISO 15623 wants the warning before braking harder than 0.68 g is needed.
 _HARD_BRAKING_MPS2 = 0.68 * 9.81
-# A camera sees a lead's braking late and at first too gently. As the braking seen grows from the
-# first value to the second, the alert comes earlier by up to this time.
-_LEAD_BRAKING_MPS2, _BRAKING_LAG_S = (0.6, 1.1), 1.2
+# Without ego motion the vehicle is taken to be at least this fast, as in town.
+_ASSUMED_MPS = 10.0
 # A conflict must last this long to be more than one bad box. An advisory can afford more.
 _PROOF_S: dict[Level, float] = {"alert": 0.15, "advisory": 0.35}
-# A warning outlasts its cause by this long, so that it does not flicker.
-_HOLD_S = 0.3
+# So that a warning does not flicker, it outlasts its cause by this long, and an advisory that has
+# begun goes on up to this much more time to collision.
+_HOLD_S, _HYSTERESIS_S = 0.45, 0.7
 AWARE = 0.5
 """From this probability on, a road user counts as noticed."""
 # Faster than this across or against the vehicle's axis, a road user is crossing or oncoming.
 _CROSSING_MPS, _MOVING_MPS = 0.7, 1.5
+_BRAKING_MPS2 = 1.0
 
 
 @dataclass(slots=True)
@@ -59,8 +60,8 @@ class WarningPolicy:
             episode = self._episodes.setdefault(track_id, _Episode(stamp_ns, stamp_ns))
             episode.last_ns = stamp_ns
             aware = None if awareness is None else bool(awareness[row] >= AWARE)
-            last_moment_s = self._last_moment_s(tracks, row, conflicts.closing_mps[row], ego)
-            level = self._level(ttc_s, last_moment_s, aware=aware)
+            last_moment_s = self._last_moment_s(conflicts.closing_mps[row], ego)
+            level = self._level(ttc_s, last_moment_s, episode, aware=aware)
             if level and (stamp_ns - episode.began_ns) / 1e9 >= _PROOF_S[level]:
                 reason = _situation(tracks, row, ego) + (", not looked at" * (aware is False))
                 _raise(episode, stamp_ns, DriverWarning(track_id, level, ttc_s, reason))
@@ -68,22 +69,19 @@ class WarningPolicy:
         warnings = [e.warning for i, e in self._episodes.items() if e.warning and i in tracks.ids]
         return tuple(sorted(warnings, key=lambda w: (w.level != "alert", w.ttc_s, w.id)))
 
-    def _last_moment_s(
-        self, tracks: Tracks, row: int, closing_mps: float, ego: EgoState | None
-    ) -> float:
+    def _last_moment_s(self, closing_mps: float, ego: EgoState | None) -> float:
         """Return the time to collision at which the alert is due."""
-        speed_mps = max(closing_mps, 0.0 if ego is None else float(ego.velocity_mps[0]))
+        speed_mps = max(closing_mps, _ASSUMED_MPS if ego is None else float(ego.velocity_mps[0]))
         # Stopping from v at deceleration a takes as much road as v / 2a seconds of driving on.
-        stopping_s = speed_mps / (2 * _HARD_BRAKING_MPS2)
-        leading = ego is not None and tracks.velocities_mps[row, 0] > _MOVING_MPS
-        braking_mps2 = -tracks.accelerations_mps2[row, 0] if leading else 0.0
-        allowance_s = float(np.interp(braking_mps2, _LEAD_BRAKING_MPS2, (0, _BRAKING_LAG_S)))
-        return self._settings.reaction_s + stopping_s + allowance_s
+        return self._settings.reaction_s + speed_mps / (2 * _HARD_BRAKING_MPS2)
 
-    def _level(self, ttc_s: float, last_moment_s: float, *, aware: bool | None) -> Level | None:
+    def _level(
+        self, ttc_s: float, last_moment_s: float, episode: _Episode, *, aware: bool | None
+    ) -> Level | None:
         if ttc_s <= last_moment_s:
             return "alert"
-        return "advisory" if ttc_s <= self._settings.advisory_ttc_s and not aware else None
+        limit_s = self._settings.advisory_ttc_s + _HYSTERESIS_S * bool(episode.warning)
+        return "advisory" if ttc_s <= limit_s and not aware else None
 
     def _expire(self, stamp_ns: int) -> None:
         oldest_ns = stamp_ns - round(_HOLD_S * 1e9)
@@ -109,4 +107,7 @@ def _situation(tracks: Tracks, row: int, ego: EgoState | None) -> str:
         return "closing ahead"
     if math.hypot(forward_mps, left_mps) < _MOVING_MPS:
         return "standing ahead"
-    return "slower ahead" if forward_mps > 0 else "oncoming"
+    if forward_mps < 0:
+        return "oncoming"
+    is_braking = tracks.accelerations_mps2[row, 0] < -_BRAKING_MPS2
+    return "braking ahead" if is_braking else "slower ahead"

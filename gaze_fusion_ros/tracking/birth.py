@@ -42,13 +42,15 @@ from gaze_fusion_ros.tracking.view import Sightings, Viewpoint
 # A new road user stands, or goes with the traffic, or does anything at all. The odds depend on
 # whether it is on foot, and else on whether it is in the vehicle's own lane.
 _ON_FOOT = np.array([0.09, 0.68, 0.23])
-_IN_LANE, _OFF_LANE = np.array([0.15, 0.7, 0.15]), np.array([0.71, 0.03, 0.26])
+_IN_LANE, _OFF_LANE = np.array([0.17, 0.7, 0.13]), np.array([0.71, 0.03, 0.26])
 _HALF_LANE_M = 2.0
+# Only what is near must keep the vehicle's pace. Beyond this range that is ever less sure.
+_FOLLOWING_M = 30.0
 # Without the vehicle's speed, what stands is just one more that does anything at all.
 _RELATIVE = np.array([0.01, 0.39, 0.6])
 # Going with the traffic is moving like the vehicle itself, within these shares of the class's
-# speeds along and across the road. Anything at all is still mostly along the length axis.
-_TRAFFIC_SHARES, _ANY_SHARES = np.array([0.2, 0.15]), np.array([1.0, 0.9])
+# speeds along and across the road.
+_TRAFFIC_SHARES = (0.18, 0.15)
 # A cyclist beside fast traffic does not keep up: no speed exceeds this many of the class's sigmas.
 _FASTEST_SIGMAS = 3.0
 
@@ -82,9 +84,7 @@ def start(
         guess = _guess(sightings.edges[box], sightings.cut[box], label, viewpoint)
         doubt = _prior_covariance(guess, label, viewpoint, roughness)
         mean, covariance = _fit(guess, doubt, sightings.edges[box], sigmas[box], viewpoint)
-        odds = _IN_LANE if abs(mean[Y]) < _HALF_LANE_M else _OFF_LANE
-        odds = _ON_FOOT if label == PERSON else odds
-        odds = odds if step.speed_known else _RELATIVE
+        odds = _odds(mean, label, step)
         for mode in range(MODES):
             filters.probabilities[row, mode] = odds[mode] / (odds[0] + odds[1] + odds[2])
             for i in range(STATES):
@@ -94,6 +94,20 @@ def start(
             if mode != STANDING:
                 moving = filters.means[row, mode], filters.covariances[row, mode]
                 _set_off(*moving, mode, label, step)
+
+
+@compiled
+def _odds(state: Floats, label: int, step: Step) -> Floats:
+    odds = _IN_LANE if abs(state[Y]) < _HALF_LANE_M else _OFF_LANE
+    odds = _ON_FOOT if label == PERSON else odds
+    odds = (odds if step.speed_known else _RELATIVE).copy()
+    odds[CRUISING] /= _remoteness(state)
+    return odds
+
+
+@compiled
+def _remoteness(state: Floats) -> float:
+    return float(max(state[X] / _FOLLOWING_M, 1.0))
 
 
 @compiled
@@ -166,13 +180,11 @@ def _fit(
 @compiled
 def _set_off(mean: Floats, covariance: Floats, mode: int, label: int, step: Step) -> None:
     speed = SPEED_SIGMAS_MPS[label]
-    if label == PERSON:
-        add_ellipse(covariance, VX, speed**2, speed**2, 0.0)
+    if mode == CRUISING and label != PERSON:
+        along, across = _TRAFFIC_SHARES[0] * _remoteness(mean), _TRAFFIC_SHARES[1]
+        add_ellipse(covariance, VX, (along * speed) ** 2, (across * speed) ** 2, 0.0)
+        mean[VX] = min(step.speed_mps, _FASTEST_SIGMAS * speed)
     else:
-        shares, axis_rad = (
-            (_TRAFFIC_SHARES, 0.0) if mode == CRUISING else (_ANY_SHARES, mean[HEADING])
-        )
-        add_ellipse(covariance, VX, (shares[0] * speed) ** 2, (shares[1] * speed) ** 2, axis_rad)
-        mean[VX] = min(step.speed_mps, _FASTEST_SIGMAS * speed) if mode == CRUISING else 0.0
+        add_ellipse(covariance, VX, speed**2, speed**2, 0.0)
     variance = (_ACCELERATION_SIGMA_MPS2 * AGILITIES[label]) ** 2
     add_ellipse(covariance, AX, variance, variance, 0.0)

@@ -15,6 +15,7 @@ from gaze_fusion_ros.tracking.state import (
     MODES,
     STATES,
     VELOCITY,
+    VY,
     Filters,
     is_rider,
 )
@@ -40,6 +41,7 @@ _LOYALTY = 1.5
 # What is left of a vote after each later one.
 _VOTE_MEMORY = 0.95
 _FASTEST_WALK_MPS = 2.0
+_CROSSING_SIGMAS = 2.0
 # A spare box that overlaps a track's own this much is a second box on the same road user.
 _DUPLICATE_OVERLAP = 0.5
 
@@ -131,6 +133,16 @@ class TrackTable:
         stale, young = np.minimum(self.unseen_s / _STALE_S, 1), np.exp(-self.ages_s / _YOUNG_S)
         handicaps: Floats = (stale + young + ~self.confirmed) / 3
         return handicaps
+
+    def crosses(self, rows: Ints) -> Bools:
+        """Return which of these clearly move sideways, as no pole or sign does."""
+        odds = self.mode_probabilities[rows]
+        speed_mps = (odds * self.means[rows, :, VY]).sum(axis=1)
+        squared = (odds * (self.covariances[rows, :, VY, VY] + self.means[rows, :, VY] ** 2)).sum(
+            axis=1
+        )
+        crosses: Bools = speed_mps**2 > _CROSSING_SIGMAS**2 * (squared - speed_mps**2)
+        return crosses
 
     def alive(self, memory_s: float) -> Bools:
         """Return which tracks are worth keeping."""

@@ -28,6 +28,8 @@ from gaze_fusion_ros.tracking.warm_up import load_compiled_code
 _FARTHEST_M, _FASTEST_MPS = 1000.0, 150.0
 # A weak box that the driver looks at is likelier to be real, and needs this share of the score.
 _WEAK_SCORE, _DEMAND_UNDER_GAZE = 0.6, 0.6
+# So is one on a track that crosses the road, which counts for this much more.
+_CROSSING_SUPPORT = 0.3
 
 
 class Tracker:
@@ -108,7 +110,10 @@ class Tracker:
         self._noise.learn((errors - table.errors)[rows[settled]], sigmas[used[settled]])
         table.errors = errors
 
-        table.record(rows, matched, support[used], step.dt_s)
+        support = support[used]
+        if step.state and (weak := matched.scores < _WEAK_SCORE).any():
+            support[weak] += _CROSSING_SUPPORT * table.crosses(rows[weak])
+        table.record(rows, matched, support, step.dt_s)
         if (changed := table.outvoted(rows, matched.labels)).any():
             self._change_class(rows[changed], matched.take(changed), step)
         return used
