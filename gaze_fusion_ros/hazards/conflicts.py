@@ -13,14 +13,17 @@ import numpy as np
 from gaze_fusion_ros.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.config import VehicleSettings
 from gaze_fusion_ros.hazards.courses import courses
-from gaze_fusion_ros.hazards.ego_paths import EgoPathPredictor
+from gaze_fusion_ros.hazards.ego_paths import EgoPathPredictor, EgoPaths
 from gaze_fusion_ros.results import EgoState, Tracks
+from gaze_fusion_ros.samples import Label
 
 # Fine enough that no car can pass through the vehicle between two of them.
 _TIMES_S = np.linspace(0, 5, 101)
 # Sideways, the footprints must overlap by this many standard deviations of the road user's course,
 # but never by more than this share of the most that they can. In a conflict, touching is enough.
 _OVERLAP_SIGMAS, _MOST_OVERLAP_SHARE = 1.0, 0.5
+# There is ever less time for that benefit of the doubt from here on.
+_IMMINENT_S = 1.5
 # A driver who is standing, or will be by then, can do nothing about what comes.
 _STANDING_MPS = 1.0
 # A closing speed that is not this many standard deviations above zero may be noise. Once a
@@ -72,15 +75,17 @@ class ConflictFinder:
         abreast = (gap_m <= 0) & (gap_m >= -(vehicle.front_m + vehicle.rear_m + theirs.length_m))
         reach_m = (vehicle.width_m + theirs.width_m) / 2
         margin_m = np.minimum(_OVERLAP_SIGMAS * theirs.left_sigma_m, _MOST_OVERLAP_SHARE * reach_m)
-        apart_m = np.maximum(theirs.left_m - paths.rightmost_m, paths.leftmost_m - theirs.left_m)
-        touches = abreast & (apart_m <= reach_m - margin_m * ~ongoing[:, None])
+        margin_m *= np.minimum(_TIMES_S / _IMMINENT_S, 1) * ~ongoing[:, None]
+        apart_m = np.abs(theirs.left_m - paths.strays_m[:, None])
+        touches = abreast & (apart_m <= reach_m - margin_m)
+        touches &= ~_shielded(tracks, rows, paths, vehicle.width_m)[:, None]
         if ego is not None:
             touches &= paths.speed_mps >= _STANDING_MPS
 
-        each, first = np.arange(len(rows)), touches.argmax(axis=1)
+        each, first = np.arange(len(rows)), touches[0].argmax(axis=1)
         before_m, after_m = gap_m[each, np.maximum(first - 1, 0)], gap_m[each, first]
         early = np.where(before_m > 0, after_m / np.minimum(after_m - before_m, -1e-9), 0)
-        return np.where(touches[each, first], (first - early) * _TIMES_S[1], np.inf)
+        return np.where(touches.any(axis=2).all(axis=0), (first - early) * _TIMES_S[1], np.inf)
 
 
 def _surely_closing(tracks: Tracks, closing_mps: Floats, ongoing: Bools) -> Bools:
@@ -88,3 +93,19 @@ def _surely_closing(tracks: Tracks, closing_mps: Floats, ongoing: Bools) -> Bool
     sigmas = np.where(ongoing, _STILL_CLOSING_SIGMAS, _CLOSING_SIGMAS)
     closing: Bools = closing_mps > sigmas * sigma_mps
     return closing
+
+
+def _shielded(tracks: Tracks, rows: Ints, paths: EgoPaths, width_m: float) -> Bools:
+    """Return which of these are vehicles behind a nearer one on the path, which is hit first.
+
+    Little but its roof shows of such a one, so its range is a guess.
+    """
+    along_m, left_m = paths.coordinates(*tracks.positions_m.T)
+    is_vehicle = tracks.labels >= Label.CAR
+    (shields,) = (is_vehicle & (np.abs(left_m) < width_m / 2)).nonzero()
+    right, left = tracks.bounds[:, 0], tracks.bounds[:, 2]
+    middle = (right + left)[rows, None] / 2
+    behind = along_m[rows, None] > along_m[shields] + tracks.sizes_m[shields, 0]
+    hidden = behind & (right[shields] < middle) & (middle < left[shields])
+    shielded: Bools = is_vehicle[rows] & hidden.any(axis=1)
+    return shielded

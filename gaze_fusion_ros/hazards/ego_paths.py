@@ -18,7 +18,7 @@ from gaze_fusion_ros.results import EgoState
 # Below this speed the steering wheel wanders no further.
 _WANDER_MPS2, _SLOWEST_WANDER_MPS = 0.09, 5.0
 # The steering is compared with its mean over this time. On a steady bend the two agree.
-_HABIT_S = 1.0
+_HABIT_S = 1.5
 # A difference between them under this acceleration, and over this radius, only keeps the lane.
 _LANE_KEEPING_MPS2, _LANE_KEEPING_M = 0.6, 400.0
 # A turn tighter than this radius is a corner, and may end. The steering is held for this long, so
@@ -37,9 +37,8 @@ class EgoPaths:
     """In radians a metre, and never 0."""
     travel_m: Floats
     speed_mps: Floats
-    leftmost_m: Floats
-    rightmost_m: Floats
-    """How far the other paths have strayed to the left of the arc."""
+    strays_m: Floats
+    """How far each path (rows) lies to the left of the arc. The first is the arc itself."""
 
     def coordinates(self, x_m: Floats, y_m: Floats) -> tuple[Floats, Floats]:
         """Return how far along the arc these points lie, and how far to its left."""
@@ -66,7 +65,7 @@ class EgoPathPredictor:
         """Return the paths. Without ego motion the vehicle stands, and all else moves past it."""
         if ego is None:
             still = np.zeros(len(times_s))
-            return EgoPaths(_STRAIGHT_PER_M, still, still, still, still)
+            return EgoPaths(_STRAIGHT_PER_M, still, still, still[None])
         # Braking is counted. Speeding up is not: drivers ease off long before they hit something.
         speed_mps = max(float(ego.velocity_mps[0]), 0.0)
         travel_m, speeds_mps = slowing(speed_mps, max(-ego.acceleration_mps2, 1e-9), times_s)
@@ -79,8 +78,7 @@ class EgoPathPredictor:
             curvature=math.copysign(max(abs(curvature), _STRAIGHT_PER_M), curvature),
             travel_m=travel_m,
             speed_mps=speeds_mps,
-            leftmost_m=np.maximum(stray_m, unwound_m),
-            rightmost_m=np.minimum(-stray_m, unwound_m),
+            strays_m=np.array([0 * stray_m, stray_m, -stray_m, unwound_m]),
         )
 
     def _steering(self, ego: EgoState) -> tuple[float, float]:

@@ -17,7 +17,7 @@ _HARD_BRAKING_MPS2 = 0.68 * 9.81
 # Without ego motion the vehicle is taken to be at least this fast, as in town.
 _ASSUMED_MPS = 10.0
 # A conflict must last this long to be more than one bad box. An advisory can afford more.
-_PROOF_S: dict[Level, float] = {"alert": 0.15, "advisory": 0.35}
+_PROOF_S: dict[Level, float] = {"alert": 0.15, "advisory": 0.25}
 # So that a warning does not flicker, it outlasts its cause by this long, and an advisory that has
 # begun goes on up to this much more time to collision.
 _HOLD_S, _HYSTERESIS_S = 0.45, 0.7

@@ -8,7 +8,7 @@ import pytest
 from gaze_fusion_ros.config import GazeSettings, Settings
 from gaze_fusion_ros.geometry.rigid import Rigid
 from gaze_fusion_ros.pipeline import Pipeline
-from gaze_fusion_ros.samples import ImuReading, Odometry, Twist
+from gaze_fusion_ros.samples import ImuReading, Label, Odometry, Twist
 from tests.scene import (
     DASHBOARD_PX,
     FRONT_M,
@@ -149,13 +149,13 @@ def test_a_stopped_car_in_a_corner_gets_an_alert_but_no_early_advisory(speed, cu
 @pytest.mark.parametrize("phase", [0, 0.8, 1.6, 2.4])
 def test_weaving_in_the_lane_does_not_delay_the_alert(phase):
     results = STOPPED_CAR.but(ego=Weaving(speed=12, phase=phase), inputs=("poses",)).run()
-    assert 6 - first(results, "alert") >= 1.9
+    assert first(results, "alert") <= first(STOPPED_CAR.run(), "alert") + 0.21
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_noisy_fixes_alone_do_not_delay_the_alert(seed):
     results = STOPPED_CAR.but(inputs=("fix",), fix_sigma=0.5, seed=seed).run()
-    assert 6 - first(results, "alert") >= 2.0
+    assert first(results, "alert") <= first(STOPPED_CAR.run(), "alert") + 0.11
 
 
 def test_the_alert_lasts_while_the_bonnet_hides_the_cars_wheels():
@@ -243,3 +243,24 @@ def test_a_glance_at_the_mirror_does_not_count_for_the_car_behind_it():
     results = STOPPED_CAR.but(gaze=watching(0)).run(settings)
     assert levels(results) == [None, "advisory", "alert"]
     assert (at(results, 3).gaze.region, at(results, 3).objects[0].awareness) == ("mirror", 0)
+
+
+def test_a_car_that_changes_into_our_lane_is_expected_to_stay_there():
+    merging = Body(FRONT_M + 32, 5, speed=10, heading=-0.2)
+    results = Scene(Body(speed=16), (merging,), duration=1.6, box_noise=0.005).run()
+    # Straight on, it would be 4 m beyond our lane by the time that we reach it.
+    assert results[-1].objects[0].ttc_s == pytest.approx(3.3, abs=0.7)
+
+
+def test_a_car_beyond_the_one_that_we_follow_raises_nothing():
+    lead = car_ahead(15, speed=12)
+    van = car_ahead(45, y=0.3, speed=3, size=(5, 2, 2.4), label=Label.TRUCK)
+    scene = Scene(Body(speed=12), (van,), duration=2)
+    assert levels(scene.run())[-1] == "advisory"
+    assert levels(scene.but(others=(van, lead)).run()) == [None]
+
+
+def test_a_braking_lead_is_named_as_such():
+    lead = car_ahead(20, speed=14, braking=5, brakes_at=2)
+    results = Scene(Body(speed=14), (lead,), duration=3.6, box_noise=0.005).run()
+    assert [(w.level, w.reason) for w in results[-1].warnings] == [("alert", "braking ahead")]
