@@ -58,14 +58,14 @@ _FASTEST_SIGMAS = 3.0
 # stand across it.
 _HEADINGS = np.radians([0, 15, -15, 30, -30, 45, -45, 60, -60, 75, -75, 90])
 _HEADING_COSTS = np.array([0, 2, 2, 4, 4, 5, 5, 5, 5, 4.5, 4.5, 3])
-_HEADING_SIGMA_RAD = 0.13
+_HEADING_SIGMA_RAD = 0.14
 # How well a box's width agrees with the class's usual size, as a share of that width.
 _WIDTH_SHARE = 0.13
 # A tall vehicle tends to be long and wide too.
 _SIZE_CORRELATION = 0.43
 # A share of the range: so wide that the box alone decides.
 _GUESS_SHARE = 0.4
-_ACCELERATION_SIGMA_MPS2 = 0.41
+_ACCELERATION_SIGMA_MPS2 = 0.47
 
 
 @compiled

@@ -38,24 +38,24 @@ from gaze_fusion_ros.tracking.state import (
 # How long an acceleration lasts in each mode (Singer's model).
 _ACCELERATION_S = np.array([1.0, 1.2, 2.2])
 # The same for the ground's slope, and for the detector's error.
-_SLOPE_S, _MISFIT_S = 40.0, 1.0
+_SLOPE_S, _MISFIT_S = 35.0, 1.0
 # Traffic moves as one: a road user that cruises at the vehicle's speed, to within about this, tends
 # to share its acceleration.
 _IN_STEP_MPS = 4.5
 # No road user is quite a cuboid, so what was learnt of its size fades back to the class's.
-_SIZE_S = np.array([1.8, 4.8, 40.0])
+_SIZE_S = np.array([2.1, 6.1, 40.0])
 
 # The drifts and rates below are fitted to real drives and simulated conflicts (docs/tracking.md).
 # Drift in one second, standing, cruising and manoeuvring. A car's pedals act along its length and
 # its steering across it, and only as far as it rolls: fully from about this speed.
 _VELOCITY_DRIFT_MPS = np.array([0.044, 0.28, 0.1])
-_PEDAL_DRIFT_MPS2 = np.array([0.075, 0.14, 3.0])
-_STEERING_DRIFT_MPS2 = np.array([0.075, 3.0, 2.2])
+_PEDAL_DRIFT_MPS2 = np.array([0.075, 0.14, 2.9])
+_STEERING_DRIFT_MPS2 = np.array([0.075, 3.0, 2.3])
 _ROLLING_MPS = 1.3
 _HEADING_DRIFT_RAD = np.array([0.16, 0.061, 0.034])
 # People set off and stop within a step, in any direction.
 _WALKING_DRIFT_MPS = np.array([0.015, 0.077, 0.74])
-_POSITION_DRIFT_M = 0.085
+_POSITION_DRIFT_M = 0.083
 
 # Relative motion also holds whatever the vehicle's own driver does, up to an emergency stop.
 _OWN_PEDAL_DRIFT_MPS, _OWN_PEDAL_DRIFT_MPS2 = np.array([0, 1.0, 4.0]), np.array([0, 1.0, 3.0])
@@ -67,7 +67,7 @@ _KNOWN_TURN_DRIFT_RAD, _UNKNOWN_TURN_DRIFT_RAD = 0.0015, 0.03
 _OWN_STEERING_DRIFT_RPS = 0.08
 
 # Switches a second, to (rows) from (columns) standing, cruising and manoeuvring.
-_SWITCH_RATES = np.array([[0.0, 0.089, 1.3], [0.095, 0.0, 0.1], [0.12, 0.053, 0.0]])
+_SWITCH_RATES = np.array([[0.0, 0.081, 1.3], [0.11, 0.0, 0.077], [0.15, 0.063, 0.0]])
 # Relative motion switches this many times as often, since either driver may cause it.
 _RESTLESSNESS = 5.0
 # Only a road user slower than about this can come to a stand from one frame to the next.

@@ -1,0 +1,115 @@
+"""Missed and needless warnings, and how early the others come, in simulated drives.
+
+Seeds under 1000 served for tuning, and these do not. Times are true seconds before the impact.
+"""
+
+import argparse
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from gaze_fusion_ros.adapters.run import Run
+from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.results import DriverWarning
+from gaze_fusion_ros.samples import GazePoint
+from gaze_fusion_ros.simulation.detector import DETECTORS
+from gaze_fusion_ros.simulation.drive import simulate
+from gaze_fusion_ros.simulation.scenarios import SCENARIOS
+
+FIRST_SEED = 1000
+NHTSA_S = {"stopped-lead": 2.1, "braking-lead": 2.4, "slower-lead": 2.0}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One seed of one scenario. A warning that never came has a time of NaN."""
+
+    has_impact: bool
+    alert_s: float
+    first_s: float
+    """Both for a distracted driver. The first warning may be the alert itself."""
+    advisories: int
+    """With gaze switched off, as are the alerts."""
+    alerts: int
+    attentive_advisories: int
+    is_lost_like_off: bool
+
+
+def warnings_of(inputs: list) -> list[tuple[DriverWarning, ...]]:
+    """Return each frame's warnings."""
+    return [result.warnings for result in Run(Settings()).results(inputs)]
+
+
+def count(frames: list[tuple[DriverWarning, ...]], level: str) -> int:
+    """Count as the scorer does: once a road user."""
+    return len({w.id for warnings in frames for w in warnings if w.level == level})
+
+
+def outcome(scenario: str, detector: str, seed: int) -> Outcome:
+    """Drive with a distracted driver, an attentive one, a lost eye and no eye tracker."""
+    drive = simulate(scenario, seed, "distracted", detector=detector)
+    distracted = warnings_of(drive.inputs)
+    attentive = warnings_of(simulate(scenario, seed, detector=detector).inputs)
+    off = warnings_of([s for s in drive.inputs if not isinstance(s, GazePoint)])
+    lost = [replace(s, pixel=None) if isinstance(s, GazePoint) else s for s in drive.inputs]
+    left_s = (drive.scene.impact_s or 0) - drive.truth.times_s
+
+    def first_s(*levels: str) -> float:
+        is_warned = [any(w.level in levels for w in warnings) for warnings in distracted]
+        return next(iter(left_s[is_warned]), np.nan)
+
+    return Outcome(
+        has_impact=drive.scene.impact_s is not None,
+        alert_s=first_s("alert"),
+        first_s=first_s("alert", "advisory"),
+        advisories=count(off, "advisory"),
+        alerts=count(off, "alert"),
+        attentive_advisories=count(attentive, "advisory"),
+        is_lost_like_off=warnings_of(lost) == off,
+    )
+
+
+def print_conflicts(runs: dict[str, list[Outcome]]) -> None:
+    """Print a row a scenario, and one for all together."""
+    print("| Scenario | Missed | Alert, median / least | In NHTSA's time | Lead |", end=" ")
+    print("Advisories, no gaze / attentive |\n" + "|---" * 6 + "|")
+    everything = [each for outcomes in runs.values() for each in outcomes]
+    for name, outcomes in (runs | {"All": everything}).items():
+        alerts_s, firsts_s = np.array([(each.alert_s, each.first_s) for each in outcomes]).T
+        cells = [
+            name,
+            np.isnan(alerts_s).sum(),
+            f"{np.nanmedian(alerts_s):.1f} / {np.nanmin(alerts_s):.1f} s",
+            f"{(alerts_s >= NHTSA_S[name]).sum()} of {len(outcomes)}" if name in NHTSA_S else "",
+            f"{np.nanmedian(firsts_s - alerts_s):.1f} s",
+            f"{sum(o.advisories for o in outcomes)} / {sum(o.attentive_advisories for o in outcomes)}",
+        ]
+        print("|", " | ".join(map(str, cells)), "|")
+    print(
+        f"Lost gaze warns as none: {sum(o.is_lost_like_off for o in everything)} of {len(everything)}"
+    )
+
+
+def main() -> None:
+    """Print the tables of each detector."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=50)
+    seeds = range(FIRST_SEED, FIRST_SEED + parser.parse_args().seeds)
+    with ProcessPoolExecutor() as pool:
+        for detector in DETECTORS:
+            runs = {s: list(pool.map(partial(outcome, s, detector), seeds)) for s in SCENARIOS}
+            print(f"\nThe {detector} detector")
+            print_conflicts({s: outcomes for s, outcomes in runs.items() if outcomes[0].has_impact})
+            for scenario, outcomes in runs.items():
+                if not outcomes[0].has_impact:
+                    advised = sum(bool(each.advisories) for each in outcomes)
+                    alerted = sum(bool(each.alerts) for each in outcomes)
+                    print(
+                        f"{scenario}, no gaze: an advisory in {advised} runs, an alert in {alerted}"
+                    )
+
+
+if __name__ == "__main__":
+    main()
