@@ -22,13 +22,13 @@ _USUAL_HEIGHT_RAD, _SMALLNESS = 0.08, 0.12
 _DOUBT = 4.5
 # The factors, across and then up, for the part of an edge's error that is new in every frame, and
 # for the part that lasts.
-_JITTER, _LASTING = np.array([0.81, 0.47]), np.array([0.85, 1.1])
+_JITTER, _LASTING = np.array([0.8, 0.47]), np.array([0.85, 1.0])
 # The body pitches on its springs, which moves top and bottom together. An IMU tells only part.
 _PITCH_SIGMA_RAD = 0.0019
 # No road user is quite a cuboid, so a box's width is off by this many times an edge's noise.
 _WIDTH_SIGMAS = 0.48
 # Beyond this many standard deviations an edge is more likely hidden or wrong than informative.
-_OUTLIER_SIGMAS = 2.4
+_OUTLIER_SIGMAS = 2.0
 
 # Roughness is under 2 for a large detector and over 3 for a tiny one. It starts in between.
 _FIRST_ROUGHNESS, _ROUGHNESS_LIMITS = 2.5, (0.5, 8.0)

@@ -38,7 +38,7 @@ from gaze_fusion_ros.tracking.state import (
 # How long an acceleration lasts in each mode (Singer's model).
 _ACCELERATION_S = np.array([1.0, 1.2, 2.2])
 # The same for the ground's slope, and for the detector's error.
-_SLOPE_S, _MISFIT_S = 35.0, 1.0
+_SLOPE_S, _MISFIT_S = 35.0, 0.75
 # Traffic moves as one: a road user that cruises at the vehicle's speed, to within about this, tends
 # to share its acceleration.
 _IN_STEP_MPS = 4.5
@@ -49,8 +49,8 @@ _SIZE_S = np.array([2.1, 6.1, 40.0])
 # Drift in one second, standing, cruising and manoeuvring. A car's pedals act along its length and
 # its steering across it, and only as far as it rolls: fully from about this speed.
 _VELOCITY_DRIFT_MPS = np.array([0.044, 0.28, 0.1])
-_PEDAL_DRIFT_MPS2 = np.array([0.075, 0.14, 2.9])
-_STEERING_DRIFT_MPS2 = np.array([0.075, 3.0, 2.3])
+_PEDAL_DRIFT_MPS2 = np.array([0.075, 0.2, 2.8])
+_STEERING_DRIFT_MPS2 = np.array([0.075, 2.0, 2.0])
 _ROLLING_MPS = 1.3
 _HEADING_DRIFT_RAD = np.array([0.16, 0.061, 0.034])
 # People set off and stop within a step, in any direction.
