@@ -28,6 +28,7 @@ from gaze_fusion_ros.tracking.state import (
     SIZES_M,
     SLOPE,
     SLOPE_SIGMA_RAD,
+    SMALLEST_M,
     SPEED_SIGMAS_MPS,
     STANDING,
     STATES,
@@ -174,6 +175,9 @@ def _fit(
                 innovation[edge] -= jacobian[edge, i] * (guess[i] - mean[i])
         mean, covariance = guess.copy(), doubt.copy()
         kalman.update(mean, covariance, innovation, jacobian, edge_covariance(sigmas))
+    # No cuboid on the ground fits, say, a small box just ahead. The fit would turn it inside out.
+    if min(mean[LENGTH], mean[LENGTH + 1], mean[LENGTH + 2]) < SMALLEST_M:
+        return guess, doubt
     return mean, covariance
 
 

@@ -18,12 +18,12 @@ from gaze_fusion_ros.tracking.state import (
     MODES,
     RIGHT,
     SLOPE,
+    SMALLEST_M,
     STATES,
     Filters,
 )
 from gaze_fusion_ros.tracking.view import Viewpoint
 
-_SMALLEST_M = 0.2
 # An edge that a nearer road user may hide, and that falls short, is this many times as noisy.
 _HIDDEN_SIGMAS = 5.0
 
@@ -55,7 +55,7 @@ def with_boxes(
                 errors[edge] = measured[edge] - errors[edge]
             log_likelihoods[mode] = kalman.update(mean, covariance, errors, jacobian, noise)
             for size in range(LENGTH, SLOPE):
-                mean[size] = max(mean[size], _SMALLEST_M)
+                mean[size] = max(mean[size], SMALLEST_M)
             _keep_scale_unknown(before, mean, covariance)
         kalman.reweigh(filters.probabilities[row], log_likelihoods)
 

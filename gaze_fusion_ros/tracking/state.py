@@ -28,6 +28,8 @@ MODES = 3
 
 # Roads rise, fall and camber, and no mounting is exact.
 SLOPE_SIGMA_RAD = 0.0105
+# No side of a road user is shorter.
+SMALLEST_M = 0.2
 
 
 class Filters(NamedTuple):

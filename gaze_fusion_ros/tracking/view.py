@@ -79,7 +79,7 @@ class View:
         self.yaw_rad = math.atan2(y, x)
         self.axes = turn(self.yaw_rad)
         """Columns: forward and left, in `base_link`."""
-        self.origin_m = camera.base_from_camera.translation[:2]
+        self.origin_m = camera.base_from_camera.translation[:2].astype(float)
         self.height_m = float(camera.base_from_camera.translation[2])
         x_m, y_m = self.origin_m.tolist()
         self.point = Viewpoint(x_m, y_m, self.height_m, self.yaw_rad)

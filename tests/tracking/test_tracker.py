@@ -12,7 +12,7 @@ from scipy.stats import chi2
 from gaze_fusion_ros.geometry.boxes import iou
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.geometry.rigid import Rigid
-from gaze_fusion_ros.samples import Frame, Label
+from gaze_fusion_ros.samples import Detections, Frame, Label
 from gaze_fusion_ros.simulation.drive import simulate
 from tests.reference_data import ROOT
 from tests.scene import (
@@ -31,6 +31,7 @@ from tests.scene import (
 )
 
 FOLLOWING = Scene(Body(speed=10), (Body(25, 0, speed=11),))
+WHOLE_METRES = Camera(LENS, Rigid(BASE_FROM_OPTICAL, np.array([2, 0, 2])))
 STORIES = {
     "lead car": FOLLOWING,
     "parked car": Scene(Body(speed=8), (Body(48, -3),)),
@@ -207,14 +208,25 @@ def test_errors_in_simulated_drives_are_as_large_as_the_covariances_say():
     assert 0.88 < inside_95 < 0.99
 
 
+@pytest.mark.parametrize("label", [Label.PERSON, Label.CYCLIST, Label.TRUCK, Label.BUS])
+def test_a_box_that_fits_no_road_user_still_gives_a_real_size_in_front_of_the_camera(label):
+    box = np.array([[0.47, 0.83, 0.5, 0.89]]) * ([LENS.width, LENS.height] * 2)
+    (result,) = play([Frame(1, CAMERA, Detections(box, np.array([0.95]), np.array([label])))])
+    (found,) = result.objects
+    assert found.size_m.min() > 0
+    assert found.position_m[0] > CAMERA.base_from_camera.translation[0]
+
+
 def test_no_frame_waits_for_the_compiler():
     script = """
 import numba.core.event
 from tests.tracking.test_gaze_lock import SCENE, Settings, watching
 from tests.scene import Pipeline, play
+from tests.tracking.test_tracker import FOLLOWING, WHOLE_METRES
 pipeline = Pipeline(Settings())
 with numba.core.event.install_recorder("numba:compiler_lock") as loads:
     assert play(SCENE.but(gaze=watching(0), inputs=("fix", "imu", "twist")).stream(), pipeline)
+    assert play(FOLLOWING.but(camera=WHOLE_METRES).stream())
 assert not loads.buffer
 """
     subprocess.run([sys.executable, "-c", script], cwd=ROOT, check=True)
