@@ -110,7 +110,7 @@ def _in_batches(frames: Iterable[tuple[Frame, FrameResult]]) -> Iterator[tuple[F
 def _summarise(bag: Path, drive: Drive, run: Run, processing_s: float) -> Summary:
     tally, mounting = run.tally, run.pipeline.mounting.estimate()
     return Summary(
-        bag=os.fsencode(bag).decode(errors="replace"),
+        bag=os.fsencode(bag.absolute()).decode(errors="replace"),
         frames=tally.frames,
         processing_s=round(processing_s, 4),
         **(asdict(run.detector_info) if run.detector_info else {}),

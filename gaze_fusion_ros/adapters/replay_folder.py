@@ -22,15 +22,15 @@ def check_folder(out: Path, bag: Path, extras: Sequence[str], *, force: bool) ->
     check_files(out, _replaced(extras), [bag], force=force)
 
 
-def check_files(out: Path, names: Sequence[str], bags: Sequence[Path], *, force: bool) -> None:
+def check_files(out: Path, names: Sequence[str], inputs: Sequence[Path], *, force: bool) -> None:
     """Refuse a folder where writing these names would destroy something."""
     if out.exists() and not out.is_dir():
         raise GazeFusionError(f"{out} is a file. Give --out a folder.")
     target = out.resolve()
-    for source in map(Path.resolve, bags):
+    for source in map(Path.resolve, inputs):
         if target.is_relative_to(source) or any(source.is_relative_to(target / n) for n in names):
             raise GazeFusionError(
-                f"writing to {out} would change the bag itself. Choose another --out."
+                f"writing to {out} would change the input itself. Choose another --out."
             )
     if not force and (existing := [name for name in names if (out / name).exists()]):
         raise GazeFusionError(

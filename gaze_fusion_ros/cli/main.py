@@ -21,6 +21,7 @@ from gaze_fusion_ros.cli.run import run
 from gaze_fusion_ros.cli.settings import settings
 from gaze_fusion_ros.cli.simulate import simulate
 from gaze_fusion_ros.cli.terminal import plain_errors
+from gaze_fusion_ros.cli.train import train
 
 app = typer.Typer(
     help="Road users' trajectories, and warnings about those that the driver has missed.",
@@ -35,6 +36,7 @@ app.command("import")(import_)
 app.command()(simulate)
 app.command()(evaluate)
 app.add_typer(models, name="models")
+app.add_typer(train, name="train")
 
 
 def _print_version(is_asked: bool) -> None:  # noqa: FBT001

@@ -106,7 +106,7 @@ def test_earlier_outputs_are_replaced_only_by_force_and_other_files_never(tmp_pa
 
 @pytest.mark.parametrize(("bag", "out"), [("bag", "bag"), ("results_bag", ".")])
 def test_the_input_is_never_written_to(tmp_path, bag, out):
-    with pytest.raises(GazeFusionError, match="would change the bag itself"):
+    with pytest.raises(GazeFusionError, match="would change the input itself"):
         replay(camera_bag(tmp_path / bag), tmp_path / out, force=True)
 
 

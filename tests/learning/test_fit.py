@@ -13,17 +13,14 @@ from sklearn.svm import LinearSVC
 
 from gaze_fusion_ros.awareness.classifier import Classifier
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.learning.awareness.fit import fit, scene_rows
+from gaze_fusion_ros.learning.awareness.fit import fit
+from gaze_fusion_ros.learning.awareness.validation import predict
 from tests.learning.study import DWELL, study
 
 
 @pytest.fixture(scope="module")
 def model():
     return fit(*study(600)[:3], trained_on="made-up answers")
-
-
-def predict(model, features, scenes):
-    return np.concatenate([model.probabilities(features[rows]) for rows in scene_rows(scenes)])
 
 
 def test_a_stored_model_infers_what_scikit_learn_does(tmp_path):

@@ -115,7 +115,7 @@ class Column:
             for row, text in enumerate(self._with_decimal_points()):
                 values[row] = parse(text)
         except (ArithmeticError, ValueError):
-            raise self._fault(row, fault) from None
+            raise self.fault(row, fault) from None
         return values
 
     def _with_decimal_points(self) -> list[str]:
@@ -127,12 +127,13 @@ class Column:
                 cell.lstrip("-0").isdigit() for cell in self.cells
             )
             if has_points or may_be_whole:
-                raise self._fault(
+                raise self.fault(
                     commas[0], f"may or may not have a decimal comma. {_PLAIN_NUMBERS}"
                 )
         return [cell.replace(",", ".").replace("\N{MINUS SIGN}", "-") for cell in self.cells]
 
-    def _fault(self, row: int, clause: str) -> GazeFusionError:
+    def fault(self, row: int, clause: str) -> GazeFusionError:
+        """Return an error about one cell, which the clause goes on to describe."""
         return GazeFusionError(
             f"On line {self.lines[row]} of {self.path}, {self.cells[row]!r} under {self.title} "
             + clause

@@ -1,0 +1,8 @@
+"""`gaze-fusion train`, with one module a model."""
+
+import typer
+
+from gaze_fusion_ros.cli.train_awareness import awareness
+
+train = typer.Typer(help="Train a model on your own data.", no_args_is_help=True)
+train.command()(awareness)

@@ -1,0 +1,149 @@
+"""Joins the answers to the tracks. Ids change from replay to replay, so stamp and box do it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from gaze_fusion_ros.arrays import Bools, Floats, Ints
+from gaze_fusion_ros.awareness.features import NAMES
+from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.geometry.boxes import iou
+from gaze_fusion_ros.learning.awareness.answers import KEEP_AS_TEXT, STAMP_TOLERANCE_NS, Answer
+from gaze_fusion_ros.learning.awareness.drives import Source
+from gaze_fusion_ros.results import FrameResult
+
+# A drawn box and a detected one differ a lot for a distant pedestrian.
+_LEAST_IOU = 0.3
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Study:
+    """Parallel arrays, with a row for each road user at each pause of each driver."""
+
+    features: Floats
+    scenes: Ints
+    answers: Floats
+    """1 or 0, and NaN for a road user that nobody asked about."""
+    fixated: Bools
+    """What the fixation rule says."""
+    drivers: Ints
+    pauses: Ints
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    """What became of one answer."""
+
+    answer: Answer
+    unused_because: str = ""
+    drive: str = ""
+    frame_ns: int | None = None
+    road_user: int | None = None
+    iou: float | None = None
+
+
+def join(
+    answers: Sequence[Answer], frames: Mapping[Source, Mapping[int, FrameResult]]
+) -> tuple[Study, list[Match]]:
+    """Return the study, and a match for every answer. `frames` has each drive's by stamp."""
+    matches: list[Match] = []
+    asked: dict[tuple[Source, FrameResult], list[Answer]] = defaultdict(list)
+    for answer in answers:
+        source = _source_of(answer, frames)
+        frame = frames[source].get(answer.stamp_ns) if source else None
+        if cause := _obstacle(answer, frame):
+            matches.append(Match(answer, cause))
+        elif source and frame:
+            asked[source, frame].append(answer)
+    features, rows = [np.empty((0, len(NAMES)))], []
+    drivers, pauses = sorted({a.driver for a in answers}), sorted({a.pause for a in answers})
+    # Sorted, so that the order of the table's rows changes no result.
+    scenes = sorted(asked, key=lambda key: (asked[key][0].driver, key[1].stamp_ns, key[0].path))
+    for scene, (source, frame) in enumerate(scenes):
+        own = _match(asked[source, frame], source, frame)
+        matches += own
+        given = {match.road_user: match.answer.aware for match in own}
+        groups = drivers.index(own[0].answer.driver), pauses.index(own[0].answer.pause)
+        for user in frame.objects:
+            features.append(np.array([user.features]))
+            rows.append((scene, given.get(user.id), user.awareness, *groups))
+    numbers, given_, fixated, driver, pause = np.array(rows, float).reshape(-1, 5).T
+    study = Study(
+        np.concatenate(features),
+        numbers.astype(int),
+        given_,
+        fixated > 0.5,
+        driver.astype(int),
+        pause.astype(int),
+    )
+    return study, sorted(matches, key=lambda match: match.answer.line)
+
+
+def _source_of(answer: Answer, frames: Mapping[Source, Mapping[int, FrameResult]]) -> Source | None:
+    named = (source for source in frames if not answer.drive or source.is_called(answer.drive))
+    sources = [source for source in named if answer.stamp_ns in frames[source]]
+    if len(sources) > 1:
+        raise GazeFusionError(
+            f"The answer on line {answer.line} fits both {sources[0].path} and {sources[1].path}, "
+            "which have the same stamps. Name its one drive in a column called drive."
+        )
+    return sources[0] if sources else None
+
+
+def _obstacle(answer: Answer, frame: FrameResult | None) -> str:
+    if answer.aware is None:
+        return "the cell under aware is empty"
+    is_exact = frame and abs(frame.stamp_ns - answer.stamp_ns) <= STAMP_TOLERANCE_NS
+    if answer.stamp_ns % 10**9 == 0 and frame and not is_exact:
+        return f"the stamp is a whole second and no frame's, so it seems rounded. {KEEP_AS_TEXT}"
+    if frame is None:
+        which = "no drive of that name" if answer.drive else "no drive"
+        return (
+            f"{which} has a frame at the stamp. It must be the camera's, in the column's unit, "
+            "and not rounded by a spreadsheet"
+        )
+    return "" if frame.gaze else f"the gaze was {frame.status.gaze} at the pause"
+
+
+def _match(answers: list[Answer], source: Source, frame: FrameResult) -> list[Match]:
+    """Give each answer its own road user, so that the boxes overlap as much as they can."""
+    distinct, repeated = _without_repeats(answers)
+    where = str(source.path), frame.stamp_ns
+    boxes = [np.zeros(4) if user.box is None else user.box for user in frame.objects]
+    overlaps = iou(np.array([a.box for a in distinct]), np.array(boxes).reshape(-1, 4))
+    overlaps[overlaps < _LEAST_IOU] = 0
+    assigned = dict(zip(*linear_sum_assignment(overlaps, maximize=True), strict=True))
+    matches = [Match(answer, "it repeats an earlier line", *where) for answer in repeated]
+    for row, answer in enumerate(distinct):
+        if row in assigned and (overlap := float(overlaps[row, assigned[row]])):
+            matches.append(Match(answer, "", *where, frame.objects[assigned[row]].id, overlap))
+        elif overlaps[row].any():
+            matches.append(Match(answer, "another answer fits its road user better", *where))
+        else:
+            matches.append(Match(answer, "no tracked road user overlaps the box enough", *where))
+    return matches
+
+
+def _without_repeats(answers: list[Answer]) -> tuple[list[Answer], list[Answer]]:
+    """Check that one frame's answers agree. A scene in two folds would test itself."""
+    by_box: dict[bytes, Answer] = {}
+    first = answers[0]
+    for answer in answers:
+        if (answer.driver, answer.pause) != (first.driver, first.pause):
+            raise GazeFusionError(
+                f"The answers on lines {first.line} and {answer.line} are about the same frame of "
+                "one drive, but differ in driver or pause. A drive holds one driver's gaze, so "
+                "give each driver's, and check the stamps."
+            )
+        if (earlier := by_box.setdefault(answer.box.tobytes(), answer)).aware != answer.aware:
+            raise GazeFusionError(
+                f"The answers on lines {earlier.line} and {answer.line} are about the same box, "
+                "and contradict each other. Remove one."
+            )
+    distinct = list(by_box.values())
+    return distinct, [answer for answer in answers if answer not in distinct]
