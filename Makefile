@@ -54,4 +54,5 @@ bench: setup  ## Measure speed, accuracy and memory on the reference data in ../
 	$(BIN)/python -m benchmarks.registration
 	$(BIN)/python -m benchmarks.fusion
 	$(BIN)/python -m benchmarks.gaze_fusion
+	$(BIN)/python -m benchmarks.awareness
 	$(WITH_MESSAGES) $(BIN)/python -m benchmarks.live

@@ -33,7 +33,8 @@ setup(
     package_data={
         NAME: ["py.typed"],
         f"{NAME}.adapters": ["msg/*.msg"],
-        f"{NAME}.detection": ["bundled/*"],
+        f"{NAME}.awareness": ["bundled/awareness*.json"],
+        f"{NAME}.detection": ["bundled/*.int8.json"],
     },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),

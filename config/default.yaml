@@ -124,12 +124,15 @@
     # What counts as having noticed a road user.
     awareness:
       # fixation_rule: the gaze stayed within radius_deg of it for more than dwell_s.
-      method: "fixation_rule"
+      method: "classifier"
+      # The classifier's file, from `gaze-fusion train awareness`. The default model is trained in
+      # simulation, and its accuracy says nothing about people.
+      model: ""
       # Measured from the edge of the road user's box. 2.5 is the fovea.
       radius_deg: 2.5
       # The time that it takes to recognise something in the fovea.
       dwell_s: 0.12
-      # How long a look counts.
+      # How long a look counts for the fixation rule.
       window_s: 10.0
 
     # When the driver is warned.

@@ -208,14 +208,19 @@ class TrackingSettings(Section):
 class AwarenessSettings(Section):
     """What counts as having noticed a road user."""
 
-    method: Literal["fixation_rule"] = "fixation_rule"
+    method: Literal["classifier", "fixation_rule"] = "classifier"
     """fixation_rule: the gaze stayed within radius_deg of it for more than dwell_s."""
+    model: str = ""
+    """The classifier's file, from `gaze-fusion train awareness`.
+
+    The default model is trained in simulation, and its accuracy says nothing about people.
+    """
     radius_deg: float = Field(default=2.5, gt=0, le=30)
     """Measured from the edge of the road user's box. 2.5 is the fovea."""
     dwell_s: float = Field(default=0.12, gt=0, le=3)
     """The time that it takes to recognise something in the fovea."""
     window_s: float = Field(default=10.0, gt=0, le=60)
-    """How long a look counts."""
+    """How long a look counts for the fixation rule."""
 
 
 class WarningSettings(Section):

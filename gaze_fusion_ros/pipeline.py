@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections import Counter
 
-from gaze_fusion_ros.awareness.estimator import create_estimator
+from gaze_fusion_ros.awareness.estimator import load_method
 from gaze_fusion_ros.awareness.eyes_off_road import EyesOffRoad
 from gaze_fusion_ros.awareness.features import FeatureWindow
 from gaze_fusion_ros.awareness.phases import Phases
@@ -33,6 +33,7 @@ class Pipeline:
         self._settings = settings
         self._is_blind = settings.warnings.mode == "gaze-blind"
         """Awareness is then estimated for the study, but neither tracks nor warnings use gaze."""
+        self._new_estimator = load_method(settings.awareness)
         self._ids = itertools.count(1)
         self._timeline = Timeline(self.skipped)
         self.start_afresh()
@@ -57,7 +58,7 @@ class Pipeline:
         step = self._ego.update(stamp_ns, moment.ego)
         tracks = self._tracker.update(frame, step, sight)
         features = self._features.update(frame, tracks, sight, step.state)
-        awareness = self._awareness.update(stamp_ns, tracks, sight)
+        awareness = self._awareness.update(stamp_ns, tracks, sight, features)
         conflicts = self._conflicts.update(stamp_ns, tracks, step.state)
         heeded = None if self._is_blind else awareness
         warnings = self._policy.update(stamp_ns, tracks, conflicts, heeded, step.state)
@@ -79,7 +80,7 @@ class Pipeline:
         self._ego = EgoMotion(self.skipped)
         self._tracker = Tracker(tracking, settings.vehicle, self._ids, self.skipped)
         self._features = FeatureWindow()
-        self._awareness = create_estimator(settings.awareness)
+        self._awareness = self._new_estimator()
         self._phases, self._eyes_off_road = Phases(), EyesOffRoad()
         self._conflicts = ConflictFinder(settings.vehicle)
         self._policy = WarningPolicy(settings.warnings)

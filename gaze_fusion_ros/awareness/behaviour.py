@@ -17,11 +17,14 @@ _HALF_LANE_M, _LANE_DOUBT_M = 1.75, 0.4
 _AHEAD_S, _LEAST_AHEAD_M = 5.0, 20.0
 # At a crawl the yaw rate says little about the road.
 _CRAWL_MPS = 3.0
-# Each state begins at one value and ends at half of it, so that noise makes no stream of changes.
-_MOVING_MPS, _BRAKING_MPS2 = 1.0, 2.0
+# A road user moves, or stands, once its speed is beyond these by so many standard deviations.
+_MOVING_MPS, _STANDING_MPS, _SIGMAS = 0.5, 2.0, 2.0
+# A track's deceleration lags far behind the true one, so a little of it counts as braking. That
+# ends at half as much, so that noise makes no stream of changes.
+_BRAKING_MPS2 = 1.2
 _CHANGE_S = 1.0
 
-_IN_LANE, _MOVING, _BRAKING, _LAST_IN_LANE_S, CHANGED_S = range(5)
+_IN_LANE, _MOVING, _BRAKING, _LAST_IN_LANE_S, _CHANGED_S = range(5)
 BLANK: Floats = np.array([math.nan, math.nan, math.nan, -math.inf, -math.inf])
 
 
@@ -33,6 +36,7 @@ def observe(
     paths: Floats,
     velocities_mps: Floats,
     accelerations_mps2: Floats,
+    covariances: Floats,
     speed_mps: float,
     yaw_rate_rps: float,
 ) -> Floats:
@@ -45,15 +49,21 @@ def observe(
         vx, vy = velocities_mps[index, 0], velocities_mps[index, 1]
         speed = math.sqrt(vx**2 + vy**2)
         gain = vx * accelerations_mps2[index, 0] + vy * accelerations_mps2[index, 1]
-        slowing_mps2 = -gain / max(speed, _MOVING_MPS)
+        sure_mps = speed - _SIGMAS * _sigma_along(covariances[index], vx, vy)
+        is_moving = own[_MOVING] == 1
+        slowing_mps2 = -gain / max(speed, _MOVING_MPS) if is_moving else 0.0
         inside_m = _HALF_LANE_M - abs(_left_of_arc(path[0, 1], path[0, 2], curvature))
 
         crossed = _switch(own, _IN_LANE, inside_m, _LANE_DOUBT_M, -_LANE_DOUBT_M) != 0
-        set_off = _switch(own, _MOVING, speed, _MOVING_MPS, _MOVING_MPS / 2) > 0
+        # Neither state holds until the track is sure of it, so a young track does not set off.
+        was_standing = own[_MOVING] == 0
+        if sure_mps > _MOVING_MPS or 2 * speed - sure_mps < _STANDING_MPS:
+            own[_MOVING] = sure_mps > _MOVING_MPS
+        set_off = was_standing and own[_MOVING] == 1
         braked = _switch(own, _BRAKING, slowing_mps2, _BRAKING_MPS2, _BRAKING_MPS2 / 2) > 0
         is_in_reach = 0 < path[0, 1] < reach_m
-        if (crossed and is_in_reach) or set_off or braked:
-            own[CHANGED_S] = now_s
+        if (crossed and is_in_reach and is_moving) or set_off or braked:
+            own[_CHANGED_S] = now_s
         if inside_m > 0 and is_in_reach:
             own[_LAST_IN_LANE_S] = now_s
 
@@ -62,7 +72,7 @@ def observe(
         for least_mps in _MOVEMENT_MPS:
             pace += speed >= least_mps
         out[1 + pace] = 1
-        out[5] = now_s - own[CHANGED_S] < _CHANGE_S
+        out[5] = now_s - own[_CHANGED_S] < _CHANGE_S
     return observed
 
 
@@ -73,6 +83,13 @@ def _switch(own: Floats, column: int, value: float, on: float, off: float) -> in
     if on < value or value < off or math.isnan(before):
         own[column] = value > (on + off) / 2
     return 0 if math.isnan(before) else int(own[column] - before)
+
+
+@compiled
+def _sigma_along(covariance: Floats, vx: float, vy: float) -> float:
+    """Return the standard deviation of the speed."""
+    spread = covariance[2, 2] * vx**2 + 2 * covariance[2, 3] * vx * vy + covariance[3, 3] * vy**2
+    return math.sqrt(max(spread, 0.0) / max(vx**2 + vy**2, 1e-12))
 
 
 @compiled

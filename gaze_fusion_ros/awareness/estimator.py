@@ -2,21 +2,54 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import Protocol
 
+import numpy as np
+
 from gaze_fusion_ros.arrays import Floats
+from gaze_fusion_ros.awareness.classifier import Classifier
 from gaze_fusion_ros.awareness.fixation_rule import FixationRule
-from gaze_fusion_ros.config import AwarenessSettings
+from gaze_fusion_ros.awareness.look_gate import LookGate
+from gaze_fusion_ros.config import AwarenessSettings, path_of
 from gaze_fusion_ros.results import Sight, Tracks
+
+DEFAULT_MODEL = Path(__file__).parent / "bundled" / "awareness-simulated.json"
+SIMULATED = "a simulated driver. Its accuracy says nothing about people."
+"""A model whose `trained_on` says this is gated, whatever its file is called."""
 
 
 class AwarenessEstimator(Protocol):
     """Called once a frame, also while gaze is unknown, so that it can keep its history."""
 
-    def update(self, stamp_ns: int, tracks: Tracks, sight: Sight) -> Floats | None:
+    def update(
+        self, stamp_ns: int, tracks: Tracks, sight: Sight, features: Floats, /
+    ) -> Floats | None:
         """Return the probability that each track has been noticed, or None if gaze is unknown."""
 
 
-def create_estimator(settings: AwarenessSettings) -> AwarenessEstimator:
-    """Return the estimator that `awareness.method` names."""
-    return {"fixation_rule": FixationRule}[settings.method](settings)
+class Classified:
+    """The classifier's probability. With a gate, never more than the measured looks support."""
+
+    def __init__(self, classifier: Classifier, *, gated: bool) -> None:
+        self._classifier = classifier
+        self._gate = LookGate() if gated else None
+
+    def update(
+        self, stamp_ns: int, tracks: Tracks, sight: Sight, features: Floats
+    ) -> Floats | None:
+        """Return the probability that each track has been noticed, or None if gaze is unknown."""
+        limits = self._gate.update(stamp_ns, tracks, sight, features) if self._gate else 1.0
+        if sight.state != "ok":
+            return None
+        return np.minimum(self._classifier.probabilities(features), limits)
+
+
+def load_method(settings: AwarenessSettings) -> Callable[[], AwarenessEstimator]:
+    """Read the model, or raise `GazeFusionError`. Return what makes a fresh estimator from it."""
+    if settings.method == "fixation_rule":
+        return partial(FixationRule, settings)
+    classifier = Classifier.load(path_of(settings.model) if settings.model else DEFAULT_MODEL)
+    return partial(Classified, classifier, gated=SIMULATED in classifier.parameters.trained_on)

@@ -9,6 +9,7 @@ import numpy as np
 from gaze_fusion_ros.arrays import Floats, Ints
 from gaze_fusion_ros.awareness import behaviour, gaze_window
 from gaze_fusion_ros.awareness.appearance import contrast_levels, shows_green
+from gaze_fusion_ros.awareness.frame_spans import FrameSpans
 from gaze_fusion_ros.awareness.gaze_window import BIN_NS, FAR_DEG, RADII_DEG, WINDOW_S
 from gaze_fusion_ros.awareness.slots import Slots
 from gaze_fusion_ros.geometry.angles import angle_to_bounds
@@ -27,8 +28,6 @@ NAMES: tuple[str, ...] = (
 LONGEST_INTERVAL_S = 0.15
 """The slowest trackers deliver 8.5 samples a second. Nobody knows what a longer gap held."""
 
-# A camera that falls silent for longer than this has not shown that anything was in view.
-_LONGEST_FRAME_S = 0.5
 _HEIGHTS_M = np.array([{Label.CAR: 1.5, Label.TRUCK: 3, Label.BUS: 3}.get(x, 1.7) for x in Label])
 _VANISHING_POINT = np.zeros(2)
 
@@ -54,7 +53,7 @@ class FeatureWindow:
         self._windows = Slots(gaze_window.BLANK, round(WINDOW_S * 1e9))
         self._behaviours = Slots(behaviour.BLANK, round(WINDOW_S * 1e9))
         self._first_ns: int | None = None
-        self._frame_ns = 0
+        self._spans = FrameSpans()
         self._sample_s = -np.inf
 
     def update(self, frame: Frame, tracks: Tracks, sight: Sight, ego: EgoState | None) -> Floats:
@@ -77,8 +76,7 @@ class FeatureWindow:
 
     def _windowed(self, now_ns: int, tracks: Tracks, sight: Sight) -> Floats:
         rows, memory = self._windows.rows(now_ns, tracks.ids), self._windows.memory
-        frame_s = min((now_ns - self._frame_ns) / 1e9, _LONGEST_FRAME_S)
-        self._frame_ns = now_ns
+        frame_s = self._spans.span_ns(now_ns) / 1e9
         gaze_window.advance(memory, rows, now_ns // BIN_NS, tracks.seen, frame_s)
         spans_s = []
         for time_s in (now_ns / 1e9 + sight.sample_times_s).tolist():
@@ -91,9 +89,14 @@ class FeatureWindow:
 
     def _behaviour(self, now_ns: int, tracks: Tracks, ego: EgoState | None) -> Floats:
         rows, memory = self._behaviours.rows(now_ns, tracks.ids), self._behaviours.memory
-        motion = tracks.paths, tracks.velocities_mps.copy(), tracks.accelerations_mps2.copy()
+        # Copies, because the compiled code is for contiguous arrays.
+        motion = (
+            tracks.velocities_mps.copy(),
+            tracks.accelerations_mps2.copy(),
+            tracks.covariances.copy(),
+        )
         own = (float(ego.velocity_mps[0]), float(ego.yaw_rate_rps)) if ego else (0.0, 0.0)
-        return behaviour.observe(memory, rows, now_ns / 1e9, *motion, *own)
+        return behaviour.observe(memory, rows, now_ns / 1e9, tracks.paths, *motion, *own)
 
 
 @cache
@@ -104,4 +107,4 @@ def _load_compiled_code() -> None:
     gaze_window.advance(stack, rows, 0, flags, 0.0)
     gaze_window.add_samples(stack, rows, table, table, flags, vector)
     gaze_window.summarise(stack, rows)
-    behaviour.observe(table, rows, 0.0, stack, table, table, 0.0, 0.0)
+    behaviour.observe(table, rows, 0.0, stack, table, table, stack, 0.0, 0.0)

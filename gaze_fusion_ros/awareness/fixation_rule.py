@@ -23,7 +23,9 @@ class FixationRule:
         """For each road user that the last sample was near, how long the gaze has stayed there."""
         self._fixated_ns: dict[int, int] = {}
 
-    def update(self, stamp_ns: int, tracks: Tracks, sight: Sight) -> Floats | None:
+    def update(
+        self, stamp_ns: int, tracks: Tracks, sight: Sight, _features: Floats
+    ) -> Floats | None:
         """Return 1 for each track that was fixated within the window, else 0."""
         ids = tracks.ids.tolist()
         if len(sight.sample_times_s):

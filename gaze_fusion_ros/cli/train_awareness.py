@@ -32,6 +32,14 @@ def awareness(
         typer.Option(metavar="CSV", help="stamp_ns, x1, y1, x2, y2, aware, driver and pause."),
     ] = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the outputs.")],
+    simulated: Annotated[
+        bool,
+        typer.Option(
+            "--simulated",
+            help="Write the default model to the file --out. It is trained in simulation, and its "
+            "accuracy says nothing about people.",
+        ),
+    ] = False,
     components: Annotated[
         int | None,
         typer.Option(min=1, max=30, help="Of the PCA. Default: chosen within the training data."),
@@ -45,6 +53,11 @@ def awareness(
     """Train and validate the awareness classifier on drivers' SAGAT answers."""
     from gaze_fusion_ros.learning.awareness.training import MODEL, describe_unused, train
 
+    if simulated:
+        if drives or answers or components:
+            raise GazeFusionError("--simulated takes no drives, --answers or --components.")
+        _write_simulated(out, force=force)
+        return
     if not (drives and answers):
         raise GazeFusionError("Give one or more drives, and their answers with --answers CSV.")
     settings = settings_for(config, overrides, model=model, backend=backend)
@@ -65,6 +78,20 @@ def awareness(
     for group, validation in report.leave_one_out.items():
         print("", *_table(f"Leave one {group} out", validation), sep="\n")
     print(f"\nWritten to {out}. Use the model with --set awareness.model={out / MODEL}")
+
+
+def _write_simulated(out: Path, *, force: bool) -> None:
+    from gaze_fusion_ros.learning.awareness.simulated import train_simulated
+
+    if out.exists() and not force:
+        raise GazeFusionError(f"{out} exists. Choose another file, or add --force.")
+    note("Simulating the drives")
+    classifier = train_simulated()
+    try:
+        classifier.save(out)
+    except OSError as error:
+        raise GazeFusionError(f"Cannot write {out}: {error.strerror}. Name another file.") from None
+    print(f"Trained on {classifier.parameters.trained_on}\nWritten to {out}")
 
 
 def _table(title: str, validation: Validation) -> Iterator[str]:

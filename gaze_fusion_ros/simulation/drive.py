@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import get_args
@@ -43,10 +44,7 @@ def simulate(
     missed_s: tuple[float, float] = (0, 0),
     detector: str = "tiny",
 ) -> SimulatedDrive:
-    """Return a drive in which the detector also misses the target between the two `missed_s`.
-
-    Each part has its own random numbers, so another driver or gap changes nothing else.
-    """
+    """Return a drive in which the detector also misses the target between the two `missed_s`."""
     for kind, name, known in (
         ("scenario", scenario, SCENARIOS),
         ("driver", driver, _DRIVERS),
@@ -54,12 +52,23 @@ def simulate(
     ):
         if name not in known:
             raise GazeFusionError(f"There is no {kind} {name!r}. Choose one of {', '.join(known)}.")
+    return drive_through(SCENARIOS[scenario], seed, _DRIVERS[driver], missed_s, detector)
+
+
+def drive_through(
+    scenario: Callable[[np.random.Generator], Scene],
+    seed: int,
+    driver: Driver,
+    missed_s: tuple[float, float] = (0, 0),
+    detector: str = "tiny",
+) -> SimulatedDrive:
+    """Each part has its own random numbers, so another driver or gap changes nothing else."""
     streams = map(np.random.default_rng, np.random.SeedSequence(seed).spawn(5))
     scene_rng, body_rng, box_rng, gaze_rng, target_rng = streams
-    scene = SCENARIOS[scenario](scene_rng)
+    scene = scenario(scene_rng)
     vehicle = Vehicle(scene.ego, body_rng)
     truth = Truth.of(scene, vehicle)
-    looks = glances(scene, vehicle, _DRIVERS[driver], gaze_rng)
+    looks = glances(scene, vehicle, driver, gaze_rng)
     boxes = detections(truth, [actor.label for actor in scene.actors], detector, missed_s, box_rng)
     inputs: list[Frame | GazePoint | EgoSample] = [
         *vehicle.samples(scene.duration_s, body_rng),

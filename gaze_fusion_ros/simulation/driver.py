@@ -1,4 +1,7 @@
-"""A driver's glances, as an eye tracker reports them. The numbers are assumed, not fitted."""
+"""A driver's glances, as an eye tracker reports them.
+
+Fixations, blinks and the shares of looks are fitted to real drives. The numbers below are assumed.
+"""
 
 from __future__ import annotations
 
@@ -10,6 +13,7 @@ import numpy as np
 
 from gaze_fusion_ros.arrays import Floats, Ints
 from gaze_fusion_ros.geometry.angles import azimuth_elevation, unit_vector
+from gaze_fusion_ros.simulation import glance_statistics as fitted
 from gaze_fusion_ros.simulation.noise import lasting_noise
 from gaze_fusion_ros.simulation.scene import Scene
 from gaze_fusion_ros.simulation.vehicle import CAMERA, Vehicle
@@ -20,8 +24,8 @@ GAZE_STEP_S = 1 / 60
 
 # From this long before an impact, a driver either follows the hazard or has looked away.
 _CRITICAL_S = 5.0
-_FIXATION_S, _PURSUIT_S, _WANDER_S = (0.3, 0.9), (1.0, 2.5), (0.3, 1.0)
-_GLANCE_SHARE, _GLANCE_WITHIN_M, _GLANCE_WITHIN_RAD = 0.4, 70.0, math.radians(45)
+_PURSUIT_S, _WANDER_S = (1.0, 2.5), (0.3, 1.0)
+_GLANCE_WITHIN_M, _GLANCE_WITHIN_RAD = 70.0, math.radians(45)
 _ROAD_AHEAD_S = 2.5
 _DASHBOARD_RAD = np.radians([-22.0, -24.0])
 _WANDER_RAD, _WANDER_RPS = math.radians(3), math.radians(2)
@@ -32,7 +36,8 @@ _JITTER_RAD, _BIAS_SIGMA_RAD, _LARGE_BIAS_RAD = (
     math.radians(0.8),
     math.radians(3),
 )
-_BLINK_EVERY_S, _BLINK_S = (2.0, 8.0), 0.15
+# A longer gap would be a lost eye, and those were left out of the fit.
+_LONGEST_BLINK_S = 0.45
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -44,6 +49,8 @@ class Glances:
     """NaN during a blink."""
     attended: Ints
     """The index of the actor that the driver really follows, or `NOBODY`."""
+    angles: Floats
+    """Where the eyes really point, without the tracker's errors."""
 
 
 def glances(scene: Scene, vehicle: Vehicle, driver: Driver, rng: np.random.Generator) -> Glances:
@@ -61,11 +68,13 @@ def glances(scene: Scene, vehicle: Vehicle, driver: Driver, rng: np.random.Gener
     bias = rng.normal(0, _BIAS_SIGMA_RAD, 2)
     if driver == "biased":
         bias *= _LARGE_BIAS_RAD / np.linalg.norm(bias)
-    angles += bias + rng.normal(0, _JITTER_RAD, angles.shape)
-    pixels = CAMERA.pixels(np.array([unit_vector(*row) for row in angles.tolist()]))
-    for blink_s in rng.uniform(*_BLINK_EVERY_S, math.ceil(scene.duration_s)).cumsum():
-        pixels[(times_s >= blink_s) & (times_s < blink_s + _BLINK_S)] = np.nan
-    return Glances(times_s, pixels, attended)
+    measured = angles + bias + rng.normal(0, _JITTER_RAD, angles.shape)
+    pixels = CAMERA.pixels(np.array([unit_vector(*row) for row in measured.tolist()]))
+    opens_s = 0.0
+    while (closes_s := opens_s + fitted.BETWEEN_BLINKS_S.draw(rng)) < scene.duration_s:
+        opens_s = closes_s + min(fitted.BLINK_S.draw(rng), _LONGEST_BLINK_S)
+        pixels[(times_s >= closes_s) & (times_s < opens_s)] = np.nan
+    return Glances(times_s, pixels, attended, angles)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -85,17 +94,25 @@ class _Eyes:
             return NOBODY, self._wander(self._first(times_s, _WANDER_S))
         if is_critical and self.driver != "distracted":
             return 0, self._follow(0, self._first(times_s, _PURSUIT_S))
-        times_s = self._first(times_s, _FIXATION_S)
-        if self.driver == "distracted":
+        if impact_s is not None and not is_critical:  # No look may run into the critical time.
+            times_s = times_s[times_s < impact_s - _CRITICAL_S]
+        glance_s, times_s = (
+            self._drawn(times_s, each) for each in (fitted.GLANCE_S, fitted.FIXATION_S)
+        )
+        if self.driver == "distracted" or self.rng.random() < fitted.IN_VEHICLE_SHARE:
             return NOBODY, np.tile(_DASHBOARD_RAD, (len(times_s), 1))
-        if self.rng.random() < _GLANCE_SHARE and (near := self._near(times_s[:1])):
+        if self.rng.random() < fitted.GLANCE_SHARE and (near := self._near(times_s[:1])):
             actor = int(self.rng.choice(near))
-            return actor, self._follow(actor, times_s)
+            return actor, self._follow(actor, glance_s)
         ahead_m = self.scene.ego.at(times_s + _ROAD_AHEAD_S).points(np.array([[10.0, 0, 0.5]]))
-        return NOBODY, azimuth_elevation(self._from_camera(times_s, ahead_m))
+        scatter = np.radians(self.rng.normal(0, fitted.AHEAD_SPREAD_DEG))
+        return NOBODY, azimuth_elevation(self._from_camera(times_s, ahead_m)) + scatter
 
     def _first(self, times_s: Floats, span_s: tuple[float, float]) -> Floats:
         return times_s[: round(self.rng.uniform(*span_s) / GAZE_STEP_S)]
+
+    def _drawn(self, times_s: Floats, duration_s: fitted.LogNormal) -> Floats:
+        return times_s[: math.ceil(duration_s.draw(self.rng) / GAZE_STEP_S)]
 
     def _follow(self, actor: int, times_s: Floats) -> Floats:
         spot = self.rng.uniform((-0.4, -0.4, 0.3), (0.4, 0.4, 0.8))

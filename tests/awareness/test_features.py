@@ -46,6 +46,7 @@ def random_frames(rng, frame_hz, count):
             "bounds": bounds,
             "velocities_mps": zeros,
             "accelerations_mps2": zeros,
+            "covariances": np.zeros((len(ids), 4, 4)),
             "paths": np.ones((len(ids), 2, 3)),
         }
         tracks = Tracks(**dict.fromkeys(Tracks.__slots__) | known)

@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+
+from gaze_fusion_ros.awareness.classifier import Classifier
+from gaze_fusion_ros.awareness.estimator import DEFAULT_MODEL
+from gaze_fusion_ros.config import AwarenessSettings, Settings
+from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.pipeline import Pipeline
+from gaze_fusion_ros.samples import Label
+from tests.awareness.stories import awareness_of, beside_a_watched_car, hazard_is_always_noticed
+from tests.scene import Body, Scene, at, car_ahead, distracted, play, watching
+
+FOLLOWING = Scene(Body(speed=10), (car_ahead(25, speed=10),), duration=8, gaze=watching(0, 1, 2))
+
+
+def awareness(results, t):
+    return at(results, t).objects[0].awareness
+
+
+def with_model(path):
+    return Settings(awareness=AwarenessSettings(model=str(path)))
+
+
+def test_awareness_begins_with_a_look_and_fades():
+    results = FOLLOWING.run()
+    assert awareness(results, 0.9) < 0.1
+    assert min(awareness(results, t) for t in (1.3, 2, 4)) >= 0.5
+    assert awareness(results, 8) < 0.5
+
+
+@pytest.mark.parametrize(("looks_away_s", "aware"), [(2, False), (9, True)])
+def test_a_lead_that_brakes_must_be_seen_again(looks_away_s, aware):
+    lead = car_ahead(25, speed=10, braking=5, brakes_at=2.5)
+    results = FOLLOWING.but(others=(lead,), gaze=watching(0, 1, looks_away_s), duration=4.3).run()
+    assert awareness(results, 2.5) >= 0.5
+    assert (awareness(results, 4.3) >= 0.5) == aware
+
+
+@pytest.mark.parametrize("between_edges", [True, False])
+def test_a_watched_car_does_not_vouch_for_the_pedestrian_beside_it(between_edges):
+    runs = [beside_a_watched_car(seed, between_edges=between_edges) for seed in range(20)]
+    pedestrians, cars = np.sum(runs, axis=0)
+    assert pedestrians < 2
+    assert cars >= 18
+
+
+@pytest.mark.parametrize(("gaze", "aware"), [(lambda *_: (640, 380), False), (watching(0), True)])
+def test_a_car_that_passes_through_a_resting_gaze_was_not_looked_at(gaze, aware):
+    crossing = Body(35, -12, speed=9, heading=np.pi / 2)
+    results = Scene(Body(), (crossing,), duration=2.5, gaze=gaze).run()
+    assert (awareness_of(results, Label.CAR).max() >= 0.5) == aware
+
+
+def test_a_blink_changes_nothing_and_lost_gaze_is_unknown():
+    def gaze(scene, t):
+        return None if 2 <= t < 2.45 or t >= 4 else scene.centre_px(0, t)
+
+    results = FOLLOWING.but(gaze=gaze, duration=5).run()
+    assert [awareness(results, t) for t in (2.4, 2.6)] == pytest.approx(
+        [awareness(results, 2)] * 2, abs=0.05
+    )
+    assert awareness(results, 5) is None
+
+
+@pytest.mark.parametrize("scenario", ["braking-lead", "cut-in", "left-turn"])
+def test_only_the_attentive_driver_has_noticed_the_hazard(scenario):
+    assert hazard_is_always_noticed(scenario, 0, "attentive")
+    assert hazard_is_always_noticed(scenario, 0, "distracted") is False
+
+
+def test_the_default_model_needs_no_pixels_so_a_recording_of_boxes_replays_alike():
+    used = Classifier.load(DEFAULT_MODEL).parameters.features
+    assert not [name for name in used if "contrast" in name or "light" in name]
+
+
+@pytest.mark.parametrize(("trained_on", "aware"), [({"trained_on": "people"}, True), ({}, False)])
+def test_only_a_model_from_simulation_is_gated(tmp_path, trained_on, aware):
+    parameters = Classifier.load(DEFAULT_MODEL).parameters
+    Classifier(parameters.model_copy(update={"bias": 30.0} | trained_on)).save(tmp_path / "m.json")
+    pipeline = Pipeline(with_model(tmp_path / "m.json"))
+    (tmp_path / "m.json").unlink()
+    pipeline.start_afresh()  # As after a jump in time: no frame reads the file.
+    results = play(FOLLOWING.but(gaze=distracted, duration=1).stream(), pipeline)
+    assert (awareness(results, 1) >= 0.5) == aware
+
+
+def test_a_missing_model_is_refused_before_the_first_frame(tmp_path):
+    with pytest.raises(GazeFusionError, match=r"none\.json: No such file.*awareness\.model"):
+        Pipeline(with_model(tmp_path / "none.json"))
