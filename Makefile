@@ -55,4 +55,6 @@ bench: setup  ## Measure speed, accuracy and memory on the reference data in ../
 	$(BIN)/python -m benchmarks.fusion
 	$(BIN)/python -m benchmarks.gaze_fusion
 	$(BIN)/python -m benchmarks.awareness
+	$(BIN)/python -m benchmarks.pipeline
+	$(BIN)/python -m benchmarks.warning_times
 	$(WITH_MESSAGES) $(BIN)/python -m benchmarks.live

@@ -78,18 +78,19 @@ def print_conflicts(runs: dict[str, list[Outcome]]) -> None:
     everything = [each for outcomes in runs.values() for each in outcomes]
     for name, outcomes in (runs | {"All": everything}).items():
         alerts_s, firsts_s = np.array([(each.alert_s, each.first_s) for each in outcomes]).T
+        advisories = sum(each.advisories for each in outcomes)
+        attentive = sum(each.attentive_advisories for each in outcomes)
         cells = [
             name,
             np.isnan(alerts_s).sum(),
             f"{np.nanmedian(alerts_s):.1f} / {np.nanmin(alerts_s):.1f} s",
             f"{(alerts_s >= NHTSA_S[name]).sum()} of {len(outcomes)}" if name in NHTSA_S else "",
             f"{np.nanmedian(firsts_s - alerts_s):.1f} s",
-            f"{sum(o.advisories for o in outcomes)} / {sum(o.attentive_advisories for o in outcomes)}",
+            f"{advisories} / {attentive}",
         ]
         print("|", " | ".join(map(str, cells)), "|")
-    print(
-        f"Lost gaze warns as none: {sum(o.is_lost_like_off for o in everything)} of {len(everything)}"
-    )
+    alike = sum(each.is_lost_like_off for each in everything)
+    print(f"Lost gaze warns as no gaze does in {alike} of {len(everything)} runs.")
 
 
 def main() -> None:

@@ -67,7 +67,8 @@ class Pipeline:
         gaze = self._eyes_off_road.update(stamp_ns, sight.gaze, tracks, step.state)
         status = Status(gaze=sight.state, ego=step.input_state)
         objects = tracks.road_users(conflicts.ttc_s, awareness, features if gaze else None, phases)
-        result = FrameResult(stamp_ns, status, gaze, step.state, objects, warnings)
+        held_back = self._policy.held_back
+        result = FrameResult(stamp_ns, status, gaze, step.state, objects, warnings, held_back)
         self.mounting.observe(frame.camera, result)
         return result
 

@@ -139,6 +139,8 @@ class FrameResult:
     objects: tuple[RoadUser, ...]
     warnings: tuple[DriverWarning, ...]
     """Most urgent first."""
+    held_back: tuple[DriverWarning, ...] = ()
+    """The advisories that were due, but that the driver's awareness muted."""
 
 
 S = TypeVar("S", bound=Sample)

@@ -7,7 +7,7 @@ import numpy as np
 import orjson
 
 from gaze_fusion_ros.arrays import Floats
-from gaze_fusion_ros.results import FrameResult, Gaze, RoadUser
+from gaze_fusion_ros.results import DriverWarning, FrameResult, Gaze, RoadUser
 
 _NO_BOX = np.zeros(4)
 
@@ -24,11 +24,14 @@ def frame_record(result: FrameResult) -> dict[str, object]:
         "status": {"gaze": result.status.gaze, "ego": result.status.ego},
         "gaze": _gaze(result.gaze) if result.gaze else None,
         "objects": _road_users(result.objects),
-        "warnings": [
-            {"id": w.id, "level": w.level, "ttc_s": _number(w.ttc_s), "reason": w.reason}
-            for w in result.warnings
-        ],
+        "warnings": list(map(_warning, result.warnings)),
+        "held_back": list(map(_warning, result.held_back)),
     }
+
+
+def _warning(warning: DriverWarning) -> dict[str, object]:
+    ttc_s = _number(warning.ttc_s)
+    return {"id": warning.id, "level": warning.level, "ttc_s": ttc_s, "reason": warning.reason}
 
 
 def _gaze(gaze: Gaze) -> dict[str, object]:

@@ -24,6 +24,8 @@ _LANE_KEEPING_MPS2, _LANE_KEEPING_M = 0.6, 400.0
 # A turn tighter than this radius is a corner, and may end. The steering is held for this long, so
 # that what stands in the corner still gets its alert.
 _CORNER_M, _HELD_S = 40.0, 1.2
+# Braking is counted up to a stand, and speeding up for this long: drivers soon ease off.
+_PEDAL_HELD_S = 0.8
 # Below this speed, yaw rate over speed is noise and not a curvature.
 _CRAWL_MPS = 1.0
 _STRAIGHT_PER_M = 1e-6
@@ -66,9 +68,14 @@ class EgoPathPredictor:
         if ego is None:
             still = np.zeros(len(times_s))
             return EgoPaths(_STRAIGHT_PER_M, still, still, still[None])
-        # Braking is counted. Speeding up is not: drivers ease off long before they hit something.
         speed_mps = max(float(ego.velocity_mps[0]), 0.0)
         travel_m, speeds_mps = slowing(speed_mps, max(-ego.acceleration_mps2, 1e-9), times_s)
+        pushed_s = np.minimum(times_s, _PEDAL_HELD_S)
+        gained_mps = max(ego.acceleration_mps2, 0.0) * pushed_s
+        travel_m, speeds_mps = (
+            travel_m + gained_mps * (times_s - pushed_s / 2),
+            speeds_mps + gained_mps,
+        )
         curvature, change = self._steering(ego)
         change += _WANDER_MPS2 / max(speed_mps, _SLOWEST_WANDER_MPS) ** 2
         stray_m = change * travel_m**2 / 2

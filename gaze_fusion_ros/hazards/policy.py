@@ -21,6 +21,8 @@ _PROOF_S: dict[Level, float] = {"alert": 0.15, "advisory": 0.25}
 # So that a warning does not flicker, it outlasts its cause by this long, and an advisory that has
 # begun goes on up to this much more time to collision.
 _HOLD_S, _HYSTERESIS_S = 0.45, 0.7
+# An alert lasts longer while the gap still closes and the driver does not brake.
+_UNHEEDED_HOLD_S = 0.95
 AWARE = 0.5
 """From this probability on, a road user counts as noticed."""
 # Faster than this across or against the vehicle's axis, a road user is crossing or oncoming.
@@ -45,6 +47,8 @@ class WarningPolicy:
     def __init__(self, settings: WarningSettings) -> None:
         self._settings = settings
         self._episodes: dict[int, _Episode] = {}
+        self.held_back: tuple[DriverWarning, ...] = ()
+        """The advisories that awareness muted in the last update."""
 
     def update(
         self,
@@ -55,17 +59,25 @@ class WarningPolicy:
         ego: EgoState | None,
     ) -> tuple[DriverWarning, ...]:
         """Return the warnings, most urgent first."""
+        muted = []
         for row in np.isfinite(conflicts.ttc_s).nonzero()[0].tolist():
             track_id, ttc_s = int(tracks.ids[row]), float(conflicts.ttc_s[row])
             episode = self._episodes.setdefault(track_id, _Episode(stamp_ns, stamp_ns))
             episode.last_ns = stamp_ns
+            level = self._level(
+                ttc_s, self._last_moment_s(conflicts.closing_mps[row], ego), episode
+            )
+            if not level or (stamp_ns - episode.began_ns) / 1e9 < _PROOF_S[level]:
+                continue
             aware = None if awareness is None else bool(awareness[row] >= AWARE)
-            last_moment_s = self._last_moment_s(conflicts.closing_mps[row], ego)
-            level = self._level(ttc_s, last_moment_s, episode, aware=aware)
-            if level and (stamp_ns - episode.began_ns) / 1e9 >= _PROOF_S[level]:
-                reason = _situation(tracks, row, ego) + (", not looked at" * (aware is False))
-                _raise(episode, stamp_ns, DriverWarning(track_id, level, ttc_s, reason))
-        self._expire(stamp_ns)
+            reason = _situation(tracks, row, ego) + (", not looked at" * (aware is False))
+            warning = DriverWarning(track_id, level, ttc_s, reason)
+            if aware and level == "advisory":
+                muted.append(warning)
+            else:
+                _raise(episode, stamp_ns, warning)
+        self._expire(stamp_ns, tracks, conflicts, ego)
+        self.held_back = tuple(w for w in muted if not self._episodes[w.id].warning)
         warnings = [e.warning for i, e in self._episodes.items() if e.warning and i in tracks.ids]
         return tuple(sorted(warnings, key=lambda w: (w.level != "alert", w.ttc_s, w.id)))
 
@@ -75,19 +87,23 @@ class WarningPolicy:
         # Stopping from v at deceleration a takes as much road as v / 2a seconds of driving on.
         return self._settings.reaction_s + speed_mps / (2 * _HARD_BRAKING_MPS2)
 
-    def _level(
-        self, ttc_s: float, last_moment_s: float, episode: _Episode, *, aware: bool | None
-    ) -> Level | None:
+    def _level(self, ttc_s: float, last_moment_s: float, episode: _Episode) -> Level | None:
         if ttc_s <= last_moment_s:
             return "alert"
         limit_s = self._settings.advisory_ttc_s + _HYSTERESIS_S * bool(episode.warning)
-        return "advisory" if ttc_s <= limit_s and not aware else None
+        return "advisory" if ttc_s <= limit_s else None
 
-    def _expire(self, stamp_ns: int) -> None:
-        oldest_ns = stamp_ns - round(_HOLD_S * 1e9)
-        self._episodes = {i: e for i, e in self._episodes.items() if e.last_ns >= oldest_ns}
-        for episode in self._episodes.values():
-            if episode.called_for_ns < oldest_ns:
+    def _expire(
+        self, stamp_ns: int, tracks: Tracks, conflicts: Conflicts, ego: EgoState | None
+    ) -> None:
+        is_braking = ego is not None and ego.acceleration_mps2 < -_BRAKING_MPS2
+        for track_id, episode in list(self._episodes.items()):
+            is_alert = episode.warning is not None and episode.warning.level == "alert"
+            is_closing = (conflicts.closing_mps[tracks.ids == track_id] > _MOVING_MPS).any()
+            hold_s = _UNHEEDED_HOLD_S if is_alert and is_closing and not is_braking else _HOLD_S
+            if (stamp_ns - episode.last_ns) / 1e9 > hold_s:
+                del self._episodes[track_id]
+            elif (stamp_ns - episode.called_for_ns) / 1e9 > hold_s:
                 episode.warning = None
 
 

@@ -264,3 +264,10 @@ def test_a_braking_lead_is_named_as_such():
     lead = car_ahead(20, speed=14, braking=5, brakes_at=2)
     results = Scene(Body(speed=14), (lead,), duration=3.6, box_noise=0.005).run()
     assert [(w.level, w.reason) for w in results[-1].warnings] == [("alert", "braking ahead")]
+
+
+def test_a_muted_advisory_is_listed_as_held_back():
+    attentive = at(STOPPED_CAR.but(gaze=watching(0)).run(), 3.2)
+    assert [(w.level, w.reason) for w in attentive.held_back] == [("advisory", "standing ahead")]
+    assert not attentive.warnings
+    assert not any(result.held_back for result in STOPPED_CAR.run())
