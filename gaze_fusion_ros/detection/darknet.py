@@ -18,6 +18,8 @@ BATCH_NORM_EPSILON = 1e-5
 BOX_FIELDS = 5
 """What a head predicts for each anchor before the classes: x, y, width, height and objectness."""
 
+_HEADER = np.array([0, 2, 5, 0, 0], "<i4").tobytes()
+"""Darknet's version, and a count of images seen that we leave at 0."""
 _ACTIVATIONS = ("linear", "leaky", "mish")
 # Each of these changes what a layer computes, so ignoring one would give wrong boxes.
 _UNSUPPORTED_OPTIONS = {
@@ -129,6 +131,23 @@ class Filters:
     biases: Floats
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class StoredFilters:
+    """A convolution's weights as a file has them, and as training needs them."""
+
+    kernels: Floats
+    vectors: Floats
+    """One row of biases. With batch normalisation, rows of scales, means and variances follow."""
+
+    def folded(self) -> Filters:
+        """Return weights that do the same with no batch normalisation."""
+        if len(self.vectors) == 1:
+            return Filters(self.kernels, self.vectors[0])
+        shifts, scales, means, variances = self.vectors
+        gains = scales / np.sqrt(variances + np.float32(BATCH_NORM_EPSILON))
+        return Filters(self.kernels * gains[:, None, None, None], shifts - means * gains)
+
+
 def read_network(cfg: Path) -> Network:
     """Parse a `.cfg` file."""
     sections = list(_sections(cfg.read_text(encoding="utf-8-sig", errors="replace")))
@@ -165,22 +184,30 @@ def check_weights(weights: Path, network: Network) -> int:
     return header
 
 
-def read_weights(weights: Path, network: Network) -> dict[int, Filters]:
-    """Return each convolution's weights by layer number."""
+def read_stored(weights: Path, network: Network) -> dict[int, StoredFilters]:
+    """Return each convolution's numbers as the file has them, by layer number."""
     numbers = np.fromfile(weights, "<f4", offset=check_weights(weights, network))
     if not np.isfinite(numbers).all():
         raise GazeFusionError(f"{weights} is damaged: it holds numbers that are not finite")
-    filters = {}
+    stored = {}
     for index, layer in network.convolutions.items():
         own, numbers = np.split(numbers, [layer.floats])
         vectors, kernels = np.split(own, [-math.prod(layer.kernel_shape)])
-        kernels, biases = kernels.reshape(layer.kernel_shape), vectors
-        if layer.normalised:
-            shifts, scales, means, variances = vectors.reshape(4, -1)
-            gains = scales / np.sqrt(variances + np.float32(BATCH_NORM_EPSILON))
-            kernels, biases = kernels * gains[:, None, None, None], shifts - means * gains
-        filters[index] = Filters(kernels, biases)
-    return filters
+        stored[index] = StoredFilters(
+            kernels.reshape(layer.kernel_shape), vectors.reshape(-1, layer.kernel_shape[0])
+        )
+    return stored
+
+
+def read_weights(weights: Path, network: Network) -> dict[int, Filters]:
+    """Return each convolution's weights by layer number."""
+    return {index: each.folded() for index, each in read_stored(weights, network).items()}
+
+
+def weights_bytes(stored: dict[int, StoredFilters]) -> bytes:
+    """Return the content of a `.weights` file."""
+    parts = (part for each in stored.values() for part in (each.vectors, each.kernels))
+    return _HEADER + b"".join(part.astype("<f4").tobytes() for part in parts)
 
 
 @dataclass(frozen=True, slots=True)

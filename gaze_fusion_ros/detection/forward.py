@@ -84,7 +84,8 @@ class CandidateFinder(Generic[T]):
         self._resize_to = plan.input_size if plan.image_size != plan.input_size else None
         self._count = plan.output_shape[0]
         self._fields = BOX_FIELDS + len(plan.model.kinds)
-        self._offsets, self._gains, self._anchors = map(ops.constant, np.hsplit(_priors(plan), 3))
+        shares = priors_px(self._network, plan.input_size) / np.tile(plan.input_size, 3)
+        self._priors = [ops.constant(columns) for columns in np.hsplit(shares, 3)]
 
     def __call__(self, image: T) -> T:
         """Return the best candidates in a batch of one image."""
@@ -94,15 +95,21 @@ class CandidateFinder(Generic[T]):
         return self._decode(run_network(self._ops, self._network, features))
 
     def _decode(self, heads: list[T]) -> T:
-        """Apply Darknet's box equations. They stay in float32: float16 would blur the centres."""
+        """Return boxes and scores. They stay in float32: float16 would blur the centres."""
         ops = self._ops
         rows = ops.join([ops.to_rows(head, self._fields) for head in heads], axis=0)
         squashed = ops.sigmoid(rows)
-        centres = ops.add(ops.multiply(ops.part(squashed, 0, 2), self._gains), self._offsets)
-        sizes = ops.multiply(ops.exp(ops.part(rows, 2, 4)), self._anchors)
+        centres, sizes = centres_and_sizes(ops, rows, squashed, self._priors)
         objectness, classes = ops.part(squashed, 4, 5), ops.part(squashed, 5, self._fields)
         scores = ops.multiply(objectness, classes)
         return ops.best_rows(ops.join([centres, sizes, scores], axis=1), scores, self._count)
+
+
+def centres_and_sizes(ops: Ops[T], rows: T, squashed: T, priors: Sequence[T]) -> tuple[T, T]:
+    """Apply Darknet's box equations to raw rows, given their sigmoid too."""
+    offsets, gains, anchors = priors
+    centres = ops.add(ops.multiply(ops.part(squashed, 0, 2), gains), offsets)
+    return centres, ops.multiply(ops.exp(ops.part(rows, 2, 4)), anchors)
 
 
 def run_network(ops: Ops[T], network: Network, x: T) -> list[T]:
@@ -129,16 +136,16 @@ def run_network(ops: Ops[T], network: Network, x: T) -> list[T]:
     return [outputs[index] for index in network.heads]
 
 
-def _priors(plan: Plan) -> Floats:
-    """Return each prediction's centre offset, centre gain and anchor, as shares of the input."""
-    network, blocks = plan.model.network, []
+def priors_px(network: Network, input_size: Size) -> Floats:
+    """Return a row for each prediction: its centre offset, centre gain and anchor, in x and y."""
+    blocks = []
     for index, head in network.heads.items():
         stride = network.strides[index]
-        columns, rows = (side // stride for side in plan.input_size)
+        columns, rows = (side // stride for side in input_size)
         block = np.empty((rows, columns, len(head.anchors_px), 3, 2))
         cells = np.stack(np.meshgrid(np.arange(columns), np.arange(rows)), axis=-1)
         block[..., 0, :] = (cells[:, :, None] - (head.scale_xy - 1) / 2) * stride
         block[..., 1, :] = head.scale_xy * stride
         block[..., 2, :] = head.anchors_px
-        blocks.append((block / plan.input_size).reshape(-1, 6))
+        blocks.append(block.reshape(-1, 6))
     return np.concatenate(blocks)

@@ -13,18 +13,11 @@ from gaze_fusion_ros.detection.darknet import LEAKY_SLOPE, Convolution, MaxPool
 from gaze_fusion_ros.detection.plan import Plan, Size
 
 
-class TorchNetwork:
-    """Carries out `Ops` on one device, channels last."""
+class TorchOps:
+    """Carries out the `Ops` that need no weights on one device, channels last."""
 
-    def __init__(self, plan: Plan, device: torch.device) -> None:
-        self.device = device
-        self.dtype = torch.float16 if plan.precision == "fp16" else torch.float32
-        self.kernels: dict[int, Tensor] = {}
-        self.biases: dict[int, Tensor] = {}
-        for index, filters in plan.model.filters().items():
-            kernels = torch.tensor(filters.kernels, dtype=self.dtype, device=device)
-            self.kernels[index] = kernels.contiguous(memory_format=torch.channels_last)
-            self.biases[index] = torch.tensor(filters.biases, dtype=self.dtype, device=device)
+    def __init__(self, device: torch.device, dtype: torch.dtype) -> None:
+        self.device, self.dtype = device, dtype
 
     def to_features(self, image: Tensor) -> Tensor:
         return image.permute(0, 3, 1, 2).to(self.dtype) / 255
@@ -32,9 +25,7 @@ class TorchNetwork:
     def resize(self, x: Tensor, size: Size) -> Tensor:
         return functional.interpolate(x, (size.height, size.width), mode="bilinear")
 
-    def convolve(self, x: Tensor, index: int, layer: Convolution) -> Tensor:
-        kernels, biases = self.kernels[index], self.biases[index]
-        x = functional.conv2d(x, kernels, biases, layer.stride, layer.padding, groups=layer.groups)
+    def activate(self, x: Tensor, layer: Convolution) -> Tensor:
         if layer.activation == "leaky":
             return functional.leaky_relu(x, LEAKY_SLOPE)
         return functional.mish(x) if layer.activation == "mish" else x
@@ -78,3 +69,21 @@ class TorchNetwork:
 
     def best_rows(self, rows: Tensor, scores: Tensor, count: int) -> Tensor:
         return rows[scores.amax(dim=1).topk(count, sorted=False).indices]
+
+
+class TorchNetwork(TorchOps):
+    """All the `Ops`, with a model's weights."""
+
+    def __init__(self, plan: Plan, device: torch.device) -> None:
+        super().__init__(device, torch.float16 if plan.precision == "fp16" else torch.float32)
+        self.kernels: dict[int, Tensor] = {}
+        self.biases: dict[int, Tensor] = {}
+        for index, filters in plan.model.filters().items():
+            kernels = torch.tensor(filters.kernels, dtype=self.dtype, device=device)
+            self.kernels[index] = kernels.contiguous(memory_format=torch.channels_last)
+            self.biases[index] = torch.tensor(filters.biases, dtype=self.dtype, device=device)
+
+    def convolve(self, x: Tensor, index: int, layer: Convolution) -> Tensor:
+        kernels, biases = self.kernels[index], self.biases[index]
+        x = functional.conv2d(x, kernels, biases, layer.stride, layer.padding, groups=layer.groups)
+        return self.activate(x, layer)
