@@ -36,7 +36,7 @@ def print_drives() -> None:
             files = {}
             for drive in boxes + town:
                 out, setting = Path(folder, drive.name), f"awareness.method={method}"
-                run(*GAZE_FUSION, "replay", drive, "--out", out, "--set", setting)
+                run(*GAZE_FUSION, "replay", drive / "bag", "--out", out, "--set", setting)
                 files[drive] = out / "frames.jsonl", drive / "truth.csv"
             for name, drives in (("all", boxes + town), ("town", town)):
                 figures = score("drive", *(path for drive in drives for path in files[drive]))
