@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -34,6 +33,7 @@ def detect(
     """Print the road users and traffic lights in each image, as a line of JSON."""
     from gaze_fusion_ros.adapters.image_files import read_image
     from gaze_fusion_ros.detection.detector import Detector, lanes_for_throughput
+    from gaze_fusion_ros.detection.lanes import Lanes
     from gaze_fusion_ros.samples import Label
 
     settings = settings_for(config, overrides, model=model, backend=backend, min_score=min_score)
@@ -46,9 +46,9 @@ def detect(
         users, lights = _records(found[~is_light]), _records(found[is_light])
         return json.dumps({"file": str(path), "detections": users, "traffic_lights": lights})
 
-    with ThreadPoolExecutor(detector.lanes) as pool:
-        for text in pool.map(line, images):
-            print(text)
+    with Lanes(detector.lanes) as pool:
+        for job in [pool.submit(line, path) for path in images]:
+            print(job.result())
 
 
 def _records(found: Detections) -> list[dict[str, object]]:

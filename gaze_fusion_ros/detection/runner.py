@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+from gaze_fusion_ros.detection.lanes import Job, Lanes
 from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.samples import CameraImage, Frame, Skipped
 
@@ -37,15 +37,15 @@ def run_ahead(
         yield from (attempt(item) if isinstance(item, CameraImage) else item for item in inputs)
         return
 
-    waiting: deque[T | Future[Frame | Skipped]] = deque()
+    waiting: deque[T | Job[Frame | Skipped]] = deque()
     images = 0
-    with ThreadPoolExecutor(lanes, "detector") as pool:
+    with Lanes(lanes) as pool:
         for item in inputs:
             images += isinstance(item, CameraImage)
             waiting.append(pool.submit(attempt, item) if isinstance(item, CameraImage) else item)
             # Twice as many images as lanes keep every lane busy while the caller takes its turn.
             while waiting and (not images or images > 2 * lanes or len(waiting) > _MAX_WAITING):
                 first = waiting.popleft()
-                images -= isinstance(first, Future)
-                yield first.result() if isinstance(first, Future) else first
-        yield from (item.result() if isinstance(item, Future) else item for item in waiting)
+                images -= isinstance(first, Job)
+                yield first.result() if isinstance(first, Job) else first
+        yield from (item.result() if isinstance(item, Job) else item for item in waiting)

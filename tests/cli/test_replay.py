@@ -117,7 +117,7 @@ def test_ctrl_c_leaves_no_output(tmp_path):
         while process.poll() is None and not list(out.glob("*/results_bag/*")):
             time.sleep(0.01)
         process.send_signal(signal.SIGINT)
-        assert "Traceback" not in process.communicate()[1]
+        assert "Traceback" not in process.communicate(timeout=60)[1]
     assert process.returncode != 0
     assert not list(out.iterdir())
 

@@ -1,4 +1,6 @@
 import itertools
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -51,3 +53,19 @@ def test_a_bad_image_is_skipped_in_its_place(lanes):
     delivered = list(run_ahead(drive(range(7)), fail_on_the_second, lanes))
     assert delivered[3] == Skipped("undecodable image", "no JPEG")
     assert isinstance(delivered[6], Frame)
+
+
+def test_an_interrupt_at_any_instant_ends_the_run():
+    script = """
+import contextlib, random, signal
+from gaze_fusion_ros.detection.runner import run_ahead
+from gaze_fusion_ros.samples import CameraImage
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+random.seed(0)
+for _ in range(1500):
+    with contextlib.suppress(KeyboardInterrupt, RuntimeError):
+        signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-5, 8e-4))
+        list(run_ahead([CameraImage(0, None, None)] * 1000, str, 2))
+        signal.setitimer(signal.ITIMER_REAL, 0)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=60, capture_output=True)
