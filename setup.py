@@ -35,6 +35,7 @@ setup(
         f"{NAME}.adapters": ["msg/*.msg"],
         f"{NAME}.awareness": ["bundled/awareness*.json"],
         f"{NAME}.detection": ["bundled/*.int8.json"],
+        f"{NAME}.display.report": ["assets/*"],
     },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
@@ -44,6 +45,7 @@ setup(
     ],
     install_requires=[
         "av>=12.1",
+        "jinja2>=3",
         "lz4>=4",
         "mcap>=1.6",
         "msgpack>=1",
@@ -93,6 +95,7 @@ setup(
             "import-linter",
             "mcap-ros2-support",
             "mypy~=2.5.0",
+            "playwright",
             "pytest",
             "ruff~=0.17.8",
             "tensorrt-lean-cu13; sys_platform == 'linux' and platform_machine == 'x86_64'",

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Protocol, runtime_checkable
 
 from gaze_fusion_ros.adapters.bags.codec import standard_types
 from gaze_fusion_ros.adapters.drive import Drive
@@ -24,7 +25,7 @@ from gaze_fusion_ros.adapters.result_bag import ResultBag
 from gaze_fusion_ros.adapters.run import Run
 from gaze_fusion_ros.adapters.summary import Summary
 from gaze_fusion_ros.adapters.survey import REMEDIES
-from gaze_fusion_ros.awareness.phase_maps import PhaseMapper
+from gaze_fusion_ros.awareness.phase_maps import PhaseMapper, PhaseMaps
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.detection.detector import lanes_for_throughput
 from gaze_fusion_ros.errors import GazeFusionError
@@ -41,6 +42,14 @@ class Output:
     name: str
     open: Callable[[Path], AbstractContextManager[Callable[[Frame, FrameResult], None]]]
     """Given the file's path, it yields a function that is called for each frame in turn."""
+
+
+@runtime_checkable
+class Concluding(Protocol):
+    """An output's function that also needs what is known only after the last frame."""
+
+    def conclude(self, summary: Summary, maps: PhaseMaps | None) -> None:
+        """Finish the file."""
 
 
 def replay(
@@ -90,6 +99,9 @@ def replay(
             if not summary.frames:
                 causes = [f"{c}: {d}" for c, d in summary.skipped_examples.items()] + summary.losses
                 raise GazeFusionError(f"no frame of {bag} could be used. {'; '.join(causes)}")
+            for write in writers:
+                if isinstance(write, Concluding):
+                    write.conclude(summary, maps)
             (scratch / SUMMARY).write_text(
                 summary.model_dump_json(indent=2) + "\n", encoding="utf-8"
             )

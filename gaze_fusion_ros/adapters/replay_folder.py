@@ -9,9 +9,9 @@ from tempfile import TemporaryDirectory
 from gaze_fusion_ros.errors import GazeFusionError
 
 FRAMES, RESULT_BAG, SUMMARY = "frames.jsonl", "results_bag", "summary.json"
-VIDEO = "overlay.mp4"
+VIDEO, REPORT = "overlay.mp4", "report.html"
 ATTENTION, HEAT_MAPS = "attention.json", "attention.png"
-_OPTIONAL = (VIDEO, ATTENTION, HEAT_MAPS)
+_OPTIONAL = (VIDEO, REPORT, ATTENTION, HEAT_MAPS)
 """These are cleared away also where not asked for, or they would pass for the new replay's."""
 _ALWAYS = (RESULT_BAG, FRAMES, SUMMARY)
 """The summary comes last and goes first, so a folder that has one is whole."""

@@ -25,6 +25,7 @@ def replay(
     bag: Annotated[Path, typer.Argument(help="A rosbag2 folder or file, or a ROS 1 bag.")],
     *,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the outputs.")],
+    report: Annotated[bool, typer.Option("--report", help="Also write report.html.")] = False,
     video: Annotated[bool, typer.Option("--video", help="Also write overlay.mp4.")] = False,
     heat_maps: Annotated[
         bool, typer.Option("--heat-maps", help="Also draw the attention phases in attention.png.")
@@ -40,6 +41,10 @@ def replay(
 
     settings = settings_for(config, overrides, model=model, backend=backend)
     outputs = []
+    if report:
+        from gaze_fusion_ros.display.report.output import REPORT_PAGE
+
+        outputs.append(REPORT_PAGE)
     if video:
         from gaze_fusion_ros.display.video import OVERLAY_VIDEO
 
@@ -55,6 +60,8 @@ def replay(
     if heat_maps and not (out / HEAT_MAP_PICTURE.name).exists():
         note("There are no heat maps, since the gaze never rested within the image.")
     print(*_describe(summary), f"Written to {out}", sep="\n")
+    if report:
+        print(f"Open {out / REPORT_PAGE.name} in a browser.")
 
 
 def _describe(summary: Summary) -> Iterator[str]:

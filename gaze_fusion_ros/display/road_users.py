@@ -63,12 +63,12 @@ def draw_road_users(canvas: Canvas, camera: Camera, result: FrameResult, zoom: F
     for figure, box, is_hidden in reversed(boxed):
         weight = 4 if figure.is_warned_of else 1 if is_hidden else 2
         dash_px = (_DASH + 2 * weight) * canvas.point_px
-        canvas.strokes(_outline(box, _attention(figure.user), dash_px), figure.colour, weight)
+        canvas.strokes(_outline(box, attention(figure.user), dash_px), figure.colour, weight)
     middles = [[box.mean(axis=0).tolist()] * 2 for _, box, _ in boxed]
     for figure, box, is_hidden in boxed:
         user, kept_clear = figure.user, [] if figure.is_warned_of else middles
         name = f"{user.label.text} {user.id}, {'' if user.seen else '~'}{_range_m(user):.0f} m"
-        label = Label(name, figure.colour, SIGNS[_attention(user)])
+        label = Label(name, figure.colour, SIGNS[attention(user)])
         if is_hidden or not _place(canvas, label, box, kept_clear + figure.covers.tolist()):
             _place(canvas, replace(label, text=str(user.id)), box, kept_clear)
 
@@ -79,13 +79,14 @@ def _figures(result: FrameResult, zoom: Floats, last_pixel: tuple[int, int]) -> 
     for user in sorted(result.objects, key=lambda user: (user.id not in levels, _range_m(user))):
         box = None if user.box is None else (user.box.reshape(2, 2) * zoom).clip(0, last_pixel)
         level = levels.get(user.id)
-        colour = COLOURS[level or _attention(user)]
+        colour = COLOURS[level or attention(user)]
         yield _Figure(user, box, colour, bool(level), nothing if level else covers)
         if box is not None:
             covers = np.concatenate([covers, box[None]])
 
 
-def _attention(user: RoadUser) -> Attention:
+def attention(user: RoadUser) -> Attention:
+    """Return whether the driver has noticed a road user."""
     if user.awareness is None:
         return "unknown"
     return "noticed" if user.awareness >= AWARE else "not noticed"
@@ -112,14 +113,14 @@ def _path(canvas: Canvas, camera: Camera, figure: _Figure) -> None:
         canvas.dot(second, figure.colour, 6)
 
 
-def _outline(box: Floats, attention: Attention, dash_px: float) -> list[Floats]:
+def _outline(box: Floats, state: Attention, dash_px: float) -> list[Floats]:
     """Return a whole frame if noticed, only its corners if not, and dashes if that is unknown."""
     (left, top), (right, bottom) = box
     corners = np.array([[left, top], [right, top], [right, bottom], [left, bottom]])
     before, after = corners[[3, 0, 1, 2]] - corners, corners[[1, 2, 3, 0]] - corners
-    if attention == "noticed":
+    if state == "noticed":
         return [corners[[0, 1, 2, 3, 0]]]
-    if attention == "not noticed":
+    if state == "not noticed":
         return list(np.stack([corners + before / 4, corners, corners + after / 4], axis=1))
     dashes: list[Floats] = []
     for corner, side in zip(corners, after, strict=True):

@@ -1,0 +1,144 @@
+// The views from above: one moment around the vehicle, and the route.
+
+const WARNED = ["alert", "advisory", "held"];
+const SHORTEST_PATH_M = 2; // Less is the noise of a road user that stands.
+const ORIGIN = [0, 0, 0];
+
+const placed = ([x, y, yaw], [forward, left]) => [
+  x + forward * Math.cos(yaw) - left * Math.sin(yaw),
+  y + forward * Math.sin(yaw) + left * Math.cos(yaw),
+];
+const footprint = (pose, back, front, width) => (
+  [[back, -width / 2], [front, -width / 2], [front, width / 2], [back, width / 2], [back, -width / 2]]
+    .map((corner) => placed(pose, corner))
+);
+const vehicleOutline = footprint(ORIGIN, -vehicle.rear_m, vehicle.front_m, vehicle.width_m);
+
+/** One moment, with the vehicle heading up. Given a road user's id, it is framed on that one. */
+function drawPlan(pen, plan, subjectId) {
+  const subject = plan.users.find((user) => user.id === subjectId);
+  const ahead = subject ? Math.max(1.2 * subject.x + 8, 22) : 64;
+  const aside = subject ? Math.abs(subject.y) + 4 : 12;
+  const scale = Math.min((pen.height - 24) / ahead, pen.width / 2 / aside);
+  const at = ([x, y]) => [pen.width / 2 - y * scale, pen.height - 10 - (x + vehicle.rear_m) * scale];
+
+  const ring = roundUp(pen.height / scale / 7);
+  for (let range = ring; range * scale < pen.height + pen.width; range += ring) {
+    const circle = Array.from({ length: 61 }, (_, step) => at(placed([0, 0, (step * Math.PI) / 30], [range, 0])));
+    pen.lines([circle], "line", { width: 1 });
+    const side = Math.min(pen.width / 2 - 6, 0.7 * range * scale) / scale;
+    pen.text(`${range} m`, ...at([Math.sqrt(range ** 2 - side ** 2), side]), { size: 10, halo: "well" });
+  }
+  if (plan.gaze) {
+    const [azimuth, sigma] = plan.gaze.map((degrees) => (degrees * Math.PI) / 180);
+    const seat = [vehicle.front_m / 2, 0];
+    const edge = (angle) => at(placed([...seat, angle], [(pen.height + pen.width) / scale, 0]));
+    pen.shapes([[at(seat), edge(azimuth - sigma), edge(azimuth + sigma)]], "gaze", 0.16);
+    pen.lines([[at(seat), edge(azimuth)]], "gaze", { width: 1, alpha: 0.8 });
+  }
+  pen.lines([plan.path.map(at)], "ego", { width: vehicle.width_m * scale, alpha: 0.09 });
+  pen.dots(plan.path.filter((_, step) => step && step % 2 === 0).map(at), "ego", 3.5, 0.5);
+  pen.shapes([vehicleOutline.map(at)], "ego");
+
+  const labelled = [];
+  for (const user of [...plan.users].reverse()) drawUser(pen, user, at, subject && user !== subject ? 0.55 : 1);
+  for (const user of subject ? [subject] : plan.users) {
+    const [x, y] = at([user.x, user.y]);
+    const isCrowded = labelled.some((other) => Math.abs(other[0] - x) < 60 && Math.abs(other[1] - y) < 13);
+    if (isCrowded || x < 0 || x > pen.width) continue;
+    labelled.push([x, y]);
+    const side = x < 70 || (user.y <= 0 && x < pen.width - 70) ? 1 : -1;
+    const reach = (Math.abs(Math.sin(user.heading)) * user.length + user.width) / 2;
+    const style = { tone: "ink", align: side > 0 ? "left" : "right", halo: "well", weight: WARNED.includes(user.state) ? 700 : 400 };
+    pen.text(`${user.label} ${user.id}`, x + side * (reach * scale + 6), y, style);
+  }
+}
+
+function drawUser(pen, user, at, alpha) {
+  const [endX, endY] = user.path.at(-1);
+  if (Math.hypot(endX - user.x, endY - user.y) > SHORTEST_PATH_M) {
+    pen.lines([[[user.x, user.y], ...user.path].map(at)], user.state, { alpha: 0.7 * alpha });
+    pen.dots(user.path.map(at), user.state, 4.5, alpha);
+  }
+  const outline = footprint([user.x, user.y, user.heading], -user.length / 2, user.length / 2, user.width).map(at);
+  pen.shapes([outline], user.state, alpha);
+  pen.lines([outline], user.state, { width: user.length < 1.5 ? 4 : 1, alpha });
+}
+
+/** The vehicle's way through the part of the drive in view, as runs of points. */
+function route() {
+  const runs = [[]];
+  for (let [row, last] = view.rows; row <= last; row++) {
+    if (columns.x_m[row] !== null) runs.at(-1).push([columns.x_m[row], columns.y_m[row]]);
+    if (runs.at(-1).length && (columns.x_m[row] === null || has(row, "gap"))) runs.push([]);
+  }
+  return runs;
+}
+
+/** Without ego motion, everything is drawn round a vehicle that stands. */
+const poseOf = (plan) => (hasEgo ? plan.pose : ORIGIN);
+
+/** Where the road users went, as runs of points for each state. */
+function trails() {
+  const runs = { unknown: [], unnoticed: [], noticed: [], held: [], advisory: [], alert: [] };
+  const latest = new Map();
+  for (const plan of plans.slice(indexAt(planTimes, view.from), indexAt(planTimes, view.to) + 1).filter(poseOf)) {
+    for (const { id, state, x, y } of plan.users) {
+      let trail = latest.get(id);
+      if (trail?.state !== state) {
+        trail = { state, run: trail ? [trail.run.at(-1)] : [] };
+        latest.set(id, trail);
+        runs[state].push(trail.run);
+      }
+      trail.run.push(placed(poseOf(plan), [x, y]));
+    }
+  }
+  return runs;
+}
+
+/** Fits these points to the canvas, turned so that they are longest from left to right. */
+function fitted(pen, points, from, to) {
+  const turn = [0, 0, -Math.atan2(to[1] - from[1], to[0] - from[0])];
+  const [low, high] = [[Infinity, Infinity], [-Infinity, -Infinity]];
+  for (const point of points) {
+    placed(turn, point).forEach((value, axis) => {
+      [low[axis], high[axis]] = [Math.min(low[axis], value), Math.max(high[axis], value)];
+    });
+  }
+  const scale = Math.min((pen.width - 70) / Math.max(high[0] - low[0], 30), (pen.height - 60) / Math.max(high[1] - low[1], 10));
+  const at = (point) => {
+    const [x, y] = placed(turn, point);
+    return [pen.width / 2 + (x - (low[0] + high[0]) / 2) * scale, pen.height / 2 - (y - (low[1] + high[1]) / 2) * scale];
+  };
+  return { at, scale };
+}
+
+function drawMap(pen) {
+  const [way, others] = [hasEgo ? route() : [[[0, 0]]], trails()];
+  const own = way.flat();
+  if (!own.length) return pen.text("There is no ego motion in this part of the drive", pen.width / 2, pen.height / 2, { align: "center", size: 13 });
+  const { at, scale } = fitted(pen, [...own, ...Object.values(others).flat(2)], own[0], own.at(-1));
+  const onCanvas = (runs) => runs.map((run) => run.map(at));
+
+  pen.lines(onCanvas(way), "ego", { width: Math.max(vehicle.width_m * scale, 5), alpha: 0.09 });
+  for (const [state, runs] of Object.entries(others)) pen.lines(onCanvas(runs), state, { width: 2, alpha: 0.8 });
+  pen.lines(onCanvas(way), "ego", { width: 2 });
+  if (hasEgo) {
+    pen.dots([at(own[0])], "ego", 8);
+    const [start, end] = [at(own[0]), at(own.at(-1))];
+    pen.text(clock(view.from, 0), start[0], start[1] + 15, { tone: "ink", align: "center", halo: "well" });
+    if (end[0] - start[0] > 40) pen.text(clock(view.to, 0), end[0], end[1] + 15, { tone: "ink", align: "center", halo: "well" });
+    for (const kind of [...WARNED].reverse()) {
+      const inView = events.filter((event) => event.kind === kind && event.plan.pose && event.time >= view.from && event.time <= view.to);
+      const size = events.length > 50 && inView.length > 20 ? 7 : 11;
+      const points = inView.map((event) => at(event.plan.pose));
+      pen.dots(points, "well", size + 3);
+      pen.dots(points, kind, size);
+    }
+  } else {
+    pen.shapes([vehicleOutline.map(at)], "ego");
+  }
+  const bar = roundUp(50 / scale);
+  pen.lines([[[12, pen.height - 16], [12, pen.height - 12], [12 + bar * scale, pen.height - 12], [12 + bar * scale, pen.height - 16]]], "muted", { width: 1 });
+  pen.text(bar < 1000 ? `${bar} m` : `${bar / 1000} km`, 18 + bar * scale, pen.height - 14);
+}

@@ -1,0 +1,77 @@
+// The drive's data, and which part of it is in view. All other scripts share this one's scope.
+
+const byId = (id) => document.getElementById(id);
+const data = JSON.parse(byId("data").textContent);
+const { columns, bits, vehicle } = data;
+const times = columns.time_s;
+const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+
+/** Names the parts of a plan, which plans.py writes as rows to save room. */
+function readPlan([time, pose, path, gaze, rows]) {
+  const users = rows.map(([id, label, state, x, y, length, width, heading, path]) => (
+    { id, label, state: state.replace("not ", "un"), x, y, length, width, heading, path }
+  ));
+  return { time, pose, path, gaze, users };
+}
+
+const events = data.events.map(([kind, userId, lasted, row]) => {
+  const plan = readPlan(row);
+  return { kind, userId, lasted, plan, time: plan.time };
+});
+const plans = [...data.plans.map(readPlan), ...events.map((event) => event.plan)];
+plans.sort((a, b) => a.time - b.time);
+const planTimes = plans.map((plan) => plan.time);
+
+/** The index of the last sorted value that is not above this one, or else 0. */
+function indexAt(values, value) {
+  let [low, high] = [0, values.length - 1];
+  while (low < high) {
+    const middle = (low + high + 1) >> 1;
+    if (values[middle] <= value) low = middle;
+    else high = middle - 1;
+  }
+  return low;
+}
+
+const has = (row, flag) => (columns.flags[row] & bits[flag]) !== 0;
+const steps = times.slice(1).map((time, row) => time - times[row]).sort((a, b) => a - b);
+const usualStep = Math.min(steps[steps.length >> 1] || 0.1, 2);
+const endTime = times.at(-1) + usualStep;
+/** A row lasts until the next, unless the camera fell silent. */
+const rowEnd = (row) => Math.min(times[row + 1] ?? endTime, has(row, "gap") ? times[row] + usualStep : Infinity);
+
+function clock(time, decimals = 1) {
+  const rounded = Number(time.toFixed(decimals));
+  return `${Math.floor(rounded / 60)}:${(rounded % 60).toFixed(decimals).padStart(decimals ? 3 + decimals : 2, "0")}`;
+}
+
+/** Sends "range" and "cursor" when they change. */
+class View extends EventTarget {
+  from = 0;
+  to = endTime;
+  cursor = 0;
+  shortest = Math.min(10 * usualStep, endTime);
+
+  get span() { return this.to - this.from; }
+  get isWhole() { return this.span >= endTime - 1e-6; }
+  get rows() { return [indexAt(times, this.from), indexAt(times, this.to)]; }
+
+  show(from, span) {
+    span = clamp(span, this.shortest, endTime);
+    this.from = clamp(from, 0, endTime - span);
+    this.to = this.from + span;
+    this.dispatchEvent(new Event("range"));
+    this.point(this.cursor);
+  }
+
+  zoom(factor, about = this.cursor) {
+    const span = clamp(this.span * factor, this.shortest, endTime);
+    this.show(about - ((about - this.from) * span) / this.span, span);
+  }
+
+  point(time) {
+    this.cursor = clamp(time, this.from, this.to);
+    this.dispatchEvent(new Event("cursor"));
+  }
+}
+const view = new View();

@@ -1,0 +1,67 @@
+// The list of events, which follows the timeline's zoom and the filters.
+
+const PAGE_LENGTH = 10;
+
+class EventList {
+  #cards = [...document.querySelectorAll(".event")];
+  #filters = new Map([...document.querySelectorAll("#filters button")].map((button) => [button.dataset.kind, button]));
+  #drawn = new Set();
+  #length = PAGE_LENGTH;
+
+  constructor() {
+    for (const button of this.#filters.values()) {
+      button.onclick = () => {
+        button.setAttribute("aria-pressed", button.getAttribute("aria-pressed") !== "true");
+        this.#update();
+      };
+    }
+    this.#cards.forEach((card, index) => (card.querySelector(".link").onclick = () => locate(events[index])));
+    byId("more").onclick = () => this.#update(this.#length + 5 * PAGE_LENGTH);
+    view.addEventListener("range", () => this.#update());
+    this.#update();
+  }
+
+  /** Goes to the event of this kind that is nearest to a time, if one is within reach. */
+  reveal(time, reach, kind) {
+    const distance = (event) => Math.max(event.time - time, time - event.time - event.lasted, 0);
+    const [event] = events.filter((each) => each.kind === kind && distance(each) <= reach).sort((a, b) => distance(a) - distance(b));
+    if (!event) return;
+    const card = this.#cards[events.indexOf(event)];
+    this.#filters.get(kind).setAttribute("aria-pressed", true);
+    this.#update();
+    if (card.hidden) frame(event);
+    if (card.hidden) this.#update(events.length);
+    card.focus({ preventScroll: true });
+    card.scrollIntoView({ block: "center" });
+  }
+
+  #update(length = PAGE_LENGTH) {
+    this.#length = length;
+    let matches = 0;
+    events.forEach((event, index) => {
+      const isChosen = this.#filters.get(event.kind).getAttribute("aria-pressed") === "true";
+      const isMatch = isChosen && event.time <= view.to && event.time + event.lasted >= view.from;
+      const card = this.#cards[index];
+      card.hidden = !(isMatch && ++matches <= length);
+      if (!card.hidden && !this.#drawn.has(card)) {
+        this.#drawn.add(card);
+        keepDrawn(card.querySelector("canvas"), (pen) => drawPlan(pen, event.plan, event.userId));
+      }
+    });
+    const where = view.isWhole ? "" : ` between ${clock(view.from)} and ${clock(view.to)}`;
+    const isAll = !events.length || (view.isWhole && matches && matches <= length);
+    byId("listed").value = isAll ? "" : `Showing ${Math.min(matches, length)} of ${matches}${where}`;
+    byId("more").hidden = matches <= length;
+  }
+}
+
+/** Zooms the timeline to an event and what led up to it. */
+function frame(event) {
+  view.show(event.time - 8, event.lasted + 14);
+  view.point(event.time);
+}
+
+function locate(event) {
+  frame(event);
+  byId("timeline").scrollIntoView();
+}

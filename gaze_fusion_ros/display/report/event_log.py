@@ -1,0 +1,95 @@
+"""The events that the page lists. Where room runs out, the least urgent go first."""
+
+from __future__ import annotations
+
+import heapq
+from collections import Counter
+from dataclasses import dataclass
+from typing import Literal, TypeAlias, get_args
+
+from gaze_fusion_ros.display.overlay import draw_overlay
+from gaze_fusion_ros.display.report.pictures import LARGE_PX, SMALL_PX, Picture, shrunk
+from gaze_fusion_ros.results import FrameResult, InputState
+from gaze_fusion_ros.samples import Frame
+
+Kind: TypeAlias = Literal["alert", "advisory", "held", "passed"]
+"""The warnings, an advisory held back, and a conflict that passed with none of these."""
+KINDS: tuple[Kind, ...] = get_args(Kind)
+Ending: TypeAlias = Kind | Literal["lost", "end"]
+"""What came next: `passed` if the conflict did, `lost` if the track was, or the drive's `end`."""
+
+MOST_EVENTS = 1000
+PICTURE_BUDGET_BYTES = 8_000_000
+_LARGE_SHARE = 0.2
+"""Pictures are large until they have taken this share of the budget."""
+
+
+@dataclass(slots=True, eq=False)
+class Event:
+    """One kind of warning about one road user, as it stood in the pictured frame."""
+
+    kind: Kind
+    time_s: float
+    stamp_ns: int
+    user_id: int
+    label: str
+    reason: str
+    ttc_s: float
+    range_m: float
+    speed_mps: float | None
+    gaze: InputState
+    region: str | None
+    is_off_road: bool
+    awareness: float | None
+    looked_s: float
+    """How long the gaze had rested on the road user, in all."""
+    since_look_s: float | None
+    plan: bytes
+    # These grow while the event lasts.
+    least_ttc_s: float
+    lasted_s: float = 0.0
+    ending: Ending = "end"
+    picture: Picture | None = None
+
+
+_Ranked: TypeAlias = tuple[tuple[int, float, int], Event]
+
+
+class EventLog:
+    """Counts every event, and keeps as many as fit."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[Kind] = Counter()
+        self._kept: list[_Ranked] = []
+        self._pictured: list[_Ranked] = []
+        """Both are heaps, with the least urgent event on top."""
+        self._picture_bytes = 0
+
+    def add(self, event: Event, frame: Frame, result: FrameResult) -> None:
+        """Take an event, and the frame that shows it."""
+        self.counts[event.kind] += 1
+        ranked = (-KINDS.index(event.kind), -event.ttc_s, -self.counts[event.kind]), event
+        heapq.heappush(self._kept, ranked)
+        if len(self._kept) > MOST_EVENTS:
+            heapq.heappop(self._kept)
+        if not self._is_full() or ranked > self._pictured[0]:
+            self._add_picture(ranked, frame, result)
+
+    def events(self) -> list[Event]:
+        """Return those that are kept, in the order of the drive."""
+        return sorted((event for _, event in self._kept), key=lambda e: (e.time_s, e.user_id))
+
+    def _is_full(self) -> bool:
+        return self._picture_bytes > PICTURE_BUDGET_BYTES or len(self._pictured) >= MOST_EVENTS
+
+    def _add_picture(self, ranked: _Ranked, frame: Frame, result: FrameResult) -> None:
+        is_large = self._picture_bytes < _LARGE_SHARE * PICTURE_BUDGET_BYTES
+        image = shrunk(draw_overlay(frame, result), LARGE_PX if is_large else SMALL_PX)
+        ranked[1].picture = picture = Picture.of(image)
+        # Room is made first, so that a full log stays full and draws nothing less urgent.
+        while self._is_full():
+            _, least = heapq.heappop(self._pictured)
+            self._picture_bytes -= len(least.picture.data) if least.picture else 0
+            least.picture = None
+        heapq.heappush(self._pictured, ranked)
+        self._picture_bytes += len(picture.data)

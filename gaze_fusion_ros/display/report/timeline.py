@@ -1,0 +1,126 @@
+"""The drive as rows of numbers. A long drive has several frames in a row."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from gaze_fusion_ros.arrays import Floats
+from gaze_fusion_ros.awareness.frame_spans import FrameSpans
+from gaze_fusion_ros.hazards.policy import AWARE
+from gaze_fusion_ros.results import EgoState, FrameResult
+
+MOST_ROWS = 40_000
+"""Every frame of an hour at 10 Hz. It is even, so that the rows pair off."""
+_DECIMALS = {
+    "time_s": 3,
+    "flags": 0,
+    "ttc_s": 2,
+    "urgent_id": 0,
+    "awareness": 2,
+    "azimuth_deg": 1,
+    "elevation_deg": 1,
+    "speed_kmh": 1,
+    "users": 0,
+    "noticed": 0,
+    "x_m": 1,
+    "y_m": 1,
+}
+_TIME, _FLAGS, _TTC = range(3)
+_NAMES = ("alert", "advisory", "held", "on_road", "off_road", "distracted", "no_gaze", "no_ego")
+_BITS = {name: 1 << bit for bit, name in enumerate((*_NAMES, "gap"))}
+# A longer step, or one backwards, is a clock that jumps. It gets this little room.
+_LONGEST_GAP_S, _JUMP_S = 60.0, 1.0
+
+
+class Timeline:
+    """Merged rows keep every flag, and the values of their most urgent frame."""
+
+    def __init__(self) -> None:
+        self.duration_s = self.distance_m = 0.0
+        self.gaps = 0
+        self.frames_per_row = 1
+        self._rows = np.empty((MOST_ROWS, len(_DECIMALS)))
+        self._frames = 0
+        self._spans = FrameSpans()
+        self._stamp_ns = 0
+
+    def add(self, result: FrameResult) -> float:
+        """Take a frame, and return its time since the first."""
+        self._advance(result)
+        if self._frames == MOST_ROWS * self.frames_per_row:
+            self._rows[: MOST_ROWS // 2] = _merged(self._rows[::2], self._rows[1::2])
+            self.frames_per_row *= 2
+        index, place = divmod(self._frames, self.frames_per_row)
+        row = np.array([_row(self.duration_s, result)])
+        self._rows[index] = (_merged(self._rows[index, None], row) if place else row)[0]
+        self._frames += 1
+        return self.duration_s
+
+    def data(self) -> dict[str, Any]:
+        """Return what the page's script draws."""
+        columns = {
+            name: column.round(decimals) if decimals else column.astype(np.int64)
+            for (name, decimals), column in zip(_DECIMALS.items(), self._used().T, strict=True)
+        }
+        return {"columns": columns, "bits": _BITS}
+
+    def _used(self) -> Floats:
+        return self._rows[: math.ceil(self._frames / self.frames_per_row)]
+
+    def _advance(self, result: FrameResult) -> None:
+        step_s, self._stamp_ns = (result.stamp_ns - self._stamp_ns) / 1e9, result.stamp_ns
+        if self._spans.span_ns(result.stamp_ns):
+            self.duration_s += step_s
+            self.distance_m += math.hypot(*result.ego.velocity_mps) * step_s if result.ego else 0
+        elif self._frames:
+            self.duration_s += step_s if 0 < step_s <= _LONGEST_GAP_S else _JUMP_S
+            self.gaps += 1
+            before = self._used()[-1]
+            before[_FLAGS] = int(before[_FLAGS]) | _BITS["gap"]
+
+
+def _row(time_s: float, result: FrameResult) -> list[float]:
+    """Return the columns of `_DECIMALS`, with NaN for what is unknown."""
+    conflicts = [(u.ttc_s, u.id, u.awareness) for u in result.objects if u.ttc_s is not None]
+    ttc_s, urgent_id, awareness = min(conflicts, default=(math.nan, 0, None))
+    direction_deg = result.gaze and result.gaze.direction_deg
+    speed_kmh, x_m, y_m = _motion(result.ego)
+    return [
+        *(time_s, _flags(result), ttc_s, urgent_id, math.nan if awareness is None else awareness),
+        *(direction_deg or (math.nan, math.nan)),
+        *(speed_kmh, len(result.objects)),
+        sum((user.awareness or 0) >= AWARE for user in result.objects),
+        *(x_m, y_m),
+    ]
+
+
+def _motion(ego: EgoState | None) -> tuple[float, float, float]:
+    if ego is None:
+        return math.nan, math.nan, math.nan
+    x_m, y_m, _ = ego.world_from_base.translation
+    return 3.6 * ego.velocity_mps[0], x_m, y_m
+
+
+def _flags(result: FrameResult) -> int:
+    gaze = result.gaze
+    states: dict[str, object] = {
+        **{warning.level: True for warning in result.warnings},
+        "held": result.held_back,
+        "on_road": gaze and gaze.off_road.now is False,
+        "off_road": gaze and gaze.off_road.now,
+        "distracted": gaze and gaze.off_road.distraction,
+        "no_gaze": gaze is None,
+        "no_ego": result.ego is None,
+    }
+    return sum(_BITS[name] for name, holds in states.items() if holds)
+
+
+def _merged(earlier: Floats, later: Floats) -> Floats:
+    is_worse = later[:, _TTC] < np.nan_to_num(earlier[:, _TTC], nan=np.inf)
+    rows = np.where(is_worse[:, None], later, earlier)
+    rows[:, _TIME] = earlier[:, _TIME]
+    rows[:, _FLAGS] = earlier[:, _FLAGS].astype(int) | later[:, _FLAGS].astype(int)
+    return rows
