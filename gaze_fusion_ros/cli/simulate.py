@@ -5,11 +5,14 @@ from typing import Annotated
 
 import typer
 
+from gaze_fusion_ros.cli.terminal import progress_bar
 from gaze_fusion_ros.errors import GazeFusionError
 
 
 def simulate(
-    scenario: Annotated[str, typer.Argument(help="Such as left-turn. A wrong name lists all.")],
+    scenario: Annotated[
+        str | None, typer.Argument(help="Such as left-turn. A wrong name lists all.")
+    ] = None,
     *,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for bag and truth.csv.")],
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same drive.")] = 0,
@@ -23,9 +26,20 @@ def simulate(
         tuple[float, float] | None,
         typer.Option(metavar="FROM TO", help="The target is not detected between these seconds."),
     ] = None,
+    training_images: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="Write labelled road images, and no scenario."),
+    ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace an earlier drive.")] = False,
 ) -> None:
     """Write a simulated drive as a bag, with its truth."""
+    if (scenario is None) == (training_images is None):
+        raise GazeFusionError("Give either a scenario, such as left-turn, or --training-images N.")
+    if training_images:
+        _write_training_images(out, training_images, seed)
+        return
+    assert scenario is not None
+
     from gaze_fusion_ros.simulation import drive as simulator
     from gaze_fusion_ros.simulation.bag import TARGET_TOPIC
     from gaze_fusion_ros.simulation.folder import BAG, TRUTH, write_folder
@@ -46,3 +60,11 @@ def simulate(
         f"The target's RTK: --target-topic {TARGET_TOPIC} --target-antenna {forward_m:g} {left_m:g}"
     )
     print(f"Written to {out / BAG} and {out / TRUTH}")
+
+
+def _write_training_images(out: Path, count: int, seed: int) -> None:
+    from gaze_fusion_ros.simulation.pictures.training import write_training_images
+
+    with progress_bar("images") as progress:
+        labels = write_training_images(out, count, seed, progress)
+    print(f"{count} images with {labels} labels", f"Written to {out}", sep="\n")

@@ -22,6 +22,10 @@ CAMERA = Camera(
     Lens(1920, 1080, _MATRIX, "plumb_bob", np.zeros(5)),
     Rigid(np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]]), np.array([1.7, 0, 1.5])),
 )
+PICTURE_CAMERA = Camera(
+    Lens(960, 540, _MATRIX * [[0.5], [0.5], [1]], "plumb_bob", np.zeros(5)), CAMERA.base_from_camera
+)
+"""The same camera where its images are drawn, at a quarter of the cost."""
 ANTENNA_M: Floats = np.array([0.8, 0, 1.6])
 _START_NS = 1_700_000_000 * 10**9
 _ORIGIN = (31.286, 121.215, 0.0)
