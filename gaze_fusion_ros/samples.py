@@ -172,6 +172,8 @@ class GnssFix:
     """2x2, east and north, in m^2. None where the receiver gives none."""
     antenna_m: Floats
     """The lever arm: the antenna's place in `base_link`."""
+    status: int = 0
+    """The kind of solution, as in `NavSatStatus`. Only its changes matter."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

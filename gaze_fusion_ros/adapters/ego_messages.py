@@ -38,7 +38,8 @@ def fix_of(message: Any, stamp_ns: int, antenna_m: Floats) -> GnssFix:
         raise BadMessageError(
             "unusable GNSS position", f"latitude {latitude}, longitude {longitude}"
         )
-    return GnssFix(stamp_ns, latitude, longitude, _fix_covariance(message), antenna_m)
+    covariance = _fix_covariance(message)
+    return GnssFix(stamp_ns, latitude, longitude, covariance, antenna_m, message.status.status)
 
 
 def _fix_covariance(message: Any) -> Floats | None:

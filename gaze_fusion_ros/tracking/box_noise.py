@@ -38,6 +38,15 @@ _MEMORY_BOXES, _FIRST_BOXES = 300, 20
 # detector's errors last for several frames, so they are larger than their changes suggest.
 _TYPICAL_CHANGE = 0.45
 
+# A detector errs alike on pictures that are nearly the same, so frames closer together than this
+# tell no more in a second. It is a little under the period of the 10 Hz cameras that were fitted.
+_FRESH_S = 0.09
+
+
+def freshness(dt_s: float) -> float:
+    """Return for how much of a frame one counts that comes this long after the last."""
+    return min(max(dt_s / _FRESH_S, 1e-3), 1.0)
+
 
 class BoxNoise:
     """The noise of one detector's boxes."""
@@ -46,9 +55,17 @@ class BoxNoise:
         self.roughness = _FIRST_ROUGHNESS
         """The factor on each class's `edge_noise`."""
         self._boxes = _FIRST_BOXES
+        self._waited_s = 0.0
+
+    def is_due(self, dt_s: float) -> bool:
+        """Count a frame. Return whether errors have had time to change since the last lesson."""
+        self._waited_s += dt_s
+        if is_due := self._waited_s >= _FRESH_S:
+            self._waited_s = 0.0
+        return is_due
 
     def learn(self, changes: Floats, sigmas: Floats) -> None:
-        """Steer towards the median of how much the edges' errors have changed in one frame.
+        """Steer towards the median of how much the edges' errors have changed since then.
 
         The errors themselves would not do: a filter that lags behind a braking car would blame
         the detector, and then lag more.

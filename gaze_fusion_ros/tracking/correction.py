@@ -37,6 +37,7 @@ def with_boxes(
     edges: Floats,
     sigmas: Floats,
     viewpoint: Viewpoint,
+    freshness: float,
 ) -> None:
     """Update the tracks in `rows`, each with its own one of the `boxes` among `edges`."""
     errors, jacobian, log_likelihoods = np.zeros(4), np.zeros((4, STATES)), np.zeros(MODES)
@@ -47,6 +48,9 @@ def with_boxes(
             if (errors[edge] > 0) == (edge < RIGHT) and is_hidden(measured, edge, edges):
                 own_sigmas[edge] *= _HIDDEN_SIGMAS
         noise = softened_covariance(own_sigmas, errors, expected.covariance[row])
+        for i in range(4):
+            for j in range(4):
+                noise[i, j] /= freshness
         for mode in range(MODES):
             mean, covariance = filters.means[row, mode], filters.covariances[row, mode]
             before = mean.copy()
@@ -60,11 +64,14 @@ def with_boxes(
         kalman.reweigh(filters.probabilities[row], log_likelihoods)
 
 
-def with_gaze(filters: Filters, bearing: GazeBearing, viewpoint: Viewpoint) -> None:
+def with_gaze(
+    filters: Filters, bearing: GazeBearing, viewpoint: Viewpoint, freshness: float
+) -> None:
     """Update one track with the direction of the gaze."""
     means, covariances = filters.means[bearing.row], filters.covariances[bearing.row]
     azimuths, jacobians = azimuth(means, viewpoint)
-    innovations, noise = bearing.azimuth_rad - azimuths[:, None], np.array([[bearing.sigma_rad**2]])
+    innovations = bearing.azimuth_rad - azimuths[:, None]
+    noise = np.array([[bearing.sigma_rad**2 / freshness]])
     modes = zip(means, covariances, innovations, jacobians[:, None], strict=True)
     log_likelihoods = np.array([kalman.update(*mode, noise) for mode in modes])
     kalman.reweigh(filters.probabilities[bearing.row], log_likelihoods)

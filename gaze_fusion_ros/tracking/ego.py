@@ -25,7 +25,7 @@ from gaze_fusion_ros.tracking.ego_filter import (
     EgoFilter,
     advance,
 )
-from gaze_fusion_ros.tracking.gnss import GnssAiding
+from gaze_fusion_ros.tracking.gnss import GnssAiding, Place
 
 # The slowest receivers give one fix a second. Extrapolating for much longer is guessing.
 _STALE_NS = 1_200_000_000
@@ -46,6 +46,12 @@ _JUMP_MPS, _JUMP_RPS = 5.0, 0.3
 _GLIDE_S = 1.0
 # From one frame to the next, more than this is a jump of the attitude.
 _STEEPEST_TILT_RAD = 0.04
+# A speed from fixes counts as found at this standard deviation. Poor fixes never get there, so for
+# them it is this many times their own. Once found, the speed is kept up to the last.
+_FOUND_SIGMA_MPS, _FOUND_SIGMAS_PER_S, _KEPT_SIGMA_MPS = 2.5, 1.2, 8.0
+# The turn rate's standard deviation under RTK fixed, as good as a gyro on a straight road, and
+# under float, which shows a turn too late to help. Any fixes lag by a share of the turn itself.
+_TURN_SIGMAS_RPS, _TURN_LAG_SHARE = (0.08, 0.11), 0.5
 _PUBLISHED = np.r_[MAP, VELOCITY, YAW_RATE]
 
 
@@ -59,7 +65,8 @@ class EgoStep:
     shift_m: Floats
     """In the last frame's axes; zero while speed is unknown."""
     turn_rad: float
-    turn_known: bool
+    turn_doubt: float
+    """From 0, for a turn that is measured, to 1, for one of which nothing is known."""
     tilt_rad: Floats
     """How far the ground has risen, ahead and on the left, as the body pitched and rolled."""
     velocity_offset_mps: Floats | None
@@ -110,11 +117,18 @@ class EgoMotion:
         offset_mps = _velocity_offset(self._last, state)
         self._frame_ns, self._smooth, self._last = stamp_ns, mean[SMOOTH], state
         input_state = due.state(usable=usable, was_usable=self._published is not None)
-        turn_known = self._is_known("turn", stamp_ns)
+        turn_doubt = self._turn_doubt(stamp_ns, usable=usable)
         tilt_rad = self._tilt(stamp_ns, turn_rad)
         return EgoStep(
-            input_state, state, dt_s, shift_m, turn_rad, turn_known, tilt_rad, offset_mps
+            input_state, state, dt_s, shift_m, turn_rad, turn_doubt, tilt_rad, offset_mps
         )
+
+    def _turn_doubt(self, stamp_ns: int, *, usable: bool) -> float:
+        if self._is_known("turn", stamp_ns):
+            return 0.0
+        lag_rps = _TURN_LAG_SHARE * self._filter.state.mean[YAW_RATE]
+        sigma_rps = math.hypot(self._filter.sigma(YAW_RATE), lag_rps) if usable else math.inf
+        return float(np.interp(sigma_rps, _TURN_SIGMAS_RPS, (0, 1)))
 
     def _tilt(self, stamp_ns: int, turn_rad: float) -> Floats:
         """Return the change of attitude since the last frame, and none while it is not measured."""
@@ -229,7 +243,14 @@ class EgoMotion:
             tightest_rps = abs(self._filter.state.mean[FORWARD]) / 5
             self._filter.measure(YAW_RATE, 0.0, tightest_rps + _YAW_RATE_SIGMA_RPS)
         if self._gnss.take(fix, place, lag_s, has_compass=has_compass, has_speed=has_speed):
-            self._known_ns["speed"] = fix.stamp_ns
+            self._judge_speed(place)
+
+    def _judge_speed(self, place: Place) -> None:
+        """Count the speed as measured by this fix, unless the filter is still looking for it."""
+        sigma_mps = self._filter.sigma(FORWARD)
+        is_found = sigma_mps <= max(_FOUND_SIGMA_MPS, _FOUND_SIGMAS_PER_S * place.sigma_m)
+        if sigma_mps <= _KEPT_SIGMA_MPS and (is_found or self._is_known("speed", place.stamp_ns)):
+            self._known_ns["speed"] = place.stamp_ns
 
     def _travel(
         self, mean: Floats, dt_s: float, stamp_ns: int, *, usable: bool

@@ -68,6 +68,10 @@ class EgoFilter:
         kalman.update(*self.state, innovation, jacobian, noise)
         return True
 
+    def sigma(self, index: int) -> float:
+        """Return the standard deviation of one state."""
+        return math.sqrt(self.state.covariance[index, index])
+
     def set(self, index: int, value: float, sigma: float) -> None:
         """Replace one state, and leave the others as they are."""
         self.state.mean[index] = value

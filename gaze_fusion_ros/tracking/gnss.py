@@ -24,6 +24,8 @@ _STANDING_S = 2.0
 # Multipath passes quickly. Fixes that disagree with the filter for longer than this are right.
 _DISPUTE_S = 0.5
 _FASTEST_MPS = 100.0
+# A standard deviation that changes by this factor from one fix to the next is a new solution.
+_NEW_SOLUTION_RATIO = 1.5
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -33,6 +35,12 @@ class Place:
     stamp_ns: int
     position_m: Floats
     sigma_m: float
+    status: int
+
+    def shares_offset_with(self, other: Place) -> bool:
+        """Return whether both are of one solution. Fixed, float and single each lie elsewhere."""
+        better_m, worse_m = sorted((self.sigma_m, other.sigma_m))
+        return self.status == other.status and worse_m < _NEW_SOLUTION_RATIO * better_m
 
 
 class GnssAiding:
@@ -41,8 +49,8 @@ class GnssAiding:
     def __init__(self, ego: EgoFilter) -> None:
         self._ego = ego
         self._origin: GnssFix | None = None
-        self._agreed_ns: int | None = None
-        """When the filter last agreed with a fix; None while it is not on the map."""
+        self._agreed: Place | None = None
+        """The last fix that the filter agreed with; None while it is not on the map."""
         self._start: Place | None = None
 
     @staticmethod
@@ -57,20 +65,26 @@ class GnssAiding:
         east, north, _ = geodetic2enu(
             fix.latitude_deg, fix.longitude_deg, 0, origin.latitude_deg, origin.longitude_deg, 0
         )
-        return Place(fix.stamp_ns, np.array([east, north]), math.sqrt(_noise(fix).trace() / 2))
+        sigma_m = math.sqrt(_noise(fix).trace() / 2)
+        return Place(fix.stamp_ns, np.array([east, north]), sigma_m, fix.status)
 
     def take(
         self, fix: GnssFix, place: Place, lag_s: float, *, has_compass: bool, has_speed: bool
     ) -> bool:
-        """Take a fix from `lag_s` before the filter's time. Return whether speed is now known."""
+        """Take a fix from `lag_s` before the filter's time. Return whether it bore on the speed."""
         lever_m = fix.antenna_m[:2] - (self._ego.state.mean[FORWARD] * lag_s, 0)
-        if self._agreed_ns is not None:
-            if self._ego.measure_antenna(place.position_m, _noise(fix), lever_m):
-                self._agreed_ns = fix.stamp_ns
+        if self._agreed:
+            # The step between two solutions is no motion. A speedometer shows that by itself, and
+            # its dead reckoning is then worth more than a poor fix.
+            if not has_speed and not place.shares_offset_with(self._agreed):
+                self._put_on_map(place, lever_m)
                 return True
-            if fix.stamp_ns - self._agreed_ns < _DISPUTE_S * 1e9:
+            if self._ego.measure_antenna(place.position_m, _noise(fix), lever_m):
+                self._agreed = place
+                return True
+            if fix.stamp_ns - self._agreed.stamp_ns < _DISPUTE_S * 1e9:
                 return False
-            self._agreed_ns = None
+            self._agreed = None
         if has_compass:
             self._put_on_map(place, lever_m)
             return False
@@ -78,7 +92,7 @@ class GnssAiding:
 
     def leave_map(self) -> None:
         """Start again from the next fixes, because dead reckoning has broken down."""
-        self._agreed_ns = None
+        self._agreed = None
 
     def _find_course(self, place: Place, lever_m: Floats, *, has_speed: bool) -> bool:
         start = self._start = self._start or place
@@ -107,7 +121,7 @@ class GnssAiding:
         east, north = place.position_m - turn(self._ego.state.mean[YAW]) @ lever_m
         self._ego.set(EAST, east, place.sigma_m)
         self._ego.set(NORTH, north, place.sigma_m)
-        self._agreed_ns, self._start = place.stamp_ns, None
+        self._agreed, self._start = place, None
 
 
 def _noise(fix: GnssFix) -> Floats:

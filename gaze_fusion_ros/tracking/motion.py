@@ -61,7 +61,7 @@ _POSITION_DRIFT_M = 0.083
 _OWN_PEDAL_DRIFT_MPS, _OWN_PEDAL_DRIFT_MPS2 = np.array([0, 1.0, 4.0]), np.array([0, 1.0, 3.0])
 # How fast the vehicle's own travel becomes uncertain, as a share of its speed.
 _TRAVEL_DRIFT = 0.0048
-# The same for its heading, with and without a measured turn.
+# The same for its heading, with a measured turn and with none. `turn_doubt` goes between them.
 _KNOWN_TURN_DRIFT_RAD, _UNKNOWN_TURN_DRIFT_RAD = 0.0015, 0.03
 # Without one, the turn shows up as a sideways velocity, which drifts as the driver steers.
 _OWN_STEERING_DRIFT_RPS = 0.08
@@ -88,14 +88,14 @@ class Step(NamedTuple):
     rise_ahead_rad: float
     rise_left_rad: float
     speed_known: bool
-    turn_known: bool
+    turn_doubt: float
     speed_mps: float
     acceleration_mps2: float
 
     @staticmethod
     def of(step: EgoStep) -> Step:
         """Return the same step."""
-        ego, known = step.state, (step.state is not None, step.turn_known)
+        ego, known = step.state, (step.state is not None, step.turn_doubt)
         travel = (step.dt_s, *step.shift_m.tolist(), step.turn_rad, *step.tilt_rad.tolist())
         rates = (float(ego.velocity_mps[0]), ego.acceleration_mps2) if ego else (0.0, 0.0)
         return Step._make((*travel, *known, *rates))
@@ -203,10 +203,9 @@ def _add_ego_noise(noise: Floats, state: Floats, mode: int, step: Step) -> None:
         noise[AX, AX] += _OWN_PEDAL_DRIFT_MPS2[mode] ** 2 * step.dt_s
     # An error in the vehicle's own turn swings every road user round it.
     swing, bearing = (state[X] ** 2 + state[Y] ** 2) * step.dt_s, math.atan2(state[Y], state[X])
-    turn_drift = _KNOWN_TURN_DRIFT_RAD if step.turn_known else _UNKNOWN_TURN_DRIFT_RAD
+    turn_drift = max(_KNOWN_TURN_DRIFT_RAD, step.turn_doubt * _UNKNOWN_TURN_DRIFT_RAD)
     add_ellipse(noise, X, 0.0, swing * turn_drift**2, bearing)
-    if not step.turn_known:
-        add_ellipse(noise, VX, 0.0, swing * _OWN_STEERING_DRIFT_RPS**2, bearing)
+    add_ellipse(noise, VX, 0.0, swing * (step.turn_doubt * _OWN_STEERING_DRIFT_RPS) ** 2, bearing)
 
 
 @compiled

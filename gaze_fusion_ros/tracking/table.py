@@ -9,6 +9,7 @@ import numpy as np
 from gaze_fusion_ros.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.geometry.boxes import iou
 from gaze_fusion_ros.samples import Label
+from gaze_fusion_ros.tracking.box_noise import freshness
 from gaze_fusion_ros.tracking.state import (
     CRUISING,
     KINDS,
@@ -38,7 +39,7 @@ _STALE_S = 0.5
 _YOUNG_S = 1.0
 # The class in use counts this many times, so that it does not flip back and forth.
 _LOYALTY = 1.5
-# What is left of a vote after each later one.
+# What is left of a vote after each later whole one.
 _VOTE_MEMORY = 0.95
 _FASTEST_WALK_MPS = 2.0
 _CROSSING_SIGMAS = 2.0
@@ -63,7 +64,9 @@ class TrackTable:
     edges: Floats
     """This frame's detection, or else the prediction."""
     errors: Floats
-    """How far those edges were from the prediction."""
+    """How far the edges were from the prediction when the box noise was last learnt."""
+    has_errors: Bools
+    """It had a detection then."""
     evidence: Floats
     doubt: Floats
     confirmed: Bools
@@ -92,6 +95,7 @@ class TrackTable:
             boxes=sightings.boxes,
             edges=sightings.edges,
             errors=np.zeros_like(sightings.edges),
+            has_errors=np.ones(len(ids), bool),
             evidence=evidence,
             doubt=np.zeros(len(ids)),
             confirmed=evidence >= _BELIEVED,
@@ -148,11 +152,16 @@ class TrackTable:
         """Return which tracks are worth keeping."""
         return self.unseen_s <= np.where(self.confirmed, memory_s, _TRIAL_S)
 
+    def keep_errors(self, errors: Floats, rows: Ints) -> None:
+        """Keep every track's errors, of which only those in these rows are a detection's."""
+        self.errors, self.has_errors = errors, np.zeros(len(self), bool)
+        self.has_errors[rows] = True
+
     def record(self, rows: Ints, sightings: Sightings, support: Floats, dt_s: float) -> None:
         """Note that these rows were seen, and that the others were not."""
-        evidence = self.evidence - _FADE_PER_S * dt_s
+        evidence, fresh = self.evidence - _FADE_PER_S * dt_s, freshness(dt_s)
         # A track that is certain stays so while boxes keep coming, however low they score.
-        evidence[rows] = self.evidence[rows] + np.where(
+        evidence[rows] = self.evidence[rows] + fresh * np.where(
             self.certain[rows], support.clip(0), support
         )
         self.evidence = np.minimum(np.maximum(evidence, 0), _MOST_EVIDENCE)
@@ -166,8 +175,8 @@ class TrackTable:
         self.unseen_s[rows] = 0
         self.scores[rows] = sightings.scores
         self.boxes[rows] = sightings.boxes
-        self.votes[rows] *= _VOTE_MEMORY
-        self.votes[rows, self._votes_for(rows, sightings.labels)] += sightings.scores
+        self.votes[rows] *= _VOTE_MEMORY**fresh
+        self.votes[rows, self._votes_for(rows, sightings.labels)] += fresh * sightings.scores
 
     def vouch(self, row: int, dt_s: float) -> None:
         """Undo this frame's fading for a track that the detector missed but the eyes follow."""

@@ -13,7 +13,7 @@ from gaze_fusion_ros.results import Sight, Tracks
 from gaze_fusion_ros.samples import Detections, Frame, Label
 from gaze_fusion_ros.tracking import birth, correction, kalman, motion
 from gaze_fusion_ros.tracking.association import associate
-from gaze_fusion_ros.tracking.box_noise import BoxNoise, edge_sigmas
+from gaze_fusion_ros.tracking.box_noise import BoxNoise, edge_sigmas, freshness
 from gaze_fusion_ros.tracking.ego import EgoStep
 from gaze_fusion_ros.tracking.gaze_lock import GazeLock, looked_at
 from gaze_fusion_ros.tracking.measurement import azimuth, expect_boxes
@@ -100,15 +100,18 @@ class Tracker:
         expected = kalman.Gaussians(*expect_boxes(table.filters, view.point))
         visible, handicaps = view.clip(expected.mean), table.handicaps
         rows, used = associate(expected, visible, table.labels, handicaps, sightings, sigmas)
+        fresh = freshness(step.dt_s)
         correction.with_boxes(
-            table.filters, expected, rows, used, sightings.edges, sigmas, view.point
+            table.filters, expected, rows, used, sightings.edges, sigmas, view.point, fresh
         )
         matched = sightings.take(used)
         table.edges = expected.mean.copy()
         table.edges[rows] = matched.edges
-        errors, settled = table.edges - expected.mean, (table.reported & table.seen)[rows]
-        self._noise.learn((errors - table.errors)[rows[settled]], sigmas[used[settled]])
-        table.errors = errors
+        if self._noise.is_due(step.dt_s):
+            errors = table.edges - expected.mean
+            settled = (table.reported & table.has_errors)[rows]
+            self._noise.learn((errors - table.errors)[rows[settled]], sigmas[used[settled]])
+            table.keep_errors(errors, rows)
 
         support = support[used]
         if step.state and (weak := matched.scores < _WEAK_SCORE).any():
@@ -125,7 +128,7 @@ class Tracker:
         states = (table.mode_probabilities[:, None] @ table.means)[:, 0]
         azimuths, bounds = azimuth(states, view.point)[0], view.bounds(table.edges)
         if bearing := self._gaze_lock.update(sight, dt_s, table.ids, azimuths, bounds, table.seen):
-            correction.with_gaze(table.filters, bearing, view.point)
+            correction.with_gaze(table.filters, bearing, view.point, freshness(dt_s))
             table.vouch(bearing.row, dt_s)
 
     def _change_class(self, rows: Ints, sightings: Sightings, step: EgoStep) -> None:

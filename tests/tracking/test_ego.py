@@ -17,6 +17,7 @@ from tests.scene import (
     at,
     numerical_jacobian,
     on_bend,
+    person,
     play,
     seconds,
     without,
@@ -152,3 +153,31 @@ def test_a_measured_pitch_is_not_taken_for_a_change_of_range():
         return np.std([result.objects[0].position_m[0] for result in scene.run()[10:]])
 
     assert scatter_m(("twist", "imu")) < scatter_m(("twist", "gyro")) / 2
+
+
+@pytest.mark.parametrize("inputs", ["fix", "fix imu"])
+@pytest.mark.parametrize("change", [{"covariance": np.eye(2) * 0.3**2}, {"status": 1}])
+def test_the_step_from_one_solution_to_another_is_not_motion(inputs, change):
+    stream = BEND.but(inputs=tuple(inputs.split()), duration=4).stream()
+    level, stepped = (play(shifted_fixes(stream, 2, north_m, **change)) for north_m in (0, 0.4))
+    for a, b in zip(level[15:], stepped[15:], strict=True):
+        assert b.ego.yaw_rate_rps == pytest.approx(a.ego.yaw_rate_rps, abs=0.002)
+        assert b.objects[0].position_m == pytest.approx(a.objects[0].position_m, abs=0.02)
+
+
+def test_rtk_alone_shows_a_crossing_as_surely_as_a_gyro_does_and_poor_fixes_do_not():
+    def sideways_sigma_mps(*inputs, fix_sigma=0.02):
+        walker = person(50, -5, speed=1.4, heading=np.pi / 2)
+        scene = Scene(Body(speed=10), (walker,), duration=2.5, inputs=inputs, fix_sigma=fix_sigma)
+        return np.sqrt(scene.run()[-1].objects[0].covariance[3, 3])
+
+    enough_mps = 1.5 * sideways_sigma_mps("fix", "imu")
+    assert sideways_sigma_mps("fix") < enough_mps < sideways_sigma_mps("fix", fix_sigma=0.5)
+
+
+def test_after_an_outage_the_status_is_ok_only_once_the_speed_is_found():
+    stream = Scene(Body(speed=20), duration=5, inputs=("fix", "imu")).stream()
+    poor = shifted_fixes(without(stream, GnssFix, 2, 4), 0, 0, covariance=np.eye(2) * 1.5**2)
+    speeds_mps = [r.ego.velocity_mps[0] for r in play(poor)[38:] if r.status.ego == "ok"]
+    assert len(speeds_mps) >= 3
+    assert speeds_mps == pytest.approx([20] * len(speeds_mps), abs=1)
