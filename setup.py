@@ -75,6 +75,8 @@ setup(
         "onnxruntime": ["onnxruntime>=1.18"],
         "onnxruntime-gpu": ["onnxruntime-gpu[cuda,cudnn]>=1.21"],
         "torch": ["torch>=2.4"],
+        # For `gaze-fusion models export` alone. What it writes runs in a plain install.
+        "export": ["torch>=2.5", "transformers>=5.27,<6"],
         "tensorrt": ["tensorrt-cu13>=10.13", "cuda-bindings>=13,<14"],
         # JetPack brings its own TensorRT, and fixes the version of CUDA.
         "jetpack6": ["cuda-bindings>=12.8,<12.9", "numpy<2"],

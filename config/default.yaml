@@ -66,7 +66,7 @@
 
     # The road user detector.
     detector:
-      # A name, or the path of a .weights file. Empty is yolov4 on a GPU and yolov4-tiny on a CPU.
+      # A name, or a .weights or .onnx file. Empty is yolov4 on a GPU and yolov4-tiny on a CPU.
       model: ""
       # What runs the network. auto takes the fastest one present.
       backend: "auto"

@@ -121,7 +121,7 @@ class DetectorSettings(Section):
     """The road user detector."""
 
     model: str = ""
-    """A name, or the path of a .weights file. Empty is yolov4 on a GPU and yolov4-tiny on a CPU."""
+    """A name, or a .weights or .onnx file. Empty is yolov4 on a GPU and yolov4-tiny on a CPU."""
     backend: BackendName = "auto"
     """What runs the network. auto takes the fastest one present."""
     device: Literal["auto", "cpu", "gpu"] = "auto"

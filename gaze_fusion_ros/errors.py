@@ -13,3 +13,8 @@ class BadMessageError(GazeFusionError):
         self.cause = cause
         """A few fixed words, such as "undecodable image", under which skips are counted."""
         self.detail = detail
+
+
+def first_line(error: BaseException) -> str:
+    """Return the gist of a library's error, to be quoted in one of ours."""
+    return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__

@@ -15,7 +15,9 @@ from gaze_fusion_ros.cli.options import (
 from gaze_fusion_ros.cli.terminal import note
 from gaze_fusion_ros.errors import GazeFusionError
 
-models = typer.Typer(help="Download, build and calibrate detection models.", no_args_is_help=True)
+models = typer.Typer(
+    help="Download, export, build and calibrate detection models.", no_args_is_help=True
+)
 
 
 @models.command()
@@ -40,6 +42,30 @@ def fetch(
             raise GazeFusionError(f"there is no official model {name}. There are {known}.")
         for file in official.OFFICIAL_MODELS[name]:
             print(official.fetch(file, model_folders()[0], mirror, progress=True))
+
+
+@models.command()
+def export(
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="MODEL", help="A name such as facebook/detr-resnet-50, or a model's folder."
+        ),
+    ],
+    *,
+    force: Annotated[bool, typer.Option("--force", help="Replace an earlier export.")] = False,
+) -> None:
+    """Download a Hugging Face detector and export it to ONNX, after which it needs no torch."""
+    from gaze_fusion_ros.detection.exported.export import export, export_name
+    from gaze_fusion_ros.detection.lookup import FOLDER_MODEL
+    from gaze_fusion_ros.detection.model import model_folders
+
+    name = export_name(source)
+    target = model_folders()[0] / name
+    if (target / FOLDER_MODEL).exists() and not force:
+        raise GazeFusionError(f"{target} holds an export already. Add --force to replace it.")
+    print(f"Against the model's own boxes: {export(source, target, note)}. Written to {target}")
+    print(f"Use it with --model {name}")
 
 
 @models.command()
@@ -69,9 +95,9 @@ def calibrate(
     from gaze_fusion_ros.adapters.image_files import read_image
     from gaze_fusion_ros.detection.calibrate import store_checked_table
     from gaze_fusion_ros.detection.calibration_table import table_path
-    from gaze_fusion_ros.detection.model import load_model
+    from gaze_fusion_ros.detection.lookup import darknet_only, load_any_model
 
-    loaded = load_model(model or "yolov4-tiny")
+    loaded = darknet_only(load_any_model(model or "yolov4-tiny"), "INT8")
     if table_path(loaded).exists() and not force:
         raise GazeFusionError(f"{table_path(loaded)} exists. Add --force to replace it.")
     kept = store_checked_table(loaded, map(read_image, images))

@@ -19,7 +19,9 @@ Overrides = Annotated[
 ImageFiles = Annotated[list[Path], typer.Argument(metavar="IMAGE...", help="JPEG or PNG files.")]
 ModelName = Annotated[
     str | None,
-    typer.Option("--model", metavar="NAME", help="A model's name, or the path of its weights."),
+    typer.Option(
+        "--model", metavar="NAME", help="A model's name, or its .weights, .onnx or folder."
+    ),
 ]
 BackendChoice = Annotated[
     str | None,

@@ -58,11 +58,15 @@ def compare(found: Floats, expected: Floats, precision: Precision) -> Agreement:
     if not np.isfinite(found).all():
         return Agreement(0.0, 1.0, precision)
     overlaps, errors = zip(_worst(found, expected), _worst(expected, found), strict=True)
-    return Agreement(min(overlaps), max(errors) / float(expected[:, 4:].max()), precision)
+    best_score = max(float(expected[:, 4:].max()), 1e-30)
+    return Agreement(min(overlaps), max(errors) / best_score, precision)
 
 
 def _worst(some: Floats, others: Floats) -> tuple[float, float]:
     best = some[np.argsort(-some[:, 4:].max(axis=1))[:_COMPARED]].astype(float)
+    best = best[best[:, 4:].any(axis=1)]  # Rows that only fill the output up have no box.
+    if not len(best):
+        return 1.0, 0.0
     overlaps = iou(corners(best), corners(others))
     errors = abs(best[:, None, 4:] - others[:, 4:]).max(axis=2)
     # Neighbouring cells predict nearly the same box, so the scores help to tell which is meant.

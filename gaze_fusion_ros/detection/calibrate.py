@@ -65,7 +65,7 @@ def measure_ranges(plan: Plan, images: Sequence[Image]) -> CalibrationTable:
 
     The mean clips the rare extremes, which would otherwise coarsen every other value.
     """
-    network = plan.model.network
+    network = plan.darknet.network
     layers = [
         index
         for index, layer in enumerate(network.layers)

@@ -12,6 +12,7 @@ from gaze_fusion_ros.config import DetectorSettings
 from gaze_fusion_ros.detection.agreement import check_against_reference, drawn_street
 from gaze_fusion_ros.detection.backends.choice import Runtime, allowed_runtimes, choose_runtime
 from gaze_fusion_ros.detection.detector import Detector
+from gaze_fusion_ros.detection.lookup import load_any_model
 from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.samples import Focus
@@ -31,9 +32,10 @@ def check_backends(
     settings: DetectorSettings, camera: Size, report: Callable[[str], None]
 ) -> Iterator[Finding]:
     """Yield a finding for each runtime that the settings allow, fastest first."""
-    choose_runtime(settings)  # Raises where none of them can run.
+    model = load_any_model(settings.model) if settings.model else None
+    choose_runtime(settings, model)  # Raises where none of them can run.
     for runtime in allowed_runtimes(settings):
-        if obstacle := runtime.obstacle():
+        if obstacle := runtime.obstacle(model):
             yield Finding("absent", f"{runtime}: {obstacle}")
             continue
         try:

@@ -18,8 +18,9 @@ from gaze_fusion_ros.detection.agreement import check_against_reference
 from gaze_fusion_ros.detection.backends import Backend, Job
 from gaze_fusion_ros.detection.backends.choice import Runtime, choose_runtime, passed_over
 from gaze_fusion_ros.detection.calibration_table import CalibrationTable, find_table
-from gaze_fusion_ros.detection.model import Model, load_model
-from gaze_fusion_ros.detection.plan import Plan, Precision, Size, input_size_for
+from gaze_fusion_ros.detection.exported.model import ExportedModel
+from gaze_fusion_ros.detection.lookup import AnyModel, load_any_model
+from gaze_fusion_ros.detection.plan import Plan, Precision, Size, content_size, input_size_for
 from gaze_fusion_ros.detection.suppression import suppress
 from gaze_fusion_ros.detection.views import CloseUp, Overview, merged, view_sizes
 from gaze_fusion_ros.errors import GazeFusionError
@@ -72,12 +73,17 @@ class Detector:
     ) -> None:
         self.lanes = lanes
         self._settings, self._report = settings, report
-        self.runtime = choose_runtime(settings)
+        default_model = choose_runtime(settings).default_model
+        self._model = load_any_model(settings.model or default_model)
+        self.runtime = choose_runtime(settings, self._model)
         # On a CPU, OpenCV scales more quickly than the network would, as it scales bytes.
         self._backend_scales = one_camera and self.runtime.device == "gpu"
-        for note in passed_over(self.runtime, settings):
+        for note in passed_over(self.runtime, settings, self._model):
             report(note)
-        self._model = load_model(settings.model or self.runtime.default_model)
+        _check_side(settings.input_side_px, self._model)
+        self._has_focus = settings.focus and (
+            not isinstance(self._model, ExportedModel) or self._model.suits_focus
+        )
         self._precision, self._table = _choose_precision(settings, self.runtime, self._model)
         self._lock = threading.Lock()
         self._cached_backend = lru_cache(maxsize=4)(self._load)
@@ -85,14 +91,15 @@ class Detector:
     def plan(self, image_size: Size) -> Plan:
         """Return what is run for an image of this size that has no focus."""
         input_size = input_size_for(self._model, image_size, self._settings.input_side_px)
-        given_size = image_size if self._backend_scales else input_size
+        scaled_size = content_size(self._model, image_size, input_size)
+        given_size = image_size if self._backend_scales else scaled_size
         return Plan(self._model, given_size, input_size, self._precision, self._table)
 
     def plans(self, image_size: Size) -> list[Plan]:
         """Return what is run for a camera: an overview and a close-up, or else the plain plan."""
         plain = self.plan(image_size)
-        sizes = view_sizes(plain.input_size, max(self._model.network.strides))
-        if not (self._settings.focus and sizes):
+        sizes = view_sizes(plain.input_size, self._model.step_px)
+        if not (self._has_focus and sizes):
             return [plain]
         return [replace(plain, image_size=size, input_size=size) for size in sizes]
 
@@ -172,9 +179,27 @@ class Detector:
         )
 
 
+def _check_side(side_px: int, model: AnyModel) -> None:
+    size = model.interface.input.fixed_size if isinstance(model, ExportedModel) else None
+    if size and side_px not in (0, max(size)):
+        raise GazeFusionError(
+            f"{model.name} takes {size[0]}x{size[1]} only, so detector.input_side_px cannot be "
+            f"{side_px}. Leave it at 0, or export the model with another or a dynamic size."
+        )
+
+
 def _choose_precision(
-    settings: DetectorSettings, runtime: Runtime, model: Model
+    settings: DetectorSettings, runtime: Runtime, model: AnyModel
 ) -> tuple[Precision, CalibrationTable | None]:
+    if isinstance(model, ExportedModel):
+        # A CPU computes in float32 whatever the weights are.
+        own: Precision = "fp16" if model.is_half and runtime.device == "gpu" else "fp32"
+        if settings.precision not in ("auto", own):
+            raise GazeFusionError(
+                f"{model.name} runs as it was exported, in {own}, and not in "
+                f"{settings.precision}. Set detector.precision to auto."
+            )
+        return own, None
     precision = runtime.precisions[0] if settings.precision == "auto" else settings.precision
     if precision != "int8":
         return precision, None

@@ -80,7 +80,7 @@ class CandidateFinder(Generic[T]):
     """Maps an image to rows: centre x and y, width and height in 0 to 1, and each kind's score."""
 
     def __init__(self, ops: Ops[T], plan: Plan) -> None:
-        self._ops, self._network = ops, plan.model.network
+        self._ops, self._network = ops, plan.darknet.network
         self._resize_to = plan.input_size if plan.image_size != plan.input_size else None
         self._count = plan.output_shape[0]
         self._fields = BOX_FIELDS + len(plan.model.kinds)

@@ -38,6 +38,11 @@ class Model:
         """The weights file's name without its ending."""
         return self.weights.stem
 
+    @property
+    def step_px(self) -> int:
+        """The sides of an input are multiples of this."""
+        return max(self.network.strides)
+
     @cached_property
     def sha256(self) -> str:
         """The weights file's checksum."""
@@ -84,7 +89,8 @@ def _find_weights(name_or_path: str) -> Path:
             return place
     raise GazeFusionError(
         f"there is no model at {' or '.join(map(str, places))}. Download an official one with "
-        "`gaze-fusion models fetch`, or set GAZE_FUSION_MODELS to the folder that holds yours."
+        "`gaze-fusion models fetch`, or set GAZE_FUSION_MODELS to the folder that holds yours. "
+        "One from Hugging Face needs `gaze-fusion models export OWNER/NAME` first."
     )
 
 

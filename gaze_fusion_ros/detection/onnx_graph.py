@@ -3,31 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
-from onnx import NodeProto, TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper
 
-from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.detection.darknet import LEAKY_SLOPE, Convolution, MaxPool
 from gaze_fusion_ros.detection.forward import CandidateFinder
-from gaze_fusion_ros.detection.plan import CANDIDATES, IMAGE, Plan, Size
+from gaze_fusion_ros.detection.onnx_nodes import OnnxNodes
+from gaze_fusion_ros.detection.plan import CANDIDATES, IMAGE, Plan
 
-# The newest that TensorRT 10.3 and onnxruntime's CUDA kernels both cover in full.
-_OPSET, _IR_VERSION = 17, 8
+_IR_VERSION = 8
 
 
-class OnnxGraph:
+class OnnxGraph(OnnxNodes):
     """Records `Ops` as ONNX nodes, in float32 or float16."""
 
     def __init__(self, plan: Plan) -> None:
+        super().__init__()
         self.plan = plan
-        self.filters = plan.model.filters()
+        self.filters = plan.darknet.filters()
         self.dtype = np.dtype(np.float16 if plan.precision == "fp16" else np.float32)
         self.layer_outputs: dict[int, str] = {}
-        self._nodes: list[NodeProto] = []
-        self._constants: list[TensorProto] = []
 
     def export(self) -> bytes:
         """Return the model that takes an image's bytes and gives candidate boxes."""
@@ -37,27 +33,15 @@ class OnnxGraph:
     def serialise(self, outputs: dict[str, Sequence[int] | None]) -> bytes:
         """Return the model recorded so far, with these float32 outputs and their shapes."""
         graph = helper.make_graph(
-            self._nodes,
+            self.nodes,
             self.plan.model.name,
             [helper.make_tensor_value_info(IMAGE, TensorProto.UINT8, self.plan.image_shape)],
             [helper.make_tensor_value_info(n, TensorProto.FLOAT, s) for n, s in outputs.items()],
-            self._constants,
+            self.constants,
         )
-        opsets = [helper.make_opsetid("", _OPSET)]
+        opsets = [helper.make_opsetid("", self.opset)]
         model = helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
         return bytes(model.SerializeToString())
-
-    def node(self, operator: str, *inputs: str, name: str = "", **attributes: Any) -> str:
-        """Add a node, and return the name of its output."""
-        name = name or f"{operator}_{len(self._nodes)}"
-        self._nodes.append(helper.make_node(operator, inputs, [name], name, **attributes))
-        return name
-
-    def array(self, values: ArrayLike, dtype: DTypeLike = np.int64) -> str:
-        """Add a constant, and return its name."""
-        name = f"constant_{len(self._constants)}"
-        self._constants.append(numpy_helper.from_array(np.asarray(values, dtype), name))
-        return name
 
     def kernels(self, index: int) -> str:
         """Add a convolution's kernels, and return their name."""
@@ -68,10 +52,6 @@ class OnnxGraph:
         x = self.node("Cast", image, to=helper.np_dtype_to_tensor_dtype(self.dtype))
         x = self.node("Transpose", x, perm=(0, 3, 1, 2))
         return self.node("Div", x, self.array(255, self.dtype))
-
-    def resize(self, x: str, size: Size) -> str:
-        shape = self.array([1, 3, size.height, size.width])
-        return self.node("Resize", x, "", "", shape, mode="linear")
 
     def convolve(self, x: str, index: int, layer: Convolution) -> str:
         x = self.node(
@@ -117,30 +97,3 @@ class OnnxGraph:
     def to_rows(self, x: str, width: int) -> str:
         x = self.node("Transpose", self.node("Cast", x, to=TensorProto.FLOAT), perm=(0, 2, 3, 1))
         return self.node("Reshape", x, self.array([-1, width]))
-
-    def part(self, x: str, start: int, stop: int) -> str:
-        return self.node("Slice", x, self.array([start]), self.array([stop]), self.array([1]))
-
-    def join(self, xs: Sequence[str], axis: int) -> str:
-        return self.node("Concat", *xs, axis=axis)
-
-    def constant(self, values: Floats) -> str:
-        return self.array(values, np.float32)
-
-    def add(self, a: str, b: str) -> str:
-        return self.node("Add", a, b)
-
-    def multiply(self, a: str, b: str) -> str:
-        return self.node("Mul", a, b)
-
-    def sigmoid(self, x: str) -> str:
-        return self.node("Sigmoid", x)
-
-    def exp(self, x: str) -> str:
-        return self.node("Exp", x)
-
-    def best_rows(self, rows: str, scores: str, count: int) -> str:
-        highest = self.node("ReduceMax", scores, axes=[1], keepdims=0)
-        order = f"{self.node('TopK', highest, self.array([count]), axis=0)}_indices"
-        self._nodes[-1].output.append(order)
-        return self.node("Gather", rows, order, axis=0)

@@ -15,7 +15,7 @@ class Int8Graph(OnnxGraph):
 
     def __init__(self, plan: Plan, table: CalibrationTable) -> None:
         super().__init__(plan)
-        self._ranges = _shared_ranges(plan.model.network, table.ranges)
+        self._ranges = _shared_ranges(plan.darknet.network, table.ranges)
 
     def to_features(self, image: str) -> str:
         return self._rounded(super().to_features(image), 0, 1)

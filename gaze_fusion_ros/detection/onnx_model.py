@@ -1,10 +1,16 @@
-"""The cached ONNX model for a plan."""
+"""The ONNX model for a plan."""
 
+from gaze_fusion_ros.detection.exported.model import ExportedModel
 from gaze_fusion_ros.detection.plan import Plan
 
 
 def onnx_model(plan: Plan) -> bytes:
     """Return the serialised model, converting it on first use."""
+    if isinstance(plan.model, ExportedModel):
+        # Not cached: wrapping is quick, and would store all the weights again for each size.
+        from gaze_fusion_ros.detection.exported.wrapper import wrap
+
+        return wrap(plan.model, plan)
     return plan.cache_entry(".onnx").read_or_build(lambda: _convert(plan))
 
 

@@ -14,6 +14,9 @@ import numpy as np
 from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.detection.cache import CacheEntry, digest
 from gaze_fusion_ros.detection.calibration_table import CalibrationTable
+from gaze_fusion_ros.detection.darknet import Network
+from gaze_fusion_ros.detection.exported.model import ExportedModel
+from gaze_fusion_ros.detection.lookup import AnyModel, darknet_only
 from gaze_fusion_ros.detection.model import Model
 from gaze_fusion_ros.errors import GazeFusionError
 
@@ -48,13 +51,18 @@ class Size(NamedTuple):
 class Plan:
     """Fixes every shape, so that a back end can allocate once."""
 
-    model: Model
+    model: AnyModel
     image_size: Size
     """Of the images that the back end is given. It scales them if `input_size` differs."""
     input_size: Size
     precision: Precision
     table: CalibrationTable | None = None
     """Given exactly when the precision is int8."""
+
+    @property
+    def darknet(self) -> Model:
+        """The model, for code that walks its layers."""
+        return darknet_only(self.model, "running layer by layer")
 
     @property
     def image_shape(self) -> tuple[int, int, int, int]:
@@ -64,6 +72,8 @@ class Plan:
     @property
     def output_shape(self) -> tuple[int, int]:
         """The shape of the float32 candidates that come out."""
+        if isinstance(self.model, ExportedModel):
+            return MAX_CANDIDATES, 4 + len(self.model.kinds)
         network, pixels = self.model.network, math.prod(self.input_size)
         predictions = sum(
             len(head.anchors_px) * pixels // network.strides[index] ** 2
@@ -78,22 +88,49 @@ class Plan:
     def cache_entry(self, suffix: str, *more: str) -> CacheEntry:
         """Return the place of a file that is built from this plan, and depends on `more` too."""
         model, (width, height) = self.model, self.input_size
-        content = (model.sha256, model.network, model.kinds, self.image_size, self.table)
+        form = model.interface if isinstance(model, ExportedModel) else model.network
+        content = (model.sha256, form, model.kinds, self.image_size, self.table)
         label = f"{model.name}-{width}x{height}-{self.precision}"
         return CacheEntry(label, (_code_version(), repr(content), *more), suffix)
 
 
-def input_size_for(model: Model, image_size: Size, side_px: int = 0) -> Size:
+def input_size_for(model: AnyModel, image_size: Size, side_px: int = 0) -> Size:
+    """Return the size at which a model sees such an image."""
+    if isinstance(model, Model):
+        return input_size_for_network(model.network, image_size, side_px)
+    pictures, step = model.interface.input, model.step_px
+    if pictures.fixed_size:
+        return Size(*pictures.fixed_size)
+    size = _scaled(image_size, side_px, pictures.side_px, pictures.area_px, step)
+    if not pictures.is_letterboxed:
+        return size
+    # Rounding the shorter side down would shrink the whole picture.
+    steps = (math.ceil(side * max(size) / max(image_size) / step) for side in image_size)
+    return Size(*(count * step for count in steps))
+
+
+def input_size_for_network(network: Network, image_size: Size, side_px: int = 0) -> Size:
     """Return a size of the image's own shape whose longer side is about `side_px`, unless 0.
 
     Darknet stretches every image to a square, which costs a wide camera most of its small objects.
     """
-    trained_px, step = model.network.side_px, max(model.network.strides)
-    scale = side_px / max(image_size) or min(
-        _MAX_SIDE_RATIO * trained_px / max(image_size),
-        trained_px * math.sqrt(_MAX_AREA_RATIO / math.prod(image_size)),
+    limits = _MAX_SIDE_RATIO * network.side_px, _MAX_AREA_RATIO * network.side_px**2
+    return _scaled(image_size, side_px, *limits, max(network.strides))
+
+
+def _scaled(size: Size, side_px: int, max_side_px: float, max_area_px: float, step: int) -> Size:
+    scale = side_px / max(size) or min(
+        max_side_px / max(size), math.sqrt(max_area_px / math.prod(size))
     )
-    return Size(*(max(round(side * scale / step), 1) * step for side in image_size))
+    return Size(*(max(round(side * scale / step), 1) * step for side in size))
+
+
+def content_size(model: AnyModel, image_size: Size, input_size: Size) -> Size:
+    """Return the size to which an image is scaled. The rest of the input is padding."""
+    if isinstance(model, Model) or not model.interface.input.is_letterboxed:
+        return input_size
+    scale = min(input_size.width / image_size.width, input_size.height / image_size.height)
+    return Size(*(max(round(side * scale), 1) for side in image_size))
 
 
 def corners(candidates: Floats) -> Floats:
@@ -105,5 +142,6 @@ def corners(candidates: Floats) -> Floats:
 @cache
 def _code_version() -> str:
     """Return a checksum of the code that shapes a graph, so that none outlives an upgrade."""
-    modules = ("darknet", "model", "plan", "forward", "onnx_graph", "onnx_int8")
-    return digest(b"".join(Path(__file__).with_name(f"{m}.py").read_bytes() for m in modules))
+    modules: tuple[str, ...] = ("darknet", "model", "plan", "forward", "onnx_graph", "onnx_int8")
+    modules += ("onnx_nodes", "exported/wrapper")
+    return digest(b"".join((Path(__file__).parent / f"{m}.py").read_bytes() for m in modules))

@@ -78,7 +78,7 @@ class TorchNetwork(TorchOps):
         super().__init__(device, torch.float16 if plan.precision == "fp16" else torch.float32)
         self.kernels: dict[int, Tensor] = {}
         self.biases: dict[int, Tensor] = {}
-        for index, filters in plan.model.filters().items():
+        for index, filters in plan.darknet.filters().items():
             kernels = torch.tensor(filters.kernels, dtype=self.dtype, device=device)
             self.kernels[index] = kernels.contiguous(memory_format=torch.channels_last)
             self.biases[index] = torch.tensor(filters.biases, dtype=self.dtype, device=device)

@@ -10,10 +10,17 @@ from importlib import import_module
 from importlib.util import find_spec
 from types import ModuleType
 
+import numpy as np
+
 from gaze_fusion_ros.config import DetectorSettings
 from gaze_fusion_ros.detection.backends import Backend, Device, Job, Loader
-from gaze_fusion_ros.detection.plan import Precision
-from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.detection.exported.model import ExportedModel
+from gaze_fusion_ros.detection.lookup import AnyModel
+from gaze_fusion_ros.detection.plan import Plan, Precision
+from gaze_fusion_ros.errors import GazeFusionError, first_line
+
+_MAX_SCORE = 1.001
+"""A fast sigmoid may round to a little over 1."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,8 +45,13 @@ class Runtime:
         """The best official model that keeps up with a camera."""
         return "yolov4" if self.device == "gpu" else "yolov4-tiny"
 
-    def obstacle(self) -> str | None:
-        """Say why it cannot run here, or return None."""
+    def obstacle(self, model: AnyModel | None = None) -> str | None:
+        """Say why it cannot run here, or cannot run this model, or return None."""
+        if isinstance(model, ExportedModel):
+            if self.name == "torch":
+                return f"{model.name} is an ONNX file, which needs another --backend"
+            if self.name == "tensorrt" and model.has_varying_shapes:
+                return f"{model.name} suppresses boxes itself: export it without NMS"
         remedy = f"run `pip install '{self.requirement}'` in the checkout"
         if self.name == "tensorrt" and platform.machine() == "aarch64":
             remedy = (
@@ -60,17 +72,30 @@ class Runtime:
         """Load the job's network."""
         try:
             loader: Loader = self._imported().load
-            return loader(job)
+            backend = loader(job)
+            if isinstance(job.plan.model, ExportedModel):
+                _try_out(backend, job.plan)
         except GazeFusionError:
             raise
         except Exception as error:  # These libraries' errors share no other base class.
-            cause = str(error).strip().partition("\n")[0] or type(error).__name__
             raise GazeFusionError(
-                f"{self} cannot load {job.plan.model.name}: {cause}. Choose another --backend."
+                f"{self} cannot load {job.plan.model.name}: {first_line(error)}. "
+                "Choose another --backend."
             ) from error
+        return backend
 
     def _imported(self) -> ModuleType:
         return import_module(f"{__package__}.{self.module}")
+
+
+def _try_out(backend: Backend, plan: Plan) -> None:
+    """Let another project's graph fail now, and not on the first image of a drive."""
+    scores = backend.run(np.full(plan.image_shape[1:], 128, np.uint8))[:, 4:]
+    if not (scores <= _MAX_SCORE).all():
+        raise GazeFusionError(
+            f"{plan.model.name} is no detector that we can read: its scores are not in 0 to 1. "
+            "Export it with its whole detection head."
+        )
 
 
 RUNTIMES = (
@@ -84,7 +109,7 @@ RUNTIMES = (
 """Fastest first."""
 
 
-def choose_runtime(settings: DetectorSettings) -> Runtime:
+def choose_runtime(settings: DetectorSettings, model: AnyModel | None = None) -> Runtime:
     """Return the fastest runtime that the settings allow and that can run here."""
     allowed = allowed_runtimes(settings)
     if not allowed:
@@ -94,19 +119,19 @@ def choose_runtime(settings: DetectorSettings) -> Runtime:
             f"{settings.precision} do not go together. There are {offered}."
         )
     for runtime in allowed:
-        if not runtime.obstacle():
+        if not runtime.obstacle(model):
             return runtime
-    raise GazeFusionError("; ".join(f"{r} cannot run, as {r.obstacle()}" for r in allowed))
+    raise GazeFusionError("; ".join(f"{r} cannot run, as {r.obstacle(model)}" for r in allowed))
 
 
-def passed_over(chosen: Runtime, settings: DetectorSettings) -> list[str]:
+def passed_over(chosen: Runtime, settings: DetectorSettings, model: AnyModel) -> list[str]:
     """Say why a CPU was chosen, on a machine that seems meant to use a GPU."""
     wanted = [runtime for runtime in allowed_runtimes(settings) if runtime.device == "gpu"]
     if chosen.device == "gpu":
         return []
     if not has_nvidia_gpu() and settings.backend == "auto":
         wanted = [r for r in wanted if r.name == "tensorrt" and find_spec(r.name)]
-    return [f"{runtime} cannot run, as {runtime.obstacle()}" for runtime in wanted]
+    return [f"{runtime} cannot run, as {runtime.obstacle(model)}" for runtime in wanted]
 
 
 def reference_runtime() -> Runtime:

@@ -8,6 +8,7 @@ import numpy as np
 
 from gaze_fusion_ros.arrays import Floats, Image
 from gaze_fusion_ros.detection.backends import Backend, Job
+from gaze_fusion_ros.detection.exported.model import ExportedModel
 from gaze_fusion_ros.detection.onnx_model import onnx_model
 from gaze_fusion_ros.detection.plan import CANDIDATES, IMAGE
 from gaze_fusion_ros.errors import GazeFusionError
@@ -50,7 +51,9 @@ class CudaBackend:
     """Input and output stay bound to the same GPU memory, so the session replays a CUDA graph."""
 
     def __init__(self, job: Job) -> None:
-        self._session = _cuda_session(onnx_model(job.plan))
+        # Another project's graph may hold nodes that stay on the CPU, which rules a capture out.
+        is_ours = not isinstance(job.plan.model, ExportedModel)
+        self._session = _cuda_session(onnx_model(job.plan), as_graph=is_ours)
         on_gpu = onnxruntime.OrtValue.ortvalue_from_shape_and_type
         self._image = on_gpu(job.plan.image_shape, np.uint8, "cuda")
         self._candidates = on_gpu(job.plan.output_shape, np.float32, "cuda")
@@ -71,9 +74,9 @@ class CudaBackend:
         return candidates
 
 
-def _cuda_session(onnx: bytes) -> Any:
+def _cuda_session(onnx: bytes, *, as_graph: bool) -> Any:
     onnxruntime.preload_dlls()  # Finds the CUDA and cuDNN libraries that pip installed.
-    providers = [(_CUDA, {"enable_cuda_graph": "1"})]
+    providers = [(_CUDA, {"enable_cuda_graph": str(int(as_graph))})]
     session = onnxruntime.InferenceSession(onnx, providers=providers)
     # When CUDA does not load, onnxruntime only logs a line, and runs on the CPU.
     if _CUDA not in session.get_providers():

@@ -1,16 +1,12 @@
 """OpenVINO: the fastest back end on a CPU, and the only one for INT8."""
 
-import sys
 from queue import SimpleQueue
 from typing import Any
 
 from gaze_fusion_ros.arrays import Floats, Image
 from gaze_fusion_ros.detection.backends import Job
+from gaze_fusion_ros.detection.backends.openvino_library import openvino
 from gaze_fusion_ros.detection.onnx_model import onnx_model
-
-# Importing OpenVINO reports to Intel. With this module barred, it uses its own empty stand-in.
-sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
-import openvino  # noqa: E402
 
 
 def compile_model(onnx: bytes, lanes: int) -> Any:

@@ -1,0 +1,1 @@
+"""Detectors of other projects, as ONNX files, behind the interface of our own."""

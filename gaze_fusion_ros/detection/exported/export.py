@@ -1,0 +1,88 @@
+"""Downloads a Hugging Face detector and exports it to ONNX. Only this needs transformers."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shutil
+import warnings
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from gaze_fusion_ros.config import path_of
+from gaze_fusion_ros.detection.exported.hugging_face import CONFIG, PREPROCESSOR
+from gaze_fusion_ros.detection.lookup import FOLDER_MODEL
+from gaze_fusion_ros.errors import GazeFusionError, first_line
+
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+_WEIGHTS = ("model.safetensors", "model.safetensors.index.json")
+
+
+def export_name(source: str) -> str:
+    """Return the name by which `--model` will find the export of a hub's model or of a folder."""
+    if path_of(source).is_dir():
+        return path_of(source).resolve().name
+    if not _HUB_NAME.fullmatch(source):
+        raise GazeFusionError(
+            f"{source} is neither a folder nor the name of a model on Hugging Face, "
+            "such as facebook/detr-resnet-50."
+        )
+    return source
+
+
+def export(source: str, target: Path, report: Callable[[str], None]) -> str:
+    """Write a model's export into a folder, once it is checked. Return how well it agrees."""
+    if not (find_spec("transformers") and find_spec("torch")):
+        raise GazeFusionError(
+            "exporting needs transformers and torch: run `pip install '.[export]'` in the checkout."
+        )
+    # These are read on import. The second keeps transformers from fetching compiled kernels.
+    os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", USE_HUB_KERNELS="0")
+    original = path_of(source) if path_of(source).is_dir() else _download(source, report)
+    if not any((original / name).is_file() for name in _WEIGHTS):
+        raise GazeFusionError(
+            f"{source} has no {_WEIGHTS[0]}. Other weights are pickles, which can run code, so "
+            "they are not loaded. Save the model as safetensors."
+        )
+    from gaze_fusion_ros.detection.exported import tracing
+
+    report(f"exporting {source}")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=target.parent, prefix=".") as scratch, warnings.catch_warnings():
+        # The tracer warns of all that it might get wrong. The comparison tells whether it did.
+        warnings.simplefilter("ignore")
+        staged = Path(scratch) / target.name
+        staged.mkdir()
+        for name in (CONFIG, PREPROCESSOR):
+            if (original / name).is_file():
+                shutil.copyfile(original / name, staged / name)
+        agreement = tracing.export_checked(original, staged / FOLDER_MODEL)
+        target.mkdir(exist_ok=True)
+        # The network comes last, since it is what marks an export as done.
+        for path in sorted(staged.iterdir(), key=lambda path: path.name == FOLDER_MODEL):
+            path.replace(target / path.name)
+    return str(agreement)
+
+
+def _download(name: str, report: Callable[[str], None]) -> Path:
+    from huggingface_hub import hf_hub_download, snapshot_download
+
+    report(f"downloading {name} from Hugging Face")
+    try:
+        config = json.loads(Path(hf_hub_download(name, CONFIG)).read_bytes())
+        # Asked before the weights are fetched, as those may be gigabytes.
+        if not any(a.endswith("ForObjectDetection") for a in config.get("architectures", [])):
+            kind = ", ".join(config.get("architectures", [])) or "of no stated architecture"
+            raise GazeFusionError(f"{name} is no object detector: it is {kind}.")
+        wanted = [CONFIG, PREPROCESSOR, *_WEIGHTS, "model-*.safetensors"]
+        return Path(snapshot_download(name, allow_patterns=wanted))
+    except GazeFusionError:
+        raise
+    except Exception as error:  # The hub's errors and its HTTP client's share no other base class.
+        raise GazeFusionError(
+            f"cannot download {name}: {first_line(error)}. Check the name and the connection, or "
+            "give a folder that holds the model."
+        ) from error
