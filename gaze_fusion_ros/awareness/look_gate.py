@@ -15,12 +15,16 @@ import numpy as np
 from gaze_fusion_ros.arrays import Floats, Ints
 from gaze_fusion_ros.awareness.features import columns
 from gaze_fusion_ros.awareness.gaze_window import WINDOW_S
+from gaze_fusion_ros.awareness.phases import SHORTEST_FIXATION_S
 from gaze_fusion_ros.awareness.slots import Slots
 from gaze_fusion_ros.compiled import compiled
 from gaze_fusion_ros.results import Sight, Tracks
 
 # The weight of a look at nothing that we track, and the weight below which nothing is hidden.
 _ELSEWHERE, _NEGLIGIBLE = 0.005, 0.001
+# Eyes rest on the road ahead anyway, so a look there may well be past a distant road user. This is
+# the weight of such a look, and how far to the side they spread.
+_AHEAD, _AHEAD_RAD = 0.018, math.radians(3)
 # In doubt, a look goes to the wider road user, so that a car cannot vouch for a pedestrian. A
 # weight is multiplied by the root of the width, in units of this.
 _USUAL_WIDTH_RAD = math.radians(2)
@@ -35,12 +39,16 @@ _AVERAGE_S, _DOUBT_S = 1.5, 0.015
 _FADE_S = 5.0
 # A track shows a manoeuvre about this long after eyes on the road user would have seen it begin.
 _CHANGE_LAG_S = 0.5
+# With less sideways speed, a road user becomes relevant only as we come nearer, which is not new.
+_TURNED_IN_MPS = 0.3
 # A longer step between frames is not all spent on the look that ends it.
 _LONGEST_STEP_S = 0.25
+# Whole pixels repeat by chance, but not for this long. It is too short to make a fixation.
+_FROZEN_S = 0.06
 
-(_CHANGE,) = columns("op_change").tolist()
-_PLACE, _OWN_S, _NEAR_S, _SURENESS, _LOOKED_S, _CHANGING = range(6)
-_BLANK: Floats = np.array([math.nan, 0, 0, 0, 0, 0])
+_CHANGE, _RELEVANCE = columns("op_change", "op_relevance").tolist()
+_PLACE, _OWN_S, _NEAR_S, _SURENESS, _LOOKED_S, _CHANGING, _RELEVANT = range(7)
+_BLANK: Floats = np.array([math.nan, 0, 0, 0, 0, 0, 0])
 
 
 class LookGate:
@@ -51,14 +59,18 @@ class LookGate:
         self._slots = Slots(_BLANK, round(WINDOW_S * 1e9))
         self._stamp_ns: int | None = None
         self._now_s = 0.0
+        self._sample: list[float] = []
+        self._moved_s = self._held_s = 0.0
 
     def update(self, stamp_ns: int, tracks: Tracks, sight: Sight, features: Floats) -> Floats:
         """Return a limit for each track's awareness. It passes 0.5 only after a look of its own."""
         step_s = 0.0 if self._stamp_ns is None else (stamp_ns - self._stamp_ns) / 1e9
         self._stamp_ns, self._now_s = stamp_ns, self._now_s + step_s
         rows, memory = self._slots.rows(stamp_ns, tracks.ids), self._slots.memory
-        _grow_old(memory, rows, self._now_s, step_s, features)
-        if sight.gaze and sight.direction is not None and sight.gaze.event != "saccade":
+        sideways_mps = np.abs(tracks.velocities_mps[:, 1])
+        _grow_old(memory, rows, self._now_s, step_s, features, sideways_mps)
+        is_live = not self._is_frozen(sight)
+        if is_live and sight.gaze and sight.direction is not None and sight.gaze.event != "saccade":
             azimuth, elevation = sight.direction.tolist()
             gaze = azimuth, elevation, math.radians(sight.gaze.sigma_deg)
             bounds = np.ascontiguousarray(tracks.bounds)
@@ -66,18 +78,32 @@ class LookGate:
             _share_look(memory, rows, bounds, ranges_m, gaze, self._now_s, step_s, steady_s)
         return _limits(memory, rows, self._now_s)
 
+    def _is_frozen(self, sight: Sight) -> bool:
+        """A tracker's noise never repeats. One that is stuck would pass for a steady look."""
+        times_s, samples = sight.sample_times_s.tolist(), sight.sample_directions.tolist()
+        for time_s, sample in zip(times_s, samples, strict=True):
+            if not math.isnan(sample[0]):
+                if sample != self._sample:
+                    self._sample, self._moved_s = sample, self._now_s + time_s
+                self._held_s = self._now_s + time_s - self._moved_s
+        return self._held_s >= _FROZEN_S
+
 
 @compiled
-def _grow_old(memory: Floats, rows: Ints, now_s: float, step_s: float, features: Floats) -> None:
+def _grow_old(
+    memory: Floats, rows: Ints, now_s: float, step_s: float, features: Floats, sideways_mps: Floats
+) -> None:
     """Let time pass, and void a look that ended before the road user did something new."""
     kept = math.exp(-step_s / _AVERAGE_S)
     for index, row in enumerate(rows):
         own, changing = memory[row], features[index, _CHANGE]
         own[_OWN_S] *= kept
         own[_NEAR_S] *= kept
-        if changing > own[_CHANGING] and now_s - own[_LOOKED_S] > _CHANGE_LAG_S:
+        relevant = features[index, _RELEVANCE]
+        turned_in = relevant > own[_RELEVANT] and sideways_mps[index] > _TURNED_IN_MPS
+        if (changing > own[_CHANGING] or turned_in) and now_s - own[_LOOKED_S] > _CHANGE_LAG_S:
             own[_SURENESS] = own[_OWN_S] = own[_NEAR_S] = 0
-        own[_CHANGING] = changing
+        own[_CHANGING], own[_RELEVANT] = changing, relevant
 
 
 @compiled
@@ -105,13 +131,14 @@ def _share_look(
         else:
             memory[row, _PLACE] = math.nan
     _discount_hidden(weights, bounds, ranges_m, gaze)
-    total, span_s = weights.sum() + _ELSEWHERE, min(step_s, steady_s, _LONGEST_STEP_S)
+    elsewhere = _ELSEWHERE + _AHEAD * math.exp(-0.5 * (azimuth / _AHEAD_RAD) ** 2)
+    total, span_s = weights.sum() + elsewhere, min(step_s, steady_s, _LONGEST_STEP_S)
     for index, row in enumerate(rows):
         own, share = memory[row], weights[index] / total
         own[_OWN_S] += span_s * nearness[index] * share
         own[_NEAR_S] += span_s * nearness[index]
         sureness = own[_OWN_S] / (own[_NEAR_S] + _DOUBT_S)
-        if share > 0.5 and sureness > _limit(own, now_s):
+        if steady_s >= SHORTEST_FIXATION_S and share > 0.5 and sureness > _limit(own, now_s):
             own[_SURENESS], own[_LOOKED_S] = sureness, now_s
 
 
@@ -183,6 +210,6 @@ def _limits(memory: Floats, rows: Ints, now_s: float) -> Floats:
 @cache
 def _load_compiled_code() -> None:
     rows, table = np.empty(0, np.int64), np.empty((0, 0))
-    _grow_old(table, rows, 0.0, 0.0, table)
+    _grow_old(table, rows, 0.0, 0.0, table, np.empty(0))
     _share_look(table, rows, table, np.empty(0), (0.0, 0.0, 1.0), 0.0, 0.0, 0.0)
     _limits(table, rows, 0.0)

@@ -1,3 +1,5 @@
+from dataclasses import dataclass, replace
+
 import numpy as np
 import pytest
 
@@ -6,9 +8,9 @@ from gaze_fusion_ros.awareness.estimator import DEFAULT_MODEL
 from gaze_fusion_ros.config import AwarenessSettings, Settings
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.pipeline import Pipeline
-from gaze_fusion_ros.samples import Label
+from gaze_fusion_ros.samples import GazePoint, Label
 from tests.awareness.stories import awareness_of, beside_a_watched_car, hazard_is_always_noticed
-from tests.scene import Body, Scene, at, car_ahead, distracted, play, watching
+from tests.scene import Body, Scene, at, car_ahead, distracted, play, seconds, watching
 
 FOLLOWING = Scene(Body(speed=10), (car_ahead(25, speed=10),), duration=8, gaze=watching(0, 1, 2))
 
@@ -49,6 +51,54 @@ def test_a_car_that_passes_through_a_resting_gaze_was_not_looked_at(gaze, aware)
     crossing = Body(35, -12, speed=9, heading=np.pi / 2)
     results = Scene(Body(), (crossing,), duration=2.5, gaze=gaze).run()
     assert (awareness_of(results, Label.CAR).max() >= 0.5) == aware
+
+
+@dataclass(frozen=True)
+class TurningIn(Body):
+    """Rides beside the road, and after 2.4 s straight towards it."""
+
+    def pose(self, t):
+        corner_m = self.x + self.speed * min(t, 2.4)
+        return Body(corner_m, self.y, self.speed, np.pi / 2 * (t > 2.4)).pose(max(t - 2.4, 0))
+
+
+@pytest.mark.parametrize(("looks_away_s", "muted"), [(2.2, False), (9, True)])
+def test_a_cyclist_who_turns_towards_our_lane_must_be_seen_again(looks_away_s, muted):
+    cyclist = TurningIn(43, -15, speed=4, label=Label.CYCLIST, size=(1.8, 0.6, 1.75))
+    results = Scene(Body(speed=8), (cyclist,), 5, gaze=watching(0, 1, looks_away_s)).run()
+    assert awareness(results, 2.4) >= 0.5
+    assert any(result.held_back for result in results) == muted
+
+
+@pytest.mark.parametrize(
+    ("gaze", "muted"),
+    [
+        (lambda *_: (640, 325), False),
+        (lambda scene, t: (640, 362) if t < 0.5 else distracted(scene, t), False),
+        (watching(0), True),
+    ],
+    ids=["above it", "while it was 130 m off", "on it"],
+)
+def test_a_gaze_that_rests_on_the_road_ahead_is_no_look_at_a_distant_car(gaze, muted):
+    results = Scene(Body(speed=20), (car_ahead(130),), duration=3.5, gaze=gaze).run()
+    assert any(result.held_back for result in results) == muted
+
+
+@pytest.mark.parametrize(("look_s", "aware"), [(0.09, False), (0.19, True)])
+def test_a_look_must_last_as_long_as_a_fixation(look_s, aware):
+    results = FOLLOWING.but(gaze=watching(0, 2.01 - look_s, 2.01), duration=2.5).run()
+    assert (awareness(results, 2.5) >= 0.5) == aware
+
+
+@pytest.mark.parametrize(("frame_hz", "gaze_hz"), [(10, 60), (60, 10), (5, 200)])
+def test_a_tracker_that_sticks_on_a_car_is_no_look_at_it(frame_hz, gaze_hz):
+    scene = FOLLOWING.but(gaze=distracted, duration=2, frame_hz=frame_hz, gaze_hz=gaze_hz)
+    stuck = tuple(scene.centre_px(0, 0))
+    results = play(
+        replace(item, pixel=stuck) if isinstance(item, GazePoint) and seconds(item) > 1 else item
+        for item in scene.stream()
+    )
+    assert awareness_of(results, Label.CAR).max() < 0.5
 
 
 def test_a_blink_changes_nothing_and_lost_gaze_is_unknown():
