@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
@@ -13,9 +13,12 @@ import numpy as np
 
 from gaze_fusion_ros.adapters.bags.codec import standard_types
 from gaze_fusion_ros.adapters.bags.storage import Record
-from gaze_fusion_ros.adapters.importing.bag_writer import write_bag
+from gaze_fusion_ros.adapters.importing.bag_writer import Schema, write_bag
 from gaze_fusion_ros.adapters.importing.messages import (
+    camera_records,
+    camera_schemas,
     gaze_record,
+    jpeg_record,
     message_record,
     schema,
     transform_record,
@@ -27,18 +30,23 @@ from gaze_fusion_ros.adapters.transforms import nanoseconds
 from gaze_fusion_ros.geometry.rigid import Rigid
 from gaze_fusion_ros.samples import Frame, GazePoint, GnssFix, ImuReading, Twist
 from gaze_fusion_ros.simulation.drive import SimulatedDrive
+from gaze_fusion_ros.simulation.pictures.film import Shot
+from gaze_fusion_ros.simulation.pictures.headset import SCENE_LENS
 from gaze_fusion_ros.simulation.scene import VEHICLE
-from gaze_fusion_ros.simulation.vehicle import ANTENNA_M, CAMERA
+from gaze_fusion_ros.simulation.vehicle import ANTENNA_M, CAMERA, PICTURE_CAMERA, stamps_ns
 
 TARGET_TOPIC = f"{OUTPUT_NAMESPACE}target/fix"
 """In our own namespace, where a replay never takes it for the vehicle's."""
 _STATIC, _INFO, _BOXES = "/tf_static", "/camera/camera_info", "/camera/detections"
 _GAZE, _FIX, _IMU, _TWIST = "/gaze/point", "/gnss/fix", "/gnss/imu", "/gnss/twist"
-_TYPES = {
-    _STATIC: "tf2_msgs/TFMessage",
+_ROAD, _SCENE, _EYE = "/camera", "/glasses/scene", "/glasses/eye0/image/compressed"
+_BOX_TYPES = {
     _INFO: "sensor_msgs/CameraInfo",
     _BOXES: "vision_msgs/Detection2DArray",
     _GAZE: "geometry_msgs/PointStamped",
+}
+_VEHICLE_TYPES = {
+    _STATIC: "tf2_msgs/TFMessage",
     _FIX: "sensor_msgs/NavSatFix",
     _IMU: "sensor_msgs/Imu",
     _TWIST: "geometry_msgs/TwistStamped",
@@ -49,17 +57,44 @@ _RTK_STATUS, _GPS_SERVICE, _KNOWN_COVARIANCE = 2, 1, 3
 _PARTS = Parts(standard_types().types, np.asarray)
 
 
-def write_drive_bag(drive: SimulatedDrive, out: Path) -> None:
-    """Write the bag, in the place of any that is at `out`."""
+def write_drive_bag(drive: SimulatedDrive, out: Path, shots: Iterable[Shot] | None = None) -> None:
+    """Write the bag, in the place of any that is at `out`. Images replace the boxes and gaze."""
+    if shots is None:
+        seen, schemas = _boxes_and_gaze(drive), _schemas(_BOX_TYPES)
+    else:
+        seen, schemas = _images(shots), camera_schemas(_ROAD) | _glasses_schemas()
     target = (_record(TARGET_TOPIC, _fix(fix, "target_antenna")) for fix in drive.target_fixes)
-    records = heapq.merge(_records(drive), target, key=attrgetter("recorded_ns"))
-    write_bag(out, {topic: schema(kind) for topic, kind in _TYPES.items()}, records)
+    records = heapq.merge(_vehicle(drive), seen, target, key=attrgetter("recorded_ns"))
+    write_bag(out, schemas | _schemas(_VEHICLE_TYPES), records)
 
 
-def _records(drive: SimulatedDrive) -> Iterator[Record]:
+def write_glasses_bag(shots: Iterable[Shot], out: Path) -> None:
+    """Write a bag of the glasses' images alone."""
+    write_bag(out, _glasses_schemas(), _images(shots))
+
+
+def _schemas(types: dict[str, str]) -> dict[str, Schema]:
+    return {topic: schema(kind) for topic, kind in types.items()}
+
+
+def _glasses_schemas() -> dict[str, Schema]:
+    return camera_schemas(_SCENE) | _schemas({_EYE: "sensor_msgs/CompressedImage"})
+
+
+def _vehicle(drive: SimulatedDrive) -> Iterator[Record]:
     places = {_CAMERA_FRAME: CAMERA.base_from_camera, _ANTENNA_FRAME: Rigid(np.eye(3), ANTENNA_M)}
     for frame, place in places.items():
         yield transform_record(_STATIC, VEHICLE.base_frame, frame, drive.inputs[0].stamp_ns, place)
+    for item in drive.inputs:
+        if isinstance(item, GnssFix):
+            yield _record(_FIX, _fix(item, _ANTENNA_FRAME))
+        elif isinstance(item, ImuReading):
+            yield _record(_IMU, _imu(item))
+        elif isinstance(item, Twist):
+            yield _record(_TWIST, _twist(item))
+
+
+def _boxes_and_gaze(drive: SimulatedDrive) -> Iterator[Record]:
     info = camera_info_message(_PARTS, CAMERA.lens)
     for item in drive.inputs:
         if isinstance(item, Frame):
@@ -69,12 +104,19 @@ def _records(drive: SimulatedDrive) -> Iterator[Record]:
         elif isinstance(item, GazePoint):
             pixel = np.array(item.pixel or (np.nan, np.nan))
             yield gaze_record(_GAZE, _CAMERA_FRAME, item.stamp_ns, pixel)
-        elif isinstance(item, GnssFix):
-            yield _record(_FIX, _fix(item, _ANTENNA_FRAME))
-        elif isinstance(item, ImuReading):
-            yield _record(_IMU, _imu(item))
-        elif isinstance(item, Twist):
-            yield _record(_TWIST, _twist(item))
+
+
+def _images(shots: Iterable[Shot]) -> Iterator[Record]:
+    for shot in shots:
+        stamp_ns = stamps_ns(np.array([shot.time_s]))[0]
+        if shot.camera == "road":
+            yield from camera_records(
+                _ROAD, _CAMERA_FRAME, PICTURE_CAMERA.lens, stamp_ns, shot.image
+            )
+        elif shot.camera == "scene":
+            yield from camera_records(_SCENE, "scene_optical", SCENE_LENS, stamp_ns, shot.image)
+        else:
+            yield jpeg_record(_EYE, "eye0_optical", stamp_ns, shot.image)
 
 
 def _fix(fix: GnssFix, frame: str) -> Any:

@@ -29,6 +29,7 @@ class SimulatedDrive:
     """What the sensors gave, and what really happened."""
 
     scene: Scene
+    vehicle: Vehicle
     truth: Truth
     glances: Glances
     inputs: list[Frame | GazePoint | EgoSample]
@@ -58,7 +59,7 @@ def simulate(
 def drive_through(
     scenario: Callable[[np.random.Generator], Scene],
     seed: int,
-    driver: Driver,
+    driver: Driver | Callable[[Scene, Vehicle, np.random.Generator], Glances],
     missed_s: tuple[float, float] = (0, 0),
     detector: str = "tiny",
 ) -> SimulatedDrive:
@@ -68,7 +69,10 @@ def drive_through(
     scene = scenario(scene_rng)
     vehicle = Vehicle(scene.ego, body_rng)
     truth = Truth.of(scene, vehicle)
-    looks = glances(scene, vehicle, driver, gaze_rng)
+    if callable(driver):
+        looks = driver(scene, vehicle, gaze_rng)
+    else:
+        looks = glances(scene, vehicle, driver, gaze_rng)
     boxes = detections(truth, [actor.label for actor in scene.actors], detector, missed_s, box_rng)
     inputs: list[Frame | GazePoint | EgoSample] = [
         *vehicle.samples(scene.duration_s, body_rng),
@@ -82,7 +86,7 @@ def drive_through(
     target = scene.actors[0]
     antenna_m = np.array([_ROOF_ANTENNA_FORWARD_M if target.label == Label.CAR else 0, 0, 1.5])
     fixes = rtk_fixes(target.motion, antenna_m, scene.duration_s, target_rng)
-    return SimulatedDrive(scene, truth, looks, inputs, fixes)
+    return SimulatedDrive(scene, vehicle, truth, looks, inputs, fixes)
 
 
 def _gaze_point(stamp_ns: int, pixel: Floats) -> GazePoint:

@@ -2,43 +2,83 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
+from gaze_fusion_ros.adapters.calibrate import calibrate
 from gaze_fusion_ros.adapters.importing.bag_writer import check_destination
+from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.simulation.bag import write_drive_bag
+from gaze_fusion_ros.geometry.camera import Camera
+from gaze_fusion_ros.simulation.bag import write_drive_bag, write_glasses_bag
 from gaze_fusion_ros.simulation.drive import SimulatedDrive
 from gaze_fusion_ros.simulation.driver import GAZE_STEP_S
-from gaze_fusion_ros.simulation.vehicle import stamps_ns
+from gaze_fusion_ros.simulation.pictures.film import Film, Shot
+from gaze_fusion_ros.simulation.vehicle import CAMERA, PICTURE_CAMERA, stamps_ns
 
 BAG, TRUTH = "bag", "truth.csv"
+MARKER_BAG, CALIBRATION = "marker_bag", "calibration.json"
 _HEADER = "stamp_ns,id,class,scored,x1,y1,x2,y2,x,y,vx,vy,x_in_2s,y_in_2s,gaze"
 _LOOK_S, _LOOK_COUNTS_S = 0.25, 3.0
 
 
 def write_folder(drive: SimulatedDrive, out: Path, *, force: bool) -> None:
-    """Write both. The table goes first and comes last, so it never stands by another bag."""
+    """Write a bag of boxes and gaze."""
+    with _folder(drive, out, CAMERA, force=force):
+        write_drive_bag(drive, out / BAG)
+
+
+def write_picture_folder(
+    film: Film,
+    out: Path,
+    *,
+    force: bool,
+    progress: Callable[[int, int], None] = lambda _done, _total: None,
+) -> None:
+    """Write a bag of images, another of the marker, and the calibration that is fitted to that."""
+
+    def shots() -> Iterator[Shot]:
+        done = 0
+        for shot in film.shots():
+            done += shot.camera == "road"
+            progress(done, len(film.drive.truth.times_s))
+            yield shot
+
+    with _folder(film.drive, out, PICTURE_CAMERA, force=force):
+        write_drive_bag(film.drive, out / BAG, shots())
+        write_glasses_bag(film.marker_shots(), out / MARKER_BAG)
+        calibration = calibrate(out / MARKER_BAG, Settings(), "simulated").calibration
+        (out / CALIBRATION).write_text(calibration.model_dump_json(indent=2) + "\n", "utf-8")
+
+
+@contextmanager
+def _folder(drive: SimulatedDrive, out: Path, camera: Camera, *, force: bool) -> Iterator[None]:
+    """The table goes first and comes last, so it never stands by another bag."""
     if out.exists() and not out.is_dir():
         raise GazeFusionError(f"{out} is a file. Give --out a folder.")
-    check_destination(out / BAG, (), force=force)
-    if (out / TRUTH).exists() and not force:
-        raise GazeFusionError(
-            f"{out / TRUTH} exists. Choose another --out, or add --force to replace it."
-        )
+    has_pictures = camera is PICTURE_CAMERA
+    for bag in (BAG, MARKER_BAG) if has_pictures else (BAG,):
+        check_destination(out / bag, (), force=force)
+    for file in (TRUTH, CALIBRATION) if has_pictures else (TRUTH,):
+        if (out / file).exists() and not force:
+            raise GazeFusionError(
+                f"{out / file} exists. Choose another --out, or add --force to replace it."
+            )
     (out / TRUTH).unlink(missing_ok=True)
-    write_drive_bag(drive, out / BAG)
+    yield
     unfinished = out / f".unfinished-{TRUTH}"
-    unfinished.write_text("\n".join([_HEADER, *_rows(drive), ""]), encoding="utf-8")
+    rows = _rows(drive, camera.lens.width / CAMERA.lens.width)
+    unfinished.write_text("\n".join([_HEADER, *rows, ""]), encoding="utf-8")
     unfinished.rename(out / TRUTH)
 
 
-def _rows(drive: SimulatedDrive) -> Iterator[str]:
+def _rows(drive: SimulatedDrive, box_scale: float) -> Iterator[str]:
     """Yield a row for each road user in the image."""
     truth, stamps = drive.truth, stamps_ns(drive.truth.times_s)
-    columns = (truth.boxes, truth.positions_m, truth.velocities_mps, truth.forecasts_m)
+    columns = (truth.boxes * box_scale, truth.positions_m, truth.velocities_mps, truth.forecasts_m)
     numbers = np.concatenate(columns, axis=2)
     for frame, actor in np.argwhere(np.isfinite(truth.boxes[..., 0])).tolist():
         cells = (

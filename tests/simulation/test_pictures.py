@@ -56,7 +56,7 @@ def test_every_vehicle_stays_on_asphalt(name):
 
 def test_two_exposures_of_one_picture_differ(street):
     sensor, picture = Sensor(np.random.default_rng(0), 2), street.picture(AHEAD, [])
-    assert sensor.jpeg(picture) != sensor.jpeg(picture)
+    assert (sensor.expose(picture) != sensor.expose(picture)).mean() > 0.5
 
 
 def test_training_images_follow_their_seed_and_show_every_class():

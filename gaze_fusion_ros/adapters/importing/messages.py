@@ -38,14 +38,19 @@ def camera_records(
     namespace: str, frame: str, lens: Lens, stamp_ns: int, image: Image
 ) -> list[Record]:
     """Return a CameraInfo and a JPEG image, as a camera's driver sends them."""
-    header = _PARTS.header(stamp_ns, frame)
-    jpeg = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1].ravel()
-    info = replace(camera_info_message(_PARTS, lens), header=header)
-    compressed = _PARTS["sensor_msgs/CompressedImage"](header, "bgr8; jpeg compressed bgr8", jpeg)
+    info = replace(camera_info_message(_PARTS, lens), header=_PARTS.header(stamp_ns, frame))
     return [
         message_record(f"{namespace}/camera_info", stamp_ns, info),
-        message_record(f"{namespace}/image/compressed", stamp_ns, compressed),
+        jpeg_record(f"{namespace}/image/compressed", frame, stamp_ns, image),
     ]
+
+
+def jpeg_record(topic: str, frame: str, stamp_ns: int, image: Image) -> Record:
+    """Return a CompressedImage of a colour or a grey image."""
+    jpeg = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1].ravel()
+    form = "bgr8; jpeg compressed bgr8" if image.ndim == 3 else "mono8; jpeg compressed mono8"
+    message = _PARTS["sensor_msgs/CompressedImage"](_PARTS.header(stamp_ns, frame), form, jpeg)
+    return message_record(topic, stamp_ns, message)
 
 
 def transform_record(topic: str, parent: str, child: str, stamp_ns: int, place: Rigid) -> Record:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.simulation.pictures.mesh import (
@@ -61,7 +62,7 @@ class Plan:
         return not (inside & self._taken[y : y + height, x : x + width]).any()
 
     @staticmethod
-    def _cells(outline_m: Floats) -> np.ndarray[tuple[int, ...], np.dtype[np.int32]]:
+    def _cells(outline_m: Floats) -> NDArray[np.int32]:
         return np.rint(outline_m / _CELL_M + _PLAN_PX / 2).clip(0, _PLAN_PX - 1).astype(np.int32)
 
 

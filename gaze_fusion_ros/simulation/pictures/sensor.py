@@ -9,7 +9,6 @@ from numpy.random import Generator
 from gaze_fusion_ros.arrays import Image
 
 _OFFSETS = 4096
-_JPEG_QUALITY = 88
 
 
 class Sensor:
@@ -19,12 +18,11 @@ class Sensor:
         self._rng, self._sigma = rng, sigma
         self._noise = np.empty(0, np.uint8)
 
-    def jpeg(self, image: Image) -> bytes:
-        """Return one exposure, compressed."""
+    def expose(self, image: Image) -> Image:
+        """Return one exposure of a picture."""
         # Drawing the noise costs more than the picture, so each image takes a slice of one draw.
         if len(self._noise) != image.size + _OFFSETS:
             draws = self._rng.standard_normal(image.size + _OFFSETS, np.float32)
             self._noise = np.rint(128 + self._sigma * draws).astype(np.uint8)
         noise = self._noise[self._rng.integers(_OFFSETS) :][: image.size].reshape(image.shape)
-        noisy = cv2.addWeighted(image, 1, noise, 1, -128)
-        return cv2.imencode(".jpg", noisy, (cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY))[1].tobytes()
+        return np.asarray(cv2.addWeighted(image, 1, noise, 1, -128), np.uint8)

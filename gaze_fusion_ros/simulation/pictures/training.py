@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
 import numpy as np
 from numpy.random import Generator
 from scipy.spatial.transform import Rotation
@@ -27,7 +28,7 @@ from gaze_fusion_ros.simulation.vehicle import PICTURE_CAMERA
 from gaze_fusion_ros.tracking.state import SIZES_M
 
 CLASSES = (Label.PERSON, Label.CYCLIST, Label.CAR)
-_IMAGES_A_STREET = 8
+_IMAGES_A_STREET, _JPEG_QUALITY = 8, 88
 _CAST = (Label.PERSON,) * 6 + (Label.CYCLIST,) * 4 + (Label.CAR,) * 8
 _RANGES_M = {Label.PERSON: (4, 60), Label.CYCLIST: (4, 60), Label.CAR: (5, 90)}
 _LEAST_VISIBLE, _NARROWEST_PX = 0.25, 3
@@ -62,8 +63,9 @@ def labelled_images(seed: int) -> Iterator[LabelledImage]:
             placed = {k: v for k, v in placed.items() if not street.hides(eye_m, v.origins[0, :2])}
             picture = street.picture(view, list(placed.values()))
             boxes = _boxes(view, placed)
+            noisy = sensors[rng.integers(len(sensors))].expose(picture)
             yield LabelledImage(
-                sensors[rng.integers(len(sensors))].jpeg(picture),
+                cv2.imencode(".jpg", noisy, (cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY))[1].tobytes(),
                 [_CAST[index] for index in boxes],
                 np.reshape(list(boxes.values()), (-1, 4)),
             )
