@@ -222,6 +222,12 @@ class AwarenessSettings(Section):
     window_s: float = Field(default=10.0, gt=0, le=60)
     """How long a look counts for the fixation rule."""
 
+    @model_validator(mode="after")
+    def _model_is_used(self) -> AwarenessSettings:
+        if self.model and self.method != "classifier":
+            raise ValueError("awareness.model needs awareness.method to be classifier")
+        return self
+
 
 class WarningSettings(Section):
     """When the driver is warned."""

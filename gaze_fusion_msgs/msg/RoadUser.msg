@@ -61,6 +61,7 @@ float64 ttc_s
 
 # The probability that the driver has noticed this road user. There is none while gaze is
 # unknown, which means neither aware nor unaware. Never use it to hide a road user from a planner.
+# The default model is trained in simulation, and its accuracy says nothing about people.
 bool has_awareness
 float64 awareness
 

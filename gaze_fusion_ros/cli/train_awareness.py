@@ -77,6 +77,8 @@ def awareness(
         print(sentence)
     for group, validation in report.leave_one_out.items():
         print("", *_table(f"Leave one {group} out", validation), sep="\n")
+        if validation.is_no_better_than_the_rule:
+            print("The model does no better than the fixation rule. Gather more answers first.")
     print(f"\nWritten to {out}. Use the model with --set awareness.model={out / MODEL}")
 
 

@@ -21,8 +21,9 @@ _PROOF_S: dict[Level, float] = {"alert": 0.15, "advisory": 0.25}
 # So that a warning does not flicker, it outlasts its cause by this long, and an advisory that has
 # begun goes on up to this much more time to collision.
 _HOLD_S, _HYSTERESIS_S = 0.45, 0.7
-# An alert lasts longer while the gap still closes and the driver does not brake.
-_UNHEEDED_HOLD_S = 0.95
+# An alert lasts longer while the gap still closes and the driver does not brake, and less long
+# once it has stopped closing.
+_UNHEEDED_HOLD_S, _OVER_HOLD_S = 0.95, 0.25
 AWARE = 0.5
 """From this probability on, a road user counts as noticed."""
 # Faster than this across or against the vehicle's axis, a road user is crossing or oncoming.
@@ -100,7 +101,9 @@ class WarningPolicy:
         for track_id, episode in list(self._episodes.items()):
             is_alert = episode.warning is not None and episode.warning.level == "alert"
             is_closing = (conflicts.closing_mps[tracks.ids == track_id] > _MOVING_MPS).any()
-            hold_s = _UNHEEDED_HOLD_S if is_alert and is_closing and not is_braking else _HOLD_S
+            hold_s = _HOLD_S
+            if is_alert and not (is_closing and is_braking):
+                hold_s = _UNHEEDED_HOLD_S if is_closing else _OVER_HOLD_S
             if (stamp_ns - episode.last_ns) / 1e9 > hold_s:
                 del self._episodes[track_id]
             elif (stamp_ns - episode.called_for_ns) / 1e9 > hold_s:

@@ -49,3 +49,10 @@ def test_a_fold_that_holds_every_aware_answer_cannot_be_left_out(made_up):
 def test_the_threshold_gets_most_answers_right():
     probabilities = np.array([0.1, 0.2, 0.3, 0.3, 0.5, 0.6, 0.9])
     assert best_threshold(probabilities, np.array([0, 1, 0, 0, 1, np.nan, 1])) == pytest.approx(0.4)
+
+
+@pytest.mark.parametrize(("accuracy", "is_no_better"), [(0.7, True), (0.8, False)])
+def test_a_model_is_held_against_the_fixation_rule(accuracy, is_no_better):
+    rule = Row(method="Baseline 1 (fixation rule)", accuracy=0.75)
+    table = [rule, Row(method=METHODS[-1].name, accuracy=accuracy)]
+    assert Validation(folds=2, table=table).is_no_better_than_the_rule == is_no_better

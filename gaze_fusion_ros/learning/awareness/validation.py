@@ -14,6 +14,7 @@ from gaze_fusion_ros.awareness.features import NAMES
 from gaze_fusion_ros.learning.awareness.fit import fit, scene_rows
 from gaze_fusion_ros.learning.awareness.study import Study
 
+_RULE = "Baseline 1 (fixation rule)"
 _FOVEA = ("hv_elapse_2.5", "hv_dwell_2.5", "hv_average_2.5")
 
 
@@ -56,6 +57,12 @@ class Validation(BaseModel):
     table: list[Row] = []
     impossible_because: str | None = None
 
+    @property
+    def is_no_better_than_the_rule(self) -> bool:
+        """Whether the whole model, which is the last row, fails to beat a plain fixation."""
+        accuracies = {row.method: row.accuracy or 0 for row in self.table}
+        return bool(accuracies) and accuracies[METHODS[-1].name] <= accuracies[_RULE]
+
 
 def validate(
     study: Study,
@@ -74,7 +81,7 @@ def validate(
     dwell_s, least_deg = (study.features[asked, NAMES.index(n)] for n in (_FOVEA[1], "g_min"))
     table = [
         Row(method="Chance (the larger class)", accuracy=max(aware.mean(), 1 - aware.mean())),
-        _row("Baseline 1 (fixation rule)", aware, dwell_s, study.fixated[asked]),
+        _row(_RULE, aware, dwell_s, study.fixated[asked]),
         _row("Baseline 1 (radius varied)", aware, -least_deg, None),
     ]
     for done, method in enumerate(METHODS, 1):
