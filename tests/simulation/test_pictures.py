@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
+from benchmarks.pictures import recalls
 from gaze_fusion_ros.geometry.rigid import Rigid
 from gaze_fusion_ros.samples import Label
 from gaze_fusion_ros.simulation.pictures.light import Light
@@ -15,6 +16,7 @@ from gaze_fusion_ros.simulation.pictures.training import labelled_images
 from gaze_fusion_ros.simulation.scenarios import SCENARIOS
 from gaze_fusion_ros.simulation.vehicle import PICTURE_CAMERA
 from gaze_fusion_ros.tracking.state import SIZES_M
+from tests.reference_data import needs_reference_data
 
 AHEAD = View(
     PICTURE_CAMERA.lens, Rigid(PICTURE_CAMERA.base_from_camera.rotation, np.array([0, 0, 1.5]))
@@ -65,3 +67,10 @@ def test_training_images_follow_their_seed_and_show_every_class():
     assert next(labelled_images(6)).jpeg != first[0].jpeg
     labels = {label for image in first for label in image.labels}
     assert labels == {Label.PERSON, Label.CYCLIST, Label.CAR}
+
+
+@needs_reference_data
+def test_a_detector_of_photographs_finds_most_near_cars():
+    found, total = recalls(24)["car"]
+    assert total >= 10
+    assert found > 0.7 * total
