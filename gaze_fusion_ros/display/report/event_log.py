@@ -37,9 +37,12 @@ class Event:
     ttc_s: float
     range_m: float
     speed_mps: float | None
+    tracked_s: float
+    foreseen_s: float | None
+    """For how long the collision had been predicted. None but in a conflict's first event."""
     gaze: InputState
     region: str | None
-    is_off_road: bool
+    off_road_s: float
     awareness: float | None
     looked_s: float
     """How long the gaze had rested on the road user, in all."""
@@ -50,6 +53,11 @@ class Event:
     lasted_s: float = 0.0
     ending: Ending = "end"
     picture: Picture | None = None
+
+    @property
+    def end_s(self) -> float:
+        """When a warning, or an advisory held back, was last in a frame."""
+        return self.time_s + self.lasted_s
 
 
 _Ranked: TypeAlias = tuple[tuple[int, float, int], Event]
@@ -79,6 +87,11 @@ class EventLog:
         """Return those that are kept, in the order of the drive."""
         return sorted((event for _, event in self._kept), key=lambda e: (e.time_s, e.user_id))
 
+    def highlights(self, count: int) -> list[int]:
+        """Return where in `events` the most urgent stand, less those that passed unwarned."""
+        chosen = {event for _, event in heapq.nlargest(count, self._kept) if event.kind != "passed"}
+        return [index for index, event in enumerate(self.events()) if event in chosen]
+
     def _is_full(self) -> bool:
         return self._picture_bytes > PICTURE_BUDGET_BYTES or len(self._pictured) >= MOST_EVENTS
 
@@ -86,7 +99,7 @@ class EventLog:
         is_large = self._picture_bytes < _LARGE_SHARE * PICTURE_BUDGET_BYTES
         image = shrunk(draw_overlay(frame, result), LARGE_PX if is_large else SMALL_PX)
         ranked[1].picture = picture = Picture.of(image)
-        # Room is made first, so that a full log stays full and draws nothing less urgent.
+        # Room is made first, so that a full log tends to stay full, and draws few in vain.
         while self._is_full():
             _, least = heapq.heappop(self._pictured)
             self._picture_bytes -= len(least.picture.data) if least.picture else 0

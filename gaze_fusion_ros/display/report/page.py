@@ -23,6 +23,7 @@ from gaze_fusion_ros.results import Phase
 
 _SCRIPTS = ("drive.js", "canvas.js", "lanes.js", "timeline.js", "above.js", "events.js", "main.js")
 """They are joined into one module, in this order."""
+_HIGHLIGHTS = 4
 
 
 def write_page(
@@ -47,6 +48,7 @@ def write_page(
         plans=plans,
         counts=log.counts,
         events=events,
+        highlights=log.highlights(_HIGHLIGHTS),
         heat_maps=heat_maps,
         data={
             **timeline.data(),

@@ -44,20 +44,18 @@ class Plans:
         """Return what the page's script draws."""
         return [orjson.Fragment(plan) for plan in self._plans]
 
-    def plan(self, time_s: float, result: FrameResult) -> bytes:
+    def plan(self, time_s: float, result: FrameResult, subject_id: int | None = None) -> bytes:
         """Return the latest frame as the JSON that `assets/drive.js` reads, in `base_link`."""
         kinds: dict[int, str] = {warning.id: "held" for warning in result.held_back}
         kinds |= {warning.id: warning.level for warning in result.warnings}
         users = sorted(
             result.objects,
-            key=lambda u: (u.id not in kinds, u.ttc_s is None, math.hypot(*u.position_m)),
+            key=lambda u: (u.id != subject_id, u.id not in kinds, math.hypot(*u.position_m)),
         )
         gaze, pose, path = result.gaze, None, []
         if result.ego:
-            turn, (x_m, y_m, _) = (
-                result.ego.world_from_base.rotation,
-                result.ego.world_from_base.translation.tolist(),
-            )
+            turn = result.ego.world_from_base.rotation
+            x_m, y_m, _ = result.ego.world_from_base.translation.tolist()
             pose = [round(x_m, 2), round(y_m, 2), round(math.atan2(turn[1, 0], turn[0, 0]), 4)]
             arc = self._ego_paths.predict(result.ego, _EGO_AHEAD_S)
             angles = arc.curvature * arc.travel_m

@@ -24,6 +24,9 @@ _ENDINGS: dict[Ending, str] = {
     "end": "Then the recording ended.",
 }
 
+_GLANCE_S = 0.3
+"""A shorter look away is not worth a sentence."""
+
 
 def counted(count: int, one: str, many: str = "") -> str:
     """Return such as "1 alert" or "2 alerts"."""
@@ -56,9 +59,14 @@ def headline(counts: Counter[Kind]) -> str:
     return line
 
 
+def subject(event: Event) -> str:
+    """Return who it is about, and what they were doing."""
+    return ", ".join(filter(None, [f"{event.label.capitalize()} {event.user_id}", event.reason]))
+
+
 def why(event: Event, settings: WarningSettings) -> str:
     """Return why the warning came, or why it did not."""
-    return " ".join([_cause(event, settings), *_looks(event)])
+    return " ".join([_cause(event, settings), *_suddenness(event), *_looks(event)])
 
 
 def outcome(event: Event) -> str:
@@ -75,10 +83,12 @@ def outcome(event: Event) -> str:
 def _cause(event: Event, settings: WarningSettings) -> str:
     ahead = f"A collision was predicted in {event.ttc_s:.1f} s"
     if event.kind == "alert":
-        return f"{ahead}: the last moment to react and brake. Gaze never mutes an alert."
+        return f"{ahead}, with no time to spare for braking. Gaze never mutes an alert."
     if event.kind == "held":
         return f"{ahead}, but the driver had noticed the {event.label}, so no advisory came."
     if event.kind == "passed":
+        if not settings.advisory_ttc_s:
+            return f"{ahead}. No alert became due, and advisories are switched off."
         limit = f"the {settings.advisory_ttc_s:g} s at which advisories begin"
         if event.ttc_s > settings.advisory_ttc_s:
             return f"{ahead} at the soonest, which is beyond {limit}."
@@ -88,6 +98,14 @@ def _cause(event: Event, settings: WarningSettings) -> str:
     if event.awareness is None:
         return f"{ahead}. Gaze was {event.gaze}, so nothing showed that the driver had noticed."
     return f"{ahead}, and the driver had not noticed the {event.label}."
+
+
+def _suddenness(event: Event) -> Iterator[str]:
+    if event.kind == "alert" and event.foreseen_s is not None:
+        yield (
+            f"No advisory came first: the conflict was {event.foreseen_s:.1f} s old, "
+            f"and the track {duration(event.tracked_s)}."
+        )
 
 
 def _looks(event: Event) -> Iterator[str]:
@@ -105,5 +123,5 @@ def _looks(event: Event) -> Iterator[str]:
         yield f"The gaze was on it, and had been for {event.looked_s:.1f} s in all."
     if event.region:
         yield f"The eyes were on “{event.region}”."
-    elif event.is_off_road:
-        yield "The eyes were off the road."
+    elif event.off_road_s >= _GLANCE_S:
+        yield f"The eyes had been off the road for {event.off_road_s:.1f} s."

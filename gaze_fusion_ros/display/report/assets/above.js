@@ -2,6 +2,7 @@
 
 const WARNED = ["alert", "advisory", "held"];
 const SHORTEST_PATH_M = 2; // Less is the noise of a road user that stands.
+const TRAIL_RANGE_M = 40;
 const ORIGIN = [0, 0, 0];
 
 const placed = ([x, y, yaw], [forward, left]) => [
@@ -14,9 +15,8 @@ const footprint = (pose, back, front, width) => (
 );
 const vehicleOutline = footprint(ORIGIN, -vehicle.rear_m, vehicle.front_m, vehicle.width_m);
 
-/** One moment, with the vehicle heading up. Given a road user's id, it is framed on that one. */
-function drawPlan(pen, plan, subjectId) {
-  const subject = plan.users.find((user) => user.id === subjectId);
+/** One moment, with the vehicle heading up. Given one of its road users, it is framed on that one. */
+function drawPlan(pen, plan, subject) {
   const ahead = subject ? Math.max(1.2 * subject.x + 8, 22) : 64;
   const aside = subject ? Math.abs(subject.y) + 4 : 12;
   const scale = Math.min((pen.height - 24) / ahead, pen.width / 2 / aside);
@@ -26,8 +26,9 @@ function drawPlan(pen, plan, subjectId) {
   for (let range = ring; range * scale < pen.height + pen.width; range += ring) {
     const circle = Array.from({ length: 61 }, (_, step) => at(placed([0, 0, (step * Math.PI) / 30], [range, 0])));
     pen.lines([circle], "line", { width: 1 });
-    const side = Math.min(pen.width / 2 - 6, 0.7 * range * scale) / scale;
-    pen.text(`${range} m`, ...at([Math.sqrt(range ** 2 - side ** 2), side]), { size: 10, halo: "well" });
+    const side = (pen.width / 2 - 5) / scale;
+    const [x, y] = at([Math.sqrt(range ** 2 - side ** 2), side]); // NaN for a ring that is too small to reach the edge.
+    if (y > 8) pen.text(`${range} m`, x, y, { size: 10, halo: "well" });
   }
   if (plan.gaze) {
     const [azimuth, sigma] = plan.gaze.map((degrees) => (degrees * Math.PI) / 180);
@@ -78,12 +79,15 @@ function route() {
 /** Without ego motion, everything is drawn round a vehicle that stands. */
 const poseOf = (plan) => (hasEgo ? plan.pose : ORIGIN);
 
-/** Where the road users went, as runs of points for each state. */
+/** Far positions are too rough for a trail, and would shrink the map. */
+const isNear = (user) => Math.hypot(user.x, user.y) < TRAIL_RANGE_M || WARNED.includes(user.state);
+
+/** Where the road users went, as runs of points for each state, and the last run of each. */
 function trails() {
   const runs = { unknown: [], unnoticed: [], noticed: [], held: [], advisory: [], alert: [] };
   const latest = new Map();
   for (const plan of plans.slice(indexAt(planTimes, view.from), indexAt(planTimes, view.to) + 1).filter(poseOf)) {
-    for (const { id, state, x, y } of plan.users) {
+    for (const { id, state, x, y } of plan.users.filter(isNear)) {
       let trail = latest.get(id);
       if (trail?.state !== state) {
         trail = { state, run: trail ? [trail.run.at(-1)] : [] };
@@ -93,7 +97,7 @@ function trails() {
       trail.run.push(placed(poseOf(plan), [x, y]));
     }
   }
-  return runs;
+  return { runs, ends: [...latest.values()] };
 }
 
 /** Fits these points to the canvas, turned so that they are longest from left to right. */
@@ -114,14 +118,16 @@ function fitted(pen, points, from, to) {
 }
 
 function drawMap(pen) {
-  const [way, others] = [hasEgo ? route() : [[[0, 0]]], trails()];
+  const way = hasEgo ? route() : [[[0, 0]]];
+  const { runs: others, ends } = trails();
   const own = way.flat();
   if (!own.length) return pen.text("There is no ego motion in this part of the drive", pen.width / 2, pen.height / 2, { align: "center", size: 13 });
   const { at, scale } = fitted(pen, [...own, ...Object.values(others).flat(2)], own[0], own.at(-1));
   const onCanvas = (runs) => runs.map((run) => run.map(at));
 
   pen.lines(onCanvas(way), "ego", { width: Math.max(vehicle.width_m * scale, 5), alpha: 0.09 });
-  for (const [state, runs] of Object.entries(others)) pen.lines(onCanvas(runs), state, { width: 2, alpha: 0.8 });
+  for (const [state, runs] of Object.entries(others)) pen.lines(onCanvas(runs), state, { width: 1.5, alpha: 0.75 });
+  for (const { state, run } of ends.length < 200 ? ends : []) pen.dots([at(run.at(-1))], state, 5.5);
   pen.lines(onCanvas(way), "ego", { width: 2 });
   if (hasEgo) {
     pen.dots([at(own[0])], "ego", 8);
@@ -130,7 +136,7 @@ function drawMap(pen) {
     if (end[0] - start[0] > 40) pen.text(clock(view.to, 0), end[0], end[1] + 15, { tone: "ink", align: "center", halo: "well" });
     for (const kind of [...WARNED].reverse()) {
       const inView = events.filter((event) => event.kind === kind && event.plan.pose && event.time >= view.from && event.time <= view.to);
-      const size = events.length > 50 && inView.length > 20 ? 7 : 11;
+      const size = inView.length > 20 ? 6 : 11;
       const points = inView.map((event) => at(event.plan.pose));
       pen.dots(points, "well", size + 3);
       pen.dots(points, kind, size);

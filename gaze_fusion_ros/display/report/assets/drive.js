@@ -16,7 +16,7 @@ function readPlan([time, pose, path, gaze, rows]) {
 
 const events = data.events.map(([kind, userId, lasted, row]) => {
   const plan = readPlan(row);
-  return { kind, userId, lasted, plan, time: plan.time };
+  return { kind, user: plan.users.find(({ id }) => id === userId), lasted, plan, time: plan.time };
 });
 const plans = [...data.plans.map(readPlan), ...events.map((event) => event.plan)];
 plans.sort((a, b) => a.time - b.time);

@@ -16,6 +16,9 @@ class EventList {
       };
     }
     this.#cards.forEach((card, index) => (card.querySelector(".link").onclick = () => locate(events[index])));
+    for (const button of document.querySelectorAll(".highlights button")) {
+      button.onclick = () => this.#goTo(events[button.dataset.event]);
+    }
     byId("more").onclick = () => this.#update(this.#length + 5 * PAGE_LENGTH);
     view.addEventListener("range", () => this.#update());
     this.#update();
@@ -25,9 +28,12 @@ class EventList {
   reveal(time, reach, kind) {
     const distance = (event) => Math.max(event.time - time, time - event.time - event.lasted, 0);
     const [event] = events.filter((each) => each.kind === kind && distance(each) <= reach).sort((a, b) => distance(a) - distance(b));
-    if (!event) return;
+    if (event) this.#goTo(event);
+  }
+
+  #goTo(event) {
     const card = this.#cards[events.indexOf(event)];
-    this.#filters.get(kind).setAttribute("aria-pressed", true);
+    this.#filters.get(event.kind).setAttribute("aria-pressed", true);
     this.#update();
     if (card.hidden) frame(event);
     if (card.hidden) this.#update(events.length);
@@ -45,7 +51,7 @@ class EventList {
       card.hidden = !(isMatch && ++matches <= length);
       if (!card.hidden && !this.#drawn.has(card)) {
         this.#drawn.add(card);
-        keepDrawn(card.querySelector("canvas"), (pen) => drawPlan(pen, event.plan, event.userId));
+        keepDrawn(card.querySelector("canvas"), (pen) => drawPlan(pen, event.plan, event.user));
       }
     });
     const where = view.isWhole ? "" : ` between ${clock(view.from)} and ${clock(view.to)}`;

@@ -15,14 +15,15 @@ const sameUser = (row) => columns.urgent_id[row] === columns.urgent_id[row - 1];
 const lanes = [
   {
     title: "Warnings",
-    height: 39,
+    height: 48,
+    isNamed: true,
     stacked: true,
     bands: [["alert", "alert"], ["advisory", "advisory"], ["held", "held"]],
     read: (row) => firstOf(row, { alert: "alert", advisory: "advisory", held: "held back" }, "none"),
   },
   {
     title: "Time to collision",
-    height: 70,
+    height: hasGaze ? 70 : 150,
     range: [0, 5],
     labels: ["0", "5 s"],
     rule: data.advisory_ttc_s,
@@ -31,7 +32,7 @@ const lanes = [
     read: (row) => worded(columns.ttc_s[row], (ttc) => `${ttc.toFixed(1)} s, no. ${columns.urgent_id[row]}`),
   },
   hasGaze && isKnown(columns.ttc_s) && {
-    title: "Awareness of it",
+    title: "Awareness",
     height: 48,
     range: [0, 1],
     labels: ["0", "100%"],
@@ -40,7 +41,7 @@ const lanes = [
       { values: columns.awareness, tone: "unnoticed", joins: sameUser },
       { values: columns.awareness.map((value) => (value >= data.aware ? value : null)), tone: "noticed", joins: sameUser },
     ],
-    read: (row) => worded(columns.awareness[row], (value) => `${Math.round(100 * value)}%`),
+    read: (row) => worded(columns.awareness[row], (value) => `${Math.round(100 * value)}%, no. ${columns.urgent_id[row]}`),
   },
   hasGaze && {
     title: "Gaze",
@@ -63,7 +64,7 @@ const lanes = [
   },
   {
     title: "Road users",
-    height: 42,
+    height: hasGaze ? 42 : 80,
     range: [0, mostUsers],
     labels: ["0", mostUsers],
     areas: [{ values: columns.users, tone: "unknown", alpha: 0.4 }, { values: columns.noticed, tone: "noticed", alpha: 0.7 }],
@@ -79,7 +80,7 @@ const lanes = [
   },
   {
     title: "Missing input",
-    height: 27,
+    height: 30,
     stacked: true,
     bands: [["no_gaze", "gaze", 0.5], ["no_ego", "unknown"], ["gap", "ink", 0.7]],
     read: (row) => Object.entries({ no_gaze: "gaze", no_ego: "ego", gap: "camera" })

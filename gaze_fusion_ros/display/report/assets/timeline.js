@@ -149,6 +149,22 @@ function extremes(values, x, joins = () => true) {
   return found;
 }
 
+/** Writes the road user on each bar that is long enough. */
+function nameWarnings(pen, lane, x, top) {
+  lane.bands.forEach(([kind], index) => {
+    let free = x(view.from);
+    for (const event of events.filter((each) => each.kind === kind)) {
+      const [left, right] = [Math.max(x(event.time), free), x(Math.min(event.time + event.lasted + usualStep, view.to))];
+      const name = `${event.user.label} ${event.user.id}`;
+      const needed = 6.5 * name.length + 8;
+      if (right - left < needed) continue;
+      const tone = kind === "advisory" ? "on-light" : "on-dark";
+      pen.text(name, left + 4, top + ((index + 0.5) * lane.height) / lane.bands.length + 0.5, { tone, weight: 600, size: 10 });
+      free = left + needed;
+    }
+  });
+}
+
 function drawLane(pen, lane, x, top) {
   const y = (value) => top + 2 + (lane.height - 4) * clamp((lane.range[1] - value) / (lane.range[1] - lane.range[0]), 0, 1);
   lane.bands?.forEach(([flag, tone, alpha], index) => {
@@ -156,6 +172,7 @@ function drawLane(pen, lane, x, top) {
     const from = top + (lane.stacked ? index * height : 0);
     pen.boxes(spans(flag, x).map(([left, right]) => [left, from + 1, right, from + height - 1]), tone, alpha);
   });
+  if (lane.isNamed) nameWarnings(pen, lane, x, top);
   for (const { values, tone, alpha } of lane.areas ?? []) {
     const bars = extremes(values, x).filter(({ high }) => high);
     pen.boxes(bars.map(({ left, row, high }) => (

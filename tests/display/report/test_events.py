@@ -1,0 +1,113 @@
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from gaze_fusion_ros.config import WarningSettings
+from gaze_fusion_ros.display.report import event_log, wording
+from gaze_fusion_ros.display.report.encounters import Encounters
+from gaze_fusion_ros.display.report.event_log import EventLog
+from gaze_fusion_ros.display.report.plans import Plans
+from gaze_fusion_ros.display.style import COLOURS
+from gaze_fusion_ros.samples import Frame
+from tests.display.report.drives import approach, calm, in_turn
+from tests.scene import CAMERA, detections, seconds
+
+SETTINGS = WarningSettings()
+
+
+def log_of(results):
+    log = EventLog()
+    encounters = Encounters(log, Plans())
+    for result in results:
+        encounters.add(seconds(result), Frame(result.stamp_ns, CAMERA, detections()), result)
+    encounters.close()
+    return log
+
+
+def story(results):
+    return [(event.kind, event.ending) for event in log_of(results).events()]
+
+
+def first(results, wanted):
+    return next(index for index, result in enumerate(results) if wanted(result))
+
+
+def test_a_missed_car_is_one_advisory_and_one_alert_each_from_its_first_frame():
+    results = approach("distracted")
+    advisory, alert = log_of(results).events()
+    for event, level in (advisory, "advisory"), (alert, "alert"):
+        frames = [r for r in results if r.warnings and r.warnings[0].level == level]
+        assert (event.kind, event.stamp_ns) == (level, frames[0].stamp_ns)
+        assert event.end_s == pytest.approx(seconds(frames[-1]))
+        top = cv2.imdecode(np.frombuffer(event.picture.data, np.uint8), cv2.IMREAD_COLOR)[:50]
+        assert (np.abs(top.astype(int) - COLOURS[level]).max(axis=2) < 30).sum() > 1000
+    assert "had not noticed the car. The gaze had never rested" in wording.why(advisory, SETTINGS)
+    assert wording.outcome(advisory).endswith("An alert followed.")
+    assert "No advisory came first" not in wording.why(alert, SETTINGS)
+
+
+def test_an_advisory_held_back_tells_of_the_look_that_muted_it():
+    held, alert = log_of(approach("attentive")).events()
+    assert (held.kind, alert.kind) == ("held", "alert")
+    assert held.looked_s == pytest.approx(held.tracked_s, abs=0.3)
+    assert "had noticed the car, so no advisory came. The gaze was on it" in wording.why(
+        held, SETTINGS
+    )
+
+
+@pytest.mark.parametrize(
+    ("driver", "mode", "words"),
+    [(None, "gaze-aware", "Gaze was absent"), ("distracted", "gaze-blind", "gaze-blind mode")],
+)
+def test_the_driver_is_not_blamed_where_gaze_had_no_say(driver, mode, words):
+    why = wording.why(log_of(approach(driver)).events()[0], WarningSettings(mode=mode))
+    assert words in why
+    assert "had not noticed" not in why
+
+
+def test_an_alert_out_of_the_blue_says_why_no_advisory_came():
+    results = approach("distracted")
+    at = first(results, lambda result: result.warnings and result.warnings[0].level == "alert")
+    (alert,) = log_of(calm(results[:at]) + results[at:]).events()
+    assert "No advisory came first: the conflict was 0.0 s old" in wording.why(alert, SETTINGS)
+
+
+@pytest.mark.parametrize(("break_frames", "count"), [(3, 1), (12, 2)])
+def test_a_warning_that_comes_back_at_once_is_the_same_event(break_frames, count):
+    results = list(approach("distracted"))
+    at = first(results, lambda result: result.warnings) + 2
+    results[at : at + break_frames] = calm(results[at : at + break_frames])
+    assert log_of(results).counts["advisory"] == count
+
+
+def test_an_event_tells_what_ended_it():
+    results = approach("distracted")
+    at = first(results, lambda result: result.warnings) + 3
+    before, after = results[:at], calm(results[at:])
+    assert story(before) == [("advisory", "end")]
+    assert story(before + after) == story(before + after[:2]) == [("advisory", "passed")]
+    assert story([*before, replace(after[0], objects=())]) == [("advisory", "lost")]
+
+
+def test_a_conflict_with_no_warning_is_shown_at_its_most_urgent_with_the_cause():
+    results = approach("distracted")
+    at = first(results, lambda result: result.warnings)
+    (distant,) = log_of(results[: at - 1] + calm(results[at - 1 :])).events()
+    assert (distant.kind, distant.stamp_ns) == ("passed", results[at - 2].stamp_ns)
+    assert "beyond the 4 s" in wording.why(distant, SETTINGS)
+    (brief,) = log_of([replace(results[at + 5], warnings=())]).events()
+    assert "too briefly" in wording.why(brief, SETTINGS)
+
+
+def test_where_room_runs_out_alerts_are_kept_and_all_is_still_counted(monkeypatch):
+    picture_bytes = len(log_of(approach("distracted")).events()[-1].picture.data)
+    monkeypatch.setattr(event_log, "MOST_EVENTS", 5)
+    monkeypatch.setattr(event_log, "PICTURE_BUDGET_BYTES", picture_bytes)
+    log = log_of(in_turn([approach("attentive"), approach("distracted")], 4))
+    assert log.counts == {"alert": 4, "advisory": 2, "held": 2}
+    assert sorted(event.kind for event in log.events()) == ["advisory", *["alert"] * 4]
+    pictured = [event for event in log.events() if event.picture]
+    assert {event.kind for event in pictured} == {"alert"}
+    assert sum(len(event.picture.data) for event in pictured) <= 2 * picture_bytes
