@@ -53,6 +53,7 @@ bench: setup  ## Measure speed, accuracy and memory on the reference data in ../
 	$(BIN)/python -m benchmarks.events
 	$(BIN)/python -m benchmarks.registration
 	$(BIN)/python -m benchmarks.fusion
+	$(BIN)/python -m benchmarks.report
 	$(BIN)/python -m benchmarks.gaze_fusion
 	$(BIN)/python -m benchmarks.awareness
 	$(BIN)/python -m benchmarks.pipeline

@@ -17,7 +17,7 @@ MOST_ROWS = 40_000
 _DECIMALS = {
     "time_s": 3,
     "flags": 0,
-    "ttc_s": 2,
+    "ttc_s": 3,
     "urgent_id": 0,
     "awareness": 2,
     "azimuth_deg": 1,

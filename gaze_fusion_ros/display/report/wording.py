@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -66,7 +67,7 @@ def subject(event: Event) -> str:
 
 def why(event: Event, settings: WarningSettings) -> str:
     """Return why the warning came, or why it did not."""
-    return " ".join([_cause(event, settings), *_suddenness(event), *_looks(event)])
+    return _paragraph(_cause(event, settings), *_suddenness(event), *_looks(event))
 
 
 def outcome(event: Event) -> str:
@@ -77,7 +78,12 @@ def outcome(event: Event) -> str:
     lasted = f"{event.lasted_s:.1f} s" if event.lasted_s else "one frame"
     if round(event.least_ttc_s, 1) < round(event.ttc_s, 1):
         lasted += f", down to a time to collision of {event.least_ttc_s:.1f} s"
-    return f"It lasted {lasted}. {ending}"
+    return _paragraph(f"It lasted {lasted}.", ending)
+
+
+def _paragraph(*sentences: str) -> str:
+    """No line breaks between a number and its unit."""
+    return re.sub(r"(?<=\d) (?=s\b)", "\N{NO-BREAK SPACE}", " ".join(sentences))
 
 
 def _cause(event: Event, settings: WarningSettings) -> str:
@@ -122,6 +128,6 @@ def _looks(event: Event) -> Iterator[str]:
     else:
         yield f"The gaze was on it, and had been for {event.looked_s:.1f} s in all."
     if event.region:
-        yield f"The eyes were on “{event.region}”."
+        yield f"The eyes were on “{event.region[:100]}”."
     elif event.off_road_s >= _GLANCE_S:
         yield f"The eyes had been off the road for {event.off_road_s:.1f} s."

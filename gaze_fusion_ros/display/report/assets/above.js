@@ -13,6 +13,11 @@ const footprint = (pose, back, front, width) => (
   [[back, -width / 2], [front, -width / 2], [front, width / 2], [back, width / 2], [back, -width / 2]]
     .map((corner) => placed(pose, corner))
 );
+const outlineOf = (user) => footprint([user.x, user.y, user.heading], -user.length / 2, user.length / 2, user.width);
+const bounds = (points) => points.reduce(
+  ([left, top, right, bottom], [x, y]) => [Math.min(left, x), Math.min(top, y), Math.max(right, x), Math.max(bottom, y)],
+  [Infinity, Infinity, -Infinity, -Infinity],
+);
 const vehicleOutline = footprint(ORIGIN, -vehicle.rear_m, vehicle.front_m, vehicle.width_m);
 
 /** One moment, with the vehicle heading up. Given one of its road users, it is framed on that one. */
@@ -26,8 +31,8 @@ function drawPlan(pen, plan, subject) {
   for (let range = ring; range * scale < pen.height + pen.width; range += ring) {
     const circle = Array.from({ length: 61 }, (_, step) => at(placed([0, 0, (step * Math.PI) / 30], [range, 0])));
     pen.lines([circle], "line", { width: 1 });
-    const side = (pen.width / 2 - 5) / scale;
-    const [x, y] = at([Math.sqrt(range ** 2 - side ** 2), side]); // NaN for a ring that is too small to reach the edge.
+    const side = Math.min(pen.width / 2 - 5, 140) / scale;
+    const [x, y] = at([Math.sqrt(range ** 2 - side ** 2), side]); // NaN for a ring that is too small to reach that far.
     if (y > 8) pen.text(`${range} m`, x, y, { size: 10, halo: "well" });
   }
   if (plan.gaze) {
@@ -41,18 +46,23 @@ function drawPlan(pen, plan, subject) {
   pen.dots(plan.path.filter((_, step) => step && step % 2 === 0).map(at), "ego", 3.5, 0.5);
   pen.shapes([vehicleOutline.map(at)], "ego");
 
-  const labelled = [];
   for (const user of [...plan.users].reverse()) drawUser(pen, user, at, subject && user !== subject ? 0.55 : 1);
-  for (const user of subject ? [subject] : plan.users) {
-    const [x, y] = at([user.x, user.y]);
-    const isCrowded = labelled.some((other) => Math.abs(other[0] - x) < 60 && Math.abs(other[1] - y) < 13);
-    if (isCrowded || x < 0 || x > pen.width) continue;
-    labelled.push([x, y]);
-    const side = x < 70 || (user.y <= 0 && x < pen.width - 70) ? 1 : -1;
-    const reach = (Math.abs(Math.sin(user.heading)) * user.length + user.width) / 2;
-    const style = { tone: "ink", align: side > 0 ? "left" : "right", halo: "well", weight: WARNED.includes(user.state) ? 700 : 400 };
-    pen.text(`${user.label} ${user.id}`, x + side * (reach * scale + 6), y, style);
-  }
+  const taken = plan.users.map((user) => bounds(outlineOf(user).map(at)));
+  for (const user of subject ? [subject] : plan.users) nameUser(pen, user, at, taken, user === subject || WARNED.includes(user.state));
+}
+
+/** Writes a name on whichever side is free. One that matters is written in any case. */
+function nameUser(pen, user, at, taken, matters) {
+  const [left, top, right, bottom] = bounds(outlineOf(user).map(at));
+  const [name, y] = [`${user.label} ${user.id}`, (top + bottom) / 2];
+  const width = pen.measure(name);
+  const sides = [right + 5, left - 5 - width].map((x) => [x, y - 6, x + width, y + 6]);
+  const within = (user.y > 0 ? sides.reverse() : sides).filter((box) => box[0] > 0 && box[2] < pen.width && box[1] > 0);
+  const overlap = (a, b) => a[0] < b[2] && b[0] < a[2] && a[1] < b[3] && b[1] < a[3];
+  const box = within.find((side) => !taken.some((other) => overlap(side, other))) ?? (matters && within[0]);
+  if (!box) return;
+  taken.push(box);
+  pen.text(name, (box[0] + box[2]) / 2, y, { tone: "ink", align: "center", halo: "well", weight: matters ? 700 : 400 });
 }
 
 function drawUser(pen, user, at, alpha) {
@@ -61,7 +71,7 @@ function drawUser(pen, user, at, alpha) {
     pen.lines([[[user.x, user.y], ...user.path].map(at)], user.state, { alpha: 0.7 * alpha });
     pen.dots(user.path.map(at), user.state, 4.5, alpha);
   }
-  const outline = footprint([user.x, user.y, user.heading], -user.length / 2, user.length / 2, user.width).map(at);
+  const outline = outlineOf(user).map(at);
   pen.shapes([outline], user.state, alpha);
   pen.lines([outline], user.state, { width: user.length < 1.5 ? 4 : 1, alpha });
 }
@@ -100,19 +110,14 @@ function trails() {
   return { runs, ends: [...latest.values()] };
 }
 
-/** Fits these points to the canvas, turned so that they are longest from left to right. */
+/** Fits these points to the canvas, turned so that the way from one point to another runs from left to right. */
 function fitted(pen, points, from, to) {
   const turn = [0, 0, -Math.atan2(to[1] - from[1], to[0] - from[0])];
-  const [low, high] = [[Infinity, Infinity], [-Infinity, -Infinity]];
-  for (const point of points) {
-    placed(turn, point).forEach((value, axis) => {
-      [low[axis], high[axis]] = [Math.min(low[axis], value), Math.max(high[axis], value)];
-    });
-  }
-  const scale = Math.min((pen.width - 70) / Math.max(high[0] - low[0], 30), (pen.height - 60) / Math.max(high[1] - low[1], 10));
+  const [lowX, lowY, highX, highY] = bounds(points.map((point) => placed(turn, point)));
+  const scale = Math.min((pen.width - 70) / Math.max(highX - lowX, 30), (pen.height - 60) / Math.max(highY - lowY, 10));
   const at = (point) => {
     const [x, y] = placed(turn, point);
-    return [pen.width / 2 + (x - (low[0] + high[0]) / 2) * scale, pen.height / 2 - (y - (low[1] + high[1]) / 2) * scale];
+    return [pen.width / 2 + (x - (lowX + highX) / 2) * scale, pen.height / 2 - (y - (lowY + highY) / 2) * scale];
   };
   return { at, scale };
 }
@@ -131,9 +136,6 @@ function drawMap(pen) {
   pen.lines(onCanvas(way), "ego", { width: 2 });
   if (hasEgo) {
     pen.dots([at(own[0])], "ego", 8);
-    const [start, end] = [at(own[0]), at(own.at(-1))];
-    pen.text(clock(view.from, 0), start[0], start[1] + 15, { tone: "ink", align: "center", halo: "well" });
-    if (end[0] - start[0] > 40) pen.text(clock(view.to, 0), end[0], end[1] + 15, { tone: "ink", align: "center", halo: "well" });
     for (const kind of [...WARNED].reverse()) {
       const inView = events.filter((event) => event.kind === kind && event.plan.pose && event.time >= view.from && event.time <= view.to);
       const size = inView.length > 20 ? 6 : 11;
@@ -141,6 +143,9 @@ function drawMap(pen) {
       pen.dots(points, "well", size + 3);
       pen.dots(points, kind, size);
     }
+    const [start, end] = [at(own[0]), at(own.at(-1))];
+    pen.text(clock(view.from, 0), start[0], start[1] + 15, { tone: "ink", align: "center", halo: "well" });
+    if (end[0] - start[0] > 40) pen.text(clock(view.to, 0), end[0], end[1] + 15, { tone: "ink", align: "center", halo: "well" });
   } else {
     pen.shapes([vehicleOutline.map(at)], "ego");
   }

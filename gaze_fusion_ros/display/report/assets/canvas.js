@@ -50,6 +50,12 @@ class Pen {
     this.context.fillText(text, x, y);
   }
 
+  /** The width of a text in bold, at the usual size. */
+  measure(text) {
+    this.context.font = `700 11px ${pageStyle.fontFamily}`;
+    return this.context.measureText(text).width;
+  }
+
   clipped(left, top, width, height, draw) {
     this.context.save();
     this.context.beginPath();

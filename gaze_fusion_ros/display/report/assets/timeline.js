@@ -82,6 +82,7 @@ class Timeline {
     const ticks = [];
     for (let count = Math.ceil(view.from / tick); count * tick <= view.to; count++) ticks.push(count * tick);
     const warned = ["held", "advisory", "alert"].map((flag) => [flag, spans(flag, x)]);
+    const isTinted = warned.every(([, found]) => found.length <= 20); // More would only be stripes.
 
     lanes.forEach((lane, index) => {
       const top = this.#top(index);
@@ -90,14 +91,14 @@ class Timeline {
       pen.boxes([across([left, pen.width])], "well");
       pen.clipped(left, top - 1, width, lane.height + 2, () => {
         pen.boxes(ticks.map((time) => across([Math.round(x(time)), Math.round(x(time)) + 1])), "line");
-        if (lane.curves) for (const [flag, found] of warned) pen.boxes(found.map(across), flag, 0.11);
+        if (lane.curves && isTinted) for (const [flag, found] of warned) pen.boxes(found.map(across), flag, 0.11);
         drawLane(pen, lane, x, top);
       });
+      pen.boxes([across([x(view.cursor) - 0.5, x(view.cursor) + 0.5])], "ink", 0.75);
     });
     for (const time of ticks.filter((time) => x(time) < pen.width - 16)) {
       pen.text(clock(time, tick < 1 ? 1 : 0), x(time), bottom + 14, { align: "center" });
     }
-    pen.lines([[[x(view.cursor), 0], [x(view.cursor), bottom]]], "ink", { width: 1, alpha: 0.7 });
     pen.boxes([[x(view.cursor) - 3, bottom, x(view.cursor) + 3, bottom + 3]], "ink");
     if (this.#drag && !this.#drag.pans) {
       pen.boxes([[Math.max(this.#drag.from, left), 0, Math.max(this.#drag.to, left), bottom]], "unnoticed", 0.18);
@@ -156,7 +157,7 @@ function nameWarnings(pen, lane, x, top) {
     for (const event of events.filter((each) => each.kind === kind)) {
       const [left, right] = [Math.max(x(event.time), free), x(Math.min(event.time + event.lasted + usualStep, view.to))];
       const name = `${event.user.label} ${event.user.id}`;
-      const needed = 6.5 * name.length + 8;
+      const needed = pen.measure(name) + 6;
       if (right - left < needed) continue;
       const tone = kind === "advisory" ? "on-light" : "on-dark";
       pen.text(name, left + 4, top + ((index + 0.5) * lane.height) / lane.bands.length + 0.5, { tone, weight: 600, size: 10 });
