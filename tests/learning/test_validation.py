@@ -6,6 +6,8 @@ import pytest
 from gaze_fusion_ros.learning.awareness.study import Study
 from gaze_fusion_ros.learning.awareness.validation import (
     METHODS,
+    Row,
+    Validation,
     best_threshold,
     held_out,
     validate,
