@@ -183,6 +183,11 @@ def test_a_file_that_we_would_misread_is_refused(tmp_path, options, message):
         detector(write_ultralytics(tmp_path, "v8", **options)).prepare(CAMERA)
 
 
+def test_one_row_a_cell_is_not_taken_for_yolov5(tmp_path):
+    with pytest.raises(GazeFusionError, match=r"no detector.*with anchors"):
+        detector(write_ultralytics(tmp_path, "v5", (1, 3, 8, 16)))
+
+
 def test_a_names_file_renames_the_classes_if_it_has_them_all(tmp_path):
     model = write_ultralytics(tmp_path, "v8", classes=("Hund", "Auto"))
     (tmp_path / "finder.names").write_text("dog\ncar\n")
