@@ -3,6 +3,8 @@
 from queue import SimpleQueue
 from typing import Any
 
+import numpy as np
+
 from gaze_fusion_ros.arrays import Floats, Image
 from gaze_fusion_ros.detection.backends import Job
 from gaze_fusion_ros.detection.backends.openvino_library import openvino
@@ -29,6 +31,8 @@ class OpenVinoBackend:
         self._idle: SimpleQueue[Any] = SimpleQueue()
         for _ in range(job.lanes):
             self._idle.put(compiled.create_infer_request())
+        # OpenVINO sets up its NumPy binding on first use. Two lanes that do so at once deadlock.
+        self.run(np.zeros(job.plan.image_shape[1:], np.uint8))
 
     def run(self, image: Image) -> Floats:
         """Return the candidates in an image."""
