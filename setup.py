@@ -34,7 +34,7 @@ setup(
         NAME: ["py.typed"],
         f"{NAME}.adapters": ["msg/*.msg"],
         f"{NAME}.awareness": ["bundled/awareness*.json"],
-        f"{NAME}.detection": ["bundled/*.int8.json"],
+        f"{NAME}.detection": ["bundled/*.int8.json", "bundled/demo.*"],
         f"{NAME}.display.report": ["assets/*"],
     },
     data_files=[
@@ -77,6 +77,7 @@ setup(
         "torch": ["torch>=2.4"],
         # For `gaze-fusion models export` alone. What it writes runs in a plain install.
         "export": ["torch>=2.5", "transformers>=5.27,<6"],
+        "training": ["pycocotools>=2.0.8", "torch>=2.4"],
         "tensorrt": ["tensorrt-cu13>=10.13", "cuda-bindings>=13,<14"],
         # JetPack brings its own TensorRT, and fixes the version of CUDA.
         "jetpack6": ["cuda-bindings>=12.8,<12.9", "numpy<2"],
@@ -98,6 +99,7 @@ setup(
             "mcap-ros2-support",
             "mypy~=2.5.0",
             "playwright",
+            "pycocotools",
             "pytest",
             "ruff~=0.17.8",
             "tensorrt-lean-cu13; sys_platform == 'linux' and platform_machine == 'x86_64'",

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from gaze_fusion_ros.cli.evaluate_images import describe_scores, score_folder
+from gaze_fusion_ros.cli.image_options import ClassNames, ClassRules
 from gaze_fusion_ros.cli.options import (
     BackendChoice,
     ConfigFile,
@@ -27,7 +29,9 @@ _LONGEST_LEVER_M = 20
 
 
 def evaluate(
-    bag: Annotated[Path, typer.Argument(help="A rosbag2 folder or file, or a ROS 1 bag.")],
+    source: Annotated[
+        Path, typer.Argument(help="A bag, or a folder of images with YOLO or KITTI labels.")
+    ],
     *,
     truth: Annotated[
         Path | None, typer.Option(metavar="CSV", help="A table of stamp_ns, id, x and y.")
@@ -39,28 +43,44 @@ def evaluate(
         tuple[float, float],
         typer.Option(metavar="FORWARD LEFT", help="Its antenna, in metres from its centre."),
     ] = (0, 0),
+    classes: ClassNames = None,
+    rules: ClassRules = None,
+    min_score: Annotated[
+        float | None, typer.Option(help="Leave out weaker detections, except from AP.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     model: ModelName = None,
     backend: BackendChoice = None,
     config: ConfigFile = None,
     overrides: Overrides = None,
 ) -> None:
-    """Measure the errors of detector alone, gaze alone and fused against the truth."""
+    """Measure a drive's errors against the truth, or a detector's AP on labelled images."""
     from gaze_fusion_ros.evaluation.evaluate import against_table, against_target
 
     if not all(abs(metres) <= _LONGEST_LEVER_M for metres in target_antenna):
         raise GazeFusionError("--target-antenna is not on the vehicle. Give it in metres.")
-    settings = settings_for(config, overrides, model=model, backend=backend)
+    settings = settings_for(config, overrides, model=model, backend=backend, min_score=min_score)
+    if not (truth or target_topic or any(target_antenna) or _is_bag(source)):
+        scores = score_folder(source, classes, rules or [], settings.detector)
+        print(json.dumps(asdict(scores)) if as_json else "\n".join(describe_scores(scores)))
+        return
+    if classes or rules:
+        raise GazeFusionError("--classes and --map are for a folder of labelled images.")
     with progress_bar("frames") as progress:
         if truth and not target_topic and not any(target_antenna):
-            result = against_table(bag, truth, settings, progress)
+            result = against_table(source, truth, settings, progress)
         elif target_topic and not truth:
-            result = against_target(bag, target_topic, target_antenna, settings, progress)
+            result = against_target(source, target_topic, target_antenna, settings, progress)
         else:
             raise GazeFusionError(
                 "Give either --truth CSV, or --target-topic TOPIC with any --target-antenna."
             )
     print(json.dumps(asdict(result)) if as_json else "\n".join(_describe(result)))
+
+
+def _is_bag(source: Path) -> bool:
+    endings = (".mcap", ".db3", ".bag", ".zstd")
+    return any(path.suffix in endings for path in (source, *source.glob("*")))
 
 
 def _describe(result: Evaluation) -> Iterator[str]:

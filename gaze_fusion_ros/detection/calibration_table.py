@@ -7,10 +7,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from gaze_fusion_ros.detection.model import Model
+from gaze_fusion_ros.detection.model import BUNDLED, Model
 from gaze_fusion_ros.errors import GazeFusionError
-
-_BUNDLED = Path(__file__).parent / "bundled"
 
 
 class CalibrationTable(BaseModel):
@@ -31,7 +29,7 @@ def table_path(model: Model) -> Path:
 
 def find_table(model: Model) -> CalibrationTable | None:
     """Return the table for exactly these weights: the one beside them, or else a bundled one."""
-    for path in [table_path(model), *sorted(_BUNDLED.glob("*.int8.json"))]:
+    for path in [table_path(model), *sorted(BUNDLED.glob("*.int8.json"))]:
         if path.is_file() and (table := _read(path)).weights_sha256 == model.sha256:
             return table
     return None

@@ -150,7 +150,12 @@ class StoredFilters:
 
 def read_network(cfg: Path) -> Network:
     """Parse a `.cfg` file."""
-    sections = list(_sections(cfg.read_text(encoding="utf-8-sig", errors="replace")))
+    return parse_network(cfg.read_text(encoding="utf-8-sig", errors="replace"), cfg)
+
+
+def parse_network(text: str, cfg: Path) -> Network:
+    """Parse a description. Errors name `cfg` as its origin."""
+    sections = list(_sections(text))
     if not sections or sections[0].name not in ("net", "network"):
         raise GazeFusionError(f"{cfg} is no Darknet description: it does not begin with [net]")
     stack, section = _Stack(), sections[0]

@@ -23,6 +23,9 @@ from gaze_fusion_ros.detection.darknet import (
 )
 from gaze_fusion_ros.errors import GazeFusionError
 
+BUNDLED = Path(__file__).parent / "bundled"
+"""What comes with the package: calibration tables, and the model `demo`."""
+
 
 @dataclass(frozen=True, eq=False)
 class Model:
@@ -84,7 +87,7 @@ def _find_weights(name_or_path: str) -> Path:
     weights = Path(f"{stem}.weights")
     is_name = path == stem and os.sep not in name_or_path
     places = [folder / weights for folder in model_folders()] if is_name else [weights]
-    for place in places:
+    for place in [*places, BUNDLED / weights] if is_name else places:
         if place.is_file():
             return place
     raise GazeFusionError(

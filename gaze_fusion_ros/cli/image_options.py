@@ -1,0 +1,35 @@
+"""What `train detector` and `evaluate` share: their options for labelled images."""
+
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from gaze_fusion_ros.errors import GazeFusionError
+
+ClassNames = Annotated[
+    str | None,
+    typer.Option(
+        "--classes",
+        metavar="NAMES",
+        help="What YOLO labels' numbers mean: coco, a file, or names between commas. "
+        "Default: a classes.txt, .names or data.yaml file near the labels.",
+    ),
+]
+ClassRules = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--map",
+        metavar="FROM=TO",
+        help="Take classes of the labels and of the model for one of ours, as in truck,bus=car "
+        "or crowd=ignore. May be repeated.",
+    ),
+]
+
+
+def require(library: str, extra: str) -> None:
+    """Say how to install a library that a plain install lacks."""
+    if not find_spec(library):
+        raise GazeFusionError(
+            f"{library} is not installed: run `pip install '.[{extra}]'` in the checkout"
+        )

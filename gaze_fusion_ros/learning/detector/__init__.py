@@ -1,0 +1,1 @@
+"""Training a Darknet detector in torch."""

@@ -1,0 +1,92 @@
+"""The files of one training run: the model, its record, and a checkpoint while it runs."""
+
+from __future__ import annotations
+
+import io
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+
+from gaze_fusion_ros.arrays import Floats
+from gaze_fusion_ros.detection.darknet import StoredFilters, weights_bytes
+from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.learning.detector.start import Start
+
+FORMAT_VERSION = 1
+_AFRESH = "or start afresh with --force."
+
+
+class Outputs:
+    """Files that share one path, and differ in their endings."""
+
+    def __init__(self, out: Path) -> None:
+        if out.is_dir():
+            raise GazeFusionError(f"{out} is a folder. Name the model too, as in {out / 'mine'}.")
+        stem = out.with_suffix("") if out.suffix in (".weights", ".cfg") else out
+        self.weights, self._cfg, self._names, self._record, self.checkpoint = (
+            Path(f"{stem}.{ending}")
+            for ending in ("weights", "cfg", "names", "training.json", "checkpoint.npz")
+        )
+
+    def check(self, *, resume: bool, force: bool) -> None:
+        """Refuse now what would otherwise fail, or destroy something, after the training."""
+        if resume and not self.checkpoint.exists():
+            done = "That run has finished." if self.weights.exists() else "Leave out --resume."
+            raise GazeFusionError(f"there is no {self.checkpoint} to resume from. {done}")
+        if self.checkpoint.exists() and not (resume or force):
+            raise GazeFusionError(f"{self.checkpoint} exists. Go on with --resume, {_AFRESH}")
+        for path in (self.weights, self._cfg, self._names, self._record):
+            if path.exists() and not force:
+                raise GazeFusionError(f"{path} exists. Choose another --out, or add --force.")
+        folder = next(parent for parent in self.weights.absolute().parents if parent.exists())
+        if not (folder.is_dir() and os.access(folder, os.W_OK)):
+            raise GazeFusionError(f"cannot write into {folder}. Choose another --out.")
+
+    def save_checkpoint(self, run: Mapping[str, object], state: Mapping[str, Floats]) -> None:
+        """Store the state of the run that `run` describes."""
+        content = io.BytesIO()
+        np.savez(content, run=json.dumps(run), **state)  # type: ignore[arg-type]
+        _replace(self.checkpoint, content.getvalue())
+
+    def load_checkpoint(self, run: Mapping[str, object]) -> dict[str, Floats]:
+        """Return the stored state, if it is of the very same run."""
+        try:
+            with self.checkpoint.open("rb") as file:
+                state = dict(np.load(file, allow_pickle=False))
+            earlier = json.loads(str(state.pop("run")))
+        except (BadZipFile, EOFError, KeyError, ValueError):
+            raise GazeFusionError(
+                f"{self.checkpoint} is damaged. Start afresh with --force."
+            ) from None
+        for key, value in run.items():
+            if earlier.get(key) != value:
+                raise GazeFusionError(
+                    f"{self.checkpoint} is of a run whose {key} is {earlier.get(key)}, not "
+                    f"{value}. Repeat that run's command with --resume, {_AFRESH}"
+                )
+        return state
+
+    def finish(
+        self, start: Start, stored: dict[int, StoredFilters], record: Mapping[str, object]
+    ) -> None:
+        """Write the model, and drop the checkpoint."""
+        _replace(self._cfg, start.description.encode())
+        _replace(self._names, "".join(f"{kind.name.lower()}\n" for kind in start.kinds).encode())
+        _replace(self._record, f"{json.dumps(record, indent=2)}\n".encode())
+        _replace(self.weights, weights_bytes(stored))
+        self.checkpoint.unlink(missing_ok=True)
+
+
+def _replace(path: Path, content: bytes) -> None:
+    """Leave the old file or the new one, whenever the run is stopped."""
+    partial = path.with_name(f".{path.name}.partial")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        partial.write_bytes(content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,101 @@
+"""What training starts from: a description with the labels' classes, and weights that fit it."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from gaze_fusion_ros.arrays import Floats
+from gaze_fusion_ros.config import path_of
+from gaze_fusion_ros.detection.classes import Kind
+from gaze_fusion_ros.detection.darknet import (
+    BOX_FIELDS,
+    Network,
+    StoredFilters,
+    parse_network,
+    read_network,
+    read_stored,
+)
+from gaze_fusion_ros.detection.lookup import darknet_only, load_any_model
+from gaze_fusion_ros.detection.model import Model
+from gaze_fusion_ros.evaluation.images.class_names import ClassMap
+
+_RELATIVES = {
+    Kind.CYCLIST: (Kind.PERSON, Kind.BICYCLE),
+    Kind.MOTORCYCLIST: (Kind.PERSON, Kind.MOTORCYCLE),
+}
+"""What a class that the model lacks starts from."""
+_EMPTY_LOGIT = -6.0
+"""Nearly every cell is empty. A network that starts out knowing this learns sooner."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Start:
+    """A network whose classes are `kinds`, in that order."""
+
+    description: str
+    network: Network
+    stored: dict[int, StoredFilters]
+    kinds: Sequence[Kind]
+    sources: dict[Kind, list[Kind]]
+    """The earlier model's classes that each of ours starts from."""
+
+
+def transferred(model: Model, kinds: Sequence[Kind], class_map: ClassMap) -> Start:
+    """Keep a model's weights. Each class starts as the mean of those that map onto it."""
+    counts_as = {number: class_map.kind(kind.name) for number, kind in model.kinds.items()}
+    numbers = {
+        kind: [n for n, target in counts_as.items() if target == kind]
+        or [n for n, source in model.kinds.items() if source in _RELATIVES.get(kind, ())]
+        for kind in kinds
+    }
+    stored = read_stored(model.weights, model.network)
+    for index, head in model.network.heads.items():
+        mixing = np.zeros((BOX_FIELDS + len(kinds), BOX_FIELDS + head.classes), np.float32)
+        mixing[:BOX_FIELDS, :BOX_FIELDS] = np.eye(BOX_FIELDS)
+        for row, own in zip(mixing[BOX_FIELDS:, BOX_FIELDS:], numbers.values(), strict=True):
+            row[own] = 1 / max(len(own), 1)
+        mixing = np.kron(np.eye(len(head.anchors_px), dtype=np.float32), mixing)
+        old = stored[index - 1]
+        stored[index - 1] = StoredFilters(
+            np.tensordot(mixing, old.kernels, 1), old.vectors @ mixing.T
+        )
+    description, network = _described(model.weights.with_suffix(".cfg"), len(kinds))
+    sources = {kind: [model.kinds[n] for n in own] for kind, own in numbers.items()}
+    return Start(description, network, stored, kinds, sources)
+
+
+def from_scratch(name_or_path: str, kinds: Sequence[Kind], seed: int) -> Start:
+    """Take only a description, from a `.cfg` file or a model, and draw weights at random."""
+    cfg = path_of(name_or_path)
+    if cfg.suffix != ".cfg":
+        cfg = darknet_only(load_any_model(name_or_path), "Training").weights.with_suffix(".cfg")
+    description, network = _described(cfg, len(kinds))
+    random, stored = np.random.default_rng(seed), {}
+    for index, layer in network.convolutions.items():
+        filters, *window = layer.kernel_shape
+        kernels: Floats = random.normal(0, 1 / math.sqrt(3 * math.prod(window)), layer.kernel_shape)
+        vectors = np.outer([0.0, 1, 0, 1] if layer.normalised else [0.0], np.ones(filters))
+        if index + 1 in network.heads:
+            kernels *= 0.1
+            vectors[0, 4 :: BOX_FIELDS + len(kinds)] = _EMPTY_LOGIT
+        stored[index] = StoredFilters(kernels, vectors)
+    return Start(description, network, stored, kinds, {})
+
+
+def _described(cfg: Path, classes: int) -> tuple[str, Network]:
+    """Return a description with another number of classes, and otherwise as it is written."""
+    heads = read_network(cfg).heads
+    text = cfg.read_text(encoding="utf-8-sig", errors="replace")
+    preamble, net, *layers = re.split(r"(?m)^(?=[ \t]*\[)", text)
+    for index, head in heads.items():
+        filters = len(head.anchors_px) * (BOX_FIELDS + classes)
+        for place, key, value in ((index - 1, "filters", filters), (index, "classes", classes)):
+            layers[place] = re.sub(rf"(?m)^[ \t]*{key}\s*=.*", f"{key}={value}", layers[place])
+    description = "".join([preamble, net, *layers])
+    return description, parse_network(description, cfg)
