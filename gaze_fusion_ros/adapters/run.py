@@ -79,7 +79,7 @@ class Run:
             pixels = image.decode(self._detector.allowed_shrink(size))
         with self.stopwatch.timing("detection"):
             detections = self._detector.detect(pixels, size, image.focus)
-        return Frame(image.stamp_ns, image.camera, detections, pixels)
+        return Frame(image.stamp_ns, image.camera, self._detector.for_tracking(detections), pixels)
 
     def _add_to_glasses(self, sample: GlassesSample) -> None:
         try:

@@ -26,6 +26,8 @@ from gaze_fusion_ros.detection.views import CloseUp, Overview, merged, view_size
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.samples import Detections, Focus
 
+_SOFTMAX_POWER = 20
+"""DETR's scores crowd towards 1. This takes its usual threshold of 0.9 to about YOLO's 0.1."""
 _MAX_LANES = 8
 """Beyond this, replay waits for the tracker, not for the detector."""
 
@@ -134,6 +136,14 @@ class Detector:
         candidates = self._candidates(image, full_size, focus)
         kinds = list(self._model.kinds.values())
         return suppress(candidates, kinds, full_size, self._settings.min_score)
+
+    def for_tracking(self, found: Detections) -> Detections:
+        """Return them with scores on YOLO's scale, which the tracker's settings assume."""
+        model = self._model
+        if not (isinstance(model, ExportedModel) and model.is_overconfident):
+            return found
+        found = replace(found, scores=found.scores**_SOFTMAX_POWER)
+        return found[found.scores >= self._settings.min_score]
 
     def _candidates(self, image: Image, full_size: Size, focus: Focus | None) -> Floats:
         plain, plans = self.plan(full_size), self.plans(full_size)

@@ -115,14 +115,22 @@ def test_a_name_is_looked_up_and_darknet_keeps_its_own(tmp_path, monkeypatch, sm
         load_any_model("someone/else")
 
 
-def test_a_bag_replays_with_an_onnx_file(tmp_path):
+def last_objects(tmp_path, **options):
     picture = red_rectangle(CAMERA, np.round(build.box_at(15, 0)).astype(int))
     images = [("/camera/image", build.raw_image(n / 10, picture)) for n in range(6)]
     bag = build.write_bag(tmp_path / "bag", [*build.rig(), *images])
-    settings = settings_from({"detector.model": str(write_hugging_face(tmp_path / "detr"))})
-    replay(bag, tmp_path / "out", settings)
-    (car,) = json.loads((tmp_path / "out/frames.jsonl").read_text().splitlines()[-1])["objects"]
+    model = write_hugging_face(tmp_path / "detr", **options)
+    replay(bag, tmp_path / "out", settings_from({"detector.model": str(model)}))
+    return json.loads((tmp_path / "out/frames.jsonl").read_text().splitlines()[-1])["objects"]
+
+
+def test_a_bag_replays_with_an_onnx_file(tmp_path):
+    (car,) = last_objects(tmp_path, sigmoid=True)
     assert (car["class"], car["position"][1]) == ("car", pytest.approx(0, abs=0.3))
+
+
+def test_the_same_score_from_a_softmax_is_too_doubtful_to_track(tmp_path):
+    assert not last_objects(tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -79,6 +79,11 @@ class ExportedModel:
         return self.interface.input.step_px
 
     @property
+    def is_overconfident(self) -> bool:
+        """Tell whether even its doubtful boxes score near 1, as a softmax's do."""
+        return self.interface.layout is Layout.SOFTMAX_QUERIES
+
+    @property
     def suits_focus(self) -> bool:
         """Tell whether it can take a small close-up: only a grid of any size sees it as a crop."""
         is_grid = self.interface.layout in (Layout.YOLO_V5, Layout.YOLO_V8)
