@@ -14,10 +14,19 @@ ROS_EXTRA := ,ros-$(WHEELS)
 BUILD_MESSAGES := $(BIN)/python gaze_fusion_msgs/build_for_wheels.py
 endif
 
-.PHONY: help setup test lint format bench
+.PHONY: help demo setup test lint format bench
 
 help:  ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 8
+
+demo: .venv/.plain  ## Install the plain package into .venv, and run the demo into out/demo
+	$(BIN)/gaze-fusion demo --out out/demo --force
+
+.venv/.plain: setup.py
+	$(PYTHON) -m venv $(VENV_OPTIONS) .venv
+	$(BIN)/pip install --quiet --editable .
+	$(BIN)/gaze-fusion compile
+	touch $@
 
 setup: .venv/.messages  ## Install the package and all that the tests need into .venv
 
@@ -56,6 +65,7 @@ bench: setup  ## Measure speed, accuracy and memory on the reference data in ../
 	$(BIN)/python -m benchmarks.report
 	$(BIN)/python -m benchmarks.gaze_fusion
 	$(BIN)/python -m benchmarks.awareness
+	$(BIN)/python -m benchmarks.pictures
 	$(BIN)/python -m benchmarks.pipeline
 	$(BIN)/python -m benchmarks.warning_times
 	$(WITH_MESSAGES) $(BIN)/python -m benchmarks.live

@@ -7,6 +7,8 @@ from typing import Annotated
 import typer
 
 from gaze_fusion_ros.cli.calibrate import calibrate
+from gaze_fusion_ros.cli.compile import compile_
+from gaze_fusion_ros.cli.demo import demo
 from gaze_fusion_ros.cli.detect import detect
 from gaze_fusion_ros.cli.doctor import doctor
 from gaze_fusion_ros.cli.evaluate import evaluate
@@ -30,9 +32,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(demo)
 for command in (replay, run, play, inspect, detect, pupil, events, calibrate, settings, doctor):
     app.command()(command)
 app.command("import")(import_)
+app.command("compile", hidden=True)(compile_)
 app.command()(simulate)
 app.command()(evaluate)
 app.add_typer(models, name="models")

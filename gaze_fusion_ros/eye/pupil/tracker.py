@@ -138,3 +138,4 @@ def load_compiled_code() -> None:
     spot = np.full((64, 64), 128, np.uint8)
     cv2.circle(spot, (32, 32), 6, (0,), cv2.FILLED)
     find_pupil(spot)
+    trace(spot, Ellipse(32.0, 32.0, 12.0, 12.0, 0.0))  # A poor guess takes other code.

@@ -1,0 +1,92 @@
+"""The whole chain from pixels, held against the truth that it never saw."""
+
+import json
+
+import numpy as np
+import pytest
+
+from gaze_fusion_ros.simulation.demo import (
+    MEETING_S,
+    PEDESTRIAN,
+    WAITING_CAR,
+    demo_glances,
+    demo_scene,
+)
+from gaze_fusion_ros.simulation.drive import drive_through
+from gaze_fusion_ros.simulation.story import read_story
+from gaze_fusion_ros.simulation.vehicle import stamps_ns
+from tests.cli.command import fails, json_lines, succeeds
+
+DRIVE = drive_through(demo_scene, 0, demo_glances)
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    return folder / "out", succeeds("demo", "--out", "out", cwd=folder)
+
+
+@pytest.fixture(scope="module")
+def frames(demo):
+    return json_lines((demo[0] / "frames.jsonl").read_text())
+
+
+def test_the_seen_car_is_spared_and_the_missed_pedestrian_gets_an_advisory_then_an_alert(
+    demo, frames
+):
+    story = read_story(demo[0] / "frames.jsonl")
+
+    rows = [stamps_ns(DRIVE.truth.times_s).index(event.stamp_ns) for event in story]
+    told = []
+    for event, row in zip(story, rows, strict=True):
+        (track,) = (each for each in frames[row]["objects"] if each["id"] == event.track_id)
+        nearest = np.linalg.norm(DRIVE.truth.positions_m[row] - track["position"], axis=1).argmin()
+        told.append((event.kind, event.label, nearest))
+    assert told == [
+        ("held back", "car", WAITING_CAR),
+        ("advisory", "person", PEDESTRIAN),
+        ("alert", "person", PEDESTRIAN),
+    ]
+    _, advisory_s, alert_s = MEETING_S - DRIVE.truth.times_s[rows]
+    assert 2.6 < advisory_s < 4.6
+    assert 1.3 < alert_s < 2.2
+    assert story[1].reason == "crossing from the right, not looked at"
+    assert not frames[-1]["warnings"]
+
+
+def test_the_gaze_is_recovered_from_the_eye_and_the_scene_images(frames):
+    # Later the pedestrian is so near that the driver and the road camera see two directions.
+    early = [(row, f["gaze"]) for row, f in enumerate(frames) if DRIVE.truth.times_s[row] < 11]
+    known = [(row, gaze["direction_deg"]) for row, gaze in early if gaze and gaze["direction_deg"]]
+    rows, measured_deg = zip(*known, strict=True)
+    samples = DRIVE.glances.times_s.searchsorted(DRIVE.truth.times_s[list(rows)] - 1e-6)
+    errors_deg = np.linalg.norm(measured_deg - np.degrees(DRIVE.glances.angles[samples]), axis=1)
+
+    assert 0.85 * len(early) < len(known) < len(early)  # It blinks.
+    assert np.median(errors_deg) < 1
+
+
+def test_only_images_and_the_vehicles_own_sensors_are_read(demo):
+    summary = json.loads((demo[0] / "summary.json").read_text())
+    images = {summary["topics"].pop(role) for role in ("camera", "scene", "eye0")}
+
+    assert all(topic.endswith("/image/compressed") for topic in images)
+    assert summary["topics"]["fix"] == "/gnss/fix"
+    assert not summary["topics"].keys() & {"gaze", "pupils"}
+    assert (summary["model"], summary["skipped"]) == ("demo", {})
+
+
+def test_it_ends_with_what_happened_and_what_to_open(demo):
+    out, printed = demo
+    *_, held_back, advisory, alert, files = printed.splitlines()
+
+    assert "No advisory about car" in held_back
+    assert "Advisory about person" in advisory
+    assert "Alert about person" in alert
+    for name in ("report.html", "overlay.mp4"):
+        assert f"out/{name}" in files
+        assert (out / name).stat().st_size > 50_000
+
+
+def test_an_earlier_demo_is_not_replaced_unasked(demo):
+    assert "--force" in fails("demo", "--out", demo[0])
