@@ -58,6 +58,7 @@ format: setup  ## Format the code, and regenerate config/default.yaml
 bench: setup  ## Measure speed, accuracy and memory on the reference data in ../shared
 	$(BIN)/python -m benchmarks.replay
 	$(BIN)/python -m benchmarks.detection
+	$(BIN)/python -m benchmarks.training
 	$(BIN)/python -m benchmarks.pupil
 	$(BIN)/python -m benchmarks.events
 	$(BIN)/python -m benchmarks.registration

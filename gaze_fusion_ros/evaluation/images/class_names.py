@@ -100,9 +100,9 @@ def found_names(folders: Sequence[Path]) -> list[str]:
 
 def _read_names(path: Path) -> list[str]:
     text = read_text(path)
-    if path.suffix not in (".yaml", ".yml"):
+    if path.suffix.lower() not in (".yaml", ".yml"):
         return [name for line in text.splitlines() if (name := line.strip()) and name[0] != "#"]
-    if not re.search(r"^\s*names\s*:", text, re.MULTILINE):
+    if not re.search(r"\bnames\W*:", text):
         return []
     try:
         content = YAML(typ="safe").load(text)

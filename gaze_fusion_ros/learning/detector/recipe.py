@@ -35,4 +35,4 @@ class Recipe:
 
 
 FINE_TUNING = Recipe()
-FROM_SCRATCH = Recipe(steps=5000, learning_rate=4e-3, frozen_stride=0)
+FROM_SCRATCH = Recipe(steps=9000, learning_rate=4e-3, frozen_stride=0)
