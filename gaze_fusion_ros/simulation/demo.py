@@ -13,28 +13,22 @@ from numpy.random import Generator
 
 from gaze_fusion_ros.geometry.angles import azimuth_elevation, unit_vector
 from gaze_fusion_ros.samples import Label
-from gaze_fusion_ros.simulation.driver import GAZE_STEP_S, NOBODY, Glances
+from gaze_fusion_ros.simulation.driver import GAZE_STEP_S, Glances
 from gaze_fusion_ros.simulation.motion import Leg, Motion
 from gaze_fusion_ros.simulation.noise import lasting_noise
 from gaze_fusion_ros.simulation.scene import VEHICLE, Actor, Scene
 from gaze_fusion_ros.simulation.vehicle import CAMERA, Vehicle
 from gaze_fusion_ros.tracking.state import SIZES_M
 
-PEDESTRIAN, WAITING_CAR, ONCOMING_CAR, CYCLIST = range(4)
+PEDESTRIAN, WAITING_CAR, CYCLIST, PARKED_CAR = range(4)
 _DURATION_S = 13.2
 _SLOWING = Leg(2.4, -2.8), Leg(4.2), Leg(5.2, 2.0), Leg(6.5)
 MEETING_S = 12.4
 """When our bumper would reach the pedestrian, if the driver did not brake."""
 _LATE_BRAKING = Leg(11.4, -6.0)
-_SHOP_WINDOW_DEG = (17.0, 2.0)
-# From each time on the eyes follow a road user, or rest at an azimuth and elevation in degrees.
-_LOOKS: tuple[tuple[float, int | tuple[float, float]], ...] = (
-    (0.0, WAITING_CAR),
-    (5.6, CYCLIST),
-    (9.4, _SHOP_WINDOW_DEG),
-    (11.1, PEDESTRIAN),
-)
-_BLINKS_S, _BLINK_S = (3.4, 6.6, 9.3), 0.15
+# Whom the eyes follow from each time on.
+_LOOKS = ((0.0, WAITING_CAR), (5.6, CYCLIST), (9.8, PARKED_CAR), (11.1, PEDESTRIAN))
+_BLINKS_S, _BLINK_S = (3.4, 6.2, 8.0), 0.15
 _DRIFT_RAD, _DRIFT_S = math.radians(0.2), 0.5
 
 
@@ -52,11 +46,11 @@ def demo_scene(_: Generator) -> Scene:
     walk = Motion.of(0, Leg(6, 2.8), Leg(6.5)).turned(math.pi / 2).through(meeting_m, 0, MEETING_S)
     turn = Motion.of(0, Leg(3, 3, 1 / 8), Leg(5, 0, 1 / 8), Leg(6.1)).through(58, 0.2)
     oncoming = Motion.of(10).turned(math.pi).through(74, 3.5)
-    ride = Motion.of(3.5).turned(math.pi).through(meeting_m + 22, 4.6)
-    parked = [Motion.of(0).through(x, -3.4) for x in (22, 34)]
-    parked += [Motion.of(0).turned(math.pi).through(meeting_m + x, 6.7) for x in (8, 21)]
-    cast = [(Label.PERSON, walk), (Label.CAR, turn), (Label.CAR, oncoming), (Label.CYCLIST, ride)]
-    cast += [(Label.CAR, motion) for motion in parked]
+    ride = Motion.of(3.5).turned(math.pi).through(meeting_m + 29, 4.6)
+    parked = [Motion.of(0).turned(math.pi).through(meeting_m + x, 6.7) for x in (16, 48)]
+    parked += [Motion.of(0).through(x, -3.4) for x in (22, 34)]
+    cast = [(Label.PERSON, walk), (Label.CAR, turn), (Label.CYCLIST, ride)]
+    cast += [(Label.CAR, motion) for motion in (*parked, oncoming)]
     actors = tuple(Actor(label, SIZES_M[label], motion) for label, motion in cast)
     return _Script(Motion.of(10, *_SLOWING, _LATE_BRAKING), actors)
 
@@ -65,16 +59,12 @@ def demo_glances(scene: Scene, vehicle: Vehicle, rng: Generator) -> Glances:
     """Return the scripted gaze. Its errors come from the pupil tracker, so none is added."""
     times_s = np.arange(1, scene.duration_s / GAZE_STEP_S) * GAZE_STEP_S
     angles, attended = np.zeros((len(times_s), 2)), np.zeros(len(times_s), np.int64)
-    for start_s, aim in _LOOKS:
-        rows = times_s >= start_s
-        if isinstance(aim, int):
-            actor = scene.actors[aim]
-            middle_m = actor.motion.at(times_s[rows]).points(actor.size_m[None] * (0, 0, 0.6))
-            seen_m = vehicle.in_base(times_s[rows], middle_m)[:, 0]
-            angles[rows] = azimuth_elevation(seen_m - CAMERA.base_from_camera.translation)
-            attended[rows] = aim
-        else:
-            angles[rows], attended[rows] = np.radians(aim), NOBODY
+    for start_s, index in _LOOKS:
+        rows, actor = times_s >= start_s, scene.actors[index]
+        middle_m = actor.motion.at(times_s[rows]).points(actor.size_m[None] * (0, 0, 0.6))
+        seen_m = vehicle.in_base(times_s[rows], middle_m)[:, 0]
+        angles[rows] = azimuth_elevation(seen_m - CAMERA.base_from_camera.translation)
+        attended[rows] = index
     angles += _DRIFT_RAD * lasting_noise(rng, angles.shape, GAZE_STEP_S, 1.0, _DRIFT_S)
     pixels = CAMERA.pixels(np.array([unit_vector(*row) for row in angles.tolist()]))
     for start_s in _BLINKS_S:

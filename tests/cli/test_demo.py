@@ -48,8 +48,8 @@ def test_the_seen_car_is_spared_and_the_missed_pedestrian_gets_an_advisory_then_
         ("alert", "person", PEDESTRIAN),
     ]
     _, advisory_s, alert_s = MEETING_S - DRIVE.truth.times_s[rows]
-    assert 2.6 < advisory_s < 4.6
-    assert 1.3 < alert_s < 2.2
+    assert 2.4 < advisory_s < 4.6
+    assert 1.1 < alert_s < min(2.2, advisory_s - 0.5)
     assert story[1].reason == "crossing from the right, not looked at"
     assert not frames[-1]["warnings"]
 
