@@ -34,6 +34,10 @@ def detector(
     ] = False,
     classes: ClassNames = None,
     rules: ClassRules = None,
+    side_px: Annotated[
+        int | None,
+        typer.Option(min=64, max=1280, help="The model's input side. More sees farther, slower."),
+    ] = None,
     steps: Annotated[int | None, _option("steps", "How many batches.", min=1)] = None,
     batch: Annotated[int | None, _option("batch", "Pictures in a batch.", min=2, max=1024)] = None,
     learning_rate: Annotated[float | None, _option("learning_rate", "At its peak.")] = None,
@@ -77,6 +81,8 @@ def detector(
         start = starts.transferred(earlier, list(counts), class_map)
     else:
         start = starts.from_scratch(model, list(counts), recipe.seed)
+    if side_px:
+        start = starts.resized(start, side_px)
     note("\n".join([f"{len(images)} images", *describe_classes(start, counts)]))
     try:
         with progress_bar("steps") as progress:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -88,6 +88,18 @@ def from_scratch(name_or_path: str, kinds: Sequence[Kind], seed: int) -> Start:
     return Start(description, network, stored, kinds, {})
 
 
+def resized(start: Start, side_px: int) -> Start:
+    """Give the network the area of a square of this side, for training and for inference."""
+    description = start.description
+    for key in ("width", "height"):
+        description = _with_option(description, key, side_px)
+    return replace(start, description=description, network=replace(start.network, side_px=side_px))
+
+
+def _with_option(text: str, key: str, value: int) -> str:
+    return re.sub(rf"(?m)^[ \t]*{key}\s*=.*", f"{key}={value}", text, count=1)
+
+
 def _described(cfg: Path, classes: int) -> tuple[str, Network]:
     """Return a description with another number of classes, and otherwise as it is written."""
     heads = read_network(cfg).heads
@@ -96,6 +108,6 @@ def _described(cfg: Path, classes: int) -> tuple[str, Network]:
     for index, head in heads.items():
         filters = len(head.anchors_px) * (BOX_FIELDS + classes)
         for place, key, value in ((index - 1, "filters", filters), (index, "classes", classes)):
-            layers[place] = re.sub(rf"(?m)^[ \t]*{key}\s*=.*", f"{key}={value}", layers[place])
+            layers[place] = _with_option(layers[place], key, value)
     description = "".join([preamble, net, *layers])
     return description, parse_network(description, cfg)

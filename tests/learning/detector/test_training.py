@@ -124,6 +124,11 @@ def test_a_stopped_run_resumes_to_the_very_same_weights(tmp_path, fine_tune, mon
         fine_tune(out, "--resume")
 
 
+def test_the_input_side_of_training_goes_with_the_model(tmp_path, fine_tune):
+    fine_tune(tmp_path / "mine", "--side-px", 96)
+    assert load_model(str(tmp_path / "mine")).network.side_px == 96
+
+
 def test_no_model_is_replaced_without_force(small, fine_tune):
     before = small.weights.read_bytes()
     with pytest.raises(GazeFusionError, match=r"small\.weights exists.*--force"):
