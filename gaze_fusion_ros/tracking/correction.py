@@ -12,6 +12,7 @@ from gaze_fusion_ros.tracking.gaze_lock import GazeBearing
 from gaze_fusion_ros.tracking.measurement import azimuth, outline
 from gaze_fusion_ros.tracking.occlusion import is_hidden
 from gaze_fusion_ros.tracking.state import (
+    ACCELERATION,
     HEADING,
     HEIGHT,
     LENGTH,
@@ -73,7 +74,11 @@ def with_gaze(
     innovations = bearing.azimuth_rad - azimuths[:, None]
     noise = np.array([[bearing.sigma_rad**2 / freshness]])
     modes = zip(means, covariances, innovations, jacobians[:, None], strict=True)
+    # A hop of the eyes would pass for an acceleration, and fling the track away once they let go.
+    # So that state is considered but not corrected, as in the Schmidt-Kalman filter.
+    kept = means[:, ACCELERATION].copy(), covariances[:, ACCELERATION, ACCELERATION].copy()
     log_likelihoods = np.array([kalman.update(*mode, noise) for mode in modes])
+    means[:, ACCELERATION], covariances[:, ACCELERATION, ACCELERATION] = kept
     kalman.reweigh(filters.probabilities[bearing.row], log_likelihoods)
 
 

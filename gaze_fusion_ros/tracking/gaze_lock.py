@@ -16,8 +16,11 @@ from gaze_fusion_ros.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.geometry.angles import angle_to_bounds
 from gaze_fusion_ros.results import Sight
 
-# The scatter of the gaze about the point that it follows, once averaged over a few samples.
-_SIGMA_RAD = math.radians(0.45)
+# The scatter of the gaze about the point that it follows. Most of it is hops to another spot on the
+# same road user that are too small to be told as saccades.
+_SIGMA_RAD = math.radians(1.1)
+# Because of those hops, only this much of the latest gaze tells the direction and the offset.
+_LATEST_S = 0.1
 # Further than this from the expected direction, the eyes have let go.
 _HOLD_RAD = math.radians(1.25)
 # A road user that merely passes through a resting gaze does not keep its offset for this long.
@@ -62,7 +65,6 @@ class _Lock:
     id: int
     offset_rad: float
     error_rad: float = 0.0
-    frames: int = 1
     proof_s: float = 0.0
     has_blinked: bool = False
 
@@ -94,7 +96,7 @@ class GazeLock:
         """Return the gaze's measurement, if the eyes follow one of these tracks."""
         if sight.gaze is None or sight.direction is None:
             return None
-        gaze_rad, lock = float(sight.direction[0]), self._lock
+        gaze_rad, lock = _latest_azimuth(sight, float(sight.direction[0])), self._lock
         if lock and lock.id in ids:
             row = ids.tolist().index(lock.id)
             error_rad = gaze_rad - lock.offset_rad - float(azimuths[row])
@@ -103,8 +105,9 @@ class GazeLock:
                 lock.error_rad, lock.has_blinked = error_rad, False
                 # A box is several times as precise, so beside one the gaze could only do harm.
                 if seen[row]:
-                    lock.frames += 1
-                    lock.offset_rad += error_rad / lock.frames
+                    learnt_rad = -math.expm1(-dt_s / _LATEST_S) * error_rad
+                    lock.offset_rad += learnt_rad
+                    lock.error_rad -= learnt_rad
                     lock.proof_s += dt_s
                 elif lock.proof_s >= _PROOF_S:
                     sigma_rad = _SIGMA_RAD * (1 + (_TRUSTED_S / lock.proof_s) ** 2)
@@ -116,3 +119,10 @@ class GazeLock:
         if len(rows) == 1:
             self._lock = _Lock(int(ids[rows[0]]), gaze_rad - float(azimuths[rows[0]]))
         return None
+
+
+def _latest_azimuth(sight: Sight, smoothed_rad: float) -> float:
+    """The smoothed direction is a line through the samples, which makes a motion of a hop."""
+    latest = sight.sample_directions[sight.sample_times_s > -_LATEST_S, 0]
+    mean_rad = float(latest.mean()) if len(latest) else math.nan
+    return smoothed_rad if math.isnan(mean_rad) else mean_rad

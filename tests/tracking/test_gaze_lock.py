@@ -74,3 +74,16 @@ def test_a_pursuit_goes_on_carrying_a_track_after_a_blink():
     scene = SCENE.but(gaze=lambda scene, t: None if 2.05 < t < 2.2 else scene.centre_px(0, t))
     (car,) = at(scene.run(), 2.9).objects
     assert car.position_m[1] == pytest.approx(scene.position(0, 2.9)[1], abs=1)
+
+
+def test_a_small_hop_of_the_eyes_does_not_fling_a_missed_track_away():
+    def place_a_second_later_m(hop_px):
+        def gaze(scene, t):
+            return scene.centre_px(0, t) + np.array([hop_px * (t > 1.95), 0]) if t < 2.35 else None
+
+        steady = Body(25, -14, speed=7, heading=np.pi / 2, score=missed(2, 3))
+        (car,) = Scene(Body(), (steady,), duration=2.4, gaze=gaze).run()[-1].objects
+        return car.path[2, 2]
+
+    # The hop itself is half a metre there.
+    assert place_a_second_later_m(12) == pytest.approx(place_a_second_later_m(0), abs=0.8)
