@@ -13,7 +13,7 @@ from gaze_fusion_ros.adapters.importing.bag_writer import check_destination
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.geometry.camera import Camera
-from gaze_fusion_ros.simulation.bag import write_drive_bag, write_glasses_bag
+from gaze_fusion_ros.simulation.bag import is_recording, write_drive_bag, write_glasses_bag
 from gaze_fusion_ros.simulation.drive import SimulatedDrive
 from gaze_fusion_ros.simulation.driver import GAZE_STEP_S
 from gaze_fusion_ros.simulation.pictures.film import Film, Shot
@@ -59,6 +59,10 @@ def _folder(drive: SimulatedDrive, out: Path, camera: Camera, *, force: bool) ->
     """The table goes first and comes last, so it never stands by another bag."""
     if out.exists() and not out.is_dir():
         raise GazeFusionError(f"{out} is a file. Give --out a folder.")
+    if is_recording(out / BAG):
+        raise GazeFusionError(
+            f"{out / BAG} is no simulated drive, so it is never replaced. Choose another --out."
+        )
     has_pictures = camera is PICTURE_CAMERA
     for bag in (BAG, MARKER_BAG) if has_pictures else (BAG,):
         check_destination(out / bag, (), force=force)
