@@ -4,7 +4,8 @@ import json
 import numpy as np
 import pytest
 
-from gaze_fusion_ros.simulation.pictures.training import labelled_images
+from gaze_fusion_ros.simulation.bag import write_glasses_bag
+from gaze_fusion_ros.simulation.pictures.training import labelled_images, write_training_images
 from tests.cli.command import fails, succeeds
 
 
@@ -17,6 +18,17 @@ def test_an_earlier_drive_is_replaced_only_by_force(tmp_path):
     succeeds(*again, "--force")
     assert (tmp_path / "truth.csv").read_text() != first
     assert sorted(path.name for path in tmp_path.iterdir()) == ["bag", "truth.csv"]
+
+
+@pytest.mark.parametrize(
+    ("command", "out"), [(("simulate", "left-turn"), "drive"), (("demo",), "")]
+)
+def test_not_even_force_replaces_a_recording(tmp_path, command, out):
+    bag = tmp_path / "drive/bag"
+    write_glasses_bag([], bag)
+    before = {path: path.read_bytes() for path in bag.iterdir()}
+    assert "no simulated drive" in fails(*command, "--out", tmp_path / out, "--force")
+    assert {path: path.read_bytes() for path in bag.iterdir()} == before
 
 
 def test_a_wrong_scenario_lists_the_right_ones(tmp_path):
@@ -48,6 +60,15 @@ def test_training_images_come_with_yolo_labels_and_never_mix_with_other_files(tm
     corners = np.hstack([rows[:, 1:3] - rows[:, 3:] / 2, rows[:, 1:3] + rows[:, 3:] / 2])
     assert corners * (960, 540, 960, 540) == pytest.approx(shown.boxes, abs=0.05)
     assert "not an empty folder" in fails("simulate", "--training-images", 2, "--out", tmp_path)
+
+
+def test_training_images_that_were_stopped_leave_nothing(tmp_path):
+    def ctrl_c(_done, _total):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        write_training_images(tmp_path, 2, 0, ctrl_c)
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize(

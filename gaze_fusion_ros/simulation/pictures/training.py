@@ -13,6 +13,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
+from gaze_fusion_ros.adapters.replay_folder import staged_files
 from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.geometry.rigid import Rigid
@@ -77,8 +78,14 @@ def write_training_images(
     """Write images, YOLO labels and the classes' names, and return the number of labels."""
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise GazeFusionError(f"{out} is not an empty folder. Choose another --out.")
+    # A stopped run would otherwise pass for a smaller set.
+    with staged_files(out, ("classes.txt", "labels", "images")) as scratch:
+        return _write_set(scratch, count, seed, progress)
+
+
+def _write_set(out: Path, count: int, seed: int, progress: Callable[[int, int], None]) -> int:
     for folder in ("images", "labels"):
-        (out / folder).mkdir(parents=True)
+        (out / folder).mkdir()
     (out / "classes.txt").write_text("".join(f"{label.text}\n" for label in CLASSES), "utf-8")
     size_px, total = (PICTURE_CAMERA.lens.width, PICTURE_CAMERA.lens.height), 0
     for number, image in enumerate(itertools.islice(labelled_images(seed), count)):
