@@ -107,6 +107,15 @@ def test_the_usual_layouts_are_found(tmp_path, given, image, label, names_file, 
     assert found.kinds.tolist() == [Kind.CAR]
 
 
+def test_a_trained_models_names_are_not_taken_for_the_labels(tmp_path):
+    model = {"mine.names": "car\nperson\n", "mine.training.json": "{}"}
+    write(tmp_path, {"a.png": PNG, "a.txt": YOLO, **model})
+    with pytest.raises(GazeFusionError, match="nothing says what class 1 is"):
+        read(tmp_path)
+    (found,) = read(write(tmp_path, {"classes.txt": "person\ncar\n"}))
+    assert found.kinds.tolist() == [Kind.CAR]
+
+
 def test_images_for_training_and_for_testing_are_not_mixed(tmp_path):
     write(tmp_path, {"images/train/a.png": PNG, "images/val/b.png": PNG})
     with pytest.raises(GazeFusionError, match=r"Give one of .*images/train, .*images/val"):

@@ -87,6 +87,8 @@ def found_names(folders: Sequence[Path]) -> list[str]:
     """Return the names by number from the first of these folders that has any."""
     for folder in folders:
         paths = [path for pattern in _NAME_FILES for path in sorted(folder.glob(pattern))]
+        # A model that we trained has its own order of classes, which is not the labels'.
+        paths = [path for path in paths if not _is_of_a_model(path)]
         found = {path: names for path in paths if (names := _read_names(path))}
         if len({tuple(map(_plain, names)) for names in found.values()}) > 1:
             raise GazeFusionError(
@@ -96,6 +98,10 @@ def found_names(folders: Sequence[Path]) -> list[str]:
         if found:
             return next(iter(found.values()))
     return []
+
+
+def _is_of_a_model(path: Path) -> bool:
+    return path.suffix == ".names" and path.with_suffix(".training.json").exists()
 
 
 def _read_names(path: Path) -> list[str]:
