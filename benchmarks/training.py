@@ -58,8 +58,10 @@ def gain_on_street(scratch: Path) -> None:
     cpu_s = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before_s
     print(f"training: {process.wall_s:.0f} s, {cpu_s:.0f} s of CPU, {process.peak_mb:.0f} MB")
     show("fine-tuned", last, "--model", scratch / "street")
-    run(*GAZE_FUSION, "train", "detector", first, "--out", scratch / "other", "--seed", 1)
-    show("fine-tuned with another seed", last, "--model", scratch / "other")
+    for options in ("--seed 1", "--seed 1 --side-px 608"):
+        other = ("--out", scratch / "other", "--force", *options.split())
+        run(*GAZE_FUSION, "train", "detector", first, *other)
+        show(f"fine-tuned with {options}", last, "--model", scratch / "other")
     for name, model in {"stock": stock, "fine-tuned": ("--model", scratch / "street")}.items():
         others = ("--classes", "coco", "--map", "truck,bus=car", "--map", "traffic light=ignore")
         show(f"{name}, on the stills of other roads", DATA / "stills", *model, *others)
