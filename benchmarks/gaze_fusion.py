@@ -102,8 +102,8 @@ def print_nees(seeds: range) -> None:
 def main() -> None:
     """Print both tables."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=20, help="half as many serve for the NEES")
-    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--seeds", type=int, default=50, help="half as many serve for the NEES")
+    parser.add_argument("--first-seed", type=int, default=1000, help="lower ones served tuning")
     parser.add_argument("--only", choices=("fusion", "nees"))
     options = parser.parse_args()
     seeds = range(options.first_seed, options.first_seed + options.seeds)

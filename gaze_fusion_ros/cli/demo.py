@@ -47,7 +47,7 @@ def demo(
         )
     known = summary.status["gaze"].get("ok", 0)
     print(
-        f"{summary.frames} frames, with the gaze known in {known}",
+        f"{summary.frames} frames, with the gaze known, blinks aside, in {known}",
         *read_story(out / FRAMES),
         f"Open {out / REPORT_PAGE.name} in a browser, or play {out / OVERLAY_VIDEO.name}.",
         sep="\n",
