@@ -42,7 +42,10 @@ setup: .venv/.messages  ## Install the package and all that the tests need into 
 	touch $@
 
 test: setup  ## Run the tests
-	$(WITH_MESSAGES) $(BIN)/pytest
+	$(BIN)/gaze-fusion compile
+	$(WITH_MESSAGES) $(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/nodes
+	@# The nodes' tests run in real time, so they get the machine to themselves.
+	$(WITH_MESSAGES) $(BIN)/pytest tests/nodes
 
 lint: setup  ## Check style, types and the direction of imports
 	$(BIN)/ruff check

@@ -101,6 +101,7 @@ setup(
             "playwright",
             "pycocotools",
             "pytest",
+            "pytest-xdist",
             "ruff~=0.17.8",
             "tensorrt-lean-cu13; sys_platform == 'linux' and platform_machine == 'x86_64'",
             "torch==2.13.0",

@@ -10,6 +10,7 @@ from gaze_fusion_ros.detection.plan import Size, corners
 from gaze_fusion_ros.detection.views import CloseUp, Overview, merged, view_sizes
 from gaze_fusion_ros.geometry.boxes import iou
 from gaze_fusion_ros.samples import Focus
+from tests.reference_data import needs_reference_data
 
 FULL, PLAIN = Size(1280, 720), Size(608, 352)
 WIDE, CLOSE = view_sizes(PLAIN, 32)
@@ -108,6 +109,7 @@ def test_an_input_too_low_to_share_is_run_plainly(small):
     )
 
 
+@needs_reference_data
 def test_the_focus_finds_more_small_objects_in_real_images_and_keeps_the_large(tiny, stills):
     detector = Detector(DetectorSettings(model=str(tiny.weights), focus=True, min_score=0.3))
     small_counts, kept = np.zeros(2), []
