@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 
 from gaze_fusion_ros.adapters.calibration_file import read_calibration
 from gaze_fusion_ros.adapters.inputs import Input
@@ -40,6 +41,7 @@ class Run:
         self.detector_info: DetectorInfo | None = None
         self._lanes, self._report = lanes, report
         self._ego: EgoState | None = None
+        _spare_loaded_code_the_collector()
 
     def find_detector(self) -> Detector:
         """Choose the back end and read the model, or raise `GazeFusionError`."""
@@ -99,3 +101,9 @@ class Run:
     def _process(self, frame: Frame) -> FrameResult | None:
         with self.stopwatch.timing("tracking"):
             return self.pipeline.process(frame)
+
+
+@cache
+def _spare_loaded_code_the_collector() -> None:
+    """A full collection over numba's and the libraries' objects would hold a frame up for 80 ms."""
+    gc.freeze()

@@ -78,6 +78,8 @@ class ConflictFinder:
         margin_m *= np.minimum(_TIMES_S / _IMMINENT_S, 1) * ~ongoing[:, None]
         apart_m = np.abs(theirs.left_m - paths.strays_m[:, None])
         touches = abreast & (apart_m <= reach_m - margin_m)
+        if not touches[0].any():
+            return np.full(len(rows), np.inf)
         touches &= ~_shielded(tracks, rows, paths, vehicle.width_m)[:, None]
         if ego is not None:
             touches &= paths.speed_mps >= _STANDING_MPS

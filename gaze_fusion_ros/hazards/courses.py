@@ -40,13 +40,11 @@ def courses(
     """Return these tracks' courses. Their velocities may be `relative` to the vehicle's."""
     along_m, left_m = paths.coordinates(*_resampled(tracks.paths[rows], times_s))
     angle = paths.curvature * along_m[:, :1]
-    forward, left = (
-        np.hstack([np.cos(angle), np.sin(angle)]),
-        np.hstack([-np.sin(angle), np.cos(angle)]),
-    )
-    forward_mps, left_mps = (_dot(axis, tracks.velocities_mps[rows]) for axis in (forward, left))
-    covariances = tracks.covariances[rows]
-    place_m2, speed_m2ps2 = (_variance(left, covariances[:, i : i + 2, i : i + 2]) for i in (0, 2))
+    cos, sin = np.cos(angle), np.sin(angle)
+    forward_mps, left_mps = _turned(tracks.velocities_mps[rows], cos, sin)
+    normal = np.concatenate([-sin, cos], axis=1)
+    blocks = tracks.covariances[rows].reshape(-1, 2, 2, 2, 2)
+    place_m2, speed_m2ps2 = np.einsum("ni,nbibj,nj->bn", normal, blocks, normal)[..., None]
 
     drifts = np.interp(np.abs(left_mps) / np.sqrt(speed_m2ps2), _DRIFT_SIGMAS, (0, 1))
     start_m = left_m[:, :1]
@@ -56,11 +54,11 @@ def courses(
     has_arrived = changes_lane & (left_m * start_m < 0) & (np.abs(start_m) > _IN_LANE_M)
     left_m[has_arrived] = 0
 
-    seen_mps2 = -_dot(forward, tracks.accelerations_mps2[rows])
-    unseen_mps2 = np.interp(seen_mps2, _SEEN_BRAKING_MPS2, (0, _UNSEEN_BRAKING_MPS2))
-    braked_m, _ = slowing(forward_mps.clip(0), (seen_mps2 + unseen_mps2).clip(1e-9), times_s)
-    brakes = changes_lane & (seen_mps2 > _SEEN_BRAKING_MPS2[0])
-    along_m = np.where(brakes, along_m[:, :1] + braked_m, along_m)
+    seen_mps2 = -_turned(tracks.accelerations_mps2[rows], cos, sin)[0]
+    if (brakes := changes_lane & (seen_mps2 > _SEEN_BRAKING_MPS2[0])).any():
+        unseen_mps2 = np.interp(seen_mps2, _SEEN_BRAKING_MPS2, (0, _UNSEEN_BRAKING_MPS2))
+        braked_m, _ = slowing(forward_mps.clip(0), (seen_mps2 + unseen_mps2).clip(1e-9), times_s)
+        along_m = np.where(brakes, along_m[:, :1] + braked_m, along_m)
 
     # A box says little about the heading of what stands, and most of that lines up with the road.
     askew = drifts * np.arcsin(np.abs(np.sin(tracks.headings_rad[rows, None] - angle)))
@@ -80,10 +78,7 @@ def _resampled(paths: Floats, times_s: Floats) -> tuple[Floats, Floats]:
     return paths[..., 1] @ weights, paths[..., 2] @ weights
 
 
-def _dot(axes: Floats, vectors: Floats) -> Floats:
-    product: Floats = (axes * vectors).sum(axis=1, keepdims=True)
-    return product
-
-
-def _variance(axes: Floats, covariances: Floats) -> Floats:
-    return _dot(axes, (covariances @ axes[..., None])[..., 0])
+def _turned(vectors: Floats, cos: Floats, sin: Floats) -> tuple[Floats, Floats]:
+    """Return the parts along and across the path, as columns."""
+    x, y = vectors[:, :1], vectors[:, 1:]
+    return x * cos + y * sin, y * cos - x * sin

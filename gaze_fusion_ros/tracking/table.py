@@ -8,12 +8,12 @@ import numpy as np
 
 from gaze_fusion_ros.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.geometry.boxes import iou
-from gaze_fusion_ros.samples import Label
 from gaze_fusion_ros.tracking.box_noise import freshness
 from gaze_fusion_ros.tracking.state import (
     CRUISING,
     KINDS,
     MODES,
+    PERSON,
     STATES,
     VELOCITY,
     VY,
@@ -162,13 +162,14 @@ class TrackTable:
         evidence, fresh = self.evidence - _FADE_PER_S * dt_s, freshness(dt_s)
         # A track that is certain stays so while boxes keep coming, however low they score.
         evidence[rows] = self.evidence[rows] + fresh * np.where(
-            self.certain[rows], support.clip(0), support
+            self.certain[rows], np.maximum(support, 0), support
         )
         self.evidence = np.minimum(np.maximum(evidence, 0), _MOST_EVIDENCE)
         self.confirmed |= self.evidence >= _BELIEVED
         self.certain |= self.evidence >= _MOST_EVIDENCE
-        displaced = iou(self.edges, sightings.edges).max(axis=1, initial=0) > _DISPLACED_OVERLAP
-        self.doubt += np.where(displaced, _DISPLACED_DOUBT_PER_S, _DOUBT_PER_S) * dt_s
+        if len(rows) < len(self):
+            displaced = iou(self.edges, sightings.edges).max(axis=1, initial=0) > _DISPLACED_OVERLAP
+            self.doubt += np.where(displaced, _DISPLACED_DOUBT_PER_S, _DOUBT_PER_S) * dt_s
         self.doubt[rows] = 0
         self.ages_s += dt_s
         self.unseen_s += dt_s
@@ -197,11 +198,11 @@ class TrackTable:
     def _votes_for(self, rows: Ints, labels: Ints) -> Ints:
         """A rider's box that says "person" is no vote for walking while the track is too fast."""
         own = self.labels[rows]
-        on_foot = (labels == Label.PERSON) & is_rider(own)
+        on_foot = (labels == PERSON) & (own != PERSON)
         if not on_foot.any():
             return labels
         speeds = np.hypot(*self.means[rows, CRUISING, VELOCITY].T)
-        return np.where(on_foot & (speeds > _FASTEST_WALK_MPS), own, labels)
+        return np.where(on_foot & is_rider(own) & (speeds > _FASTEST_WALK_MPS), own, labels)
 
 
 _COLUMNS = [field.name for field in fields(TrackTable)]

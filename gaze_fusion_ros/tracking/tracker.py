@@ -19,13 +19,13 @@ from gaze_fusion_ros.tracking.gaze_lock import GazeLock, looked_at
 from gaze_fusion_ros.tracking.measurement import azimuth, expect_boxes
 from gaze_fusion_ros.tracking.motion import Step
 from gaze_fusion_ros.tracking.report import report
-from gaze_fusion_ros.tracking.state import CLUTTERS, POSITION, VELOCITY
+from gaze_fusion_ros.tracking.state import CLUTTERS, VELOCITY
 from gaze_fusion_ros.tracking.table import TrackTable
 from gaze_fusion_ros.tracking.view import Sightings, View
 from gaze_fusion_ros.tracking.warm_up import load_compiled_code
 
 # No camera resolves a road user further off, and none is faster: such a filter has diverged.
-_FARTHEST_M, _FASTEST_MPS = 1000.0, 150.0
+_LIMITS = np.array([1000.0, 1000.0, 150.0, 150.0])
 # A weak box that the driver looks at is likelier to be real, and needs this share of the score.
 _WEAK_SCORE, _DEMAND_UNDER_GAZE = 0.6, 0.6
 # So is one on a track that crosses the road, which counts for this much more.
@@ -71,7 +71,8 @@ class Tracker:
         return report(self._table, self._view, self._noise.roughness, sight)
 
     def _sightings(self, detections: Detections) -> Sightings:
-        road_users = detections[detections.labels != Label.TRAFFIC_LIGHT]
+        is_light = detections.labels == Label.TRAFFIC_LIGHT.value
+        road_users = detections[~is_light] if is_light.any() else detections
         sightings = self._view.sight(road_users)
         if outside := len(road_users) - len(sightings.scores):
             self._skipped["box outside the image or under a pixel"] += outside
@@ -147,9 +148,7 @@ class Tracker:
             self._start_filters(rows, sightings, step)
 
     def _end_tracks(self) -> None:
-        means = np.abs(self._table.means)
-        sane = means[..., POSITION].max(axis=(1, 2)) < _FARTHEST_M
-        sane &= means[..., VELOCITY].max(axis=(1, 2)) < _FASTEST_MPS
+        sane = (np.abs(self._table.means[..., : len(_LIMITS)]) < _LIMITS).all(axis=(1, 2))
         keep = sane & self._table.alive(self._settings.memory_s)
         if not keep.all():
             self._table = self._table[keep]

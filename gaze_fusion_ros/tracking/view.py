@@ -31,7 +31,8 @@ _MIDPOINTS = (
     / 2
 )
 # Of those eight numbers, the ones that are the box again.
-_OWN_COORDINATE = [0, 3, 4, 7]
+_OWN_COORDINATE = np.array([0, 3, 4, 7])
+_OPPOSITE = np.array([2, 3, 0, 1])
 # Detectors stop a little short of the border when it cuts an object: this share of the box.
 _BORDER_SHARE, _BORDER_PX = 0.03, 2.0
 # Directions further than 84 degrees from the axis are held there.
@@ -100,7 +101,7 @@ class View:
         """Return the detections that lie in the image, with their edges."""
         boxes = _clip(detections.boxes, self._image)
         sides = boxes[:, 2:] - boxes[:, :2]
-        margins = _BORDER_PX + _BORDER_SHARE * sides[:, [0, 1, 0, 1]]
+        margins = _BORDER_PX + _BORDER_SHARE * np.concatenate([sides, sides], axis=1)
         cut = np.abs(boxes - self._image) <= margins
         edges = self._edges(boxes)
         left, top, right = self._bonnet
@@ -120,13 +121,13 @@ class View:
         points = np.ones((4 * len(edges), 3))
         points[:, :2] = (self.clip(edges) @ _MIDPOINTS).reshape(-1, 2)
         pixels = self.camera.pixels(points @ self._base_from_level.T)
-        boxes = _clip(pixels.reshape(-1, 8)[:, _OWN_COORDINATE], self._image)
+        boxes = _clip(pixels.reshape(-1, 8).take(_OWN_COORDINATE, axis=1), self._image)
         boxes[~(boxes[:, 2:] - boxes[:, :2] >= 1).all(axis=1)] = np.nan
         return boxes
 
     def bounds(self, edges: Floats) -> Floats:
         """Return each box's least azimuth and elevation, then its greatest."""
-        tangents = -edges[:, [2, 3, 0, 1]]
+        tangents = -edges.take(_OPPOSITE, axis=1)
         tangents[:, 1::2] /= np.hypot(1, (edges[:, :1] + edges[:, 2:3]) / 2)
         bounds: Floats = np.arctan(tangents)
         bounds[:, ::2] += self.yaw_rad
@@ -151,4 +152,5 @@ class View:
 
 
 def _clip(boxes: Floats, frame: Floats) -> Floats:
-    return np.minimum(np.maximum(boxes, frame[[0, 1, 0, 1]]), frame[[2, 3, 2, 3]])
+    corners = boxes.reshape(-1, 2)
+    return np.minimum(np.maximum(corners, frame[:2]), frame[2:]).reshape(-1, 4)
