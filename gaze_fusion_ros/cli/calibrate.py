@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from gaze_fusion_ros.adapters.whole_file import write_whole
 from gaze_fusion_ros.cli.options import ConfigFile, Overrides, settings_for
 from gaze_fusion_ros.cli.terminal import progress_bar
 from gaze_fusion_ros.errors import GazeFusionError
@@ -43,30 +44,19 @@ def calibrate(
             found = calibrate_camera(bag, settings_for(config, overrides), progress)
         mounting = [f"camera.{name}={value}" for name, value in found.values.items()]
         settings = settings_for(config, [*(overrides or []), *mounting])
-        _write(target, settings_text(settings, only_given=True).encode())
+        write_whole(target, settings_text(settings, only_given=True).encode())
         print(*found.findings, f"Use it with --config {target}", sep="\n")
     elif bag:
         from gaze_fusion_ros.adapters import calibrate as shell
 
         with progress_bar("images") as progress:
             outcome = shell.calibrate(bag, settings_for(config, overrides), driver, progress)
-        _write(target, outcome.calibration.model_dump_json(indent=2).encode() + b"\n")
+        write_whole(target, outcome.calibration.model_dump_json(indent=2).encode() + b"\n")
         print(*outcome.findings, f"Use it with --set gaze.calibration_file={target}", sep="\n")
     else:
         import cv2
 
         from gaze_fusion_ros.eye.calibration.marker import marker_picture
 
-        _write(target, cv2.imencode(".png", marker_picture())[1].tobytes())
+        write_whole(target, cv2.imencode(".png", marker_picture())[1].tobytes())
         print(f"Print {target} as large as the sheet allows.")
-
-
-def _write(path: Path, content: bytes) -> None:
-    """Replace the file at one stroke, as a running node may be about to read it."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        partial.write_bytes(content)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

@@ -11,6 +11,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
+from gaze_fusion_ros.adapters.whole_file import write_whole
 from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.detection.darknet import StoredFilters, weights_bytes
 from gaze_fusion_ros.errors import GazeFusionError
@@ -50,7 +51,7 @@ class Outputs:
         """Store the state of the run that `run` describes."""
         content = io.BytesIO()
         np.savez(content, run=json.dumps(run), **state)  # type: ignore[arg-type]
-        _replace(self.checkpoint, content.getvalue())
+        write_whole(self.checkpoint, content.getvalue())
 
     def load_checkpoint(self, run: Mapping[str, object]) -> dict[str, Floats]:
         """Return the stored state, if it is of the very same run."""
@@ -74,19 +75,8 @@ class Outputs:
         self, start: Start, stored: dict[int, StoredFilters], record: Mapping[str, object]
     ) -> None:
         """Write the model, and drop the checkpoint."""
-        _replace(self._cfg, start.description.encode())
-        _replace(self._names, "".join(f"{kind.name.lower()}\n" for kind in start.kinds).encode())
-        _replace(self._record, f"{json.dumps(record, indent=2)}\n".encode())
-        _replace(self.weights, weights_bytes(stored))
+        write_whole(self._cfg, start.description.encode())
+        write_whole(self._names, "".join(f"{kind.name.lower()}\n" for kind in start.kinds).encode())
+        write_whole(self._record, f"{json.dumps(record, indent=2)}\n".encode())
+        write_whole(self.weights, weights_bytes(stored))
         self.checkpoint.unlink(missing_ok=True)
-
-
-def _replace(path: Path, content: bytes) -> None:
-    """Leave the old file or the new one, whenever the run is stopped."""
-    partial = path.with_name(f".{path.name}.partial")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        partial.write_bytes(content)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
