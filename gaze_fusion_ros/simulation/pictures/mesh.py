@@ -85,7 +85,7 @@ def patches(mesh: Mesh, face: int, spans: ArrayLike, colour: ArrayLike) -> Mesh:
 
 def fan(outline: Floats) -> Floats:
     """Return quadrilaterals that fill a convex outline with an even number of corners."""
-    return outline[[[i, i + 1, -i - 2, -i - 1] for i in range(len(outline) // 2 - 1)]]
+    return outline[np.array([[i, i + 1, -i - 2, -i - 1] for i in range(len(outline) // 2 - 1)])]
 
 
 def loft(rings: ArrayLike, colour: ArrayLike) -> Mesh:
