@@ -85,7 +85,9 @@ def patches(mesh: Mesh, face: int, spans: ArrayLike, colour: ArrayLike) -> Mesh:
 
 def fan(outline: Floats) -> Floats:
     """Return quadrilaterals that fill a convex outline with an even number of corners."""
-    return outline[np.array([[i, i + 1, -i - 2, -i - 1] for i in range(len(outline) // 2 - 1)])]
+    corners = [[i, i + 1, -i - 2, -i - 1] for i in range(len(outline) // 2 - 1)]
+    quads: Floats = outline[np.array(corners)]
+    return quads
 
 
 def loft(rings: ArrayLike, colour: ArrayLike) -> Mesh:
