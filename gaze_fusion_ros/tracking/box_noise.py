@@ -126,7 +126,8 @@ def softened_covariance(sigmas: Floats, errors: Floats, spread: Floats) -> Float
 
     The box's width and height are judged too, since they are known far better than its place.
     """
-    usual, covariance = edge_covariance(sigmas), edge_covariance(sigmas)
+    usual = edge_covariance(sigmas)
+    covariance = usual.copy()
     for edge in range(4):
         other = (edge + 2) % 4
         own = spread[edge, edge] + usual[edge, edge]

@@ -77,15 +77,10 @@ class View:
     def __init__(self, camera: Camera, vehicle: VehicleSettings) -> None:
         self.camera = camera
         x, y, _ = camera.base_from_camera.rotation[:, 2]
-        self.yaw_rad = math.atan2(y, x)
-        self.axes = turn(self.yaw_rad)
-        """Columns: forward and left, in `base_link`."""
-        self.origin_m = camera.base_from_camera.translation[:2].astype(float)
-        self.height_m = float(camera.base_from_camera.translation[2])
-        x_m, y_m = self.origin_m.tolist()
-        self.point = Viewpoint(x_m, y_m, self.height_m, self.yaw_rad)
+        x_m, y_m, height_m = camera.base_from_camera.translation.astype(float).tolist()
+        self.point = Viewpoint(x_m, y_m, height_m, math.atan2(y, x))
         self.pixel_rad = 1 / float(camera.lens.matrix[1, 1])
-        (fx, lx), (fy, ly) = self.axes
+        (fx, lx), (fy, ly) = turn(self.point.yaw_rad)
         self._base_from_level = np.array([[-lx, 0, fx], [-ly, 0, fy], [0, -1, 0]])
         self._image = np.array([0.0, 0.0, camera.lens.width, camera.lens.height])
         self._field = self._edges(self._image[None])[0]
@@ -130,14 +125,15 @@ class View:
         tangents = -edges.take(_OPPOSITE, axis=1)
         tangents[:, 1::2] /= np.hypot(1, (edges[:, :1] + edges[:, 2:3]) / 2)
         bounds: Floats = np.arctan(tangents)
-        bounds[:, ::2] += self.yaw_rad
+        bounds[:, ::2] += self.point.yaw_rad
         return bounds
 
     def _bonnet_edges(self, vehicle: VehicleSettings) -> tuple[float, float, float]:
         """Return the left, top and right edge of the bonnet's front, if the camera sees over it."""
         corners_m = [[vehicle.front_m, side * vehicle.width_m / 2] for side in (1, -1)]
-        depths_m, lefts_m = ((corners_m - self.origin_m) @ self.axes).T
-        drop_m = self.height_m - vehicle.bonnet_height_m
+        x_m, y_m, height_m, yaw_rad = self.point
+        depths_m, lefts_m = ((np.array(corners_m) - (x_m, y_m)) @ turn(yaw_rad)).T
+        drop_m = height_m - vehicle.bonnet_height_m
         if depths_m.min() < _SHORTEST_BONNET_M or drop_m < _LEAST_DROP_M:
             return 0.0, math.inf, 0.0
         left, right = -lefts_m / depths_m
