@@ -189,7 +189,6 @@ class Tracks:
     labels: Ints
     scores: Floats
     seen: Bools
-    ages_s: Floats
     boxes: Floats
     """NaN outside the image."""
     bounds: Floats

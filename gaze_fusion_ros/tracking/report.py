@@ -58,7 +58,6 @@ def report(table: TrackTable, view: View, roughness: float, sight: Sight) -> Tra
         labels=table.labels[rows],
         scores=scores,
         seen=seen,
-        ages_s=table.ages_s[rows],
         boxes=np.where(seen[:, None], _steadied(table.boxes[rows], scores, boxes), boxes),
         bounds=bounds,
         gaze_spots=gaze_spots(sight, bounds),
