@@ -13,6 +13,7 @@ from gaze_fusion_ros.cli.detect import detect
 from gaze_fusion_ros.cli.doctor import doctor
 from gaze_fusion_ros.cli.evaluate import evaluate
 from gaze_fusion_ros.cli.events import events
+from gaze_fusion_ros.cli.explain import explain
 from gaze_fusion_ros.cli.import_ import import_
 from gaze_fusion_ros.cli.inspect import inspect
 from gaze_fusion_ros.cli.models import models
@@ -39,6 +40,7 @@ app.command("import")(import_)
 app.command("compile", hidden=True)(compile_)
 app.command()(simulate)
 app.command()(evaluate)
+app.command()(explain)
 app.add_typer(models, name="models")
 app.add_typer(train, name="train")
 

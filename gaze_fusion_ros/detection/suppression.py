@@ -24,9 +24,14 @@ _VOTING_IOU = 0.5
 _MIN_SIDE_PX = 1.0
 
 
+def family_membership(kinds: Sequence[Kind]) -> Floats:
+    """Return 1 where a kind (rows) belongs to a family (columns), and 0 elsewhere."""
+    return np.array([[kind in family for family in _FAMILIES] for kind in kinds], float)
+
+
 def suppress(candidates: Floats, kinds: Sequence[Kind], size: Size, min_score: float) -> Detections:
     """Return road users and traffic lights in pixels of an image of this size, best first."""
-    membership = np.array([[kind in family for family in _FAMILIES] for kind in kinds], float)
+    membership = family_membership(kinds)
     # A network that is torn between car and truck is still sure of a vehicle.
     family_scores = np.minimum(candidates[:, 4:] @ membership, 1)
     rows, families = np.nonzero(family_scores >= min_score)

@@ -1,0 +1,20 @@
+"""An explanation of the detector, over the picture that it explains."""
+
+import numpy as np
+
+from gaze_fusion_ros.arrays import Floats, Image
+from gaze_fusion_ros.display.canvas import Canvas, Label
+from gaze_fusion_ros.display.heat_maps import tinted
+from gaze_fusion_ros.display.style import INK, WHITE
+
+_MAX_OPACITY = 0.65
+"""What lies under the peak must stay visible, as it is the answer."""
+
+
+def draw_explanation(image: Image, heat: Floats, boxes: Floats, title: str) -> Image:
+    """Return a map of the image's size, from 0 to 1, with the explained boxes outlined."""
+    canvas = Canvas(tinted(image, heat, _MAX_OPACITY))
+    outlines = [np.reshape(box[[0, 1, 2, 1, 2, 3, 0, 3, 0, 1]], (-1, 2)) for box in boxes]
+    canvas.strokes(outlines, WHITE, 1, halo=False)
+    canvas.place(Label(title, INK, size=16), [(8, 8)])
+    return canvas.finish()

@@ -1,0 +1,60 @@
+"""Whether the pixels that a map ranks first are those that the detector needs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from gaze_fusion_ros.arrays import Floats, Image
+from gaze_fusion_ros.detection.detector import Detector
+from gaze_fusion_ros.detection.lanes import Lanes
+from gaze_fusion_ros.geometry.boxes import area
+from gaze_fusion_ros.learning.explanation.evidence import Evidence
+
+STEPS = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Faithfulness:
+    """Areas under the curves of the objects' mean score, each between 0 and 1."""
+
+    insertion_auc: float
+    """As pixels appear on black. Higher is better."""
+    deletion_auc: float
+    """As pixels turn into random colours. Lower is better."""
+
+
+def faithfulness(
+    detector: Detector, image: Image, evidence: Evidence, heat: Floats, steps: int = STEPS
+) -> Faithfulness | None:
+    """Insert and delete as many pixels as the boxes hold, hottest first. None without objects."""
+    if not len(evidence.found):
+        return None
+    plan = detector.plan(evidence.image_size)
+    backend = detector.backend(plan)
+    # The pixels are those that the back end is given, so no step has to scale the image again.
+    picture = np.asarray(cv2.resize(image, plan.image_size), np.uint8)
+    share = min(area(evidence.found.boxes).sum() / np.prod(evidence.image_size), 1)
+    random = np.random.default_rng(0)
+    noise = random.integers(0, 256, picture.shape, np.uint8)
+    # Shuffled, or equal values would be taken row by row from the top.
+    shuffled = random.permutation(picture[..., 0].size)
+    values = cv2.resize(heat.astype(np.float32), plan.image_size).ravel()
+    order = shuffled[np.argsort(-values[shuffled], kind="stable")]
+    ranks = np.argsort(order).reshape(picture.shape[:2])
+    counts = np.linspace(0, share * len(order), steps + 1).round().tolist()
+
+    def area_under_curve(before: Image, after: Image) -> float:
+        def score(count: float) -> float:
+            mixed = before.copy()
+            cv2.copyTo(after, (ranks < count).view(np.uint8), mixed)
+            return float(evidence.targets.confidences(backend.run(mixed)).mean())
+
+        with Lanes(detector.lanes) as pool:
+            curve = np.array([job.result() for job in [pool.submit(score, n) for n in counts]])
+        return float((curve[1:] + curve[:-1]).mean() / 2)
+
+    insertion = area_under_curve(np.zeros_like(picture), picture)
+    return Faithfulness(insertion, area_under_curve(picture, noise))

@@ -1,0 +1,82 @@
+"""HAG-XAI, as a differentiable function of its eight parameters."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from gaze_fusion_ros.detection.plan import Size
+from gaze_fusion_ros.learning.explanation.evidence import Evidence
+
+CELL_PX = 8
+"""Input pixels to a cell of the grid: the paper's finest head, for which it gives the variances."""
+_KERNEL_RADIUS = 10
+_EPSILON = 1e-6
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class HagTerms:
+    """All that HAG-XAI needs of an image, on one grid for all heads.
+
+    An object's gradient lies in one cell, and the learned activations are linear on each side of
+    zero. So the sum over the channels can be taken once, before the parameters are known.
+    """
+
+    products: Tensor
+    """Objects x 2 x 2 x rows x columns: the sum over channels of gradient times activation, for
+    the positive and the negative part of the first, and then of the second."""
+    cells: Tensor
+    """Objects x rows x columns: where each object's gradient lies."""
+
+    @staticmethod
+    def of(evidence: Evidence) -> HagTerms:
+        """Return the terms of an image."""
+        grid = Size(*(max(side // CELL_PX, 1) for side in evidence.input_size))
+        products, cells = [torch.zeros(0, 2, 2, *grid[::-1])], [torch.zeros(0, *grid[::-1])]
+        for head in evidence.heads:
+            # The scale cancels in the end. Without it, epsilon would fade out the surest objects.
+            gradients = _by_sign(functional.normalize(head.gradients, eps=1e-30))
+            sums = torch.einsum("gok,akyx->ogayx", gradients, _by_sign(head.activations))
+            products.append(resized(sums, grid))
+            cells.append(resized(head.cells, grid))
+        return HagTerms(torch.cat(products), torch.cat(cells))
+
+
+def hag_xai(terms: HagTerms, parameters: Tensor) -> Tensor:
+    """Return the unscaled map on the grid. The parameters are in the order of `HagParameters`."""
+    activation_slopes, gradient_slopes, gradient_kernel, map_kernel = parameters.view(4, 2)
+    slopes = torch.outer(gradient_slopes, activation_slopes)
+    responses = (terms.products * slopes[:, :, None, None]).sum(dim=(1, 2))
+    objects = (_smoothed(terms.cells, gradient_kernel) * responses).relu()
+    # Each object weighs the same, since people look no less at a small one.
+    objects = objects / (objects.sum(dim=(1, 2), keepdim=True) + _EPSILON)
+    return _smoothed(objects.sum(dim=0), map_kernel)
+
+
+def resized(maps: Tensor, size: Size) -> Tensor:
+    """Scale the last two axes bilinearly."""
+    flat = maps.reshape(1, -1, *maps.shape[-2:])
+    scaled: Tensor = functional.interpolate(flat, (size.height, size.width), mode="bilinear")
+    return scaled.reshape(*maps.shape[:-2], size.height, size.width)
+
+
+def _by_sign(values: Tensor) -> Tensor:
+    return torch.stack([values.clamp(min=0), values.clamp(max=0)])
+
+
+def _smoothed(maps: Tensor, kernel: Tensor) -> Tensor:
+    """Convolve with a 21 x 21 Gaussian, as one banded matrix for each axis."""
+    amplitude, variance = kernel
+
+    def band(length: int) -> Tensor:
+        offsets = torch.arange(length)[:, None] - torch.arange(length)
+        # The floor keeps out denormal numbers, which are very slow.
+        exponents = (-offsets.square() / (2 * variance.abs() + _EPSILON)).clamp(min=-30)
+        weights: Tensor = exponents.exp() * (offsets.abs() <= _KERNEL_RADIUS)
+        return weights
+
+    smoothed: Tensor = amplitude * (band(maps.shape[-2]) @ maps @ band(maps.shape[-1]))
+    return smoothed
