@@ -6,66 +6,108 @@ from typing import Annotated
 
 import typer
 
+from gaze_fusion_ros.cli.explain_drive import (
+    TrainedParameters,
+    explain_drive,
+    hag_parameters,
+    is_bag,
+)
 from gaze_fusion_ros.cli.image_options import require
 from gaze_fusion_ros.cli.options import (
     BackendChoice,
     ConfigFile,
-    ImageFiles,
     ModelName,
     Overrides,
     settings_for,
 )
 from gaze_fusion_ros.cli.terminal import note
+from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.learning.explanation.choices import Method
 
 
 def explain(
-    images: ImageFiles,
+    images: Annotated[
+        list[Path], typer.Argument(metavar="IMAGE... | BAG", help="JPEG or PNG files, or one bag.")
+    ],
     *,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the heat maps.")],
     method: Annotated[Method, typer.Option(help="How to make the map.")] = Method.HAG_XAI,
+    parameters: TrainedParameters = None,
     faithfulness: Annotated[
         bool, typer.Option("--faithfulness", help="Score the map by insertion and deletion.")
     ] = False,
     number: Annotated[
         int | None,
         typer.Option(
-            "--object", metavar="N", min=0, help="Only this one of `detect`'s objects, from 0."
+            "--object",
+            metavar="N",
+            min=0,
+            help="Only this one of `detect`'s objects, from 0. In a bag, a road user's id.",
         ),
     ] = None,
+    at_s: Annotated[
+        list[float] | None,
+        typer.Option("--at", metavar="SECONDS", help="A moment of the bag. May be repeated."),
+    ] = None,
+    every_s: Annotated[
+        float | None, typer.Option("--every", metavar="SECONDS", help="Evenly spaced moments.")
+    ] = None,
+    all_objects: Annotated[
+        bool, typer.Option("--all-objects", help="At a warning, not only the warned road user.")
+    ] = False,
     force: Annotated[bool, typer.Option("--force", help="Replace earlier outputs.")] = False,
     model: ModelName = None,
     backend: BackendChoice = None,
     config: ConfigFile = None,
     overrides: Overrides = None,
 ) -> None:
-    """Draw what the detector responded to in each image, and print a line of JSON."""
+    """Draw what the detector responded to in each image, or at each warning of a bag."""
     from gaze_fusion_ros.adapters.image_files import read_image
     from gaze_fusion_ros.detection.detector import Detector, lanes_for_throughput
     from gaze_fusion_ros.learning.explanation import outputs
 
     require("torch", "torch")
     settings = settings_for(config, overrides, model=model, backend=backend)
+    if any(map(is_bag, images)):
+        if len(images) > 1:
+            raise GazeFusionError("Give either images, or one bag.")
+        explain_drive(
+            images[0],
+            out,
+            settings,
+            method,
+            parameters,
+            at_s=at_s or [],
+            every_s=every_s,
+            user_id=number,
+            all_objects=all_objects,
+            faithfulness=faithfulness,
+            force=force,
+        )
+        return
+    if at_s or every_s is not None or all_objects:
+        raise GazeFusionError(
+            f"--at, --every and --all-objects need a bag, and {images[0]} is none."
+        )
     pictures = outputs.picture_paths(out, (path.stem for path in images), method, number)
     if not force:
         outputs.refuse_existing(pictures)
     lanes = lanes_for_throughput() if faithfulness else 1
     detector = Detector(settings.detector, lanes, note, one_camera=False)
+    hag = hag_parameters(parameters, method, detector)
 
     from gaze_fusion_ros.learning.explanation import faithfulness as scoring
     from gaze_fusion_ros.learning.explanation.evidence import Explainer
     from gaze_fusion_ros.learning.explanation.methods import heat_map
 
     explainer = Explainer(detector)
-    if method is Method.HAG_XAI:
-        note("hag-xai is not trained: it uses the paper's initial values.")
     for path, picture in zip(images, pictures, strict=True):
         image = read_image(path)
         found = outputs.chosen(detector.detect(image), number, path)
         if not len(found):
             note(f"{path}: the detector finds nothing, so the map is empty.")
         evidence = explainer.evidence(image, found)
-        heat = heat_map(evidence, method)
+        heat = heat_map(evidence, method, hag)
         line = {"file": str(path), **outputs.write_explanation(picture, image, heat, found, method)}
         if faithfulness:
             scores = scoring.faithfulness(detector, image, evidence, heat)

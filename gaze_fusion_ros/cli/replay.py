@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from gaze_fusion_ros.cli.explain_drive import TrainedParameters, report_explainer
 from gaze_fusion_ros.cli.options import (
     BackendChoice,
     ConfigFile,
@@ -16,6 +17,8 @@ from gaze_fusion_ros.cli.options import (
     settings_for,
 )
 from gaze_fusion_ros.cli.terminal import note, progress_bar
+from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.learning.explanation.choices import Method
 
 if TYPE_CHECKING:
     from gaze_fusion_ros.adapters.summary import Summary
@@ -26,6 +29,10 @@ def replay(
     *,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the outputs.")],
     report: Annotated[bool, typer.Option("--report", help="Also write report.html.")] = False,
+    explain: Annotated[
+        Method | None, typer.Option(help="Show in the report what the detector responded to.")
+    ] = None,
+    parameters: TrainedParameters = None,
     video: Annotated[bool, typer.Option("--video", help="Also write overlay.mp4.")] = False,
     heat_maps: Annotated[
         bool, typer.Option("--heat-maps", help="Also draw the attention phases in attention.png.")
@@ -38,13 +45,19 @@ def replay(
 ) -> None:
     """Turn a recorded drive into trajectories and warnings."""
     from gaze_fusion_ros.adapters import replay as shell
+    from gaze_fusion_ros.adapters.replay_folder import REPORT
 
+    if explain and not report:
+        raise GazeFusionError("--explain adds to the report. Give --report too.")
+    if parameters and not explain:
+        raise GazeFusionError("--parameters are for --explain hag-xai. Give that too.")
     settings = settings_for(config, overrides, model=model, backend=backend)
     outputs = []
     if report:
-        from gaze_fusion_ros.display.report.output import REPORT_PAGE
+        from gaze_fusion_ros.display.report.output import report_page
 
-        outputs.append(REPORT_PAGE)
+        explainer = report_explainer(bag, settings, explain, parameters) if explain else None
+        outputs.append(report_page(explainer))
     if video:
         from gaze_fusion_ros.display.video import OVERLAY_VIDEO
 
@@ -61,7 +74,7 @@ def replay(
         note("There are no heat maps, since the gaze never rested within the image.")
     print(*_describe(summary), f"Written to {out}", sep="\n")
     if report:
-        print(f"Open {out / REPORT_PAGE.name} in a browser.")
+        print(f"Open {out / REPORT} in a browser.")
 
 
 def _describe(summary: Summary) -> Iterator[str]:

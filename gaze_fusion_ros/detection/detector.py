@@ -90,6 +90,11 @@ class Detector:
         self._lock = threading.Lock()
         self._cached_backend = lru_cache(maxsize=4)(self._load)
 
+    @property
+    def model(self) -> AnyModel:
+        """The model that the settings name, or the back end's default."""
+        return self._model
+
     def plan(self, image_size: Size) -> Plan:
         """Return what is run for an image of this size that has no focus."""
         input_size = input_size_for(self._model, image_size, self._settings.input_side_px)

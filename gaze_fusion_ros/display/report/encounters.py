@@ -11,7 +11,7 @@ from gaze_fusion_ros.display.report.plans import Plans
 from gaze_fusion_ros.results import DriverWarning, FrameResult, RoadUser
 from gaze_fusion_ros.samples import Frame
 
-_BREAK_S = 1.0
+BREAK_S = 1.0
 """What comes back sooner than this is the same event."""
 
 
@@ -63,7 +63,7 @@ class Encounters:
             if user.gaze_spot and is_resting:
                 encounter.looked_s += span_s
                 encounter.last_look_s = time_s
-            if encounter.conflict and time_s - encounter.conflict.last_s > _BREAK_S:
+            if encounter.conflict and time_s - encounter.conflict.last_s > BREAK_S:
                 self._end(encounter, "lost")
             if user.id in calls:
                 self._warn(moment, user, *calls[user.id])
@@ -81,7 +81,7 @@ class Encounters:
     def _warn(self, moment: _Moment, user: RoadUser, kind: Kind, warning: DriverWarning) -> None:
         conflict = self._conflict(moment, user)
         event = conflict.event
-        if not event or event.kind != kind or moment.time_s - event.end_s > _BREAK_S:
+        if not event or event.kind != kind or moment.time_s - event.end_s > BREAK_S:
             if event:
                 event.ending = kind
             event = self._event(moment, user, kind, warning.ttc_s, warning.reason)

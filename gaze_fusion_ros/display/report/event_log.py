@@ -5,9 +5,11 @@ from __future__ import annotations
 import heapq
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal, TypeAlias, get_args
 
 from gaze_fusion_ros.display.overlay import draw_overlay
+from gaze_fusion_ros.display.report.explainer import Explained, Explainer
 from gaze_fusion_ros.display.report.pictures import LARGE_PX, SMALL_PX, Picture, shrunk
 from gaze_fusion_ros.results import FrameResult, InputState
 from gaze_fusion_ros.samples import Frame
@@ -53,6 +55,13 @@ class Event:
     lasted_s: float = 0.0
     ending: Ending = "end"
     picture: Picture | None = None
+    explained: Explained | None = None
+
+    @property
+    def picture_bytes(self) -> int:
+        """What its pictures take of the budget."""
+        pictures = self.picture, *(self.explained.pictures.values() if self.explained else ())
+        return sum(len(picture.data) for picture in pictures if picture)
 
     @property
     def end_s(self) -> float:
@@ -66,7 +75,8 @@ _Ranked: TypeAlias = tuple[tuple[int, float, int], Event]
 class EventLog:
     """Counts every event, and keeps as many as fit."""
 
-    def __init__(self) -> None:
+    def __init__(self, explainer: Explainer | None = None) -> None:
+        self._explainer = explainer
         self.counts: Counter[Kind] = Counter()
         self._kept: list[_Ranked] = []
         self._pictured: list[_Ranked] = []
@@ -100,9 +110,21 @@ class EventLog:
         image = shrunk(draw_overlay(frame, result), LARGE_PX if is_large else SMALL_PX)
         ranked[1].picture = picture = Picture.of(image)
         # Room is made first, so that a full log tends to stay full, and draws few in vain.
-        while self._is_full():
-            _, least = heapq.heappop(self._pictured)
-            self._picture_bytes -= len(least.picture.data) if least.picture else 0
-            least.picture = None
+        self._make_room()
         heapq.heappush(self._pictured, ranked)
         self._picture_bytes += len(picture.data)
+        # A conflict that passed is added only once it is over, long after its frame.
+        if self._explainer and ranked[1].kind != "passed":
+            self._explainer.ask(ranked[1].user_id, partial(self._add_explanation, ranked[1]))
+
+    def _add_explanation(self, event: Event, explained: Explained) -> None:
+        self._make_room()
+        if event.picture:
+            event.explained = explained
+            self._picture_bytes += event.picture_bytes - len(event.picture.data)
+
+    def _make_room(self) -> None:
+        while self._is_full():
+            _, least = heapq.heappop(self._pictured)
+            self._picture_bytes -= least.picture_bytes
+            least.picture = least.explained = None

@@ -9,6 +9,7 @@ import numpy as np
 
 from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.awareness.frame_spans import FrameSpans
+from gaze_fusion_ros.display.report.clock import DriveClock
 from gaze_fusion_ros.hazards.policy import AWARE
 from gaze_fusion_ros.results import EgoState, FrameResult
 
@@ -31,8 +32,6 @@ _DECIMALS = {
 _TIME, _FLAGS, _TTC = range(3)
 _NAMES = ("alert", "advisory", "held", "on_road", "off_road", "distracted", "no_gaze", "no_ego")
 _BITS = {name: 1 << bit for bit, name in enumerate((*_NAMES, "gap"))}
-# A longer step, or one backwards, is a clock that jumps. It gets this little room.
-_LONGEST_GAP_S, _JUMP_S = 60.0, 1.0
 
 
 class Timeline:
@@ -45,7 +44,7 @@ class Timeline:
         self._rows = np.empty((MOST_ROWS, len(_DECIMALS)))
         self._frames = 0
         self._spans = FrameSpans()
-        self._stamp_ns = 0
+        self._clock = DriveClock()
 
     def add(self, result: FrameResult) -> float:
         """Take a frame, and return its time since the first."""
@@ -71,12 +70,10 @@ class Timeline:
         return self._rows[: math.ceil(self._frames / self.frames_per_row)]
 
     def _advance(self, result: FrameResult) -> None:
-        step_s, self._stamp_ns = (result.stamp_ns - self._stamp_ns) / 1e9, result.stamp_ns
-        if self._spans.span_ns(result.stamp_ns):
-            self.duration_s += step_s
+        self.duration_s = self._clock.time_s(result.stamp_ns)
+        if step_s := self._spans.span_ns(result.stamp_ns) / 1e9:
             self.distance_m += math.hypot(*result.ego.velocity_mps) * step_s if result.ego else 0
         elif self._frames:
-            self.duration_s += step_s if 0 < step_s <= _LONGEST_GAP_S else _JUMP_S
             self.gaps += 1
             before = self._used()[-1]
             before[_FLAGS] = int(before[_FLAGS]) | _BITS["gap"]

@@ -1,0 +1,74 @@
+"""`gaze-fusion train explanation`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gaze_fusion_ros.cli.explain_drive import check_times
+from gaze_fusion_ros.cli.image_options import require
+from gaze_fusion_ros.cli.options import (
+    BackendChoice,
+    ConfigFile,
+    ModelName,
+    Overrides,
+    settings_for,
+)
+from gaze_fusion_ros.cli.terminal import note, progress_bar
+from gaze_fusion_ros.errors import GazeFusionError
+
+if TYPE_CHECKING:
+    from gaze_fusion_ros.learning.explanation.parameter_file import ParameterFile
+
+
+def explanation(
+    bags: Annotated[list[Path], typer.Argument(metavar="BAG...", help="With images and gaze.")],
+    *,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The JSON file for the parameters.")],
+    every_s: Annotated[
+        float, typer.Option("--every", metavar="SECONDS", help="The time between moments.")
+    ] = 1.0,
+    steps: Annotated[int, typer.Option(min=1, help="Batches in each of the six fits.")] = 100,
+    force: Annotated[bool, typer.Option("--force", help="Replace an earlier file.")] = False,
+    model: ModelName = None,
+    backend: BackendChoice = None,
+    config: ConfigFile = None,
+    overrides: Overrides = None,
+) -> None:
+    """Fit HAG-XAI to your drivers' gaze, with five-fold cross-validation."""
+    from gaze_fusion_ros.adapters.whole_file import write_whole
+
+    require("torch", "training")
+    check_times([], every_s)
+    if out.is_dir() or out.suffix != ".json":
+        raise GazeFusionError(f"{out} is no name for a JSON file. Give --out one like hag.json.")
+    if out.exists() and not force:
+        raise GazeFusionError(f"{out} exists. Choose another file, or add --force.")
+    settings = settings_for(config, overrides, model=model, backend=backend)
+    out.parent.mkdir(parents=True, exist_ok=True)
+
+    from gaze_fusion_ros.learning.explanation.drives.training import gather, train
+
+    # A drive that is named twice would be both trained on and held out.
+    bags = list({bag.resolve(): bag for bag in bags}.values())
+    with progress_bar("frames") as progress:
+        examples, network = gather(bags, settings, every_s, note, progress)
+    with progress_bar("steps") as progress:
+        file = train(examples, network, steps, progress)
+    write_whole(out, f"{file.model_dump_json(indent=2)}\n".encode())
+    print(*_describe(file), f"\nWritten to {out}. Use it with --parameters {out}", sep="\n")
+
+
+def _describe(file: ParameterFile) -> Iterator[str]:
+    yield f"{f'{file.moments} moments, held out by {file.folds_by}':34}{'PCC':>7}{'RMSE':>8}"
+    for row in file.held_out:
+        yield f"{row.method:34}{row.pcc:7.3f}{row.rmse:8.3f}"
+    trained, initial, *_ = file.held_out
+    if trained.rmse - trained.pcc >= initial.rmse - initial.pcc:
+        yield "Training does no better than the initial values. Gather more drives first."
+    yield ""
+    for name, value in file.parameters.items():
+        yield f"{name:34}{value:7.3f}"

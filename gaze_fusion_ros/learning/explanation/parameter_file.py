@@ -1,0 +1,77 @@
+"""HAG-XAI's trained parameters as a JSON file. Reading one needs no torch."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field, ValidationError, field_validator
+
+from gaze_fusion_ros.detection.lookup import AnyModel
+from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.learning.explanation.choices import INITIAL, HagParameters, Method
+
+UNTRAINED = "hag-xai is not trained: it uses the paper's initial values."
+
+
+class Score(BaseModel):
+    """One method's mean plausibility over the held-out moments."""
+
+    method: str
+    pcc: float
+    rmse: float
+
+
+class ParameterFile(BaseModel):
+    """What `gaze-fusion train explanation` writes."""
+
+    format_version: Literal[1]
+    model: str
+    model_sha256: str
+    parameters: dict[str, Annotated[float, Field(ge=-1e6, le=1e6, allow_inf_nan=False)]]
+    drives: int
+    moments: int
+    folds_by: Literal["drive", "time"]
+    held_out: list[Score]
+
+    @field_validator("parameters")
+    @classmethod
+    def _are_the_eight(cls, values: dict[str, float]) -> dict[str, float]:
+        if odd := sorted(values.keys() ^ asdict(INITIAL).keys()):
+            raise ValueError(f"missing or unknown: {', '.join(odd)}")
+        for name, value in values.items():
+            if name.endswith(("variance", "amplitude")) and value <= 0:
+                raise ValueError(f"{name} must be above 0")
+        return values
+
+
+def parameters_for(path: Path | None, method: Method, model: AnyModel) -> HagParameters:
+    """Return those of a file that was trained for this model, or without one the initial ones."""
+    if path is None:
+        return INITIAL
+    if method is not Method.HAG_XAI:
+        raise GazeFusionError(f"{method.value} has no parameters. Leave out --parameters.")
+    file = _read(path)
+    if file.model_sha256 != model.sha256:
+        raise GazeFusionError(
+            f"{path} was trained for {file.model} ({file.model_sha256[:8]}), and the detector is "
+            f"{model.name} ({model.sha256[:8]}). Choose that one with --model, or train again."
+        )
+    return HagParameters(**file.parameters)
+
+
+def _read(path: Path) -> ParameterFile:
+    try:
+        return ParameterFile.model_validate_json(path.read_text("utf-8-sig", errors="replace"))
+    except OSError as error:
+        cause = str(error.strerror)
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = f"{'.'.join(map(str, first['loc']))} {first['msg']}".strip()
+        if first["loc"] == ("format_version",) and first["type"] != "missing":
+            cause = "it is from a later release"
+    raise GazeFusionError(
+        f"Cannot use the parameters {path}: {cause}. Give a file that "
+        "`gaze-fusion train explanation` has written."
+    )
