@@ -69,6 +69,7 @@ bench: setup  ## Measure speed, accuracy and memory on the reference data in ../
 	$(BIN)/python -m benchmarks.report
 	$(BIN)/python -m benchmarks.gaze_fusion
 	$(BIN)/python -m benchmarks.awareness
+	$(BIN)/python -m benchmarks.attention
 	$(BIN)/python -m benchmarks.pictures
 	$(BIN)/python -m benchmarks.pipeline
 	$(BIN)/python -m benchmarks.warning_times

@@ -135,6 +135,11 @@
       # How long a look counts for the fixation rule.
       window_s: 10.0
 
+    # Where a driver would look, for planners. It never counts as the driver's awareness.
+    predicted_attention:
+      # The generator's file, from `gaze-fusion train attention`. Empty predicts nothing.
+      model: ""
+
     # When the driver is warned.
     warnings:
       # For studies: gaze-blind warns as if there were no gaze, and shadow makes no sound.

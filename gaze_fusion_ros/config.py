@@ -229,6 +229,13 @@ class AwarenessSettings(Section):
         return self
 
 
+class PredictedAttentionSettings(Section):
+    """Where a driver would look, for planners. It never counts as the driver's awareness."""
+
+    model: str = ""
+    """The generator's file, from `gaze-fusion train attention`. Empty predicts nothing."""
+
+
 class WarningSettings(Section):
     """When the driver is warned."""
 
@@ -300,6 +307,7 @@ class Settings(Section):
     pupil_core: PupilCoreSettings = PupilCoreSettings()
     tracking: TrackingSettings = TrackingSettings()
     awareness: AwarenessSettings = AwarenessSettings()
+    predicted_attention: PredictedAttentionSettings = PredictedAttentionSettings()
     warnings: WarningSettings = WarningSettings()
     live: LiveSettings = LiveSettings()
     outputs: OutputSettings = OutputSettings()

@@ -114,6 +114,17 @@ class RoadUser:
     """Where in its box the gaze rests, in shares from the top left. At most one has it."""
     features: Floats | None = None
     """Its row of `awareness.features.NAMES`; None while gaze is unknown. It is not serialised."""
+    predicted_attention: float | None = None
+    """Its share of the frame's `PredictedAttention`; None without one, and outside the image."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class PredictedAttention:
+    """Where a driver would look, judged from the images alone. It says nothing of this driver."""
+
+    phase: Phase
+    map: Floats
+    """Rows x columns over the whole image, with a sum of 1."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,6 +152,8 @@ class FrameResult:
     """Most urgent first."""
     held_back: tuple[DriverWarning, ...] = ()
     """The advisories that were due, but that the driver's awareness muted."""
+    predicted_attention: PredictedAttention | None = None
+    """Added once the pipeline has finished, so that no stage can use it."""
 
 
 S = TypeVar("S", bound=Sample)

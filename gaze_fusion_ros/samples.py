@@ -85,6 +85,16 @@ class SceneView:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
+class ImageFeatures:
+    """What the detector's backbone makes of a whole image. No gaze has had a part in it."""
+
+    cells: Floats
+    """Rows x columns x channels."""
+    row_places: Floats
+    """Each row's middle, in 0 to 1 of the image. Rows are uneven where the sky is squeezed."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class Frame:
     """What was detected in one road camera image."""
 
@@ -97,6 +107,8 @@ class Frame:
     """What the glasses saw last, if that is registered to the vehicle."""
     rays: tuple[GazeRay, ...] = ()
     """The glasses' looks since the last frame."""
+    features: ImageFeatures | None = None
+    """Only while attention is predicted."""
 
 
 @dataclass(frozen=True, slots=True)

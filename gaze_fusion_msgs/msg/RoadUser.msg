@@ -72,3 +72,9 @@ uint8 phase
 # At most one road user has it.
 bool has_gaze_spot
 float64[2] gaze_spot
+
+# Its share, from 0 to 1, of the map of where a driver would look. It comes from the images alone,
+# and is not this driver's awareness. There is none outside the image, or without the setting
+# predicted_attention.model.
+bool has_predicted_attention
+float64 predicted_attention

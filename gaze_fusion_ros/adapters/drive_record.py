@@ -21,6 +21,7 @@ DRIVE_RECORD = f"{OUTPUT_NAMESPACE}drive_record"
 """A `std_msgs/String` that holds a `DriveRecord` as JSON."""
 GAZE_RAYS = f"{OUTPUT_NAMESPACE}gaze_rays"
 """The glasses' looks as the core got them, so that a replay needs no images."""
+PREDICTION = "predicted_attention.model"
 _OF_GLASSES = ("gaze.calibration_file", "gaze.scene_calibration_file", "gaze.max_slip_deg")
 
 
@@ -46,7 +47,10 @@ class DriveRecord(BaseModel):
         asked = dotted(given, only_given=True)
         changes = {key: value for key, value in asked.items() if value != self.settings.get(key)}
         starts_anew = any(key.startswith("detector.") or key in _OF_GLASSES for key in changes)
-        inputs = self._recorded_inputs(bag)
+        # Attention is predicted from images, which are read again only on request.
+        generator = asked.get(PREDICTION, "")
+        starts_anew |= bool(generator)
+        inputs = self._recorded_inputs(bag) | {PREDICTION: generator}
         inputs["topics.camera"] = self.camera_topic if starts_anew else self.detections_topic
         if not starts_anew:
             inputs |= {f"topics.{role}": "none" for role in GLASSES_ROLES}

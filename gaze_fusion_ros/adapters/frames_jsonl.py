@@ -7,7 +7,7 @@ import numpy as np
 import orjson
 
 from gaze_fusion_ros.arrays import Floats
-from gaze_fusion_ros.results import DriverWarning, FrameResult, Gaze, RoadUser
+from gaze_fusion_ros.results import DriverWarning, FrameResult, Gaze, PredictedAttention, RoadUser
 
 _NO_BOX = np.zeros(4)
 
@@ -26,7 +26,14 @@ def frame_record(result: FrameResult) -> dict[str, object]:
         "objects": _road_users(result.objects),
         "warnings": list(map(_warning, result.warnings)),
         "held_back": list(map(_warning, result.held_back)),
+        "predicted_attention": _predicted(result.predicted_attention),
     }
+
+
+def _predicted(attention: PredictedAttention | None) -> dict[str, object] | None:
+    if attention is None:
+        return None
+    return {"phase": attention.phase, "map": attention.map.astype(float).round(6).tolist()}
 
 
 def _warning(warning: DriverWarning) -> dict[str, object]:
@@ -77,6 +84,7 @@ def _road_users(users: Sequence[RoadUser]) -> list[dict[str, object]]:
             "awareness": _number(user.awareness),
             "phase": user.phase,
             "gaze_spot": user.gaze_spot and [round(share, 2) for share in user.gaze_spot],
+            "predicted_attention": _number(user.predicted_attention),
         }
         for row, user in enumerate(users)
     ]

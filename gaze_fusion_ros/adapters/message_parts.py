@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.geometry.rotations import quaternion_of
@@ -19,10 +20,11 @@ class Parts:
     """Builds messages from whichever classes it is given, by keyword and with exact Python types.
 
     `classes` has each message class under a name such as `std_msgs/msg/Header`. `sequence` turns a
-    flat array into a `float64[]` field: rosbags takes it as it is, and rclpy wants `array.array`.
+    flat array into a `float64[]` or `uint8[]` field: rosbags takes it as it is, and rclpy wants
+    `array.array`.
     """
 
-    def __init__(self, classes: Mapping[str, Any], sequence: Callable[[Floats], Any]) -> None:
+    def __init__(self, classes: Mapping[str, Any], sequence: Callable[[NDArray[Any]], Any]) -> None:
         self._classes = classes
         self.sequence = sequence
 

@@ -27,10 +27,13 @@ OUTPUT_TYPES = {
     STATUS: f"{PACKAGE}/msg/InputStatus",
     EGO: f"{PACKAGE}/msg/EgoState",
 }
+PREDICTED_ATTENTION = f"{OUTPUT_NAMESPACE}predicted_attention"
+OPTIONAL_TYPES = {PREDICTED_ATTENTION: "sensor_msgs/msg/Image"}
+"""Topics that have messages only where a setting asks for them."""
 
 
 class OutputConverter:
-    """Gives each of `OUTPUT_TYPES` its message."""
+    """Gives each of `OUTPUT_TYPES` and `OPTIONAL_TYPES` its message."""
 
     def __init__(self, parts: Parts, settings: Settings) -> None:
         self._parts = parts
@@ -47,6 +50,9 @@ class OutputConverter:
         yield STATUS, self._status(header, result.status)
         if result.ego:
             yield EGO, self._ego(header, result.ego)
+        if predicted := result.predicted_attention:
+            in_camera = parts.header(result.stamp_ns, camera_frame)
+            yield PREDICTED_ATTENTION, self._float_image(in_camera, predicted.map)
 
     def _warnings(self, header: Any, warnings: tuple[DriverWarning, ...]) -> Any:
         array = self._parts[f"{PACKAGE}/DriverWarningArray"]
@@ -96,6 +102,20 @@ class OutputConverter:
             phase=_constant(message, "PHASE", user.phase or "none"),
             has_gaze_spot=user.gaze_spot is not None,
             gaze_spot=np.array(user.gaze_spot or (0, 0), dtype=float),
+            has_predicted_attention=user.predicted_attention is not None,
+            predicted_attention=float(user.predicted_attention or 0),
+        )
+
+    def _float_image(self, header: Any, values: Floats) -> Any:
+        rows = np.ascontiguousarray(values, "<f4").view(np.uint8)
+        return self._parts["sensor_msgs/Image"](
+            header=header,
+            height=values.shape[0],
+            width=values.shape[1],
+            encoding="32FC1",
+            is_bigendian=0,
+            step=rows.shape[1],
+            data=self._parts.sequence(rows.ravel()),
         )
 
     def _gaze(self, header: Any, gaze: Gaze | None) -> Any:

@@ -9,7 +9,7 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 
 from gaze_fusion_ros.adapters.bags.codec import standard_types
 from gaze_fusion_ros.adapters.message_parts import Parts
-from gaze_fusion_ros.adapters.outputs import OUTPUT_TYPES, OutputConverter
+from gaze_fusion_ros.adapters.outputs import OPTIONAL_TYPES, OUTPUT_TYPES, OutputConverter
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.results import FrameResult
 
@@ -24,9 +24,10 @@ class ResultBag:
         # Version 9 writes QoS profiles in a form that Humble cannot read.
         self._writer = Writer(folder, version=8, storage_plugin=StoragePlugin.MCAP)
         self._writer.open()
+        self._types = OUTPUT_TYPES | (OPTIONAL_TYPES if settings.predicted_attention.model else {})
         self._connections = {
             topic: self._writer.add_connection(topic, kind, typestore=self._store)
-            for topic, kind in OUTPUT_TYPES.items()
+            for topic, kind in self._types.items()
         }
 
     def __enter__(self) -> ResultBag:
@@ -42,5 +43,5 @@ class ResultBag:
     def write(self, result: FrameResult) -> None:
         """Add one frame's messages, recorded at the camera's stamp."""
         for topic, message in self._converter.convert(result, self._camera_frame):
-            data = self._store.serialize_cdr(message, OUTPUT_TYPES[topic])
+            data = self._store.serialize_cdr(message, self._types[topic])
             self._writer.write(self._connections[topic], result.stamp_ns, data)

@@ -5,32 +5,42 @@ from __future__ import annotations
 import gc
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property
+from typing import TYPE_CHECKING
 
 from gaze_fusion_ros.adapters.calibration_file import read_calibration
 from gaze_fusion_ros.adapters.inputs import Input
 from gaze_fusion_ros.adapters.stopwatch import Stopwatch
 from gaze_fusion_ros.adapters.summary import Tally
-from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.config import Settings, path_of
 from gaze_fusion_ros.detection.aim import Aim
 from gaze_fusion_ros.detection.detector import Detector, DetectorInfo
 from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.detection.runner import run_ahead
-from gaze_fusion_ros.errors import BadMessageError
+from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
 from gaze_fusion_ros.eye.glasses import Glasses
 from gaze_fusion_ros.geometry.camera import Lens
 from gaze_fusion_ros.pipeline import Pipeline
 from gaze_fusion_ros.results import EgoState, FrameResult
 from gaze_fusion_ros.samples import CameraImage, Frame, GazeSample, GlassesSample, Skipped
 
+if TYPE_CHECKING:
+    from gaze_fusion_ros.detection.attention.predictor import AttentionPredictor
+
 
 class Run:
     """What every shell does between its inputs and its outputs.
 
     The detector is loaded only for images, so detections from elsewhere need no model.
+    `with_features` gives each frame its features even if no attention is predicted from them.
     """
 
     def __init__(
-        self, settings: Settings, lanes: int = 1, report: Callable[[str], None] = lambda _: None
+        self,
+        settings: Settings,
+        lanes: int = 1,
+        report: Callable[[str], None] = lambda _: None,
+        *,
+        with_features: bool = False,
     ) -> None:
         self.settings = settings
         self.glasses = Glasses(settings.gaze, read_calibration(settings.gaze))
@@ -41,6 +51,8 @@ class Run:
         self.detector_info: DetectorInfo | None = None
         self._lanes, self._report = lanes, report
         self._ego: EgoState | None = None
+        self._predictor = _load_predictor(settings.predicted_attention.model)
+        self._with_features = with_features or self._predictor is not None
         _spare_loaded_code_the_collector()
 
     def find_detector(self) -> Detector:
@@ -73,15 +85,21 @@ class Run:
 
     @cached_property
     def _detector(self) -> Detector:
-        return Detector(self.settings.detector, self._lanes, self._report)
+        detector = Detector(
+            self.settings.detector, self._lanes, self._report, with_features=self._with_features
+        )
+        if self._predictor and detector.feature_source:
+            self._predictor.check(detector.feature_source)
+        return detector
 
     def _detect(self, image: CameraImage) -> Frame:
         size = Size(image.camera.lens.width, image.camera.lens.height)
         with self.stopwatch.timing("decoding"):
             pixels = image.decode(self._detector.allowed_shrink(size))
         with self.stopwatch.timing("detection"):
-            detections = self._detector.detect(pixels, size, image.focus)
-        return Frame(image.stamp_ns, image.camera, self._detector.for_tracking(detections), pixels)
+            found, features = self._detector.detect_with_features(pixels, size, image.focus)
+        detections = self._detector.for_tracking(found)
+        return Frame(image.stamp_ns, image.camera, detections, pixels, features=features)
 
     def _add_to_glasses(self, sample: GlassesSample) -> None:
         try:
@@ -99,8 +117,27 @@ class Run:
         return frame
 
     def _process(self, frame: Frame) -> FrameResult | None:
+        if self._with_features and not frame.features:
+            raise GazeFusionError(
+                "Attention is predicted from images, and the camera's topic holds boxes. Name an "
+                "image topic in topics.camera, or leave predicted_attention.model empty."
+            )
         with self.stopwatch.timing("tracking"):
-            return self.pipeline.process(frame)
+            result = self.pipeline.process(frame)
+        if not (result and self._predictor and frame.features):
+            return result
+        # Awareness and warnings are settled by now, and nothing goes back into the pipeline.
+        with self.stopwatch.timing("attention"):
+            return self._predictor.added_to(result, frame.features, frame.camera.lens)
+
+
+def _load_predictor(setting: str) -> AttentionPredictor | None:
+    if not setting:
+        return None
+    # onnx and OpenVINO are slow to import, and a bag of boxes needs neither.
+    from gaze_fusion_ros.detection.attention.predictor import AttentionPredictor
+
+    return AttentionPredictor.read(path_of(setting))
 
 
 @cache

@@ -14,7 +14,7 @@ from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.awareness.frame_spans import FrameSpans
 from gaze_fusion_ros.awareness.phases import SHORTEST_FIXATION_S
 from gaze_fusion_ros.geometry.camera import Lens
-from gaze_fusion_ros.results import FrameResult, Phase
+from gaze_fusion_ros.results import FrameResult, Gaze, Phase
 
 PHASES: tuple[Phase, ...] = get_args(Phase)
 # A cell is then about half a degree wide, which is well within a tracker's error.
@@ -48,6 +48,19 @@ class PhaseMaps(BaseModel):
         return np.asarray(blurred, float)
 
 
+def resting_place(lens: Lens, gaze: Gaze) -> tuple[float, float] | None:
+    """Return where the gaze rests, in 0 to 1, if in the image and on no mirror or instrument."""
+    if not gaze.pixel or gaze.event == "saccade" or gaze.region:
+        return None
+    across, down = gaze.pixel[0] / lens.width, gaze.pixel[1] / lens.height
+    return (across, down) if 0 <= across < 1 and 0 <= down < 1 else None
+
+
+def phase_of_look(result: FrameResult) -> Phase | None:
+    """Return the phase of the road user that the gaze rests on, or scanning if there is none."""
+    return next((user.phase for user in result.objects if user.gaze_spot), "scanning")
+
+
 class _Rest(NamedTuple):
     stamp_ns: int
     pixel: tuple[float, float]
@@ -74,11 +87,11 @@ class PhaseMapper:
     def add(self, lens: Lens, result: FrameResult) -> None:
         """Count a frame, if the gaze rests within the image and on no mirror or instrument."""
         span_ns, gaze = self._spans.span_ns(result.stamp_ns), result.gaze
-        if not (span_ns and gaze and gaze.pixel) or gaze.event == "saccade" or gaze.region:
+        if not (span_ns and gaze and gaze.pixel and (place := resting_place(lens, gaze))):
             return
-        across, down = gaze.pixel[0] / lens.width, gaze.pixel[1] / lens.height
-        if not (0 <= across < 1 and 0 <= down < 1 and (phase := self._phase_of(result))):
+        if not (phase := self._phase_of(result)):
             return
+        across, down = place
         if self._sizes is None:
             rows = math.ceil(_COLUMNS * lens.height / lens.width)
             self._sizes = (lens.width, lens.height), (_COLUMNS, rows)
@@ -108,7 +121,7 @@ class PhaseMapper:
 
     def _phase_of(self, result: FrameResult) -> Phase | None:
         if self._road_user is None:
-            return next((user.phase for user in result.objects if user.gaze_spot), "scanning")
+            return phase_of_look(result)
         return next((user.phase for user in result.objects if user.id == self._road_user), None)
 
     def _backdate(self, rest: _Rest, phase: Phase, sigma_px: float) -> None:

@@ -15,6 +15,7 @@ import numpy as np
 from gaze_fusion_ros.arrays import Floats, Image
 from gaze_fusion_ros.config import DetectorSettings
 from gaze_fusion_ros.detection.agreement import check_against_reference
+from gaze_fusion_ros.detection.attention.features import FeatureSource, even_places
 from gaze_fusion_ros.detection.backends import Backend, Job
 from gaze_fusion_ros.detection.backends.choice import Runtime, choose_runtime, passed_over
 from gaze_fusion_ros.detection.calibration_table import CalibrationTable, find_table
@@ -24,7 +25,7 @@ from gaze_fusion_ros.detection.plan import Plan, Precision, Size, content_size, 
 from gaze_fusion_ros.detection.suppression import suppress
 from gaze_fusion_ros.detection.views import CloseUp, Overview, merged, view_sizes
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.samples import Detections, Focus
+from gaze_fusion_ros.samples import Detections, Focus, ImageFeatures
 
 _SOFTMAX_POWER = 20
 """DETR's scores crowd towards 1. This takes its usual threshold of 0.9 to about YOLO's 0.1."""
@@ -63,6 +64,7 @@ class Detector:
     The network is loaded for each image size on first use, or ahead of it by `prepare`.
     `report` is told what runs, and of any step that may take minutes. Without `one_camera`,
     images are scaled on the CPU, so that not every size needs an engine of its own.
+    `with_features` makes the whole image's view give the attention generator's input too.
     """
 
     def __init__(
@@ -72,6 +74,7 @@ class Detector:
         report: Callable[[str], None] = lambda _: None,
         *,
         one_camera: bool = True,
+        with_features: bool = False,
     ) -> None:
         self.lanes = lanes
         self._settings, self._report = settings, report
@@ -87,6 +90,9 @@ class Detector:
             not isinstance(self._model, ExportedModel) or self._model.suits_focus
         )
         self._precision, self._table = _choose_precision(settings, self.runtime, self._model)
+        self.feature_source = (
+            FeatureSource.of(self._model, settings, self._precision) if with_features else None
+        )
         self._lock = threading.Lock()
         self._cached_backend = lru_cache(maxsize=4)(self._load)
 
@@ -100,7 +106,8 @@ class Detector:
         input_size = input_size_for(self._model, image_size, self._settings.input_side_px)
         scaled_size = content_size(self._model, image_size, input_size)
         given_size = image_size if self._backend_scales else scaled_size
-        return Plan(self._model, given_size, input_size, self._precision, self._table)
+        layer = self.feature_source.layer if self.feature_source else None
+        return Plan(self._model, given_size, input_size, self._precision, self._table, layer)
 
     def plans(self, image_size: Size) -> list[Plan]:
         """Return what is run for a camera: an overview and a close-up, or else the plain plan."""
@@ -108,7 +115,12 @@ class Detector:
         sizes = view_sizes(plain.input_size, self._model.step_px)
         if not (self._has_focus and sizes):
             return [plain]
-        return [replace(plain, image_size=size, input_size=size) for size in sizes]
+        wide, close = sizes
+        return [
+            replace(plain, image_size=wide, input_size=wide),
+            # The gaze aims the close-up, so its features would give the gaze away to a prediction.
+            replace(plain, image_size=close, input_size=close, feature_layer=None),
+        ]
 
     def prepare(self, image_size: Size) -> DetectorInfo:
         """Load the network for a camera of this size, so that the first image need not wait."""
@@ -120,7 +132,7 @@ class Detector:
     def backend(self, plan: Plan) -> Backend:
         """Return the network loaded for a plan."""
         with self._lock:
-            return self._cached_backend(plan.image_size, plan.input_size)
+            return self._cached_backend(plan.image_size, plan.input_size, plan.feature_layer)
 
     def allowed_shrink(self, image_size: Size) -> int:
         """Return by how much an image may be shrunk as it is decoded: not below the input."""
@@ -133,14 +145,20 @@ class Detector:
         self, image: Image, full_size: Size | None = None, focus: Focus | None = None
     ) -> Detections:
         """Return what is in a BGR image. If it has been shrunk, boxes are for its `full_size`."""
+        return self.detect_with_features(image, full_size, focus)[0]
+
+    def detect_with_features(
+        self, image: Image, full_size: Size | None = None, focus: Focus | None = None
+    ) -> tuple[Detections, ImageFeatures | None]:
+        """Return the same, and the image's features if the detector was made `with_features`."""
         if image.ndim != 3 or image.shape[2] != 3 or image.dtype != np.uint8 or not image.size:
             raise GazeFusionError(
                 f"an image is rows x columns x 3 of uint8, not {image.shape} of {image.dtype}"
             )
         full_size = full_size or Size(image.shape[1], image.shape[0])
-        candidates = self._candidates(image, full_size, focus)
+        candidates, features = self._candidates(image, full_size, focus)
         kinds = list(self._model.kinds.values())
-        return suppress(candidates, kinds, full_size, self._settings.min_score)
+        return suppress(candidates, kinds, full_size, self._settings.min_score), features
 
     def for_tracking(self, found: Detections) -> Detections:
         """Return them with scores on YOLO's scale, which the tracker's settings assume."""
@@ -150,26 +168,31 @@ class Detector:
         found = replace(found, scores=found.scores**_SOFTMAX_POWER)
         return found[found.scores >= self._settings.min_score]
 
-    def _candidates(self, image: Image, full_size: Size, focus: Focus | None) -> Floats:
+    def _candidates(
+        self, image: Image, full_size: Size, focus: Focus | None
+    ) -> tuple[Floats, ImageFeatures | None]:
         plain, plans = self.plan(full_size), self.plans(full_size)
         if not focus or len(plans) == 1:
             if image.shape[1::-1] != plain.image_size:
                 image = np.asarray(cv2.resize(image, plain.image_size), np.uint8)
-            return self.backend(plain).run(image)
+            found, cells = plain.split(self.backend(plain).run(image))
+            return found, None if cells is None else ImageFeatures(cells, even_places(len(cells)))
 
-        def through(view: Overview | CloseUp, plan: Plan) -> Floats:
-            candidates = self.backend(plan).run(view.picture(image))
+        def through(view: Overview | CloseUp, plan: Plan) -> tuple[Floats, Floats | None]:
+            candidates, cells = plan.split(self.backend(plan).run(view.picture(image)))
             # Few reach the minimum even with all their classes together, so this saves time.
             total_scores = candidates[:, 4:] @ np.ones(len(self._model.kinds), np.float32)
-            return view.restore(candidates[total_scores >= self._settings.min_score])
+            return view.restore(candidates[total_scores >= self._settings.min_score]), cells
 
         wide, close = plans
         overview = Overview(focus, full_size, plain.input_size, wide.input_size)
         close_up = CloseUp(focus, full_size, plain.input_size, close.input_size)
-        return merged(through(overview, wide), through(close_up, close))
+        found, cells = through(overview, wide)
+        features = None if cells is None else ImageFeatures(cells, overview.row_places(len(cells)))
+        return merged(found, through(close_up, close)[0]), features
 
-    def _load(self, image_size: Size, input_size: Size) -> Backend:
-        plan = Plan(self._model, image_size, input_size, self._precision, self._table)
+    def _load(self, image_size: Size, input_size: Size, layer: int | None) -> Backend:
+        plan = Plan(self._model, image_size, input_size, self._precision, self._table, layer)
         self._report(f"detector: {self._info(plan)}")
         backend = self.runtime.load(Job(plan, self.runtime.device, self.lanes, self._report))
         if self.runtime.device == "gpu" and not (

@@ -51,6 +51,9 @@ class Ops(Protocol[T]):
     def to_rows(self, x: T, width: int) -> T:
         """Lay a feature map out cell by cell, in float32 rows of this width."""
 
+    def flatten(self, x: T) -> T:
+        """Lay all values out in one row."""
+
     def part(self, x: T, start: int, stop: int) -> T:
         """Take a range of the second axis: channels, or the columns of rows."""
 
@@ -82,17 +85,22 @@ class CandidateFinder(Generic[T]):
     def __init__(self, ops: Ops[T], plan: Plan) -> None:
         self._ops, self._network = ops, plan.darknet.network
         self._resize_to = plan.input_size if plan.image_size != plan.input_size else None
-        self._count = plan.output_shape[0]
+        self._count, self._feature_layer = plan.candidates_shape[0], plan.feature_layer
         self._fields = BOX_FIELDS + len(plan.model.kinds)
         shares = priors_px(self._network, plan.input_size) / np.tile(plan.input_size, 3)
         self._priors = [ops.constant(columns) for columns in np.hsplit(shares, 3)]
 
     def __call__(self, image: T) -> T:
-        """Return the best candidates in a batch of one image."""
+        """Return the best candidates in a batch of one image, as `Plan.split` reads them."""
         features = self._ops.to_features(image)
         if self._resize_to:
             features = self._ops.resize(features, self._resize_to)
-        return self._decode(run_network(self._ops, self._network, features))
+        ops, outputs = self._ops, _run_layers(self._ops, self._network, features)
+        candidates = self._decode([outputs[index] for index in self._network.heads])
+        if self._feature_layer is None:
+            return candidates
+        cells = ops.to_rows(outputs[self._feature_layer], 1)
+        return ops.join([ops.flatten(candidates), ops.flatten(cells)], axis=1)
 
     def _decode(self, heads: list[T]) -> T:
         """Return boxes and scores. They stay in float32: float16 would blur the centres."""
@@ -114,6 +122,11 @@ def centres_and_sizes(ops: Ops[T], rows: T, squashed: T, priors: Sequence[T]) ->
 
 def run_network(ops: Ops[T], network: Network, x: T) -> list[T]:
     """Return each head's raw predictions."""
+    outputs = _run_layers(ops, network, x)
+    return [outputs[index] for index in network.heads]
+
+
+def _run_layers(ops: Ops[T], network: Network, x: T) -> list[T]:
     outputs: list[T] = []
     for index, layer in enumerate(network.layers):
         match layer:
@@ -133,7 +146,7 @@ def run_network(ops: Ops[T], network: Network, x: T) -> list[T]:
                 x = ops.upsample(x, layer.factor)
         x = ops.after_layer(x, index)
         outputs.append(x)
-    return [outputs[index] for index in network.heads]
+    return outputs
 
 
 def priors_px(network: Network, input_size: Size) -> Floats:

@@ -9,10 +9,8 @@ from onnx import TensorProto, helper
 
 from gaze_fusion_ros.detection.darknet import LEAKY_SLOPE, Convolution, MaxPool
 from gaze_fusion_ros.detection.forward import CandidateFinder
-from gaze_fusion_ros.detection.onnx_nodes import OnnxNodes
+from gaze_fusion_ros.detection.onnx_nodes import IR_VERSION, OnnxNodes
 from gaze_fusion_ros.detection.plan import CANDIDATES, IMAGE, Plan
-
-_IR_VERSION = 8
 
 
 class OnnxGraph(OnnxNodes):
@@ -40,7 +38,7 @@ class OnnxGraph(OnnxNodes):
             self.constants,
         )
         opsets = [helper.make_opsetid("", self.opset)]
-        model = helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
+        model = helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
         return bytes(model.SerializeToString())
 
     def kernels(self, index: int) -> str:

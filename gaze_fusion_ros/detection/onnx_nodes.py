@@ -14,6 +14,7 @@ from gaze_fusion_ros.detection.plan import Size
 
 OPSET = 17
 """The newest that TensorRT 10.3 and onnxruntime's CUDA kernels both cover in full."""
+IR_VERSION = 8
 
 
 class OnnxNodes:
@@ -40,6 +41,9 @@ class OnnxNodes:
         shape = self.array([1, 3, size.height, size.width])
         unused = "" if self.opset >= 13 else self.array([], np.float32)
         return self.node("Resize", x, unused, unused, shape, mode="linear")
+
+    def flatten(self, x: str) -> str:
+        return self.node("Reshape", x, self.array([1, -1]))
 
     def part(self, x: str, start: int, stop: int) -> str:
         return self.node("Slice", x, self.array([start]), self.array([stop]), self.array([1]))

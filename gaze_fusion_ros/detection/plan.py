@@ -58,6 +58,8 @@ class Plan:
     precision: Precision
     table: CalibrationTable | None = None
     """Given exactly when the precision is int8."""
+    feature_layer: int | None = None
+    """A convolution whose output comes out too, for the attention generator."""
 
     @property
     def darknet(self) -> Model:
@@ -71,7 +73,29 @@ class Plan:
 
     @property
     def output_shape(self) -> tuple[int, int]:
-        """The shape of the float32 candidates that come out."""
+        """The shape of the float32 values that come out.
+
+        Features follow the candidates in the same buffer, so a GPU still makes one download.
+        """
+        if self.feature_layer is None:
+            return self.candidates_shape
+        return 1, math.prod(self.candidates_shape) + math.prod(self._shape_of(self.feature_layer))
+
+    def split(self, output: Floats) -> tuple[Floats, Floats | None]:
+        """Return a back end's candidates, and any features as rows x columns x channels."""
+        if self.feature_layer is None:
+            return output, None
+        count, shape = math.prod(self.candidates_shape), self._shape_of(self.feature_layer)
+        return output[0, :count].reshape(self.candidates_shape), output[0, count:].reshape(shape)
+
+    def _shape_of(self, index: int) -> tuple[int, int, int]:
+        network = self.darknet.network
+        columns, rows = (side // network.strides[index] for side in self.input_size)
+        return rows, columns, network.convolutions[index].kernel_shape[0]
+
+    @property
+    def candidates_shape(self) -> tuple[int, int]:
+        """The number of candidates, and of the values of each."""
         if isinstance(self.model, ExportedModel):
             return MAX_CANDIDATES, 4 + len(self.model.kinds)
         network, pixels = self.model.network, math.prod(self.input_size)
@@ -89,7 +113,7 @@ class Plan:
         """Return the place of a file that is built from this plan, and depends on `more` too."""
         model, (width, height) = self.model, self.input_size
         form = model.interface if isinstance(model, ExportedModel) else model.network
-        content = (model.sha256, form, model.kinds, self.image_size, self.table)
+        content = (model.sha256, form, model.kinds, self.image_size, self.table, self.feature_layer)
         label = f"{model.name}-{width}x{height}-{self.precision}"
         return CacheEntry(label, (_code_version(), repr(content), *more), suffix)
 

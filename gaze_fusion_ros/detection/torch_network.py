@@ -46,6 +46,9 @@ class TorchOps:
     def to_rows(self, x: Tensor, width: int) -> Tensor:
         return x.float().permute(0, 2, 3, 1).reshape(-1, width)
 
+    def flatten(self, x: Tensor) -> Tensor:
+        return x.reshape(1, -1)
+
     def part(self, x: Tensor, start: int, stop: int) -> Tensor:
         return x[:, start:stop]
 

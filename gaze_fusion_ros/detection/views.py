@@ -66,8 +66,11 @@ class Overview:
     def picture(self, image: Image) -> Image:
         """Return the network's input. The image may have been shrunk."""
         width, height = self._size
-        rows = np.interp(_centres(height) / height, self._input_knots, self._image_knots)
-        return _resample(image, _centres(width) / width, rows)
+        return _resample(image, _centres(width) / width, self.row_places(height))
+
+    def row_places(self, rows: int) -> Floats:
+        """Return the middles of so many even rows of the view, in 0 to 1 of the image."""
+        return np.asarray(np.interp(_centres(rows) / rows, self._input_knots, self._image_knots))
 
     def restore(self, candidates: Floats) -> Floats:
         """Return the candidates with their boxes in 0 to 1 of the whole image."""

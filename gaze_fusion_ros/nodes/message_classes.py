@@ -18,4 +18,4 @@ class _Classes(dict[str, Any]):
 
 CLASSES = _Classes()
 """Under names such as `std_msgs/msg/Header`, imported on first use."""
-PARTS = Parts(CLASSES, lambda values: array("d", values.tobytes()))
+PARTS = Parts(CLASSES, lambda values: array(values.dtype.char, values.tobytes()))

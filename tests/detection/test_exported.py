@@ -50,6 +50,12 @@ def test_few_classes_do_not_make_one_layout_pass_for_another(tmp_path, layout, c
     assert_finds_the_car(detector(model).detect(PICTURE))
 
 
+def test_predicted_attention_is_refused(tmp_path):
+    settings = DetectorSettings(model=str(write_ultralytics(tmp_path, "v8")), device="cpu")
+    with pytest.raises(GazeFusionError, match="Predicted attention needs a Darknet model"):
+        Detector(settings, with_features=True)
+
+
 def test_an_upright_image_is_padded_at_the_sides_and_keeps_its_shape(tmp_path):
     upright, box = Size(360, 640), [40, 400, 200, 520]
     finder = detector(write_ultralytics(tmp_path, "v8", (1, 3, 160, 224)))

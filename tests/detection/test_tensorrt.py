@@ -70,6 +70,16 @@ def test_a_focus_needs_no_engine_beyond_the_two_prepared_and_gives_the_cpus_boxe
     np.testing.assert_allclose(found.scores[:5], expected.scores[:5], atol=0.01)
 
 
+def test_an_engine_with_features_passes_its_check_and_gives_the_cpus(tensorrt, small):
+    def features(device):
+        settings = DetectorSettings(model=str(small.weights), device=device, precision="fp32")
+        detector = Detector(settings, one_camera=False, with_features=True)
+        return detector.detect_with_features(drawn_street(CAMERA))[1].cells
+
+    np.testing.assert_allclose(features("gpu"), features("cpu"), atol=1e-3)
+    assert tensorrt.builds == 1
+
+
 def test_an_engine_is_built_once(tensorrt, small):
     notes = []
     start(small)

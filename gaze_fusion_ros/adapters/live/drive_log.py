@@ -16,7 +16,7 @@ from gaze_fusion_ros.adapters.gaze_messages import ray_message
 from gaze_fusion_ros.adapters.live.inbox import Arrival
 from gaze_fusion_ros.adapters.live.outlets import Wire
 from gaze_fusion_ros.adapters.live.recorder import Recorder
-from gaze_fusion_ros.adapters.outputs import OUTPUT_TYPES
+from gaze_fusion_ros.adapters.outputs import OPTIONAL_TYPES, OUTPUT_TYPES
 from gaze_fusion_ros.adapters.roles import (
     DETECTIONS_TYPE,
     GAZE_SAMPLE_TYPE,
@@ -95,7 +95,7 @@ class DriveLog:
             )
             self._add(GAZE_RAYS, GAZE_SAMPLE_TYPE, look)
         self._add(self._detections_topic, DETECTIONS_TYPE, messages[DETECTIONS], arrived_ns)
-        for topic, kind in OUTPUT_TYPES.items():
+        for topic, kind in (OUTPUT_TYPES | OPTIONAL_TYPES).items():
             if topic in messages:
                 self._add(topic, kind, messages[topic])
 

@@ -12,7 +12,7 @@ from gaze_fusion_ros.adapters.autoware import AUTOWARE, PREDICTED_OBJECTS, Autow
 from gaze_fusion_ros.adapters.localisation import Localisation
 from gaze_fusion_ros.adapters.markers import MARKERS, MarkerConverter
 from gaze_fusion_ros.adapters.message_parts import Parts
-from gaze_fusion_ros.adapters.outputs import OUTPUT_TYPES, OutputConverter
+from gaze_fusion_ros.adapters.outputs import OPTIONAL_TYPES, OUTPUT_TYPES, OutputConverter
 from gaze_fusion_ros.adapters.rig import Rig
 from gaze_fusion_ros.adapters.roles import DETECTIONS_TYPE, OUTPUT_NAMESPACE, TRANSFORMS_TYPE
 from gaze_fusion_ros.adapters.standard_outputs import (
@@ -29,7 +29,9 @@ from gaze_fusion_ros.samples import Frame
 
 TF = "/tf"
 OVERLAY = f"{OUTPUT_NAMESPACE}overlay/compressed"
-LIVE_TYPES = OUTPUT_TYPES | {
+LIVE_TYPES = {
+    **OUTPUT_TYPES,
+    **OPTIONAL_TYPES,
     PREDICTED_OBJECTS: f"{AUTOWARE}/msg/PredictedObjects",
     ODOMETRY: "nav_msgs/msg/Odometry",
     TF: TRANSFORMS_TYPE,

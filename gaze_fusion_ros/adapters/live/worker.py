@@ -111,7 +111,8 @@ class Worker:
         try:
             self.run.find_detector()
         except GazeFusionError as error:
-            if self._settings.detector != DetectorSettings():
+            settings = self._settings
+            if settings.detector != DetectorSettings() or settings.predicted_attention.model:
                 raise
             self.activity = f"images cannot be used, as {error}"
 

@@ -11,7 +11,7 @@ from gaze_fusion_ros.detection.backends.openvino_library import openvino
 from gaze_fusion_ros.detection.onnx_model import onnx_model
 
 
-def compile_model(onnx: bytes, lanes: int) -> Any:
+def compile_model(onnx: bytes, lanes: int, threads: int = 0) -> Any:
     """Compile an ONNX model, with the cores shared out among this many images at once."""
     core = openvino.Core()
     options = {
@@ -20,6 +20,8 @@ def compile_model(onnx: bytes, lanes: int) -> Any:
         "INFERENCE_PRECISION_HINT": "f32",
         "ENABLE_CPU_PINNING": False,
     }
+    if threads:
+        options["INFERENCE_NUM_THREADS"] = threads
     return core.compile_model(core.read_model(onnx), "CPU", options)
 
 

@@ -65,7 +65,7 @@ class Film:
 
     def shots(self) -> Iterator[Shot]:
         """Yield the drive's images."""
-        return heapq.merge(self._glasses(), self._road(), key=attrgetter("time_s"))
+        return heapq.merge(self._glasses(), self.road_shots(), key=attrgetter("time_s"))
 
     def marker_shots(self) -> Iterator[Shot]:
         """Yield the glasses' images of a calibration."""
@@ -75,7 +75,8 @@ class Film:
                 yield self._shot("scene", time_s, wall.picture(rotation))
             yield self._shot("eye", time_s, self._eye.picture(rotation[0], 0))
 
-    def _road(self) -> Iterator[Shot]:
+    def road_shots(self) -> Iterator[Shot]:
+        """Yield only the road camera's images."""
         for time_s in self.drive.truth.times_s.tolist():
             view = View(PICTURE_CAMERA.lens, self._pose(time_s) @ PICTURE_CAMERA.base_from_camera)
             yield self._shot("road", time_s, self._street.picture(view, self._road_users(time_s)))

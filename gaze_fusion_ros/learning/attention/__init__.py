@@ -1,0 +1,1 @@
+"""Trains the generator of predicted attention on the gaze of recorded drives."""
