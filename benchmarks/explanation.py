@@ -1,0 +1,77 @@
+"""The explanations' faithfulness and speed, on the reference stills with YOLOv4-tiny."""
+
+import argparse
+import time
+from collections import defaultdict
+from dataclasses import astuple
+
+import numpy as np
+from scipy.stats import sem
+
+from benchmarks.reference import DATA, MODELS
+from gaze_fusion_ros.adapters.image_files import read_image
+from gaze_fusion_ros.config import DetectorSettings
+from gaze_fusion_ros.detection.detector import Detector, lanes_for_throughput
+from gaze_fusion_ros.learning.explanation.choices import Method
+from gaze_fusion_ros.learning.explanation.evidence import Explainer
+from gaze_fusion_ros.learning.explanation.faithfulness import faithfulness
+from gaze_fusion_ros.learning.explanation.methods import heat_map
+
+
+def mean_and_error(values: np.ndarray, sign: str = "") -> str:
+    """Return the mean over images, and its standard error."""
+    return f"{values.mean():{sign}.3f} ± {sem(values):.3f}"
+
+
+def print_table(areas: dict[str, list[tuple[float, float]]]) -> None:
+    """Print each map's areas, and their differences from Grad-CAM's on the same images."""
+    print("| Map | Insertion AUC | less Grad-CAM's | Deletion AUC | less Grad-CAM's |")
+    print("|---|---|---|---|---|")
+    for name, rows in areas.items():
+        cells = [name]
+        for own, base in zip(np.array(rows).T, np.array(areas["grad-cam"]).T, strict=True):
+            difference = "" if name == "grad-cam" else mean_and_error(own - base, "+")
+            cells += [mean_and_error(own), difference]
+        print(f"| {' | '.join(cells)} |")
+
+
+def main() -> None:
+    """Score every method and a random map on evenly spaced stills."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--images", type=int, default=24, metavar="N")
+    parser.add_argument("--precision", default="auto", choices=["auto", "fp32"])
+    options = parser.parse_args()
+    paths = sorted((DATA / "stills/images").iterdir())
+    numbers = np.linspace(0, len(paths) - 1, min(options.images, len(paths))).round().astype(int)
+    model = str(MODELS / "yolov4-tiny")
+    settings = DetectorSettings(model=model, device="cpu", precision=options.precision)
+    detector = Detector(settings, lanes_for_throughput(), print, one_camera=False)
+    explainer, random = Explainer(detector), np.random.default_rng(0)
+    explainer.evidence(read_image(paths[0]))  # Loads the network.
+
+    areas, seconds, objects = defaultdict(list), defaultdict(list), []
+    for number in numbers:
+        image = read_image(paths[number])
+        maps = {}
+        for method in Method:
+            started = time.perf_counter()
+            evidence = explainer.evidence(image)
+            maps[method.value] = heat_map(evidence, method)
+            seconds["an explanation"].append(time.perf_counter() - started)
+        if not len(evidence.found):
+            continue
+        objects.append(len(evidence.found))
+        maps["random"] = random.random(evidence.input_size[::-1])
+        for name, heat in maps.items():
+            started = time.perf_counter()
+            areas[name].append(astuple(faithfulness(detector, image, evidence, heat)))
+            seconds["its faithfulness"].append(time.perf_counter() - started)
+
+    print(f"{len(objects)} images, {sum(objects)} objects, at most {max(objects)} in one")
+    print_table(areas)
+    for name, values in seconds.items():
+        print(f"{name}: median {np.median(values):.2f} s, longest {max(values):.2f} s")
+
+
+if __name__ == "__main__":
+    main()
