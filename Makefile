@@ -35,6 +35,8 @@ setup: .venv/.messages  ## Install the package and all that the tests need into 
 	$(BIN)/pip install --quiet --editable '.[dev,onnxruntime$(ROS_EXTRA)]'
 	@# OpenCV 4's Darknet runner is the detector's oracle. It stays apart from the OpenCV in use.
 	$(BIN)/pip install --quiet --no-deps --upgrade --target .venv/opencv4 'opencv-python-headless<5'
+	@# The explanations' oracle, without the libraries that only its other parts need.
+	$(BIN)/pip install --quiet --no-deps --upgrade --target .venv/gradcam 'grad-cam~=1.5.7'
 	touch $@
 
 .venv/.messages: .venv/.ready $(MESSAGES)
@@ -70,6 +72,7 @@ bench: setup  ## Measure speed, accuracy and memory on the reference data in ../
 	$(BIN)/python -m benchmarks.gaze_fusion
 	$(BIN)/python -m benchmarks.awareness
 	$(BIN)/python -m benchmarks.attention
+	$(BIN)/python -m benchmarks.explanation
 	$(BIN)/python -m benchmarks.pictures
 	$(BIN)/python -m benchmarks.pipeline
 	$(BIN)/python -m benchmarks.warning_times

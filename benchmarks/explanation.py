@@ -62,6 +62,9 @@ def main() -> None:
             continue
         objects.append(len(evidence.found))
         maps["random"] = random.random(evidence.input_size[::-1])
+        # The sparsest map shows how much hangs on the order of pixels that have no heat.
+        sparse = heat_map(evidence, Method.FULLGRAD_CAM, size=evidence.input_size)
+        maps["fullgrad-cam, zeros in random order"] = sparse + 1e-9 * maps["random"]
         for name, heat in maps.items():
             started = time.perf_counter()
             areas[name].append(astuple(faithfulness(detector, image, evidence, heat)))

@@ -56,6 +56,7 @@ def explain(
         bool, typer.Option("--all-objects", help="At a warning, not only the warned road user.")
     ] = False,
     force: Annotated[bool, typer.Option("--force", help="Replace earlier outputs.")] = False,
+    min_score: Annotated[float | None, typer.Option(help="Leave out weaker detections.")] = None,
     model: ModelName = None,
     backend: BackendChoice = None,
     config: ConfigFile = None,
@@ -67,7 +68,7 @@ def explain(
     from gaze_fusion_ros.learning.explanation import outputs
 
     require("torch", "torch")
-    settings = settings_for(config, overrides, model=model, backend=backend)
+    settings = settings_for(config, overrides, model=model, backend=backend, min_score=min_score)
     if any(map(is_bag, images)):
         if len(images) > 1:
             raise GazeFusionError("Give either images, or one bag.")

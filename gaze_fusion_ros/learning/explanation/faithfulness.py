@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats, Image
+from gaze_fusion_ros.arrays import Floats, Image, Ints
 from gaze_fusion_ros.detection.detector import Detector
 from gaze_fusion_ros.detection.lanes import Lanes
 from gaze_fusion_ros.geometry.boxes import area
@@ -37,14 +37,9 @@ def faithfulness(
     # The pixels are those that the back end is given, so no step has to scale the image again.
     picture = np.asarray(cv2.resize(image, plan.image_size), np.uint8)
     share = min(area(evidence.found.boxes).sum() / np.prod(evidence.image_size), 1)
-    random = np.random.default_rng(0)
-    noise = random.integers(0, 256, picture.shape, np.uint8)
-    # Shuffled, or equal values would be taken row by row from the top.
-    shuffled = random.permutation(picture[..., 0].size)
-    values = cv2.resize(heat.astype(np.float32), plan.image_size).ravel()
-    order = shuffled[np.argsort(-values[shuffled], kind="stable")]
-    ranks = np.argsort(order).reshape(picture.shape[:2])
-    counts = np.linspace(0, share * len(order), steps + 1).round().tolist()
+    noise = np.random.default_rng(0).integers(0, 256, picture.shape, np.uint8)
+    ranks = pixel_ranks(cv2.resize(heat.astype(np.float32), plan.image_size))
+    counts = np.linspace(0, share * ranks.size, steps + 1).round().tolist()
 
     def area_under_curve(before: Image, after: Image) -> float:
         def score(count: float) -> float:
@@ -58,3 +53,15 @@ def faithfulness(
 
     insertion = area_under_curve(np.zeros_like(picture), picture)
     return Faithfulness(insertion, area_under_curve(picture, noise))
+
+
+def pixel_ranks(heat: Floats) -> Ints:
+    """Return each pixel's turn: by its heat, then by its distance from any heat, then by lot.
+
+    A sparse map runs out before the boxes' area is used up. Going on at random would sprinkle
+    the whole picture, and measure how the detector takes that noise.
+    """
+    distances = cv2.distanceTransform((heat <= 0).astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)
+    lots = np.random.default_rng(0).permutation(heat.size)
+    order = np.lexsort((lots, distances.ravel(), -heat.ravel()))
+    return np.argsort(order).reshape(heat.shape)
