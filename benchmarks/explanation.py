@@ -38,7 +38,7 @@ def print_table(areas: dict[str, list[tuple[float, float]]]) -> None:
 def main() -> None:
     """Score every method and a random map on evenly spaced stills."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--images", type=int, default=24, metavar="N")
+    parser.add_argument("--images", type=int, default=35, metavar="N")
     parser.add_argument("--precision", default="auto", choices=["auto", "fp32"])
     options = parser.parse_args()
     paths = sorted((DATA / "stills/images").iterdir())

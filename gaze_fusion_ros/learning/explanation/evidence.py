@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import cv2
@@ -45,6 +47,17 @@ class Evidence:
     input_size: Size
 
 
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Keep torch from sharing out small operations, which stalls them when a core is busy."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
 class Explainer:
     """Gathers evidence for what a detector reports, from the same network in float32."""
 
@@ -54,6 +67,7 @@ class Explainer:
         darknet_only(plan.model, "Explaining")
         self._network = _TappedNetwork(plan.in_fp32())
 
+    @one_thread()
     def evidence(self, image: Image, found: Detections | None = None) -> Evidence:
         """Return the evidence for these objects of a BGR image: by default, all that it holds."""
         found = self.detector.detect(image) if found is None else found

@@ -38,7 +38,7 @@ def faithfulness(
     picture = np.asarray(cv2.resize(image, plan.image_size), np.uint8)
     share = min(area(evidence.found.boxes).sum() / np.prod(evidence.image_size), 1)
     noise = np.random.default_rng(0).integers(0, 256, picture.shape, np.uint8)
-    ranks = pixel_ranks(cv2.resize(heat.astype(np.float32), plan.image_size))
+    ranks = pixel_ranks(np.asarray(cv2.resize(heat, plan.image_size), np.float32))
     counts = np.linspace(0, share * ranks.size, steps + 1).round().tolist()
 
     def area_under_curve(before: Image, after: Image) -> float:

@@ -12,13 +12,14 @@ from torch import Tensor
 from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.learning.explanation.choices import INITIAL, HagParameters, Method
-from gaze_fusion_ros.learning.explanation.evidence import Evidence, HeadEvidence
+from gaze_fusion_ros.learning.explanation.evidence import Evidence, HeadEvidence, one_thread
 from gaze_fusion_ros.learning.explanation.hag_xai import HagTerms, hag_xai, resized
 
 _TINY = 1e-30
 """A sure object's gradients are minute, so anything larger would fade it out."""
 
 
+@one_thread()
 def heat_map(
     evidence: Evidence,
     method: Method,
