@@ -31,7 +31,6 @@ def explanation(
     every_s: Annotated[
         float, typer.Option("--every", metavar="SECONDS", help="The time between moments.")
     ] = 1.0,
-    steps: Annotated[int, typer.Option(min=1, help="Batches in each of the six fits.")] = 100,
     force: Annotated[bool, typer.Option("--force", help="Replace an earlier file.")] = False,
     model: ModelName = None,
     backend: BackendChoice = None,
@@ -56,8 +55,8 @@ def explanation(
     bags = list({bag.resolve(): bag for bag in bags}.values())
     with progress_bar("frames") as progress:
         examples, network = gather(bags, settings, every_s, note, progress)
-    with progress_bar("steps") as progress:
-        file = train(examples, network, steps, progress)
+    with progress_bar("fits") as progress:
+        file = train(examples, network, progress)
     write_whole(out, f"{file.model_dump_json(indent=2)}\n".encode())
     print(*_describe(file), f"\nWritten to {out}. Use it with --parameters {out}", sep="\n")
 

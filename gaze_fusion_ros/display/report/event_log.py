@@ -114,7 +114,7 @@ class EventLog:
         heapq.heappush(self._pictured, ranked)
         self._picture_bytes += len(picture.data)
         # A conflict that passed is added only once it is over, long after its frame.
-        if self._explainer and ranked[1].kind != "passed":
+        if self._explainer is not None and ranked[1].kind != "passed":
             self._explainer.ask(ranked[1].user_id, partial(self._add_explanation, ranked[1]))
 
     def _add_explanation(self, event: Event, explained: Explained) -> None:

@@ -23,6 +23,8 @@ FOLDS = 5
 GAP_S = 2.0
 """No moment this near to a held-out one is trained on: they share looks, and much of the scene."""
 _BUDGET_BYTES = 256 * 2**20
+# The paper trains on 160 images. More than this would only make the fits slower.
+_MOST_EXAMPLES = 400
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -62,9 +64,13 @@ class Examples:
         """Make the example only if it is to be kept."""
         if self.offered % self._stride == 0:
             self.kept.append(make())
-            while sum(example.size_bytes for example in self.kept[1:]) > self._budget_bytes:
+            while len(self.kept) > 1 and self._is_overfull():
                 self.kept, self._stride = self.kept[::2], 2 * self._stride
         self.offered += 1
+
+    def _is_overfull(self) -> bool:
+        size_bytes = sum(example.size_bytes for example in self.kept)
+        return size_bytes > self._budget_bytes or len(self.kept) > _MOST_EXAMPLES
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -8,20 +8,21 @@ numbers that remain are fitted: each pair's direction, and the logarithms of the
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 import torch
+from scipy.optimize import minimize
 from torch import Tensor
 
+from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.learning.explanation.choices import INITIAL, HagParameters
 from gaze_fusion_ros.learning.explanation.drives.plausibility import pcc_and_rmse
 from gaze_fusion_ros.learning.explanation.hag_xai import HagTerms, hag_xai
 
-_BATCH = 30
-# The paper ends at the same rate. It starts at 0.05, and takes several times as many steps.
-_FIRST_RATE, _LAST_RATE = 0.2, 0.005
+_MOST_PASSES = 100
 # Beyond these a 21 x 21 kernel is a single cell, or flat.
 _LOG_VARIANCES = math.log(0.05), math.log(400)
 
@@ -34,30 +35,48 @@ class Pair:
     gaze: Tensor
 
 
-def fit(
-    pairs: Sequence[Pair], steps: int, on_step: Callable[[], None] = lambda: None
-) -> HagParameters:
-    """Minimise (1 - PCC) + RMSE by Adam, from the paper's initial values."""
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """The maps are so small that threads only wait for each other, and long on a busy machine."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+@_one_thread()
+def fit(pairs: Sequence[Pair]) -> HagParameters:
+    """Minimise the mean of (1 - PCC) + RMSE, from the paper's initial values.
+
+    The paper uses Adam. The two variances nearly trade for each other, which makes a narrow valley
+    that Adam crawls along and L-BFGS follows to its end.
+    """
+
+    def loss_and_gradient(point: Floats) -> tuple[float, Floats]:
+        free, total = torch.tensor(point, dtype=torch.float32, requires_grad=True), 0.0
+        for pair in pairs:  # One by one, so that only one graph is in memory.
+            pcc, rmse = pcc_and_rmse(hag_xai(pair.terms, _all_eight(free)), pair.gaze)
+            torch.autograd.backward(loss := (1 - pcc + rmse) / len(pairs))
+            total += loss.item()
+        return total, np.asarray(free.grad, float)
+
     start = [
         math.atan2(INITIAL.activation_negative_slope, INITIAL.activation_positive_slope),
         math.atan2(INITIAL.gradient_negative_slope, INITIAL.gradient_positive_slope),
         math.log(INITIAL.gradient_variance),
         math.log(INITIAL.map_variance),
     ]
-    free, random = torch.tensor(start, requires_grad=True), np.random.default_rng(0)
-    adam = torch.optim.Adam([free], betas=(0.8, 0.99))
-    for rate in np.geomspace(_FIRST_RATE, _LAST_RATE, steps).tolist():
-        adam.param_groups[0]["lr"] = rate
-        adam.zero_grad()
-        parameters, batch = _all_eight(free), random.permutation(len(pairs))[:_BATCH]
-        scores = [pcc_and_rmse(hag_xai(pairs[i].terms, parameters), pairs[i].gaze) for i in batch]
-        torch.autograd.backward(torch.stack([1 - pcc + rmse for pcc, rmse in scores]).mean())
-        # An object whose map is about to vanish has a huge gradient, which would stall Adam.
-        torch.nn.utils.clip_grad_norm_(free, 1.0)
-        adam.step()
-        free.data[2:].clamp_(*_LOG_VARIANCES)
-        on_step()
-    return HagParameters(*(round(value, 4) for value in _all_eight(free).tolist()))
+    best = minimize(
+        loss_and_gradient,
+        np.array(start),
+        method="L-BFGS-B",
+        jac=True,
+        bounds=[(None, None), (None, None), _LOG_VARIANCES, _LOG_VARIANCES],
+        options={"maxfun": _MOST_PASSES},
+    )
+    return HagParameters(*(round(value, 4) for value in _all_eight(torch.tensor(best.x)).tolist()))
 
 
 def _all_eight(free: Tensor) -> Tensor:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, astuple
 from functools import partial
-from itertools import count
 from pathlib import Path
 from statistics import fmean
 
@@ -58,14 +57,13 @@ def gather(
                     examples.offer(partial(_example, explainer, number, moment))
         report(f"{bag}: {examples.offered - before} moments have both a detection and a look")
     if len(examples.kept) < examples.offered:
-        report(f"{len(examples.kept)} of them, evenly spread, fit into memory and are used.")
+        report(f"{len(examples.kept)} of them, evenly spread, are used.")
     return examples.kept, models[0]
 
 
 def train(
     examples: Sequence[Example],
     model: AnyModel,
-    steps: int,
     progress: Callable[[int, int | None], None] = lambda _done, _total: None,
 ) -> ParameterFile:
     """Score each moment by a fit that has not seen it, and then fit to all."""
@@ -76,23 +74,19 @@ def train(
             f"together, for {FOLDS} folds. Give more or longer drives, and check with "
             "`gaze-fusion inspect` that they hold gaze."
         )
-    done = count(1)
-
-    def on_step() -> None:
-        progress(next(done), (FOLDS + 1) * steps)
-
     trained = []
-    for fold in folds:
-        fitted = torch.tensor(astuple(fit([e.pair for e in fold.training], steps, on_step)))
+    for done, fold in enumerate(folds, 1):
+        fitted = torch.tensor(astuple(fit([e.pair for e in fold.training])))
         pairs = (example.pair for example in fold.held_out)
         trained += [plausibility(hag_xai(p.terms, fitted).numpy(), p.gaze.numpy()) for p in pairs]
+        progress(done, FOLDS + 1)
     names = {Method.HAG_XAI: INITIAL} | {m: m.value for m in Method if m is not Method.HAG_XAI}
     others = [_mean(name, [e.untrained[m] for e in examples]) for m, name in names.items()]
     return ParameterFile(
         format_version=1,
         model=model.name,
         model_sha256=model.sha256,
-        parameters=asdict(fit([example.pair for example in examples], steps, on_step)),
+        parameters=asdict(fit([example.pair for example in examples])),
         drives=len({example.drive for example in examples}),
         moments=len(examples),
         folds_by=folds_by,

@@ -1,0 +1,33 @@
+"""Explanations share the pictures' budget."""
+
+import numpy as np
+
+from gaze_fusion_ros.display.report import event_log
+from gaze_fusion_ros.display.report.encounters import Encounters
+from gaze_fusion_ros.display.report.explainer import Explained
+from gaze_fusion_ros.display.report.pictures import Picture
+from gaze_fusion_ros.display.report.plans import Plans
+from gaze_fusion_ros.samples import Frame
+from tests.display.report.drives import approach, in_turn
+from tests.scene import CAMERA, detections, seconds
+
+
+class LateExplainer(list):
+    def ask(self, _user_id, answer):
+        self.append(answer)
+
+
+def test_the_least_urgent_entries_lose_their_explanations_with_their_pictures(monkeypatch):
+    monkeypatch.setattr(event_log, "PICTURE_BUDGET_BYTES", 450_000)
+    explainer, plans, image = LateExplainer(), Plans(), np.zeros((72, 128, 3), np.uint8)
+    log = event_log.EventLog(explainer)
+    encounters = Encounters(log, plans)
+    for result in in_turn([approach("distracted")], 6):
+        while explainer:
+            explainer.pop()(Explained("", {"map": Picture(bytes(100_000), 1, 1)}))
+        plans.add(seconds(result), result)
+        encounters.add(seconds(result), Frame(result.stamp_ns, CAMERA, detections(), image), result)
+    explained = [event for event in log.events() if event.explained]
+    assert [event.kind for event in explained].count("alert") >= 4
+    assert all(event.picture for event in explained)
+    assert sum(event.picture_bytes for event in log.events()) < 450_000 + 110_000
