@@ -88,7 +88,7 @@ def explain(
         return
     if at_s or every_s is not None or all_objects:
         raise GazeFusionError(
-            f"--at, --every and --all-objects need a bag, and {images[0]} is none."
+            f"--at, --every and --all-objects need a bag, and there is none at {images[0]}."
         )
     pictures = outputs.picture_paths(out, (path.stem for path in images), method, number)
     if not force:

@@ -8,8 +8,7 @@ numbers that remain are fitted: each pair's direction, and the logarithms of the
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,6 +19,7 @@ from torch import Tensor
 from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.learning.explanation.choices import INITIAL, HagParameters
 from gaze_fusion_ros.learning.explanation.drives.plausibility import pcc_and_rmse
+from gaze_fusion_ros.learning.explanation.evidence import one_thread
 from gaze_fusion_ros.learning.explanation.hag_xai import HagTerms, hag_xai
 
 _MOST_PASSES = 100
@@ -35,18 +35,7 @@ class Pair:
     gaze: Tensor
 
 
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """The maps are so small that threads only wait for each other, and long on a busy machine."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
-
-
-@_one_thread()
+@one_thread()
 def fit(pairs: Sequence[Pair]) -> HagParameters:
     """Minimise the mean of (1 - PCC) + RMSE, from the paper's initial values.
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from gaze_fusion_ros.arrays import Floats
+from gaze_fusion_ros.learning.explanation.evidence import one_thread
 
 _TINY = 1e-12
 
@@ -21,6 +22,7 @@ class Plausibility:
     rmse: float
 
 
+@one_thread()
 def plausibility(heat: Floats, gaze: Floats) -> Plausibility:
     """Compare two maps of one size."""
     pcc, rmse = pcc_and_rmse(torch.from_numpy(heat), torch.from_numpy(gaze))
