@@ -81,7 +81,9 @@ def build(
     from gaze_fusion_ros.detection.plan import Size
 
     settings = settings_for(config, overrides, model=model, backend=backend)
-    print(f"Ready: {Detector(settings.detector, report=note).prepare(Size.parse(size))}")
+    predicts = bool(settings.predicted_attention.model)
+    detector = Detector(settings.detector, report=note, with_features=predicts)
+    print(f"Ready: {detector.prepare(Size.parse(size))}")
 
 
 @models.command()
