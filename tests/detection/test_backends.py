@@ -1,5 +1,6 @@
 """Every back end that a CPU can run gives the reference's boxes."""
 
+import ctypes
 import os
 import subprocess
 import sys
@@ -93,6 +94,23 @@ def test_the_check_sees_wrong_boxes(small, damage):
     rows = onnx_runtime.load(Job(Plan(small, INPUT, INPUT, "fp32"), "cpu")).run(drawn_street(INPUT))
     assert compare(rows[::-1], rows, "fp16")
     assert not compare(damage(rows), rows, "fp16")
+
+
+def test_dropped_models_leave_the_stack_for_signals_in_place(small):
+    """It would be freed memory otherwise, on which Ctrl-C may crash the process."""
+
+    def signal_stack():
+        stack = (ctypes.c_size_t * 3)()
+        ctypes.CDLL(None).sigaltstack(None, stack)
+        return list(stack)
+
+    model = onnx_model(Plan(small, INPUT, INPUT, "fp32"))
+    first = openvino_cpu.compile_model(model, 1)
+    before = signal_stack()
+    second = openvino_cpu.compile_model(model, 1)
+    assert signal_stack() == before
+    del first, second
+    assert signal_stack() == before
 
 
 def test_importing_the_back_ends_starts_no_telemetry(tmp_path):

@@ -1,5 +1,6 @@
 """OpenVINO: the fastest back end on a CPU, and the only one for INT8."""
 
+from functools import cache
 from queue import SimpleQueue
 from typing import Any
 
@@ -11,9 +12,19 @@ from gaze_fusion_ros.detection.backends.openvino_library import openvino
 from gaze_fusion_ros.detection.onnx_model import onnx_model
 
 
+@cache
+def _core() -> Any:
+    """Keep one for the life of the process.
+
+    Each gives its thread a stack for signals, and puts the previous one back when it is dropped.
+    Two that are dropped out of order leave freed memory in that place, and Ctrl-C then crashes.
+    """
+    return openvino.Core()
+
+
 def compile_model(onnx: bytes, lanes: int, threads: int = 0) -> Any:
     """Compile an ONNX model, with the cores shared out among this many images at once."""
-    core = openvino.Core()
+    core = _core()
     options = {
         "NUM_STREAMS": lanes,
         # Left alone, it would use bfloat16 or float16 on the CPUs that have them.
