@@ -7,7 +7,7 @@ import pytest
 
 from gaze_fusion_ros.config import DetectorSettings
 from gaze_fusion_ros.detection.agreement import drawn_street
-from gaze_fusion_ros.detection.attention.features import GRID, onto_grid
+from gaze_fusion_ros.detection.attention.features import GRID, FeatureSource, onto_grid
 from gaze_fusion_ros.detection.backends import Job, openvino_cpu
 from gaze_fusion_ros.detection.backends.choice import RUNTIMES
 from gaze_fusion_ros.detection.calibrate import measure_ranges
@@ -33,6 +33,14 @@ def test_features_change_no_box(focus):
     assert nothing is None
     np.testing.assert_array_equal(found.boxes, plain.boxes)
     np.testing.assert_array_equal(found.scores, plain.scores)
+
+
+def test_int8_is_told_from_full_precision_and_a_renamed_model_is_not(small):
+    def source(precision):
+        return FeatureSource.of(small, DetectorSettings(), precision)
+
+    assert source("fp32").fits(source("fp16").model_copy(update={"model": "renamed"}))
+    assert not source("fp32").fits(source("int8"))
 
 
 def test_the_gaze_leaves_no_trace_in_the_features():
