@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -15,24 +14,14 @@ from gaze_fusion_ros.detection.attention.features import GRID
 from gaze_fusion_ros.detection.attention.model_file import MEMORY_SHAPE
 from gaze_fusion_ros.learning.attention.clips import Clip
 from gaze_fusion_ros.learning.attention.generator import Generator
+from gaze_fusion_ros.learning.threads import one_thread
 
 _BATCH_CLIPS = 4
 _LEARNING_RATE, _WEIGHT_DECAY = 5e-3, 0.05
 _CLIPS_FOR_STATISTICS = 50
 
 
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """The tensors are small. On a busy machine, threads would mostly wait for each other."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
-
-
-@_one_thread()
+@one_thread()
 def fit(
     clips: Sequence[Clip], steps: int, seed: int, progress: Callable[[int, int], None]
 ) -> Generator:

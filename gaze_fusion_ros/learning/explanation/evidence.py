@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import cv2
@@ -20,6 +18,7 @@ from gaze_fusion_ros.detection.plan import Plan, Size
 from gaze_fusion_ros.detection.torch_network import TorchNetwork
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.learning.explanation.targets import Targets, trace
+from gaze_fusion_ros.learning.threads import one_thread
 from gaze_fusion_ros.samples import Detections
 
 
@@ -45,17 +44,6 @@ class Evidence:
     """Only those that detected any of the objects."""
     image_size: Size
     input_size: Size
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """Keep torch from sharing out small operations, which stalls them when a core is busy."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
 
 
 class Explainer:

@@ -12,8 +12,9 @@ from torch import Tensor
 from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.learning.explanation.choices import INITIAL, HagParameters, Method
-from gaze_fusion_ros.learning.explanation.evidence import Evidence, HeadEvidence, one_thread
+from gaze_fusion_ros.learning.explanation.evidence import Evidence, HeadEvidence
 from gaze_fusion_ros.learning.explanation.hag_xai import HagTerms, hag_xai, resized
+from gaze_fusion_ros.learning.threads import one_thread
 
 _TINY = 1e-30
 """A sure object's gradients are minute, so anything larger would fade it out."""

@@ -19,8 +19,8 @@ from torch import Tensor
 from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.learning.explanation.choices import INITIAL, HagParameters
 from gaze_fusion_ros.learning.explanation.drives.plausibility import pcc_and_rmse
-from gaze_fusion_ros.learning.explanation.evidence import one_thread
 from gaze_fusion_ros.learning.explanation.hag_xai import HagTerms, hag_xai
+from gaze_fusion_ros.learning.threads import one_thread
 
 _MOST_PASSES = 100
 # Beyond these a 21 x 21 kernel is a single cell, or flat.

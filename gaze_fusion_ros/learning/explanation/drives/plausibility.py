@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from gaze_fusion_ros.arrays import Floats
-from gaze_fusion_ros.learning.explanation.evidence import one_thread
+from gaze_fusion_ros.learning.threads import one_thread
 
 _TINY = 1e-12
 
