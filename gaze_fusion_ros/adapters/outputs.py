@@ -12,7 +12,7 @@ from gaze_fusion_ros.adapters.message_parts import Parts
 from gaze_fusion_ros.adapters.roles import OUTPUT_NAMESPACE
 from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.config import Settings
-from gaze_fusion_ros.results import DriverWarning, EgoState, FrameResult, Gaze, RoadUser, Status
+from gaze_fusion_ros.results import EgoState, FrameResult, Gaze, RoadUser, Status
 
 PACKAGE = "gaze_fusion_msgs"
 WARNINGS = f"{OUTPUT_NAMESPACE}warnings"
@@ -42,9 +42,13 @@ class OutputConverter:
 
     def convert(self, result: FrameResult, camera_frame: str) -> Iterator[tuple[str, Any]]:
         """Yield each topic and its message. The warnings come before anything else is built."""
+        yield WARNINGS, self.warnings(result)
+        yield from self.others(result, camera_frame)
+
+    def others(self, result: FrameResult, camera_frame: str) -> Iterator[tuple[str, Any]]:
+        """Yield all but the warnings."""
         parts = self._parts
         header = parts.header(result.stamp_ns, self._base_frame)
-        yield WARNINGS, self._warnings(header, result.warnings)
         yield ROAD_USERS, self._road_users(header, result)
         yield GAZE, self._gaze(parts.header(result.stamp_ns, camera_frame), result.gaze)
         yield STATUS, self._status(header, result.status)
@@ -54,11 +58,12 @@ class OutputConverter:
             in_camera = parts.header(result.stamp_ns, camera_frame)
             yield PREDICTED_ATTENTION, self._float_image(in_camera, predicted.map)
 
-    def _warnings(self, header: Any, warnings: tuple[DriverWarning, ...]) -> Any:
+    def warnings(self, result: FrameResult) -> Any:
+        """Return the message of `WARNINGS`."""
         array = self._parts[f"{PACKAGE}/DriverWarningArray"]
         message = self._parts[f"{PACKAGE}/DriverWarning"]
         return array(
-            header=header,
+            header=self._parts.header(result.stamp_ns, self._base_frame),
             mode=_constant(array, "MODE", self._mode),
             warnings=[
                 message(
@@ -67,7 +72,7 @@ class OutputConverter:
                     ttc_s=float(warning.ttc_s),
                     reason=warning.reason,
                 )
-                for warning in warnings
+                for warning in result.warnings
             ],
         )
 

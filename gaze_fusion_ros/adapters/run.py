@@ -4,27 +4,24 @@ from __future__ import annotations
 
 import gc
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache, cached_property
-from typing import TYPE_CHECKING
+from functools import cache, cached_property, partial
 
 from gaze_fusion_ros.adapters.calibration_file import read_calibration
 from gaze_fusion_ros.adapters.inputs import Input
+from gaze_fusion_ros.adapters.prediction import Prediction
 from gaze_fusion_ros.adapters.stopwatch import Stopwatch
 from gaze_fusion_ros.adapters.summary import Tally
-from gaze_fusion_ros.config import Settings, path_of
+from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.detection.aim import Aim
 from gaze_fusion_ros.detection.detector import Detector, DetectorInfo
 from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.detection.runner import run_ahead
-from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
+from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.eye.glasses import Glasses
 from gaze_fusion_ros.geometry.camera import Lens
 from gaze_fusion_ros.pipeline import Pipeline
 from gaze_fusion_ros.results import EgoState, FrameResult
 from gaze_fusion_ros.samples import CameraImage, Frame, GazeSample, GlassesSample, Skipped
-
-if TYPE_CHECKING:
-    from gaze_fusion_ros.detection.attention.predictor import AttentionPredictor
 
 
 class Run:
@@ -32,6 +29,7 @@ class Run:
 
     The detector is loaded only for images, so detections from elsewhere need no model.
     `with_features` gives each frame its features even if no attention is predicted from them.
+    A run that `is_live` leaves it to the shell to add the `prediction`, once the warnings are out.
     """
 
     def __init__(
@@ -41,18 +39,19 @@ class Run:
         report: Callable[[str], None] = lambda _: None,
         *,
         with_features: bool = False,
+        is_live: bool = False,
     ) -> None:
         self.settings = settings
         self.glasses = Glasses(settings.gaze, read_calibration(settings.gaze))
         self.aim = Aim(settings)
         self.pipeline = Pipeline(settings)
         self.stopwatch = Stopwatch()
+        self.prediction = Prediction(settings.predicted_attention, self.stopwatch, may_fail=is_live)
         self.tally = Tally()
         self.detector_info: DetectorInfo | None = None
         self._lanes, self._report = lanes, report
         self._ego: EgoState | None = None
-        self._predictor = _load_predictor(settings.predicted_attention.model)
-        self._with_features = with_features or self._predictor is not None
+        self._with_features, self._is_live = with_features, is_live
         _spare_loaded_code_the_collector()
 
     def find_detector(self) -> Detector:
@@ -81,16 +80,13 @@ class Run:
             elif result := self._process(frame := self._with_looks(item)):
                 self._ego = result.ego
                 self.tally.add(result)
-                yield frame, result
+                yield frame, result if self._is_live else self.prediction.added_to(frame, result)
 
     @cached_property
     def _detector(self) -> Detector:
-        detector = Detector(
-            self.settings.detector, self._lanes, self._report, with_features=self._with_features
-        )
-        if self._predictor and detector.feature_source:
-            self._predictor.check(detector.feature_source)
-        return detector
+        load = partial(Detector, self.settings.detector, self._lanes, self._report)
+        for_prediction = self.prediction.detector(partial(load, with_features=True))
+        return for_prediction or load(with_features=self._with_features)
 
     def _detect(self, image: CameraImage) -> Frame:
         size = Size(image.camera.lens.width, image.camera.lens.height)
@@ -117,27 +113,8 @@ class Run:
         return frame
 
     def _process(self, frame: Frame) -> FrameResult | None:
-        if self._with_features and not frame.features:
-            raise GazeFusionError(
-                "Attention is predicted from images, and the camera's topic holds boxes. Name an "
-                "image topic in topics.camera, or leave predicted_attention.model empty."
-            )
         with self.stopwatch.timing("tracking"):
-            result = self.pipeline.process(frame)
-        if not (result and self._predictor and frame.features):
-            return result
-        # Awareness and warnings are settled by now, and nothing goes back into the pipeline.
-        with self.stopwatch.timing("attention"):
-            return self._predictor.added_to(result, frame.features, frame.camera.lens)
-
-
-def _load_predictor(setting: str) -> AttentionPredictor | None:
-    if not setting:
-        return None
-    # onnx and OpenVINO are slow to import, and a bag of boxes needs neither.
-    from gaze_fusion_ros.detection.attention.predictor import AttentionPredictor
-
-    return AttentionPredictor.read(path_of(setting))
+            return self.pipeline.process(frame)
 
 
 @cache

@@ -16,6 +16,7 @@ from gaze_fusion_ros.adapters.live.outlets import Outlets
 from gaze_fusion_ros.adapters.localisation import Localisation
 from gaze_fusion_ros.adapters.message_parts import Parts
 from gaze_fusion_ros.adapters.rig import Rig
+from gaze_fusion_ros.adapters.run import Run
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.geometry.rigid import Rigid
 from gaze_fusion_ros.samples import Label
@@ -141,7 +142,8 @@ def test_a_planner_gets_nothing_rather_than_a_guess(parts):
     wire = KeepingWire()
     wire.parts = parts
     wire.offers = wire.is_heard = lambda topic: topic == PREDICTED_OBJECTS
-    outlets, rig = Outlets(Settings(), wire), Rig(Settings(), rectified=False)
+    outlets = Outlets(Settings(), wire, Run(Settings()).prediction)
+    rig = Rig(Settings(), rectified=False)
 
     def is_served(result):
         return PREDICTED_OBJECTS in dict(outlets.send(None, result, rig))

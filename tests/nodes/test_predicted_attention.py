@@ -9,7 +9,7 @@ from gaze_fusion_ros.detection.plan import Size
 from tests import bag_builder as build
 from tests.attention_drives import DEMO, IMAGES, write_generator
 from tests.cli.command import json_lines
-from tests.nodes.driving import Sensors, connect, describe_rig, running
+from tests.nodes.driving import connect, describe_rig, running
 
 
 def replayed(drive, out, settings):
@@ -48,13 +48,3 @@ def test_a_planner_gets_the_map_and_the_shares_that_a_replay_gives(probe, predic
     assert [user.predicted_attention for user in users] == pytest.approx(expected, abs=1e-3)
     # Unasked, a recording is replayed from its boxes as ever.
     assert replayed(tmp_path / "drives", tmp_path / "plain", {})[-1]["predicted_attention"] is None
-
-
-def test_boxes_in_place_of_images_end_the_node_with_the_reason(probe, predicting):
-    with running(*(f"{key}={value}" for key, value in predicting.items())) as node:
-        for topic, message in build.rig():
-            probe.send(topic, message, latched=True)
-        probe.until(lambda: node.exit_code is not None, Sensors(probe, "/camera/detections"))
-        assert node.exit_code == 1
-        assert "the camera's topic holds boxes" in node.output
-        assert "Traceback" not in node.output

@@ -150,6 +150,10 @@ class Health:
                 else "the vendor's gaze"
             )
             yield Report("glasses", "WARN" if advice else "OK", advice or state)
+        if generator := self._settings.predicted_attention.model:
+            fault = self._worker.run.prediction.fault
+            state = f"No attention is predicted. {fault}" if fault else f"from {generator}"
+            yield Report("predicted_attention", "ERROR" if fault else "OK", state)
         if outlets.serves_autoware:
             fault = outlets.autoware_fault if self._worker.status else "There is no result yet."
             yield Report("autoware", "ERROR" if fault else "OK", fault or "localised")

@@ -12,7 +12,8 @@ from gaze_fusion_ros.adapters.autoware import AUTOWARE, PREDICTED_OBJECTS, Autow
 from gaze_fusion_ros.adapters.localisation import Localisation
 from gaze_fusion_ros.adapters.markers import MARKERS, MarkerConverter
 from gaze_fusion_ros.adapters.message_parts import Parts
-from gaze_fusion_ros.adapters.outputs import OPTIONAL_TYPES, OUTPUT_TYPES, OutputConverter
+from gaze_fusion_ros.adapters.outputs import OPTIONAL_TYPES, OUTPUT_TYPES, WARNINGS, OutputConverter
+from gaze_fusion_ros.adapters.prediction import Prediction
 from gaze_fusion_ros.adapters.rig import Rig
 from gaze_fusion_ros.adapters.roles import DETECTIONS_TYPE, OUTPUT_NAMESPACE, TRANSFORMS_TYPE
 from gaze_fusion_ros.adapters.standard_outputs import (
@@ -113,14 +114,14 @@ class _Painter:
 class Outlets:
     """Builds a message only where it has a reader, except for our own few."""
 
-    def __init__(self, settings: Settings, wire: Wire) -> None:
+    def __init__(self, settings: Settings, wire: Wire, prediction: Prediction) -> None:
         outputs = settings.outputs
         self.localisation = Localisation(settings.vehicle.base_frame)
         self.serves_autoware = outputs.autoware and wire.offers(PREDICTED_OBJECTS)
         self.autoware_fault: str | None = None
         """Why the latest result could not be given to Autoware."""
         self.has_odometry_input = False
-        self._settings, self._wire = settings, wire
+        self._settings, self._wire, self._prediction = settings, wire, prediction
         self._ours = OutputConverter(wire.parts, settings)
         self._autoware = AutowareConverter(wire.parts, outputs.map_frame)
         self._markers = MarkerConverter(wire.parts, settings.vehicle)
@@ -156,7 +157,9 @@ class Outlets:
 
     def _messages(self, frame: Frame, result: FrameResult, rig: Rig) -> Iterator[tuple[str, Any]]:
         wire = self._wire
-        yield from self._ours.convert(result, rig.camera_frame)
+        yield WARNINGS, self._ours.warnings(result)
+        result = self._prediction.added_to(frame, result)
+        yield from self._ours.others(result, rig.camera_frame)
         if self._stream:
             self._stream.send(result)
         if self.serves_autoware:

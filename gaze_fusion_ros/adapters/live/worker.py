@@ -43,7 +43,7 @@ class Worker:
 
     def __init__(self, settings: Settings, wire: Wire, note: Callable[[str], None]) -> None:
         self.inbox = Inbox()
-        self.run = Run(settings, report=self._report)
+        self.run = Run(settings, report=self._report, is_live=True)
         self.rig = Rig(settings, rectified=False)
         self.activity: str | None = "waiting for the camera"
         """What the detector is busy with or lacks, until it is ready."""
@@ -58,7 +58,7 @@ class Worker:
         self._held: deque[Arrival] | None = deque(maxlen=_HELD)
         self._frame_arrived_ns = 0
         with ExitStack() as resources:
-            self.outlets = Outlets(settings, wire)
+            self.outlets = Outlets(settings, wire, self.run.prediction)
             resources.callback(self.outlets.close)
             self.log = DriveLog(settings, wire) if settings.recording.folder else None
             if self.log:
@@ -111,8 +111,7 @@ class Worker:
         try:
             self.run.find_detector()
         except GazeFusionError as error:
-            settings = self._settings
-            if settings.detector != DetectorSettings() or settings.predicted_attention.model:
+            if self._settings.detector != DetectorSettings():
                 raise
             self.activity = f"images cannot be used, as {error}"
 
