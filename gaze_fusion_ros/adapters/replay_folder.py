@@ -15,6 +15,7 @@ _OPTIONAL = (VIDEO, REPORT, ATTENTION, HEAT_MAPS)
 """These are cleared away also where not asked for, or they would pass for the new replay's."""
 _ALWAYS = (RESULT_BAG, FRAMES, SUMMARY)
 """The summary comes last and goes first, so a folder that has one is whole."""
+_MOST_NAMED = 7
 
 
 def check_folder(out: Path, bag: Path, extras: Sequence[str], *, force: bool) -> None:
@@ -27,14 +28,16 @@ def check_files(out: Path, names: Sequence[str], inputs: Sequence[Path], *, forc
     if out.exists() and not out.is_dir():
         raise GazeFusionError(f"{out} is a file. Give --out a folder.")
     target = out.resolve()
+    written = {target / name for name in names}
     for source in map(Path.resolve, inputs):
-        if target.is_relative_to(source) or any(source.is_relative_to(target / n) for n in names):
+        if target.is_relative_to(source) or written & {source, *source.parents}:
             raise GazeFusionError(
                 f"writing to {out} would change the input itself. Choose another --out."
             )
     if not force and (existing := [name for name in names if (out / name).exists()]):
+        more = " and more" if existing[_MOST_NAMED:] else ""
         raise GazeFusionError(
-            f"{out} already holds {', '.join(existing)}. "
+            f"{out} already holds {', '.join(existing[:_MOST_NAMED])}{more}. "
             "Choose another --out, or add --force to replace them."
         )
 

@@ -65,6 +65,7 @@ def explain(
     """Draw what the detector responded to in each image, or at each warning of a bag."""
     from gaze_fusion_ros.adapters.image_files import read_image
     from gaze_fusion_ros.detection.detector import Detector, lanes_for_throughput
+    from gaze_fusion_ros.display.explanation import draw_explanation, title_of
     from gaze_fusion_ros.learning.explanation import outputs
 
     require("torch", "torch")
@@ -91,15 +92,16 @@ def explain(
             f"--at, --every and --all-objects need a bag, and there is none at {images[0]}."
         )
     pictures = outputs.picture_paths(out, (path.stem for path in images), method, number)
-    if not force:
-        outputs.refuse_existing(pictures)
+    outputs.check_outputs(out, pictures, images, force=force)
+    for path in images:  # A stop halfway would leave outputs that refuse the next attempt.
+        read_image(path)
     lanes = lanes_for_throughput() if faithfulness else 1
     detector = Detector(settings.detector, lanes, note, one_camera=False)
     hag = hag_parameters(parameters, method, detector)
 
     from gaze_fusion_ros.learning.explanation import faithfulness as scoring
     from gaze_fusion_ros.learning.explanation.evidence import Explainer
-    from gaze_fusion_ros.learning.explanation.methods import heat_map
+    from gaze_fusion_ros.learning.explanation.methods import blank_objects, heat_map
 
     explainer = Explainer(detector)
     for path, picture in zip(images, pictures, strict=True):
@@ -108,10 +110,16 @@ def explain(
         if not len(found):
             note(f"{path}: the detector finds nothing, so the map is empty.")
         evidence = explainer.evidence(image, found)
-        heat = heat_map(evidence, method, hag)
-        line = {"file": str(path), **outputs.write_explanation(picture, image, heat, found, method)}
+        heat, blank = heat_map(evidence, method, hag), blank_objects(evidence, method, hag)
+        title = title_of(method.value, len(found), blank)
+        drawn = draw_explanation(image, heat, found.boxes, title)
+        line = {
+            "file": str(path),
+            "method": method.value,
+            "objects": len(found),
+            "blank_objects": blank,
+            **outputs.write_explanation(picture, drawn, heat),
+        }
         if faithfulness:
-            scores = scoring.faithfulness(detector, image, evidence, heat)
-            line["insertion_auc"] = scores and round(scores.insertion_auc, 4)
-            line["deletion_auc"] = scores and round(scores.deletion_auc, 4)
+            line |= scoring.json_fields(scoring.faithfulness(detector, image, evidence, heat))
         print(json.dumps(line), flush=True)

@@ -42,13 +42,10 @@ def check_times(at_s: Sequence[float], every_s: float | None) -> None:
 
 
 def hag_parameters(file: Path | None, method: Method, detector: Detector) -> HagParameters:
-    """Return the file's parameters, or say that the initial ones are used."""
-    from gaze_fusion_ros.learning.explanation.parameter_file import UNTRAINED, parameters_for
+    """Return the file's parameters or the initial ones, and say what speaks against them."""
+    from gaze_fusion_ros.learning.explanation.parameter_file import parameters_for
 
-    parameters = parameters_for(file, method, detector.model)
-    if method is Method.HAG_XAI and not file:
-        note(UNTRAINED)
-    return parameters
+    return parameters_for(file, method, detector.model, note)
 
 
 def report_explainer(bag: Path, settings: Settings, method: Method, file: Path | None) -> Explainer:
@@ -87,8 +84,8 @@ def explain_drive(
         raise GazeFusionError("Give either --object or --all-objects.")
     # The moments are known only after the replay, which is too late to refuse.
     earlier = sorted(path.name for path in out.glob(f"[0-9]*s*.{method.value}.png"))
-    check_files(out, earlier[:3], [bag], force=force)
-    choice, count = Choice(at_s, every_s), 0
+    check_files(out, earlier, [bag], force=force)
+    choice, objects = Choice(at_s, every_s), []
     with open_drive(bag, settings) as drive, progress_bar("frames") as progress:
         comparer = _comparer(drive.settings, method, file)
 
@@ -102,8 +99,8 @@ def explain_drive(
                 out, comparer, moment, warning, subject, with_faithfulness=faithfulness
             )
             print(json.dumps(line), flush=True)
-            count += 1
-    _tell_what_is_missing(bag, choice, count, user_id)
+            objects.append(line["objects"])
+    _tell_what_is_missing(bag, choice, objects, user_id)
 
 
 def _comparer(settings: Settings, method: Method, file: Path | None) -> Comparer:
@@ -118,16 +115,20 @@ def _comparer(settings: Settings, method: Method, file: Path | None) -> Comparer
     return Comparer(detector, method, parameters)
 
 
-def _tell_what_is_missing(bag: Path, choice: Choice, count: int, user_id: int | None) -> None:
+def _tell_what_is_missing(
+    bag: Path, choice: Choice, objects: Sequence[object], user_id: int | None
+) -> None:
     if choice.unreached_s:
         times = ", ".join(f"{time_s:g}" for time_s in choice.unreached_s)
         raise GazeFusionError(
             f"{bag} ends {choice.latest_s:.1f} s after its first frame, so it has no moment at "
             f"{times} s. Give an earlier --at."
         )
-    if not count:
+    if not objects:
         about = "" if user_id is None else f" about road user {user_id}"
         note(
             f"{bag} has no warnings{about}, so nothing is written. Choose moments with "
             "--at SECONDS or --every SECONDS."
         )
+    elif user_id is not None and not any(objects):
+        note(f"Road user {user_id} is detected in none of these moments, so the maps are empty.")

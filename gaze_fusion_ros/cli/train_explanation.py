@@ -40,7 +40,7 @@ def explanation(
     """Fit HAG-XAI to your drivers' gaze, with five-fold cross-validation."""
     from gaze_fusion_ros.adapters.whole_file import write_whole
 
-    require("torch", "training")
+    require("torch", "torch")
     check_times([], every_s)
     if out.is_dir() or out.suffix != ".json":
         raise GazeFusionError(f"{out} is no name for a JSON file. Give --out one like hag.json.")
@@ -65,9 +65,8 @@ def _describe(file: ParameterFile) -> Iterator[str]:
     yield f"{f'{file.moments} moments, held out by {file.folds_by}':34}{'PCC':>7}{'RMSE':>8}"
     for row in file.held_out:
         yield f"{row.method:34}{row.pcc:7.3f}{row.rmse:8.3f}"
-    trained, initial, *_ = file.held_out
-    if trained.rmse - trained.pcc >= initial.rmse - initial.pcc:
-        yield "Training does no better than the initial values. Gather more drives first."
+    if file.caveat:
+        yield file.caveat
     yield ""
     for name, value in file.parameters.items():
         yield f"{name:34}{value:7.3f}"

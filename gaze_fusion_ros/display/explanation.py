@@ -11,6 +11,13 @@ _MAX_OPACITY = 0.65
 """What lies under the peak must stay visible, as it is the answer."""
 
 
+def title_of(method: str, subject: int | str, blank: int) -> str:
+    """Name one road user or a number of objects, and how many of them the map does not show."""
+    if isinstance(subject, int):
+        subject = f"{subject} object{'' if subject == 1 else 's'}"
+    return f"{method}: {subject}{f', {blank} left blank' if blank else ''}"
+
+
 def draw_explanation(image: Image, heat: Floats, boxes: Floats, title: str) -> Image:
     """Return a map of the image's size, from 0 to 1, with the explained boxes outlined."""
     canvas = Canvas(tinted(image, heat, _MAX_OPACITY))

@@ -38,7 +38,7 @@ def test_each_image_gets_its_own_files_and_line_even_if_empty_or_of_the_same_nam
         assert (cv2.imread(line["picture"]).shape, heat.shape) == (shape, shape[:2])
         assert (heat.min(), heat.max()) == (0, peak)
 
-    assert "street.hag-xai.png exists" in fails("explain", picture, *options)
+    assert "already holds street.hag-xai.png" in fails("explain", picture, *options)
     Path(full["map"]).write_bytes(b"")
     succeeds("explain", picture, *options, "--force")
     assert np.load(full["map"]).max() == 1
@@ -58,10 +58,16 @@ def test_objects_are_numbered_as_detect_prints_them(picture, tmp_path):
 def test_what_cannot_be_explained_is_named(picture, tmp_path):
     (text := tmp_path / "text.jpg").write_text("no picture")
     out = "--out", tmp_path / "out"
-    assert "text.jpg is not an image" in fails("explain", text, *out, "--model", "demo")
+    assert "text.jpg is not an image" in fails("explain", picture, text, *out, "--model", "demo")
     write_hugging_face(tmp_path / "detr")
     assert "needs a Darknet model" in fails("explain", picture, *out, "--model", tmp_path / "detr")
     assert not (tmp_path / "out").exists()
+
+
+def test_no_input_is_replaced_even_by_force(picture, tmp_path):
+    (other := tmp_path / "street.hag-xai.png").write_bytes(picture.read_bytes())
+    assert "the input itself" in fails("explain", picture, other, "--out", tmp_path, "--force")
+    assert "is a file. Give --out a folder" in fails("explain", picture, "--out", picture)
 
 
 def test_without_torch_help_works_and_the_extra_is_named(picture, tmp_path):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import cv2
 import numpy as np
@@ -53,6 +53,12 @@ def faithfulness(
 
     insertion = area_under_curve(np.zeros_like(picture), picture)
     return Faithfulness(insertion, area_under_curve(picture, noise))
+
+
+def json_fields(areas: Faithfulness | None) -> dict[str, float | None]:
+    """Return the areas as a line of JSON has them."""
+    names = (field.name for field in fields(Faithfulness))
+    return {name: round(getattr(areas, name), 4) if areas else None for name in names}
 
 
 def pixel_ranks(heat: Floats) -> Ints:

@@ -47,13 +47,18 @@ class HagTerms:
 
 def hag_xai(terms: HagTerms, parameters: Tensor) -> Tensor:
     """Return the unscaled map on the grid. The parameters are in the order of `HagParameters`."""
-    activation_slopes, gradient_slopes, gradient_kernel, map_kernel = parameters.view(4, 2)
-    slopes = torch.outer(gradient_slopes, activation_slopes)
-    responses = (terms.products * slopes[:, :, None, None]).sum(dim=(1, 2))
-    objects = (_smoothed(terms.cells, gradient_kernel) * responses).relu()
+    objects = object_maps(terms, parameters)
     # Each object weighs the same, since people look no less at a small one.
     objects = objects / (objects.sum(dim=(1, 2), keepdim=True) + _EPSILON)
-    return _smoothed(objects.sum(dim=0), map_kernel)
+    return _smoothed(objects.sum(dim=0), parameters[-2:])
+
+
+def object_maps(terms: HagTerms, parameters: Tensor) -> Tensor:
+    """Return each object's map, before it is scaled and smoothed."""
+    activation_slopes, gradient_slopes, gradient_kernel, _ = parameters.view(4, 2)
+    slopes = torch.outer(gradient_slopes, activation_slopes)
+    responses = (terms.products * slopes[:, :, None, None]).sum(dim=(1, 2))
+    return (_smoothed(terms.cells, gradient_kernel) * responses).relu()
 
 
 def resized(maps: Tensor, size: Size) -> Tensor:

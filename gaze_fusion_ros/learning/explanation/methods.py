@@ -13,7 +13,7 @@ from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.learning.explanation.choices import INITIAL, HagParameters, Method
 from gaze_fusion_ros.learning.explanation.evidence import Evidence, HeadEvidence
-from gaze_fusion_ros.learning.explanation.hag_xai import HagTerms, hag_xai, resized
+from gaze_fusion_ros.learning.explanation.hag_xai import HagTerms, hag_xai, object_maps, resized
 from gaze_fusion_ros.learning.threads import one_thread
 
 _TINY = 1e-30
@@ -37,6 +37,16 @@ def heat_map(
             total += resized(_min_max(_OBJECT_MAPS[method](head).relu()).sum(dim=0), size)
     heat: Floats = np.maximum(total.numpy(), 0)
     return heat / max(float(heat.max()), _TINY)
+
+
+@one_thread()
+def blank_objects(evidence: Evidence, method: Method, parameters: HagParameters = INITIAL) -> int:
+    """Count the objects that add nothing to the map, as the method's ReLU cuts all of theirs."""
+    if method is Method.HAG_XAI:
+        groups = [object_maps(HagTerms.of(evidence), torch.tensor(astuple(parameters)))]
+    else:
+        groups = [_OBJECT_MAPS[method](head) for head in evidence.heads]
+    return sum(int((maps.amax(dim=(1, 2)) <= 0).sum()) for maps in groups)
 
 
 def _grad_cam(head: HeadEvidence) -> Tensor:

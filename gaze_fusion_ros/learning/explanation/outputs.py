@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Iterable, Sequence
 from itertools import count
 from pathlib import Path
@@ -9,8 +10,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from gaze_fusion_ros.adapters.replay_folder import check_files
+from gaze_fusion_ros.adapters.whole_file import write_whole
 from gaze_fusion_ros.arrays import Floats, Image
-from gaze_fusion_ros.display.explanation import draw_explanation
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.learning.explanation.choices import Method
 from gaze_fusion_ros.samples import Detections, Label
@@ -29,12 +31,12 @@ def picture_paths(
     return list(paths.values())
 
 
-def refuse_existing(pictures: Sequence[Path]) -> None:
-    """Raise if `write_explanation` would replace a file."""
-    for picture in pictures:
-        for path in (picture, picture.with_suffix(".npy")):
-            if path.exists():
-                raise GazeFusionError(f"{path} exists. Give another --out, or --force.")
+def check_outputs(
+    out: Path, pictures: Iterable[Path], inputs: Sequence[Path], *, force: bool
+) -> None:
+    """Raise if `write_explanation` would replace an input, or without `force` any file."""
+    names = [path.name for picture in pictures for path in (picture, _map_path(picture))]
+    check_files(out, names, inputs, force=force)
 
 
 def chosen(found: Detections, number: int | None, name: object) -> Detections:
@@ -49,18 +51,13 @@ def chosen(found: Detections, number: int | None, name: object) -> Detections:
     return found[np.array([number])]
 
 
-def write_explanation(
-    picture: Path, image: Image, heat: Floats, found: Detections, method: Method
-) -> dict[str, object]:
-    """Write the picture, and the map beside it. Return what to tell of them."""
-    title = f"{method.value}: {len(found)} object{'' if len(found) == 1 else 's'}"
-    drawn = draw_explanation(image, heat, found.boxes, title)
-    picture.parent.mkdir(parents=True, exist_ok=True)
-    picture.write_bytes(cv2.imencode(".png", drawn)[1].tobytes())
-    np.save(data := picture.with_suffix(".npy"), heat.astype(np.float32))
-    return {
-        "method": method.value,
-        "objects": len(found),
-        "picture": str(picture),
-        "map": str(data),
-    }
+def write_explanation(picture: Path, drawn: Image, heat: Floats) -> dict[str, object]:
+    """Write the picture, and the map beside it. Return their names for the line of JSON."""
+    np.save(data := io.BytesIO(), heat.astype(np.float32))
+    write_whole(_map_path(picture), data.getvalue())
+    write_whole(picture, cv2.imencode(".png", drawn)[1].tobytes())
+    return {"picture": str(picture), "map": str(_map_path(picture))}
+
+
+def _map_path(picture: Path) -> Path:
+    return picture.with_suffix(".npy")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Literal
@@ -12,7 +13,7 @@ from gaze_fusion_ros.detection.lookup import AnyModel
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.learning.explanation.choices import INITIAL, HagParameters, Method
 
-UNTRAINED = "hag-xai is not trained: it uses the paper's initial values."
+TRAINED_ROW, INITIAL_ROW = "hag-xai, trained", "hag-xai, initial"
 
 
 class Score(BaseModel):
@@ -45,10 +46,30 @@ class ParameterFile(BaseModel):
                 raise ValueError(f"{name} must be above 0")
         return values
 
+    @property
+    def caveat(self) -> str | None:
+        """What speaks against these parameters on the held-out moments."""
+        rows = {row.method: row for row in self.held_out}
+        trained, initial = rows.get(TRAINED_ROW), rows.get(INITIAL_ROW)
+        if not (trained and initial):
+            return None
+        if trained.rmse - trained.pcc >= initial.rmse - initial.pcc:
+            return "Training did no better than the initial values. Gather more drives first."
+        if trained.pcc < initial.pcc:  # The loss can still fall, since smaller maps err less.
+            return (
+                f"Training gained only in RMSE: the held-out PCC is {trained.pcc:.3f}, against "
+                f"{initial.pcc:.3f} untrained. Gather more drives first."
+            )
+        return None
 
-def parameters_for(path: Path | None, method: Method, model: AnyModel) -> HagParameters:
+
+def parameters_for(
+    path: Path | None, method: Method, model: AnyModel, report: Callable[[str], None]
+) -> HagParameters:
     """Return those of a file that was trained for this model, or without one the initial ones."""
     if path is None:
+        if method is Method.HAG_XAI:
+            report("hag-xai is not trained: it uses the paper's initial values.")
         return INITIAL
     if method is not Method.HAG_XAI:
         raise GazeFusionError(f"{method.value} has no parameters. Leave out --parameters.")
@@ -58,6 +79,8 @@ def parameters_for(path: Path | None, method: Method, model: AnyModel) -> HagPar
             f"{path} was trained for {file.model} ({file.model_sha256[:8]}), and the detector is "
             f"{model.name} ({model.sha256[:8]}). Choose that one with --model, or train again."
         )
+    if file.caveat:
+        report(f"{path}: {file.caveat}")
     return HagParameters(**file.parameters)
 
 
@@ -69,7 +92,8 @@ def _read(path: Path) -> ParameterFile:
     except ValidationError as error:
         first = error.errors()[0]
         cause = f"{'.'.join(map(str, first['loc']))} {first['msg']}".strip()
-        if first["loc"] == ("format_version",) and first["type"] != "missing":
+        version = first["input"] if first["loc"] == ("format_version",) else None
+        if isinstance(version, int) and version > 1:
             cause = "it is from a later release"
     raise GazeFusionError(
         f"Cannot use the parameters {path}: {cause}. Give a file that "

@@ -20,6 +20,8 @@ _PARTS = {
 }
 """A rider may be joined from two predictions, and then has the score of the surer one."""
 _SAME_OBJECT_IOU = 0.5
+_SAME_PLACE_IOU = 0.3
+"""Low enough for one part of a rider."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -54,7 +56,10 @@ def trace(
     for number, (label, score) in enumerate(zip(found.labels, found.scores, strict=True)):
         kind = Kind(label)
         is_allowed = family_membership([kind, *_PARTS.get(kind, ())]).any(axis=0)
-        likeness = overlaps[number, :, None] * np.minimum(scores / score, score / scores)
+        # Where only the close-up was sure of an object, a neighbour's score is more like its own.
+        overlap = overlaps[number, :, None]
+        is_in_place = overlap >= min(_SAME_PLACE_IOU, overlap.max())
+        likeness = is_in_place * overlap * np.minimum(scores / score, score / scores)
         best = np.where(is_allowed & membership.any(axis=0), likeness, -1).argmax()
         rows[number], families[number] = divmod(int(best), membership.shape[1])
     return rows, Targets(boxes[rows], membership.T[families] > 0)

@@ -14,8 +14,9 @@ from gaze_fusion_ros.cli import image_options
 from gaze_fusion_ros.cli.main import app
 from gaze_fusion_ros.detection.model import load_model
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.learning.explanation.choices import INITIAL
+from gaze_fusion_ros.learning.explanation.choices import INITIAL, Method
 from gaze_fusion_ros.learning.explanation.drives import fit
+from gaze_fusion_ros.learning.explanation.parameter_file import parameters_for
 from tests import bag_builder as build
 from tests.cli.command import json_lines
 from tests.display.report.browser import CHROMIUM, chromium, opened
@@ -70,7 +71,10 @@ def test_moments_by_time_without_gaze_have_no_plausibility(bags, tmp_path):
 
 
 def test_a_road_user_that_is_not_in_the_frame_has_an_empty_map(bags, tmp_path):
-    (line,) = explained(bags("attentive"), tmp_path, "--at", 1, "--object", 99, "--faithfulness")
+    options = "--at", 1, "--object", 99, "--faithfulness"
+    result = run("explain", bags("attentive"), "--out", tmp_path, *options)
+    (line,) = json_lines(result.stdout)
+    assert "99 is detected in none of these moments" in result.stderr
     assert (line["objects"], line["pcc"], line["insertion_auc"]) == (0, None, None)
     assert not np.load(line["map"]).any()
 
@@ -116,6 +120,7 @@ def test_a_bag_without_images_and_missing_torch_are_refused(command, tmp_path, m
     ("changes", "message"),
     [
         ({"format_version": 2}, "from a later release"),
+        ({"format_version": "1"}, "format_version Input should be 1"),
         ({"model": "other", "model_sha256": "0" * 64}, "trained for other .* detector is demo"),
         ({"parameters": {"map_variance": 1}}, "missing or unknown: activation_negative_slope"),
         ({"parameters": asdict(INITIAL) | {"map_variance": 0}}, "map_variance must be above 0"),
@@ -129,6 +134,30 @@ def test_a_damaged_or_foreign_parameter_file_is_refused(bags, tmp_path, changes,
         file.write_bytes(file.read_bytes()[:50])
     with pytest.raises(GazeFusionError, match=message):
         explained(bags(None, ticks=10), tmp_path, "--parameters", file)
+
+
+@pytest.mark.parametrize(
+    ("pcc", "rmse", "said"),
+    [(0.3, 0.2, "no better than"), (0.3, 0.1, "0.300, against 0.320"), (0.4, 0.1, None)],
+)
+def test_parameters_that_did_worse_on_held_out_moments_say_so(tmp_path, pcc, rmse, said):
+    rows = [
+        {"method": "hag-xai, trained", "pcc": pcc, "rmse": rmse},
+        {"method": "hag-xai, initial", "pcc": 0.32, "rmse": 0.16},
+    ]
+    file, notes = parameter_file(tmp_path / "hag.json", held_out=rows), []
+    parameters_for(file, Method.HAG_XAI, load_model("demo"), notes.append)
+    assert [said in note for note in notes] == ([True] if said else [])
+
+
+def test_detected_objects_that_the_slopes_blank_out_are_counted(bags, images, tmp_path):
+    flat = asdict(INITIAL) | {"gradient_positive_slope": 0}
+    file = parameter_file(tmp_path / "hag.json", parameters=flat)
+    cv2.imwrite(str(image := tmp_path / "street.png"), images[0])
+    for source, options in ((image, ()), (bags(None, ticks=10), ("--at", 0))):
+        (usual,) = explained(source, tmp_path / "usual", *options)
+        (blank,) = explained(source, tmp_path / "blank", *options, "--parameters", file)
+        assert usual["blank_objects"] == 0 < blank["objects"] == blank["blank_objects"]
 
 
 def test_trained_parameters_fit_the_gaze_better_and_serve_bags_and_images(

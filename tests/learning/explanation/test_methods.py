@@ -52,6 +52,13 @@ def test_a_rider_is_explained_by_the_surer_of_person_and_machine():
     assert targets.confidences(candidates[:2]) == pytest.approx([0])
 
 
+def test_an_object_that_only_the_close_up_found_is_not_traced_to_its_surer_neighbour():
+    kinds, size = [Kind.CAR], Size(100, 100)
+    candidates = np.array([[0.58, 0.5, 0.1, 0.1, 0.6], [0.5, 0.5, 0.1, 0.1, 0.01]])
+    found = suppress(np.array([[0.5, 0.5, 0.1, 0.1, 0.6]]), kinds, size, 0.1)
+    assert trace(found, candidates, kinds, size)[0].tolist() == [1]
+
+
 @pytest.mark.parametrize("method", [Method.FULLGRAD_CAM, Method.HAG_XAI])
 def test_one_objects_map_peaks_on_that_object(method):
     image, evidence = street()

@@ -10,13 +10,13 @@ from gaze_fusion_ros.arrays import Floats, Image
 from gaze_fusion_ros.detection.detector import Detector
 from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.display.backdrop import backdrop
-from gaze_fusion_ros.display.explanation import draw_explanation
+from gaze_fusion_ros.display.explanation import draw_explanation, title_of
 from gaze_fusion_ros.geometry.boxes import iou
 from gaze_fusion_ros.learning.explanation.choices import INITIAL, HagParameters, Method
 from gaze_fusion_ros.learning.explanation.drives.moments import Moment
 from gaze_fusion_ros.learning.explanation.drives.plausibility import Plausibility, plausibility
 from gaze_fusion_ros.learning.explanation.evidence import Evidence, Explainer
-from gaze_fusion_ros.learning.explanation.methods import heat_map
+from gaze_fusion_ros.learning.explanation.methods import blank_objects, heat_map
 from gaze_fusion_ros.samples import Detections, Frame
 
 
@@ -26,6 +26,7 @@ class Comparison:
 
     evidence: Evidence
     heat: Floats
+    blank_objects: int
     plausibility: Plausibility | None
     """None without gaze, or with nothing to explain."""
     explanation_picture: Image
@@ -48,6 +49,7 @@ class Comparer:
         picture = backdrop(moment.frame)[0]
         size = Size(picture.shape[1], picture.shape[0])
         heat = heat_map(evidence, self.method, self.parameters, size)
+        blank = blank_objects(evidence, self.method, self.parameters)
         boxes = _scaled(found, moment.frame, picture).boxes
         gaze, scores, title = np.zeros_like(heat), None, f"Gaze: {why_no_gaze(moment)}"
         if moment.gaze:
@@ -57,8 +59,9 @@ class Comparer:
         return Comparison(
             evidence,
             heat,
+            blank,
             scores,
-            draw_explanation(picture, heat, boxes, f"{self.method.value}: {subject}"),
+            draw_explanation(picture, heat, boxes, title_of(self.method.value, subject, blank)),
             draw_explanation(picture, gaze, boxes, title),
         )
 
@@ -75,10 +78,10 @@ def why_no_gaze(moment: Moment) -> str:
     return "no look within the image" if state == "ok" else state
 
 
-def _subject(moment: Moment, user_id: int | None) -> tuple[Detections, str]:
+def _subject(moment: Moment, user_id: int | None) -> tuple[Detections, int | str]:
     found = moment.frame.detections
     if user_id is None:
-        return found, f"{len(found)} object{'' if len(found) == 1 else 's'}"
+        return found, len(found)
     user = next((user for user in moment.result.objects if user.id == user_id), None)
     name = f"{user.label.text if user else 'road user'} {user_id}"
     if not (user and user.seen and user.box is not None and len(found)):

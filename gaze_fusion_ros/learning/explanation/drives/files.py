@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from gaze_fusion_ros.display.style import WHITE
 from gaze_fusion_ros.learning.explanation.drives.comparison import Comparer
 from gaze_fusion_ros.learning.explanation.drives.moments import Moment
-from gaze_fusion_ros.learning.explanation.faithfulness import faithfulness
+from gaze_fusion_ros.learning.explanation.faithfulness import faithfulness, json_fields
+from gaze_fusion_ros.learning.explanation.outputs import write_explanation
 from gaze_fusion_ros.results import DriverWarning
 
 
@@ -30,9 +30,6 @@ def write_moment(
     picture = out / f"{moment.time_s:08.3f}s{occasion}{subject}.{method}.png"
     left, right = compared.explanation_picture, compared.gaze_picture
     both = np.hstack([left, np.full_like(left[:, :4], WHITE), right])
-    out.mkdir(parents=True, exist_ok=True)
-    picture.write_bytes(cv2.imencode(".png", both)[1].tobytes())
-    np.save(data := picture.with_suffix(".npy"), compared.heat.astype(np.float32))
     scores = compared.plausibility
     line: dict[str, object] = {
         "time_s": round(moment.time_s, 3),
@@ -41,14 +38,13 @@ def write_moment(
         "road_user": user_id,
         "method": method,
         "objects": len(compared.evidence.found),
+        "blank_objects": compared.blank_objects,
         "gaze_s": round(moment.gaze.seconds, 3) if moment.gaze else 0.0,
         "pcc": scores and round(scores.pcc, 4),
         "rmse": scores and round(scores.rmse, 4),
-        "picture": str(picture),
-        "map": str(data),
+        **write_explanation(picture, both, compared.heat),
     }
     if with_faithfulness and (image := moment.frame.image) is not None:
         areas = faithfulness(comparer.detector, image, compared.evidence, compared.heat)
-        line["insertion_auc"] = areas and round(areas.insertion_auc, 4)
-        line["deletion_auc"] = areas and round(areas.deletion_auc, 4)
+        line |= json_fields(areas)
     return line

@@ -55,6 +55,8 @@ class EntryExplainer:
             f"What the detector responded to ({method}), and where the driver looked from "
             f"{WINDOW_S} s before to {WINDOW_S} s after."
         )
+        if compared.blank_objects:
+            return f"{caption} The road user was detected, but this method leaves its map blank."
         if scores := compared.plausibility:
             return f"{caption} Correlation (PCC) {scores.pcc:.2f}, RMSE {scores.rmse:.3f}."
         if not len(compared.evidence.found):

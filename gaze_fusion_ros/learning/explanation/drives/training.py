@@ -27,9 +27,12 @@ from gaze_fusion_ros.learning.explanation.drives.moments import (
 from gaze_fusion_ros.learning.explanation.drives.plausibility import Plausibility, plausibility
 from gaze_fusion_ros.learning.explanation.evidence import Explainer
 from gaze_fusion_ros.learning.explanation.hag_xai import hag_xai
-from gaze_fusion_ros.learning.explanation.parameter_file import ParameterFile, Score
-
-TRAINED, INITIAL = "hag-xai, trained", "hag-xai, initial"
+from gaze_fusion_ros.learning.explanation.parameter_file import (
+    INITIAL_ROW,
+    TRAINED_ROW,
+    ParameterFile,
+    Score,
+)
 
 
 def gather(
@@ -80,7 +83,7 @@ def train(
         pairs = (example.pair for example in fold.held_out)
         trained += [plausibility(hag_xai(p.terms, fitted).numpy(), p.gaze.numpy()) for p in pairs]
         progress(done, FOLDS + 1)
-    names = {Method.HAG_XAI: INITIAL} | {m: m.value for m in Method if m is not Method.HAG_XAI}
+    names = {Method.HAG_XAI: INITIAL_ROW} | {m: m.value for m in Method if m is not Method.HAG_XAI}
     others = [_mean(name, [e.untrained[m] for e in examples]) for m, name in names.items()]
     return ParameterFile(
         format_version=1,
@@ -90,7 +93,7 @@ def train(
         drives=len({example.drive for example in examples}),
         moments=len(examples),
         folds_by=folds_by,
-        held_out=[_mean(TRAINED, trained), *others],
+        held_out=[_mean(TRAINED_ROW, trained), *others],
     )
 
 
