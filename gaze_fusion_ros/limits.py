@@ -1,0 +1,16 @@
+"""The most that an input may hold. Each is above what users bring, and is checked before the work.
+
+`docs/failure-modes.md` says what happens beyond them.
+"""
+
+IMAGE_PIXELS = 8192 * 8192
+"""Twice an 8K camera's."""
+MESSAGE_BYTES = 256 * 2**20
+"""A raw 8K image of three 16-bit channels fits."""
+SAMPLES_PER_S = 4000
+"""Of gaze, and of all ego motion together. The fastest eye trackers and IMUs give 2,000."""
+OBJECTS_PER_FRAME = 1000
+NETWORK_LAYERS = 2000
+"""The full YOLOv4 has 162."""
+NETWORK_WEIGHTS_BYTES = 2**30
+"""Four times the full YOLOv4's."""
