@@ -16,6 +16,7 @@ from tempfile import TemporaryDirectory
 import cv2
 import numpy as np
 
+from benchmarks.figures import figure
 from gaze_fusion_ros.adapters.bags.codec import standard_types
 from gaze_fusion_ros.adapters.frames_jsonl import frame_line
 from gaze_fusion_ros.adapters.inputs import Input
@@ -138,10 +139,8 @@ def compare(file: Path, mean: Floats) -> list[Image]:
         print(f"{title}: {len(each)} drives, {len(pooled['generator'])} {PHASE} frames")
         print("  " + ", ".join(f"{name} {values.mean():.3f}" for name, values in pooled.items()))
         gain = pooled["generator"].mean() - pooled["mean map"].mean()
-        print(
-            f"  gain over the mean map {gain:.3f} (target 0.15), "
-            f"by drive from {min(gains):.2f} to {max(gains):.2f}"
-        )
+        print(f"  gain over the mean map, by drive from {min(gains):.2f} to {max(gains):.2f}")
+        figure(f"Predicted attention, {title.lower()}: gain over the mean map", gain, least=0.15)
     return pictures
 
 
@@ -164,10 +163,8 @@ def cost(file: Path) -> None:
                     store.serialize_cdr(message, message.__msgtype__)
                 times_ms[is_on, number].append((time.process_time() - started_s) * 1e3)
     off, on = ([min(t) for (key, _), t in times_ms.items() if key == is_on] for is_on in (0, 1))
-    print(
-        f"\nProcessor time a frame: {np.median(off):.1f} ms without, {np.median(on):.1f} ms with. "
-        f"Added: {np.median(np.subtract(on, off)):.2f} ms (target 3)"
-    )
+    print(f"\nProcessor time a frame: {np.median(off):.1f} ms without, {np.median(on):.1f} ms with")
+    figure("Predicted attention: ms added to a frame", np.median(np.subtract(on, off)), most=3)
 
 
 def main() -> None:

@@ -1,4 +1,7 @@
-"""Awareness on the real drives, in simulation and under real blinks, and its speed."""
+"""Awareness in simulation and under real blinks, and its speed.
+
+Name methods, such as `classifier fixation_rule`, to score each on the real drives too.
+"""
 
 import sys
 import tempfile
@@ -10,6 +13,7 @@ from unittest import mock
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
+from benchmarks.figures import figure
 from benchmarks.glance_statistics import Event, is_blink, read_drives
 from benchmarks.pipeline import traffic
 from benchmarks.reference import DRIVES, GAZE_FUSION, run, score
@@ -17,6 +21,7 @@ from gaze_fusion_ros.awareness.classifier import Classifier
 from gaze_fusion_ros.awareness.estimator import DEFAULT_MODEL, load_method
 from gaze_fusion_ros.awareness.features import FeatureWindow
 from gaze_fusion_ros.config import AwarenessSettings
+from gaze_fusion_ros.hazards.policy import AWARE
 from gaze_fusion_ros.learning.awareness.fit import scene_rows
 from gaze_fusion_ros.learning.awareness.simulated import simulated_answers
 from gaze_fusion_ros.simulation.drive import simulate
@@ -31,7 +36,7 @@ SEEDS = range(200, 230)
 def print_drives() -> None:
     """Replay and score the drives with each method that the command line names."""
     boxes, town = sorted(DRIVES.glob("boxes-*")), [DRIVES / "town"]
-    for method in sys.argv[1:] or ["classifier"]:
+    for method in sys.argv[1:]:
         with tempfile.TemporaryDirectory() as folder:
             files = {}
             for drive in boxes + town:
@@ -55,9 +60,12 @@ def print_simulated() -> None:
         f"AUC {roc_auc_score(answers, found):.2f}, "
         f"{(np.bincount(scenes) > 7).mean():.2f} of the scenes with over 7 tracks"
     )
+    muted = []
     for edges, towards in ((True, True), (False, True), (True, False)):
         runs = [beside_a_watched_car(s, between_edges=edges, towards=towards) for s in SEEDS]
         print(f"between edges {edges}, bias towards {towards}: pedestrian, car", np.sum(runs, 0))
+        muted.append(np.mean(runs, 0)[0])
+    figure("Awareness: share of pedestrians muted beside a watched car", max(muted), most=0.1)
     for scenario in (name for name in SCENARIOS if simulate(name, 0).scene.impact_s):
         runs = [hazard_is_always_noticed(scenario, seed, "attentive") for seed in SEEDS]
         print(f"{scenario}: always noticed in {runs.count(True)}, not in {runs.count(False)}")
@@ -83,6 +91,7 @@ def print_blinks() -> None:
         f"{sum(map(len, blinks))} real blinks in {len(found)} frames: "
         f"least awareness {np.nanmin(found):.2f}, unknown in {np.isnan(found).sum()}"
     )
+    figure("Awareness: least of a watched car under real blinks", np.nanmin(found), least=AWARE)
 
 
 def print_speed() -> None:
@@ -90,9 +99,11 @@ def print_speed() -> None:
     for count in (20, 200):
         calls = _feature_calls(traffic(count).stream())
         for pixels in (None, np.zeros((720, 1280, 3), np.uint8)):
-            best_s = min(_cpu_time_s(calls, pixels) for _ in range(7))
+            best_ms = 1e3 * min(_cpu_time_s(calls, pixels) for _ in range(7)) / len(calls)
             with_image = pixels is not None
-            print(f"{count} road users, image {with_image}: {1e3 * best_s / len(calls):.3f} ms")
+            print(f"{count} road users, image {with_image}: {best_ms:.3f} ms")
+            if count == 20 and with_image:
+                figure("Awareness: ms with 20 road users", best_ms, most=0.5)
 
 
 def _feature_calls(stream: list) -> list[tuple]:

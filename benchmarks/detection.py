@@ -1,7 +1,11 @@
-"""The detector alone: average precision, recall by range, and time by image size."""
+"""The detector alone: average precision, recall by range, and time by image size.
+
+`--targets` measures only the first.
+"""
 
 import csv
 import math
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -13,6 +17,7 @@ from tempfile import TemporaryDirectory
 import cv2
 import numpy as np
 
+from benchmarks.figures import figure
 from benchmarks.reference import DRIVES, GAZE_FUSION, STOCK, run, score
 from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.adapters.image_files import read_image
@@ -46,6 +51,9 @@ def average_precision(scratch: Path) -> None:
         (scratch / "found.jsonl").write_text(process.output)
         figures = score("detect", scratch / "found.jsonl", DATA / "stills/labels")
         print(f"  {name}: {figures}, {process.wall_s:.1f} s for the command")
+        if command is detect:
+            figure("`stills`: AP50 of vehicles", figures["ap50_vehicle"], least=0.42)
+            figure("`stills`: AP50 of people", figures["ap50_person"], least=0.14)
 
 
 def recall_by_range() -> None:
@@ -162,7 +170,8 @@ def latency() -> None:
 if __name__ == "__main__":
     with TemporaryDirectory() as folder:
         average_precision(Path(folder))
-    recall_by_range()
-    recall_by_height()
-    gain_of_the_focus()
-    latency()
+    if "--targets" not in sys.argv:
+        recall_by_range()
+        recall_by_height()
+        gain_of_the_focus()
+        latency()

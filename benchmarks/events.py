@@ -1,6 +1,10 @@
-"""Eye movement events: agreement with human coders and with a vendor, and speed."""
+"""Eye movement events: agreement with human coders and with a vendor, and speed.
+
+`--targets` measures only the agreement on the recordings as they are.
+"""
 
 import csv
+import sys
 import time
 import timeit
 from dataclasses import dataclass, replace
@@ -8,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.figures import figure
 from benchmarks.reference import DATA
 from gaze_fusion_ros.eye.events import classify, find_events
 
@@ -44,6 +49,12 @@ def main() -> None:
     paths = sorted((DATA / "gaze-events").glob("*.csv"))
     tuning = [read_coded(p) for p in paths if p.name.startswith(TUNING_SUBJECTS)]
     others = [read_coded(p) for p in paths if not p.name.startswith(TUNING_SUBJECTS)]
+    for name, group in {"all": tuning + others, "held out": others}.items():
+        agreement = kappa([(r.labels, offline(r)) for r in group], STEADY)
+        figure(f"Eye movement events, {name}: kappa", agreement, least=0.82)
+    if "--targets" in sys.argv:
+        return
+
     print(f"kappa on {len(tuning)} tuning recordings, {len(others)} others, and all")
     for name, change, label in (
         ("as recorded", lambda r: r, offline),

@@ -8,6 +8,7 @@ from dataclasses import astuple
 import numpy as np
 from scipy.stats import sem
 
+from benchmarks.figures import figure
 from benchmarks.reference import DATA, MODELS
 from gaze_fusion_ros.adapters.image_files import read_image
 from gaze_fusion_ros.config import DetectorSettings
@@ -74,6 +75,12 @@ def main() -> None:
     print_table(areas)
     for name, values in seconds.items():
         print(f"{name}: median {np.median(values):.2f} s, longest {max(values):.2f} s")
+    insertion = {name: np.mean(rows, axis=0)[0] for name, rows in areas.items()}
+    for name in ("fullgrad-cam", "hag-xai"):
+        lead = insertion[name] - insertion["grad-cam"]
+        figure(f"Explanations: insertion AUC of {name} less Grad-CAM's", lead, least=0)
+    figure("Explanations: longest, s", max(seconds["an explanation"]), most=1)
+    figure("Explanations: longest faithfulness, s", max(seconds["its faithfulness"]), most=25)
 
 
 if __name__ == "__main__":

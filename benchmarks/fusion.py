@@ -9,6 +9,7 @@ from statistics import median
 import cv2
 import numpy as np
 
+from benchmarks.figures import figure
 from gaze_fusion_ros.display.fusion import Disc, fuse
 from gaze_fusion_ros.display.gaze_patch import patch_shape
 from gaze_fusion_ros.display.overlay import draw_overlay
@@ -45,9 +46,12 @@ def compare(name: str, disc: Disc, levels: int) -> None:
     difference = cv2.absdiff(ours, fused(image, other, mask, levels)).max()
     print(
         f"1080p, {name} (radius {disc.radius:.0f} px, {levels} halvings): "
-        f"{median(ours_ms):.2f} ms against {median(full_ms):.0f} ms, "
-        f"{median(full_ms) / median(ours_ms):.0f}x, largest difference {difference}"
+        f"{median(ours_ms):.2f} ms against {median(full_ms):.0f} ms"
     )
+    figure(
+        f"Fusion, {name}: speed over a full pyramid", median(full_ms) / median(ours_ms), least=20
+    )
+    figure(f"Fusion, {name}: grey levels from it", difference, most=1)
 
 
 def overlay(width: int, height: int) -> None:

@@ -11,6 +11,7 @@ import argparse
 import numpy as np
 from scipy.stats import chi2
 
+from benchmarks.figures import figure
 from gaze_fusion_ros.adapters.run import Run
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.evaluation.comparison import Comparison, compare
@@ -75,15 +76,19 @@ def print_fusion(seeds: range) -> None:
     """Print a row a case."""
     print("| Gaze | Detections | Frames | Detector, m | Fused, m | Ratio |", end=" ")
     print("Detector, px | Fused, px | Ratio | Target |\n" + "|---" * 10 + "|")
+    ratios = {}
     for driver, has_gap, limit in CASES:
         errors = Errors.of([r for seed in seeds for r in left_turn(seed, driver, has_gap=has_gap)])
-        cells, is_met = [driver, "1 s missed" if has_gap else "good", errors.samples], True
+        detections = "1 s missed" if has_gap else "good"
+        cells = [driver, detections, errors.samples]
         for unit in ("m", "px_480x270"):
             alone, fused = getattr(errors.detector, unit), getattr(errors.fused, unit)
             cells += [f"{alone:.2f}", f"{fused:.2f}", f"{fused / alone:.3f}"]
-            is_met &= fused <= limit * alone
-        cells.append(f"{limit}: {'met' if is_met else 'missed'}")
-        print("|", " | ".join(map(str, cells)), "|", flush=True)
+            case = f"{driver} gaze, detections {detections}", limit
+            ratios[case] = max(ratios.get(case, 0), fused / alone)
+        print("|", " | ".join(map(str, [*cells, limit])), "|", flush=True)
+    for (name, limit), ratio in ratios.items():
+        figure(f"Simulated left turn, {name}: error fused over alone", ratio, most=limit)
 
 
 def print_nees(seeds: range) -> None:

@@ -9,6 +9,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 from statistics import median
@@ -16,9 +17,10 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from benchmarks.figures import figure
 from benchmarks.live_sensors import LAP_FRAMES
 from benchmarks.reference import GAZE_FUSION
-from benchmarks.replay import TOWN, ours, stock
+from benchmarks.replay import TOWN, ours, rate, stock
 from gaze_fusion_ros.adapters.markers import MARKERS
 from gaze_fusion_ros.adapters.outputs import ROAD_USERS, STATUS, WARNINGS
 from gaze_fusion_ros.adapters.standard_outputs import DETECTIONS, ODOMETRY
@@ -27,6 +29,15 @@ from tests.reference_data import MODELS
 
 LAPS = 7
 """For more than 1,000 frames."""
+
+
+@dataclass(frozen=True)
+class Timing:
+    """From an image to its warnings, and how many images got none."""
+
+    p50_ms: float
+    p95_ms: float
+    dropped: int
 
 
 @contextmanager
@@ -76,36 +87,44 @@ def agreement(scratch: Path) -> None:
             f"  with {name}: ids in {same_ids} frames, warnings in {same_warnings}, "
             f"positions within {farthest_m:.4f} m"
         )
+        differing = LAP_FRAMES - min(same_ids, same_warnings)
+        figure(f"Live: frames with other ids or warnings than {name}", differing, most=0)
+        figure(f"Live: farthest position from that of {name}, m", farthest_m, most=0.1)
 
 
 def latency(scratch: Path) -> None:
     """Time image to warning at the camera's own rate, beside the stock baseline."""
     runs = [stock(TOWN / "bag", scratch / f"stock{n}") for n in range(3)]
-    print(f"stock: {median(1e3 * r.processing_s / r.frames for r in runs):.1f} ms a frame")
-    _time(scratch, 10, LAPS)
+    stock_ms = median(1e3 / rate(each) for each in runs)
+    print(f"stock: {stock_ms:.1f} ms a frame")
+    timing = _time(scratch, 10, LAPS)
+    figure("Live: p50 over stock's time a frame", timing.p50_ms / stock_ms, most=0.5)
+    figure("Live: p95 over p50", timing.p95_ms / timing.p50_ms, most=1.5)
 
 
 def load(scratch: Path) -> None:
     """Time image to warning at a rate that must be held, and at one that cannot be."""
-    _time(scratch, 25, LAPS)
-    _time(scratch, 100, 2 * LAPS)
+    held, flooded = _time(scratch, 25, LAPS), _time(scratch, 100, 2 * LAPS)
+    figure("Live: frames dropped at 25 frames/s", held.dropped, most=0)
+    figure("Live: p95 at 100 frames/s over p50 at 25", flooded.p95_ms / held.p50_ms, most=2)
 
 
-def _time(scratch: Path, frames_per_s: int, laps: int) -> None:
+def _time(scratch: Path, frames_per_s: int, laps: int) -> Timing:
     with live() as (probe, _):
         sent = dict(feed(probe, scratch, frames_per_s, laps))
         probe.until(probe.says("camera", "ERROR", "has gone"))
     heard_ns = np.array(probe.heard_ns[WARNINGS])
     delays_ms = (heard_ns - [sent[stamp] for stamp in probe.stamps()]) / 1e6
     p50, p95, p99 = np.percentile(delays_ms, [50, 95, 99])
-    rate = (len(heard_ns) - 1) / np.ptp(heard_ns) * 1e9
+    answered_per_s = (len(heard_ns) - 1) / np.ptp(heard_ns) * 1e9
     stages = {k: v for k, v in probe.reports["results"][2].items() if k.endswith("p50_ms")}
     print(
         f"fed at {frames_per_s} frames/s: {len(sent)} sent, {len(heard_ns)} answered, "
-        f"{probe.value('camera', 'dropped')} counted as dropped, {rate:.1f} frames/s\n"
+        f"{probe.value('camera', 'dropped')} counted as dropped, {answered_per_s:.1f} frames/s\n"
         f"  image to warning: p50 {p50:.1f} ms, p95 {p95:.1f} ms ({p95 / p50:.2f}x), "
         f"p99 {p99:.1f} ms, longest {delays_ms.max():.1f} ms\n  {stages}"
     )
+    return Timing(p50, p95, len(sent) - len(heard_ns))
 
 
 def recovery(scratch: Path) -> None:

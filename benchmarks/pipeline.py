@@ -8,6 +8,7 @@ import time
 
 import numpy as np
 
+from benchmarks.figures import figure
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.pipeline import Pipeline
 from gaze_fusion_ros.samples import Frame
@@ -43,11 +44,15 @@ def frame_times_ms(stream: list) -> tuple[np.ndarray, int]:
 def main() -> None:
     """Print a row a count."""
     print("| Road users | Tracks | p50, ms | p95, ms |\n|---|---|---|---|")
+    medians_ms = {}
     for count in COUNTS:
         stream = traffic(count).stream()
         times_ms, tracks = zip(*(frame_times_ms(stream) for _ in range(ROUNDS)), strict=True)
         p50, p95 = np.percentile(times_ms, [50, 95])
         print(f"| {count} | {tracks[0]} | {p50:.2f} | {p95:.2f} |")
+        medians_ms[count] = p50
+    figure("After detection: ms with 20 road users", medians_ms[20], most=2)
+    figure("After detection: time with 200 over 20", medians_ms[200] / medians_ms[20], most=10)
 
 
 if __name__ == "__main__":

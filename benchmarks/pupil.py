@@ -18,6 +18,7 @@ from tempfile import TemporaryDirectory
 import cv2
 import numpy as np
 
+from benchmarks.figures import figure
 from benchmarks.reference import GAZE_FUSION, run, score
 from gaze_fusion_ros.adapters.eye_video import read_eye_video
 from gaze_fusion_ros.eye.pupil.confidence import Evidence, evidence
@@ -34,6 +35,7 @@ HIT_PX = 3
 ROUNDS = 3
 PEERS = {"PuReST": 0.66, "Pupil Labs": 0.6}
 """The confidence from which each takes a pupil for real."""
+LEAST_RATIOS = {"PuReST": 2, "Pupil Labs": 4}
 
 # The peers' licences keep them out of our environment, so they run as a script in their own.
 PEER_SCRIPT = """
@@ -105,11 +107,19 @@ def accuracy(scratch: Path) -> None:
     for name, subjects in ({one: (one,) for one in TUNING + HELD_OUT} | groups).items():
         chosen = [row for row in rows if row.split(",")[1] in subjects]
         (scratch / "truth.csv").write_text("\n".join([header, *chosen]))
-        print(f"{name}: {score('pupil', found, scratch / 'truth.csv')}")
+        scores = score("pupil", found, scratch / "truth.csv")
+        print(f"{name}: {scores}")
+        if name in ("held out", "all"):
+            title = f"Pupils, {name}"
+            figure(f"{title}: within 3 px", scores["within_3px"], least=0.985)
+            figure(f"{title}: worst subject", scores["worst_subject"], least=0.95)
+            figure(f"{title}: found in closed eyes", scores["pupil_in_closed_eye"], most=0.1)
     lpw = DATA / "eye-videos/lpw"
     lines = run(*GAZE_FUSION, "pupil", *sorted(lpw.glob("*.png"))).output.splitlines()
-    for line, truth in zip(map(json.loads, lines), np.loadtxt(lpw / "centres.txt"), strict=True):
-        print(f"LPW {Path(line['file']).name}: {math.dist(line['center'], truth):.2f} px off")
+    centres = [json.loads(line)["center"] for line in lines]
+    errors_px = np.linalg.norm(centres - np.loadtxt(lpw / "centres.txt"), axis=1)
+    print(f"LPW: {errors_px.round(2)} px off")
+    figure("Pupils, LPW: largest error, px", errors_px.max(), most=5)
 
 
 def calibration(_: Path) -> None:
@@ -172,8 +182,11 @@ def speed(scratch: Path) -> None:
                 f"{is_real.sum()} pupils at confidence {threshold}, of which we have "
                 f"{(is_real & is_shared).sum()}; {(theirs[:, 2] > 0).sum()} at any confidence"
             )
+            ratio = ms[name] / ms["ours"]
+            figure(f"{video.name}: speed over {name}'s", ratio, least=LEAST_RATIOS[name])
         our_s, their_s = min(our_process_s), min(their_process_s)
-        print(f"  process: ours {our_s:.2f} s, Pupil Labs {their_s:.2f} s ({their_s / our_s:.1f}x)")
+        print(f"  process: ours {our_s:.2f} s, Pupil Labs {their_s:.2f} s")
+        figure(f"{video.name}: whole process over Pupil Labs'", their_s / our_s, least=2.5)
 
 
 def tuning_examples() -> Iterator[Example]:

@@ -10,6 +10,7 @@ import av
 import cv2
 import numpy as np
 
+from benchmarks.figures import figure
 from benchmarks.reference import DRIVES
 from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.adapters.image_files import read_image
@@ -111,11 +112,19 @@ def report(name: str, errors_deg: Floats, mean_ms: float) -> None:
 
 if __name__ == "__main__":
     cv2.setNumThreads(1)
-    drives = dict(footage())
+    drives, runs, sure = dict(footage()), [], 0
     for seed, (name, each) in enumerate(drives.items()):
-        report(name, *follow(each, each, seed))
+        runs.append(follow(each, each, seed))
+        report(name, *runs[-1])
+    errors_deg, times_ms = zip(*runs, strict=True)
+    worst_deg = max(np.nanpercentile(each, 95) for each in errors_deg)
+    figure("Head motion: p95 on the worst drive, degrees", worst_deg, most=0.5)
+    figure("Head motion: ms a scene image", np.mean(times_ms), most=3)
     slow = replace(drives["town"], repeats=1)
     report("town, scene camera at 10 Hz", *follow(slow, slow, 4))
     report("street, one frame further on", *follow(drives["street"], drives["street"], 5, ahead=1))
     for name, other in ("town", "street"), ("street", "closing"), ("closing", "motorway"):
-        report(f"{name} against {other}", *follow(drives[name], drives[other], 6))
+        errors_deg, mean_ms = follow(drives[name], drives[other], 6)
+        report(f"{name} against {other}", errors_deg, mean_ms)
+        sure += np.isfinite(errors_deg).sum()
+    figure("Head motion: sure poses without overlap", sure, most=0)

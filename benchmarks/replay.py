@@ -1,6 +1,7 @@
-"""Replay beside the stock baseline: speed, accuracy, start-up, repeatability and memory."""
+"""Replay beside the stock baseline: speed, accuracy, start-up, repeatability and warnings."""
 
 import json
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -9,10 +10,43 @@ from tempfile import TemporaryDirectory
 from rosbags.highlevel import AnyReader
 from rosbags.rosbag2 import StoragePlugin, Writer
 
+from benchmarks.figures import figure
 from benchmarks.reference import DRIVES, GAZE_FUSION, STOCK, run, score
 
 ROUNDS = 5
 TOWN = DRIVES / "town"
+TOWN_TRUTH = TOWN / "truth.csv"
+TOWN_TARGETS = {
+    "recall": {"least": 0.85},
+    "precision": {"least": 0.8},
+    "id_switches": {"most": 4},
+    "range_error_median": {"most": 0.07},
+    "velocity_error_median": {"most": 0.6},
+    "velocity_error_p90": {"most": 2.5},
+    "forecast_2s_median": {"most": 2.2},
+    "inside_50_ellipse": {"least": 0.3, "most": 0.75},
+    "inside_95_ellipse": {"least": 0.85, "most": 0.99},
+    "right_class": {"least": 0.95},
+}
+BOXES_TARGETS = {
+    "recall": {"least": 0.88},
+    "precision": {"least": 0.94},
+    "id_switches": {"most": 36},
+    "range_error_median": {"most": 0.04},
+    "velocity_error_median": {"most": 0.38},
+    "velocity_error_p90": {"most": 1.6},
+    "forecast_2s_median": {"most": 1.35},
+    "inside_50_ellipse": {"least": 0.35, "most": 0.7},
+    "inside_95_ellipse": {"least": 0.88, "most": 0.99},
+    "right_class": {"least": 0.95},
+}
+WARNING_TARGETS = {
+    "alerts": {"most": 1},
+    "advisories": {"most": 4},
+    "frames_warned": {"most": 0.015},
+    "aware_when_looked": {"least": 0.85},
+    "aware_when_never_looked": {"most": 0.1},
+}
 
 
 @dataclass(frozen=True)
@@ -26,39 +60,71 @@ class Replay:
     lines: Path
 
 
-def main(scratch: Path) -> None:
-    """Print every figure."""
+def town(scratch: Path) -> None:
+    """Replay real images in turns with the baseline."""
     ours(TOWN / "bag", scratch / "warm-up")
     pairs = [
         (ours(TOWN / "bag", scratch / f"ours{n}"), stock(TOWN / "bag", scratch / f"stock{n}"))
         for n in range(ROUNDS)
     ]
     print(f"town, median of {ROUNDS} alternating runs")
+    start_up_s, scores = {}, {}
     for name, runs in zip(("ours", "stock"), zip(*pairs, strict=True), strict=True):
-        rate = median(r.frames / r.processing_s for r in runs)
-        start_up_s = median(r.wall_s - r.processing_s for r in runs)
+        start_up_s[name] = median(r.wall_s - r.processing_s for r in runs)
+        scores[name] = score("drive", runs[0].lines, TOWN_TRUTH)
         print(
-            f"  {name}: {runs[0].frames} frames, {rate:.1f} frames/s, start-up {start_up_s:.2f} s"
+            f"  {name}: {runs[0].frames} frames, {median(map(rate, runs)):.1f} frames/s, "
+            f"start-up {start_up_s[name]:.2f} s\n    {scores[name]}"
         )
-        print(f"    {score('drive', runs[0].lines, TOWN / 'truth.csv')}")
-    ratios = sorted(theirs.processing_s / mine.processing_s for mine, theirs in pairs)
-    print(f"  ratio: {median(ratios):.2f}x ({ratios[0]:.2f} to {ratios[-1]:.2f})")
-    print(f"  identical bytes: {len({mine.lines.read_bytes() for mine, _ in pairs}) == 1}")
+    ratios = [rate(mine) / rate(theirs) for mine, theirs in pairs]
+    print(f"  ratios from {min(ratios):.2f} to {max(ratios):.2f}")
+    figure("`town`: speed over stock's", median(ratios), least=2.5)
+    figure("`town`: start-up, s", start_up_s["ours"], most=3)
+    figure("`town`: different outputs", len({mine.lines.read_bytes() for mine, _ in pairs}), most=1)
+    figure("`town`: peak memory, MB", pairs[0][0].peak_mb, most=1000)
+    accuracy("`town`", scores["ours"], TOWN_TARGETS)
 
-    print("peak memory")
-    for replay in (
-        pairs[0][0],
-        ours(repeated(TOWN / "bag", scratch / "long", 10), scratch / "10x"),
-    ):
-        print(f"  {replay.frames} frames: {replay.peak_mb:.0f} MB")
 
-    print("boxes-*, all together")
+def boxes(scratch: Path) -> None:
+    """Replay published detections in turns with the baseline."""
     drives = sorted(DRIVES.glob("boxes-*"))
-    for program in (ours, stock):
-        runs = [program(d / "bag", scratch / f"{program.__name__}-{d.name}") for d in drives]
-        rate = sum(r.frames for r in runs) / sum(r.processing_s for r in runs)
-        files = [f for r, d in zip(runs, drives, strict=True) for f in (r.lines, d / "truth.csv")]
-        print(f"  {program.__name__}: {rate:.0f} frames/s\n    {score('drive', *files)}")
+    pairs = [
+        (ours(d / "bag", scratch / f"ours-{d.name}"), stock(d / "bag", scratch / f"stock-{d.name}"))
+        for d in drives
+    ]
+    print("boxes-*, all together")
+    rates, scores, files = {}, {}, {}
+    for name, runs in zip(("ours", "stock"), zip(*pairs, strict=True), strict=True):
+        rates[name] = rate(*runs)
+        files[name] = [
+            f for r, d in zip(runs, drives, strict=True) for f in (r.lines, d / "truth.csv")
+        ]
+        scores[name] = score("drive", *files[name])
+        print(f"  {name}: {rates[name]:.0f} frames/s\n    {scores[name]}")
+    figure("`boxes-*`: speed over stock's", rates["ours"] / rates["stock"], least=1)
+    accuracy("`boxes-*`", scores["ours"], BOXES_TARGETS)
+    both = score("drive", *files["ours"], ours(TOWN / "bag", scratch / "both").lines, TOWN_TRUTH)
+    accuracy("Real drives", both, WARNING_TARGETS)
+
+
+def closing(scratch: Path) -> None:
+    """Find the alert in the one real conflict."""
+    lines = ours(DRIVES / "closing/bag", scratch / "closing").lines.read_text().splitlines()
+    alerted = [any(w["level"] == "alert" for w in json.loads(line)["warnings"]) for line in lines]
+    frames = [number for number, is_alerted in enumerate(alerted) if is_alerted] or [math.nan]
+    figure("`closing`: first frame with an alert", frames[0], most=30)
+    figure("`closing`: last frame with an alert", frames[-1], most=len(lines) - 2)
+
+
+def accuracy(title: str, scores: dict[str, float], targets: dict[str, dict[str, float]]) -> None:
+    """Print the scorer's figures beside their targets."""
+    for name, target in targets.items():
+        figure(f"{title}: {name.replace('_', ' ')}", scores[name], **target)
+
+
+def rate(*runs: Replay) -> float:
+    """Return the frames a second of these runs together."""
+    return sum(r.frames for r in runs) / sum(r.processing_s for r in runs)
 
 
 def ours(bag: Path, out: Path) -> Replay:
@@ -103,4 +169,5 @@ def repeated(bag: Path, longer: Path, times: int) -> Path:
 
 if __name__ == "__main__":
     with TemporaryDirectory() as folder:
-        main(Path(folder))
+        for part in (town, boxes, closing):
+            part(Path(folder))

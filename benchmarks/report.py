@@ -1,10 +1,10 @@
 """The report of a long drive: its size, the memory that makes it, and how soon it opens.
 
-The results are fed to it directly. Give a folder to keep the pages.
+The results are fed to it directly.
 """
 
+import argparse
 import resource
-import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -13,23 +13,28 @@ from tempfile import TemporaryDirectory
 import cv2
 import numpy as np
 
+from benchmarks.figures import figure
 from tests.display.report.browser import CHROMIUM, chromium, opened
 from tests.display.report.drives import APPROACH_S, approach, calm, in_turn, write_report
 
-MINUTES = 15, 60, 120
 PARKED_CARS = 10
 
 
 def main() -> None:
     """Print every figure."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--minutes", type=int, nargs="+", default=(15, 60, 120))
+    parser.add_argument("--keep", metavar="DIR", help="a folder for the pages")
+    options = parser.parse_args()
     with TemporaryDirectory() as scratch:
-        folder = Path(sys.argv[1] if sys.argv[1:] else scratch).absolute()
-        for minutes in MINUTES:
+        folder = Path(options.keep or scratch).absolute()
+        for minutes in options.minutes:
             path = folder / f"report-{minutes}-min.html"
             with ProcessPoolExecutor(1) as fresh:  # A process's peak of memory never falls.
                 print(f"{minutes} min:", fresh.submit(make, path, minutes).result(), flush=True)
+            figure(f"Report of {minutes} minutes: MB", path.stat().st_size / 1e6, most=20)
             if CHROMIUM:
-                print(look_at(path), flush=True)
+                figure(f"Report of {minutes} minutes: s to open", look_at(path), most=5)
 
 
 def make(path: Path, minutes: int) -> str:
@@ -43,22 +48,20 @@ def make(path: Path, minutes: int) -> str:
     before_mb, started_s = peak_mb(), time.process_time()
     write_report(path, in_turn(parts, round(60 * minutes / APPROACH_S)), image)
     return (
-        f"{path.stat().st_size / 1e6:.1f} MB, {time.process_time() - started_s:.0f} s of CPU, "
+        f"{time.process_time() - started_s:.0f} s of CPU, "
         f"peak memory {peak_mb() - before_mb:.0f} MB higher"
     )
 
 
-def look_at(path: Path) -> str:
-    """Open it, and wait for the timeline to be drawn."""
+def look_at(path: Path) -> float:
+    """Open it, and return how long the timeline took to be drawn."""
     with chromium() as browser:
         started_s = time.perf_counter()
         with opened(browser, path) as page:
             waited_s = time.perf_counter() - started_s
             entries, pictures = (page.locator(each).count() for each in (".event", ".event img"))
-            return (
-                f"  {page.inner_text('h1')}: {entries} entries, {pictures} pictures, "
-                f"drawn after {waited_s:.1f} s"
-            )
+            print(f"  {page.inner_text('h1')}: {entries} entries, {pictures} pictures")
+            return waited_s
 
 
 def peak_mb() -> float:

@@ -1,6 +1,6 @@
 """Detector training: the gain on `street`, and the bundled `demo` model on unseen renders.
 
-The gain takes minutes. `--demo` leaves it out.
+The gain takes minutes. `--demo` leaves it out, and `--targets` all else and the further seeds.
 """
 
 import json
@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from benchmarks.figures import figure
 from benchmarks.reference import GAZE_FUSION, run
 from gaze_fusion_ros.adapters.image_files import read_image
 from gaze_fusion_ros.config import DetectorSettings
@@ -38,26 +39,33 @@ def split_street(scratch: Path) -> tuple[Path, Path]:
     return scratch / "first", scratch / "last"
 
 
-def show(title: str, folder: Path, *options: object) -> None:
-    """Print what `evaluate` finds."""
+def show(title: str, folder: Path, *options: object) -> float:
+    """Print what `evaluate` finds, and return the mean AP50 in points."""
     scores = json.loads(run(*GAZE_FUSION, "evaluate", folder, "--json", *options).output)
     print(f"{title}: AP50, AP50-95, precision, recall and F1 at a score of {scores['min_score']}")
     for name, row in (scores["classes"] | {"mean": scores["mean"]}).items():
         boxes = row.pop("boxes")
         print(f"  {name} ({boxes}): {', '.join(f'{100 * each:.1f}' for each in row.values())}")
+    return 100 * scores["mean"]["ap50"]
 
 
 def gain_on_street(scratch: Path) -> None:
     """Fine-tune with the defaults. The stock model is scored in fp32 too, and as leniently."""
     first, last = split_street(scratch)
     stock = ("--model", "yolov4-tiny", "--set", "detector.precision=fp32")
-    show("stock", last, *stock)
-    show("stock, with trucks and buses as cars", last, *stock, "--map", "truck,bus=car")
+    stock_points = max(
+        show("stock", last, *stock),
+        show("stock, with trucks and buses as cars", last, *stock, "--map", "truck,bus=car"),
+    )
     before_s = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     process = run(*GAZE_FUSION, "train", "detector", first, "--out", scratch / "street")
     cpu_s = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before_s
     print(f"training: {process.wall_s:.0f} s, {cpu_s:.0f} s of CPU, {process.peak_mb:.0f} MB")
-    show("fine-tuned", last, "--model", scratch / "street")
+    gain = show("fine-tuned", last, "--model", scratch / "street") - stock_points
+    figure("Fine-tuning on `street`: points of mAP50 gained", gain, least=15)
+    figure("Fine-tuning on `street`: minutes", process.wall_s / 60, most=30)
+    if "--targets" in sys.argv:
+        return
     for options in ("--seed 1", "--seed 1 --side-px 608"):
         other = ("--out", scratch / "other", "--force", *options.split())
         run(*GAZE_FUSION, "train", "detector", first, *other)
@@ -88,6 +96,7 @@ def demo_on_unseen_renders(scratch: Path) -> None:
 
 if __name__ == "__main__":
     with TemporaryDirectory() as folder:
-        demo_on_unseen_renders(Path(folder))
+        if "--targets" not in sys.argv:
+            demo_on_unseen_renders(Path(folder))
         if "--demo" not in sys.argv:
             gain_on_street(Path(folder))

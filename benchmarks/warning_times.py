@@ -10,6 +10,7 @@ from functools import partial
 
 import numpy as np
 
+from benchmarks.figures import figure
 from gaze_fusion_ros.adapters.run import Run
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.results import DriverWarning
@@ -89,20 +90,40 @@ def print_conflicts(runs: dict[str, list[Outcome]]) -> None:
             f"{advisories} / {attentive}",
         ]
         print("|", " | ".join(map(str, cells)), "|")
-    alike = sum(each.is_lost_like_off for each in everything)
-    print(f"Lost gaze warns as no gaze does in {alike} of {len(everything)} runs.")
+
+
+def print_figures(detector: str, runs: dict[str, list[Outcome]]) -> None:
+    """Print what has a target."""
+    title = f"Simulated conflicts, {detector} detector"
+    everything = [each for outcomes in runs.values() for each in outcomes]
+    alerts_s, firsts_s = np.array([(each.alert_s, each.first_s) for each in everything]).T
+    figure(f"{title}: missed alerts of {len(everything)}", np.isnan(alerts_s).sum(), most=0)
+    for name, least_s in NHTSA_S.items():
+        share = np.mean([each.alert_s >= least_s for each in runs[name]])
+        figure(f"{title}: share of {name} in NHTSA's time", share, least=1)
+    figure(f"{title}: median lead before the alert, s", np.nanmedian(firsts_s - alerts_s), least=1)
+    spared = 1 - sum(e.attentive_advisories for e in everything) / sum(
+        e.advisories for e in everything
+    )
+    figure(f"{title}: share of advisories that attention spares", spared, least=0.8)
+    unlike = sum(not each.is_lost_like_off for each in everything)
+    figure(f"{title}: runs where lost gaze is unlike none", unlike, most=0)
 
 
 def main() -> None:
     """Print the tables of each detector."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=50)
-    seeds = range(FIRST_SEED, FIRST_SEED + parser.parse_args().seeds)
+    parser.add_argument("--detector", choices=DETECTORS, help="only this one")
+    options = parser.parse_args()
+    seeds = range(FIRST_SEED, FIRST_SEED + options.seeds)
     with ProcessPoolExecutor() as pool:
-        for detector in DETECTORS:
+        for detector in [options.detector] if options.detector else DETECTORS:
             runs = {s: list(pool.map(partial(outcome, s, detector), seeds)) for s in SCENARIOS}
             print(f"\nThe {detector} detector")
-            print_conflicts({s: outcomes for s, outcomes in runs.items() if outcomes[0].has_impact})
+            conflicts = {s: outcomes for s, outcomes in runs.items() if outcomes[0].has_impact}
+            print_conflicts(conflicts)
+            print_figures(detector, conflicts)
             for scenario, outcomes in runs.items():
                 if not outcomes[0].has_impact:
                     advised = sum(bool(each.advisories) for each in outcomes)
