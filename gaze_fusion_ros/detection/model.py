@@ -13,14 +13,9 @@ import numpy as np
 from gaze_fusion_ros.config import path_of
 from gaze_fusion_ros.detection.cache import cache_folder
 from gaze_fusion_ros.detection.classes import COCO_CLASSES, Kind, kind_of
-from gaze_fusion_ros.detection.darknet import (
-    BOX_FIELDS,
-    Filters,
-    Network,
-    check_weights,
-    read_network,
-    read_weights,
-)
+from gaze_fusion_ros.detection.darknet import BOX_FIELDS, Network
+from gaze_fusion_ros.detection.darknet_cfg import read_network
+from gaze_fusion_ros.detection.darknet_weights import Filters, check_weights, read_weights
 from gaze_fusion_ros.errors import GazeFusionError
 
 BUNDLED = Path(__file__).parent / "bundled"

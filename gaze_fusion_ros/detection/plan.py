@@ -167,5 +167,5 @@ def corners(candidates: Floats) -> Floats:
 def _code_version() -> str:
     """Return a checksum of the code that shapes a graph, so that none outlives an upgrade."""
     modules: tuple[str, ...] = ("darknet", "model", "plan", "forward", "onnx_graph", "onnx_int8")
-    modules += ("onnx_nodes", "exported/wrapper")
+    modules += ("darknet_weights", "onnx_nodes", "exported/wrapper")
     return digest(b"".join((Path(__file__).parent / f"{m}.py").read_bytes() for m in modules))

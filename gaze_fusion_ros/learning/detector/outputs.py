@@ -13,7 +13,7 @@ import numpy as np
 
 from gaze_fusion_ros.adapters.whole_file import write_whole
 from gaze_fusion_ros.arrays import Floats
-from gaze_fusion_ros.detection.darknet import StoredFilters, weights_bytes
+from gaze_fusion_ros.detection.darknet_weights import StoredFilters, weights_bytes
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.learning.detector.start import Start
 

@@ -12,7 +12,7 @@ import torch
 
 from gaze_fusion_ros.detection.cache import digest
 from gaze_fusion_ros.detection.classes import Kind
-from gaze_fusion_ros.detection.darknet import weights_bytes
+from gaze_fusion_ros.detection.darknet_weights import weights_bytes
 from gaze_fusion_ros.evaluation.images.dataset import LabelledImage
 from gaze_fusion_ros.learning.detector.outputs import FORMAT_VERSION, Outputs
 from gaze_fusion_ros.learning.detector.recipe import Recipe

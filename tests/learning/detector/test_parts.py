@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from gaze_fusion_ros.detection.classes import Kind
-from gaze_fusion_ros.detection.darknet import read_stored, weights_bytes
+from gaze_fusion_ros.detection.darknet_weights import read_stored, weights_bytes
 from gaze_fusion_ros.detection.model import load_model
 from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.evaluation.images.class_names import ClassMap

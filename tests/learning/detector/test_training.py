@@ -12,7 +12,7 @@ from gaze_fusion_ros.cli.main import app
 from gaze_fusion_ros.detection.backends import Job
 from gaze_fusion_ros.detection.backends.choice import RUNTIMES
 from gaze_fusion_ros.detection.classes import Kind
-from gaze_fusion_ros.detection.darknet import read_stored
+from gaze_fusion_ros.detection.darknet_weights import read_stored
 from gaze_fusion_ros.detection.forward import CandidateFinder
 from gaze_fusion_ros.detection.model import load_model
 from gaze_fusion_ros.detection.plan import Plan, Size
