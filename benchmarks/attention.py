@@ -70,7 +70,7 @@ def trained_on_drives(file: Path) -> Floats:
     """Train as the command does, and return the training's mean map."""
     store = ClipStore(file.parent, PHASE, MAX_CLIPS, seed=0)
     for drive in TRAINING:
-        run = Run(settings_from(DETECTOR), with_features=True)
+        run = Run(settings_from(DETECTOR), attention="features")
         store.add_drive(run.frames(filmed(*drive)))
     source = run.find_detector().feature_source
     trained = train(store, source, STEPS, 0, lambda *_: None)
@@ -99,7 +99,9 @@ def scores_of(
     drive: tuple[str, int], file: Path, mean: Floats, pictures: list[Image]
 ) -> dict[str, list[float]]:
     """Return each method's correlations, one for each frame of a drive that has the phase."""
-    run = Run(settings_from(DETECTOR | {"predicted_attention.model": str(file)}))
+    run = Run(
+        settings_from(DETECTOR | {"predicted_attention.model": str(file)}), attention="predicted"
+    )
     slow, forgetful = AttentionPredictor.read(file), AttentionPredictor.read(file)
     scores, shown = defaultdict(list), []
     for number, (frame, result) in enumerate(run.frames(filmed(*drive))):
@@ -150,7 +152,8 @@ def cost(file: Path) -> None:
     store = standard_types()
     for _ in range(3):
         runs = [
-            Run(settings_from(DETECTOR | {"predicted_attention.model": m})) for m in ("", str(file))
+            Run(settings_from(DETECTOR | {"predicted_attention.model": m}), attention="predicted")
+            for m in ("", str(file))
         ]
         converter = OutputConverter(Parts(store.types, np.asarray), runs[0].settings)
         streams = [run.results(inputs) for run in runs]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from gaze_fusion_ros.adapters.stopwatch import Stopwatch
 from gaze_fusion_ros.config import PredictedAttentionSettings, path_of
@@ -16,21 +16,26 @@ from gaze_fusion_ros.samples import Frame
 if TYPE_CHECKING:
     from gaze_fusion_ros.detection.attention.predictor import AttentionPredictor
 
+AttentionUse: TypeAlias = Literal["none", "features", "predicted", "live"]
+"""What a run does for predicted attention. Only the last two read the generator.
+
+- `features` gives each frame what a generator is trained on.
+- `predicted` adds the prediction to each result, and raises a fault.
+- `live` leaves it to the shell to add, once the warnings are out. A fault ends only the prediction.
+"""
+
 
 class Prediction:
-    """Adds predicted attention to finished results, if the settings ask for it.
-
-    A fault is raised, unless the prediction `may_fail`. Then it ends only the prediction.
-    """
+    """Adds predicted attention to finished results, if the settings and the use ask for it."""
 
     def __init__(
-        self, settings: PredictedAttentionSettings, stopwatch: Stopwatch, *, may_fail: bool
+        self, settings: PredictedAttentionSettings, stopwatch: Stopwatch, use: AttentionUse
     ) -> None:
         self.fault: str | None = None
         """Why nothing is predicted any more."""
-        self._stopwatch, self._may_fail = stopwatch, may_fail
+        self._stopwatch, self._may_fail = stopwatch, use == "live"
         self._predictor: AttentionPredictor | None = None
-        if settings.model:
+        if settings.model and use in ("predicted", "live"):
             with self._guarded():
                 # onnx and OpenVINO are slow to import, and a bag of boxes needs neither.
                 from gaze_fusion_ros.detection.attention import predictor

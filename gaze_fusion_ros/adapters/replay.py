@@ -73,7 +73,7 @@ def replay(
     started_s = time.perf_counter()
     with Drive(bag, settings) as drive:
         loading_since_s = time.perf_counter()
-        run = Run(drive.settings, lanes_for_throughput(), report)  # This loads the compiled code.
+        run = Run(drive.settings, lanes_for_throughput(), report, attention="predicted")
         if drive.needs_detector:
             run.prepare(drive.camera.lens)
         started_s += time.perf_counter() - loading_since_s

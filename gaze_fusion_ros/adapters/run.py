@@ -8,7 +8,7 @@ from functools import cache, cached_property, partial
 
 from gaze_fusion_ros.adapters.calibration_file import read_calibration
 from gaze_fusion_ros.adapters.inputs import Input
-from gaze_fusion_ros.adapters.prediction import Prediction
+from gaze_fusion_ros.adapters.prediction import AttentionUse, Prediction
 from gaze_fusion_ros.adapters.stopwatch import Stopwatch
 from gaze_fusion_ros.adapters.summary import Tally
 from gaze_fusion_ros.config import Settings
@@ -28,8 +28,6 @@ class Run:
     """What every shell does between its inputs and its outputs.
 
     The detector is loaded only for images, so detections from elsewhere need no model.
-    `with_features` gives each frame its features even if no attention is predicted from them.
-    A run that `is_live` leaves it to the shell to add the `prediction`, once the warnings are out.
     """
 
     def __init__(
@@ -38,20 +36,19 @@ class Run:
         lanes: int = 1,
         report: Callable[[str], None] = lambda _: None,
         *,
-        with_features: bool = False,
-        is_live: bool = False,
+        attention: AttentionUse = "none",
     ) -> None:
         self.settings = settings
         self.glasses = Glasses(settings.gaze, read_calibration(settings.gaze))
         self.aim = Aim(settings)
         self.pipeline = Pipeline(settings)
         self.stopwatch = Stopwatch()
-        self.prediction = Prediction(settings.predicted_attention, self.stopwatch, may_fail=is_live)
+        self.prediction = Prediction(settings.predicted_attention, self.stopwatch, attention)
         self.tally = Tally()
         self.detector_info: DetectorInfo | None = None
         self._lanes, self._report = lanes, report
         self._ego: EgoState | None = None
-        self._with_features, self._is_live = with_features, is_live
+        self._attention = attention
         _spare_loaded_code_the_collector()
 
     def find_detector(self) -> Detector:
@@ -80,13 +77,15 @@ class Run:
             elif result := self._process(frame := self._with_looks(item)):
                 self._ego = result.ego
                 self.tally.add(result)
-                yield frame, result if self._is_live else self.prediction.added_to(frame, result)
+                if self._attention == "predicted":
+                    result = self.prediction.added_to(frame, result)
+                yield frame, result
 
     @cached_property
     def _detector(self) -> Detector:
         load = partial(Detector, self.settings.detector, self._lanes, self._report)
         for_prediction = self.prediction.detector(partial(load, with_features=True))
-        return for_prediction or load(with_features=self._with_features)
+        return for_prediction or load(with_features=self._attention == "features")
 
     def _detect(self, image: CameraImage) -> Frame:
         size = Size(image.camera.lens.width, image.camera.lens.height)

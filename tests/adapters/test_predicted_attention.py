@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 from gaze_fusion_ros.adapters.bags.bag import Bag
+from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.adapters.outputs import PREDICTED_ATTENTION, ROAD_USERS
 from gaze_fusion_ros.adapters.replay import replay
+from gaze_fusion_ros.adapters.run import Run
 from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.errors import GazeFusionError
 from tests import bag_builder as build
@@ -75,3 +77,8 @@ def test_a_bag_of_boxes_is_refused(folder, tmp_path):
     bag = build.write_bag(tmp_path / "bag", build.approach())
     with pytest.raises(GazeFusionError, match="from images, and the camera's topic holds boxes"):
         replay(bag, tmp_path / "out", predicting(folder))
+
+
+def test_a_run_for_another_purpose_ignores_the_generator(tmp_path):
+    with Drive(build.write_bag(tmp_path / "bag", build.approach()), predicting(tmp_path)) as drive:
+        assert any(result.warnings for result in Run(drive.settings).results(drive))

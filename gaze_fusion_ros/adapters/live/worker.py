@@ -43,7 +43,7 @@ class Worker:
 
     def __init__(self, settings: Settings, wire: Wire, note: Callable[[str], None]) -> None:
         self.inbox = Inbox()
-        self.run = Run(settings, report=self._report, is_live=True)
+        self.run = Run(settings, report=self._report, attention="live")
         self.rig = Rig(settings, rectified=False)
         self.activity: str | None = "waiting for the camera"
         """What the detector is busy with or lacks, until it is ready."""

@@ -83,8 +83,7 @@ def train(
 
 
 def _run(drive: Drive) -> Run:
-    settings = settings_from(dotted(drive.settings) | {PREDICTION: ""})
-    return Run(settings, lanes_for_throughput(), with_features=True)
+    return Run(drive.settings, lanes_for_throughput(), attention="features")
 
 
 def _source_of(bag: Path, drive: Drive) -> FeatureSource:
