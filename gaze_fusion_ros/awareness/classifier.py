@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.awareness.features import NAMES
-from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.stored import read_stored
 
 
 class Parameters(BaseModel):
@@ -71,17 +71,8 @@ class Classifier:
     @classmethod
     def load(cls, path: Path) -> Classifier:
         """Read a model file."""
-        try:
-            text = path.read_text("utf-8-sig", errors="replace")
-            return cls(Parameters.model_validate_json(text))
-        except OSError as error:
-            cause = str(error.strerror)
-        except ValidationError as error:
-            cause = _cause(error)
-        raise GazeFusionError(
-            f"Cannot use the awareness model {path}: {cause}. Set awareness.model to a file that "
-            "`gaze-fusion train awareness` has written."
-        )
+        remedy = "Set awareness.model to a file that `gaze-fusion train awareness` has written."
+        return cls(read_stored(path, Parameters, "the awareness model", remedy))
 
     def save(self, path: Path) -> None:
         """Write a model file."""
@@ -101,15 +92,3 @@ class Classifier:
         memory = memory_scores(scores, p.memory_capacity)
         logits = p.score_weight * scores + p.memory_weight * memory + p.bias
         return 0.5 + 0.5 * np.tanh(0.5 * logits)  # The logistic function, without overflow.
-
-
-def _cause(error: ValidationError) -> str:
-    errors = error.errors()
-    if any(each["loc"] == ("format_version",) for each in errors):
-        return "its format_version is from another release"
-    if any(each["loc"] == ("features",) and each["type"] == "missing" for each in errors):
-        return "it names no features, so it is another kind of file"
-    first = errors[0]
-    return (
-        f"{'.'.join(map(str, first['loc']))} {first['msg'].removeprefix('Value error, ')}".strip()
-    )

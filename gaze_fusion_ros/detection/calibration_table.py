@@ -5,10 +5,10 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 
 from gaze_fusion_ros.detection.model import BUNDLED, Model
-from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.stored import read_stored
 
 
 class CalibrationTable(BaseModel):
@@ -36,10 +36,5 @@ def find_table(model: Model) -> CalibrationTable | None:
 
 
 def _read(path: Path) -> CalibrationTable:
-    try:
-        return CalibrationTable.model_validate_json(path.read_bytes())
-    except ValidationError as error:
-        raise GazeFusionError(
-            f"{path} is no calibration table that this release reads ({error.errors()[0]['msg']}). "
-            "Make it again with `gaze-fusion models calibrate`."
-        ) from None
+    remedy = "Make it again with `gaze-fusion models calibrate`."
+    return read_stored(path, CalibrationTable, "the calibration table", remedy)

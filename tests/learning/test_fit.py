@@ -85,12 +85,12 @@ def test_answers_of_one_kind_are_refused():
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format_version": 2, "new": 1}, "format_version is from another release"),
+        ({"format_version": 2, "new": 1}, "from a later release"),
         ({"features": ["g_blinks"] * 30}, "no feature g_blinks"),
         ({"lowest": [0.0]}, "one number for each feature"),
         ({"svm_weights": [1.0]}, "svm_weights needs one number"),
         ({"lowest": [99.0] * 30}, "lowest exceeds highest"),
-        ({"bias": float("nan")}, "bias Input should be a finite number"),
+        ({"bias": float("nan")}, "bias: Input should be a finite number"),
     ],
 )
 def test_a_damaged_model_is_refused_with_the_cause(model, tmp_path, change, cause):

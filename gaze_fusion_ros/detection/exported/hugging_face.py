@@ -6,11 +6,11 @@ import math
 from pathlib import Path
 from typing import TypeVar
 
-from pydantic import BaseModel, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
+from pydantic import BaseModel, NonNegativeInt, PositiveFloat, PositiveInt
 
 from gaze_fusion_ros.detection.exported.model import InputFormat, Interface, Layout
 from gaze_fusion_ros.detection.exported.onnx_file import OnnxFile, describe, kinds_among
-from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.stored import read_stored
 
 CONFIG, PREPROCESSOR = "config.json", "preprocessor_config.json"
 PIXELS, OUTPUTS = "pixel_values", ("pred_boxes", "logits")
@@ -93,14 +93,5 @@ def read_input_format(folder: Path, fixed_size: tuple[int, int] | None = None) -
 
 
 def _read(path: Path, form: type[Settings]) -> Settings:
-    try:
-        return form.model_validate_json(path.read_bytes())
-    except OSError as error:
-        fault = str(error.strerror)
-    except ValidationError as error:
-        details = error.errors()[0]
-        fault = ": ".join([str(key) for key in details["loc"][:1]] + [details["msg"]])
-    raise GazeFusionError(
-        f"cannot read {path}: {fault}. A Hugging Face export needs the original model's "
-        f"{path.name} beside it."
-    )
+    remedy = f"A Hugging Face export needs the original model's {path.name} beside it."
+    return read_stored(path, form, "the model's settings", remedy)

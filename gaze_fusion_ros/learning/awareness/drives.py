@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.adapters.replay_folder import SUMMARY
@@ -19,6 +19,7 @@ from gaze_fusion_ros.detection.detector import lanes_for_throughput
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.learning.awareness.answers import STAMP_TOLERANCE_NS
 from gaze_fusion_ros.results import FrameResult
+from gaze_fusion_ros.stored import read_stored
 
 # The recording may stop a moment before the pause is noted.
 _OLDEST_FRAME_NS = 250_000_000
@@ -86,12 +87,7 @@ class Source:
 
 
 def _replayed(summary: Path) -> tuple[Path, dict[str, Any]]:
-    try:
-        replayed = _Replayed.model_validate_json(summary.read_bytes())
-    except ValidationError:
-        raise GazeFusionError(
-            f"{summary} is no summary of a replay that this release reads. Give the bag itself."
-        ) from None
+    replayed = read_stored(summary, _Replayed, "the replay's summary", "Give the bag itself.")
     if not Path(replayed.bag).exists():
         raise GazeFusionError(
             f"{summary.parent} is a replay of {replayed.bag}, which is no longer there. The "

@@ -7,11 +7,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field, ValidationError, field_validator
+from pydantic import BaseModel, Field, field_validator
 
 from gaze_fusion_ros.detection.lookup import AnyModel
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.learning.explanation.choices import INITIAL, HagParameters, Method
+from gaze_fusion_ros.stored import read_stored
 
 TRAINED_ROW, INITIAL_ROW = "hag-xai, trained", "hag-xai, initial"
 
@@ -73,7 +74,8 @@ def parameters_for(
         return INITIAL
     if method is not Method.HAG_XAI:
         raise GazeFusionError(f"{method.value} has no parameters. Leave out --parameters.")
-    file = _read(path)
+    remedy = "Give a file that `gaze-fusion train explanation` has written."
+    file = read_stored(path, ParameterFile, "the parameters", remedy)
     if file.model_sha256 != model.sha256:
         raise GazeFusionError(
             f"{path} was trained for {file.model} ({file.model_sha256[:8]}), and the detector is "
@@ -82,20 +84,3 @@ def parameters_for(
     if file.caveat:
         report(f"{path}: {file.caveat}")
     return HagParameters(**file.parameters)
-
-
-def _read(path: Path) -> ParameterFile:
-    try:
-        return ParameterFile.model_validate_json(path.read_text("utf-8-sig", errors="replace"))
-    except OSError as error:
-        cause = str(error.strerror)
-    except ValidationError as error:
-        first = error.errors()[0]
-        cause = f"{'.'.join(map(str, first['loc']))} {first['msg']}".strip()
-        version = first["input"] if first["loc"] == ("format_version",) else None
-        if isinstance(version, int) and version > 1:
-            cause = "it is from a later release"
-    raise GazeFusionError(
-        f"Cannot use the parameters {path}: {cause}. Give a file that "
-        "`gaze-fusion train explanation` has written."
-    )

@@ -120,7 +120,7 @@ def test_a_bag_without_images_and_missing_torch_are_refused(command, tmp_path, m
     ("changes", "message"),
     [
         ({"format_version": 2}, "from a later release"),
-        ({"format_version": "1"}, "format_version Input should be 1"),
+        ({"format_version": "1"}, "format_version: Input should be 1"),
         ({"model": "other", "model_sha256": "0" * 64}, "trained for other .* detector is demo"),
         ({"parameters": {"map_variance": 1}}, "missing or unknown: activation_negative_slope"),
         ({"parameters": asdict(INITIAL) | {"map_variance": 0}}, "map_variance must be above 0"),
