@@ -54,7 +54,7 @@ def left_turn(seed: int, driver: str, *, has_gap: bool) -> list[Comparison]:
     if has_gap:
         span_s = drive.scene.onset_s, drive.scene.onset_s + GAP_S
         drive = simulate("left-turn", seed, driver, span_s)
-    pairs = list(paired_results(Run(SETTINGS), drive.inputs))
+    pairs = list(paired_results(SETTINGS, drive.inputs))
     start_ns, end_ns = stamps_ns(np.array(span_s))
     rows = compare(pairs, trajectories(drive), SETTINGS.vehicle.front_m)
     return [row for row in rows if start_ns <= row.stamp_ns < end_ns]

@@ -37,11 +37,12 @@ class Run:
         report: Callable[[str], None] = lambda _: None,
         *,
         attention: AttentionUse = "none",
+        pipeline: Pipeline | None = None,
     ) -> None:
         self.settings = settings
         self.glasses = Glasses(settings.gaze, read_calibration(settings.gaze))
         self.aim = Aim(settings)
-        self.pipeline = Pipeline(settings)
+        self.pipeline = pipeline or Pipeline(settings)
         self.stopwatch = Stopwatch()
         self.prediction = Prediction(settings.predicted_attention, self.stopwatch, attention)
         self.tally = Tally()

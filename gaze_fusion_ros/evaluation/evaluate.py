@@ -10,7 +10,6 @@ import numpy as np
 
 from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.adapters.inputs import Input
-from gaze_fusion_ros.adapters.run import Run
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.evaluation.comparison import compare
@@ -65,10 +64,8 @@ def against_target(
 
 
 def _replay(drive: Drive, inputs: Iterable[Input], progress: Progress) -> list[Pair]:
-    run, pairs = Run(drive.settings), []
-    if drive.needs_detector:
-        run.prepare(drive.camera.lens)
-    for pair in paired_results(run, inputs):
+    pairs = []
+    for pair in paired_results(drive.settings, inputs):
         pairs.append(pair)
         progress(len(pairs), drive.frames)
     if not pairs:

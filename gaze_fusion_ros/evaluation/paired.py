@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from gaze_fusion_ros.adapters.inputs import Input
 from gaze_fusion_ros.adapters.run import Run
 from gaze_fusion_ros.config import Settings
-from gaze_fusion_ros.detection.aim import Aim
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.pipeline import Pipeline
 from gaze_fusion_ros.results import FrameResult
@@ -24,11 +23,11 @@ class Pair:
     fused: FrameResult
 
 
-def paired_results(run: Run, inputs: Iterable[Input]) -> Iterator[Pair]:
-    """Yield both results for each usable frame, whatever the run's settings say about fusion."""
+def paired_results(settings: Settings, inputs: Iterable[Input]) -> Iterator[Pair]:
+    """Yield both results for each usable frame, whatever the settings say about fusion."""
+    twins = _Twins(settings)
     # Detections that gaze had steered would lend its help to the twin that is to have none.
-    run.aim = Aim(_fusing(run.settings, fuse_gaze=False))
-    run.pipeline = twins = _Twins(run.settings)
+    run = Run(_fusing(settings, fuse_gaze=False), pipeline=twins)
     for frame, fused in run.frames(inputs):
         if twins.without_gaze:
             yield Pair(frame.camera, twins.without_gaze, fused)

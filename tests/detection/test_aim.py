@@ -135,5 +135,5 @@ def test_switched_off_the_focus_finds_nothing_more(short_sighted):
 
 def test_the_twin_without_gaze_gets_no_help_from_gaze_through_the_detector(short_sighted):
     assert any(result.objects for result in Run(short_sighted).results(darting()))
-    pairs = paired_results(Run(short_sighted), darting())
+    pairs = paired_results(short_sighted, darting())
     assert [len(pair.detector.objects) for pair in pairs] == [0] * 6
