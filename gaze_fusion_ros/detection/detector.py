@@ -25,6 +25,7 @@ from gaze_fusion_ros.detection.plan import Plan, Precision, Size, content_size, 
 from gaze_fusion_ros.detection.suppression import suppress
 from gaze_fusion_ros.detection.views import CloseUp, Overview, merged, view_sizes
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.geometry.camera import shrink_within
 from gaze_fusion_ros.samples import Detections, Focus, ImageFeatures
 
 _SOFTMAX_POWER = 20
@@ -139,7 +140,7 @@ class Detector:
         plain = self.plan(image_size)
         needed = plain.image_size if len(self.plans(image_size)) == 1 else plain.input_size
         spare = min(image_size.width // needed.width, image_size.height // needed.height)
-        return max(factor for factor in (1, 2, 4, 8) if factor <= max(spare, 1))
+        return shrink_within(spare)
 
     def detect(
         self, image: Image, full_size: Size | None = None, focus: Focus | None = None

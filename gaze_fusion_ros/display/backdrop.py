@@ -9,7 +9,7 @@ import numpy as np
 
 from gaze_fusion_ros.arrays import Image
 from gaze_fusion_ros.display.canvas import Canvas
-from gaze_fusion_ros.display.view import at_each_pixel, ground_pixels, resized
+from gaze_fusion_ros.display.view import at_each_pixel, ground_pixels
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.samples import Frame
 
@@ -34,7 +34,7 @@ def backdrop(frame: Frame) -> tuple[Image, Camera]:
 
 
 def _at_size(camera: Camera, width: int, height: int) -> Camera:
-    return Camera(resized(camera.lens, width, height), camera.base_from_camera)
+    return Camera(camera.lens.resized(width, height), camera.base_from_camera)
 
 
 @lru_cache(maxsize=1)

@@ -9,7 +9,7 @@ import numpy as np
 
 from gaze_fusion_ros.arrays import Floats, Image
 from gaze_fusion_ros.display.fusion import Disc, Window, fuse
-from gaze_fusion_ros.display.view import at_each_pixel, resized
+from gaze_fusion_ros.display.view import at_each_pixel
 from gaze_fusion_ros.geometry.camera import Camera, Lens
 from gaze_fusion_ros.samples import SceneView
 
@@ -39,7 +39,7 @@ def fuse_gaze_patch(picture: Image, camera: Camera, pixel: Floats, scene: SceneV
 def _warped(scene: SceneView, camera: Camera, window: Window, otherwise: Image) -> Image:
     """Return the scene image as the road camera would see it. The road is far, so no parallax."""
     height, width = scene.image.shape[:2]
-    lens = resized(scene.lens, width, height)
+    lens = scene.lens.resized(width, height)
     sources = at_each_pixel(
         window, lambda pixels: lens.pixels(camera.directions(pixels) @ scene.base_from_scene)
     )

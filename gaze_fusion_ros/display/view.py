@@ -1,28 +1,18 @@
-"""Where things lie in a picture that has another size than its lens says."""
+"""Where things lie in a picture."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.display.fusion import Window
-from gaze_fusion_ros.geometry.camera import Camera, Lens
+from gaze_fusion_ros.geometry.camera import Camera
 
 _GRID_PX = 8  # A lens bends so little over this distance that interpolation does not show.
-
-
-def resized(lens: Lens, width: int, height: int) -> Lens:
-    """Return the lens of the same image at another size."""
-    scale = np.array([width / lens.width, height / lens.height])
-    matrix = lens.matrix.astype(float)
-    matrix[:2] *= scale[:, None]
-    matrix[:2, 2] += (scale - 1) / 2  # Pixels are counted from the middle of the first.
-    return replace(lens, width=width, height=height, matrix=matrix)
 
 
 def ground_pixels(camera: Camera, positions_m: Floats) -> Floats:

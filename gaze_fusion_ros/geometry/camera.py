@@ -7,7 +7,7 @@ the view inside the image. So the radial part is tabulated up to the fold, and i
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Literal
 
@@ -21,6 +21,11 @@ from gaze_fusion_ros.geometry.rigid import Rigid
 _TABLE_ANGLES = np.radians(np.linspace(0, 89, 4096))
 # Tangential distortion is a few pixels at most, and each pass removes nine tenths of it or more.
 _TANGENTIAL_PASSES = 4
+
+
+def shrink_within(spare: float) -> int:
+    """Return the largest factor that a JPEG decoder can shrink by, up to this one."""
+    return max(factor for factor in (1, 2, 4, 8) if factor <= max(spare, 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +56,14 @@ class Lens:
         if self._distortion:
             plane = self._distortion.apply(plane)
         return plane * self._focal_px + self._centre_px
+
+    def resized(self, width: int, height: int) -> Lens:
+        """Return the lens of the same image at another size."""
+        scale = np.array([width / self.width, height / self.height])
+        matrix = self.matrix.astype(float)
+        matrix[:2] *= scale[:, None]
+        matrix[:2, 2] += (scale - 1) / 2  # Pixels are counted from the middle of the first.
+        return replace(self, width=width, height=height, matrix=matrix)
 
     @cached_property
     def _focal_px(self) -> Floats:

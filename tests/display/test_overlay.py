@@ -10,7 +10,6 @@ from gaze_fusion_ros.display.canvas import Canvas, Label
 from gaze_fusion_ros.display.gaze_patch import fuse_gaze_patch
 from gaze_fusion_ros.display.overlay import draw_overlay
 from gaze_fusion_ros.display.style import COLOURS, GAZE
-from gaze_fusion_ros.display.view import resized
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.results import DriverWarning, Gaze, Status
 from gaze_fusion_ros.samples import Frame, SceneView
@@ -77,7 +76,7 @@ def texts(monkeypatch):
     ],
 )
 def test_the_gaze_is_in_its_place_at_any_size(lens_size, image_size, size):
-    camera = Camera(resized(LENS, *lens_size), CAMERA.base_from_camera)
+    camera = Camera(LENS.resized(*lens_size), CAMERA.base_from_camera)
     image = image_size and grey(*image_size)
     picture = drawn(looking((0.6 * lens_size[0], 0.4 * lens_size[1])), image, camera)
     assert picture.shape[1::-1] == size

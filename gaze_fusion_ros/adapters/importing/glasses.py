@@ -12,7 +12,7 @@ from gaze_fusion_ros.adapters.bags.storage import Record
 from gaze_fusion_ros.adapters.importing import messages
 from gaze_fusion_ros.adapters.importing.road import Road
 from gaze_fusion_ros.adapters.trackers.recording import Recording
-from gaze_fusion_ros.adapters.trackers.scene_camera import gaze_pixels, gaze_rays, scaled
+from gaze_fusion_ros.adapters.trackers.scene_camera import gaze_pixels, gaze_rays
 from gaze_fusion_ros.adapters.trackers.video import at_most
 from gaze_fusion_ros.arrays import Image, Ints
 from gaze_fusion_ros.geometry.camera import Lens
@@ -60,7 +60,7 @@ class Glasses:
             yield record._replace(recorded_ns=road.recorded_ns(record.recorded_ns))
 
     def _scene_records(self, span: range, shift_ns: int) -> Iterator[Record]:
-        lens = scaled(self.lens, at_most((self.lens.width, self.lens.height), _SCENE_WIDTH_PX))
+        lens = self.lens.resized(*at_most((self.lens.width, self.lens.height), _SCENE_WIDTH_PX))
         for own_ns, image in self.images(lens.width):
             if (stamp_ns := own_ns + shift_ns) >= span.stop:
                 return

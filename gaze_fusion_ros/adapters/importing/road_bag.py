@@ -25,6 +25,7 @@ from gaze_fusion_ros.adapters.transforms import nanoseconds
 from gaze_fusion_ros.arrays import Image
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
+from gaze_fusion_ros.geometry.camera import shrink_within
 
 _HEADER = "std_msgs/msg/Header"
 _DISORDER_NS = 10**9
@@ -78,7 +79,7 @@ class RoadBag:
         if not self._has_images:
             return
         size = at_most((self.lens.width, self.lens.height), width)
-        shrink = max(factor for factor in (1, 2, 4, 8) if self.lens.width >= factor * size[0])
+        shrink = shrink_within(self.lens.width / size[0])
         for stamp_ns, _, message in self._frames():
             with suppress(BadMessageError):
                 image = decode_image(message, self.lens, shrink)

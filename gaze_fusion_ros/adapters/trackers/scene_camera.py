@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -50,17 +50,8 @@ def find_scene_camera(
                 f"The scene video is {size[0]}x{size[1]}, and its calibration is for "
                 f"{lens.width}x{lens.height}. Use the video and the calibration of one size."
             )
-        lens = scaled(lens, size)
+        lens = lens.resized(*size)
     return SceneCamera(lens, f"Scene camera, {lens.width}x{lens.height}: {source}.")
-
-
-def scaled(lens: Lens, size: tuple[int, int]) -> Lens:
-    """Return the lens of its images once they are resized."""
-    matrix = lens.matrix.copy()
-    matrix[:2, 2] += 0.5  # Resizing keeps the image's corner in place, not the first pixel.
-    matrix[:2] *= [[size[0] / lens.width], [size[1] / lens.height]]
-    matrix[:2, 2] -= 0.5
-    return replace(lens, width=size[0], height=size[1], matrix=matrix)
 
 
 def gaze_pixels(recording: Recording, lens: Lens) -> Floats:

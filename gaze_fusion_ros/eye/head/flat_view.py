@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from gaze_fusion_ros.arrays import Floats, Image
-from gaze_fusion_ros.geometry.camera import Lens
+from gaze_fusion_ros.geometry.camera import Lens, shrink_within
 from gaze_fusion_ros.geometry.rotations import unit
 
 FOCAL_PX = 230.0
@@ -43,7 +43,7 @@ class FlatView:
     @property
     def allowed_shrink(self) -> int:
         """By how much an image may be shrunk as it is decoded."""
-        return max(f for f in (1, 2, 4, 8) if f == 1 or f * self._source_width <= self._lens.width)
+        return shrink_within(self._lens.width / self._source_width)
 
     def render(self, grey: Image, step: int) -> Image:
         """Return every `step`-th row and column of the picture of a grey image of any size."""
