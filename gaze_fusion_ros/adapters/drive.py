@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
 from gaze_fusion_ros.adapters.bags.bag import Bag
 from gaze_fusion_ros.adapters.bags.storage import Record
+from gaze_fusion_ros.adapters.batches import batches
 from gaze_fusion_ros.adapters.calibration_file import read_calibration
 from gaze_fusion_ros.adapters.inputs import Input, InputConverter
 from gaze_fusion_ros.adapters.rig import Rig
@@ -49,6 +50,7 @@ class Drive:
             # The live node could not look ahead for a late transform, so neither may its replay.
             self._rig = Rig(self.settings, rectified=is_rectified(self.topics["camera"]))
             self._rig.add_image_frame(survey.rig.image_frame)
+            self._rig.scene.set_topic(self.topics.get("scene", ""))
 
     def __enter__(self) -> Drive:
         return self
@@ -94,20 +96,8 @@ def inputs_of(bag: Bag, topics: Mapping[str, str], rig: Rig) -> Iterator[Input]:
             known_infos[role] = info
         return inputs
 
-    for batch in _batches(bag.records(roles)):
+    for batch in batches(bag.records(roles), lambda record: len(record.data), _BATCH_BYTES):
         yield from [each for record in batch for each in convert(record)]
-
-
-def _batches(records: Iterable[Record]) -> Iterator[list[Record]]:
-    """Group small messages. Code that runs many times in a row stays in the processor's cache."""
-    batch, size = [], 0
-    for record in records:
-        batch.append(record)
-        size += len(record.data)
-        if size >= _BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-    yield batch
 
 
 def _in_use(topics: Mapping[str, str], settings: Settings) -> Mapping[str, str]:

@@ -5,15 +5,15 @@ from __future__ import annotations
 import threading
 from bisect import bisect_left
 from collections import deque
-from operator import attrgetter
+from collections.abc import Callable
+from functools import partial
+from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
-
-import cv2
-import numpy as np
 
 from gaze_fusion_ros.adapters.standard_outputs import ODOMETRY_FRAME
 from gaze_fusion_ros.adapters.transforms import frame_name, nanoseconds, rigid_of
 from gaze_fusion_ros.geometry.rigid import Rigid
+from gaze_fusion_ros.geometry.rotations import partway
 
 # A pose may trail the image. Braking hard for this long puts a constant velocity 0.2 m off.
 _EXTRAPOLATION_NS = 200_000_000
@@ -60,27 +60,32 @@ class Localisation:
 
     def from_base(self, frame: str, stamp_ns: int) -> Rigid | None:
         """Return the base frame's pose in a frame above it, or None if it is unknown just then."""
-        reached, pose, passed = self._base_frame, Rigid.identity(), set()
-        with self._lock:
-            while reached != frame_name(frame):
-                link = self._fixed.get(reached) or _at(self._moving.get(reached), stamp_ns)
-                if link is None or reached in passed:
-                    return None
-                passed.add(reached)
-                reached, pose = link.parent, link.parent_from_child @ pose
-        return pose
+        frame, pose = frame_name(frame), Rigid.identity()
+        if frame == self._base_frame:
+            return pose
+        for link in self._chain(partial(_at, stamp_ns=stamp_ns)):
+            pose = link.parent_from_child @ pose
+            if link.parent == frame:
+                return pose
+        return None
 
     def _is_on_chain(self, frame: str) -> bool:
-        reached, passed = self._base_frame, set()
+        newest = self._chain(itemgetter(-1))
+        return frame == self._base_frame or any(link.parent == frame for link in newest)
+
+    def _chain(self, choose: Callable[[deque[_Link]], _Link | None]) -> list[_Link]:
+        """Return the links from the base frame upwards, up to a gap or a loop."""
+        reached = self._base_frame
+        links: dict[str, _Link] = {}
         with self._lock:
-            while reached != frame:
+            while reached not in links:
                 history = self._moving.get(reached)
-                link = self._fixed.get(reached) or (history[-1] if history else None)
-                if link is None or reached in passed:
-                    return False
-                passed.add(reached)
+                link = self._fixed.get(reached) or (choose(history) if history else None)
+                if link is None:
+                    break
+                links[reached] = link
                 reached = link.parent
-        return True
+        return list(links.values())
 
 
 def _extend(history: deque[_Link], link: _Link) -> None:
@@ -92,9 +97,9 @@ def _extend(history: deque[_Link], link: _Link) -> None:
         history.append(link)
 
 
-def _at(history: deque[_Link] | None, stamp_ns: int) -> _Link | None:
+def _at(history: deque[_Link], stamp_ns: int) -> _Link | None:
     """Interpolate between the two nearest poses, or carry their motion on a little."""
-    if not history or stamp_ns < history[0].stamp_ns:
+    if stamp_ns < history[0].stamp_ns:
         return None
     index = min(bisect_left(history, stamp_ns, key=attrgetter("stamp_ns")), len(history) - 1)
     before, after = history[max(index - 1, 0)], history[index]
@@ -104,7 +109,7 @@ def _at(history: deque[_Link] | None, stamp_ns: int) -> _Link | None:
     if not 0 < span_ns <= _GAP_NS or stamp_ns - after.stamp_ns > _EXTRAPOLATION_NS:
         return None
     share = (stamp_ns - before.stamp_ns) / span_ns
-    step = before.parent_from_child.inverse() @ after.parent_from_child
-    rotation = cv2.Rodrigues(cv2.Rodrigues(step.rotation)[0] * share)[0]
-    part = Rigid(np.asarray(rotation, dtype=float), step.translation * share)
-    return _Link(stamp_ns, after.parent, before.parent_from_child @ part)
+    start, end = before.parent_from_child, after.parent_from_child
+    rotation = partway(start.rotation, end.rotation, share)
+    translation = start.translation + share * (end.translation - start.translation)
+    return _Link(stamp_ns, after.parent, Rigid(rotation, translation))

@@ -7,10 +7,12 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import asdict, dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 from gaze_fusion_ros.adapters.bags.codec import standard_types
+from gaze_fusion_ros.adapters.batches import batches
 from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.adapters.frames_jsonl import frame_line
 from gaze_fusion_ros.adapters.replay_folder import (
@@ -110,13 +112,11 @@ def replay(
 
 def _in_batches(frames: Iterable[tuple[Frame, FrameResult]]) -> Iterator[tuple[Frame, FrameResult]]:
     """Let the core run ahead of the outputs, which keeps both in the processor's cache."""
-    batch = []
-    for frame, result in frames:
-        batch.append((frame, result))
-        if len(batch) == _BATCH_FRAMES or frame.image is not None or frame.scene:
-            yield from batch
-            batch = []
-    yield from batch
+
+    def size(each: tuple[Frame, FrameResult]) -> int:
+        return _BATCH_FRAMES if each[0].image is not None or each[0].scene else 1
+
+    return chain.from_iterable(batches(frames, size, _BATCH_FRAMES))
 
 
 def _summarise(bag: Path, drive: Drive, run: Run, processing_s: float) -> Summary:

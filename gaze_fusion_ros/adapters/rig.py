@@ -8,6 +8,7 @@ import numpy as np
 
 from gaze_fusion_ros.adapters.lens import Calibration, read_lens
 from gaze_fusion_ros.adapters.mounting import mounting_in_settings, mounting_in_tree
+from gaze_fusion_ros.adapters.roles import is_rectified
 from gaze_fusion_ros.adapters.transforms import FrameTree, frame_name
 from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.config import Settings, path_of
@@ -21,7 +22,7 @@ class Optics:
 
     def __init__(self, name: str, file: str, *, rectified: bool) -> None:
         self.image_frame = ""
-        self._name, self._rectified = name, rectified
+        self._name, self._file, self._rectified = name, file, rectified
         self._info_frame = ""
         self._calibration: Calibration | None = None
         self._lens = read_lens(path_of(file), rectified=rectified) if file else None
@@ -30,6 +31,15 @@ class Optics:
     def frames(self) -> list[str]:
         """The names under which the camera is known: in its CameraInfo and its images."""
         return [frame for frame in (self._info_frame, self.image_frame) if frame]
+
+    def set_topic(self, topic: str) -> None:
+        """Take in the name of the images' topic, which says whether they are rectified."""
+        if (rectified := is_rectified(topic)) != self._rectified:
+            if self._calibration:
+                self._lens = self._calibration.lens(rectified=rectified)
+            elif self._file:
+                self._lens = read_lens(path_of(self._file), rectified=rectified)
+            self._rectified = rectified
 
     def add_info(self, message: Any) -> bool:
         """Take in a CameraInfo, and tell whether it is news. A bad one changes nothing."""

@@ -107,6 +107,7 @@ class Survey:
 
 def find_scene(bag: Bag, topics: Mapping[str, str], rig: Rig) -> None:
     """Give the rig the scene camera's name and lens, as far as the bag has them."""
+    rig.scene.set_topic(topics.get("scene", ""))
     if first := next(bag.messages(topics.get("scene")), None):
         rig.scene.image_frame = frame_name(first.header.frame_id)
     if info := next(bag.messages(topics.get("scene_info")), None):

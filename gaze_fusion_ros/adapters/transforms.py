@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -89,16 +89,13 @@ class FrameTree:
 
     def _place_frames(self) -> None:
         self._placed = {self.base_frame: Rigid.identity()}
+        neighbours = defaultdict(list)
+        for child, (parent, parent_from_child) in self._parents.items():
+            neighbours[parent].append((child, parent_from_child))
+            neighbours[child].append((parent, parent_from_child.inverse()))
         reached = [self.base_frame]
         for frame in reached:
-            for neighbour, frame_from_neighbour in self._neighbours(frame):
+            for neighbour, frame_from_neighbour in neighbours[frame]:
                 if neighbour not in self._placed:
                     self._placed[neighbour] = self._placed[frame] @ frame_from_neighbour
                     reached.append(neighbour)
-
-    def _neighbours(self, frame: str) -> Iterator[tuple[str, Rigid]]:
-        for child, (parent, parent_from_child) in self._parents.items():
-            if parent == frame:
-                yield child, parent_from_child
-            elif child == frame:
-                yield parent, parent_from_child.inverse()

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from gaze_fusion_ros.adapters.drive import Drive
-from gaze_fusion_ros.config import CameraSettings, Settings
+from gaze_fusion_ros.config import CameraSettings, GazeSettings, Settings
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.samples import CameraImage, Frame, GazePoint, GnssFix, Skipped, Twist
 from tests import bag_builder as build
@@ -156,3 +156,17 @@ def test_a_repeated_camera_model_hides_neither_a_change_nor_a_fault(tmp_path, wr
     with Drive(write(tmp_path / "a.bag", entries), Settings()) as drive:
         seen = [each.camera.lens.width if isinstance(each, CameraImage) else "!" for each in drive]
     assert seen == [640, 640, 320, "!", 320, "!", 320, 320, 640]
+
+
+@pytest.mark.parametrize("in_file", [False, True])
+@pytest.mark.parametrize(("name", "k1"), [("image_raw", -0.2), ("image_rect", 0)])
+def test_a_rectified_scene_camera_is_not_undistorted_again(tmp_path, in_file, name, k1):
+    (tmp_path / "scene.yaml").write_text(CALIBRATOR)
+    gaze = GazeSettings(scene_calibration_file=str(tmp_path / "scene.yaml") if in_file else "")
+    info = build.camera_info(d=np.array([-0.2, 0, 0, 0, 0]))
+    entries = [*build.rig(), ("/scene/camera_info", info), (f"/scene/{name}", ONE_IMAGE[1])]
+    with Drive(
+        build.write_bag(tmp_path / "a", [*entries, ONE_IMAGE]), Settings(gaze=gaze)
+    ) as drive:
+        scene, _ = drive
+    assert scene.lens.distortion[0] == k1

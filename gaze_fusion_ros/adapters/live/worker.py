@@ -167,6 +167,8 @@ class Worker:
             return [Skipped(error.cause, error.detail)]
         if arrival.role == "tf_static":
             self.outlets.localisation.add(message, static=True)
+        elif arrival.role == "scene":
+            self.rig.scene.set_topic(arrival.topic.name)
         return converter.convert(arrival.role, message)
 
     def _prepare(self, camera: Topic) -> None:
