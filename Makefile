@@ -61,19 +61,4 @@ format: setup  ## Format the code, and regenerate config/default.yaml
 	$(BIN)/gaze-fusion settings > config/default.yaml
 
 bench: setup  ## Measure speed, accuracy and memory on the reference data in ../shared
-	$(BIN)/python -m benchmarks.replay
-	$(BIN)/python -m benchmarks.detection
-	$(BIN)/python -m benchmarks.training
-	$(BIN)/python -m benchmarks.pupil
-	$(BIN)/python -m benchmarks.events
-	$(BIN)/python -m benchmarks.registration
-	$(BIN)/python -m benchmarks.fusion
-	$(BIN)/python -m benchmarks.report
-	$(BIN)/python -m benchmarks.gaze_fusion
-	$(BIN)/python -m benchmarks.awareness
-	$(BIN)/python -m benchmarks.attention
-	$(BIN)/python -m benchmarks.explanation
-	$(BIN)/python -m benchmarks.pictures
-	$(BIN)/python -m benchmarks.pipeline
-	$(BIN)/python -m benchmarks.warning_times
-	$(WITH_MESSAGES) $(BIN)/python -m benchmarks.live
+	$(WITH_MESSAGES) $(BIN)/python -m benchmarks

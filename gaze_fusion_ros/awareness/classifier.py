@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.awareness.features import NAMES
+from gaze_fusion_ros.staging import write_whole
 from gaze_fusion_ros.stored import read_stored
 
 
@@ -76,7 +77,7 @@ class Classifier:
 
     def save(self, path: Path) -> None:
         """Write a model file."""
-        path.write_text(self.parameters.model_dump_json(indent=1) + "\n", "utf-8")
+        write_whole(path, f"{self.parameters.model_dump_json(indent=1)}\n".encode())
 
     def scores(self, features: Floats) -> Floats:
         """Return the SVM's score for each row of features, whose columns are `NAMES`."""

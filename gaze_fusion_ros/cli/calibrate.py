@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
-from gaze_fusion_ros.adapters.whole_file import write_whole
 from gaze_fusion_ros.cli.options import ConfigFile, Overrides, settings_for
 from gaze_fusion_ros.cli.terminal import progress_bar
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.staging import check_file, write_whole
 
 
 def calibrate(
@@ -32,10 +32,7 @@ def calibrate(
     target = marker or out
     if not target or bool(bag) == bool(marker) or (marker and (out or camera)):
         raise GazeFusionError("give either BAG and --out FILE, or --marker FILE alone.")
-    if target.exists() and not force:
-        raise GazeFusionError(f"{target} exists. Choose another name, or add --force.")
-    if bag and target.resolve().is_relative_to(bag.resolve()):
-        raise GazeFusionError(f"writing {target} would change the bag. Choose another --out.")
+    check_file(target, [bag] if bag else [], force=force)
     if bag and camera:
         from gaze_fusion_ros.adapters.calibrate_camera import calibrate_camera
         from gaze_fusion_ros.adapters.settings_file import settings_text

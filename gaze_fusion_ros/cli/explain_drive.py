@@ -76,8 +76,8 @@ def explain_drive(
     force: bool,
 ) -> None:
     """Write a picture, and print a line of JSON, for each chosen moment."""
-    from gaze_fusion_ros.adapters.replay_folder import check_files
     from gaze_fusion_ros.learning.explanation.drives.moments import Choice, moments_of, open_drive
+    from gaze_fusion_ros.staging import check_files
 
     check_times(at_s, every_s)
     if all_objects and user_id is not None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -46,25 +45,23 @@ def attention(
     overrides: Overrides = None,
 ) -> None:
     """Learn from your drivers' gaze to predict where a driver would look."""
-    from gaze_fusion_ros.adapters.whole_file import write_whole
     from gaze_fusion_ros.awareness.phase_maps import PHASES
     from gaze_fusion_ros.learning.attention.clips import ClipStore
     from gaze_fusion_ros.learning.attention.training import gather, train
+    from gaze_fusion_ros.staging import check_file, scratch_folder, write_whole
 
     require("torch", "torch")
     if phase not in PHASES:
         raise GazeFusionError(f"There is no phase {phase!r}. Choose one of {', '.join(PHASES)}.")
     if out.suffix != ".onnx" or out.is_dir():
         raise GazeFusionError(f"--out names a file that ends in .onnx, and {out} is none.")
-    if out.exists() and not force:
-        raise GazeFusionError(f"{out} exists. Choose another --out, or add --force to replace it.")
+    check_file(out, bags, force=force)
     if len({bag.resolve() for bag in bags}) < len(bags):
         raise GazeFusionError("A bag is named twice, so it could not be held out. Name it once.")
     settings = settings_for(config, overrides, model=model, backend=backend)
-    out.parent.mkdir(parents=True, exist_ok=True)
     # Beside the output, since the system's temporary folder may be held in memory.
-    with TemporaryDirectory(prefix=".unfinished-", dir=out.parent) as scratch:
-        store = ClipStore(Path(scratch), PHASES[PHASES.index(phase)], max_clips, seed)
+    with scratch_folder(out.parent) as scratch:
+        store = ClipStore(scratch, PHASES[PHASES.index(phase)], max_clips, seed)
         with progress_bar("frames") as progress:
             source = gather(bags, settings, store, note, progress)
         note(f"Training on {source}")

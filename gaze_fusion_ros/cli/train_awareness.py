@@ -84,15 +84,12 @@ def awareness(
 
 def _write_simulated(out: Path, *, force: bool) -> None:
     from gaze_fusion_ros.learning.awareness.simulated import train_simulated
+    from gaze_fusion_ros.staging import check_file
 
-    if out.exists() and not force:
-        raise GazeFusionError(f"{out} exists. Choose another file, or add --force.")
+    check_file(out, (), force=force)
     note("Simulating the drives")
     classifier = train_simulated()
-    try:
-        classifier.save(out)
-    except OSError as error:
-        raise GazeFusionError(f"Cannot write {out}: {error.strerror}. Name another file.") from None
+    classifier.save(out)
     print(f"Trained on {classifier.parameters.trained_on}\nWritten to {out}")
 
 

@@ -38,16 +38,14 @@ def explanation(
     overrides: Overrides = None,
 ) -> None:
     """Fit HAG-XAI to your drivers' gaze, with five-fold cross-validation."""
-    from gaze_fusion_ros.adapters.whole_file import write_whole
+    from gaze_fusion_ros.staging import check_file, write_whole
 
     require("torch", "torch")
     check_times([], every_s)
     if out.is_dir() or out.suffix != ".json":
         raise GazeFusionError(f"{out} is no name for a JSON file. Give --out one like hag.json.")
-    if out.exists() and not force:
-        raise GazeFusionError(f"{out} exists. Choose another file, or add --force.")
+    check_file(out, bags, force=force)
     settings = settings_for(config, overrides, model=model, backend=backend)
-    out.parent.mkdir(parents=True, exist_ok=True)
 
     from gaze_fusion_ros.learning.explanation.drives.training import gather, train
 

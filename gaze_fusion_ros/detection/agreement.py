@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 
 from gaze_fusion_ros.arrays import Floats, Image
+from gaze_fusion_ros.cache import digest
 from gaze_fusion_ros.detection.backends import Backend, Job
 from gaze_fusion_ros.detection.backends.choice import reference_runtime
-from gaze_fusion_ros.detection.cache import digest
 from gaze_fusion_ros.detection.plan import Plan, Precision, Size, corners
 from gaze_fusion_ros.geometry.boxes import iou
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
+from gaze_fusion_ros.cache import cache_folder
 from gaze_fusion_ros.config import path_of
-from gaze_fusion_ros.detection.cache import cache_folder
 from gaze_fusion_ros.detection.classes import COCO_CLASSES, Kind, kind_of
 from gaze_fusion_ros.detection.darknet import BOX_FIELDS, Network
 from gaze_fusion_ros.detection.darknet_cfg import read_network

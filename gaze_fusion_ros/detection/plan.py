@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from gaze_fusion_ros.arrays import Floats
-from gaze_fusion_ros.detection.cache import CacheEntry, digest
+from gaze_fusion_ros.cache import CacheEntry, digest
 from gaze_fusion_ros.detection.calibration_table import CalibrationTable
 from gaze_fusion_ros.detection.darknet import Network
 from gaze_fusion_ros.detection.exported.model import ExportedModel

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -18,17 +17,21 @@ from gaze_fusion_ros.simulation.drive import SimulatedDrive
 from gaze_fusion_ros.simulation.driver import GAZE_STEP_S
 from gaze_fusion_ros.simulation.pictures.film import Film, Shot
 from gaze_fusion_ros.simulation.vehicle import CAMERA, PICTURE_CAMERA, stamps_ns
+from gaze_fusion_ros.staging import check_files, staged_files
 
 BAG, TRUTH = "bag", "truth.csv"
 MARKER_BAG, CALIBRATION = "marker_bag", "calibration.json"
+_FILES = (BAG, MARKER_BAG, CALIBRATION, TRUTH)
 _HEADER = "stamp_ns,id,class,scored,x1,y1,x2,y2,x,y,vx,vy,x_in_2s,y_in_2s,gaze"
 _LOOK_S, _LOOK_COUNTS_S = 0.25, 3.0
 
 
 def write_folder(drive: SimulatedDrive, out: Path, *, force: bool) -> None:
     """Write a bag of boxes and gaze."""
-    with _folder(drive, out, CAMERA, force=force):
-        write_drive_bag(drive, out / BAG)
+    check_folder(out, force=force)
+    with staged_files(out, _FILES) as scratch:
+        write_drive_bag(drive, scratch / BAG)
+        _write_truth(drive, scratch / TRUTH, CAMERA)
 
 
 def write_picture_folder(
@@ -47,36 +50,29 @@ def write_picture_folder(
             progress(done, len(film.drive.truth.times_s))
             yield shot
 
-    with _folder(film.drive, out, PICTURE_CAMERA, force=force):
-        write_drive_bag(film.drive, out / BAG, shots())
-        write_glasses_bag(film.marker_shots(), out / MARKER_BAG)
-        calibration = calibrate(out / MARKER_BAG, Settings(), "simulated").calibration
-        (out / CALIBRATION).write_text(calibration.model_dump_json(indent=2) + "\n", "utf-8")
+    check_folder(out, force=force)
+    with staged_files(out, _FILES) as scratch:
+        write_drive_bag(film.drive, scratch / BAG, shots())
+        write_glasses_bag(film.marker_shots(), scratch / MARKER_BAG)
+        calibration = calibrate(scratch / MARKER_BAG, Settings(), "simulated").calibration
+        (scratch / CALIBRATION).write_text(calibration.model_dump_json(indent=2) + "\n", "utf-8")
+        _write_truth(film.drive, scratch / TRUTH, PICTURE_CAMERA)
 
 
-@contextmanager
-def _folder(drive: SimulatedDrive, out: Path, camera: Camera, *, force: bool) -> Iterator[None]:
-    """The table goes first and comes last, so it never stands by another bag."""
-    if out.exists() and not out.is_dir():
-        raise GazeFusionError(f"{out} is a file. Give --out a folder.")
+def check_folder(out: Path, *, force: bool) -> None:
+    """Refuse a folder where a new drive would destroy something."""
     if is_recording(out / BAG):
         raise GazeFusionError(
             f"{out / BAG} is no simulated drive, so it is never replaced. Choose another --out."
         )
-    has_pictures = camera is PICTURE_CAMERA
-    for bag in (BAG, MARKER_BAG) if has_pictures else (BAG,):
+    check_files(out, _FILES, (), force=force)
+    for bag in (BAG, MARKER_BAG):
         check_destination(out / bag, (), force=force)
-    for file in (TRUTH, CALIBRATION) if has_pictures else (TRUTH,):
-        if (out / file).exists() and not force:
-            raise GazeFusionError(
-                f"{out / file} exists. Choose another --out, or add --force to replace it."
-            )
-    (out / TRUTH).unlink(missing_ok=True)
-    yield
-    unfinished = out / f".unfinished-{TRUTH}"
+
+
+def _write_truth(drive: SimulatedDrive, path: Path, camera: Camera) -> None:
     rows = _rows(drive, camera.lens.width / CAMERA.lens.width)
-    unfinished.write_text("\n".join([_HEADER, *rows, ""]), encoding="utf-8")
-    unfinished.rename(out / TRUTH)
+    path.write_text("\n".join([_HEADER, *rows, ""]), encoding="utf-8")
 
 
 def _rows(drive: SimulatedDrive, box_scale: float) -> Iterator[str]:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gaze_fusion_ros.detection.cache import cache_folder
+from gaze_fusion_ros.cache import cache_folder
 from gaze_fusion_ros.detection.classes import Kind
 from gaze_fusion_ros.detection.model import load_model
 from gaze_fusion_ros.detection.plan import Size, input_size_for

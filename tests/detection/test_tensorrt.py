@@ -6,10 +6,10 @@ import sys
 import numpy as np
 import pytest
 
+from gaze_fusion_ros.cache import cache_folder
 from gaze_fusion_ros.config import DetectorSettings
 from gaze_fusion_ros.detection.agreement import drawn_street
 from gaze_fusion_ros.detection.backends import choice
-from gaze_fusion_ros.detection.cache import cache_folder
 from gaze_fusion_ros.detection.detector import Detector
 from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.errors import GazeFusionError

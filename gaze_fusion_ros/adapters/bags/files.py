@@ -5,9 +5,8 @@ from __future__ import annotations
 import re
 import shutil
 import sqlite3
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import zstandard
 from ruamel.yaml import YAML
@@ -15,8 +14,9 @@ from ruamel.yaml.error import YAMLError
 
 from gaze_fusion_ros.adapters.bags import mcap_file, ros1_file, sqlite_file
 from gaze_fusion_ros.adapters.bags.storage import Storage
-from gaze_fusion_ros.detection.cache import cache_folder
+from gaze_fusion_ros.cache import cache_folder
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.staging import scratch_folder
 
 METADATA = "metadata.yaml"
 
@@ -83,13 +83,12 @@ def _listed(folder: Path) -> set[str]:
         return set()
 
 
-def _scratch() -> TemporaryDirectory[str]:
+def _scratch() -> AbstractContextManager[Path]:
     """Return a folder for a working copy, which lives on without a name once it is open.
 
     It is in the cache because /tmp is often in memory.
     """
-    cache_folder().mkdir(parents=True, exist_ok=True)
-    return TemporaryDirectory(dir=cache_folder())
+    return scratch_folder(cache_folder() / "unpacked")
 
 
 def _open_compressed(path: Path) -> Storage:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from rosbags.interfaces import (
     Qos,
@@ -22,8 +21,8 @@ from gaze_fusion_ros.adapters.bags.files import METADATA
 from gaze_fusion_ros.adapters.bags.storage import Record
 from gaze_fusion_ros.adapters.roles import is_static
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.staging import SCRATCH_PREFIX, staged_files
 
-_SCRATCH = ".unfinished-"
 _NEVER = QosTime(0, 0)
 _LATCHED = Qos(
     QosHistory.KEEP_LAST,
@@ -70,34 +69,18 @@ def check_destination(out: Path, inputs: Iterable[Path], *, force: bool) -> None
 
 def write_bag(out: Path, schemas: Mapping[str, Schema], records: Iterable[Record]) -> None:
     """Write the records, and then put the bag in the place of any that is at `out`."""
-    target = out.resolve()
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        # An existing folder stays, as it may be a mount point or a shell's working directory.
-        place = target if target.is_dir() else target.parent
-        with TemporaryDirectory(prefix=_SCRATCH, dir=place) as scratch:
-            new = Path(scratch, "new", target.name)
-            _write(new, schemas, records)
-            if place == target:
-                _replace_files(target, new)
-            else:
-                new.rename(target)
-    except OSError as error:
-        raise GazeFusionError(
-            f"cannot write {out}: {error.strerror}. Make room, or choose another --out."
-        ) from error
+    name = out.resolve().name
+    names = {f"{name}.mcap", *(file.name for file in out.glob("*.mcap"))}
+    # An existing folder stays, as it may be a mount point or a shell's working directory.
+    with staged_files(out, [*sorted(names), METADATA]) as scratch:
+        new = scratch / "bag" / name
+        _write(new, schemas, records)
+        for file in list(new.iterdir()):
+            file.rename(scratch / file.name)
 
 
 def _files_in(folder: Path) -> list[Path]:
-    return [file for file in folder.iterdir() if not file.name.startswith(_SCRATCH)]
-
-
-def _replace_files(folder: Path, new: Path) -> None:
-    """Move the new bag in first, so that no interruption leaves neither of the two."""
-    earlier = {file for file in _files_in(folder) if file.suffix == ".mcap"}
-    earlier -= {file.replace(folder / file.name) for file in _files_in(new)}
-    for file in earlier:
-        file.unlink()
+    return [file for file in folder.iterdir() if not file.name.startswith(SCRATCH_PREFIX)]
 
 
 def _write(folder: Path, schemas: Mapping[str, Schema], records: Iterable[Record]) -> None:

@@ -10,12 +10,12 @@ import warnings
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from gaze_fusion_ros.config import path_of
 from gaze_fusion_ros.detection.exported.hugging_face import CONFIG, PREPROCESSOR
 from gaze_fusion_ros.detection.lookup import FOLDER_MODEL
 from gaze_fusion_ros.errors import GazeFusionError, first_line
+from gaze_fusion_ros.staging import staged_files
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _WEIGHTS = ("model.safetensors", "model.safetensors.index.json")
@@ -50,20 +50,15 @@ def export(source: str, target: Path, report: Callable[[str], None]) -> str:
     from gaze_fusion_ros.detection.exported import tracing
 
     report(f"exporting {source}")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=target.parent, prefix=".") as scratch, warnings.catch_warnings():
+    # The network comes last, since it is what marks an export as done.
+    names = (CONFIG, PREPROCESSOR, FOLDER_MODEL)
+    with staged_files(target, names) as staged, warnings.catch_warnings():
         # The tracer warns of all that it might get wrong. The comparison tells whether it did.
         warnings.simplefilter("ignore")
-        staged = Path(scratch) / target.name
-        staged.mkdir()
         for name in (CONFIG, PREPROCESSOR):
             if (original / name).is_file():
                 shutil.copyfile(original / name, staged / name)
         agreement = tracing.export_checked(original, staged / FOLDER_MODEL)
-        target.mkdir(exist_ok=True)
-        # The network comes last, since it is what marks an export as done.
-        for path in sorted(staged.iterdir(), key=lambda path: path.name == FOLDER_MODEL):
-            path.replace(target / path.name)
     return str(agreement)
 
 

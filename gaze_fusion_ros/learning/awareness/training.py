@@ -11,7 +11,6 @@ from typing import Literal
 import cv2
 from pydantic import BaseModel
 
-from gaze_fusion_ros.adapters.replay_folder import check_files, staged_files
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.learning.awareness.answers import read_answers
@@ -20,6 +19,7 @@ from gaze_fusion_ros.learning.awareness.fit import fit
 from gaze_fusion_ros.learning.awareness.roc_picture import draw_roc
 from gaze_fusion_ros.learning.awareness.study import Match, join
 from gaze_fusion_ros.learning.awareness.validation import Validation, validate
+from gaze_fusion_ros.staging import check_files, staged_files
 
 MATCHES, ROC, REPORT, MODEL = FILES = "matches.csv", "roc.png", "validation.json", "model.json"
 _LINES_NAMED = 8

@@ -11,11 +11,11 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from gaze_fusion_ros.adapters.whole_file import write_whole
 from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.detection.darknet_weights import StoredFilters, weights_bytes
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.learning.detector.start import Start
+from gaze_fusion_ros.staging import write_whole
 
 FORMAT_VERSION = 1
 _AFRESH = "or start afresh with --force."

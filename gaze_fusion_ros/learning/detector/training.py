@@ -10,7 +10,7 @@ from statistics import fmean
 
 import torch
 
-from gaze_fusion_ros.detection.cache import digest
+from gaze_fusion_ros.cache import digest
 from gaze_fusion_ros.detection.classes import Kind
 from gaze_fusion_ros.detection.darknet_weights import weights_bytes
 from gaze_fusion_ros.evaluation.images.dataset import LabelledImage

@@ -10,12 +10,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from gaze_fusion_ros.adapters.replay_folder import check_files
-from gaze_fusion_ros.adapters.whole_file import write_whole
 from gaze_fusion_ros.arrays import Floats, Image
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.learning.explanation.choices import Method
 from gaze_fusion_ros.samples import Detections, Label
+from gaze_fusion_ros.staging import check_files, write_whole
 
 
 def picture_paths(

@@ -13,7 +13,6 @@ import numpy as np
 from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
-from gaze_fusion_ros.adapters.replay_folder import staged_files
 from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.geometry.rigid import Rigid
@@ -26,6 +25,7 @@ from gaze_fusion_ros.simulation.pictures.sensor import Sensor
 from gaze_fusion_ros.simulation.pictures.street import Figure, Street
 from gaze_fusion_ros.simulation.scenarios import SCENARIOS
 from gaze_fusion_ros.simulation.vehicle import PICTURE_CAMERA
+from gaze_fusion_ros.staging import staged_files
 from gaze_fusion_ros.tracking.state import SIZES_M
 
 CLASSES = (Label.PERSON, Label.CYCLIST, Label.CAR)

@@ -4,11 +4,11 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from uuid import uuid4
 
 from platformdirs import user_cache_path
 
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.staging import write_whole
 
 
 def cache_folder() -> Path:
@@ -46,17 +46,12 @@ class CacheEntry:
     def write(self, content: bytes) -> None:
         """Replace the content. A reader sees the old file or the new, never a part of one."""
         path = self._path(content)
-        partial = path.with_name(f".{uuid4().hex}.partial")
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                partial.write_bytes(content)
-                partial.replace(path)
-            finally:
-                partial.unlink(missing_ok=True)
-        except OSError as error:
+            write_whole(path, content)
+        except (GazeFusionError, OSError) as error:
+            cause = getattr(error.__cause__ or error, "strerror", error)
             raise GazeFusionError(
-                f"cannot write to the cache {path.parent}: {error.strerror}. "
+                f"cannot write to the cache {path.parent}: {cause}. "
                 "Make room, or set XDG_CACHE_HOME to a folder that you can write to."
             ) from None
         for other in self._files():

@@ -1,6 +1,6 @@
 import pytest
 
-from gaze_fusion_ros.detection.cache import CacheEntry, cache_folder
+from gaze_fusion_ros.cache import CacheEntry, cache_folder
 from gaze_fusion_ros.errors import GazeFusionError
 
 ENTRY = CacheEntry("my [model]", ("key",), ".onnx")
