@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
@@ -25,7 +24,8 @@ from gaze_fusion_ros.adapters.replay_folder import (
 )
 from gaze_fusion_ros.adapters.result_bag import ResultBag
 from gaze_fusion_ros.adapters.run import Run
-from gaze_fusion_ros.adapters.summary import Summary
+from gaze_fusion_ros.adapters.study.tables import study_tables
+from gaze_fusion_ros.adapters.summary import Summary, path_text
 from gaze_fusion_ros.adapters.survey import REMEDIES
 from gaze_fusion_ros.awareness.phase_maps import PhaseMapper, PhaseMaps
 from gaze_fusion_ros.config import Settings
@@ -84,6 +84,7 @@ def replay(
             with (
                 (scratch / FRAMES).open("wb") as lines,
                 ResultBag(scratch / RESULT_BAG, drive.settings, drive.camera_frame) as topics,
+                study_tables(scratch, path_text(bag)) as add_to_tables,
                 ExitStack() as files,
             ):
                 writers = [files.enter_context(each.open(scratch / each.name)) for each in outputs]
@@ -91,6 +92,7 @@ def replay(
                     with run.stopwatch.timing("output"):
                         lines.write(frame_line(result))
                         topics.write(result)
+                        add_to_tables(result)
                         mapper.add(frame.camera.lens, result)
                         for write in writers:
                             write(frame, result)
@@ -122,8 +124,9 @@ def _in_batches(frames: Iterable[tuple[Frame, FrameResult]]) -> Iterator[tuple[F
 def _summarise(bag: Path, drive: Drive, run: Run, processing_s: float) -> Summary:
     tally, mounting = run.tally, run.pipeline.mounting.estimate()
     return Summary(
-        bag=os.fsencode(bag.absolute()).decode(errors="replace"),
+        bag=path_text(bag),
         frames=tally.frames,
+        duration_s=round(tally.duration_s, 3),
         processing_s=round(processing_s, 4),
         **(asdict(run.detector_info) if run.detector_info else {}),
         stages=run.stopwatch.latencies(),

@@ -9,9 +9,10 @@ from gaze_fusion_ros.staging import check_files, staged_files
 FRAMES, RESULT_BAG, SUMMARY = "frames.jsonl", "results_bag", "summary.json"
 VIDEO, REPORT = "overlay.mp4", "report.html"
 ATTENTION, HEAT_MAPS = "attention.json", "attention.png"
-_OPTIONAL = (VIDEO, REPORT, ATTENTION, HEAT_MAPS)
+CONFLICTS, GLANCES, RECIPE = "conflicts.csv", "glances.csv", "recipe.json"
+_OPTIONAL = (VIDEO, REPORT, ATTENTION, HEAT_MAPS, RECIPE)
 """These are cleared away also where not asked for, or they would pass for the new replay's."""
-_ALWAYS = (RESULT_BAG, FRAMES, SUMMARY)
+_ALWAYS = (RESULT_BAG, CONFLICTS, GLANCES, FRAMES, SUMMARY)
 """The summary comes last and goes first, so a folder that has one is whole."""
 
 

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter, defaultdict
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from gaze_fusion_ros.adapters.drive_clock import DriveClock
 from gaze_fusion_ros.adapters.drive_record import DriveRecord
 from gaze_fusion_ros.adapters.stopwatch import Latency
 from gaze_fusion_ros.awareness.eyes_off_road import OffRoadTally, OffRoadTotals
@@ -21,6 +24,7 @@ class Summary(BaseModel):
     format_version: Literal[1] = 1
     bag: str
     frames: int
+    duration_s: float = 0.0
     processing_s: float
     backend: str | None = None
     device: str | None = None
@@ -47,11 +51,18 @@ class Summary(BaseModel):
     settings: dict[str, Any]
 
 
+def path_text(path: Path) -> str:
+    """Return a full path as text that any file can hold, whatever the bytes of its name."""
+    return os.fsencode(path.absolute()).decode(errors="replace")
+
+
 class Tally:
     """Counts results and skips as they pass."""
 
     def __init__(self) -> None:
         self.frames = 0
+        self.duration_s = 0.0
+        self._clock = DriveClock()
         self.status: dict[str, Counter[str]] = defaultdict(Counter)
         self.skipped: Counter[str] = Counter()
         self.skipped_examples: dict[str, str] = {}
@@ -62,6 +73,7 @@ class Tally:
     def add(self, result: FrameResult) -> None:
         """Count a frame."""
         self.frames += 1
+        self.duration_s = self._clock.time_s(result.stamp_ns)
         self.status["gaze"][result.status.gaze] += 1
         self.status["ego"][result.status.ego] += 1
         self.off_road.add(result)

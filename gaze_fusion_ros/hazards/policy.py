@@ -28,7 +28,7 @@ AWARE = 0.5
 """From this probability on, a road user counts as noticed."""
 # Faster than this across or against the vehicle's axis, a road user is crossing or oncoming.
 _CROSSING_MPS, _MOVING_MPS = 0.7, 1.5
-_BRAKING_MPS2 = 1.0
+BRAKING_MPS2 = 1.0
 
 
 @dataclass(slots=True)
@@ -97,7 +97,7 @@ class WarningPolicy:
     def _expire(
         self, stamp_ns: int, tracks: Tracks, conflicts: Conflicts, ego: EgoState | None
     ) -> None:
-        is_braking = ego is not None and ego.acceleration_mps2 < -_BRAKING_MPS2
+        is_braking = ego is not None and ego.acceleration_mps2 < -BRAKING_MPS2
         for track_id, episode in list(self._episodes.items()):
             is_alert = episode.warning is not None and episode.warning.level == "alert"
             is_closing = (conflicts.closing_mps[tracks.ids == track_id] > _MOVING_MPS).any()
@@ -128,5 +128,5 @@ def _situation(tracks: Tracks, row: int, ego: EgoState | None) -> str:
         return "standing ahead"
     if forward_mps < 0:
         return "oncoming"
-    is_braking = tracks.accelerations_mps2[row, 0] < -_BRAKING_MPS2
+    is_braking = tracks.accelerations_mps2[row, 0] < -BRAKING_MPS2
     return "braking ahead" if is_braking else "slower ahead"

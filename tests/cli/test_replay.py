@@ -17,7 +17,14 @@ from tests.cli.command import COMMAND, fails, json_lines, succeeds
 from tests.detection.networks import write_small_model
 from tests.reference_data import DATA, MODELS, needs_reference_data
 
-OUTPUTS = {"attention.json", "frames.jsonl", "results_bag", "summary.json"}
+OUTPUTS = {
+    "attention.json",
+    "conflicts.csv",
+    "glances.csv",
+    "frames.jsonl",
+    "results_bag",
+    "summary.json",
+}
 
 
 def approach(folder, looks_at_it):

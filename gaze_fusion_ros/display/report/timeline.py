@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from gaze_fusion_ros.adapters.drive_clock import DriveClock
 from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.awareness.frame_spans import FrameSpans
-from gaze_fusion_ros.display.report.clock import DriveClock
 from gaze_fusion_ros.hazards.policy import AWARE
 from gaze_fusion_ros.results import EgoState, FrameResult
 

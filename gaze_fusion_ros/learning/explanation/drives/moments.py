@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from gaze_fusion_ros.adapters.drive import Drive
+from gaze_fusion_ros.adapters.drive_clock import DriveClock
 from gaze_fusion_ros.adapters.run import Run
+from gaze_fusion_ros.adapters.study.encounters import BREAK_S
 from gaze_fusion_ros.awareness.frame_spans import FrameSpans
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.detection.detector import lanes_for_throughput
-from gaze_fusion_ros.display.report.clock import DriveClock
-from gaze_fusion_ros.display.report.encounters import BREAK_S
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.learning.explanation.drives.gaze_maps import WINDOW_S, GazeMap
 from gaze_fusion_ros.results import DriverWarning, FrameResult

@@ -1,4 +1,4 @@
-"""A drive's time as the report shows it, and as commands take it."""
+"""A drive's time as the report and the tables show it, and as commands take it."""
 
 # A longer step, or one backwards, is a clock that jumps. It gets this little room.
 _LONGEST_GAP_S, _JUMP_S = 60.0, 1.0
