@@ -1,7 +1,9 @@
-"""The user's cache of converted models and built engines."""
+"""The user's cache of converted models, built engines and compiled code."""
 
+import glob
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,6 +32,13 @@ class CacheEntry:
     key: tuple[str, ...]
     """Everything that the content depends on."""
     suffix: str
+    place: Path | None = None
+    """Its folder, if that is not the one for models."""
+
+    @property
+    def folder(self) -> Path:
+        """Where it is kept."""
+        return self.place or cache_folder() / "built"
 
     @property
     def _stem(self) -> str:
@@ -37,16 +46,18 @@ class CacheEntry:
 
     def read(self) -> bytes | None:
         """Return the content, or None if it is absent or damaged."""
-        for path in self._files():
-            content = path.read_bytes()
-            if path == self._path(content):
-                return content
+        with suppress(OSError):  # Another process may be replacing it.
+            for path in self._files():
+                content = path.read_bytes()
+                if path == self._path(content):
+                    return content
         return None
 
     def write(self, content: bytes) -> None:
         """Replace the content. A reader sees the old file or the new, never a part of one."""
         path = self._path(content)
         try:
+            earlier = set(self._files())
             write_whole(path, content)
         except (GazeFusionError, OSError) as error:
             cause = getattr(error.__cause__ or error, "strerror", error)
@@ -54,9 +65,8 @@ class CacheEntry:
                 f"cannot write to the cache {path.parent}: {cause}. "
                 "Make room, or set XDG_CACHE_HOME to a folder that you can write to."
             ) from None
-        for other in self._files():
-            if other != path:
-                other.unlink(missing_ok=True)
+        for other in earlier - {path}:
+            other.unlink(missing_ok=True)
 
     def read_or_build(self, build: Callable[[], bytes]) -> bytes:
         """Return the content, building and storing it first where there is none."""
@@ -67,8 +77,7 @@ class CacheEntry:
         return content
 
     def _path(self, content: bytes) -> Path:
-        return cache_folder() / "built" / f"{self._stem}{digest(content)}{self.suffix}"
+        return self.folder / f"{self._stem}{digest(content)}{self.suffix}"
 
     def _files(self) -> list[Path]:
-        folder = cache_folder() / "built"
-        return [path for path in folder.glob(f"*{self.suffix}") if path.name.startswith(self._stem)]
+        return list(self.folder.glob(f"{glob.escape(self._stem)}*{self.suffix}"))

@@ -1,33 +1,84 @@
-"""Machine code for the hot loops, kept on disk between runs.
+"""Machine code for the hot loops, kept in the user's cache between runs.
 
 A compiled function may use the constants and compiled functions of its own folder, and no others.
 """
 
 import inspect
-import zlib
+import os
+import pickle
+import shutil
+import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
+from numba.core.serialize import dumps
+
+from gaze_fusion_ros.cache import CacheEntry, cache_folder, digest
+from gaze_fusion_ros.errors import GazeFusionError
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
+KEPT_VERSIONS = 10
+"""Of each source folder: enough for several installs and checkouts side by side."""
+# Sums may be reordered, so that they vectorise. The rest of `fastmath` would lose NaN.
+_FASTMATH = ("reassoc", "contract")
+
 
 def compiled(function: _Function) -> _Function:
-    """Compile at the first call. The code is kept beside the source or in the user's cache."""
-    # numba notices changes only in a function's own file, but it names the kept code by this.
-    function.__qualname__ += _checksum(Path(inspect.getfile(function)).parent)
-    # Sums may be reordered, so that they vectorise. The rest of `fastmath` would lose NaN.
-    options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
-    try:
-        return cast(_Function, numba.njit(function, cache=True, **options))
-    except RuntimeError:  # No folder can be written, so each process compiles for itself.
-        return cast(_Function, numba.njit(function, **options))
+    """Compile at the first call, unless the cache holds the code."""
+    dispatcher = numba.njit(function, nogil=True, error_model="numpy", fastmath=set(_FASTMATH))
+    dispatcher._cache = _KeptCode(function)  # noqa: SLF001
+    return cast(_Function, dispatcher)
+
+
+class _KeptCode(NullCache):  # type: ignore[misc]
+    """Stands in for numba's own store.
+
+    That one writes beside the source, misses a change in a neighbouring file, and raises on a full
+    disk or a damaged file.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        source = Path(inspect.getfile(function))
+        self._label = f"{source.stem}.{function.__name__}"
+        self._name = f"{function.__module__}.{function.__qualname__}"
+        self._version = _version(source.parent)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        context.refresh()
+        entry = self._entry(signature, context.codegen())
+        if (content := entry.read()) is None:
+            return None
+        with suppress(OSError):
+            os.utime(entry.folder)  # Marks this version as used.
+        return CompileResult._rebuild(context, *pickle.loads(content))  # noqa: SLF001
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        if result.library.has_dynamic_globals:  # It holds addresses of this process.
+            return
+        entry = self._entry(signature, result.codegen)
+        with suppress(GazeFusionError, OSError):  # Then each process compiles for itself.
+            entry.write(dumps(result._reduce()))  # noqa: SLF001
+            versions = sorted(entry.folder.parent.iterdir(), key=lambda path: path.stat().st_mtime)
+            for unused in versions[:-KEPT_VERSIONS]:
+                shutil.rmtree(unused)
+
+    def _entry(self, signature: Any, generator: Any) -> CacheEntry:
+        key = (self._name, str(signature), *generator.magic_tuple())  # The last names the CPU.
+        root = Path(os.environ.get("NUMBA_CACHE_DIR") or cache_folder())
+        return CacheEntry(self._label, key, ".code", root / "compiled" / self._version)
 
 
 @cache
-def _checksum(folder: Path) -> str:
-    sources = b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))
-    return f"_{zlib.crc32(sources):08x}"
+def _version(folder: Path) -> Path:
+    """Name a folder's code by all that it is made from, so that equal installs share it."""
+    sources = [path.read_bytes() for path in (Path(__file__), *sorted(folder.glob("*.py")))]
+    tools = f"{sys.implementation.cache_tag} {numba.__version__} {np.__version__}"
+    return Path(folder.name, digest(b"".join([tools.encode(), *sources])))

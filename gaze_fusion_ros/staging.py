@@ -14,7 +14,7 @@ from tempfile import mkdtemp
 
 from gaze_fusion_ros.errors import GazeFusionError
 
-SCRATCH_PREFIX = ".unfinished-"
+_PREFIX = ".unfinished-"
 _IN_USE, _NEW, _EARLIER = "in-use", "new", "earlier"
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _MOST_NAMED = 7
@@ -70,7 +70,7 @@ def staged_files(out: Path, names: Sequence[str]) -> Iterator[Path]:
     goes even if no new one replaces it.
     """
     expected = set(_present(out, names))
-    with scratch_folder(out) as scratch:
+    with _no_empty(out), scratch_folder(out) as scratch:
         yield scratch
         for path in scratch.rglob("*"):
             _flush(path)
@@ -88,12 +88,10 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
     """Yield an empty folder inside `parent`, and clear away those that killed runs have left."""
     try:
         with ExitStack() as stack:
-            if not parent.exists():
-                parent.mkdir(parents=True, exist_ok=True)
-                stack.callback(_remove_if_empty, parent)
+            parent.mkdir(parents=True, exist_ok=True)
             with _alone_in(parent):
                 _clear_abandoned(parent)
-                holder = Path(mkdtemp(prefix=SCRATCH_PREFIX, dir=parent))
+                holder = Path(mkdtemp(prefix=_PREFIX, dir=parent))
                 stack.callback(_remove, holder)
                 # The kernel drops the lock however the process ends. NFS locks only files.
                 in_use = stack.enter_context((holder / _IN_USE).open("w"))
@@ -110,6 +108,11 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
         ) from error
 
 
+def contents(folder: Path) -> list[Path]:
+    """Return what a folder holds, without scratch folders."""
+    return [path for path in folder.iterdir() if not path.name.startswith(_PREFIX)]
+
+
 def _present(folder: Path, names: Iterable[str]) -> list[str]:
     return [name for name in names if os.path.lexists(folder / name)]
 
@@ -122,19 +125,20 @@ def _swap(out: Path, new: Path, names: Sequence[str]) -> None:
     earlier.mkdir()
     try:
         for source, target in moves:
+            target.parent.mkdir(exist_ok=True)
             source.rename(target)
         _flush(out)
     except BaseException:
         for source, target in reversed(moves):
             if not os.path.lexists(source):
                 target.rename(source)
-        earlier.rmdir()
+        shutil.rmtree(earlier)
         raise
     earlier.rename(new.with_name("replaced"))
 
 
 def _clear_abandoned(parent: Path) -> None:
-    for holder in parent.glob(f"{SCRATCH_PREFIX}*"):
+    for holder in parent.glob(f"{_PREFIX}*"):
         if holder.is_symlink():
             continue
         # What cannot be locked is in use, is another user's, or is on a disk that cannot tell.
@@ -150,9 +154,16 @@ def _remove(holder: Path) -> None:
         shutil.rmtree(holder, ignore_errors=True)
 
 
-def _remove_if_empty(folder: Path) -> None:
-    with suppress(OSError):
-        folder.rmdir()
+@contextmanager
+def _no_empty(folder: Path) -> Iterator[None]:
+    """Take away a folder that the block has made and left empty."""
+    is_new = not folder.exists()
+    try:
+        yield
+    finally:
+        if is_new:
+            with suppress(OSError):
+                folder.rmdir()
 
 
 @contextmanager

@@ -1,10 +1,16 @@
+import os
+
 import pytest
+
+from gaze_fusion_ros.cache import cache_folder
 
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     """Keep the tests, and the commands that they start, away from the user's models and cache."""
     with pytest.MonkeyPatch.context() as patch:
+        if not os.environ.get("NUMBA_CACHE_DIR"):  # Compiled code is too slow to build each time.
+            patch.setenv("NUMBA_CACHE_DIR", str(cache_folder()))
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         patch.delenv("GAZE_FUSION_MODELS", raising=False)
         yield

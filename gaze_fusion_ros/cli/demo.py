@@ -18,33 +18,37 @@ def demo(
 ) -> None:
     """Draw a short drive, and replay it from its pixels into a report and a video."""
     from gaze_fusion_ros.adapters.replay import replay
-    from gaze_fusion_ros.adapters.replay_folder import FRAMES, check_folder
+    from gaze_fusion_ros.adapters.replay_folder import FRAMES, check_folder, staged
     from gaze_fusion_ros.config import DetectorSettings, GazeSettings, Settings
+    from gaze_fusion_ros.detection.model import BUNDLED
     from gaze_fusion_ros.display.report.output import REPORT_PAGE
     from gaze_fusion_ros.display.video import OVERLAY_VIDEO
+    from gaze_fusion_ros.simulation import folder
     from gaze_fusion_ros.simulation.demo import demo_glances, demo_scene
     from gaze_fusion_ros.simulation.drive import drive_through
-    from gaze_fusion_ros.simulation.folder import BAG, CALIBRATION, write_picture_folder
     from gaze_fusion_ros.simulation.pictures.film import Film
     from gaze_fusion_ros.simulation.story import read_story
 
-    drive = out / _DRIVE
-    check_folder(out, drive / BAG, (), force=force)
-    note("Drawing the road camera, the glasses' scene camera and the eye, and calibrating the gaze")
-    with progress_bar("frames") as progress:
-        film = Film(drive_through(demo_scene, seed, demo_glances), seed)
-        write_picture_folder(film, drive, force=force, progress=progress)
+    check_folder(out, out / _DRIVE / folder.BAG, (), force=force)
+    folder.check_folder(out / _DRIVE, force=force)
+    # The drive and its replay appear together, so a report never stands beside another drive.
+    with staged(out, [f"{_DRIVE}/{name}" for name in folder.FILES]) as scratch:
+        drive = scratch / _DRIVE
+        note("Drawing the road, the driver's view and the eye, and calibrating the gaze")
+        with progress_bar("frames") as progress:
+            film = Film(drive_through(demo_scene, seed, demo_glances), seed)
+            folder.write_picture_folder(film, drive, force=False, progress=progress)
 
-    note("Replaying the images")
-    settings = Settings(
-        detector=DetectorSettings(model="demo", device="cpu"),
-        gaze=GazeSettings(calibration_file=str((drive / CALIBRATION).absolute())),
-    )
-    with progress_bar("frames") as progress:
-        outputs = REPORT_PAGE, OVERLAY_VIDEO
-        summary = replay(
-            drive / BAG, out, settings, force=force, outputs=outputs, report=note, progress=progress
+        note("Replaying the images")
+        settings = Settings(
+            # By its path, since the name would find a model of the user's first.
+            detector=DetectorSettings(model=str(BUNDLED / "demo.weights"), device="cpu"),
+            gaze=GazeSettings(calibration_file=str((drive / folder.CALIBRATION).absolute())),
         )
+        with progress_bar("frames") as progress:
+            bag, extras = drive / folder.BAG, (REPORT_PAGE, OVERLAY_VIDEO)
+            summary = replay(bag, scratch, settings, outputs=extras, report=note, progress=progress)
+        _name_final_paths(scratch)
     known = summary.status["gaze"].get("ok", 0)
     print(
         f"{summary.frames} frames, with the gaze known, blinks aside, in {known}",
@@ -52,3 +56,11 @@ def demo(
         f"Open {out / REPORT_PAGE.name} in a browser, or play {out / OVERLAY_VIDEO.name}.",
         sep="\n",
     )
+
+
+def _name_final_paths(scratch: Path) -> None:
+    """The outputs say where their inputs are, and those are about to move."""
+    detour = f"{scratch.parent.name}/{scratch.name}/".encode()
+    for path in scratch.iterdir():
+        if path.suffix in (".json", ".csv", ".html"):
+            path.write_bytes(path.read_bytes().replace(detour, b""))

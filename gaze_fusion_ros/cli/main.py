@@ -1,71 +1,11 @@
-"""The entry point. Each command imports what it needs when it runs, so `--help` is quick."""
+"""The entry point. It imports next to nothing, so that Ctrl-C is handled from the start."""
 
-import signal
-import sys
-from typing import Annotated
-
-import typer
-
-from gaze_fusion_ros.cli.calibrate import calibrate
-from gaze_fusion_ros.cli.compile import compile_
-from gaze_fusion_ros.cli.demo import demo
-from gaze_fusion_ros.cli.detect import detect
-from gaze_fusion_ros.cli.doctor import doctor
-from gaze_fusion_ros.cli.evaluate import evaluate
-from gaze_fusion_ros.cli.events import events
-from gaze_fusion_ros.cli.explain import explain
-from gaze_fusion_ros.cli.import_ import import_
-from gaze_fusion_ros.cli.inspect import inspect
-from gaze_fusion_ros.cli.models import models
-from gaze_fusion_ros.cli.play import play
-from gaze_fusion_ros.cli.pupil import pupil
-from gaze_fusion_ros.cli.replay import replay
-from gaze_fusion_ros.cli.run import run
-from gaze_fusion_ros.cli.settings import settings
-from gaze_fusion_ros.cli.simulate import simulate
-from gaze_fusion_ros.cli.terminal import plain_errors
-from gaze_fusion_ros.cli.train import train
-
-app = typer.Typer(
-    help="Road users' trajectories, and warnings about those that the driver has missed.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-app.command()(demo)
-for command in (replay, run, play, inspect, detect, pupil, events, calibrate, settings, doctor):
-    app.command()(command)
-app.command("import")(import_)
-app.command("compile", hidden=True)(compile_)
-app.command()(simulate)
-app.command()(evaluate)
-app.command()(explain)
-app.add_typer(models, name="models")
-app.add_typer(train, name="train")
-
-
-def _print_version(is_asked: bool) -> None:  # noqa: FBT001
-    if is_asked:
-        from importlib.metadata import version
-
-        print(version("gaze_fusion_ros"))
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    _: Annotated[
-        bool | None,
-        typer.Option("--version", callback=_print_version, help="Show the version and exit."),
-    ] = None,
-) -> None:
-    pass
+from gaze_fusion_ros.cli.ending import clean_ending
 
 
 def main() -> None:
     """Run a command."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that scratch files are removed.
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    with plain_errors():
+    with clean_ending():
+        from gaze_fusion_ros.cli.commands import app
+
         app()

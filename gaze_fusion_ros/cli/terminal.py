@@ -3,15 +3,15 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
+from typing import Any
 
 from gaze_fusion_ros.errors import GazeFusionError
 
 
 def note(text: str) -> None:
     """Print a line above any progress bar."""
-    from tqdm import tqdm
-
-    tqdm.write(text, file=sys.stderr)
+    _tqdm().write(text, file=sys.stderr)
 
 
 @contextmanager
@@ -30,12 +30,20 @@ def plain_errors() -> Iterator[None]:
 @contextmanager
 def progress_bar(unit: str) -> Iterator[Callable[[int, int | None], None]]:
     """Yield a function that takes the count done and the total. It draws only on a terminal."""
-    from tqdm import tqdm
-
-    with tqdm(unit=f" {unit}", disable=None, leave=False, delay=0.3) as bar:
+    with _tqdm()(unit=f" {unit}", disable=None, leave=False, delay=0.3) as bar:
 
         def show(done: int, total: int | None) -> None:
             bar.total = total
             bar.update(done - bar.n)
 
         yield show
+
+
+@cache
+def _tqdm() -> Any:
+    from threading import RLock
+
+    from tqdm import tqdm
+
+    tqdm.set_lock(RLock())  # Its own lock is a file in /dev/shm.
+    return tqdm

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from gaze_fusion_ros.config import path_of
 from gaze_fusion_ros.detection.exported.model import ExportedModel
-from gaze_fusion_ros.detection.model import Model, load_model, model_folders
+from gaze_fusion_ros.detection.model import BUNDLED, Model, load_model, model_folders
 from gaze_fusion_ros.errors import GazeFusionError
 
 AnyModel: TypeAlias = Model | ExportedModel
@@ -44,7 +44,8 @@ def _find_onnx(name_or_path: str) -> Path | None:
         )
     stored = [folder / path for folder in model_folders()]
     # Like Darknet's, a bare name means a stored model first.
-    places = [path, *stored] if os.sep in name_or_path or path.suffix else [*stored, path]
+    is_path = os.sep in name_or_path or path.suffix
+    places = [path, *stored] if is_path else [*stored, BUNDLED / path, path]
     for place in places:
         if Path(f"{place}.weights").is_file():
             return None

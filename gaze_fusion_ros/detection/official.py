@@ -9,6 +9,7 @@ import pooch
 import requests
 
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.staging import staged_files
 
 _RELEASES = "https://github.com/AlexeyAB/darknet/releases/download"
 _CFGS = "https://raw.githubusercontent.com/AlexeyAB/darknet/59596d7880f6504768df41d6daa586f5cb2b932f/cfg"
@@ -59,9 +60,12 @@ def fetch(
             f"{path} is not the official file: it is damaged, or one of your own. "
             "Move it away, then fetch again."
         )
+    if path.exists():
+        return path
     pooch.get_logger().setLevel("WARNING")
     try:
-        pooch.retrieve(url, f"sha256:{file.sha256}", file.name, folder, progressbar=progress)
+        with staged_files(folder, [file.name]) as scratch:
+            pooch.retrieve(url, f"sha256:{file.sha256}", file.name, scratch, progressbar=progress)
     except requests.RequestException as error:
         raise GazeFusionError(
             f"cannot download {url}: {error}. Use --mirror, or copy the file into {folder}."

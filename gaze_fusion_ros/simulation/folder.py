@@ -21,7 +21,8 @@ from gaze_fusion_ros.staging import check_files, staged_files
 
 BAG, TRUTH = "bag", "truth.csv"
 MARKER_BAG, CALIBRATION = "marker_bag", "calibration.json"
-_FILES = (BAG, MARKER_BAG, CALIBRATION, TRUTH)
+FILES = (BAG, MARKER_BAG, CALIBRATION, TRUTH)
+"""All go with an earlier drive, also those that the new one lacks."""
 _HEADER = "stamp_ns,id,class,scored,x1,y1,x2,y2,x,y,vx,vy,x_in_2s,y_in_2s,gaze"
 _LOOK_S, _LOOK_COUNTS_S = 0.25, 3.0
 
@@ -29,7 +30,7 @@ _LOOK_S, _LOOK_COUNTS_S = 0.25, 3.0
 def write_folder(drive: SimulatedDrive, out: Path, *, force: bool) -> None:
     """Write a bag of boxes and gaze."""
     check_folder(out, force=force)
-    with staged_files(out, _FILES) as scratch:
+    with staged_files(out, FILES) as scratch:
         write_drive_bag(drive, scratch / BAG)
         _write_truth(drive, scratch / TRUTH, CAMERA)
 
@@ -51,7 +52,7 @@ def write_picture_folder(
             yield shot
 
     check_folder(out, force=force)
-    with staged_files(out, _FILES) as scratch:
+    with staged_files(out, FILES) as scratch:
         write_drive_bag(film.drive, scratch / BAG, shots())
         write_glasses_bag(film.marker_shots(), scratch / MARKER_BAG)
         calibration = calibrate(scratch / MARKER_BAG, Settings(), "simulated").calibration
@@ -65,7 +66,7 @@ def check_folder(out: Path, *, force: bool) -> None:
         raise GazeFusionError(
             f"{out / BAG} is no simulated drive, so it is never replaced. Choose another --out."
         )
-    check_files(out, _FILES, (), force=force)
+    check_files(out, FILES, (), force=force)
     for bag in (BAG, MARKER_BAG):
         check_destination(out / bag, (), force=force)
 

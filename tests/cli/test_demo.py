@@ -1,10 +1,16 @@
 """The whole chain from pixels, held against the truth that it never saw."""
 
 import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from gaze_fusion_ros.cli.commands import app
 from gaze_fusion_ros.simulation.demo import (
     MEETING_S,
     PEDESTRIAN,
@@ -15,15 +21,34 @@ from gaze_fusion_ros.simulation.demo import (
 from gaze_fusion_ros.simulation.drive import drive_through
 from gaze_fusion_ros.simulation.story import read_story
 from gaze_fusion_ros.simulation.vehicle import stamps_ns
-from tests.cli.command import fails, json_lines, succeeds
+from tests.cli.command import COMMAND, fails, json_lines
 
 DRIVE = drive_through(demo_scene, 0, demo_glances)
+# With -y, a file that is opened is shown by its full path, however it was named.
+STRACE = ("strace", "-fy", "--seccomp-bpf", "-z", "-o", "calls", "-e", "trace=%network,%file")
+
+
+def can_trace():
+    trial = ["strace", "-o", os.devnull, "true"]
+    return shutil.which("strace") and not subprocess.run(trial, check=False).returncode
 
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
-    return folder / "out", succeeds("demo", "--out", "out", cwd=folder)
+    (folder / "demo.onnx").touch()  # Not the demo's model.
+    (folder / "home").mkdir()
+    homely = {name: value for name, value in os.environ.items() if not name.startswith("XDG_")}
+    result = subprocess.run(
+        [*(STRACE if can_trace() else ()), COMMAND, "demo", "--out", "out"],
+        cwd=folder,
+        env=homely | {"HOME": str(folder / "home"), "PYTHONDONTWRITEBYTECODE": "1"},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert result.returncode == 0, result.stderr
+    return folder / "out", result.stdout
 
 
 @pytest.fixture(scope="module")
@@ -90,3 +115,45 @@ def test_it_ends_with_what_happened_and_what_to_open(demo):
 
 def test_an_earlier_demo_is_not_replaced_unasked(demo):
     assert "--force" in fails("demo", "--out", demo[0])
+
+
+def test_it_opens_no_socket_and_writes_only_to_its_folder_and_the_cache(demo):
+    out, calls_file = demo[0], demo[0].with_name("calls")
+    if not calls_file.exists():
+        pytest.skip("needs strace, which sees native code too")
+    calls = calls_file.read_text()
+    opened = re.findall(r"O_(?:WRONLY|RDWR|CREAT).* = \d+<(.*)>", calls)
+    made = re.findall(r' (?:mkdir|rename|link|symlink|mknod)\w*\(.*"(.*)"', calls)
+    written = {(out.parent / path).resolve() for path in opened + made}
+    cache = out.with_name("home") / ".cache/gaze_fusion_ros"
+    allowed = (out, cache, Path(os.environ["NUMBA_CACHE_DIR"], "compiled"), Path(os.devnull))
+
+    assert not re.findall(r".*AF_(?:INET|PACKET).*", calls)
+    assert {"frames.jsonl", "overlay.mp4"} <= {path.name for path in written}
+    elsewhere = {path for path in written if not any(map(path.is_relative_to, allowed))}
+    assert elsewhere <= {cache.parent}
+
+
+def test_the_outputs_name_the_drive_where_it_is_now(demo):
+    summary = json.loads((demo[0] / "summary.json").read_text())
+    assert summary["bag"] == str(demo[0] / "drive/bag")
+    assert Path(summary["settings"]["gaze"]["calibration_file"]).is_file()
+    assert ".unfinished" not in (demo[0] / "report.html").read_text()
+
+
+def test_a_demo_that_is_stopped_in_its_replay_leaves_the_earlier_one(tmp_path, monkeypatch):
+    def draw(_film, drive, **_):
+        drive.mkdir()
+        (drive / "truth.csv").write_text("new")
+
+    def ctrl_c(*_, **__):
+        raise KeyboardInterrupt
+
+    earlier = [tmp_path / "drive/truth.csv", tmp_path / "report.html"]
+    for path in earlier:
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("old")
+    monkeypatch.setattr("gaze_fusion_ros.simulation.folder.write_picture_folder", draw)
+    monkeypatch.setattr("gaze_fusion_ros.adapters.replay.replay", ctrl_c)
+    assert app(["demo", "--out", str(tmp_path), "--force"], standalone_mode=False) == 130
+    assert [path.read_text() for path in earlier] == ["old", "old"]

@@ -15,6 +15,8 @@ def test_an_earlier_drive_is_replaced_only_by_force(tmp_path):
     again = ("simulate", "left-turn", "--seed", 1, "--out", tmp_path)
     assert "--force" in fails(*again)
     assert (tmp_path / "truth.csv").read_text() == first
+    write_glasses_bag([], tmp_path / "marker_bag")
+    (tmp_path / "calibration.json").touch()
     succeeds(*again, "--force")
     assert (tmp_path / "truth.csv").read_text() != first
     assert sorted(path.name for path in tmp_path.iterdir()) == ["bag", "truth.csv"]

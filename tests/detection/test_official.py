@@ -8,7 +8,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from typer.testing import CliRunner
 
-from gaze_fusion_ros.cli.main import app
+from gaze_fusion_ros.cli.commands import app
 from gaze_fusion_ros.detection.model import load_model
 from gaze_fusion_ros.detection.official import OFFICIAL_MODELS, OfficialFile, fetch
 from gaze_fusion_ros.errors import GazeFusionError
@@ -51,7 +51,7 @@ def test_a_download_with_the_wrong_checksum_leaves_nothing(file, tmp_path):
     (tmp_path / file.name).write_bytes(CONTENT[:-1])
     with pytest.raises(GazeFusionError, match="is refused: SHA256"):
         fetch(file, tmp_path / "models")
-    assert not list((tmp_path / "models").iterdir())
+    assert not list(tmp_path.glob("models/*"))
 
 
 def test_a_failed_download_names_the_address_and_the_remedy(file, tmp_path):

@@ -1,8 +1,4 @@
 import math
-import os
-import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -10,7 +6,6 @@ import pytest
 from gaze_fusion_ros.eye.pupil import tracker as tracking
 from gaze_fusion_ros.eye.pupil.tracker import PupilTracker, find_pupil
 from tests.eye.drawn_eye import draw_eye
-from tests.reference_data import ROOT
 
 FRAME_NS = 16_666_667
 SECOND_NS = 1_000_000_000
@@ -72,20 +67,3 @@ def test_after_a_break_the_frame_is_taken_on_its_own(stamp_ns, size):
 def test_the_same_frames_give_the_same_pupils():
     frames = [draw_eye((60 + 3 * i, 90), closed=i == 4, seed=i) for i in range(8)]
     assert follow(frames) == follow(frames)
-
-
-@pytest.mark.parametrize("has_user_cache", [True, False])
-def test_compiled_code_works_where_the_package_cannot_be_written(tmp_path, has_user_cache):
-    # A file in a folder's place stops even root from writing there.
-    package, cache = tmp_path / "package", tmp_path / "cache"
-    package.mkdir()
-    (package / "__pycache__").touch()
-    if not has_user_cache:
-        cache.touch()
-    shutil.copy(ROOT / "gaze_fusion_ros/compiled.py", package)
-    (package / "loop.py").write_text(
-        "from compiled import compiled\n@compiled\ndef one(): return 1\nassert one() == 1\n"
-    )
-    environment = os.environ | {"XDG_CACHE_HOME": str(cache), "NUMBA_CACHE_DIR": ""}
-    subprocess.run([sys.executable, package / "loop.py"], env=environment, check=True)
-    assert any(tmp_path.rglob("*.nbi")) == has_user_cache

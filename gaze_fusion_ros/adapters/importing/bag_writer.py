@@ -21,7 +21,7 @@ from gaze_fusion_ros.adapters.bags.files import METADATA
 from gaze_fusion_ros.adapters.bags.storage import Record
 from gaze_fusion_ros.adapters.roles import is_static
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.staging import SCRATCH_PREFIX, staged_files
+from gaze_fusion_ros.staging import contents, staged_files
 
 _NEVER = QosTime(0, 0)
 _LATCHED = Qos(
@@ -58,10 +58,10 @@ def check_destination(out: Path, inputs: Iterable[Path], *, force: bool) -> None
         is_in_bag = target.is_relative_to(source.resolve()) and (source / METADATA).exists()
         if is_in_bag or source.resolve().is_relative_to(target):
             raise GazeFusionError(f"writing to {out} would change {source}. Choose another --out.")
-    if not out.exists() or (out.is_dir() and not _files_in(out)):
+    if not out.exists() or (out.is_dir() and not contents(out)):
         return
     # Without metadata, MCAP files are somebody's recordings, and no earlier bag.
-    if out.is_file() or [f.name for f in _files_in(out) if f.suffix != ".mcap"] != [METADATA]:
+    if out.is_file() or [f.name for f in contents(out) if f.suffix != ".mcap"] != [METADATA]:
         raise GazeFusionError(f"{out} exists, and is not just an MCAP bag. Choose another --out.")
     if not force:
         raise GazeFusionError(f"{out} exists. Choose another --out, or add --force to replace it.")
@@ -77,10 +77,6 @@ def write_bag(out: Path, schemas: Mapping[str, Schema], records: Iterable[Record
         _write(new, schemas, records)
         for file in list(new.iterdir()):
             file.rename(scratch / file.name)
-
-
-def _files_in(folder: Path) -> list[Path]:
-    return [file for file in folder.iterdir() if not file.name.startswith(SCRATCH_PREFIX)]
 
 
 def _write(folder: Path, schemas: Mapping[str, Schema], records: Iterable[Record]) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import json
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from zipfile import BadZipFile
@@ -15,7 +14,7 @@ from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.detection.darknet_weights import StoredFilters, weights_bytes
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.learning.detector.start import Start
-from gaze_fusion_ros.staging import write_whole
+from gaze_fusion_ros.staging import check_file, staged_files, write_whole
 
 FORMAT_VERSION = 1
 _AFRESH = "or start afresh with --force."
@@ -32,6 +31,7 @@ class Outputs:
             Path(f"{stem}.{ending}")
             for ending in ("weights", "cfg", "names", "training.json", "checkpoint.npz")
         )
+        self._model = (self._cfg, self._names, self._record, self.weights)
 
     def check(self, *, resume: bool, force: bool) -> None:
         """Refuse now what would otherwise fail, or destroy something, after the training."""
@@ -40,12 +40,16 @@ class Outputs:
             raise GazeFusionError(f"there is no {self.checkpoint} to resume from. {done}")
         if self.checkpoint.exists() and not (resume or force):
             raise GazeFusionError(f"{self.checkpoint} exists. Go on with --resume, {_AFRESH}")
-        for path in (self.weights, self._cfg, self._names, self._record):
-            if path.exists() and not force:
-                raise GazeFusionError(f"{path} exists. Choose another --out, or add --force.")
-        folder = next(parent for parent in self.weights.absolute().parents if parent.exists())
-        if not (folder.is_dir() and os.access(folder, os.W_OK)):
-            raise GazeFusionError(f"cannot write into {folder}. Choose another --out.")
+        for path in reversed(self._model):
+            check_file(path, (), force=force)
+
+    def check_start(self, cfg: Path) -> None:
+        """Refuse to replace the model that the training starts from."""
+        start = cfg.resolve(), cfg.with_suffix(".weights").resolve()
+        if self._cfg.resolve() in start or self.weights.resolve() in start:
+            raise GazeFusionError(
+                f"{self.weights} would replace the model that it starts from. Choose another --out."
+            )
 
     def save_checkpoint(self, run: Mapping[str, object], state: Mapping[str, Floats]) -> None:
         """Store the state of the run that `run` describes."""
@@ -75,8 +79,10 @@ class Outputs:
         self, start: Start, stored: dict[int, StoredFilters], record: Mapping[str, object]
     ) -> None:
         """Write the model, and drop the checkpoint."""
-        write_whole(self._cfg, start.description.encode())
-        write_whole(self._names, "".join(f"{kind.name.lower()}\n" for kind in start.kinds).encode())
-        write_whole(self._record, f"{json.dumps(record, indent=2)}\n".encode())
-        write_whole(self.weights, weights_bytes(stored))
+        names = "".join(f"{kind.name.lower()}\n" for kind in start.kinds)
+        with staged_files(self.weights.parent, [path.name for path in self._model]) as scratch:
+            (scratch / self._cfg.name).write_text(start.description, "utf-8")
+            (scratch / self._names.name).write_text(names, "utf-8")
+            (scratch / self._record.name).write_text(f"{json.dumps(record, indent=2)}\n", "utf-8")
+            (scratch / self.weights.name).write_bytes(weights_bytes(stored))
         self.checkpoint.unlink(missing_ok=True)

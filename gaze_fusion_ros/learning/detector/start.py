@@ -65,12 +65,17 @@ def transferred(model: Model, kinds: Sequence[Kind], class_map: ClassMap) -> Sta
     return Start(description, network, stored, kinds, sources)
 
 
+def description_file(name_or_path: str) -> Path:
+    """Return the `.cfg` file that is named, or that of the model that is."""
+    cfg = path_of(name_or_path)
+    if cfg.suffix == ".cfg":
+        return cfg
+    return darknet_only(load_any_model(name_or_path), "Training").weights.with_suffix(".cfg")
+
+
 def from_scratch(name_or_path: str, kinds: Sequence[Kind], seed: int) -> Start:
     """Take only a description, from a `.cfg` file or a model, and draw weights at random."""
-    cfg = path_of(name_or_path)
-    if cfg.suffix != ".cfg":
-        cfg = darknet_only(load_any_model(name_or_path), "Training").weights.with_suffix(".cfg")
-    description, network = _described(cfg, len(kinds))
+    description, network = _described(description_file(name_or_path), len(kinds))
     random, stored = np.random.default_rng(seed), {}
     for index, layer in network.convolutions.items():
         filters, *window = layer.kernel_shape

@@ -14,7 +14,7 @@ from gaze_fusion_ros.arrays import Floats, Image
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.learning.explanation.choices import Method
 from gaze_fusion_ros.samples import Detections, Label
-from gaze_fusion_ros.staging import check_files, write_whole
+from gaze_fusion_ros.staging import check_files, staged_files
 
 
 def picture_paths(
@@ -52,9 +52,10 @@ def chosen(found: Detections, number: int | None, name: object) -> Detections:
 
 def write_explanation(picture: Path, drawn: Image, heat: Floats) -> dict[str, object]:
     """Write the picture, and the map beside it. Return their names for the line of JSON."""
-    np.save(data := io.BytesIO(), heat.astype(np.float32))
-    write_whole(_map_path(picture), data.getvalue())
-    write_whole(picture, cv2.imencode(".png", drawn)[1].tobytes())
+    with staged_files(picture.parent, [_map_path(picture).name, picture.name]) as scratch:
+        np.save(data := io.BytesIO(), heat.astype(np.float32))
+        (scratch / _map_path(picture).name).write_bytes(data.getvalue())
+        (scratch / picture.name).write_bytes(cv2.imencode(".png", drawn)[1].tobytes())
     return {"picture": str(picture), "map": str(_map_path(picture))}
 
 

@@ -25,7 +25,7 @@ from gaze_fusion_ros.simulation.pictures.sensor import Sensor
 from gaze_fusion_ros.simulation.pictures.street import Figure, Street
 from gaze_fusion_ros.simulation.scenarios import SCENARIOS
 from gaze_fusion_ros.simulation.vehicle import PICTURE_CAMERA
-from gaze_fusion_ros.staging import staged_files
+from gaze_fusion_ros.staging import contents, staged_files
 from gaze_fusion_ros.tracking.state import SIZES_M
 
 CLASSES = (Label.PERSON, Label.CYCLIST, Label.CAR)
@@ -76,7 +76,7 @@ def write_training_images(
     out: Path, count: int, seed: int, progress: Callable[[int, int], None]
 ) -> int:
     """Write images, YOLO labels and the classes' names, and return the number of labels."""
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+    if out.exists() and (not out.is_dir() or contents(out)):
         raise GazeFusionError(f"{out} is not an empty folder. Choose another --out.")
     # A stopped run would otherwise pass for a smaller set.
     with staged_files(out, ("classes.txt", "labels", "images")) as scratch:

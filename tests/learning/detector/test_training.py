@@ -8,7 +8,7 @@ import pytest
 import torch
 from typer.testing import CliRunner
 
-from gaze_fusion_ros.cli.main import app
+from gaze_fusion_ros.cli.commands import app
 from gaze_fusion_ros.detection.backends import Job
 from gaze_fusion_ros.detection.backends.choice import RUNTIMES
 from gaze_fusion_ros.detection.classes import Kind
@@ -129,13 +129,19 @@ def test_the_input_side_of_training_goes_with_the_model(tmp_path, fine_tune):
     assert load_model(str(tmp_path / "mine")).network.side_px == 96
 
 
-def test_no_model_is_replaced_without_force(small, fine_tune):
-    before = small.weights.read_bytes()
-    with pytest.raises(GazeFusionError, match=r"small\.weights exists.*--force"):
-        fine_tune(small.weights)
-    assert small.weights.read_bytes() == before
-    fine_tune(small.weights, "--force")
-    assert list(load_model(str(small.weights)).kinds.values()) == [Kind.PERSON, Kind.CAR]
+def test_no_model_is_replaced_without_force(tmp_path, fine_tune):
+    weights = tmp_path / "mine.weights"
+    weights.write_bytes(b"earlier")
+    with pytest.raises(GazeFusionError, match=r"mine\.weights exists.*--force"):
+        fine_tune(weights)
+    assert weights.read_bytes() == b"earlier"
+    fine_tune(weights, "--force")
+    assert list(load_model(str(weights)).kinds.values()) == [Kind.PERSON, Kind.CAR]
+
+
+def test_not_even_force_replaces_the_start(small, fine_tune):
+    with pytest.raises(GazeFusionError, match="the model that it starts from"):
+        fine_tune(small.weights, "--force")
 
 
 def test_a_damaged_checkpoint_and_an_impossible_place_are_named(tmp_path, small, fine_tune):
@@ -144,5 +150,5 @@ def test_a_damaged_checkpoint_and_an_impossible_place_are_named(tmp_path, small,
         fine_tune(tmp_path / "mine", "--resume")
     with pytest.raises(GazeFusionError, match="is a folder"):
         fine_tune(tmp_path)
-    with pytest.raises(GazeFusionError, match="cannot write into"):
+    with pytest.raises(GazeFusionError, match="is a file"):
         fine_tune(small.weights / "mine")

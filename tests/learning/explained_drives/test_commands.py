@@ -11,7 +11,7 @@ import pytest
 from typer.testing import CliRunner
 
 from gaze_fusion_ros.cli import image_options
-from gaze_fusion_ros.cli.main import app
+from gaze_fusion_ros.cli.commands import app
 from gaze_fusion_ros.detection.model import load_model
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.learning.explanation.choices import INITIAL, Method
@@ -207,7 +207,7 @@ def test_the_report_shows_what_explain_finds_and_changes_no_result(bags, tmp_pat
 
 
 def test_a_plain_report_loads_no_torch(bags, tmp_path):
-    code = "import sys; from gaze_fusion_ros.cli.main import app; app(standalone_mode=False); "
+    code = "import sys; from gaze_fusion_ros.cli.commands import app; app(standalone_mode=False); "
     code += "sys.exit('torch' in sys.modules)"
     arguments = "replay", bags(None, ticks=10), "--out", tmp_path, "--report", *DEMO
     subprocess.run([sys.executable, "-c", code, *arguments], check=True)

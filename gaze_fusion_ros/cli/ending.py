@@ -1,0 +1,78 @@
+"""How a command ends when it is stopped, or cannot print: unwound, and with no traceback."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from gaze_fusion_ros.cli.terminal import plain_errors
+
+_STOPPED = 128 + signal.SIGINT
+_AGAIN_AFTER_S = 0.01
+
+
+@contextmanager
+def clean_ending() -> Iterator[None]:
+    """Wrap the whole life of a command."""
+    with plain_errors(), _stoppable(), _printing():
+        yield
+
+
+@contextmanager
+def _stoppable() -> Iterator[None]:
+    """Treat SIGTERM and a closed terminal as Ctrl-C, so that scratch files are removed."""
+    received = []
+
+    def interrupt(number: int, _frame: object) -> None:
+        received.append(number)
+        raise KeyboardInterrupt
+
+    sys.unraisablehook = _raise_again
+    stops = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    for number in stops:
+        if signal.getsignal(number) != signal.SIG_IGN:  # As nohup leaves it.
+            signal.signal(number, interrupt)
+    try:
+        yield
+    except (KeyboardInterrupt, Exception):
+        # A library that is stopped half-way, as in its import, may raise anything.
+        if not received:
+            raise
+        sys.exit(_STOPPED)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        for number in stops:
+            if signal.getsignal(number) is interrupt:
+                signal.signal(number, signal.SIG_DFL)
+
+
+def _raise_again(lost: sys.UnraisableHookArgs) -> None:
+    """Python drops what is raised in a finaliser, or in a callback from C such as numba's."""
+    if lost.exc_type is KeyboardInterrupt:
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, _AGAIN_AFTER_S)
+    else:
+        sys.__unraisablehook__(lost)
+
+
+@contextmanager
+def _printing() -> Iterator[None]:
+    """Meet a full or closed stdout here, and not in Python's own last flush."""
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: PTH123, SIM115
+    stdout = sys.stdout
+    stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        yield
+    finally:
+        try:
+            stdout.flush()
+        except OSError as error:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stdout.fileno())
+            if isinstance(error, BrokenPipeError):  # As after `| head`, which is no news.
+                sys.exit(1)
+            sys.exit(f"error: cannot print the results: {error.strerror}.")
