@@ -55,6 +55,7 @@ setup(
         "opencv-python-headless>=4.10",
         "openvino>=2024.4",
         "orjson>=3.9",
+        "pillow>=9",
         "platformdirs>=3",
         "pooch>=1.8",
         "pydantic>=2.7",

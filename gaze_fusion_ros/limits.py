@@ -7,6 +7,8 @@ IMAGE_PIXELS = 8192 * 8192
 """Twice an 8K camera's."""
 MESSAGE_BYTES = 256 * 2**20
 """A raw 8K image of three 16-bit channels fits."""
+PACKING_RATIO = 1000
+"""How many times its size a compressed bag file may unpack to, once that passes `MESSAGE_BYTES`."""
 SAMPLES_PER_S = 4000
 """Of gaze, and of all ego motion together. The fastest eye trackers and IMUs give 2,000."""
 OBJECTS_PER_FRAME = 1000

@@ -199,7 +199,7 @@ def write_bag(folder, entries, storage="mcap", compression="none"):
     return folder
 
 
-def write_ros1_bag(path, entries):
+def write_ros1_bag(path, entries, compression=None, chunk_bytes=2**20):
     """Record the pairs as ROS 1 would. It has no vision_msgs. Return the path."""
     noetic = get_typestore(Stores.ROS1_NOETIC)
     noetic.register({"tf2_msgs/msg/TFMessage": STORE.fielddefs["tf2_msgs/msg/TFMessage"]})
@@ -207,7 +207,11 @@ def write_ros1_bag(path, entries):
     def in_ros1(message):
         return STORE.cdr_to_ros1(serialized(message), message.__msgtype__)
 
-    _record(rosbag1.Writer(path), entries, noetic, in_ros1)
+    writer = rosbag1.Writer(path)
+    writer.chunk_threshold = chunk_bytes
+    if compression:
+        writer.set_compression(writer.CompressionFormat[compression.upper()])
+    _record(writer, entries, noetic, in_ros1)
     return path
 
 

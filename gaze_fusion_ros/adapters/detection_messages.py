@@ -11,12 +11,15 @@ from gaze_fusion_ros.config import TrackingSettings
 from gaze_fusion_ros.detection.classes import kind_of, road_users
 from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.geometry.camera import Lens
+from gaze_fusion_ros.limits import OBJECTS_PER_FRAME
 from gaze_fusion_ros.samples import Detections
 
 # A detector's boxes may overhang the image, but not by more than its size.
 _OVERHANG = 1.0
 # After this many boxes without one that could be tracked, the detector speaks another language.
 _BOXES_IN_VAIN = 50
+# A rider and the machine are two boxes. Pairing them takes memory by the square of their number.
+_MOST_BOXES = 2 * OBJECTS_PER_FRAME
 
 
 class DetectionReader:
@@ -66,6 +69,12 @@ def _detections(message: Any, lens: Lens) -> tuple[Detections, BadMessageError |
                 f"{lens.width}x{lens.height} image and a score above 0 and up to 1 are expected",
             )
     found = np.array(boxes, float).reshape(-1, 4), np.array(scores, float), np.array(kinds, int)
+    if len(scores) > _MOST_BOXES:
+        best_first = np.argsort(-found[1], kind="stable")[:_MOST_BOXES]
+        found = found[0][best_first], found[1][best_first], found[2][best_first]
+        fault = BadMessageError(
+            "too many boxes", f"of {len(scores)}, the {_MOST_BOXES} with the best scores are kept"
+        )
     return road_users(*found), fault
 
 

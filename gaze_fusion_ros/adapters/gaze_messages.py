@@ -102,8 +102,13 @@ def ray_message(parts: Parts, ray: GazeRay, camera: Camera, base_frame: str) -> 
 def pupil_of(message: Any, stamp_ns: int) -> PupilSample:
     """Convert a Pupil."""
     (x, y), (length, width) = message.center_px.tolist(), message.axes_px.tolist()
-    if message.eye > 1 or not math.hypot(x, y) <= _FARTHEST_PX:
-        raise BadMessageError("unusable pupil", f"eye {message.eye} at ({x}, {y})")
+    is_sane = math.hypot(x, y, length, width, message.angle_deg) <= _FARTHEST_PX
+    if message.eye > 1 or not (is_sane and 0 <= message.confidence <= 1):
+        raise BadMessageError(
+            "unusable pupil",
+            f"eye {message.eye} at ({x}, {y}), of {length} by {width} px at {message.angle_deg} "
+            f"degrees, with confidence {message.confidence}",
+        )
     pupil = Pupil((x, y), (length, width), message.angle_deg, message.confidence)
     size = tuple(message.image_size_px.tolist())
     return PupilSample(stamp_ns, message.eye, size, pupil if message.is_found else None)

@@ -8,6 +8,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from gaze_fusion_ros.adapters.image_header import check_area, stated_size
 from gaze_fusion_ros.arrays import Image
 from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.geometry.camera import Lens
@@ -73,7 +74,7 @@ def decode_image(message: Any, lens: Lens | None, shrink: int) -> Image:
     data = np.frombuffer(message.data, np.uint8)
     try:
         if hasattr(message, "encoding"):
-            _check_size(message.width, message.height, lens, 1)
+            _check_size(message.width, message.height, lens)
             return _raw(message, data)
         return _compressed(message.format, data, lens, shrink)
     except cv2.error as error:
@@ -85,16 +86,18 @@ def _compressed(format_text: str, data: Image, lens: Lens | None, shrink: int) -
     # channel is a Bayer mosaic.
     mosaic = next((code for name, code in _BAYER.items() if format_text.startswith(name)), None)
     if mosaic is not None or data[:2].tobytes() != b"\xff\xd8":
-        shrink, flags = 1, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
+        flags = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
     else:
         flags = _JPEG_FLAGS[shrink]
-    # The calibration is of the sensor's own rows and columns, whatever EXIF says.
-    pixels = cv2.imdecode(data, flags | cv2.IMREAD_IGNORE_ORIENTATION) if len(data) else None
+    pixels = None
+    if size := stated_size(data.tobytes()):
+        _check_size(*size, lens)
+        # The calibration is of the sensor's own rows and columns, whatever EXIF says.
+        pixels = cv2.imdecode(data, flags | cv2.IMREAD_IGNORE_ORIENTATION)
     if pixels is None:
         raise BadMessageError(
             _UNDECODABLE, f"{len(data)} bytes of format {format_text!r} are no whole JPEG or PNG"
         )
-    _check_size(pixels.shape[1], pixels.shape[0], lens, shrink)
     if pixels.ndim == 3:
         return _bgr(pixels, None)
     return _bgr(pixels, cv2.COLOR_GRAY2BGR if mosaic is None else mosaic)
@@ -123,7 +126,8 @@ def _raw(message: Any, data: Image) -> Image:
     return _bgr(np.ndarray(shape, sample, data, strides=strides), encoding.to_bgr)
 
 
-def _bgr(pixels: Any, to_bgr: int | None) -> Image:
+def eight_bit(pixels: Any) -> Image:
+    """Return samples of any depth in 8 bits, or raise `BadMessageError`."""
     if pixels.dtype.kind != "u":
         raise BadMessageError(_UNDECODABLE, f"its samples are {pixels.dtype}")
     if pixels.itemsize > 1:
@@ -131,16 +135,21 @@ def _bgr(pixels: Any, to_bgr: int | None) -> Image:
         peak = pixels.max()
         bits = next((bits for bits in (10, 12) if peak < 2**bits), 16)
         pixels = (pixels >> (bits - 8)).astype(np.uint8)
+    return np.asarray(pixels)
+
+
+def _bgr(pixels: Any, to_bgr: int | None) -> Image:
+    pixels = eight_bit(pixels)
     return np.asarray(pixels if to_bgr is None else cv2.cvtColor(pixels, to_bgr))
 
 
-def _check_size(width: int, height: int, lens: Lens | None, shrink: int) -> None:
-    """Refuse another size: nothing says whether the image was scaled or cropped."""
+def _check_size(width: int, height: int, lens: Lens | None) -> None:
+    """Refuse another size than the lens's: nothing says whether it was scaled or cropped."""
     if not (width and height):
         raise BadMessageError(_UNDECODABLE, f"its size is {width}x{height}")
-    if lens and (width, height) != (-(-lens.width // shrink), -(-lens.height // shrink)):
+    check_area(width, height)
+    if lens and (width, height) != (lens.width, lens.height):
         raise BadMessageError(
             WRONG_SIZE,
-            f"the image is {width * shrink}x{height * shrink} and the camera model is for "
-            f"{lens.width}x{lens.height}",
+            f"the image is {width}x{height} and the camera model is for {lens.width}x{lens.height}",
         )

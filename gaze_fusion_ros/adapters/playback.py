@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 
 from gaze_fusion_ros.adapters.bags.bag import Bag
@@ -31,6 +30,7 @@ class Playback:
 
     def __init__(self, bag: Bag) -> None:
         self._bag = bag
+        self._faults: dict[str, str] = {}
         self.types = {
             topic.name: topic.type
             for topic in bag.topics.values()
@@ -49,6 +49,14 @@ class Playback:
             if kind == DETECTIONS_TYPE:
                 self._check_layout(name)
 
+    @property
+    def losses(self) -> list[str]:
+        """A sentence for each piece of damage met so far."""
+        unreadable = [
+            f"Unreadable messages were left out ({each})." for each in self._faults.values()
+        ]
+        return self._bag.losses + unreadable
+
     def count(self, topic: str) -> int:
         """Return how many messages a topic has."""
         return self._bag.topics[topic].messages
@@ -65,8 +73,12 @@ class Playback:
 
     def _records(self, topics: list[str]) -> Iterator[Record]:
         for record in self._bag.records(topics):
-            with suppress(BadMessageError):
-                yield record._replace(data=as_cdr(self._bag.topics[record.topic], record.data))
+            try:
+                data = as_cdr(self._bag.topics[record.topic], record.data)
+            except BadMessageError as error:
+                self._faults.setdefault(record.topic, error.detail)
+                continue
+            yield record._replace(data=data)
 
     def _check_layout(self, name: str) -> None:
         topic = self._bag.topics[name]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from gaze_fusion_ros.adapters.bags.bag import Bag
@@ -58,7 +59,8 @@ class Survey:
             first = next(self._messages("camera"), None)
             if first is None:
                 self.problems.append(
-                    f"No message on {camera} can be read as {bag.topics[camera].type}. "
+                    f"No message on {camera} can be read as {bag.topics[camera].type}"
+                    f"{_why_unreadable(bag, camera)}. "
                     "Choose another camera with --set topics.camera=TOPIC."
                 )
             else:
@@ -103,6 +105,15 @@ class Survey:
 
     def _messages(self, role: str) -> Iterator[Any]:
         return self._bag.messages(self.roles.topics.get(role))
+
+
+def _why_unreadable(bag: Bag, topic: str) -> str:
+    try:
+        for record in islice(bag.records([topic]), 1):
+            bag.message(record)
+    except BadMessageError as error:
+        return f" ({error.detail})"
+    return ""
 
 
 def find_scene(bag: Bag, topics: Mapping[str, str], rig: Rig) -> None:

@@ -30,11 +30,12 @@ def play(
         from gaze_fusion_ros.nodes.process import ros
 
         with Bag(bag) as opened, ros() as is_interrupted:
-            player = Player(Playback(opened), is_interrupted, clock=clock)
+            playback = Playback(opened)
+            player = Player(playback, is_interrupted, clock=clock)
             player.lead_in(note)
             sent = player.play(rate)
             while loop and sent and not is_interrupted():
                 sent += player.play(rate)
             player.lead_out()
             player.destroy_node()
-            print(f"Published {sent} messages", *opened.losses, sep="\n")
+            print(f"Published {sent} messages", *playback.losses, sep="\n")

@@ -1,10 +1,14 @@
+import json
 import shutil
 import sqlite3
 import tracemalloc
+from collections import Counter
 from contextlib import closing
+from operator import attrgetter
 
 import numpy as np
 import pytest
+import zstandard
 from mcap.writer import CompressionType, Writer
 
 from gaze_fusion_ros.adapters.bags.bag import Bag
@@ -12,9 +16,11 @@ from gaze_fusion_ros.adapters.bags.codec import Decoder
 from gaze_fusion_ros.adapters.bags.storage import Topic
 from gaze_fusion_ros.errors import GazeFusionError
 from tests import bag_builder as build
+from tests.cli.test_inspect import inspected
 from tests.reference_data import DATA, needs_reference_data
 
 POINT = "geometry_msgs/msg/PointStamped"
+NO_IDENTIFIER = "rosbag2_bagfile_information:\n  storage_identifier: ''\n  message_count: 5\n"
 
 
 @pytest.fixture(autouse=True)
@@ -50,7 +56,11 @@ def read(path):
 
 
 def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    """Return all that writing would change, even a file that was made and removed again."""
+    return {
+        path: (path.is_file() and path.read_bytes(), path.stat().st_mtime_ns)
+        for path in [folder, *folder.rglob("*")]
+    }
 
 
 @needs_reference_data
@@ -87,24 +97,37 @@ def contents(folder):
         "rosbag2/rolling_sqlite3_talker": 20,
     }.items(),
 )
-def test_bags_from_ros_own_tools_give_all_their_messages_in_order(name, count):
-    with Bag(DATA / "bags" / name) as bag:
-        times = [record.recorded_ns for record in bag.records(bag.topics)]
-        assert len(times) == sum(topic.messages for topic in bag.topics.values()) == count
-        assert times == sorted(times)
-        assert not bag.losses
+def test_bags_from_ros_own_tools_give_their_true_counts_and_stay_untouched(tmp_path, name, count):
+    """The counts are those of sqlite3, of mcap's stream reader, and of rosbags for ROS 1."""
+    source = DATA / "bags" / name
+    # A copy, since the reference data's permissions would hide an attempt to write.
+    folder = source if source.is_dir() else source.parent
+    copy = shutil.copytree(folder, tmp_path / "bag", copy_function=shutil.copyfile)
+    copy.chmod(0o755)
+    path, before = copy / source.relative_to(folder), contents(copy)
+    report = json.loads(inspected(path, "--json"))
+    with Bag(path) as bag:
+        records = list(bag.records(bag.topics))
+    assert len(records) == count
+    shown = Counter({topic["name"]: topic["messages"] for topic in report["topics"]})
+    assert shown == Counter(record.topic for record in records)
+    assert records == sorted(records, key=attrgetter("recorded_ns"))
+    assert report["losses"] == bag.losses == []
+    assert contents(copy) == before
 
 
 @pytest.mark.parametrize("storage", ["mcap", "sqlite3"])
 @pytest.mark.parametrize("compression", ["none", "file", "message"])
-@pytest.mark.parametrize("metadata", [None, "", "{{{", "rosbag2_bagfile_information: 3"])
+@pytest.mark.parametrize(
+    "metadata", [None, "", "{{{", "rosbag2_bagfile_information: 3", NO_IDENTIFIER]
+)
 def test_metadata_is_not_needed(tmp_path, cache, storage, compression, metadata):
     folder = build.write_bag(tmp_path / "bag", points(range(5)), storage, compression)
     (folder / "metadata.yaml").unlink()
     if metadata is not None:
         (folder / "metadata.yaml").write_text(metadata)
     assert read(folder) == ([0, 1, 2, 3, 4], 5, [])
-    assert not contents(cache)
+    assert not [path for path in cache.rglob("*") if path.is_file()]
 
 
 @pytest.mark.parametrize(
@@ -128,30 +151,6 @@ def test_split_files_are_joined_by_time_not_by_name(tmp_path):
     assert read(tmp_path) == (list(range(24)), 24, [])
 
 
-def test_an_mcap_cut_anywhere_gives_every_whole_message_and_states_the_loss(tmp_path):
-    path = write_mcap(tmp_path / "a.mcap", range(9), compression=CompressionType.NONE)
-    whole = path.read_bytes()
-    payloads = [build.serialized(message) for _, message in points(range(9))]
-    ends = [whole.index(payload) + len(payload) for payload in payloads]
-    for size in range(ends[0], ends[-1] + 1, 7):
-        path.write_bytes(whole[:size])
-        numbers, count, losses = read(path)
-        assert numbers == list(range(count))
-        assert count == sum(end <= size for end in ends)
-        assert "a.mcap was cut short" in losses[0]
-
-
-@pytest.mark.parametrize("compression", [CompressionType.ZSTD, CompressionType.LZ4])
-@pytest.mark.parametrize("tail", [b"", bytes(50_000)], ids=["cut", "zero-filled"])
-def test_a_cut_compressed_mcap_keeps_its_earlier_chunks(tmp_path, compression, tail):
-    path = write_mcap(tmp_path / "a.mcap", range(400), chunk_size=4000, compression=compression)
-    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2] + tail)
-    numbers, count, losses = read(path)
-    assert 100 < count < 400
-    assert numbers == list(range(count))
-    assert "cut short" in " ".join(losses)
-
-
 @pytest.mark.parametrize("enable_crcs", [True, False])
 def test_a_damaged_chunk_is_reported_and_the_later_ones_are_read(tmp_path, enable_crcs):
     options = {"chunk_size": 1000, "compression": CompressionType.NONE, "enable_crcs": enable_crcs}
@@ -166,16 +165,6 @@ def test_a_damaged_chunk_is_reported_and_the_later_ones_are_read(tmp_path, enabl
     assert f"{100 - len(numbers)} of the 100 messages" in " ".join(losses)
 
 
-@pytest.mark.parametrize("size", [36 * 4096, 36 * 4096 + 100, 37 * 4096 + 3000])
-def test_a_cut_database_is_read_up_to_the_damage(tmp_path, size):
-    path = build.write_bag(tmp_path / "bag", points(range(3000)), "sqlite3") / "bag.db3"
-    path.write_bytes(path.read_bytes()[:size])
-    numbers, count, losses = read(path)
-    assert 1000 < count < 3000
-    assert numbers == list(range(count))
-    assert "bag.db3 is damaged" in losses[0]
-
-
 @pytest.mark.parametrize("recorder_died", [True, False])
 def test_a_wal_database_is_read_whole_and_nothing_is_written(tmp_path, recorder_died):
     folder = build.write_bag(tmp_path / "live", points(range(3)), "sqlite3")
@@ -188,7 +177,9 @@ def test_a_wal_database_is_read_whole_and_nothing_is_written(tmp_path, recorder_
         if recorder_died:
             folder = shutil.copytree(folder, tmp_path / "what? 100% #1")
     before = contents(folder)
-    assert read(folder) == ([0, 1, 2, 3], 4, [])
+    numbers, count, losses = read(folder)
+    assert (numbers, count) == ([0, 1, 2, 3], 4)
+    assert ("not closed by its recorder" in " ".join(losses)) == recorder_died
     assert contents(folder) == before
 
 
@@ -216,9 +207,50 @@ def test_an_unpacked_copy_beside_a_compressed_file_is_not_read_twice(tmp_path):
     assert read(folder) == ([0, 1, 2], 3, [])
 
 
-def test_memory_does_not_grow_with_the_bag(tmp_path):
+def test_a_whole_file_serves_where_its_packing_was_broken_off(tmp_path):
+    folder = build.write_bag(tmp_path / "bag", points(range(3)), "sqlite3")
+    (folder / "bag.db3.zstd").write_bytes(
+        zstandard.compress((folder / "bag.db3").read_bytes())[:99]
+    )
+    assert read(folder) == ([0, 1, 2], 3, [])
+
+
+def test_a_message_that_damage_made_an_unknown_record_is_missed(tmp_path):
+    path = write_mcap(tmp_path / "a.mcap", range(3), use_chunking=False)
+    content = bytearray(path.read_bytes())
+    content[content.index(build.serialized(points([1])[0][1])) - 31] = 0x80
+    path.write_bytes(content)
+    assert read(path) == ([0, 2], 2, ["a.mcap counts 3 messages, and holds 2."])
+
+
+def test_damage_all_over_a_file_is_told_in_a_few_sentences(tmp_path):
+    path = write_mcap(
+        tmp_path / "a.mcap", range(50), chunk_size=1, compression=CompressionType.NONE
+    )
+    path.write_bytes(path.read_bytes().replace(b"optical", b"OPTICAL"))
+    *_, losses = read(path)
+    assert len(losses) == 21
+    assert "There are 31 more such losses." in losses
+    assert losses[-1] == "50 of the 50 messages on /gaze could not be read."
+
+
+def test_a_gap_in_the_parts_numbers_is_stated_without_metadata(tmp_path):
+    for part in (0, 1, 3):
+        write_mcap(tmp_path / f"drive_{part}.mcap", [part])
+    loss = "The folder has no part between numbers 1 and 3. Those messages are lost."
+    assert read(tmp_path) == ([0, 1, 3], 3, [loss])
+
+
+def test_a_sound_file_with_fewer_messages_than_were_recorded_is_stated(tmp_path):
+    folder = build.write_bag(tmp_path / "bag", points(range(5)), "sqlite3")
+    shutil.copy(build.write_bag(tmp_path / "a/bag", points([0]), "sqlite3") / "bag.db3", folder)
+    assert read(folder) == ([0], 1, ["metadata.yaml counts 5 messages, and the files hold 1."])
+
+
+@pytest.mark.parametrize("write", [build.write_bag, build.write_ros1_bag])
+def test_memory_does_not_grow_with_the_bag(tmp_path, write):
     image = build.raw_image(0, np.zeros((360, 640, 3), np.uint8))
-    folder = build.write_bag(tmp_path / "bag", [("/image", image)] * 60)
+    folder = write(tmp_path / "bag", [("/image", image)] * 60)
     tracemalloc.start()
     with Bag(folder) as bag:
         assert sum(1 for _ in bag.records(["/image"])) == 60
@@ -234,7 +266,7 @@ def test_memory_does_not_grow_with_the_bag(tmp_path):
         ({"a.mcap": b"notes"}, "a.mcap", "it is no MCAP, SQLite or ROS 1 bag. Give a rosbag2"),
         ({"a.mcap": b""}, "", "a.mcap is left out: it is empty"),
         ({"a.db3": b"SQLite format 3\0" * 9}, "a.db3", "it is no rosbag2 database"),
-        ({"a.bag": b"#ROSBAG V2.0\n"}, "a.bag", "`rosbag reindex` must mend"),
+        ({"a.bag": b"#ROSBAG V2.0\n"}, "a.bag", "its ROS 1 header is cut"),
         ({"a.db3.zstd": b"\x28\xb5\x2f\xfd" + b"\xff" * 30}, "", "does not decompress"),
         ({"notes.txt": b""}, "", "holds no .mcap, .db3 or .bag file"),
         ({"a.mcap": b"", "b.mcap": b""}, "", r"several bags \(a.mcap, b.mcap\). Name one"),

@@ -65,6 +65,20 @@ def test_a_humble_bag_needs_no_definitions_and_unused_types_are_ignored(tmp_path
     assert frame.detections.boxes.tolist() == [[1, 2, 30, 40]]
 
 
+def test_an_unparsable_definition_on_an_unused_topic_is_ignored(tmp_path):
+    folder = edit_database(
+        build.write_bag(
+            tmp_path / "bag", [*build.rig(), ONE_IMAGE, ("/a", build.fix(0))], "sqlite3"
+        ),
+        "UPDATE topics SET type = 'acme/msg/Radar', serialization_format = '?' WHERE name = '/a'",
+        "UPDATE message_definitions SET topic_type = 'acme/msg/Radar', "
+        "encoded_message_definition = '[[ ==' WHERE topic_type LIKE '%NavSatFix'",
+    )
+    with Drive(folder, Settings()) as drive:
+        assert [type(each) for each in drive] == [CameraImage]
+        assert not drive.losses
+
+
 def test_a_wrong_definition_of_a_standard_type_does_no_harm(tmp_path):
     folder = edit_database(
         build.write_bag(tmp_path / "bag", [*build.rig(), ONE_IMAGE], "sqlite3"),
@@ -127,8 +141,9 @@ def test_a_drive_cut_by_power_loss_gives_its_whole_frames_and_the_loss(tmp_path)
     path.write_bytes(whole[: whole.index(build.serialized(frames[15][1])) + 5])
     with Drive(path.parent, Settings()) as drive:
         assert [type(each) for each in drive] == [Frame] * 15
-        (loss,) = drive.losses
-    assert "cut short" in loss
+        cut, count = drive.losses
+    assert "cut short" in cut
+    assert count == "metadata.yaml counts 22 messages, and the files hold 17."
 
 
 @needs_reference_data

@@ -119,6 +119,7 @@ def test_exif_does_not_turn_the_image():
         (raw_image(0, NOISE, "32FC1"), "unknown image encoding: '32FC1'"),
         (raw_image(0, NOISE[:6, :10]), "image is 10x6 and the camera model is for 20x12"),
         (compressed_image(0, NOISE[:8]), "image is 20x8 and the camera model is for 20x12"),
+        (compressed_image(0, data=compressed_image(0, NOISE).data[:-99]), "no whole JPEG"),
         (compressed_image(0, NOISE, data=b""), "undecodable image: 0 bytes"),
         (compressed_image(0, NOISE, data=b"\0\0\0\1gB", format="h264"), "format 'h264'"),
     ],

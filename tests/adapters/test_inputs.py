@@ -34,6 +34,11 @@ def convert(role, message, **vehicle):
     return value
 
 
+def pupil(**fields):
+    sizes = np.array([192, 192], np.uint32), True, np.array([90.0, 90]), np.array([20.0, 18])
+    return replace(ROS.Pupil(build.header(0, "eye"), 0, *sizes, 0.0, 0.9), **fields)
+
+
 def with_covariance(variance, rate_variance=0.01):
     covariance = np.diag([variance, 1e4, 1e4, rate_variance, 1e4, 0.01]).ravel()
     twist = ROS.TwistWithCovariance(build.twist(0, (5, 0, 0)).twist, covariance)
@@ -65,6 +70,8 @@ def with_covariance(variance, rate_variance=0.01):
         ("gaze", build.gaze(0, 10.0, 20.0, "scene_camera"), "gaze in another camera"),
         ("gaze", build.gaze(-2e9, 1.0, 2.0), "no stamp"),
         ("camera_info", build.camera_info(k=np.zeros(9)), "unusable camera model"),
+        ("pupils", pupil(axes_px=np.array([9, math.inf])), "unusable pupil"),
+        ("pupils", pupil(confidence=math.nan), "unusable pupil"),
     ],
 )
 def test_an_unusable_message_is_skipped_with_its_cause(role, message, cause):

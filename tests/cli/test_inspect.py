@@ -10,9 +10,12 @@ IMAGE = build.compressed_image(0)
 
 
 def run(tmp_path, entries, *options):
+    return inspected(build.write_bag(tmp_path / "bag", entries), *options)
+
+
+def inspected(folder, *options):
     app = typer.Typer()
     app.command()(inspect)
-    folder = build.write_bag(tmp_path / "bag", entries)
     result = CliRunner().invoke(
         app, [str(folder), *options], catch_exceptions=False, env={"COLUMNS": "200"}
     )

@@ -7,6 +7,10 @@ import cv2
 import numpy as np
 import pytest
 
+from gaze_fusion_ros.adapters.eye_video import read_eye_video
+from gaze_fusion_ros.adapters.image_files import read_image
+from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.eye.pupil.tracker import find_pupil
 from tests.cli.command import fails, json_lines, succeeds
 from tests.eye.drawn_eye import draw_eye
 from tests.reference_data import DATA, needs_reference_data
@@ -90,6 +94,33 @@ def test_a_video_that_breaks_off_says_where(tmp_path):
     write_video(path, [draw_eye((90, 90))] * 5, "png", "rgb24")
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     assert "is damaged after 2 frames" in fails("pupil", path)
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "pixel_format"),
+    [("a.avi", "mjpeg", "yuvj420p"), ("a.avi", "mpeg4", "yuv420p"), ("a.mkv", "mjpeg", "yuvj420p")],
+)
+def test_a_video_cut_in_or_between_frames_never_ends_in_silence(
+    tmp_path, name, codec, pixel_format
+):
+    path = tmp_path / name
+    write_video(path, [draw_eye((60 + 4 * i, 90)) for i in range(8)], codec, pixel_format)
+    whole = path.read_bytes()
+    assert len(list(read_eye_video(path))) == 8
+    with av.open(str(path)) as container:
+        packets = [bytes(packet) for packet in container.demux() if packet.size]
+    for count in range(1, 8):
+        for into in (-8, len(packets[count]) // 2):
+            path.write_bytes(whole[: whole.index(packets[count]) + into])
+            with pytest.raises(GazeFusionError, match=f"damaged after {count} frames"):
+                list(read_eye_video(path))
+
+
+@pytest.mark.parametrize("bits", [10, 12, 16])
+def test_a_sensor_of_any_depth_in_a_16_bit_png_gives_its_pupil(tmp_path, bits):
+    cv2.imwrite(str(tmp_path / "a.png"), draw_eye((80, 100)).astype(np.uint16) << (bits - 8))
+    grey = read_image(tmp_path / "a.png")[..., 0]
+    assert find_pupil(grey).center_px == pytest.approx((80, 100), abs=0.5)
 
 
 def test_stacked_cameras_are_refused_with_the_remedy(tmp_path):

@@ -12,12 +12,15 @@ from typing import Any
 from gaze_fusion_ros.adapters.bags.codec import Decoder
 from gaze_fusion_ros.adapters.bags.files import (
     METADATA,
-    missing_files,
-    open_storage,
+    missing_parts,
+    stated_count,
     storage_files,
 )
+from gaze_fusion_ros.adapters.bags.opening import open_storage
 from gaze_fusion_ros.adapters.bags.storage import Record, Storage, Topic, in_recorded_order
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
+
+_MOST_LOSSES = 20
 
 
 class Bag:
@@ -57,7 +60,11 @@ class Bag:
     def losses(self) -> list[str]:
         """A sentence for each piece of damage. Some is found only when the messages are read."""
         found = [loss for file in self._files for loss in file.losses]
-        return list(dict.fromkeys(self._losses + found))
+        every = list(dict.fromkeys(found + self._losses))
+        if len(every) > _MOST_LOSSES:
+            left_out = len(every) - _MOST_LOSSES
+            every[_MOST_LOSSES - 2 : -2] = [f"There are {left_out} more such losses."]
+        return every
 
     def recorded(self) -> list[tuple[str, str]]:
         """Return the name and the type of each topic that has messages."""
@@ -104,22 +111,39 @@ class Bag:
             ) from error
 
     def _open_folder(self, folder: Path) -> None:
-        self._losses = [
-            f"{name} is listed in {METADATA} but is not in the folder. Its messages are lost."
-            for name in missing_files(folder)
-        ]
+        self._losses = missing_parts(folder)
         for path in storage_files(folder):
             self._open_part(path)
         if not self._files:
             raise GazeFusionError(
                 f"Cannot read {folder}. {' '.join(self._losses)} Copy the recording again."
             )
+        found, stated = sum(map(_count, self._files)), stated_count(folder)
+        if found < stated:
+            self._losses.append(f"{METADATA} counts {stated} messages, and the files hold {found}.")
 
     def _open_part(self, path: Path) -> None:
-        try:
-            self._files.append(open_storage(path))
-        except GazeFusionError as error:
-            self._losses.append(f"{path.name} is left out: {error}.")
+        # Packing and unpacking each leave both copies behind when they are broken off.
+        plain = path.with_name(path.name.removesuffix(".zstd"))
+        copies, fault = [], None
+        for each in dict.fromkeys([path, plain] if plain.is_file() else [path]):
+            try:
+                copies.append(open_storage(each))
+            except GazeFusionError as error:
+                fault = error
+            if copies and not copies[0].losses:
+                break
+        copies.sort(key=lambda file: (_count(file), not file.losses))
+        if copies:
+            self._files.append(copies.pop())
+        else:
+            self._losses.append(f"{path.name} is left out: {fault}.")
+        for file in copies:
+            file.close()
+
+
+def _count(file: Storage) -> int:
+    return sum(topic.messages for topic in file.topics)
 
 
 def _remedy(error: OSError, path: Path) -> str:

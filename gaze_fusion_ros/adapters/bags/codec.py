@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import copy
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,10 +15,14 @@ from rosbags.typesys.store import Typestore
 
 from gaze_fusion_ros.adapters.bags.storage import Topic
 from gaze_fusion_ros.adapters.bags.type_store import lazy_store
+from gaze_fusion_ros.adapters.bags.unpacking import unpacked
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
+from gaze_fusion_ros.limits import OBJECTS_PER_FRAME
 
 DEFINITIONS = Path(__file__).parents[1] / "msg"
-_UNREADABLE = (SerdeError, zstandard.ZstdError)
+_UNREADABLE = (SerdeError, ValueError)
+_LONGEST_LIST = 10 * OBJECTS_PER_FRAME
+"""In a message without pixels. Each entry becomes objects, far larger than its bytes."""
 # The layout of vision_msgs 4, which is not part of a base install and so not known to rosbags.
 _VISION_MSGS = {
     "Point2D": "float64 x\nfloat64 y",
@@ -57,6 +62,9 @@ class Decoder:
         try:
             store = _embedded_types(topic) if may_differ and topic.definition else standard_types()
             store.get_msgdef(topic.type)
+            if "Image" not in topic.type and "sensor_msgs/Image" not in topic.definition:
+                store = copy(store)
+                store.max_sequence_length = _LONGEST_LIST
             self._deserialize = {"cdr": store.deserialize_cdr, "ros1": store.deserialize_ros1}[
                 topic.serialization
             ]
@@ -85,14 +93,14 @@ def as_cdr(topic: Topic, data: bytes | memoryview) -> bytes:
 
 
 def _unreadable(topic: Topic, error: Exception) -> BadMessageError:
-    return BadMessageError("unreadable message", f"{topic.name}: {error}")
+    is_long = "sequence length" in str(error)
+    limit = f" A list may have {_LONGEST_LIST:,} entries, and must fit its message" * is_long
+    return BadMessageError("unreadable message", f"{topic.name}: {error}{limit}")
 
 
 def _unpacked(data: bytes | memoryview) -> memoryview:
     # No CDR message starts like this, so metadata.yaml is not needed to tell.
-    if data[:4] == zstandard.FRAME_HEADER:
-        data = zstandard.ZstdDecompressor().decompressobj().decompress(data)
-    return memoryview(data)
+    return unpacked("zstd" if data[:4] == zstandard.FRAME_HEADER else "", data)
 
 
 def _embedded_types(topic: Topic) -> Typestore:

@@ -6,7 +6,10 @@ import heapq
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from operator import itemgetter
+from pathlib import Path
 from typing import NamedTuple, Protocol
+
+_SECTOR_BYTES = 512
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +48,26 @@ class Storage(Protocol):
 
     def close(self) -> None:
         """Release the file."""
+
+
+def ros2_type(name: str) -> str:
+    """Return a message type's name in ROS 2 spelling."""
+    return name.replace("/", "/msg/") if name.count("/") == 1 else name
+
+
+def written_size(path: Path) -> int:
+    """Return a file's size without the sectors of zeros that power loss can leave at its end.
+
+    They would otherwise complete a half-written message with wrong numbers.
+    """
+    size = end = path.stat().st_size
+    with path.open("rb") as file:
+        while end:
+            start = file.seek(max(end - 2**16, 0))
+            end = start + len(file.read(end - start).rstrip(b"\0"))
+            if end > start:
+                break
+    return end if size - end >= _SECTOR_BYTES else size
 
 
 def in_recorded_order(parts: Iterable[tuple[int, Iterator[Record]]]) -> Iterator[Record]:

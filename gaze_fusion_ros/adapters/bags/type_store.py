@@ -1,7 +1,8 @@
 """A store of message types that is ready sooner.
 
 rosbags generates thirteen functions for each type that it meets, nested ones included, and that
-takes as long as replaying fifty frames. Most runs call only the three for little-endian CDR.
+takes 0.10 s of CPU time for the types of a replay. Most runs call only the three for little-endian
+CDR, which take 0.04 s.
 """
 
 from __future__ import annotations
