@@ -71,5 +71,7 @@ class CrossCheck:
             self._speed_disputes = 0 if agrees else self._speed_disputes + 1
         if self._facing:
             facing_rad = course_rad + math.pi * (said_mps < -_SLOWEST_MPS / 2)
-            agrees = abs(wrap(cmath.phase(self._facing) - facing_rad)) <= _COURSE_RAD
+            # Not cmath.phase, which raises where an angle underflows.
+            said_rad = math.atan2(self._facing.imag, self._facing.real)
+            agrees = abs(wrap(said_rad - facing_rad)) <= _COURSE_RAD
             self._yaw_disputes = 0 if agrees else self._yaw_disputes + 1

@@ -26,6 +26,8 @@ _DISPUTE_S = 0.5
 _FASTEST_MPS = 100.0
 # A standard deviation that changes by this factor from one fix to the next is a new solution.
 _NEW_SOLUTION_RATIO = 1.5
+# A tangent plane's north and scale hold only nearby. Within this, north is good to 0.05 degrees.
+_PLANE_DEG = 0.05
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -35,20 +37,21 @@ class Place:
     stamp_ns: int
     position_m: Floats
     sigma_m: float
-    status: int
+    fix: GnssFix
 
     def shares_offset_with(self, other: Place) -> bool:
         """Return whether both are of one solution. Fixed, float and single each lie elsewhere."""
         better_m, worse_m = sorted((self.sigma_m, other.sigma_m))
-        return self.status == other.status and worse_m < _NEW_SOLUTION_RATIO * better_m
+        return self.fix.status == other.fix.status and worse_m < _NEW_SOLUTION_RATIO * better_m
 
 
 class GnssAiding:
-    """Keeps the map pose on the fixes, in east-north-up axes about the first one."""
+    """Keeps the map pose on the fixes, in east-north-up axes that start at the first one."""
 
     def __init__(self, ego: EgoFilter) -> None:
         self._ego = ego
-        self._origin: GnssFix | None = None
+        self._anchor: Place | None = None
+        """Where the plane touches the Earth. It follows the vehicle."""
         self._agreed: Place | None = None
         """The last fix that the filter agreed with; None while it is not on the map."""
         self._start: Place | None = None
@@ -61,12 +64,14 @@ class GnssAiding:
 
     def place(self, fix: GnssFix) -> Place:
         """Return where the fix lies, from the first one."""
-        origin = self._origin = self._origin or fix
-        east, north, _ = geodetic2enu(
-            fix.latitude_deg, fix.longitude_deg, 0, origin.latitude_deg, origin.longitude_deg, 0
-        )
         sigma_m = math.sqrt(_noise(fix).trace() / 2)
-        return Place(fix.stamp_ns, np.array([east, north]), sigma_m, fix.status)
+        anchor = self._anchor or Place(fix.stamp_ns, np.zeros(2), sigma_m, fix)
+        believed = self._agreed or self._start or anchor
+        if math.dist(_degrees(believed.fix), _degrees(anchor.fix)) > _PLANE_DEG:
+            anchor = believed
+        self._anchor = anchor
+        east, north, _ = geodetic2enu(*_degrees(fix), 0, *_degrees(anchor.fix), 0)
+        return Place(fix.stamp_ns, anchor.position_m + np.array([east, north]), sigma_m, fix)
 
     def take(
         self, fix: GnssFix, place: Place, lag_s: float, *, has_compass: bool, has_speed: bool
@@ -122,6 +127,10 @@ class GnssAiding:
         self._ego.set(EAST, east, place.sigma_m)
         self._ego.set(NORTH, north, place.sigma_m)
         self._agreed, self._start = place, None
+
+
+def _degrees(fix: GnssFix) -> tuple[float, float]:
+    return fix.latitude_deg, fix.longitude_deg
 
 
 def _noise(fix: GnssFix) -> Floats:

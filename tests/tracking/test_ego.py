@@ -94,6 +94,18 @@ def test_a_fix_that_returns_metres_away_moves_no_track_and_the_pose_only_glides(
     assert north[-1] == pytest.approx(3, abs=0.2)
 
 
+@pytest.mark.parametrize("inputs", ["fix", "fix imu"])
+def test_speed_and_north_hold_far_from_the_first_fix(inputs):
+    """As after a day's drive, or with a receiver that starts at its last known place."""
+    scene = Scene(Body(speed=20), (Body(170, 4),), duration=7, inputs=inputs.split())
+    stream = scene.stream()
+    stream[0] = replace(stream[0], longitude_deg=stream[0].longitude_deg - 60)
+    last = play(stream)[-1]
+    assert last.ego.velocity_mps == pytest.approx([20, 0], abs=0.15)
+    assert last.objects[0].position_m == pytest.approx(scene.position(0, 7), abs=1)
+    assert np.hypot(*last.objects[0].velocity_mps) < 0.6
+
+
 def test_fixes_are_weighed_by_their_covariance():
     stream = BEND.but(inputs=INS, duration=4).stream()
 
@@ -134,7 +146,7 @@ def test_a_source_that_relocalises_moves_no_track(inputs):
 def test_a_useless_covariance_and_an_impossible_speed_are_counted_and_not_used():
     def spoil(sample):
         if isinstance(sample, GnssFix):
-            return replace(sample, covariance=np.eye(2) * 1e308)
+            return replace(sample, covariance=np.eye(2) * 1e6)
         return (
             replace(sample, linear_mps=np.array([140.0, 0, 0]))
             if isinstance(sample, Twist)
