@@ -192,6 +192,8 @@ class Sight:
     """One row for each of those samples; NaN while the eye was lost."""
     sample_on_road: Bools
     """Which of them may be on a road user: not lost, not vague, and not in a mirror."""
+    held_s: float = 0.0
+    """How long the tracker has repeated one value."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -122,7 +122,8 @@ def box_at(forward_m, left_m, width_m=1.8, height_m=1.5):
 
 
 def gaze(time_s, x, y, frame=CAMERA_FRAME):
-    return ROS.PointStamped(header(time_s, frame), ROS.Point(x, y, 0.0))
+    drift = 1 + 1e-12 * time_s  # A tracker that repeats one value exactly counts as stuck.
+    return ROS.PointStamped(header(time_s, frame), ROS.Point(x, y * drift, 0.0))
 
 
 def fix(time_s, latitude=49.0, longitude=8.4, *, status=2, variance=1e-4, frame="gnss", **fields):

@@ -52,15 +52,13 @@ _BLANK: Floats = np.array([math.nan, 0, 0, 0, 0, 0, 0])
 
 
 class LookGate:
-    """The most that a model trained in simulation may claim for each road user."""
+    """The most that a classifier may claim for each road user."""
 
     def __init__(self) -> None:
         _load_compiled_code()
         self._slots = Slots(_BLANK, round(WINDOW_S * 1e9))
         self._stamp_ns: int | None = None
         self._now_s = 0.0
-        self._sample: list[float] = []
-        self._moved_s = self._held_s = 0.0
 
     def update(self, stamp_ns: int, tracks: Tracks, sight: Sight, features: Floats) -> Floats:
         """Return a limit for each track's awareness. It passes 0.5 only after a look of its own."""
@@ -69,7 +67,7 @@ class LookGate:
         rows, memory = self._slots.rows(stamp_ns, tracks.ids), self._slots.memory
         sideways_mps = np.abs(tracks.velocities_mps[:, 1])
         _grow_old(memory, rows, self._now_s, step_s, features, sideways_mps)
-        is_live = not self._is_frozen(sight)
+        is_live = sight.held_s < _FROZEN_S
         if is_live and sight.gaze and sight.direction is not None and sight.gaze.event != "saccade":
             azimuth, elevation = sight.direction.tolist()
             gaze = azimuth, elevation, math.radians(sight.gaze.sigma_deg)
@@ -77,16 +75,6 @@ class LookGate:
             ranges_m, steady_s = np.hypot(*tracks.positions_m.T), float(sight.steady_s)
             _share_look(memory, rows, bounds, ranges_m, gaze, self._now_s, step_s, steady_s)
         return _limits(memory, rows, self._now_s)
-
-    def _is_frozen(self, sight: Sight) -> bool:
-        """A tracker's noise never repeats. One that is stuck would pass for a steady look."""
-        times_s, samples = sight.sample_times_s.tolist(), sight.sample_directions.tolist()
-        for time_s, sample in zip(times_s, samples, strict=True):
-            if not math.isnan(sample[0]):
-                if sample != self._sample:
-                    self._sample, self._moved_s = sample, self._now_s + time_s
-                self._held_s = self._now_s + time_s - self._moved_s
-        return self._held_s >= _FROZEN_S
 
 
 @compiled

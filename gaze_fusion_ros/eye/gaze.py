@@ -10,11 +10,12 @@ import numpy as np
 from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.config import GazeSettings
 from gaze_fusion_ros.eye.events import EyeMovement, classify, load_compiled_code
+from gaze_fusion_ros.eye.frozen import FROZEN_GAZE, Repeats
 from gaze_fusion_ros.eye.regions import Regions
 from gaze_fusion_ros.geometry.angles import azimuth_elevation, unit_vector
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.results import Due, Gaze, Sight
-from gaze_fusion_ros.samples import Frame, GazePoint, GazeSample
+from gaze_fusion_ros.samples import Frame, GazePoint, GazeRay, GazeSample
 
 # About one fixation: long enough to average the noise, short enough for a pursuit to be straight.
 _WINDOW_S = 0.4
@@ -22,6 +23,8 @@ _WINDOW_S = 0.4
 _FRESH_S = 0.15
 # A look that is less sure than this cannot be given to any one road user.
 _VAGUEST_RAD = math.radians(4)
+# No tracker is surer than this, and the stages divide by it.
+_FINEST_DEG = 0.01
 
 
 class GazeEstimator:
@@ -34,6 +37,7 @@ class GazeEstimator:
         self._frame_ns: int | None = None
         self._sample_ns: int | None = None
         self._eye_open = False
+        self._repeats = Repeats()
         self._regions = Regions(settings)
         self._sigma_deg, self._slip_deg = settings.sigma_deg, 0.0
         # Times are in seconds relative to the latest frame. Only open-eyed samples are kept.
@@ -46,12 +50,12 @@ class GazeEstimator:
         times_s, directions, sigmas_rad = self._read(frame, due.samples)
         self._remember(frame.stamp_ns, times_s, directions)
         silence_s = -self._times_s[-1] if len(self._times_s) else math.inf
-        usable = silence_s <= self._settings.lost_after_s
+        usable = max(silence_s, self._repeats.held_s) <= self._settings.lost_after_s
         state = due.state(usable=usable, was_usable=silence_s < math.inf)
         on_road = sigmas_rad <= _VAGUEST_RAD
         if self._regions:
             on_road &= self._regions.find(directions, sigmas_rad) < 0
-        samples = times_s, directions, on_road
+        samples = times_s, directions, on_road, self._repeats.held_s
         if not (usable and self._eye_open and silence_s <= _FRESH_S):
             self._steady_since_s = 0.0
             blink = Gaze(None, self._sigma_deg, "lost", slip_deg=self._slip_deg)
@@ -80,22 +84,32 @@ class GazeEstimator:
         """Return the new samples' times, directions and sigmas, with NaN for a lost eye."""
         samples = list(filter(self._is_next, samples))
         times_s = np.array([(sample.stamp_ns - frame.stamp_ns) / 1e9 for sample in samples])
-        pixels = np.array([getattr(s, "pixel", None) or (math.nan, math.nan) for s in samples])
+        points = [getattr(sample, "pixel", None) for sample in samples]
+        pixels = np.array([(math.nan, math.nan) if point is None else point for point in points])
         vectors = frame.camera.directions(pixels.reshape(-1, 2))
         sigmas_rad = []
         for row, sample in enumerate(samples):
             sigma_deg = self._settings.sigma_deg
-            if isinstance(sample, GazePoint):
-                self._eye_open = sample.pixel is not None
-            else:
-                self._eye_open = sample.direction is not None
-                if self._eye_open:
-                    vectors[row], self._slip_deg = sample.direction, sample.slip_deg
-                    sigma_deg = sample.sigma_deg or sigma_deg
-            if self._eye_open:
-                self._sigma_deg = sigma_deg
-            sigmas_rad.append(math.radians(sigma_deg) if self._eye_open else math.nan)
+            self._eye_open = self._shows_eye(sample)
+            if not self._eye_open:
+                vectors[row] = math.nan
+                sigmas_rad.append(math.nan)
+                continue
+            if isinstance(sample, GazeRay):
+                vectors[row], self._slip_deg = sample.direction, sample.slip_deg
+                sigma_deg = sample.sigma_deg or sigma_deg
+            self._sigma_deg = max(sigma_deg, _FINEST_DEG)
+            sigmas_rad.append(math.radians(self._sigma_deg))
         return times_s, azimuth_elevation(vectors), np.array(sigmas_rad)
+
+    def _shows_eye(self, sample: GazeSample) -> bool:
+        value = sample.pixel if isinstance(sample, GazePoint) else sample.direction
+        if value is None:
+            return False
+        if self._repeats.take(sample.stamp_ns, list(value)) > self._settings.lost_after_s:
+            self._skipped[FROZEN_GAZE] += 1
+            return False
+        return True
 
     def _is_next(self, sample: GazeSample) -> bool:
         if self._sample_ns is not None and sample.stamp_ns <= self._sample_ns:

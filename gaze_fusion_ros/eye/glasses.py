@@ -12,6 +12,7 @@ from gaze_fusion_ros.arrays import Floats, Image
 from gaze_fusion_ros.config import GazeSettings
 from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.eye.calibration.model import Calibration, angles_of, direction_of
+from gaze_fusion_ros.eye.frozen import FROZEN_GAZE, Repeats
 from gaze_fusion_ros.eye.head.flat_view import FlatView
 from gaze_fusion_ros.eye.head.registration import REACH_NS, HeadPose, HeadRegistration
 from gaze_fusion_ros.eye.line_of_sight import LineOfSight
@@ -41,6 +42,9 @@ class Glasses:
         self._settings = settings
         self._registration = HeadRegistration()
         self._waiting: deque[HeadGaze] = deque(maxlen=_CAPACITY)
+        self._look_ns = 0
+        """When the last of them began."""
+        self._repeats = Repeats()
         self.is_worn = False
         """Until a look has come, scene images are not worth decoding."""
         self._scene_ns = self._frame_ns = -_DISORDER_NS - 1
@@ -79,9 +83,7 @@ class Glasses:
             self._add_scene(sample)
         elif look := self._line_of_sight.of(sample):
             self.is_worn = True
-            if self._waiting and abs(look.stamp_ns - self._waiting[-1].stamp_ns) < _SAME_LOOK_NS:
-                self._waiting.pop()
-            self._waiting.append(look)
+            self._add_look(look)
 
     def complete(self, frame: Frame, ego: EgoState | None) -> Frame:
         """Return the frame with the looks that are due. `ego` is from the frame before."""
@@ -97,6 +99,18 @@ class Glasses:
         self._obstacle = self._find_obstacle(frame)
         rays = tuple(self._ray(look, frame.camera, ego) for look in self._due())
         return replace(frame, rays=rays, scene=scene)
+
+    def _add_look(self, look: HeadGaze) -> None:
+        # Once the head's motion is added, the core could no longer tell.
+        if look.direction is not None:
+            held_s = self._repeats.take(look.stamp_ns, look.direction.tolist())
+            if held_s > self._settings.lost_after_s:
+                raise BadMessageError(FROZEN_GAZE, "the tracker repeats one value; restart it")
+        if self._waiting and abs(look.stamp_ns - self._look_ns) < _SAME_LOOK_NS:
+            self._waiting.pop()
+        else:
+            self._look_ns = look.stamp_ns
+        self._waiting.append(look)
 
     def _add_scene(self, scene: SceneImage) -> None:
         if not self.is_worn:

@@ -1,7 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from tests.scene import FOCAL_PX, Body, Scene, at
+from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.pipeline import Pipeline
+from gaze_fusion_ros.samples import GazePoint
+from tests.scene import FOCAL_PX, Body, Scene, at, distracted, play, seconds
 
 every_rate = pytest.mark.parametrize("hz", [8.5, 30, 60, 200, 500])
 
@@ -43,6 +48,23 @@ def test_a_blink_leaves_the_gaze_ok_and_half_a_second_loses_it():
     assert (blink.status.gaze, blink.gaze.pixel, blink.gaze.event) == ("ok", None, "lost")
     assert (lost.status.gaze, lost.gaze) == ("lost", None)
     assert back.status.gaze == "ok"
+
+
+@every_rate
+def test_a_tracker_that_repeats_one_value_is_lost_until_it_moves_again(hz):
+    pipeline = Pipeline(Settings())
+    stream = [
+        replace(s, pixel=(700, 300)) if isinstance(s, GazePoint) and 1 <= seconds(s) < 2.5 else s
+        for s in Scene(Body(), gaze=distracted, gaze_hz=hz, duration=3).stream()
+    ]
+    results = play(stream, pipeline)
+    assert [at(results, t).status.gaze for t in (1.4, 1.7, 2.4, 2.7)] == [
+        "ok",
+        "lost",
+        "lost",
+        "ok",
+    ]
+    assert list(pipeline.skipped) == ["frozen gaze"]
 
 
 def test_a_tracker_that_has_never_found_the_eye_is_absent():

@@ -23,9 +23,9 @@ def wear(pose_at, duration=1.0, outside=lambda _: ROAD, target=lambda _: TARGET_
     """Return the looks of a driver who holds a target, at 100 Hz, and the glasses."""
     headset, glasses = Headset(lens=LENS), Glasses(GazeSettings(), None)
     lag_s, lens = changes.get("scene_lag_s", 0), changes.get("lens", LENS)
-    events = []
+    events, tremor = [], changes.get("tremor_rad", 1e-5)
     for t in np.arange(0, duration, 0.01):
-        in_scene = unit_vector(*np.radians(target(t))) @ pose_at(t)
+        in_scene = unit_vector(*np.radians(target(t)) + tremor * math.sin(99 * t)) @ pose_at(t)
         events.append((t, 0, HeadGaze(stamp(t), in_scene)))
     for t in np.arange(0.004, duration, 1 / changes.get("scene_hz", 30)):
         image = changes.get("distort", lambda i: i)(headset.see(outside(t), CAMERA, pose_at, t))
@@ -121,6 +121,11 @@ def test_a_frozen_scene_camera_is_no_head_that_keeps_still():
 
     rays, _ = wear(shaking, 1.2, distort=freezing)
     assert all(ray.direction is None for ray in between(rays, 0.35))
+
+
+def test_a_frozen_tracker_is_no_eye_that_keeps_still():
+    rays, _ = wear(lambda _: head(), 0.9, tremor_rad=0)
+    assert max(map(seconds, rays)) == pytest.approx(0.5)
 
 
 def test_a_head_is_not_sure_between_scene_images_that_are_too_few():
