@@ -128,6 +128,8 @@
       # The classifier's file, from `gaze-fusion train awareness`. The default model is trained in
       # simulation, and its accuracy says nothing about people.
       model: ""
+      # Let the classifier claim no more than a recent look at the road user supports.
+      gate: true
       # Measured from the edge of the road user's box. 2.5 is the fovea.
       radius_deg: 2.5
       # The time that it takes to recognise something in the fovea.

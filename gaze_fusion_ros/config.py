@@ -215,6 +215,8 @@ class AwarenessSettings(Section):
 
     The default model is trained in simulation, and its accuracy says nothing about people.
     """
+    gate: Switch = True
+    """Let the classifier claim no more than a recent look at the road user supports."""
     radius_deg: float = Field(default=2.5, gt=0, le=30)
     """Measured from the edge of the road user's box. 2.5 is the fovea."""
     dwell_s: float = Field(default=0.12, gt=0, le=3)

@@ -17,8 +17,6 @@ from gaze_fusion_ros.config import AwarenessSettings, path_of
 from gaze_fusion_ros.results import Sight, Tracks
 
 DEFAULT_MODEL = Path(__file__).parent / "bundled" / "awareness-simulated.json"
-SIMULATED = "a simulated driver. Its accuracy says nothing about people."
-"""A model whose `trained_on` says this is gated, whatever its file is called."""
 
 
 class AwarenessEstimator(Protocol):
@@ -52,4 +50,4 @@ def load_method(settings: AwarenessSettings) -> Callable[[], AwarenessEstimator]
     if settings.method == "fixation_rule":
         return partial(FixationRule, settings)
     classifier = Classifier.load(path_of(settings.model) if settings.model else DEFAULT_MODEL)
-    return partial(Classified, classifier, gated=SIMULATED in classifier.parameters.trained_on)
+    return partial(Classified, classifier, gated=settings.gate)

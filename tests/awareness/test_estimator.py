@@ -19,8 +19,8 @@ def awareness(results, t):
     return at(results, t).objects[0].awareness
 
 
-def with_model(path):
-    return Settings(awareness=AwarenessSettings(model=str(path)))
+def with_model(path, **more):
+    return Settings(awareness=AwarenessSettings(model=str(path), **more))
 
 
 def test_awareness_begins_with_a_look_and_fades():
@@ -123,11 +123,12 @@ def test_the_default_model_needs_no_pixels_so_a_recording_of_boxes_replays_alike
     assert not [name for name in used if "contrast" in name or "light" in name]
 
 
-@pytest.mark.parametrize(("trained_on", "aware"), [({"trained_on": "people"}, True), ({}, False)])
-def test_only_a_model_from_simulation_is_gated(tmp_path, trained_on, aware):
+@pytest.mark.parametrize(("gate", "aware"), [({"gate": False}, True), ({}, False)])
+def test_a_users_own_model_needs_a_look_unless_the_gate_is_off(tmp_path, gate, aware):
     parameters = Classifier.load(DEFAULT_MODEL).parameters
-    Classifier(parameters.model_copy(update={"bias": 30.0} | trained_on)).save(tmp_path / "m.json")
-    pipeline = Pipeline(with_model(tmp_path / "m.json"))
+    credulous = parameters.model_copy(update={"bias": 30.0, "trained_on": "people"})
+    Classifier(credulous).save(tmp_path / "m.json")
+    pipeline = Pipeline(with_model(tmp_path / "m.json", **gate))
     (tmp_path / "m.json").unlink()
     pipeline.start_afresh()  # As after a jump in time: no frame reads the file.
     results = play(FOLLOWING.but(gaze=distracted, duration=1).stream(), pipeline)

@@ -3,8 +3,12 @@ from dataclasses import replace
 import numpy as np
 
 from gaze_fusion_ros.awareness.classifier import Classifier
-from gaze_fusion_ros.awareness.estimator import DEFAULT_MODEL, SIMULATED
-from gaze_fusion_ros.learning.awareness.simulated import simulated_answers, train_simulated
+from gaze_fusion_ros.awareness.estimator import DEFAULT_MODEL
+from gaze_fusion_ros.learning.awareness.simulated import (
+    SIMULATED,
+    simulated_answers,
+    train_simulated,
+)
 from gaze_fusion_ros.simulation.busy import busy_street
 from gaze_fusion_ros.simulation.drive import drive_through, simulate
 from gaze_fusion_ros.simulation.memory import in_mind

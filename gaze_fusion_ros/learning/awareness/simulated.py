@@ -9,7 +9,6 @@ from scipy.optimize import linear_sum_assignment
 
 from gaze_fusion_ros.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.awareness.classifier import Classifier
-from gaze_fusion_ros.awareness.estimator import SIMULATED
 from gaze_fusion_ros.awareness.features import NAMES
 from gaze_fusion_ros.config import AwarenessSettings, Settings
 from gaze_fusion_ros.geometry.boxes import iou
@@ -27,6 +26,7 @@ TRAINING_SEEDS = range(1_000_000, 1_000_300)
 
 # The simulation has no pixels. Without these, a recording of boxes also replays exactly.
 _USED = [name for name in NAMES if not name.startswith(("op_contrast", "op_light"))]
+SIMULATED = "a simulated driver. Its accuracy says nothing about people."
 # The features do not depend on the method, and this one needs no model.
 _SETTINGS = Settings(awareness=AwarenessSettings(method="fixation_rule"))
 _FRAMES_BETWEEN_PAUSES = 10
