@@ -10,7 +10,7 @@ MESSAGE_BYTES = 256 * 2**20
 PACKING_RATIO = 1000
 """How many times its size a compressed bag file may unpack to, once that passes `MESSAGE_BYTES`."""
 SAMPLES_PER_S = 4000
-"""Of gaze, and of all ego motion together. The fastest eye trackers and IMUs give 2,000."""
+"""Of gaze, and of each input of ego motion. The fastest eye trackers and IMUs give 2,000."""
 OBJECTS_PER_FRAME = 1000
 NETWORK_LAYERS = 2000
 """The full YOLOv4 has 162."""

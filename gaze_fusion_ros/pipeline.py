@@ -15,6 +15,7 @@ from gaze_fusion_ros.hazards.conflicts import ConflictFinder
 from gaze_fusion_ros.hazards.policy import WarningPolicy
 from gaze_fusion_ros.results import FrameResult, Status
 from gaze_fusion_ros.samples import Frame, Sample
+from gaze_fusion_ros.screening import admits, with_usable_boxes
 from gaze_fusion_ros.tracking.ego import EgoMotion
 from gaze_fusion_ros.tracking.mounting_check import MountingCheck
 from gaze_fusion_ros.tracking.timeline import Timeline
@@ -40,20 +41,22 @@ class Pipeline:
 
     def add(self, sample: Sample) -> None:
         """Take a gaze or ego motion sample as it arrives."""
-        self._timeline.add(sample)
+        if admits(sample, self.skipped):
+            self._timeline.add(sample)
 
     def process(self, frame: Frame) -> FrameResult | None:
-        """Return all that is known at this frame, or None if it is repeated or out of order."""
+        """Return all that is known at this frame, or None if it is repeated, late or absurd."""
         stamp_ns = frame.stamp_ns
         for ray in frame.rays:
             self.add(ray)
-        moment = self._timeline.advance(stamp_ns)
+        moment = self._timeline.advance(stamp_ns) if admits(frame, self.skipped) else None
         if moment is None:
             return None
         if moment.jumped:
             self.resets += 1
             self.start_afresh()
 
+        frame = with_usable_boxes(frame, self.skipped)
         sight = self._gaze.update(frame, moment.gaze)
         step = self._ego.update(stamp_ns, moment.ego)
         tracks = self._tracker.update(frame, step, sight)

@@ -1,6 +1,6 @@
 """What enters the core. Stamps are integer nanoseconds from message headers.
 
-The adapters check each sample once, so every number here is finite. Vectors are in the axes of
+No stage meets a number that is not finite: `screening` sees to that. Vectors are in the axes of
 `base_link` (REP 103: x forward, y left, z up) unless their name says otherwise.
 """
 

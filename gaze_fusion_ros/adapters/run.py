@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property, partial
 
@@ -22,6 +23,7 @@ from gaze_fusion_ros.geometry.camera import Lens
 from gaze_fusion_ros.pipeline import Pipeline
 from gaze_fusion_ros.results import EgoState, FrameResult
 from gaze_fusion_ros.samples import CameraImage, Frame, GazeSample, GlassesSample, Skipped
+from gaze_fusion_ros.screening import admits
 
 
 class Run:
@@ -99,12 +101,14 @@ class Run:
 
     def _add_to_glasses(self, sample: GlassesSample) -> None:
         try:
-            self.glasses.add(sample)
+            if admits(sample, self.pipeline.skipped):
+                self.glasses.add(sample)
         except BadMessageError as error:
             self.tally.skip(Skipped(error.cause, error.detail))
 
     def _with_looks(self, frame: Frame) -> Frame:
-        if not self.glasses.is_worn:
+        # The pipeline counts a frame that is not admitted.
+        if not (self.glasses.is_worn and admits(frame, Counter())):
             return frame
         with self.stopwatch.timing("glasses"):
             frame = self.glasses.complete(frame, self._ego)

@@ -5,12 +5,16 @@ from __future__ import annotations
 import numpy as np
 
 from gaze_fusion_ros.arrays import Floats, Ints
+from gaze_fusion_ros.limits import OBJECTS_PER_FRAME
 
 _FIRST_ROWS = 32
 
 
 class Slots:
-    """Keeps a copy of `blank` for each id, until the id has been missing for `keep_ns`."""
+    """Keeps a copy of `blank` for each id, until the id has been missing for `keep_ns`.
+
+    Of more than a full frame's missing ids, the longest missing go first.
+    """
 
     def __init__(self, blank: Floats, keep_ns: int) -> None:
         self.memory: Floats = np.empty((_FIRST_ROWS, *blank.shape))
@@ -31,12 +35,14 @@ class Slots:
 
     def _forget(self, stamp_ns: int, present: set[int]) -> None:
         missing = self._missing_since_ns | dict.fromkeys(self._ids, stamp_ns)
-        self._missing_since_ns = {}
-        for id_, since_ns in missing.items():
-            if stamp_ns - since_ns > self._keep_ns:
+        kept: list[tuple[int, int]] = []
+        for id_, since_ns in reversed(missing.items()):
+            is_spare = id_ not in present and len(kept) == OBJECTS_PER_FRAME
+            if is_spare or stamp_ns - since_ns > self._keep_ns:
                 self._free.append(self._row_of.pop(id_))
             elif id_ not in present:
-                self._missing_since_ns[id_] = since_ns
+                kept.append((id_, since_ns))
+        self._missing_since_ns = dict(reversed(kept))
 
     def _row(self, id_: int) -> int:
         if id_ not in self._row_of:

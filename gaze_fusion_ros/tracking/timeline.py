@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Generic, TypeVar
 
+from gaze_fusion_ros.limits import SAMPLES_PER_S
 from gaze_fusion_ros.results import Due
 from gaze_fusion_ros.samples import EgoSample, GazeSample, Sample
 
@@ -16,8 +17,13 @@ _DISORDER_NS = 500_000_000
 _LEAD_NS = 2_000_000_000
 # After so long without a frame, nothing that was known about the scene still holds.
 _GAP_NS = 3_000_000_000
-# Enough for several 1 kHz inputs over that lead. It bounds memory while the camera is silent.
-_CAPACITY = 8192
+# Enough for the fastest input over such a gap. It bounds memory while the camera is silent.
+_CAPACITY = SAMPLES_PER_S * _GAP_NS // 10**9
+# The rate is counted over slices of this length, by stamp, so that disorder does not matter.
+_SLICE_NS = 25_000_000
+_MOST_A_SLICE = SAMPLES_PER_S * _SLICE_NS // 10**9
+# Frames closer together than this are one. What is forgotten by age needs time to pass.
+_SAME_FRAME_NS = 10**9 // SAMPLES_PER_S
 
 S = TypeVar("S", bound=Sample)
 
@@ -51,8 +57,8 @@ class Timeline:
     def advance(self, frame_ns: int) -> Moment | None:
         """Move on to a frame, or return None if it is repeated or slightly out of order."""
         last_ns = self._frame_ns
-        if last_ns is not None and last_ns - _DISORDER_NS <= frame_ns <= last_ns:
-            self._skipped["repeated frame" if frame_ns == last_ns else "frame out of order"] += 1
+        if last_ns is not None and last_ns - _DISORDER_NS <= frame_ns < last_ns + _SAME_FRAME_NS:
+            self._skipped["frame out of order" if frame_ns < last_ns else "repeated frame"] += 1
             return None
         self._frame_ns = frame_ns
         jumped = last_ns is not None and not 0 < frame_ns - last_ns <= _GAP_NS
@@ -66,9 +72,18 @@ class _Queue(Generic[S]):
         self._name = name
         self._skipped = skipped
         self._waiting: deque[S] = deque(maxlen=_CAPACITY)
+        self._counts: dict[tuple[type, int], int] = {}
+        """Arrivals since the last frame, by kind and slice, so that a flood spares other kinds."""
         self._unsynchronised = False
 
     def add(self, sample: S) -> None:
+        if len(self._counts) == _CAPACITY:
+            self._counts.clear()
+        key = type(sample), sample.stamp_ns // _SLICE_NS
+        count = self._counts[key] = self._counts.get(key, 0) + 1
+        if count > _MOST_A_SLICE:
+            self._skipped[f"{self._name} beyond {SAMPLES_PER_S} samples a second"] += 1
+            return
         if len(self._waiting) == _CAPACITY:
             self._skipped[f"{self._name} with no frame near it"] += 1
         self._waiting.append(sample)
@@ -84,6 +99,7 @@ class _Queue(Generic[S]):
         if self._waiting:
             self._unsynchronised = not near and since_ns is not None
         self._waiting.clear()
+        self._counts.clear()
         self._waiting.extend(s for s in near if s.stamp_ns > frame_ns)
         due = sorted((s for s in near if s.stamp_ns <= frame_ns), key=attrgetter("stamp_ns"))
         return Due(due, self._unsynchronised)

@@ -9,6 +9,7 @@ import numpy as np
 
 from gaze_fusion_ros.arrays import Floats, Ints
 from gaze_fusion_ros.config import TrackingSettings, VehicleSettings
+from gaze_fusion_ros.limits import OBJECTS_PER_FRAME
 from gaze_fusion_ros.results import Sight, Tracks
 from gaze_fusion_ros.samples import Detections, Frame, Label
 from gaze_fusion_ros.tracking import birth, correction, kalman, motion
@@ -30,6 +31,8 @@ _LIMITS = np.array([1000.0, 1000.0, 150.0, 150.0])
 _WEAK_SCORE, _DEMAND_UNDER_GAZE = 0.6, 0.6
 # So is one on a track that crosses the road, which counts for this much more.
 _CROSSING_SUPPORT = 0.3
+# A full frame's, and as many that wait to be seen again.
+_MOST_TRACKS = 2 * OBJECTS_PER_FRAME
 
 
 class Tracker:
@@ -153,6 +156,12 @@ class Tracker:
         if not keep.all():
             self._table = self._table[keep]
             self._skipped.update(["track beyond any real range or speed"] * int((~sane).sum()))
+        if len(self._table) > _MOST_TRACKS:
+            self._skipped[f"track beyond the latest {_MOST_TRACKS}"] += (
+                len(self._table) - _MOST_TRACKS
+            )
+            latest = self._table.unseen_s.argsort(kind="stable")[:_MOST_TRACKS]
+            self._table = self._table[np.sort(latest)]
 
     def _start_filters(self, rows: Ints, sightings: Sightings, step: EgoStep) -> None:
         filters, sigmas, point = self._table.filters, self._sigmas(sightings), self._view.point

@@ -1,0 +1,135 @@
+"""Keeps numbers that no filter survives out of the core, whoever has built the sample.
+
+The adapters know what a message means, and say what is wrong with it. This only asks whether the
+numbers can be computed with. Each function counts what it leaves out in `skipped`.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from gaze_fusion_ros.arrays import Floats
+from gaze_fusion_ros.geometry.camera import Camera, Lens
+from gaze_fusion_ros.geometry.rigid import Rigid
+from gaze_fusion_ros.limits import OBJECTS_PER_FRAME
+from gaze_fusion_ros.samples import (
+    Frame,
+    GazePoint,
+    GazeRay,
+    GlassesSample,
+    GnssFix,
+    HeadGaze,
+    ImuReading,
+    Label,
+    Odometry,
+    PupilSample,
+    Sample,
+    SceneImage,
+    Twist,
+)
+
+# No pixel, metre or variance is larger, and products of a few such numbers stay finite.
+_LARGEST = 1e12
+# A lever arm multiplies the heading's doubt, so a far longer one ruins the ego filter's covariance.
+_LONGEST_VEHICLE_M = 100.0
+# Later than any ROS header can say. Two such stamps still add up within 64 bits.
+_LATEST_NS = 2**62
+_LABELS = frozenset(map(int, Label))
+
+
+def admits(sample: Sample | GlassesSample | Frame, skipped: Counter[str]) -> bool:
+    """Tell whether the core can take this. For a frame's boxes, see `with_usable_boxes`."""
+    stamp_ns = sample.stamp_ns
+    if not (isinstance(stamp_ns, int | np.int64) and 0 <= stamp_ns < _LATEST_NS):
+        skipped["no stamp"] += 1
+    elif not _is_sound(sample):
+        skipped[f"absurd numbers in {type(sample).__name__}"] += 1
+    else:
+        return True
+    return False
+
+
+def with_usable_boxes(frame: Frame, skipped: Counter[str]) -> Frame:
+    """Return the frame without unusable boxes, and with only the surest beyond the limit."""
+    found = frame.detections
+    rows = zip(found.boxes.tolist(), found.scores.tolist(), found.labels.tolist(), strict=True)
+    usable = [
+        -_LARGEST < left < right < _LARGEST
+        and -_LARGEST < top < bottom < _LARGEST
+        and 0 <= score <= 1
+        and label in _LABELS
+        for (left, top, right, bottom), score, label in rows
+    ]
+    if unusable := usable.count(False):
+        skipped["unusable detection"] += unusable
+        found = found[np.array(usable)]
+    if len(found) > OBJECTS_PER_FRAME:
+        skipped[f"box beyond the surest {OBJECTS_PER_FRAME} of a frame"] += (
+            len(found) - OBJECTS_PER_FRAME
+        )
+        found = found[np.sort(np.argsort(-found.scores, kind="stable")[:OBJECTS_PER_FRAME])]
+    return frame if found is frame.detections else replace(frame, detections=found)
+
+
+def _is_sound(sample: Sample | GlassesSample | Frame) -> bool:  # noqa: C901
+    """Every comparison here is false for NaN."""
+    match sample:
+        case GazePoint():
+            return sample.pixel is None or math.hypot(*sample.pixel) < _LARGEST
+        case ImuReading():
+            rotation, rates = sample.enu_from_base, sample.angular_velocity_rps
+            return (rotation is None or _is_rotation(rotation)) and _size(rates) < _LARGEST
+        case Twist():
+            return _size(sample.linear_mps) + _size(sample.angular_rps) < _LARGEST
+        case Odometry():
+            twist = sample.twist
+            is_its_own = twist is None or (twist.stamp_ns == sample.stamp_ns and _is_sound(twist))
+            return is_its_own and _is_pose(sample.odom_from_base)
+        case GnssFix():
+            on_earth = abs(sample.latitude_deg) <= 90 and abs(sample.longitude_deg) < _LARGEST
+            on_vehicle = _size(sample.antenna_m) < _LONGEST_VEHICLE_M
+            return on_earth and on_vehicle and _size(sample.covariance) < _LARGEST
+        case GazeRay():
+            return _is_look(sample) and 0 <= sample.slip_deg < _LARGEST
+        case HeadGaze():
+            return _is_look(sample)
+        case PupilSample():
+            centre_px = sample.pupil.center_px if sample.pupil else ()
+            return sample.eye in (0, 1) and math.hypot(*centre_px) < _LARGEST
+        case SceneImage():
+            return _is_lens(sample.lens)
+        case Frame():
+            return _is_camera(sample.camera)
+
+
+def _is_look(look: GazeRay | HeadGaze) -> bool:
+    has_length = look.direction is None or 1 / _LARGEST < _size(look.direction) < _LARGEST
+    return has_length and 0 <= look.sigma_deg < _LARGEST
+
+
+@lru_cache(maxsize=4)
+def _is_camera(camera: Camera) -> bool:
+    return _is_lens(camera.lens) and _is_pose(camera.base_from_camera)
+
+
+def _is_lens(lens: Lens) -> bool:
+    least_px = min(lens.width, lens.height, lens.matrix[0, 0], lens.matrix[1, 1])
+    return bool(least_px >= 1) and _size(lens.matrix) + _size(lens.distortion) < _LARGEST
+
+
+def _is_pose(pose: Rigid) -> bool:
+    return _is_rotation(pose.rotation) and _size(pose.translation) < _LARGEST
+
+
+def _is_rotation(matrix: Floats) -> bool:
+    """Three unit vectors have this size together. A whole proof would cost more than the filter."""
+    return abs(_size(matrix) - math.sqrt(3)) < 0.01
+
+
+def _size(numbers: Floats | None) -> float:
+    return 0.0 if numbers is None else math.hypot(*numbers.ravel().tolist())
