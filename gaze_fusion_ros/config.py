@@ -182,13 +182,13 @@ class GazeSettings(Section):
 class PupilCoreSettings(Section):
     """The bridge node to Pupil Capture."""
 
-    enabled: bool = False
+    enabled: Switch = False
     """Start it with `gaze-fusion run`. The launch files have the argument pupil_core."""
     endpoint: str = Field(default="tcp://127.0.0.1:50020", min_length=1)
     """The address of Pupil Remote."""
     min_confidence: float = Field(default=0.6, ge=0, le=1)
     """Gaze of a lower confidence counts as lost."""
-    eye_images: bool = False
+    eye_images: Switch = False
     """Publish the eye images in place of the tracker's gaze, for our own pupil tracker."""
 
 

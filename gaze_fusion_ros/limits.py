@@ -16,3 +16,6 @@ NETWORK_LAYERS = 2000
 """The full YOLOv4 has 162."""
 NETWORK_WEIGHTS_BYTES = 2**30
 """Four times the full YOLOv4's."""
+YAML_CHARACTERS = 1_000_000
+"""Of a settings or calibration file, with its aliases written out. All our settings take 1%."""
+YAML_DEPTH = 32

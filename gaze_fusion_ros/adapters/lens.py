@@ -8,15 +8,16 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
 
+from gaze_fusion_ros.adapters.text_files import parse_yaml, yaml_text
 from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
 from gaze_fusion_ros.geometry.camera import Lens
+from gaze_fusion_ros.limits import IMAGE_PIXELS
 
 _Model = Literal["plumb_bob", "rational_polynomial", "equidistant"]
 _UNUSABLE = "unusable camera model"
+_LARGEST = 1e9
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,8 +57,8 @@ class Calibration:
             matrix = np.array(self.p).reshape(3, 4)[:, :3].copy()
         else:
             matrix = np.array(self.k).reshape(3, 3)
-        if not np.isfinite([*matrix.flat, *self.d]).all():
-            raise BadMessageError(_UNUSABLE, "it holds a number that is not finite")
+        if not (np.abs([*matrix.flat, *self.d]) < _LARGEST).all():
+            raise BadMessageError(_UNUSABLE, "it holds a number that is not finite, or absurd")
         # Drivers without a calibration send zeros, and a few the identity.
         if min(matrix[0, 0], matrix[1, 1]) <= 1:
             raise BadMessageError(_UNUSABLE, "it has no focal length: the camera is uncalibrated")
@@ -73,6 +74,11 @@ class Calibration:
         matrix[:2, 2] -= left, top
         matrix[:2] /= [[across], [down]]
         size = (width or self.width) // across, (height or self.height) // down
+        if min(size) < 1 or size[0] * size[1] > IMAGE_PIXELS:
+            raise BadMessageError(
+                _UNUSABLE,
+                f"its image is {size[0]}x{size[1]}, and may have 1 to {IMAGE_PIXELS} pixels",
+            )
         return Lens(*size, matrix, *_distortion(self.model, () if rectified else self.d))
 
 
@@ -103,12 +109,12 @@ def _distortion(name: str, given: tuple[float, ...]) -> tuple[_Model, Floats]:
 def read_lens(path: Path, *, rectified: bool) -> Lens:
     """Read the YAML of ROS's calibrator, of OpenCV's FileStorage, or of an echoed CameraInfo."""
     try:
-        return _calibration_in(path.read_bytes()).lens(rectified=rectified)
+        return _calibration_in(yaml_text(path)).lens(rectified=rectified)
     except OSError as error:
         cause = str(error.strerror)
     except BadMessageError as error:
         cause = error.detail
-    except (YAMLError, ValueError, TypeError, OverflowError) as error:
+    except (ValueError, TypeError, OverflowError) as error:
         cause = " ".join(str(error).split())
     raise GazeFusionError(
         f"Cannot use the camera calibration {path}: {cause}. Give a "
@@ -116,20 +122,28 @@ def read_lens(path: Path, *, rectified: bool) -> Lens:
     )
 
 
-def _calibration_in(content: bytes) -> Calibration:
-    # OpenCV's first line is not valid YAML. The base loader passes over its tags.
-    content = re.sub(rb"%YAML:1\.\d", b"", content, count=1)
-    document = next(filter(None, YAML(typ="base", pure=True).load_all(content)), None)
+def _calibration_in(text: str) -> Calibration:
+    # OpenCV's first line is not valid YAML. An echoed topic holds many documents, the last one cut.
+    parts = re.split(r"(?m)^---.*", re.sub(r"%YAML[: ]1\.\d", "", text, count=1))
+    documents = (each for part in parts for each in parse_yaml(part, "base"))
+    document = next(documents, None)
     if not isinstance(document, dict):
         raise ValueError("it holds no keys and values")
-    fields = {key.lower(): value for key, value in document.items()}
+    fields = {str(key).lower(): value for key, value in document.items()}
 
     def numbers(*keys: str, required: bool = True) -> tuple[float, ...]:
         value = next((fields[key] for key in keys if key in fields), None)
         if value is None and required:
             raise ValueError(f"it has no {keys[0]}")
-        value = value.get("data") if isinstance(value, dict) else value
-        return tuple(np.array(value or [], dtype=float).ravel().tolist())
+        shape = value if isinstance(value, dict) else {"data": value}
+        found = np.array(shape.get("data") or [], dtype=float).ravel()
+        rows, columns = whole(shape, "rows", "cols")
+        if 0 < rows * columns < len(found):
+            raise ValueError(
+                f"{keys[0]} has {len(found)} numbers for {rows}x{columns}, "
+                "perhaps because of decimal commas"
+            )
+        return tuple(found.tolist())
 
     def whole(section: dict[str, Any], *keys: str) -> tuple[int, ...]:
         return tuple(int(section.get(key, 0)) for key in keys)

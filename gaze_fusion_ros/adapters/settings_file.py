@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatch
@@ -10,9 +11,8 @@ from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
 
+from gaze_fusion_ros.adapters.text_files import parse_yaml, yaml_text
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import GazeFusionError
 
@@ -20,7 +20,13 @@ FORMAT_VERSION = 1
 _PARAMETERS = "ros__parameters"
 _NODES = [f"gaze_fusion/{name}" for name in ("perception", "pupils", "pupil_core", "tones")]
 _NOT_SETTINGS = {"use_sim_time", "format_version"}
+# No path or topic holds these. They come from a backslash between double quotes.
+_UNUSABLE_CHARACTER = re.compile(r"[\x00-\x08\ud800-\udc7f\udd00-\udfff]")
 _MAY_BE_EMPTY = {"", *Settings.model_fields}
+_HINTS = {
+    "float_type": ", such as 1.5, with no unit or quotes",
+    "string_type": '. Put it in quotes, or write "" for none',
+}
 
 
 def load_settings(config: Path | None, overrides: Sequence[str] | None) -> Settings:
@@ -37,6 +43,8 @@ def settings_from(values: Mapping[str, object]) -> Settings:
     for key, value in values.items():
         if key not in known:
             raise GazeFusionError(_unknown(key, list(known)))
+        if isinstance(value, str) and _UNUSABLE_CHARACTER.search(value):
+            raise GazeFusionError(f"{key} is {value!r}. Write it in single quotes.")
         section, name = key.split(".")
         sections.setdefault(section, {})[name] = value
     try:
@@ -91,11 +99,13 @@ def _comment(text: str, indent: int) -> list[str]:
 
 def _read_file(path: Path) -> dict[str, object]:
     try:
-        document = YAML(typ="safe", pure=True).load(path.read_bytes())
+        document, *others = parse_yaml(yaml_text(path)) or [None]
     except OSError as error:
         raise GazeFusionError(f"cannot read the settings file {path}: {error.strerror}") from None
-    except (YAMLError, ValueError) as error:
+    except ValueError as error:
         raise GazeFusionError(f"{path} is not valid YAML: {error}") from None
+    if others:
+        raise GazeFusionError(f"{path} holds several YAML documents. Join them, without the ---.")
     if not isinstance(document, dict | None):
         raise GazeFusionError(
             f"{path} holds no settings. `gaze-fusion settings` prints an example."
@@ -107,9 +117,9 @@ def _read_file(path: Path) -> dict[str, object]:
 
 
 def _only_settings(values: Mapping[str, object], source: str) -> dict[str, object]:
-    if values.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
+    if values.get("format_version", FORMAT_VERSION) not in (FORMAT_VERSION, str(FORMAT_VERSION)):
         raise GazeFusionError(
-            f"{source} has format_version {values['format_version']}, and this release reads "
+            f"{source} has format_version {values['format_version']!r}, and this release reads "
             f"{FORMAT_VERSION}. Upgrade gaze_fusion_ros."
         )
     return {
@@ -122,9 +132,14 @@ def _only_settings(values: Mapping[str, object], source: str) -> dict[str, objec
 def _ours(document: Mapping[Any, Any], path: Path) -> dict[str, Any]:
     """Return the parameters for our nodes. The file may serve the vehicle's other nodes too."""
     known, general, named = dotted(Settings()), {}, {}
+    seen: dict[str, object] = {}
     for key, value in _flatten(document):
         section, _, name = (part.strip("./") for part in key.rpartition(_PARAMETERS))
         node = section.replace("./", "/").replace(".", "/")
+        if name in known and (earlier := seen.setdefault(f"{node} {name}", value)) is not value:
+            raise GazeFusionError(
+                f"{path} sets {name} to {earlier!r} and to {value!r}. Remove one."
+            )
         if node in _NODES:
             named[name] = value
         elif not node or any(fnmatch(ours, node) for ours in _NODES):
@@ -144,8 +159,8 @@ def _read_override(text: str) -> tuple[str, object]:
     if isinstance(dotted(Settings()).get(key), str):
         return key, value
     try:
-        return key, YAML(typ="safe", pure=True).load(value)
-    except (YAMLError, ValueError):
+        return key, next(iter(parse_yaml(value)), None)
+    except ValueError:
         return key, value
 
 
@@ -167,4 +182,5 @@ def _explain(error: ErrorDetails) -> str:
     if error["type"] == "value_error":
         return str(error["ctx"]["error"])
     key = ".".join(map(str, error["loc"]))
-    return f"{key} is {error['input']!r}, but {error['msg'].replace('Input', 'it', 1)}"
+    hint = _HINTS.get(error["type"], "")
+    return f"{key} is {error['input']!r:.80}, but {error['msg'].replace('Input', 'it', 1)}{hint}"

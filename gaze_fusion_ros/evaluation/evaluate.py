@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -37,11 +37,13 @@ class Evaluation:
 
 def against_table(bag: Path, table: Path, settings: Settings, progress: Progress) -> Evaluation:
     """Replay the bag, and compare it with a truth table."""
-    truths = read_truth(table)
+    notes: list[str] = []
+    truths = read_truth(table, notes.append)
     with Drive(bag, settings) as drive:
         pairs = _replay(drive, drive, progress)
         stamps_ns = np.array([pair.fused.stamp_ns for pair in pairs])
-        return _evaluate(drive, pairs, [truth.at(stamps_ns) for truth in truths])
+        evaluation = _evaluate(drive, pairs, [truth.at(stamps_ns) for truth in truths])
+    return replace(evaluation, losses=notes + evaluation.losses)
 
 
 def against_target(

@@ -88,7 +88,7 @@ def assert_holds_the_calibration(path):
 
 
 @pytest.mark.parametrize("text", [CALIBRATOR, ECHOED, f"%YAML:1.0\n---\n{CALIBRATOR}"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_calibration_files_are_read_as_users_save_them(tmp_path, text, encoding, newline):
     (tmp_path / "camera.yaml").write_text(text, encoding, newline=newline)
@@ -124,7 +124,11 @@ def test_real_calibration_files_are_read(name, model, width):
         ("a: [", "while parsing"),
         (CALIBRATOR.replace("camera_matrix", "matrix"), "it has no camera_matrix"),
         (CALIBRATOR.replace("500.", "wide"), "'wide'"),
-        (CALIBRATOR.replace("500.", "500,5"), "K needs 9 numbers"),
+        (CALIBRATOR.replace("500.", "500,5"), "decimal commas"),
+        (CALIBRATOR.replace("640", "640000"), "640000x360, and may have"),
+        (CALIBRATOR + "binning_x: 999\n", "its image is 0x360"),
+        ("? [a]\n: b", "it has no image_width"),
+        ("k: &k [*k]", "aliases"),
         (CALIBRATOR + "image_width: 1280\n", "duplicate key"),
     ],
 )

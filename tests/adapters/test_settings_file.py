@@ -40,6 +40,7 @@ def test_every_setting_is_described_and_fits_a_ros_parameter():
             "/**:\n  ros__parameters: {vehicle.width_m: 3, outputs.zeromq: off}"
         ),
         "vehicle: {width_m: 2}\r\ncamera:\r\n",
+        "format_version: '1'\nvehicle.width_m: 2\npupil_core.enabled: off\n---\n",
     ],
 )
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -78,6 +79,15 @@ def test_an_override_beats_the_file_and_text_stays_text(load):
         ("gaze: {regions: '1, 2, 3, 4'}", "needs a name"),
         ("gaze: {regions: 'a: 1, 2, 3, 4, b: 1, 2, 3, 4'}", "where 4 numbers"),
         ("format_version: 2", "Upgrade"),
+        ("vehicle: {width_m: 2}\nvehicle.width_m: 3", "to 2 and to 3"),
+        ("vehicle:\n\twidth_m: 2", "line 2, .*plain spaces"),
+        ("vehicle: {width_m: 2}\n---\nvehicle: {width_m: 3}", "several YAML documents"),
+        ('gaze: {calibration_file: "drivers\\07.json"}', "single quotes"),
+        ("vehicle: &v {again: *v}", "aliases"),
+        ("".join(f"k{n}: &k{n} [{f'*k{n - 1},' * 9 if n else 0}]\n" for n in range(30)), "aliases"),
+        ("[" * 2000, "line 1 is over 32 levels deep"),
+        ("vehicle: !!bool maybe", "not valid YAML"),
+        ("%YAML 1.3\n---\na: 1", "not valid YAML"),
     ],
 )
 def test_a_mistake_is_named(load, text, message):

@@ -36,7 +36,8 @@ def test_a_table_from_a_spreadsheet_gives_the_same_result(folder):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("stamp_ns,x,y\n1.7E+18,9,0\n1.7E+18,8,0\n", "spreadsheet has rounded"),
+        ("stamp_ns,x,y\n1.7E+18,9,0\n1.7E+18,8,0\n", "line 2 .* rounded by a spreadsheet"),
+        ("stamp_ns,id,x,y\n5,1,9,0\n5,1.0,8,0\n", "line 3 .* twice for one road user"),
         ("stamp_ns,x,y\n5,9,0\n", "on the camera's clock"),
         ("stamp_ns,x,y\n1700000005000000000,-30,40\n", "No track lies near"),
         ("stamp_ns,x,y\n", "no row"),

@@ -2,27 +2,28 @@
 
 from __future__ import annotations
 
-import csv
 import struct
 import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from tokenize import TokenError
 
 import msgpack
 import numpy as np
 
+from gaze_fusion_ros.adapters.tables.table import Table
 from gaze_fusion_ros.adapters.trackers.plain_table import read_plain_table
 from gaze_fusion_ros.adapters.trackers.pupil_cloud import CLOUD_COLUMNS, read_pupil_cloud
 from gaze_fusion_ros.adapters.trackers.pupil_core import read_pupil_core
 from gaze_fusion_ros.adapters.trackers.pupil_player import PLAYER_COLUMNS, read_pupil_player
 from gaze_fusion_ros.adapters.trackers.recording import Recording
-from gaze_fusion_ros.adapters.trackers.table import Table
 from gaze_fusion_ros.adapters.trackers.tobii_glasses2 import read_tobii_glasses2
 from gaze_fusion_ros.adapters.trackers.tobii_glasses3 import read_tobii_glasses3
 from gaze_fusion_ros.adapters.trackers.video import VideoError
 from gaze_fusion_ros.arrays import Bools, Ints
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
+from gaze_fusion_ros.limits import SAMPLES_PER_S
 
 _GAZE_FILES = (
     "gaze.pldata",
@@ -37,8 +38,10 @@ _DESCRIPTIONS = ("info.json", "info.player.json", "recording.json", "recording.g
 # What the parsers raise for a file that is damaged, or not what its name says.
 _DAMAGE = (
     *(ArithmeticError, AttributeError, EOFError, LookupError, TypeError, ValueError),
-    *(BadMessageError, csv.Error, msgpack.UnpackException, struct.error, zlib.error),
+    *(RecursionError, TokenError),
+    *(BadMessageError, msgpack.UnpackException, struct.error, zlib.error),
 )
+_FARTHEST = 1e6  # In any unit. Some programs mark lost gaze with the largest number they have.
 _OTHER_EYE_WITHIN_NS = 10**7  # One frame of the slowest eye cameras, at 120 Hz.
 
 
@@ -51,7 +54,8 @@ def read_recording(
 ) -> Recording:
     """Read a recording's folder or its file of gaze. The stamps that come back rise strictly."""
     try:
-        recording = _read(_gaze_files(path), columns, scene_video)
+        with np.errstate(all="ignore"):  # What overflows is not finite, and so counts as lost.
+            recording = _read(_gaze_files(path), columns, scene_video)
     except VideoError as error:
         if scene_video:
             raise
@@ -121,7 +125,7 @@ def _in_order(recording: Recording, path: Path, min_confidence: float) -> Record
             " ".join([f"{path} holds no gaze samples.", *recording.notes])
             + " Check that the tracker was calibrated, and that gaze was exported."
         )
-    is_lost = ~np.isfinite(recording.gaze.sum(axis=1))
+    is_lost = ~(np.abs(recording.gaze).max(axis=1) < _FARTHEST)
     if confidence is not None:
         is_lost |= ~(confidence >= min_confidence)
     # Of samples within one microsecond, a valid one stays. Seconds as floats could not part them.
@@ -131,6 +135,12 @@ def _in_order(recording: Recording, path: Path, min_confidence: float) -> Record
         raise GazeFusionError(
             f"The {len(stamps_ns)} samples of {path} have only {len(rows)} different times. A "
             "spreadsheet may have rounded them: use the file as the tracker exported it."
+        )
+    span_s = (int(stamps_ns[rows[-1]]) - int(stamps_ns[rows[0]])) / 1e9
+    if len(rows) > SAMPLES_PER_S * (span_s + 0.01):
+        raise GazeFusionError(
+            f"{path} has {len(rows)} samples in {span_s:g} s, and the limit is {SAMPLES_PER_S} a "
+            "second. Check the unit of its times."
         )
     if confidence is not None:
         rows = rows[~_covered_by_other_eye(stamps_ns[rows], is_lost[rows])]

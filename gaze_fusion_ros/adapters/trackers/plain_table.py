@@ -8,10 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
+from gaze_fusion_ros.adapters.tables.column import Column
+from gaze_fusion_ros.adapters.tables.table import Table, plain_name
 from gaze_fusion_ros.adapters.trackers.recording import Clip, NominalLens, Recording
-from gaze_fusion_ros.adapters.trackers.table import Column, Table, plain_name
 from gaze_fusion_ros.adapters.trackers.video import Video
-from gaze_fusion_ros.arrays import Floats
+from gaze_fusion_ros.arrays import Floats, Ints
 from gaze_fusion_ros.errors import GazeFusionError
 
 _UNKNOWN_LENS = NominalLens("a typical scene camera", (1920, 1080), 82, is_fisheye=False)
@@ -31,6 +32,7 @@ _IN_DEGREES = re.compile(r".*_deg(rees)?|.*(azimuth|elevation)")
 _RATES_HZ = 2, 600  # Less than a factor of 1000 apart, so that at most one unit fits.
 _UNIX_FROM_NS = 10**18  # 2001. No recording's own clock has run that long.
 _SHARES_WITHIN = 3.0
+_JUMP_NS = 10**9  # Trackers deliver samples out of order by far less.
 _NAME_THEM = "Name the columns with --columns TIME,X,Y."
 
 
@@ -46,6 +48,8 @@ def read_plain_table(table: Table, titles: Sequence[str], scene_video: Path | No
     extras = [name for name in optional if name in table.names]
     times, x, y, *rest = table.columns(*names, *extras)
     extra = {name: column.numbers() for name, column in zip(extras, rest, strict=True)}
+    if "utc" in extra:
+        rest[-1].check_not_rounded(_UNITS_NS["ms"])
     if (highest := np.nanmax(np.append(extra.get("confidence", []), 0))) > 1:
         raise GazeFusionError(
             f"The confidence in {table.path} reaches {highest:g}. Scale it to run from 0 to 1, or "
@@ -53,9 +57,11 @@ def read_plain_table(table: Table, titles: Sequence[str], scene_video: Path | No
         )
     unit = _time_unit(times)
     stamps_ns, gaze = times.stamps_ns(_UNITS_NS[unit]), np.column_stack([x.numbers(), y.numbers()])
+    _check_one_run(stamps_ns, times)
     in_degrees = bool(_IN_DEGREES.fullmatch(names[1]))
     if not in_degrees:
-        _check_pixels(gaze, x)
+        _check_pixels(gaze[:, 0], x)
+        _check_pixels(gaze[:, 1], y)
         gaze[(gaze == 0).all(axis=1)] = np.nan
 
     zero_ns, to_unix_ns = 0, None
@@ -76,7 +82,10 @@ def read_plain_table(table: Table, titles: Sequence[str], scene_video: Path | No
         clips=[Clip.starting(Video(scene_video), zero_ns)] if scene_video else [],
         zero_ns=zero_ns,
         to_unix_ns=to_unix_ns,
-        notes=[f"Time is {times.title}, in {unit}. Gaze is {x.title} and {y.title}, in {meaning}."],
+        notes=[
+            f"Time is {times.title}, in {unit}. Gaze is {x.title} and {y.title}, in {meaning}.",
+            *table.notes,
+        ],
     )
 
 
@@ -109,8 +118,9 @@ def _time_unit(times: Column) -> str:
     named = plain_name(times.title).rpartition("_")[2]
     if named in _UNITS_NS:
         return named
-    if len(times.cells) < 2 or named in ("sec", "seconds") or ":" in times.cells[0]:
+    if len(times) < 2 or named in ("sec", "seconds") or ":" in next(iter(times)):
         return "s"
+    times.check_not_rounded(1)
     steps = np.diff(np.unique(times.numbers()))
     step = float(np.median(steps)) if len(steps) else 0.0
     for unit, unit_ns in _UNITS_NS.items():
@@ -122,10 +132,25 @@ def _time_unit(times: Column) -> str:
     )
 
 
-def _check_pixels(gaze: Floats, x: Column) -> None:
-    reach = np.abs(gaze[np.isfinite(gaze) & (gaze != 0)])
+def _check_one_run(stamps_ns: Ints, times: Column) -> None:
+    """Refuse trials that each start their clock again. Sorting would shuffle them together."""
+    (jumps,) = (np.diff(stamps_ns) < -_JUMP_NS).nonzero()
+    # With many jumps, the table has only been sorted by something else.
+    if 0 < len(jumps) < len(stamps_ns) / 20:
+        spans_ns = [int(np.ptp(run)) for run in np.split(stamps_ns, jumps + 1)]
+        if sum(spans_ns) > int(np.ptp(stamps_ns)) + _JUMP_NS:
+            raise times.fault(
+                int(jumps[0]) + 1,
+                "goes back to a time that the table has covered. Give each recording its own "
+                "file, or if this is one, sort it by time.",
+            )
+
+
+def _check_pixels(values: Floats, column: Column) -> None:
+    reach = np.abs(values[np.isfinite(values) & (values != 0)])
     if len(reach) and np.median(reach) < _SHARES_WITHIN:
         raise GazeFusionError(
-            f"{x.title} in {x.path} is too small for pixels, and looks like shares of the image's "
-            "size. Give pixels from the top left, or azimuth_deg and elevation_deg."
+            f"{column.title} in {column.path} is about {np.median(reach):g}, which is too small "
+            "for pixels, and looks like shares of the image's size. Give pixels from the top left "
+            "without separators of thousands, or azimuth_deg and elevation_deg."
         )

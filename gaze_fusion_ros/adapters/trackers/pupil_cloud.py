@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from gaze_fusion_ros.adapters.tables.table import Table
 from gaze_fusion_ros.adapters.trackers.recording import Clip, NominalLens, Recording, checked_lens
-from gaze_fusion_ros.adapters.trackers.table import Table
 from gaze_fusion_ros.adapters.trackers.video import Video
 from gaze_fusion_ros.errors import GazeFusionError
 
@@ -45,6 +45,7 @@ def read_pupil_cloud(table: Table, scene_video: Path | None) -> Recording:
         lenses,
         clips=_clips(folder, scene_video),
         to_unix_ns=0,
+        notes=table.notes,
     )
 
 

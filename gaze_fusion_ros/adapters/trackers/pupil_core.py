@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+from array import array
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -28,20 +30,17 @@ CORE_LENSES = (
     NominalLens("Pupil Core", (640, 480), 94, is_fisheye=True),
 )
 _INFO = "info.player.json"
+_LARGEST_RECORD = 2**20  # A sample takes two kilobytes.
 _MODELS = {"fisheye": "equidistant", "radial": "plumb_bob"}
 
 
 def read_pupil_core(path: Path) -> Recording:
     """Read a `.pldata` file of gaze."""
-    with path.open("rb") as file:
-        stream = msgpack.Unpacker(file)
-        data = (_unpacked(packed) for topic, packed in stream if topic.startswith("gaze"))
-        rows = [(each["timestamp"], each["confidence"], *each["norm_pos"]) for each in data]
-        is_cut = stream.tell() < path.stat().st_size
-    table, folder = np.array(rows, float).reshape(-1, 4), recording_folder(path)
+    rows, is_cut = _gaze_rows(path)
+    table, folder = np.array(rows).reshape(-1, 4), recording_folder(path)
     videos = sorted([*folder.glob("world*.mp4"), *folder.glob("world*.mjpeg")])
     times = {video: folder / f"{video.stem}_timestamps.npy" for video in videos}
-    notes = [f"{path.name} is cut short, and is read up to there."] if is_cut else []
+    notes = [f"{path.name} is damaged or cut short, and is read up to there."] if is_cut else []
     return Recording(
         "Pupil Core",
         seconds_as_ns(table[:, 0]),
@@ -51,13 +50,27 @@ def read_pupil_core(path: Path) -> Recording:
         lenses_in(folder),
         confidence=table[:, 1],
         clips=[
-            Clip(Video(video), seconds_as_ns(np.load(file)))
+            Clip(Video(video), seconds_as_ns(np.load(file, mmap_mode="r")))
             for video, file in times.items()
             if file.exists()
         ],
         to_unix_ns=to_unix_ns(folder),
         notes=notes + untimed_notes(folder / "world.mp4", folder / "world_timestamps.npy"),
     )
+
+
+def _gaze_rows(path: Path) -> tuple[array[float], bool]:
+    """Return time, confidence, x and y of each sample before any damage, and whether it has any."""
+    rows, read_bytes = array("d"), 0
+    with path.open("rb") as file, suppress(TypeError, ValueError, msgpack.UnpackException):
+        stream = msgpack.Unpacker(file, max_buffer_size=_LARGEST_RECORD)
+        for topic, packed in stream:
+            if topic.startswith("gaze"):
+                sample = _unpacked(packed)
+                x, y = sample["norm_pos"]
+                rows += array("d", (sample["timestamp"], sample["confidence"], x, y))
+            read_bytes = stream.tell()
+    return rows, read_bytes < path.stat().st_size
 
 
 def recording_folder(path: Path) -> Path:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from gaze_fusion_ros.adapters.tables.table import Table
 from gaze_fusion_ros.adapters.trackers.pupil_cloud import INVISIBLE, NEON
 from gaze_fusion_ros.adapters.trackers.pupil_core import (
     CORE_LENSES,
@@ -14,7 +15,6 @@ from gaze_fusion_ros.adapters.trackers.pupil_core import (
     untimed_notes,
 )
 from gaze_fusion_ros.adapters.trackers.recording import Clip, Recording
-from gaze_fusion_ros.adapters.trackers.table import Table
 from gaze_fusion_ros.adapters.trackers.video import Video
 
 PLAYER_COLUMNS = ("gaze_timestamp", "confidence", "norm_pos_x", "norm_pos_y")
@@ -39,5 +39,5 @@ def read_pupil_player(table: Table) -> Recording:
         confidence=confidence.numbers(),
         clips=clips,
         to_unix_ns=to_unix_ns(folder),
-        notes=untimed_notes(video, frame_times),
+        notes=table.notes + untimed_notes(video, frame_times),
     )

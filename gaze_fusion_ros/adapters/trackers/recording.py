@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from gaze_fusion_ros.adapters.lens import Calibration
+from gaze_fusion_ros.adapters.tables.column import LATEST_NS
 from gaze_fusion_ros.adapters.trackers.video import Video
 from gaze_fusion_ros.arrays import Floats, Ints
 from gaze_fusion_ros.errors import GazeFusionError
@@ -26,6 +27,8 @@ class Clip:
     """Of each frame, on the gaze's clock."""
 
     def __post_init__(self) -> None:
+        if self.stamps_ns.ndim != 1:
+            raise ValueError("the times of the frames are no list")
         frames = len(self.video.times_ns)
         if not len(self.stamps_ns) or abs(frames - len(self.stamps_ns)) > _SPARE_FRAMES:
             raise GazeFusionError(
@@ -87,7 +90,7 @@ class Recording:
 def seconds_as_ns(seconds: Any) -> Ints:
     """Return times as whole nanoseconds, or raise `ValueError`."""
     scaled = np.asarray(seconds, float) * 1e9
-    if not (np.abs(scaled) < 2**62).all():
+    if not (np.abs(scaled) < LATEST_NS).all():
         raise ValueError("a time is not a usable number")
     stamps_ns: Ints = np.rint(scaled).astype(np.int64)
     return stamps_ns

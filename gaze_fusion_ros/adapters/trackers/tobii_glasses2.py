@@ -4,14 +4,22 @@ from __future__ import annotations
 
 import gzip
 import json
+import os
 import struct
+from array import array
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from gaze_fusion_ros.adapters.trackers.json_lines import json_lines
-from gaze_fusion_ros.adapters.trackers.recording import Clip, NominalLens, Recording, checked_lens
+from gaze_fusion_ros.adapters.trackers.recording import (
+    Clip,
+    NominalLens,
+    Recording,
+    checked_lens,
+    seconds_as_ns,
+)
 from gaze_fusion_ros.adapters.trackers.video import Video, unix_ns
 from gaze_fusion_ros.geometry.camera import Lens
 
@@ -26,26 +34,27 @@ _CAMERA = struct.Struct("<52x2f4x2f3f2f4x2h")
 
 def read_tobii_glasses2(paths: Sequence[Path]) -> Recording:
     """Read the `livedata.json.gz` of each segment. They share one clock, in microseconds."""
-    stamps_us, gaze, clips, to_unix_ns = [], [], [], None
+    rows, clips, to_unix_ns = array("d"), [], None
     notes: list[str] = []
     for path in paths:
         video_start_ns = None
         for line in json_lines(path, notes):
             if "gp" in line:
-                stamps_us.append(line["ts"])
-                gaze.append(line["gp"] if line["s"] == 0 else (np.nan, np.nan))
+                x, y = line["gp"] if line["s"] == 0 else (np.nan, np.nan)
+                rows.extend((line["ts"] / 1e6, x, y))
             elif "vts" in line and line["s"] == 0 and video_start_ns is None:
-                video_start_ns = (line["ts"] - line["vts"]) * 1000
+                video_start_ns = int(seconds_as_ns((line["ts"] - line["vts"]) / 1e6))
         if video_start_ns is None:
             continue
         if (video := path.with_name("fullstream.mp4")).exists():
             clips.append(Clip.starting(Video(video), video_start_ns))
         if to_unix_ns is None and (segment := path.with_name("segment.json")).exists():
             to_unix_ns = unix_ns(json.loads(segment.read_bytes())["seg_t_start"]) - video_start_ns
+    table = np.array(rows).reshape(-1, 3)
     return Recording(
         _NOMINAL.name,
-        np.array(stamps_us, np.int64) * 1000,
-        np.array(gaze, float).reshape(-1, 2),
+        seconds_as_ns(table[:, 0]),
+        table[:, 1:],
         "share",
         [_NOMINAL],
         _lenses(paths[0].with_name("et.tslv.gz")),
@@ -61,9 +70,9 @@ def _lenses(path: Path) -> list[Lens]:
     with gzip.open(path) as file:
         while head := file.read(_RECORD.size):
             kind, _, length = _RECORD.unpack(head)
-            value = file.read(length + -length % 4)
             if kind == _CAMERA_TYPE:
-                fx, fy, cx, cy, k1, k2, k3, p1, p2, *size = _CAMERA.unpack_from(value)
+                fx, fy, cx, cy, k1, k2, k3, p1, p2, *size = _CAMERA.unpack(file.read(_CAMERA.size))
                 matrix = [fx, 0, cx, 0, fy, cy, 0, 0, 1]
                 return [checked_lens(size, matrix, [k1, k2, p1, p2, k3], "plumb_bob")]
+            file.seek(length + -length % 4, os.SEEK_CUR)
     return []

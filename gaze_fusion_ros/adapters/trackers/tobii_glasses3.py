@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from array import array
 from pathlib import Path
 from typing import Any
 
@@ -25,12 +26,12 @@ _NOMINAL = NominalLens("Tobii Glasses 3", (1920, 1080), 95, is_fisheye=False)
 def read_tobii_glasses3(path: Path) -> Recording:
     """Read `gazedata.gz`, whose times are those of the scene video."""
     notes: list[str] = []
-    rows = [
-        (line["timestamp"], *line.get("data", {}).get("gaze2d", (np.nan, np.nan)))
-        for line in json_lines(path, notes)
-        if line.get("type", "gaze") == "gaze"
-    ]
-    table = np.array(rows, float).reshape(-1, 3)
+    rows = array("d")
+    for line in json_lines(path, notes):
+        if line.get("type", "gaze") == "gaze":
+            x, y = line.get("data", {}).get("gaze2d", (np.nan, np.nan))
+            rows.extend((line["timestamp"], x, y))
+    table = np.array(rows).reshape(-1, 3)
     description, video = path.with_name("recording.g3"), path.with_name("scenevideo.mp4")
     info = json.loads(description.read_bytes()) if description.exists() else {}
     calibration = info.get("scenecamera", {}).get("camera-calibration")

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
-
+from gaze_fusion_ros.adapters.tables.table import plain_name
+from gaze_fusion_ros.adapters.text_files import open_text, parse_yaml
 from gaze_fusion_ros.config import path_of
 from gaze_fusion_ros.detection.classes import COCO_CLASSES, Kind, kind_of
 from gaze_fusion_ros.errors import GazeFusionError
@@ -24,6 +22,7 @@ _SYNONYMS = {
     "rider": Kind.PERSON,
 }
 """Those of KITTI and BDD100K that `kind_of` lacks."""
+_MOST_CLASSES = 100_000
 _NO_USE = "other COCO classes"
 
 
@@ -41,33 +40,27 @@ class ClassMap:
         for rule in rules:
             sources, _, target = rule.rpartition("=")
             kind = kind_of(target)
-            if not sources.strip() or (kind is None and _plain(target) != "ignore"):
+            if not sources.strip() or (kind is None and plain_name(target) != "ignore"):
                 raise GazeFusionError(
                     f"--map {rule} is not like tram=bus. After the = comes ignore, or one of "
                     f"{', '.join(each.name.lower() for each in Kind)}."
                 )
-            targets |= {_plain(source): kind for source in sources.split(",")}
+            targets |= {plain_name(source): kind for source in sources.split(",")}
         return ClassMap(targets)
 
     def is_unjudged(self, name: str) -> bool:
         """Tell whether a box of this class marks a region that neither training nor scoring use."""
-        plain = _plain(name)
+        plain = plain_name(name)
         return self.targets[plain] is None if plain in self.targets else plain in _UNJUDGED
 
     def kind(self, name: str) -> Kind | None:
         """Return what a class counts as, or None for one that we have no use for."""
-        plain = _plain(name)
+        plain = plain_name(name)
         if plain in self.targets:
             return self.targets[plain]
         # `kind_of` would take a class that is called 2 for COCO's.
         known = None if plain.isdigit() else _SYNONYMS.get(plain, kind_of(plain))
         return None if known is None else self.targets.get(known.name.lower(), known)
-
-
-def read_text(path: Path) -> str:
-    """Return a text file's content. PowerShell and Notepad may have saved it in UTF-16."""
-    content = path.read_bytes()
-    return content.decode(json.detect_encoding(content), errors="replace")
 
 
 def given_names(classes: str) -> list[str]:
@@ -90,7 +83,7 @@ def found_names(folders: Sequence[Path]) -> list[str]:
         # A model that we trained has its own order of classes, which is not the labels'.
         paths = [path for path in paths if not _is_of_a_model(path)]
         found = {path: names for path in paths if (names := _read_names(path))}
-        if len({tuple(map(_plain, names)) for names in found.values()}) > 1:
+        if len({tuple(map(plain_name, names)) for names in found.values()}) > 1:
             raise GazeFusionError(
                 f"{' and '.join(map(str, found))} name different classes. "
                 "Choose one with --classes FILE."
@@ -105,21 +98,22 @@ def _is_of_a_model(path: Path) -> bool:
 
 
 def _read_names(path: Path) -> list[str]:
-    text = read_text(path)
+    with open_text(path) as file:
+        text = file.read()
     if path.suffix.lower() not in (".yaml", ".yml"):
         return [name for line in text.splitlines() if (name := line.strip()) and name[0] != "#"]
     if not re.search(r"\bnames\W*:", text):
         return []
     try:
-        content = YAML(typ="safe").load(text)
+        content = next(iter(parse_yaml(text, "base")), None)
         names = content.get("names", []) if isinstance(content, dict) else []
         if isinstance(names, dict):
             by_number = {int(number): name for number, name in names.items()}
+            if not all(0 <= number < _MOST_CLASSES for number in by_number):
+                raise GazeFusionError(
+                    f"{path} must number its classes from 0, below {_MOST_CLASSES}."
+                )
             names = [by_number.get(n, n) for n in range(max(by_number, default=-1) + 1)]
-    except (YAMLError, ValueError) as error:
+    except (TypeError, ValueError) as error:
         raise GazeFusionError(f"{path} cannot be read: {' '.join(str(error).split())}") from None
     return [str(name) for name in names] if isinstance(names, list) else []
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]+", "_", name.lower()).strip("_")

@@ -2,28 +2,30 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from gaze_fusion_ros.adapters.text_files import open_text
 from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.evaluation.images.class_names import read_text
 
 _YOLO = "a class and then centre x, centre y, width and height, each in 0 to 1"
 _KITTI_NUMBERS = (14, 15)
 """After the class. Results have a score at the end."""
+_LARGEST = 1e15
 _OVERHANG = 0.5
 """In image sides. Tools let a box reach over the border; farther out, the unit must be wrong."""
 
 
 def read_labels(path: Path, size: Size, names: Sequence[str]) -> Iterator[tuple[str, Floats]]:
     """Yield each class's name and its box in pixels, cut to the image. `names` are by number."""
-    for number, line in enumerate(read_text(path).splitlines(), start=1):
+    with open_text(path) as file:
+        lines = file.read().splitlines()
+    for number, line in enumerate(lines, start=1):
         if fields := _fields(line):
             try:
                 name, box = _parse(fields, size, names)
@@ -90,6 +92,6 @@ def _named(number: float, names: Sequence[str]) -> str:
 
 def _is_number(text: str) -> bool:
     try:
-        return math.isfinite(float(text))
+        return abs(float(text)) < _LARGEST
     except ValueError:
         return False

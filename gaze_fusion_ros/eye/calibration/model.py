@@ -9,7 +9,7 @@ import math
 from typing import Literal, TypeAlias
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
 
 from gaze_fusion_ros.arrays import Floats
 
@@ -30,7 +30,7 @@ class Mapping(_Stored):
     """A second-order polynomial within the range that was calibrated, and a plane beyond it."""
 
     middle: Pair
-    half_range: Pair
+    half_range: tuple[PositiveFloat, PositiveFloat]
     coefficients: tuple[Pair, Pair, Pair, Pair, Pair, Pair]
     """Of 1, u, v, uv, u^2 and v^2, where u and v run from -1 to 1 over the range."""
     error_deg: float = Field(ge=0)

@@ -13,7 +13,7 @@ from gaze_fusion_ros.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.awareness.features import NAMES
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.geometry.boxes import iou
-from gaze_fusion_ros.learning.awareness.answers import KEEP_AS_TEXT, STAMP_TOLERANCE_NS, Answer
+from gaze_fusion_ros.learning.awareness.answers import STAMP_TOLERANCE_NS, Answer
 from gaze_fusion_ros.learning.awareness.drives import Source
 from gaze_fusion_ros.results import FrameResult
 
@@ -100,7 +100,7 @@ def _obstacle(answer: Answer, frame: FrameResult | None) -> str:
         return "the cell under aware is empty"
     is_exact = frame and abs(frame.stamp_ns - answer.stamp_ns) <= STAMP_TOLERANCE_NS
     if answer.stamp_ns % 10**9 == 0 and frame and not is_exact:
-        return f"the stamp is a whole second and no frame's, so it seems rounded. {KEEP_AS_TEXT}"
+        return "the stamp is a whole second and no frame's, so it seems rounded. Keep it as text"
     if frame is None:
         which = "no drive of that name" if answer.drive else "no drive"
         return (

@@ -194,3 +194,32 @@ def test_real_tobii_gaze_points_at_the_vendors_3d_point():
     # The lens is the nominal one here, whose middle is 2 degrees from the true axis.
     cosines = (gaze_rays(recording, lens)[seen] * points).sum(1) / np.linalg.norm(points, axis=1)
     assert np.degrees(np.arccos(np.median(cosines))) < 2
+
+
+def _damaged(folder, write, name, change):
+    file = write(folder) / name
+    file.write_bytes(change(file.read_bytes()))
+    return read_recording(folder, min_confidence=0.6)
+
+
+@pytest.mark.parametrize("tail", [bytes(64), b"\xc1", b"\xdd\x7f\xff\xff\xff"])
+def test_pldata_is_read_up_to_what_a_power_loss_left(tmp_path, tail):
+    recording = _damaged(tmp_path, files.pupil_core, "gaze.pldata", lambda data: data + tail)
+    assert len(recording.gaze) == len(files.TIMES_S)
+    assert "read up to there" in recording.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("world_timestamps.npy", lambda data: data.replace(b"(3,)", b"(3, ")),
+        (
+            "world_timestamps.npy",
+            lambda data: data.replace(b"(3,), }" + b" " * 11, b"(300000000000,), }"),
+        ),
+        ("info.player.json", lambda _: b"[" * 100_000),
+    ],
+)
+def test_a_damaged_file_beside_the_gaze_is_an_error_message(tmp_path, name, change):
+    with pytest.raises(GazeFusionError, match="is damaged"):
+        _damaged(tmp_path, files.pupil_core, name, change)

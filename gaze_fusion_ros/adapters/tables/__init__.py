@@ -1,0 +1,1 @@
+"""The one reader of text tables: gaze, truth and answers."""
