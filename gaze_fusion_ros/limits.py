@@ -9,6 +9,10 @@ MESSAGE_BYTES = 256 * 2**20
 """A raw 8K image of three 16-bit channels fits."""
 PACKING_RATIO = 1000
 """How many times its size a compressed bag file may unpack to, once that passes `MESSAGE_BYTES`."""
+LIVE_LIST_BYTES = 4 * 2**20
+"""Of boxes or transforms, which the node unpacks one by one. Some 9,000 boxes fit."""
+LIVE_SAMPLE_BYTES = 16 * 2**10
+"""Of any other message to the node, but an image. The largest, odometry, has under 1,000."""
 SAMPLES_PER_S = 4000
 """Of gaze, and of each input of ego motion. The fastest eye trackers and IMUs give 2,000."""
 OBJECTS_PER_FRAME = 1000
@@ -19,3 +23,10 @@ NETWORK_WEIGHTS_BYTES = 2**30
 YAML_CHARACTERS = 1_000_000
 """Of a settings or calibration file, with its aliases written out. All our settings take 1%."""
 YAML_DEPTH = 32
+NETWORK_TEXT_BYTES = 4 * 2**20
+"""Of each file that describes a model. The names of 20,000 classes fit."""
+NETWORK_SIDE_PX = 4096
+"""Of the input that a model asks for. The largest of Ultralytics' models take 1,280."""
+LAYER_ACTIVATION_BYTES = 2**30
+NETWORK_ACTIVATION_BYTES = 16 * 2**30
+"""Of all layers' outputs together, in float32. The full YOLOv4 fits both at 2048 x 2048."""

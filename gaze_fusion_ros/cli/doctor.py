@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from importlib.util import find_spec
+from itertools import chain
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -18,7 +19,9 @@ from gaze_fusion_ros.cli.options import (
 from gaze_fusion_ros.cli.terminal import note
 
 if TYPE_CHECKING:
+    from gaze_fusion_ros.config import Settings
     from gaze_fusion_ros.detection.checkup import Finding
+    from gaze_fusion_ros.detection.plan import Size
 
 
 def doctor(
@@ -31,17 +34,24 @@ def doctor(
     overrides: Overrides = None,
 ) -> None:
     """Check and time every back end that is present, and check ROS and the messages."""
-    from itertools import chain
-
-    from gaze_fusion_ros.detection.checkup import check_backends
     from gaze_fusion_ros.detection.plan import Size
 
     settings = settings_for(config, overrides, model=model, backend=backend)
     has_failed = False
-    for finding in chain(check_backends(settings.detector, Size.parse(size), note), _check_ros()):
+    for finding in chain(_check_detection(settings, Size.parse(size)), _check_ros()):
         print(f"{finding.verdict:7}{finding.text}", flush=True)
         has_failed |= finding.verdict == "FAILED"
     raise typer.Exit(int(has_failed))
+
+
+def _check_detection(settings: Settings, camera: Size) -> Iterator[Finding]:
+    from gaze_fusion_ros.config import path_of
+    from gaze_fusion_ros.detection.checkup import check_backends, check_generator
+
+    generator = settings.predicted_attention.model
+    yield from check_backends(settings.detector, camera, note, with_features=bool(generator))
+    if generator:
+        yield check_generator(path_of(generator), settings.detector, camera)
 
 
 def _check_ros() -> Iterator[Finding]:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import median
 from typing import Literal
 
 from gaze_fusion_ros.config import DetectorSettings
 from gaze_fusion_ros.detection.agreement import check_against_reference, drawn_street
-from gaze_fusion_ros.detection.backends.choice import Runtime, allowed_runtimes, choose_runtime
+from gaze_fusion_ros.detection.backends.choice import allowed_runtimes, choose_runtime
 from gaze_fusion_ros.detection.detector import Detector
 from gaze_fusion_ros.detection.lookup import load_any_model
 from gaze_fusion_ros.detection.plan import Size
@@ -29,7 +30,11 @@ class Finding:
 
 
 def check_backends(
-    settings: DetectorSettings, camera: Size, report: Callable[[str], None]
+    settings: DetectorSettings,
+    camera: Size,
+    report: Callable[[str], None],
+    *,
+    with_features: bool = False,
 ) -> Iterator[Finding]:
     """Yield a finding for each runtime that the settings allow, fastest first."""
     model = load_any_model(settings.model) if settings.model else None
@@ -38,27 +43,45 @@ def check_backends(
         if obstacle := runtime.obstacle(model):
             yield Finding("absent", f"{runtime}: {obstacle}")
             continue
+        only_this = settings.model_copy(update={"backend": runtime.name, "device": runtime.device})
         try:
-            yield _check(runtime, settings, camera, report)
+            yield _check(Detector(only_this, report=report, with_features=with_features), camera)
         except GazeFusionError as error:
             yield Finding("FAILED", f"{runtime}: {error}")
 
 
-def _check(
-    runtime: Runtime, settings: DetectorSettings, camera: Size, report: Callable[[str], None]
-) -> Finding:
-    only_this = settings.model_copy(update={"backend": runtime.name, "device": runtime.device})
-    detector = Detector(only_this, report=report)
+def check_generator(path: Path, settings: DetectorSettings, camera: Size) -> Finding:
+    """Predict attention once, on the back end that a drive would use."""
+    # onnx is slow to import.
+    from gaze_fusion_ros.detection.attention.predictor import AttentionPredictor
+
+    try:
+        predictor, detector = AttentionPredictor.read(path), Detector(settings, with_features=True)
+        assert detector.feature_source
+        predictor.check(detector.feature_source)
+        _, features = detector.detect_with_features(drawn_street(camera), focus=_ahead(camera))
+    except GazeFusionError as error:
+        return Finding("FAILED", f"predicted attention: {error}")
+    if not features or predictor.predict(0, features) is None:
+        fault = "the detector's features overflow. Set detector.precision to fp32."
+        return Finding("FAILED", f"predicted attention: {fault}")
+    return Finding("ok", f"predicted attention: {path} gives a map on {detector.runtime}")
+
+
+def _ahead(camera: Size) -> Focus:
+    return Focus(camera.width / 2, camera.height / 2)
+
+
+def _check(detector: Detector, camera: Size) -> Finding:
     info = detector.prepare(camera)
     agreement = min(
         (check_against_reference(detector.backend(plan), plan) for plan in detector.plans(camera)),
         key=lambda each: (bool(each), each.least_iou),
     )
-    ahead = Focus(camera.width / 2, camera.height / 2)
     picture, times_ms = drawn_street(camera), []
     for _ in range(_TIMED_RUNS):
         started_s = time.perf_counter()
-        detector.detect(picture, focus=ahead)
+        detector.detect(picture, focus=_ahead(camera))
         times_ms.append((time.perf_counter() - started_s) * 1e3)
     text = f"{info}: {median(times_ms):.1f} ms; against the reference, {agreement}"
     return Finding("ok" if agreement else "FAILED", text)

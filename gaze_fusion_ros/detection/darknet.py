@@ -95,6 +95,18 @@ class Network:
     layers: tuple[Layer, ...]
     strides: tuple[int, ...]
     """Input pixels for each cell of each layer's output."""
+    channels: tuple[int, ...]
+    """Of each layer's output."""
+
+    @property
+    def floats(self) -> int:
+        """How many numbers its weights file holds."""
+        return sum(layer.floats for layer in self.convolutions.values())
+
+    def activations(self, pixels: int) -> list[int]:
+        """Return how many values each layer gives, for an input of so many pixels."""
+        shapes = zip(self.channels, self.strides, strict=True)
+        return [channels * pixels // stride**2 for channels, stride in shapes]
 
     @property
     def heads(self) -> dict[int, Head]:

@@ -49,7 +49,7 @@ def check_weights(weights: Path, network: Network) -> int:
     with weights.open("rb") as file:
         major, minor = (int.from_bytes(file.read(4), "little") for _ in range(2))
     header = 20 if major * 10 + minor >= 2 else 16
-    needed = header + 4 * sum(layer.floats for layer in network.convolutions.values())
+    needed = header + 4 * network.floats
     found = weights.stat().st_size
     if found != needed:
         cause = "It is cut short, or" if found < needed else "It"
@@ -69,9 +69,13 @@ def read_stored(weights: Path, network: Network) -> dict[int, StoredFilters]:
     for index, layer in network.convolutions.items():
         own, numbers = np.split(numbers, [layer.floats])
         vectors, kernels = np.split(own, [-math.prod(layer.kernel_shape)])
-        stored[index] = StoredFilters(
-            kernels.reshape(layer.kernel_shape), vectors.reshape(-1, layer.kernel_shape[0])
-        )
+        vectors = vectors.reshape(-1, layer.kernel_shape[0])
+        if (vectors[3:] <= -BATCH_NORM_EPSILON).any():
+            raise GazeFusionError(
+                f"{weights} is damaged, or belongs to another .cfg: layer {index} has a negative "
+                "variance. Copy both files again."
+            )
+        stored[index] = StoredFilters(kernels.reshape(layer.kernel_shape), vectors)
     return stored
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import platform
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -17,11 +16,11 @@ from gaze_fusion_ros.config import DetectorSettings
 from gaze_fusion_ros.detection.agreement import check_against_reference
 from gaze_fusion_ros.detection.attention.features import FeatureSource, even_places
 from gaze_fusion_ros.detection.backends import Backend, Job
-from gaze_fusion_ros.detection.backends.choice import Runtime, choose_runtime, passed_over
-from gaze_fusion_ros.detection.calibration_table import CalibrationTable, find_table
+from gaze_fusion_ros.detection.backends.choice import choose_runtime, passed_over
 from gaze_fusion_ros.detection.exported.model import ExportedModel
 from gaze_fusion_ros.detection.lookup import AnyModel, load_any_model
-from gaze_fusion_ros.detection.plan import Plan, Precision, Size, content_size, input_size_for
+from gaze_fusion_ros.detection.plan import Plan, Size, content_size, input_size_for
+from gaze_fusion_ros.detection.precision import choose_precision
 from gaze_fusion_ros.detection.suppression import suppress
 from gaze_fusion_ros.detection.views import CloseUp, Overview, merged, view_sizes
 from gaze_fusion_ros.errors import GazeFusionError
@@ -47,9 +46,7 @@ class DetectorInfo:
     close_up_size: Size | None = None
 
     def __str__(self) -> str:
-        sizes = " + ".join(
-            f"{w}x{h}" for w, h in filter(None, (self.input_size, self.close_up_size))
-        )
+        sizes = " + ".join(size.text for size in (self.input_size, self.close_up_size) if size)
         where = f"{self.backend} on the {self.device.upper()}"
         return f"{self.model} at {sizes}, {where}, {self.precision}"
 
@@ -90,7 +87,7 @@ class Detector:
         self._has_focus = settings.focus and (
             not isinstance(self._model, ExportedModel) or self._model.suits_focus
         )
-        self._precision, self._table = _choose_precision(settings, self.runtime, self._model)
+        self._precision, self._table = choose_precision(settings, self.runtime, self._model)
         self.feature_source = (
             FeatureSource.of(self._model, settings, self._precision) if with_features else None
         )
@@ -225,30 +222,3 @@ def _check_side(side_px: int, model: AnyModel) -> None:
             f"{model.name} takes {size[0]}x{size[1]} only, so detector.input_side_px cannot be "
             f"{side_px}. Leave it at 0, or export the model with another or a dynamic size."
         )
-
-
-def _choose_precision(
-    settings: DetectorSettings, runtime: Runtime, model: AnyModel
-) -> tuple[Precision, CalibrationTable | None]:
-    if isinstance(model, ExportedModel):
-        # A CPU computes in float32 whatever the weights are.
-        own: Precision = "fp16" if model.is_half and runtime.device == "gpu" else "fp32"
-        if settings.precision not in ("auto", own):
-            raise GazeFusionError(
-                f"{model.name} runs as it was exported, in {own}, and not in "
-                f"{settings.precision}. Set detector.precision to auto."
-            )
-        return own, None
-    precision = runtime.precisions[0] if settings.precision == "auto" else settings.precision
-    if precision != "int8":
-        return precision, None
-    table = find_table(model)
-    if settings.precision == "auto":
-        # INT8 has been measured to pay on x86 alone.
-        return ("int8", table) if table and platform.machine() == "x86_64" else ("fp32", None)
-    if not table:
-        raise GazeFusionError(
-            f"{model.name} has no INT8 calibration table. Make one with "
-            "`gaze-fusion models calibrate`, or set detector.precision to auto."
-        )
-    return "int8", table

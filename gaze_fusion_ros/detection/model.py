@@ -12,6 +12,7 @@ import numpy as np
 
 from gaze_fusion_ros.cache import cache_folder
 from gaze_fusion_ros.config import path_of
+from gaze_fusion_ros.detection.bounds import read_names
 from gaze_fusion_ros.detection.classes import COCO_CLASSES, Kind, kind_of
 from gaze_fusion_ros.detection.darknet import BOX_FIELDS, Network
 from gaze_fusion_ros.detection.darknet_cfg import read_network
@@ -85,8 +86,11 @@ def _find_weights(name_or_path: str) -> Path:
     for place in [*places, BUNDLED / weights] if is_name else places:
         if place.is_file():
             return place
+    missing = f"there is no model at {' or '.join(map(str, places))}."
+    if weights.is_file():
+        raise GazeFusionError(f"{missing} For the one in the current folder, give ./{weights}.")
     raise GazeFusionError(
-        f"there is no model at {' or '.join(map(str, places))}. Download an official one with "
+        f"{missing} Download an official one with "
         "`gaze-fusion models fetch`, or set GAZE_FUSION_MODELS to the folder that holds yours. "
         "One from Hugging Face needs `gaze-fusion models export OWNER/NAME` first."
     )
@@ -95,7 +99,7 @@ def _find_weights(name_or_path: str) -> Path:
 def _kinds(names_file: Path, network: Network) -> dict[int, Kind]:
     classes = next(iter(network.heads.values())).classes
     if names_file.is_file():
-        names = names_file.read_text(encoding="utf-8-sig", errors="replace").strip().splitlines()
+        names = read_names(names_file)
     else:
         names = [str(number) for number in range(COCO_CLASSES)]
     if len(names) != classes:

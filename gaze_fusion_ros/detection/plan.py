@@ -38,6 +38,11 @@ class Size(NamedTuple):
     width: int
     height: int
 
+    @property
+    def text(self) -> str:
+        """As `parse` reads it."""
+        return f"{self.width}x{self.height}"
+
     @staticmethod
     def parse(text: str) -> Size:
         """Read a size such as 1920x1080."""
@@ -91,7 +96,7 @@ class Plan:
     def _shape_of(self, index: int) -> tuple[int, int, int]:
         network = self.darknet.network
         columns, rows = (side // network.strides[index] for side in self.input_size)
-        return rows, columns, network.convolutions[index].kernel_shape[0]
+        return rows, columns, network.channels[index]
 
     @property
     def candidates_shape(self) -> tuple[int, int]:
@@ -111,10 +116,10 @@ class Plan:
 
     def cache_entry(self, suffix: str, *more: str) -> CacheEntry:
         """Return the place of a file that is built from this plan, and depends on `more` too."""
-        model, (width, height) = self.model, self.input_size
+        model = self.model
         form = model.interface if isinstance(model, ExportedModel) else model.network
         content = (model.sha256, form, model.kinds, self.image_size, self.table, self.feature_layer)
-        label = f"{model.name}-{width}x{height}-{self.precision}"
+        label = f"{model.name}-{self.input_size.text}-{self.precision}"
         return CacheEntry(label, (_code_version(), repr(content), *more), suffix)
 
 

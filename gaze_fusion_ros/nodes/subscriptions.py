@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from rclpy.callback_groups import ReentrantCallbackGroup
@@ -121,7 +121,7 @@ class Subscriptions:
         for transforms in _take_all(self._tf) if self._tf else ():
             self._worker.outlets.localisation.add(transforms, static=False)
 
-    def _pass_on(self, role: str, messages: list[bytes]) -> None:
+    def _pass_on(self, role: str, messages: Iterable[bytes]) -> None:
         feed = self.feeds.by_role[role]
         for data in messages:
             now_ns = time.monotonic_ns()
@@ -139,15 +139,14 @@ def published_topics(node: Node, types: Collection[str]) -> list[tuple[str, str]
     ]
 
 
-def _take_all(subscription: Any) -> list[Any]:
-    """Take the waiting messages, in the way that the executor takes one."""
-    taken: list[Any] = []
+def _take_all(subscription: Any) -> Iterator[Any]:
+    """Take the waiting messages one by one, as the executor does, but no more than can wait."""
     with subscription.handle:
-        while len(taken) < _SAMPLE_DEPTH and (
-            found := subscription.handle.take_message(subscription.msg_type, subscription.raw)
-        ):
-            taken.append(found[0])
-    return taken
+        for _ in range(subscription.qos_profile.depth):
+            found = subscription.handle.take_message(subscription.msg_type, subscription.raw)
+            if not found:
+                return
+            yield found[0]
 
 
 def _is_reliable(offer: QoSProfile) -> bool:

@@ -1,7 +1,10 @@
+from gaze_fusion_ros.adapters.settings_file import settings_from
+from gaze_fusion_ros.cli.doctor import _check_detection
 from gaze_fusion_ros.config import DetectorSettings
 from gaze_fusion_ros.detection.backends import openvino_cpu
 from gaze_fusion_ros.detection.checkup import check_backends
 from gaze_fusion_ros.detection.plan import Size
+from tests.attention_drives import DEMO, write_generator
 from tests.cli.command import gaze_fusion, succeeds
 from tests.detection.networks import write_small_model
 
@@ -31,3 +34,24 @@ def test_a_back_end_with_wrong_boxes_fails(tmp_path, monkeypatch):
     settings = DetectorSettings(model=str(write_small_model(tmp_path)), backend="openvino")
     (finding,) = check_backends(settings, Size(320, 180), print)
     assert finding.verdict == "FAILED"
+
+
+def test_with_attention_predicted_its_graph_and_its_generator_are_checked(tmp_path, monkeypatch):
+    generator, layers = write_generator(tmp_path / "mine.onnx"), []
+    load = openvino_cpu.load
+    monkeypatch.setattr(
+        openvino_cpu, "load", lambda job: layers.append(job.plan.feature_layer) or load(job)
+    )
+
+    def findings(**more):
+        values = DEMO | {
+            "detector.backend": "openvino",
+            "predicted_attention.model": str(generator),
+        }
+        return _check_detection(settings_from(values | more), Size(320, 180))
+
+    checks = findings()
+    assert (next(checks).verdict, any(layers)) == ("ok", True)
+    assert "mine.onnx gives a map" in next(checks).text
+    *_, misfit = findings(**{"detector.focus": False})
+    assert (misfit.verdict, "was trained for" in misfit.text) == ("FAILED", True)

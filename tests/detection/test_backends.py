@@ -113,6 +113,16 @@ def test_dropped_models_leave_the_stack_for_signals_in_place(small):
     assert signal_stack() == before
 
 
+def test_openvino_has_inferred_once_before_any_lane_can(small, monkeypatch):
+    """Two first inferences at once deadlock, but too seldom for a test to wait for it."""
+    request, calls = openvino_cpu.openvino.InferRequest, []
+    monkeypatch.setattr(request, "infer", lambda *_, **options: calls.append(options) or [None])
+    backend = openvino_cpu.load(Job(Plan(small, INPUT, INPUT, "fp32"), "cpu", lanes=2))
+    (on_loading,) = calls
+    backend.run(drawn_street(INPUT))
+    assert calls[1] == on_loading
+
+
 def test_importing_the_back_ends_starts_no_telemetry(tmp_path):
     """Both libraries store an identifier in the home folder before they send anything."""
     modules = ", ".join(module.__name__ for module in (openvino_cpu, onnx_runtime))

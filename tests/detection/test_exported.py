@@ -181,6 +181,7 @@ def test_empty_rows_do_not_fail_the_check_of_a_back_end_nor_hide_a_lost_box():
         ({"head": "RTDETRDecoder"}, "RT-DETR, whose layout is not supported"),
         ({"names": None}, r"does not name its classes.*finder\.names"),
         ({"names": "print(1)"}, "metadata whose `names` cannot be read"),
+        ({"names": "-" * 100_000 + "1"}, "metadata whose `names` cannot be read"),
         ({"names": {0: "car", 9: "bus"}}, "without gaps"),
         ({"names": ["car"] * 9}, r"gives output0 \(1 x 8 x 2\), where 9 classes make"),
         ({"classes": ("cat", "dog")}, "none of the classes that we use.*but cat, dog"),
@@ -195,6 +196,13 @@ def test_empty_rows_do_not_fail_the_check_of_a_back_end_nor_hide_a_lost_box():
 def test_a_file_that_we_would_misread_is_refused(tmp_path, options, message):
     with pytest.raises(GazeFusionError, match=message):
         detector(write_ultralytics(tmp_path, "v8", **options)).prepare(CAMERA)
+
+
+def test_a_damaged_name_inside_a_network_is_one_error(tmp_path):
+    path = write_ultralytics(tmp_path, "v8", ("batch", 3, "height", "width"))
+    path.write_bytes(path.read_bytes().replace(b"Greater", b"Gr\xcdater"))
+    with pytest.raises(GazeFusionError, match="cannot take an image"):
+        detector(path)
 
 
 def test_one_row_a_cell_is_not_taken_for_yolov5(tmp_path):

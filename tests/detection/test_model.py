@@ -1,7 +1,10 @@
+import json
+
 import numpy as np
 import pytest
 
 from gaze_fusion_ros.cache import cache_folder
+from gaze_fusion_ros.detection.calibration_table import find_table, table_path
 from gaze_fusion_ros.detection.classes import Kind
 from gaze_fusion_ros.detection.model import load_model
 from gaze_fusion_ros.detection.plan import Size, input_size_for
@@ -31,6 +34,12 @@ def test_a_missing_model_names_the_command_that_fetches_it():
         load_model("yolov4-tiny")
 
 
+def test_a_bare_name_of_a_model_in_the_current_folder_is_answered_with_its_path(small, monkeypatch):
+    monkeypatch.chdir(small.weights.parent)
+    with pytest.raises(GazeFusionError, match=r"current folder, give \./small\.weights"):
+        load_model("small")
+
+
 @pytest.mark.parametrize("length", [0, 3, 1000, -4])
 def test_a_short_weights_file_is_refused(small, length):
     small.weights.write_bytes(small.weights.read_bytes()[:length])
@@ -44,6 +53,14 @@ def test_weights_that_are_not_finite_are_refused(small):
         small.filters()
 
 
+def test_a_negative_variance_is_refused(small):
+    numbers = np.fromfile(small.weights, "<f4")
+    numbers[5 + 3 * 16] = -1
+    numbers.tofile(small.weights)
+    with pytest.raises(GazeFusionError, match="layer 0 has a negative variance"):
+        small.filters()
+
+
 def test_the_old_short_header_is_read(small):
     expected, content = small.filters(), small.weights.read_bytes()
     small.weights.write_bytes(np.array([0, 1, 0, 0], "<i4").tobytes() + content[20:])
@@ -53,6 +70,23 @@ def test_the_old_short_header_is_read(small):
 def test_a_description_saved_on_windows_is_the_same_network(small):
     small.weights.with_suffix(".cfg").write_text(SMALL_CFG, encoding="utf-8-sig", newline="\r\n")
     assert load_model(str(small.weights)).network == small.network
+
+
+def test_names_saved_on_windows_are_read_unless_they_are_utf16(small):
+    file, names = small.weights.with_suffix(".names"), "car\n" + "Kegel für Bau\n" * 78 + "bus\n"
+    for encoding in ("utf-8-sig", "cp1252"):
+        file.write_text(names, encoding, newline="\r\n")
+        assert load_model(str(small.weights)).kinds == {0: Kind.CAR, 79: Kind.BUS}
+    file.write_text(names, "utf-16")
+    with pytest.raises(GazeFusionError, match=r"small\.names is not UTF-8 text"):
+        load_model(str(small.weights))
+
+
+@pytest.mark.parametrize("ranges", [{99: (0, 1)}, {-1: (0, 1)}, {0: (2, 1)}, {0: (0, 1e300)}])
+def test_a_calibration_table_with_an_impossible_range_is_refused(small, ranges):
+    table_path(small).write_text(json.dumps({"weights_sha256": small.sha256, "ranges": ranges}))
+    with pytest.raises(GazeFusionError, match=r"small\.int8\.json.*models calibrate"):
+        find_table(small)
 
 
 @pytest.mark.parametrize(
@@ -68,6 +102,17 @@ def test_a_description_saved_on_windows_is_the_same_network(small):
         ("filters=16", "filters=many", "many"),
         ("width=160", "", "width is missing"),
         ("channels=3", "channels=1", "three colour channels"),
+        ("width=160", "width=inf", "width is inf, and must be from 1 to 4,096"),
+        ("filters=16", "filters=-16", "filters is -16"),
+        ("size=5", "size=nan", "size is nan"),
+        ("mask=0,1,2", "mask=0,1,-1", "mask is -1, and must be from 0 to 5"),
+        ("scale_x_y=1.2", "scale_x_y=nan", "scale_x_y is nan"),
+        ("group_id=1", "group_id=2", "group_id is 2"),
+        ("groups=16", "groups=5", "16 channels do not divide into 5 groups"),
+        ("pad=1", "pad=0", "a padding of 0 does not suit size 3 at stride 2"),
+        ("[upsample]\nstride=2", "[upsample]\nstride=32", "divides cells of 16 pixels by 32"),
+        ("layers=-3", "layers=-2", r"reads the predictions of a \[yolo\] layer"),
+        ("channels=3", "[maxpool]", "the first layer must be a convolution"),
     ],
 )
 def test_a_description_that_we_would_misread_is_refused(small, old, new, message):

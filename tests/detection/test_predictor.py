@@ -60,6 +60,12 @@ def test_features_that_overflow_cost_one_map(file):
     assert np.isfinite(after).all()
 
 
+def with_a_stray_domain(content):
+    model = onnx.load_from_string(content)
+    model.graph.node[0].domain = "stray"
+    return model.SerializeToString()
+
+
 def without_nodes(content):
     model = onnx.load_from_string(content)
     del model.graph.node[3:]
@@ -72,6 +78,7 @@ def without_nodes(content):
         (lambda _: b"", "is no attention generator"),
         (lambda content: content[: len(content) // 2], "is no attention generator"),
         (lambda content: content.replace(b'version":1', b'version":2'), "Upgrade"),
+        (with_a_stray_domain, "is damaged"),
         (without_nodes, "does not run"),
     ],
 )

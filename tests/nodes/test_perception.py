@@ -3,6 +3,7 @@
 import signal
 import socket
 import sys
+from contextlib import suppress
 from importlib.util import find_spec
 from itertools import groupby
 
@@ -10,11 +11,13 @@ import numpy as np
 import pytest
 
 from gaze_fusion_ros.adapters.autoware import AUTOWARE, PREDICTED_OBJECTS
+from gaze_fusion_ros.adapters.bags.bag import Bag
 from gaze_fusion_ros.adapters.live.outlets import TF
 from gaze_fusion_ros.adapters.markers import MARKERS
 from gaze_fusion_ros.adapters.outputs import OUTPUT_TYPES, ROAD_USERS, STATUS, WARNINGS
 from gaze_fusion_ros.adapters.replay import replay
 from gaze_fusion_ros.adapters.standard_outputs import DETECTIONS, ODOMETRY
+from gaze_fusion_ros.errors import GazeFusionError
 from tests import bag_builder as build
 from tests.cli.command import COMMAND, json_lines
 from tests.detection.networks import write_small_model
@@ -66,6 +69,23 @@ def test_a_live_drive_agrees_with_its_replay_and_is_repeated_by_its_recording(pr
     assert twist.twist.linear.x == pytest.approx(10, abs=0.1)
     assert 0 < twist.covariance[0] < 0.1
     assert not probe.heard[TF], "the vehicle has odometry of its own"
+
+
+def test_a_node_that_is_killed_leaves_a_recording_that_replays(probe, tmp_path):
+    def warnings_on_disk():
+        (file,) = (tmp_path / "drives").iterdir()
+        with suppress(GazeFusionError), Bag(file) as bag:
+            return WARNINGS in bag.topics and bag.topics[WARNINGS].messages
+
+    probe.listen(WARNINGS)
+    with running(f"recording.folder={tmp_path / 'drives'}") as node:
+        drive(probe, build.approach())
+        probe.until(lambda: warnings_on_disk() == len(probe.stamps()))
+        assert node.stop(signal.SIGKILL) == -signal.SIGKILL
+    frames = replayed(tmp_path / "drives", tmp_path / "again")
+    heard = [[LEVELS[w.level] for w in message.warnings] for message in probe.heard[WARNINGS]]
+    assert [[w["level"] for w in frame["warnings"]] for frame in frames] == heard
+    assert ["alert"] in heard
 
 
 def test_each_input_may_come_late_fail_and_return(probe):

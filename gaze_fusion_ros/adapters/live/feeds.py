@@ -68,16 +68,16 @@ class Feed:
                 "Its publisher is best-effort, which a reliable subscriber cannot hear. "
                 "Set live.reliability to best_effort."
             )
-        if self.is_raw_image and not self.is_reliable:
-            return (
-                "Its publisher sends nothing, or its images are too large for best-effort "
-                "delivery. Check the camera, then make its publisher reliable, or set "
-                "topics.camera to a compressed topic."
+        never_heard = self.topic.type in IMAGE_TYPES and not self.received
+        if not self.is_reliable and (self.is_raw_image or never_heard):
+            remedy = (
+                "make its publisher reliable, or set topics.camera to a compressed topic"
+                if self.is_raw_image
+                else "try live.reliability set to reliable"
             )
-        if self.topic.type in IMAGE_TYPES and not self.received and not self.is_reliable:
             return (
                 "Its publisher sends nothing, or its images are too large for best-effort "
-                "delivery. Check the camera, then try live.reliability set to reliable."
+                f"delivery. Check the camera, then {remedy}."
             )
         return "Its publisher sends nothing, or has crashed. Check the sensor and its driver."
 

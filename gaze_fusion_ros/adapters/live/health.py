@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gaze_fusion_ros.adapters.live.feeds import Feed, Feeds
+from gaze_fusion_ros.adapters.live.gate import TOO_FAST, TOO_LARGE
 from gaze_fusion_ros.adapters.live.inbox import RIG_ROLES
 from gaze_fusion_ros.adapters.live.reports import Report
 from gaze_fusion_ros.adapters.live.worker import INTERNAL_ERROR, Worker
@@ -66,6 +67,7 @@ class Health:
             "age_s": round(age_s, 3),
             "received": feed.received,
             "dropped": self._worker.inbox.dropped[role],
+            **{cause: self._worker.gate.refused[role, cause] for cause in (TOO_LARGE, TOO_FAST)},
         }
         is_camera, problem = role == "camera", self._feeds.problems.get(role)
         limit_s = self._settings.live.timeout_s if is_camera else _SILENT_S
@@ -74,6 +76,11 @@ class Health:
             return Report(role, "ERROR" if is_camera or problem else "WARN", silence, values)
         if problem:
             return Report(role, "ERROR", f"{problem} {name} stays in use.", values)
+        refusal = self._worker.gate.latest.get(role)
+        # What is sent only once stays missing.
+        is_lasting = role in RIG_ROLES and values[TOO_LARGE]
+        if refusal and (is_lasting or now_ns - refusal.at_ns < _RECENT_NS):
+            return Report(role, "WARN", refusal.text, values)
         return Report(role, "OK", f"listening to {name}", values)
 
     def _detector(self) -> Report:

@@ -8,11 +8,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gaze_fusion_ros.adapters.bags.storage import Topic
+from gaze_fusion_ros.limits import MESSAGE_BYTES
 
 RIG_ROLES = ("camera_info", "scene_info", "tf_static")
 """They may be sent only once, so no flood of samples may push them out."""
 _CAPACITY = 4096  # Seconds of samples. It bounds memory while an engine is being built.
 _SCENE_IMAGES = 8  # The head is followed from each to the next, so they wait out a slow frame.
+_PATIENCE_NS = 150_000_000  # Far longer than the samples between two frames take.
 
 
 class Arrival(NamedTuple):
@@ -25,18 +27,45 @@ class Arrival(NamedTuple):
     """On the steady clock."""
 
 
+class _Queue:
+    """Holds so many messages, and no more bytes than the largest message has."""
+
+    def __init__(self, capacity: int) -> None:
+        self.waiting: deque[Arrival] = deque()
+        self._capacity, self._bytes = capacity, 0
+
+    @property
+    def is_overfull(self) -> bool:
+        return len(self.waiting) > self._capacity or self._bytes > MESSAGE_BYTES
+
+    def put(self, arrival: Arrival) -> None:
+        self.waiting.append(arrival)
+        self._bytes += len(arrival.data)
+
+    def take(self) -> Arrival:
+        self._bytes -= len(self.waiting[0].data)
+        return self.waiting.popleft()
+
+
 class Inbox:
-    """Hands messages out in the order of their arrival. Putting one in never waits."""
+    """Hands messages out in the order of their arrival. Putting one in never waits.
+
+    Where other messages come faster than they are taken, each frame would be replaced before its
+    turn. Frames that have been kept waiting therefore go ahead.
+    """
 
     def __init__(self) -> None:
         self.dropped: Counter[str] = Counter()
         """By role."""
-        self._samples: deque[Arrival] = deque(maxlen=_CAPACITY)
-        self._by_role: dict[str, deque[Arrival]] = {
-            **{role: deque(maxlen=_CAPACITY) for role in RIG_ROLES},
-            "camera": deque(maxlen=1),
-            "scene": deque(maxlen=_SCENE_IMAGES),
+        self._samples, self._frame = _Queue(_CAPACITY), _Queue(1)
+        self._by_role = {
+            **{role: _Queue(_CAPACITY) for role in RIG_ROLES},
+            "camera": self._frame,
+            "scene": _Queue(_SCENE_IMAGES),
         }
+        self._queues = (self._samples, *self._by_role.values())
+        self._passed_over_ns: int | None = None
+        """The arrival of the first frame that others have gone ahead of, since one was taken."""
         self._changed = threading.Condition()
         self.is_closed = False
 
@@ -44,9 +73,9 @@ class Inbox:
         """Add a message. It may push out the oldest of its kind."""
         queue = self._by_role.get(arrival.role, self._samples)
         with self._changed:
-            if len(queue) == queue.maxlen:
-                self.dropped[queue[0].role] += 1
-            queue.append(arrival)
+            queue.put(arrival)
+            while queue.is_overfull:
+                self.dropped[queue.take().role] += 1
             self._changed.notify()
 
     def close(self) -> None:
@@ -56,11 +85,24 @@ class Inbox:
             self._changed.notify()
 
     def __iter__(self) -> Iterator[Arrival]:
-        queues = (self._samples, *self._by_role.values())
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: self.is_closed or any(queues))
+                while not (self.is_closed or any(queue.waiting for queue in self._queues)):
+                    self._changed.wait()
                 if self.is_closed:
                     return
-                first = min(filter(None, queues), key=lambda queue: queue[0].arrived_ns).popleft()
+                first = self._next_queue().take()
             yield first
+
+    def _next_queue(self) -> _Queue:
+        filled = (queue for queue in self._queues if queue.waiting)
+        oldest = min(filled, key=lambda queue: queue.waiting[0].arrived_ns)
+        if not self._frame.waiting:
+            return oldest
+        newest_ns = self._frame.waiting[0].arrived_ns
+        if self._passed_over_ns is None:
+            self._passed_over_ns = newest_ns
+        if oldest is self._frame or newest_ns - self._passed_over_ns > _PATIENCE_NS:
+            self._passed_over_ns = None
+            return self._frame
+        return oldest

@@ -96,7 +96,8 @@ class Recorder:
                 self._file.flush()
                 os.fsync(self._file.fileno())
         except OSError as error:
-            self.failure = error.strerror
+            self.failure = error.strerror or str(error)
+            self._entries = SimpleQueue()  # Frees the backlog.
 
     def _write_for(self, duration_s: float) -> bool:
         """Write entries as they come. Return whether more may follow."""

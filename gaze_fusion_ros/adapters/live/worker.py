@@ -15,6 +15,7 @@ from gaze_fusion_ros.adapters.bags.storage import Topic
 from gaze_fusion_ros.adapters.calibration_file import read_calibration
 from gaze_fusion_ros.adapters.inputs import Input, InputConverter
 from gaze_fusion_ros.adapters.live.drive_log import DriveLog
+from gaze_fusion_ros.adapters.live.gate import Gate
 from gaze_fusion_ros.adapters.live.inbox import RIG_ROLES, Arrival, Inbox
 from gaze_fusion_ros.adapters.live.outlets import Outlets, Wire
 from gaze_fusion_ros.adapters.outputs import WARNINGS
@@ -42,7 +43,7 @@ class Worker:
     """
 
     def __init__(self, settings: Settings, wire: Wire, note: Callable[[str], None]) -> None:
-        self.inbox = Inbox()
+        self.gate, self.inbox = Gate(), Inbox()
         self.run = Run(settings, report=self._report, attention="live")
         self.rig = Rig(settings, rectified=False)
         self.activity: str | None = "waiting for the camera"
@@ -75,6 +76,8 @@ class Worker:
     def receive(self, arrival: Arrival) -> None:
         """Take a message, without waiting."""
         self.outlets.has_odometry_input |= arrival.role == "odometry"
+        if not self.gate.admits(arrival):
+            return
         self.inbox.put(arrival)
         if self.log and arrival.role in _IMAGE_ROLES:
             self.log.add_image(arrival)

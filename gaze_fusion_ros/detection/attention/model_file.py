@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from gaze_fusion_ros.detection.attention.cadence import LONGEST_STEP_S
 from gaze_fusion_ros.detection.attention.features import GRID, FeatureSource
+from gaze_fusion_ros.detection.onnx_bounds import check_tensors, external_tensors
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.results import Phase
 
@@ -36,8 +37,14 @@ class Card(BaseModel):
 def read_card(content: bytes, name: str) -> Card:
     """Return the card in a file's content, or raise `GazeFusionError`."""
     try:
-        entries = {e.key: e.value for e in onnx.load_from_string(content).metadata_props}
-        return Card.model_validate_json(entries[CARD_KEY])
+        model = onnx.load_from_string(content)
+        if external_tensors(model):
+            raise GazeFusionError(
+                f"{name} takes weights from other files, as no generator does. Set "
+                "predicted_attention.model to a file from `gaze-fusion train attention`."
+            )
+        check_tensors(model, name)
+        return Card.model_validate_json({e.key: e.value for e in model.metadata_props}[CARD_KEY])
     except (DecodeError, KeyError):
         raise GazeFusionError(
             f"{name} is no attention generator, or is damaged. Set predicted_attention.model to a "

@@ -18,6 +18,7 @@ from gaze_fusion_ros.detection.attention.features import (
 from gaze_fusion_ros.detection.attention.model_file import MEMORY_SHAPE, read_card
 from gaze_fusion_ros.detection.attention.shares import shares_of
 from gaze_fusion_ros.detection.backends.openvino_cpu import compile_model
+from gaze_fusion_ros.detection.bounds import check_weights_size
 from gaze_fusion_ros.errors import GazeFusionError, first_line
 from gaze_fusion_ros.geometry.camera import Lens
 from gaze_fusion_ros.results import FrameResult, PredictedAttention
@@ -48,6 +49,7 @@ class AttentionPredictor:
     def read(path: Path) -> AttentionPredictor:
         """Load a file, or raise `GazeFusionError`."""
         try:
+            check_weights_size(path.stat().st_size, path)
             return AttentionPredictor(path.read_bytes(), str(path))
         except OSError as error:
             raise GazeFusionError(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import math
 import platform
 from dataclasses import dataclass
 from functools import cache
@@ -14,6 +15,7 @@ import numpy as np
 
 from gaze_fusion_ros.config import DetectorSettings
 from gaze_fusion_ros.detection.backends import Backend, Device, Job, Loader
+from gaze_fusion_ros.detection.bounds import check_activations
 from gaze_fusion_ros.detection.exported.model import ExportedModel
 from gaze_fusion_ros.detection.lookup import AnyModel
 from gaze_fusion_ros.detection.plan import Plan, Precision
@@ -70,16 +72,20 @@ class Runtime:
 
     def load(self, job: Job) -> Backend:
         """Load the job's network."""
+        plan = job.plan
+        if not isinstance(plan.model, ExportedModel):
+            counts = plan.model.network.activations(math.prod(plan.input_size))
+            check_activations(counts, f"{plan.model.name} at {plan.input_size.text}")
         try:
             loader: Loader = self._imported().load
             backend = loader(job)
-            if isinstance(job.plan.model, ExportedModel):
-                _try_out(backend, job.plan)
+            if isinstance(plan.model, ExportedModel):
+                _try_out(backend, plan)
         except GazeFusionError:
             raise
         except Exception as error:  # These libraries' errors share no other base class.
             raise GazeFusionError(
-                f"{self} cannot load {job.plan.model.name}: {first_line(error)}. "
+                f"{self} cannot load {plan.model.name}: {first_line(error)}. "
                 "Choose another --backend."
             ) from error
         return backend

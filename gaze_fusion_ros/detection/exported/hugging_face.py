@@ -6,10 +6,11 @@ import math
 from pathlib import Path
 from typing import TypeVar
 
-from pydantic import BaseModel, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveFloat
 
+from gaze_fusion_ros.detection.bounds import check_description_size
 from gaze_fusion_ros.detection.exported.model import InputFormat, Interface, Layout
-from gaze_fusion_ros.detection.exported.onnx_file import OnnxFile, describe, kinds_among
+from gaze_fusion_ros.detection.exported.onnx_file import OnnxFile, SidePx, describe, kinds_among
 from gaze_fusion_ros.stored import read_stored
 
 CONFIG, PREPROCESSOR = "config.json", "preprocessor_config.json"
@@ -28,17 +29,19 @@ class _Config(BaseModel):
 
 
 class _Size(BaseModel):
-    shortest_edge: PositiveInt = 800
-    longest_edge: PositiveInt | None = None
-    width: PositiveInt | None = None
-    height: PositiveInt | None = None
+    shortest_edge: SidePx = 800
+    longest_edge: SidePx | None = None
+    width: SidePx | None = None
+    height: SidePx | None = None
 
 
 class _Preprocessor(BaseModel):
     """The defaults are DETR's."""
 
-    size: _Size | PositiveInt = _Size()
-    max_size: PositiveInt | None = None
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    size: _Size | SidePx = _Size()
+    max_size: SidePx | None = None
     do_rescale: bool = True
     rescale_factor: PositiveFloat = 1 / 255
     do_normalize: bool = True
@@ -93,5 +96,6 @@ def read_input_format(folder: Path, fixed_size: tuple[int, int] | None = None) -
 
 
 def _read(path: Path, form: type[Settings]) -> Settings:
+    check_description_size(path)
     remedy = f"A Hugging Face export needs the original model's {path.name} beside it."
     return read_stored(path, form, "the model's settings", remedy)

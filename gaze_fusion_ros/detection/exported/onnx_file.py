@@ -5,17 +5,21 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TypeAlias
+from typing import Annotated, TypeAlias
 
 import onnx
 from google.protobuf.message import Error as ProtobufError
+from pydantic import Field
 
 from gaze_fusion_ros.detection.backends.openvino_library import openvino
 from gaze_fusion_ros.detection.classes import COCO_CLASSES, Kind, kind_of
+from gaze_fusion_ros.detection.onnx_bounds import load_onnx
 from gaze_fusion_ros.errors import GazeFusionError, first_line
+from gaze_fusion_ros.limits import NETWORK_SIDE_PX
 
 Shape: TypeAlias = tuple[int, ...]
 """A length that is left open is 0."""
+SidePx: TypeAlias = Annotated[int, Field(gt=0, le=NETWORK_SIDE_PX)]
 
 PIXEL_MASK = "pixel_mask"
 """A second input of some Hugging Face exports. It marks the pixels that are not padding."""
@@ -29,7 +33,7 @@ class OnnxFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
-            self.proto = onnx.load(path, format="protobuf")
+            self.proto = load_onnx(path)
         except (OSError, ValueError, ProtobufError, onnx.checker.ValidationError) as error:
             raise self.error(f"cannot be read as ONNX ({first_line(error)})") from None
         graph = self.proto.graph
@@ -46,6 +50,10 @@ class OnnxFile:
         inputs = {value.name: value for value in graph.input if value.name not in weights}
         self.mask = inputs.pop(PIXEL_MASK, None)
         self.image = self._only_image(list(inputs.values()))
+        shapes = {value.name: shape_of(value) for value in (self.image, self.mask) if value}
+        if any(length > NETWORK_SIDE_PX for shape in shapes.values() for length in shape):
+            remedy = f"Export it with sides of at most {NETWORK_SIDE_PX:,} pixels."
+            raise self.error(f"takes {describe(shapes)}", remedy)
 
     @property
     def fixed_size(self) -> tuple[int, int] | None:
@@ -64,7 +72,7 @@ class OnnxFile:
         try:
             network = openvino.Core().read_model(self.proto.SerializeToString())
             network.reshape({self.image.name: [1, 3, size[1], size[0]]})
-        except RuntimeError as error:
+        except (RuntimeError, UnicodeDecodeError) as error:
             raise self.error(f"cannot take an image ({first_line(error)})") from None
         lengths = network.output(name).get_partial_shape()
         if lengths.rank.is_dynamic:

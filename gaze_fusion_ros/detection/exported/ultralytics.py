@@ -6,10 +6,12 @@ import ast
 import math
 from typing import Any, TypeVar
 
-from pydantic import PositiveInt, TypeAdapter
+from pydantic import TypeAdapter
 
+from gaze_fusion_ros.detection.bounds import read_names
 from gaze_fusion_ros.detection.exported.model import InputFormat, Interface, Layout
-from gaze_fusion_ros.detection.exported.onnx_file import OnnxFile, describe, kinds_among
+from gaze_fusion_ros.detection.exported.onnx_file import OnnxFile, SidePx, describe, kinds_among
+from gaze_fusion_ros.limits import NETWORK_TEXT_BYTES
 
 T = TypeVar("T")
 
@@ -24,8 +26,8 @@ def read_interface(file: OnnxFile) -> Interface:
     # Its rows look like the end-to-end layout, but hold other things.
     if file.metadata.get("head") == "RTDETRDecoder":
         raise file.no_detector("it is Ultralytics' RT-DETR, whose layout is not supported")
-    step_px = _entry(file, "stride", PositiveInt, _USUAL_STRIDE_PX)
-    side_px = max(_entry(file, "imgsz", tuple[PositiveInt, PositiveInt], (_USUAL_SIDE_PX,) * 2))
+    step_px = _entry(file, "stride", SidePx, _USUAL_STRIDE_PX)
+    side_px = max(_entry(file, "imgsz", tuple[SidePx, SidePx], (_USUAL_SIDE_PX,) * 2))
     size = file.fixed_size or (side_px, side_px)
     output = next(iter(file.outputs))
     shape = file.output_shape(output, size)
@@ -64,7 +66,7 @@ def _names(file: OnnxFile) -> dict[int, str]:
     names: Any = _entry(file, "names", dict[int, str] | list[str], None)
     own = list(names.values()) if isinstance(names, dict) else names
     if names_file.is_file():
-        names = names_file.read_text(encoding="utf-8-sig", errors="replace").strip().splitlines()
+        names = read_names(names_file)
         if own and len(names) != len(own):
             raise file.error(f"has {len(own)} classes", f"Name each on a line of {names_file}.")
     if not names:
@@ -80,7 +82,9 @@ def _entry(file: OnnxFile, key: str, form: Any, default: T) -> T:
     if key not in file.metadata:
         return default
     try:
-        value: T = TypeAdapter(form).validate_python(ast.literal_eval(file.metadata[key]))
-    except (ValueError, SyntaxError, TypeError):
-        raise file.error(f"has metadata whose `{key}` cannot be read") from None
+        literal = ast.literal_eval(file.metadata[key][:NETWORK_TEXT_BYTES])
+        value: T = TypeAdapter(form).validate_python(literal)
+    # Python's parser gives the last two for what is nested too deeply.
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        raise file.error(f"has metadata whose `{key}` cannot be read, or is too large") from None
     return value

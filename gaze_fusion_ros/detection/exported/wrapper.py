@@ -7,6 +7,7 @@ from onnx import TensorProto, ValueInfoProto, compose, helper
 
 from gaze_fusion_ros.detection.exported.model import ExportedModel, Layout
 from gaze_fusion_ros.detection.exported.onnx_file import OnnxFile, shape_of
+from gaze_fusion_ros.detection.onnx_bounds import check_tensors
 from gaze_fusion_ros.detection.onnx_nodes import OnnxNodes
 from gaze_fusion_ros.detection.plan import CANDIDATES, IMAGE, Plan, Size, content_size
 
@@ -38,6 +39,7 @@ def wrap(model: ExportedModel, plan: Plan) -> bytes:
         helper.make_tensor_value_info(CANDIDATES, TensorProto.FLOAT, plan.output_shape)
     )
     file.proto.ir_version = max(file.proto.ir_version, _IR_VERSION)
+    check_tensors(file.proto, f"{model.path} at {plan.input_size.text}")
     return bytes(file.proto.SerializeToString())
 
 

@@ -1,3 +1,5 @@
+import errno
+import io
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -201,6 +203,27 @@ def test_a_full_disk_ends_the_recording_and_nothing_else(tmp_path, monkeypatch):
     report = recording_report(worker)
     assert report.level == "ERROR"
     assert "restart the node" in report.message
+
+
+@pytest.mark.parametrize("room_bytes", [60_001, 150_003])
+def test_what_was_recorded_before_the_disk_filled_replays(tmp_path, monkeypatch, room_bytes):
+    class Filling(io.FileIO):
+        def write(self, data):
+            if self.tell() == room_bytes:
+                raise OSError(errno.ENOSPC, "No space left on device")
+            return super().write(data[: room_bytes - self.tell()])
+
+    path = tmp_path / "drive.mcap"
+    monkeypatch.setattr(
+        recorder, "_new_file", lambda _: (path, io.BufferedWriter(Filling(path, "w")))
+    )
+    worker, sent = record(tmp_path, build.approach())
+    assert recording_report(worker).level == "ERROR"
+    assert len(sent[WARNINGS]) == 44
+    summary, results = replayed(path, tmp_path / "out")
+    assert 0 < len(results) < 44
+    assert results == outcome(sent)[: len(results)]
+    assert "cut short" in summary.losses[0]
 
 
 def test_images_leave_the_last_of_the_disk_to_what_a_replay_needs(tmp_path, monkeypatch):

@@ -46,6 +46,15 @@ def test_a_flood_of_samples_is_bounded_and_spares_what_is_sent_once(latched):
     assert inbox.dropped["imu"] > 5000
 
 
+def test_a_detector_slower_than_the_camera_gets_the_newest_frame_and_each_stamp_once():
+    entries = build.approach()
+    with working({}) as (worker, wire):
+        drive(worker, wire, entries[:-8], frames_per_result=2)
+    stamps = [message.header.stamp for topic, message in entries if topic == "/camera/detections"]
+    assert [message.header.stamp for message in wire.sent[WARNINGS]] == stamps[1::2]
+    assert worker.inbox.dropped == {"camera": 22}
+
+
 def test_while_the_detector_loads_the_health_says_so_and_old_frames_are_dropped(tmp_path):
     is_loading, may_finish = threading.Event(), threading.Event()
 
