@@ -79,6 +79,7 @@ setup(
         # For `gaze-fusion models export` alone. What it writes runs in a plain install.
         "export": ["torch>=2.5", "transformers>=5.27,<6"],
         "training": ["pycocotools>=2.0.8", "torch>=2.4"],
+        "cluster": ["ray>=2.61,<3"],  # adapters/fleet/cluster.py relies on how it starts.
         "tensorrt": ["tensorrt-cu13>=10.13", "cuda-bindings>=13,<14"],
         # JetPack brings its own TensorRT, and fixes the version of CUDA.
         "jetpack6": ["cuda-bindings>=12.8,<12.9", "numpy<2"],
@@ -103,6 +104,7 @@ setup(
             "pycocotools",
             "pytest",
             "pytest-xdist",
+            "ray",
             "ruff~=0.17.8",
             "tensorrt-lean-cu13; sys_platform == 'linux' and platform_machine == 'x86_64'",
             "torch==2.13.0",

@@ -29,7 +29,7 @@ from gaze_fusion_ros.adapters.summary import Summary, path_text
 from gaze_fusion_ros.adapters.survey import REMEDIES
 from gaze_fusion_ros.awareness.phase_maps import PhaseMapper, PhaseMaps
 from gaze_fusion_ros.config import Settings
-from gaze_fusion_ros.detection.detector import lanes_for_throughput
+from gaze_fusion_ros.detection.detector import Detector, lanes_for_throughput
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.results import FrameResult
 from gaze_fusion_ros.samples import Frame
@@ -63,10 +63,12 @@ def replay(
     outputs: Sequence[Output] = (),
     report: Callable[[str], None] = lambda _: None,
     progress: Callable[[int, int | None], None] = lambda _done, _total: None,
+    load_detector: Callable[..., Detector] = Detector,
 ) -> Summary:
     """Process every frame of a bag, and write the outputs into the folder `out`.
 
     `report` is told what runs, and `progress` how many frames are done and how many there are.
+    With a `load_detector` that remembers its results, many replays share one loaded model.
     """
     bag, out, settings = Path(bag), Path(out), settings or Settings()
     names = [output.name for output in outputs]
@@ -75,7 +77,8 @@ def replay(
     started_s = time.perf_counter()
     with Drive(bag, settings) as drive:
         loading_since_s = time.perf_counter()
-        run = Run(drive.settings, lanes_for_throughput(), report, attention="predicted")
+        lanes = lanes_for_throughput()
+        run = Run(drive.settings, lanes, report, attention="predicted", load_detector=load_detector)
         if drive.needs_detector:
             run.prepare(drive.camera.lens)
         started_s += time.perf_counter() - loading_since_s

@@ -40,6 +40,7 @@ class Run:
         *,
         attention: AttentionUse = "none",
         pipeline: Pipeline | None = None,
+        load_detector: Callable[..., Detector] = Detector,
     ) -> None:
         self.settings = settings
         self.glasses = Glasses(settings.gaze, read_calibration(settings.gaze))
@@ -49,7 +50,8 @@ class Run:
         self.prediction = Prediction(settings.predicted_attention, self.stopwatch, attention)
         self.tally = Tally()
         self.detector_info: DetectorInfo | None = None
-        self._lanes, self._report = lanes, report
+        self._lanes = lanes
+        self._load_detector = partial(load_detector, settings.detector, lanes, report)
         self._ego: EgoState | None = None
         self._attention = attention
         _spare_loaded_code_the_collector()
@@ -86,7 +88,7 @@ class Run:
 
     @cached_property
     def _detector(self) -> Detector:
-        load = partial(Detector, self.settings.detector, self._lanes, self._report)
+        load = self._load_detector
         for_prediction = self.prediction.detector(partial(load, with_features=True))
         return for_prediction or load(with_features=self._attention == "features")
 

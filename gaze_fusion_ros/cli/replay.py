@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,11 +22,18 @@ from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.learning.explanation.choices import Method
 
 if TYPE_CHECKING:
+    from gaze_fusion_ros.adapters.replay import Output
     from gaze_fusion_ros.adapters.summary import Summary
+    from gaze_fusion_ros.config import Settings
 
 
 def replay(
-    bag: Annotated[Path, typer.Argument(help="A rosbag2 folder or file, or a ROS 1 bag.")],
+    paths: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="PATH...", help="rosbag2 folders or files, ROS 1 bags, or folders of bags."
+        ),
+    ],
     *,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the outputs.")],
     report: Annotated[bool, typer.Option("--report", help="Also write report.html.")] = False,
@@ -38,42 +46,109 @@ def replay(
         bool, typer.Option("--heat-maps", help="Also draw the attention phases in attention.png.")
     ] = False,
     force: Annotated[bool, typer.Option("--force", help="Replace earlier outputs.")] = False,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="How many bags to replay at once.")
+    ] = None,
+    ray: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster, or on `local`.")
+    ] = None,
     model: ModelName = None,
     backend: BackendChoice = None,
     config: ConfigFile = None,
     overrides: Overrides = None,
 ) -> None:
-    """Turn a recorded drive into trajectories and warnings."""
-    from gaze_fusion_ros.adapters import replay as shell
-    from gaze_fusion_ros.adapters.replay_folder import REPORT
+    """Turn recorded drives into trajectories and warnings."""
+    from gaze_fusion_ros.adapters.fleet.search import is_one_bag
 
     if explain and not report:
         raise GazeFusionError("--explain adds to the report. Give --report too.")
     if parameters and not explain:
         raise GazeFusionError("--parameters are for --explain hag-xai. Give that too.")
     settings = settings_for(config, overrides, model=model, backend=backend)
-    outputs = []
-    if report:
-        from gaze_fusion_ros.display.report.output import report_page
+    extras = _Extras(report, explain, parameters, video, heat_maps)
+    if is_one_bag(paths, out) and not ray:
+        _replay_one(paths[0], out, settings, extras, force=force)
+        return
 
-        explainer = report_explainer(bag, settings, explain, parameters) if explain else None
-        outputs.append(report_page(explainer))
-    if video:
-        from gaze_fusion_ros.display.video import OVERLAY_VIDEO
+    from gaze_fusion_ros.adapters.fleet.replay import replay_fleet
+    from gaze_fusion_ros.adapters.fleet.table import TABLE
+    from gaze_fusion_ros.cli.fleet_table import print_fleet, printable
 
-        outputs.append(OVERLAY_VIDEO)
-    if heat_maps:
-        from gaze_fusion_ros.display.heat_maps import HEAT_MAP_PICTURE
+    with progress_bar("bags") as progress:
+        fleet = replay_fleet(
+            paths,
+            out,
+            settings,
+            jobs=jobs,
+            ray=ray,
+            force=force,
+            outputs=extras.files(),
+            outputs_for=extras.outputs,
+            report=lambda text: note(printable(text)),
+            progress=progress,
+        )
+    print_fleet(fleet)
+    print(f"Written to {out}")
+    if fleet.failed:
+        raise GazeFusionError(
+            f"{fleet.failed} of {len(fleet.rows)} bags failed. {out / TABLE} has the causes. "
+            "Without --force, another run tries only those again."
+        )
 
-        outputs.append(HEAT_MAP_PICTURE)
+
+@dataclass(frozen=True, slots=True)
+class _Extras:
+    """The further files that are asked for."""
+
+    report: bool
+    explain: Method | None
+    parameters: Path | None
+    video: bool
+    heat_maps: bool
+
+    def files(self) -> dict[str, str]:
+        """Return their names, each with whatever decides its content besides the settings."""
+        from gaze_fusion_ros.adapters.fleet.recipe import checksum
+        from gaze_fusion_ros.adapters.replay_folder import HEAT_MAPS, REPORT, VIDEO
+
+        how = self.explain.value if self.explain else ""
+        how += f" {checksum([self.parameters])}" if self.parameters else ""
+        asked = {REPORT: self.report, VIDEO: self.video, HEAT_MAPS: self.heat_maps}
+        return {name: how if name == REPORT else "" for name in asked if asked[name]}
+
+    def outputs(self, bag: Path, settings: Settings) -> list[Output]:
+        """Return what writes them for one bag."""
+        outputs = []
+        if self.report:
+            from gaze_fusion_ros.display.report.output import report_page
+
+            method = self.explain
+            explainer = report_explainer(bag, settings, method, self.parameters) if method else None
+            outputs.append(report_page(explainer))
+        if self.video:
+            from gaze_fusion_ros.display.video import OVERLAY_VIDEO
+
+            outputs.append(OVERLAY_VIDEO)
+        if self.heat_maps:
+            from gaze_fusion_ros.display.heat_maps import HEAT_MAP_PICTURE
+
+            outputs.append(HEAT_MAP_PICTURE)
+        return outputs
+
+
+def _replay_one(bag: Path, out: Path, settings: Settings, extras: _Extras, *, force: bool) -> None:
+    from gaze_fusion_ros.adapters import replay as shell
+    from gaze_fusion_ros.adapters.replay_folder import HEAT_MAPS, REPORT
+
+    outputs = extras.outputs(bag, settings)
     with progress_bar("frames") as progress:
         summary = shell.replay(
             bag, out, settings, force=force, outputs=outputs, report=note, progress=progress
         )
-    if heat_maps and not (out / HEAT_MAP_PICTURE.name).exists():
+    if extras.heat_maps and not (out / HEAT_MAPS).exists():
         note("There are no heat maps, since the gaze never rested within the image.")
     print(*_describe(summary), f"Written to {out}", sep="\n")
-    if report:
+    if extras.report:
         print(f"Open {out / REPORT} in a browser.")
 
 

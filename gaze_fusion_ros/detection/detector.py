@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -17,6 +16,7 @@ from gaze_fusion_ros.detection.agreement import check_against_reference
 from gaze_fusion_ros.detection.attention.features import FeatureSource, even_places
 from gaze_fusion_ros.detection.backends import Backend, Job
 from gaze_fusion_ros.detection.backends.choice import choose_runtime, passed_over
+from gaze_fusion_ros.detection.cores import usable_cores
 from gaze_fusion_ros.detection.exported.model import ExportedModel
 from gaze_fusion_ros.detection.lookup import AnyModel, load_any_model
 from gaze_fusion_ros.detection.plan import Plan, Size, content_size, input_size_for
@@ -53,7 +53,7 @@ class DetectorInfo:
 
 def lanes_for_throughput() -> int:
     """Return how many images to work on at once when they all lie ready, as in a bag."""
-    return min(len(os.sched_getaffinity(0)), _MAX_LANES)
+    return min(usable_cores(), _MAX_LANES)
 
 
 class Detector:

@@ -22,6 +22,19 @@ _PATHS_ENTRY = re.compile(rb"^( +)relative_file_paths:.*(\n\1[ -].*|\n\s*(#.*)?$
 _COUNT_ENTRY = re.compile(rb"^  message_count: (\d{1,18})\s*$", re.MULTILINE)
 
 
+def bags_in(folder: Path) -> list[Path]:
+    """Return the folder itself if it is a bag, or else the loose files in it, which each are one.
+
+    Without `metadata.yaml`, files are one recording's parts only if they are numbered from 0.
+    """
+    files = _parts(folder)
+    broken = [p for p in folder.iterdir() if _STORAGE_NAME.fullmatch(p.name) and not p.exists()]
+    is_split = len({_PART_NUMBER.sub("", name) for name in files}) == 1 and any(
+        Path(name).stem.endswith("_0") for name in files
+    )
+    return [folder] if is_split or _listed(folder) else [*files.values(), *broken]
+
+
 def storage_files(folder: Path) -> list[Path]:
     """Return the files of the one bag in a folder, in the order of their numbers."""
     files = _parts(folder)

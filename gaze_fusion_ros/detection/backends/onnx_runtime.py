@@ -8,6 +8,7 @@ import numpy as np
 
 from gaze_fusion_ros.arrays import Floats, Image
 from gaze_fusion_ros.detection.backends import Backend, Job
+from gaze_fusion_ros.detection.cores import core_limit, usable_cores
 from gaze_fusion_ros.detection.exported.model import ExportedModel
 from gaze_fusion_ros.detection.onnx_model import onnx_model
 from gaze_fusion_ros.detection.plan import CANDIDATES, IMAGE
@@ -35,8 +36,8 @@ class CpuBackend:
 
     def __init__(self, job: Job) -> None:
         options = onnxruntime.SessionOptions()
-        if job.lanes > 1:
-            options.intra_op_num_threads = max(len(os.sched_getaffinity(0)) // job.lanes, 1)
+        if job.lanes > 1 or core_limit():
+            options.intra_op_num_threads = max(usable_cores() // job.lanes, 1)
         self._session = onnxruntime.InferenceSession(
             onnx_model(job.plan), options, providers=["CPUExecutionProvider"]
         )

@@ -9,6 +9,7 @@ import numpy as np
 from gaze_fusion_ros.arrays import Floats, Image
 from gaze_fusion_ros.detection.backends import Job
 from gaze_fusion_ros.detection.backends.openvino_library import openvino
+from gaze_fusion_ros.detection.cores import core_limit
 from gaze_fusion_ros.detection.onnx_model import onnx_model
 
 
@@ -31,7 +32,7 @@ def compile_model(onnx: bytes, lanes: int, threads: int = 0) -> Any:
         "INFERENCE_PRECISION_HINT": "f32",
         "ENABLE_CPU_PINNING": False,
     }
-    if threads:
+    if threads := threads or core_limit():
         options["INFERENCE_NUM_THREADS"] = threads
     return core.compile_model(core.read_model(onnx), "CPU", options)
 

@@ -1,0 +1,1 @@
+"""Many bags at once: finding them, skipping what is done, the workers, and the tables."""

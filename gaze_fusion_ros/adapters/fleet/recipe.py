@@ -1,0 +1,137 @@
+"""All that a bag's results depend on: the content of `recipe.json`."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Mapping
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+import gaze_fusion_ros
+from gaze_fusion_ros.adapters.settings_file import dotted
+from gaze_fusion_ros.adapters.summary import Summary
+from gaze_fusion_ros.config import Settings, path_of
+from gaze_fusion_ros.detection.calibration_table import table_path
+from gaze_fusion_ros.detection.exported.hugging_face import CONFIG, PREPROCESSOR
+from gaze_fusion_ros.detection.exported.model import ExportedModel
+from gaze_fusion_ros.detection.lookup import load_any_model
+from gaze_fusion_ros.errors import GazeFusionError
+
+DETECTOR_MODEL = "detector.model"
+_BLOCK_BYTES = 2**20
+_BAG_FILE = re.compile(r"\.(mcap|db3|bag)(?!-shm)")
+
+
+class Recipe(BaseModel, frozen=True):
+    """Results with the same recipe need not be made again."""
+
+    format_version: Literal[1] = 1
+    software: str
+    settings: dict[str, Any]
+    """Those that were given. Even a default overrules the settings that a drive has recorded."""
+    outputs: dict[str, str]
+    """The name of each further file, with whatever else decides its content."""
+    bag_state: str
+    files: dict[str, str] = {}
+    """The checksum of what each setting names. They are known only once the bag is open."""
+
+    @classmethod
+    def of(cls, bag: Path, settings: Settings, outputs: Mapping[str, str]) -> Recipe:
+        """Return what is asked for now."""
+        given = dotted(settings, only_given=True)
+        return cls(software=software(), settings=given, outputs={**outputs}, bag_state=_state(bag))
+
+    def has_method_of(self, other: Recipe) -> bool:
+        """Tell whether the two would give the same numbers for one bag."""
+        mine, theirs = ((r.software, r.settings, r.files) for r in (self, other))
+        return mine == theirs
+
+    def has_outputs_of(self, other: Recipe) -> bool:
+        """Tell whether it writes all that the other does."""
+        return self.outputs.items() >= other.outputs.items()
+
+
+class NamedFiles:
+    """Reads each file once, however many bags use it."""
+
+    def __init__(self) -> None:
+        self._checksum = cache(_named_checksum)
+
+    def added_to(self, recipe: Recipe, summary: Summary) -> Recipe:
+        """Return the recipe with the files that this replay used, as they are now."""
+        names = {
+            key: name
+            for section, values in summary.settings.items()
+            for field, name in values.items()
+            if name and names_a_file(key := f"{section}.{field}")
+        }
+        model = names.pop(DETECTOR_MODEL, summary.model)
+        if summary.model:  # A bag of boxes uses none.
+            names[DETECTOR_MODEL] = model
+        files = {key: self._checksum(key, name) for key, name in names.items()}
+        return recipe.model_copy(update={"files": files})
+
+
+def names_a_file(key: str) -> bool:
+    """Tell whether a setting's value stands for a file's content."""
+    return key.endswith((".model", "_file"))
+
+
+@cache
+def software() -> str:
+    """Return the version, with a checksum that tells the commits between two releases apart."""
+    paths = sorted(Path(gaze_fusion_ros.__file__).parent.rglob("*"))
+    sources = checksum(path for path in paths if "__pycache__" not in path.parts)
+    return f"{version('gaze_fusion_ros')}+{sources}"
+
+
+def checksum(paths: Iterable[Path]) -> str:
+    """Return one checksum of the contents of those files that exist."""
+    state = hashlib.sha256()
+    for path in filter(Path.is_file, paths):
+        with path.open("rb") as file:
+            while block := file.read(_BLOCK_BYTES):
+                state.update(block)
+    return state.hexdigest()[:16]
+
+
+def bag_files(bag: Path) -> dict[str, os.stat_result]:
+    """Return the status of each of a bag's files. A bag that cannot be read has none."""
+    try:
+        paths = sorted(bag.iterdir()) if bag.is_dir() else [bag, Path(f"{bag}-wal")]
+        return {p.name: p.stat() for p in paths if p == bag or _may_hold_messages(p)}
+    except OSError:
+        return {}
+
+
+def _may_hold_messages(path: Path) -> bool:
+    """Notes beside a bag do not, nor what any reader of an SQLite file leaves behind."""
+    is_bag_file = _BAG_FILE.search(path.name)
+    return bool(is_bag_file) and path.is_file() and path.stat().st_size > 0
+
+
+def _state(bag: Path) -> str:
+    """Sizes and times stand for the content, which would take as long to read as to replay."""
+    files = [(name, file.st_size, file.st_mtime_ns) for name, file in bag_files(bag).items()]
+    return hashlib.sha256(ascii(files).encode()).hexdigest()[:16]
+
+
+def _named_checksum(key: str, name: str) -> str:
+    try:
+        return checksum(_model_files(name) if key == DETECTOR_MODEL else [path_of(name)])
+    except (GazeFusionError, OSError):
+        return "unreadable"
+
+
+def _model_files(name: str) -> list[Path]:
+    model = load_any_model(name)
+    if isinstance(model, ExportedModel):
+        folders = model.path.parent, model.path.parent.parent
+        return [model.path, *(each / file for each in folders for file in (CONFIG, PREPROCESSOR))]
+    return [*map(model.weights.with_suffix, (".weights", ".cfg", ".names")), table_path(model)]

@@ -1,0 +1,127 @@
+"""Replays many bags: those that are not yet done, side by side, and past any that fail."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from gaze_fusion_ros.adapters.fleet.cluster import on_ray
+from gaze_fusion_ros.adapters.fleet.folders import EARLIER, Folders, folder_of
+from gaze_fusion_ros.adapters.fleet.processes import in_processes
+from gaze_fusion_ros.adapters.fleet.recipe import Recipe, bag_files, names_a_file
+from gaze_fusion_ros.adapters.fleet.search import find_bags
+from gaze_fusion_ros.adapters.fleet.table import FILES, BagRow, figures, write_tables
+from gaze_fusion_ros.adapters.fleet.task import Outcome, OutputsFor, Task
+from gaze_fusion_ros.adapters.replay import Output
+from gaze_fusion_ros.adapters.rig import Rig
+from gaze_fusion_ros.adapters.run import Run
+from gaze_fusion_ros.adapters.settings_file import dotted
+from gaze_fusion_ros.config import Settings, path_of
+from gaze_fusion_ros.detection.lookup import load_any_model
+from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.staging import check_files
+
+
+@dataclass(frozen=True, slots=True)
+class Fleet:
+    """What became of each bag."""
+
+    rows: dict[Path, BagRow]
+    total: BagRow
+    """Over the bags that have results."""
+
+    @property
+    def failed(self) -> int:
+        """How many bags have no results."""
+        return sum(row.state == "failed" for row in self.rows.values())
+
+
+def _no_outputs(_bag: Path, _settings: Settings) -> list[Output]:
+    return []
+
+
+def replay_fleet(
+    paths: Iterable[Path | str],
+    out: Path | str,
+    settings: Settings | None = None,
+    *,
+    jobs: int | None = None,
+    ray: str | None = None,
+    force: bool = False,
+    outputs: Mapping[str, str] | None = None,
+    outputs_for: OutputsFor = _no_outputs,
+    report: Callable[[str], None] = lambda _: None,
+    progress: Callable[[int, int | None], None] = lambda _done, _total: None,
+) -> Fleet:
+    """Replay every bag in and below these paths, each into its own folder of `out`.
+
+    `outputs` names the files that `outputs_for` adds, each with whatever else decides its content.
+    `report` is told each note and each cause of failure once, and `progress` counts bags.
+    """
+    out, settings, folders = Path(out).absolute(), settings or Settings(), Folders()
+    bags = find_bags(map(Path, paths), out)
+    check_files(out, FILES, filter(os.path.exists, bags), force=True)
+    rows: dict[Path, BagRow] = {}
+    summaries, tasks, told = [], [], set()
+
+    def enter(task: Task, outcome: Outcome, *, is_new: bool) -> None:
+        rows[task.bag] = _row(task, outcome, is_new=is_new)
+        summaries.extend([outcome.summary] if outcome.summary else [])
+        for note in (*outcome.notes, outcome.failure):
+            if note and note not in told:
+                told.add(note)
+                report(f"{task.bag} failed: {note}" if note is outcome.failure else note)
+        progress(len(rows), len(bags))
+
+    _check_settings(settings)
+    for name in reversed(FILES):  # After a stop, they would pass for this run's.
+        (out / name).unlink(missing_ok=True)
+    for bag in bags:
+        recipe = Recipe.of(bag, settings, outputs or {})
+        task = Task(bag, folder_of(bag, out), settings, outputs_for, recipe)
+        if not force and (summary := folders.done(task.folder, recipe)):
+            enter(task, Outcome(summary), is_new=False)
+        else:
+            tasks.append(task)
+    report(f"Bags: {len(bags)}, of which {len(tasks)} to replay")
+    if not force and (kept := sum(folders.protect(task.folder, task.recipe) for task in tasks)):
+        report(f"Results of {kept} that were made another way are kept in {out / EARLIER}")
+    if tasks:
+        tasks = _longest_first(tasks)
+        with closing(on_ray(ray, tasks, jobs) if ray else in_processes(tasks, jobs)) as outcomes:
+            for task, outcome in outcomes:
+                enter(task, outcome, is_new=True)
+    # In a fixed order, the total does not depend on which worker was quicker.
+    fleet = Fleet({bag: rows[bag] for bag in bags}, figures(sorted(summaries, key=lambda s: s.bag)))
+    write_tables(out, fleet.rows, fleet.total)
+    return fleet
+
+
+def _check_settings(settings: Settings) -> None:
+    """Raise once what would fail every bag. It also builds the compiled code for all workers."""
+    if settings.detector.model:
+        load_any_model(settings.detector.model)
+    for key, name in dotted(settings).items():
+        if name and names_a_file(key) and key != "detector.model" and not path_of(name).exists():
+            raise GazeFusionError(f"{key} names {name}, which does not exist. Check the path.")
+    Rig(settings, rectified=False)
+    Run(settings, attention="predicted")
+
+
+def _longest_first(tasks: Sequence[Task]) -> list[Task]:
+    """So that no long bag is left to run alone at the end."""
+    return sorted(tasks, key=lambda t: -sum(file.st_size for file in bag_files(t.bag).values()))
+
+
+def _row(task: Task, outcome: Outcome, *, is_new: bool) -> BagRow:
+    if not (summary := outcome.summary):
+        return BagRow(state="failed", failure=outcome.failure)
+    return replace(
+        figures([summary]),
+        folder=task.folder.name,
+        state="replayed" if is_new else "up to date",
+        remarks=" ".join([*summary.losses, *summary.advice]),
+    )

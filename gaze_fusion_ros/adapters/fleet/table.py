@@ -1,0 +1,82 @@
+"""A fleet's figures, a row a bag, and the files that hold them."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from gaze_fusion_ros.adapters.csv_table import csv_table
+from gaze_fusion_ros.adapters.study.tables import ROW_TYPES
+from gaze_fusion_ros.adapters.summary import Summary, path_text
+from gaze_fusion_ros.staging import staged_files
+
+TABLE, TOTAL = "fleet.csv", "total"
+JOINED = {f"fleet_{name}": name for name in ROW_TYPES}
+FILES = (*JOINED, TABLE)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class BagRow:
+    """`docs/fleets.md` describes each column. A bag that failed has no figures."""
+
+    folder: str | None = None
+    state: Literal["replayed", "up to date", "failed"] | None = None
+    frames: int | None = None
+    minutes: float | None = None
+    advisories: int | None = None
+    alerts: int | None = None
+    advisories_per_hour: float | None = None
+    alerts_per_hour: float | None = None
+    gaze_coverage: float | None = None
+    ego_coverage: float | None = None
+    skipped_messages: int | None = None
+    losses: int | None = None
+    model: str | None = None
+    remarks: str | None = None
+    failure: str | None = None
+
+
+def figures(summaries: Sequence[Summary]) -> BagRow:
+    """Return the figures of one bag, or of several together."""
+    if not summaries:
+        return BagRow()
+    hours = sum(each.duration_s for each in summaries) / 3600
+    advisories, alerts = (sum(getattr(s, k) for s in summaries) for k in ("advisories", "alerts"))
+
+    def coverage(name: str) -> float | None:
+        known_s = sum(s.duration_s * s.status[name].get("ok", 0) / s.frames for s in summaries)
+        return known_s / 3600 / hours if hours else None
+
+    return BagRow(
+        frames=sum(each.frames for each in summaries),
+        minutes=hours * 60,
+        advisories=advisories,
+        alerts=alerts,
+        advisories_per_hour=advisories / hours if hours else None,
+        alerts_per_hour=alerts / hours if hours else None,
+        gaze_coverage=coverage("gaze"),
+        ego_coverage=coverage("ego"),
+        skipped_messages=sum(sum(each.skipped.values()) for each in summaries),
+        losses=sum(len(each.losses) for each in summaries),
+        model=" ".join(sorted({each.model for each in summaries if each.model})),
+    )
+
+
+def write_tables(out: Path, rows: Mapping[Path, BagRow], total: BagRow) -> None:
+    """Write the fleet's table, and join the study's tables of the bags that have results."""
+    with staged_files(out, FILES) as scratch:
+        with csv_table(scratch / TABLE, BagRow) as write:
+            for bag, row in rows.items():
+                write(path_text(bag), [row])
+            write(TOTAL, [total])
+        for joined, name in JOINED.items():
+            with csv_table(scratch / joined, ROW_TYPES[name]):
+                pass  # The heading.
+            with (scratch / joined).open("ab") as target:
+                for folder in (row.folder for row in rows.values() if row.folder):
+                    with (out / folder / name).open("rb") as source:
+                        source.readline()
+                        shutil.copyfileobj(source, target)

@@ -1,0 +1,104 @@
+"""The replay of one bag in a worker, be that a process here or on a cluster."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Generator, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+
+from gaze_fusion_ros.adapters.fleet.recipe import NamedFiles, Recipe, software
+from gaze_fusion_ros.adapters.replay import Output, replay
+from gaze_fusion_ros.adapters.replay_folder import RECIPE
+from gaze_fusion_ros.adapters.summary import Summary
+from gaze_fusion_ros.awareness.phase_maps import PhaseMaps
+from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.detection.detector import Detector
+from gaze_fusion_ros.errors import GazeFusionError, first_line
+from gaze_fusion_ros.results import FrameResult
+from gaze_fusion_ros.samples import Frame
+
+OutputsFor = Callable[[Path, Settings], Sequence[Output]]
+"""Gives a bag's further outputs. It is sent to the workers, so it cannot be a lambda."""
+
+# A worker keeps these from one bag to the next.
+_load_detector = lru_cache(maxsize=2)(Detector)
+_files = NamedFiles()
+_notes: list[str] = []
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    """What a worker needs to know."""
+
+    bag: Path
+    folder: Path
+    settings: Settings
+    outputs_for: OutputsFor
+    recipe: Recipe
+    working_folder: Path = field(default_factory=Path.cwd)
+    """Relative paths in the settings start here."""
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """A summary, or else the cause of the failure."""
+
+    summary: Summary | None = None
+    failure: str = ""
+    notes: tuple[str, ...] = ()
+
+
+Outcomes = Generator[tuple[Task, Outcome], None, None]
+
+
+def carry_out(task: Task) -> Outcome:
+    """Replay the bag, in place of whatever its folder holds."""
+    _notes.clear()
+    try:
+        return Outcome(_replay(task), notes=tuple(_notes))
+    except GazeFusionError as error:
+        failure = str(error)
+    except OSError as error:
+        failure = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    except Exception as error:  # noqa: BLE001  A fault of ours on one bag must not end the rest.
+        failure = f"{type(error).__name__}: {first_line(error)}. Replay it alone for the traceback."
+    # Without the paths, a cause that many bags share reads the same for each.
+    failure = failure.replace(str(task.folder), "its folder").replace(f" {task.bag}", " the bag")
+    return Outcome(failure=failure.replace("the bag the bag", "the bag"), notes=tuple(_notes))
+
+
+def _replay(task: Task) -> Summary:
+    if software() != task.recipe.software:
+        raise GazeFusionError(
+            f"the worker has gaze_fusion_ros {software()}, and not {task.recipe.software}. "
+            "Install the same on every machine."
+        )
+    os.chdir(task.working_folder)
+    recipe = Output(RECIPE, lambda path: nullcontext(_RecipeFile(path, task.recipe)))
+    return replay(
+        task.bag,
+        task.folder,
+        task.settings,
+        force=True,
+        outputs=[*task.outputs_for(task.bag, task.settings), recipe],
+        report=_notes.append,
+        load_detector=_load_detector,
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class _RecipeFile:
+    """As one of the outputs, it appears with the results or not at all."""
+
+    path: Path
+    recipe: Recipe
+
+    def __call__(self, _frame: Frame, _result: FrameResult) -> None:
+        pass
+
+    def conclude(self, summary: Summary, _maps: PhaseMaps | None) -> None:
+        text = _files.added_to(self.recipe, summary).model_dump_json(indent=2)
+        self.path.write_text(text + "\n", encoding="utf-8")

@@ -1,0 +1,137 @@
+import shutil
+
+import pytest
+
+from gaze_fusion_ros.adapters.fleet import recipe, task
+from gaze_fusion_ros.adapters.fleet import replay as fleet
+from gaze_fusion_ros.adapters.fleet.folders import folder_of
+from gaze_fusion_ros.adapters.fleet.search import find_bags, is_one_bag
+from gaze_fusion_ros.adapters.settings_file import settings_from
+from gaze_fusion_ros.awareness.estimator import DEFAULT_MODEL
+from gaze_fusion_ros.display.report.output import report_page
+from tests import bag_builder as build
+from tests.cli.test_replay import camera_bag
+from tests.detection.networks import write_small_model
+
+
+def touch(top, *names):
+    for name in names:
+        (top / name).parent.mkdir(parents=True, exist_ok=True)
+        (top / name).write_text("content")
+
+
+def test_each_recording_is_found_once_and_our_own_outputs_never(tmp_path):
+    top = tmp_path / "drives"
+    bags = ["day/split", "loose/a.mcap", "loose/b.db3", "loose/deeper/c.bag", "runs/run_1.bag"]
+    touch(top, *bags[1:], "runs/run_2.bag", "day/split/x_0.mcap", "day/split/x_1.mcap")
+    touch(top, "old/results_bag/r_0.mcap", "out/any.mcap", ".trash/d.mcap", "../beside/e.mcap")
+    build.write_bag(top / "whole", build.rig())
+    (build.write_bag(top / "wiped", build.rig()) / "wiped.mcap").unlink()
+    links = {"day/up": tmp_path, "day/top": top, "twin": top / "whole", "loop": top / "loop"}
+    for name, target in links.items():
+        (top / name).symlink_to(target)
+    found = find_bags([top, top / "loose/a.mcap", top / "old/results_bag"], top / "out")
+    assert found == [top / name for name in (*bags, "runs/run_2.bag", "whole", "wiped")]
+
+
+@pytest.mark.parametrize(
+    ("path", "is_one"),
+    [("split", True), ("lone", True), ("lone/a.mcap", True), ("absent", True), ("nest", False)],
+)
+def test_only_a_path_that_is_itself_a_bag_is_a_plain_replay(tmp_path, path, is_one):
+    touch(tmp_path, "split/x_0.db3", "split/x_1.db3", "lone/a.mcap", "nest/bag/x_0.db3")
+    assert is_one_bag([tmp_path / path], tmp_path / "out") == is_one
+
+
+def test_bags_whose_paths_end_alike_get_their_own_folders(tmp_path):
+    assert folder_of(tmp_path / "a/x/bag", tmp_path) != folder_of(tmp_path / "b/x/bag", tmp_path)
+
+
+def with_report(_bag, _settings):
+    return [report_page()]
+
+
+@pytest.fixture
+def states(tmp_path, monkeypatch):
+    """Run the fleet in `drives`, with this process as a fresh worker, and return each state."""
+
+    def run(values=(), **options):
+        monkeypatch.setattr(task, "_files", recipe.NamedFiles())
+        settings = settings_from(dict(values))
+        done = fleet.replay_fleet([tmp_path / "drives"], tmp_path / "out", settings, **options)
+        return [row.state for row in done.rows.values()]
+
+    monkeypatch.setattr(fleet, "in_processes", lambda ts, _: ((t, task.carry_out(t)) for t in ts))
+    return run
+
+
+def short_bag(folder, frames=3):
+    boxes = [("/camera/detections", build.detections(n / 10)) for n in range(frames)]
+    return build.write_bag(folder, [*build.rig(), *boxes])
+
+
+def test_only_new_and_grown_bags_are_replayed_again(tmp_path, states):
+    kept, grown = short_bag(tmp_path / "drives/b/bag"), short_bag(tmp_path / "drives/c/bag")
+    assert states() == ["replayed"] * 2
+    short_bag(tmp_path / "drives/a/bag")
+    (kept / "notes.txt").write_text("rain")
+    shutil.rmtree(grown)
+    short_bag(grown, frames=5)
+    assert states() == ["replayed", "up to date", "replayed"]
+    assert not (tmp_path / "out/earlier").exists()
+    assert states(force=True) == ["replayed"] * 3
+
+
+def test_results_of_other_settings_are_kept_and_come_back_unless_forced(tmp_path, states):
+    frames = folder_of(short_bag(tmp_path / "drives/a"), tmp_path / "out") / "frames.jsonl"
+    states()
+    first = frames.stat().st_ino
+    assert states({"vehicle.width_m": 2.0}) == ["replayed"]
+    assert frames.stat().st_ino != first
+    assert states() == ["up to date"]
+    assert frames.stat().st_ino == first
+    states({"vehicle.width_m": 2.2}, force=True)
+    assert len(list(tmp_path.glob("out/earlier/*/*/summary.json"))) == 1
+
+
+def test_a_further_output_or_another_release_needs_a_replay(tmp_path, states, monkeypatch):
+    folder = folder_of(short_bag(tmp_path / "drives/a"), tmp_path / "out")
+    report = {"outputs": {"report.html": ""}, "outputs_for": with_report}
+    assert [*states(), *states(**report), *states()] == ["replayed", "replayed", "up to date"]
+    (folder / "report.html").unlink()
+    assert states(**report) == ["replayed"]
+    for module in (recipe, task):
+        monkeypatch.setattr(module, "software", lambda: "9.9")
+    assert states() == ["replayed"]
+
+
+def test_a_changed_file_redoes_the_bags_that_use_it(tmp_path, states):
+    short_bag(tmp_path / "drives/boxes")
+    camera_bag(tmp_path / "drives/images")
+    model, awareness = write_small_model(tmp_path), tmp_path / "awareness.json"
+    awareness.write_bytes(DEFAULT_MODEL.read_bytes())
+    values = {"detector.model": str(model), "awareness.model": str(awareness)}
+    states(values)
+    awareness.touch()
+    assert states(values) == ["up to date"] * 2
+    model.with_suffix(".cfg").write_text(model.with_suffix(".cfg").read_text() + "\n")
+    assert states(values) == ["up to date", "replayed"]
+    awareness.write_bytes(DEFAULT_MODEL.read_bytes() + b"\n")
+    assert states(values) == ["replayed"] * 2
+
+
+def test_a_worker_loads_the_model_once(tmp_path, states):
+    for name in "ab":
+        camera_bag(tmp_path / "drives" / name)
+    misses = task._load_detector.cache_info().misses  # noqa: SLF001
+    assert states({"detector.model": str(write_small_model(tmp_path))}) == ["replayed"] * 2
+    assert task._load_detector.cache_info().misses == misses + 1  # noqa: SLF001
+
+
+def test_a_missing_default_model_is_told_once_and_stops_no_bag_of_boxes(tmp_path, states):
+    short_bag(tmp_path / "drives/a")
+    for name in "bcd":
+        camera_bag(tmp_path / "drives" / name)
+    notes = []
+    assert states(report=notes.append) == ["replayed", *["failed"] * 3]
+    assert sum("no model" in note for note in notes) == 1

@@ -1,0 +1,144 @@
+import csv
+import os
+import shutil
+import signal
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from gaze_fusion_ros.adapters.replay import replay
+from gaze_fusion_ros.adapters.settings_file import settings_from
+from tests import bag_builder as build
+from tests.cli.command import COMMAND, fails, gaze_fusion, succeeds
+from tests.cli.test_replay import approach, camera_bag
+from tests.detection.networks import write_small_model
+
+SAME = ("frames.jsonl", "conflicts.csv", "glances.csv")
+LOOPBACK = {"0100007F", "0000000000000000FFFF00000100007F", "00000000000000000000000001000000"}
+
+
+def table(path):
+    return list(csv.DictReader(path.read_text().splitlines()))
+
+
+def results_of(out):
+    return {Path(r["bag"]): out / r["folder"] for r in table(out / "fleet.csv") if r["folder"]}
+
+
+def assert_same_as_single_replays(out, scratch, settings=None):
+    for number, (bag, folder) in enumerate(results_of(out).items()):
+        replay(bag, alone := scratch / f"alone{number}", settings)
+        for name in SAME:
+            assert (folder / name).read_bytes() == (alone / name).read_bytes()
+
+
+def children(pid):
+    return list(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
+
+
+def until(condition):
+    deadline_s = time.monotonic() + 60
+    while not (found := condition()):
+        assert time.monotonic() < deadline_s
+        time.sleep(0.005)
+    return found
+
+
+def test_a_fleet_goes_past_a_bad_bag_and_gives_what_single_replays_give(tmp_path):
+    drives, out, model = tmp_path / "drives", tmp_path / "out", write_small_model(tmp_path)
+    approach(drives / "[bold]seen/bag", looks_at_it=True)
+    approach(drives / "missed\x1b[2J/bag", looks_at_it=False)
+    camera_bag(drives / "images1")
+    camera_bag(drives / "images2", frames=4)
+    for name in ("bad.mcap", "worse.mcap"):
+        (drives / name).write_text("no bag at all")
+
+    run = gaze_fusion("replay", drives, "--out", out, "--jobs", 2, "--model", model)
+    assert run.returncode == 1
+    assert "error: 2 of 6 bags failed" in run.stderr
+    assert run.stderr.count("no MCAP") == run.stdout.count("no MCAP") == 1
+    assert "[bold]seen/bag" in run.stdout
+    assert "\x1b" not in run.stdout
+    *rows, total = table(out / "fleet.csv")
+    assert [row["minutes"] for row in rows if "no MCAP" in row["failure"]] == ["", ""]
+    seconds = 4.3 + 4.3 + 0.5 + 0.3
+    assert float(total["advisories_per_hour"]) == pytest.approx(3600 / seconds, abs=0.01)
+    assert float(total["gaze_coverage"]) == pytest.approx(8.6 / seconds, abs=0.03)
+    held = {Path(r["bag"]).parent.name: r["held_back"] for r in table(out / "fleet_conflicts.csv")}
+    assert (held["[bold]seen"], held["missed\x1b[2J"]) == ("1", "0")
+    assert_same_as_single_replays(out, tmp_path, settings_from({"detector.model": str(model)}))
+
+
+def test_a_fault_of_the_settings_is_told_once_before_any_bag(tmp_path):
+    bags = [camera_bag(tmp_path / name) for name in "ab"]
+    assert "no model" in fails("replay", *bags, "--out", tmp_path / "out", "--model", "absent")
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_killed_worker_fails_one_bag_and_ctrl_c_stops_the_rest_for_a_later_run(tmp_path):
+    drives, out = tmp_path / "drives", tmp_path / "out"
+    frames = [("/camera/detections", build.detections(n / 10)) for n in range(300)]
+    build.write_bag(drives / "a", [*build.rig(), *frames])
+    for name in "bcde":
+        shutil.copytree(drives / "a", drives / name)
+    arguments = ["replay", drives, "--out", out, "--jobs", "1"]
+    with subprocess.Popen(
+        [COMMAND, *arguments], stderr=subprocess.PIPE, text=True, start_new_session=True
+    ) as command:
+        try:
+            os.kill(until(lambda: children(command.pid))[0], signal.SIGKILL)
+            until(lambda: len(list(out.glob("*/summary.json"))) > 1)
+            (worker,) = children(command.pid)
+        finally:
+            os.killpg(command.pid, signal.SIGINT)
+        said = command.communicate(timeout=10)[1]
+    assert command.returncode != 0
+    assert f"{drives / 'a'} failed: its worker was killed" in said
+    assert "Traceback" not in said
+    assert not Path(f"/proc/{worker}").exists()
+    assert not (out / "fleet.csv").exists()
+
+    succeeds(*arguments)
+    states = [row["state"] for row in table(out / "fleet.csv")]
+    assert states[:2] == ["replayed", "up to date"]
+
+
+def test_a_private_ray_gives_the_same_results_and_listens_on_loopback_only(tmp_path):
+    pytest.importorskip("ray")
+    drives, out = tmp_path / "drives", tmp_path / "out"
+    approach(drives / "seen", looks_at_it=True)
+    approach(drives / "missed", looks_at_it=False)
+    (drives / "bad.mcap").write_text("no bag at all")
+    arguments = [COMMAND, "replay", drives, "--out", out, "--ray", "local", "--jobs", "1"]
+    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as command:
+        until(lambda: list(out.glob("*/summary.json")) or command.poll() is not None)
+        command.send_signal(signal.SIGSTOP)  # So that Ray stays up to be looked at.
+        try:
+            family = [command.pid]
+            for pid in family:
+                family += children(pid)
+            programs = " ".join(Path(f"/proc/{pid}/cmdline").read_text() for pid in family)
+            addresses = local_addresses(family)
+        finally:
+            command.send_signal(signal.SIGCONT)
+        said = command.communicate(timeout=60)[1]
+    assert "1 of 3 bags failed" in said
+    assert "raylet" in programs
+    assert "dashboard.py" not in programs  # It would ask for the cloud's metadata.
+    assert addresses
+    assert addresses <= LOOPBACK
+    assert_same_as_single_replays(out, tmp_path)
+
+
+def local_addresses(pids):
+    """Return the address of each of their IP sockets, as the kernel writes it."""
+    sockets = set()
+    for descriptor in (each for pid in pids for each in Path(f"/proc/{pid}/fd").iterdir()):
+        with suppress(FileNotFoundError):
+            sockets.add(descriptor.readlink().name)
+    tables = (Path("/proc/net", name) for name in ("tcp", "tcp6", "udp", "udp6"))
+    rows = [row.split() for t in tables if t.exists() for row in t.read_text().splitlines()[1:]]
+    return {row[1].partition(":")[0] for row in rows if f"socket:[{row[9]}]" in sockets}
