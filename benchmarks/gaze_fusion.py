@@ -16,9 +16,9 @@ from gaze_fusion_ros.adapters.run import Run
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.evaluation.comparison import Comparison, compare
 from gaze_fusion_ros.evaluation.figures import Errors
-from gaze_fusion_ros.evaluation.matching import estimates
+from gaze_fusion_ros.evaluation.matching import Matcher
 from gaze_fusion_ros.evaluation.paired import paired_results
-from gaze_fusion_ros.evaluation.reference import Trajectory
+from gaze_fusion_ros.evaluation.reference import Trajectory, Truth
 from gaze_fusion_ros.simulation.drive import SimulatedDrive, simulate
 from gaze_fusion_ros.simulation.vehicle import stamps_ns
 
@@ -56,18 +56,19 @@ def left_turn(seed: int, driver: str, *, has_gap: bool) -> list[Comparison]:
         drive = simulate("left-turn", seed, driver, span_s)
     pairs = list(paired_results(SETTINGS, drive.inputs))
     start_ns, end_ns = stamps_ns(np.array(span_s))
-    rows = compare(pairs, trajectories(drive), SETTINGS.vehicle.front_m)
-    return [row for row in rows if start_ns <= row.stamp_ns < end_ns]
+    frames = compare(pairs, Truth(trajectories(drive)), SETTINGS.vehicle.front_m)
+    return [row for frame in frames if start_ns <= frame.stamp_ns < end_ns for row in frame.rows]
 
 
 def nees(scenario: str, seed: int) -> list[float]:
     """Return the squared Mahalanobis error of each published position of a scored road user."""
     drive = simulate(scenario, seed)
-    truths, values = trajectories(drive), []
-    for frame, found in enumerate(estimates(list(Run(SETTINGS).results(drive.inputs)), truths)):
-        for index, estimate in found.items():
-            if estimate.user and truths[index].scored[frame]:
-                error = estimate.position_m - truths[index].positions_m[frame]
+    truth, matcher, values = Truth(trajectories(drive)), Matcher(), []
+    for result in Run(SETTINGS).results(drive.inputs):
+        known = truth.at(*[result.stamp_ns] * 3)
+        for index, estimate in matcher.update(result, known).items():
+            if estimate.user and known[index].is_scored:
+                error = estimate.position_m - known[index].position_m
                 values.append(error @ np.linalg.solve(estimate.user.covariance[:2, :2], error))
     return values
 

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from gaze_fusion_ros.arrays import Floats
-from gaze_fusion_ros.evaluation.matching import Estimate, estimates
+from gaze_fusion_ros.evaluation.matching import Estimate, Matcher
 from gaze_fusion_ros.evaluation.paired import Pair
-from gaze_fusion_ros.evaluation.reference import Trajectory
+from gaze_fusion_ros.evaluation.reference import TrueState, Truth
 from gaze_fusion_ros.geometry.angles import angle_to_bounds, azimuth_elevation
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.geometry.rotations import unit
@@ -47,27 +47,45 @@ class Comparison:
     """The paper's Eq. 7 on the truth: the gap ahead over its rate. Infinite unless it closes."""
 
 
-def compare(
-    pairs: Sequence[Pair], truths: Sequence[Trajectory], front_m: float
-) -> Iterator[Comparison]:
-    """Yield the comparisons. The truths have one row a pair."""
-    alone = estimates([pair.detector for pair in pairs], truths)
-    fused = estimates([pair.fused for pair in pairs], truths)
-    for frame, (pair, without, with_gaze) in enumerate(zip(pairs, alone, fused, strict=True)):
+@dataclass(frozen=True, slots=True, eq=False)
+class ComparedFrame:
+    """What one frame adds to an evaluation."""
+
+    stamp_ns: int
+    true_samples: int
+    """Scored road users, whether they were tracked or not."""
+    rows: list[Comparison]
+
+
+def compare(pairs: Iterable[Pair], truth: Truth, front_m: float) -> Iterator[ComparedFrame]:
+    """Yield each frame's comparisons. No result is kept for longer than its track is held."""
+    alone, fused = Matcher(), Matcher()
+    for pair, known in _with_truth(iter(pairs), truth):
+        without, with_gaze = alone.update(pair.detector, known), fused.update(pair.fused, known)
         looked_at, place = _look(pair, with_gaze)
+        rows = []
         for index in sorted(without.keys() & with_gaze.keys()):
-            truth, user = truths[index], without[index].user
-            if truth.scored[frame]:
-                true_m, is_looked_at = truth.positions_m[frame], index == looked_at
-                yield Comparison(
+            if known[index].is_scored:
+                true_m, user = known[index].position_m, without[index].user
+                row = Comparison(
                     stamp_ns=pair.fused.stamp_ns,
                     detector=_track_error(pair.camera, without[index].position_m, true_m),
                     fused=_track_error(pair.camera, with_gaze[index].position_m, true_m),
                     is_missed=not (user and user.seen),
-                    gaze=_gaze_error(pair, true_m) if is_looked_at else None,
-                    place=place if is_looked_at else None,
-                    ttc_s=_ttc_s(truth, frame, with_gaze[index], front_m),
+                    gaze=_gaze_error(pair, true_m) if index == looked_at else None,
+                    place=place if index == looked_at else None,
+                    ttc_s=_ttc_s(known[index], with_gaze[index], front_m),
                 )
+                rows.append(row)
+        yield ComparedFrame(pair.fused.stamp_ns, sum(s.is_scored for s in known.values()), rows)
+
+
+def _with_truth(pairs: Iterator[Pair], truth: Truth) -> Iterator[tuple[Pair, dict[int, TrueState]]]:
+    before = pair = next(pairs, None)
+    while before and pair:
+        after = next(pairs, None)
+        yield pair, truth.at(*(each.fused.stamp_ns for each in (before, pair, after or pair)))
+        before, pair = pair, after
 
 
 def _look(pair: Pair, found: dict[int, Estimate]) -> tuple[int | None, Floats | None]:
@@ -117,12 +135,8 @@ def _error(camera: Camera, metres: float, pixel: Floats, true_m: Floats) -> Erro
     return Error(metres, math.hypot(*offset), math.hypot(*scaled))
 
 
-def _ttc_s(truth: Trajectory, frame: int, estimate: Estimate, front_m: float) -> float:
-    rows = np.arange(max(frame - 1, 0), min(frame + 2, len(truth.stamps_ns)))
-    first, last = rows[np.isfinite(truth.positions_m[rows, 0])][[0, -1]]
-    closed_m = truth.positions_m[first, 0] - truth.positions_m[last, 0]
-    gap_m = truth.positions_m[frame, 0] - front_m
+def _ttc_s(truth: TrueState, estimate: Estimate, front_m: float) -> float:
+    gap_m = truth.position_m[0] - front_m
     if user := estimate.user:
         gap_m -= np.abs([np.cos(user.heading_rad), np.sin(user.heading_rad)]) @ user.size_m[:2] / 2
-    elapsed_s = (truth.stamps_ns[last] - truth.stamps_ns[first]) / 1e9
-    return float(max(gap_m, 0) * elapsed_s / closed_m) if closed_m > 0 else math.inf
+    return float(max(gap_m, 0) / truth.closing_mps) if truth.closing_mps > 0 else math.inf

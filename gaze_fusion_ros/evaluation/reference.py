@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,11 +25,42 @@ class Trajectory:
     scored: Bools
     """Where this is false it may claim a track, but its error does not count."""
 
-    def at(self, stamps_ns: Ints) -> Trajectory:
-        """Return it at these stamps, with NaN where it is not known."""
-        columns = np.column_stack([self.positions_m, self.boxes, self.scored])
-        values = resample(self.stamps_ns, columns, stamps_ns)
-        return Trajectory(stamps_ns, values[:, :2], values[:, 2:6], values[:, 6] > 0.5)
+
+@dataclass(frozen=True, slots=True, eq=False)
+class TrueState:
+    """One road user's truth in one frame."""
+
+    position_m: Floats
+    box: Floats
+    is_scored: bool
+    closing_mps: float
+    """How fast it comes nearer along our vehicle's axis, between the frames on either side."""
+
+
+class Truth:
+    """All true road users. A frame costs only as much as those that are there at its time."""
+
+    def __init__(self, trajectories: Sequence[Trajectory]) -> None:
+        self._known = [
+            (each.stamps_ns, np.column_stack([each.positions_m, each.boxes, each.scored]))
+            for each in trajectories
+        ]
+        self._first_ns, self._last_ns = np.array(
+            [each.stamps_ns[[0, -1]] for each in trajectories]
+        ).T
+
+    def at(self, before_ns: int, stamp_ns: int, after_ns: int) -> dict[int, TrueState]:
+        """Return those that are known in the middle one of three frames, by their index."""
+        stamps_ns, states = np.array([before_ns, stamp_ns, after_ns]), {}
+        is_there = (self._first_ns <= stamp_ns + _SAME_NS) & (stamp_ns - _SAME_NS <= self._last_ns)
+        for index in np.flatnonzero(is_there).tolist():
+            rows = resample(*self._known[index], stamps_ns)
+            if (is_known := np.isfinite(rows[:, 0]))[1]:
+                first, last = np.flatnonzero(is_known)[[0, -1]]
+                elapsed_s = (stamps_ns[last] - stamps_ns[first]) / 1e9
+                rate = (rows[first, 0] - rows[last, 0]) / elapsed_s if elapsed_s > 0 else 0.0
+                states[index] = TrueState(rows[1, :2], rows[1, 2:6], bool(rows[1, 6] > 0.5), rate)
+        return states
 
 
 def resample(known_ns: Ints, values: Floats, wanted_ns: Ints) -> Floats:

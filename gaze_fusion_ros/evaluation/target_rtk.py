@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,8 +18,9 @@ from gaze_fusion_ros.arrays import Floats, Ints
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
 from gaze_fusion_ros.evaluation.reference import Trajectory, resample
 from gaze_fusion_ros.geometry.angles import yaw_of
-from gaze_fusion_ros.samples import GnssFix, ImuReading
+from gaze_fusion_ros.samples import CameraImage, Frame, GnssFix, ImuReading
 
+NO_FRAME = "No frame of the bag could be used. `gaze-fusion replay` says why."
 # A course is taken over twice this time, from an antenna that has moved at least this far.
 _COURSE_NS, _COURSE_M = 250 * 10**6, 0.3
 
@@ -44,17 +45,21 @@ class TargetRtk:
                 f"{', '.join(self.topics) or 'it has none'}."
             )
 
-    def listening(self, inputs: Iterable[Input]) -> Iterator[Input]:
-        """Pass the inputs on, and keep our own fixes and headings."""
+    def trajectory(self, inputs: Iterable[Input]) -> Trajectory:
+        """Return the target's centre at each camera frame among our own vehicle's inputs."""
+        frames_ns = []
         for item in inputs:
             if isinstance(item, GnssFix):
                 self._ours.append(item)
             elif isinstance(item, ImuReading) and item.enu_from_base is not None:
                 self._yaws[item.stamp_ns] = yaw_of(item.enu_from_base)
-            yield item
+            elif isinstance(item, CameraImage | Frame):
+                frames_ns.append(item.stamp_ns)
+        if not frames_ns:
+            raise GazeFusionError(NO_FRAME)
+        return self._placed(np.unique(frames_ns))
 
-    def trajectory(self, stamps_ns: Ints) -> Trajectory:
-        """Return the target's centre at these stamps, once the inputs have passed."""
+    def _placed(self, stamps_ns: Ints) -> Trajectory:
         if not self._ours:
             raise GazeFusionError(
                 "The bag has no usable fix of our own vehicle, so the target's cannot be placed. "

@@ -1,3 +1,4 @@
+import tracemalloc
 from dataclasses import astuple
 
 import numpy as np
@@ -23,6 +24,21 @@ def with_table(folder, change=str, encoding="utf-8", **settings):
     table = folder / "saved.csv"
     table.write_bytes(change((folder / "truth.csv").read_text()).encode(encoding))
     return against_table(folder / "bag", table, Settings(**settings), lambda *_: None)
+
+
+def test_road_users_of_other_times_take_no_memory_in_each_frame(folder):
+    def crowded(text):
+        header = text.partition("\n")[0].split(",")
+        cells = ({"stamp_ns": n, "id": 1000 + n, "x": 9, "y": 0} for n in range(3000))
+        return text + "".join(",".join(str(c.get(k, "")) for k in header) + "\n" for c in cells)
+
+    expected = with_table(folder)
+    tracemalloc.start()
+    found = with_table(folder, crowded)
+    _, peak_bytes = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert found == expected
+    assert peak_bytes < 3000 * found.frames * 24  # A position and a box take 48 bytes.
 
 
 def test_a_table_from_a_spreadsheet_gives_the_same_result(folder):
