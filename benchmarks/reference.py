@@ -27,6 +27,7 @@ class Finished:
     output: str
     wall_s: float
     peak_mb: float
+    cpu_s: float
 
 
 def run(*command: object) -> Finished:
@@ -39,7 +40,8 @@ def run(*command: object) -> Finished:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{command} failed:\n{errors}")
-    return Finished(output, time.perf_counter() - started, usage.ru_maxrss / 1024)
+    cpu_s = usage.ru_utime + usage.ru_stime
+    return Finished(output, time.perf_counter() - started, usage.ru_maxrss / 1024, cpu_s)
 
 
 def score(*arguments: object) -> dict[str, Any]:

@@ -7,9 +7,6 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from rosbags.highlevel import AnyReader
-from rosbags.rosbag2 import StoragePlugin, Writer
-
 from benchmarks.figures import figure
 from benchmarks.reference import DRIVES, GAZE_FUSION, STOCK, run, score
 
@@ -144,27 +141,6 @@ def _replay(out: Path, *command: object) -> Replay:
     return Replay(
         summary["frames"], summary["processing_s"], process.wall_s, process.peak_mb, lines
     )
-
-
-def repeated(bag: Path, longer: Path, times: int) -> Path:
-    """Write a bag that holds a drive several times over, with stamps that go on."""
-    with (
-        AnyReader([bag]) as source,
-        Writer(longer, version=8, storage_plugin=StoragePlugin.MCAP) as target,
-    ):
-        types, period_s = source.typestore, source.duration // 10**9 + 1
-        topics = {
-            c.id: target.add_connection(c.topic, c.msgtype, typestore=types)
-            for c in source.connections
-        }
-        for shift_s in range(0, times * period_s, period_s):
-            for connection, time_ns, data in source.messages():
-                message = source.deserialize(data, connection.msgtype)
-                if hasattr(message, "header"):
-                    message.header.stamp.sec += shift_s
-                shifted = types.serialize_cdr(message, connection.msgtype)
-                target.write(topics[connection.id], time_ns + shift_s * 10**9, shifted)
-    return longer
 
 
 if __name__ == "__main__":
