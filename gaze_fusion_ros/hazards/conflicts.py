@@ -6,14 +6,23 @@ over the closing speed.
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Bools, Floats, Ints
+from gaze_fusion_ros.arrays import Bools, Floats
+from gaze_fusion_ros.compiled import compiled
 from gaze_fusion_ros.config import VehicleSettings
-from gaze_fusion_ros.hazards.courses import courses
-from gaze_fusion_ros.hazards.ego_paths import EgoPathPredictor, EgoPaths
+from gaze_fusion_ros.hazards.courses import Traffic, course_of, place_at
+from gaze_fusion_ros.hazards.ego_paths import (
+    EgoPathPredictor,
+    EgoPaths,
+    arc_coordinates,
+    extrapolated,
+)
 from gaze_fusion_ros.results import EgoState, Tracks
 from gaze_fusion_ros.samples import Label
 
@@ -29,6 +38,7 @@ _STANDING_MPS = 1.0
 # A closing speed that is not this many standard deviations above zero may be noise. Once a
 # conflict has begun, less keeps it going.
 _CLOSING_SIGMAS, _STILL_CLOSING_SIGMAS = 1.7, 1.2
+_CAR = Label.CAR.value
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -41,11 +51,20 @@ class Conflicts:
     """How fast the gap along the vehicle's axis shrinks now."""
 
 
+class _Vehicle(NamedTuple):
+    front_m: float
+    rear_m: float
+    width_m: float
+    is_relative: bool
+    """Without ego motion it stands, and all else moves past it."""
+
+
 class ConflictFinder:
     """Compares each road user's path with the vehicle's."""
 
     def __init__(self, vehicle: VehicleSettings) -> None:
-        self._vehicle = vehicle
+        _load_compiled_code()
+        self._footprint_m = float(vehicle.front_m), float(vehicle.rear_m), float(vehicle.width_m)
         self._ego_paths = EgoPathPredictor()
         self._ongoing: set[int] = set()
 
@@ -54,60 +73,89 @@ class ConflictFinder:
         self._ego_paths.observe(stamp_ns, ego)
         speed_mps = 0.0 if ego is None else ego.velocity_mps[0]
         closing_mps = speed_mps - tracks.velocities_mps[:, 0]
-        ongoing = np.array([i in self._ongoing for i in tracks.ids.tolist()], bool)
-        suspect = _surely_closing(tracks, closing_mps, ongoing)
-        suspect &= tracks.positions_m[:, 0] > self._vehicle.front_m
-        ttc_s: Floats = np.full(len(tracks), np.inf)
-        if suspect.any() and (ego is None or speed_mps >= _STANDING_MPS):
-            (rows,) = suspect.nonzero()
-            ttc_s[rows] = self._first_contacts(tracks, rows, ongoing[rows], ego)
+        if len(tracks) and (ego is None or speed_mps >= _STANDING_MPS):
+            ongoing = np.array([i in self._ongoing for i in tracks.ids.tolist()], bool)
+            vehicle = _Vehicle(*self._footprint_m, is_relative=ego is None)
+            paths = self._ego_paths.predict(ego, _TIMES_S)
+            ttc_s = _times_to_collision(Traffic.of(tracks), closing_mps, ongoing, vehicle, paths)
+        else:
+            ttc_s = np.full(len(tracks), np.inf)
         self._ongoing = set(tracks.ids[ttc_s < np.inf].tolist())
         return Conflicts(ttc_s, closing_mps)
 
-    def _first_contacts(
-        self, tracks: Tracks, rows: Ints, ongoing: Bools, ego: EgoState | None
-    ) -> Floats:
-        """Return when each of these tracks first touches the vehicle on all of its paths."""
-        vehicle, paths = self._vehicle, self._ego_paths.predict(ego, _TIMES_S)
-        theirs = courses(tracks, rows, paths, _TIMES_S, relative=ego is None)
-        # The vehicle's rectangle grows by the road user's, which then is a point (Minkowski sum).
-        gap_m = theirs.along_m - theirs.length_m / 2 - paths.travel_m - vehicle.front_m
-        abreast = (gap_m <= 0) & (gap_m >= -(vehicle.front_m + vehicle.rear_m + theirs.length_m))
-        reach_m = (vehicle.width_m + theirs.width_m) / 2
-        margin_m = np.minimum(_OVERLAP_SIGMAS * theirs.left_sigma_m, _MOST_OVERLAP_SHARE * reach_m)
-        margin_m *= np.minimum(_TIMES_S / _IMMINENT_S, 1) * ~ongoing[:, None]
-        apart_m = np.abs(theirs.left_m - paths.strays_m[:, None])
-        touches = abreast & (apart_m <= reach_m - margin_m)
-        if not touches[0].any():
-            return np.full(len(rows), np.inf)
-        touches &= ~_shielded(tracks, rows, paths, vehicle.width_m)[:, None]
-        if ego is not None:
-            touches &= paths.speed_mps >= _STANDING_MPS
 
-        each, first = np.arange(len(rows)), touches[0].argmax(axis=1)
-        before_m, after_m = gap_m[each, np.maximum(first - 1, 0)], gap_m[each, first]
-        early = np.where(before_m > 0, after_m / np.minimum(after_m - before_m, -1e-9), 0)
-        return np.where(touches.any(axis=2).all(axis=0), (first - early) * _TIMES_S[1], np.inf)
+@compiled
+def _times_to_collision(
+    traffic: Traffic, closing_mps: Floats, ongoing: Bools, vehicle: _Vehicle, paths: EgoPaths
+) -> Floats:
+    ttcs_s = np.zeros(len(ongoing))
+    for row in range(len(ongoing)):
+        sigmas = _STILL_CLOSING_SIGMAS if ongoing[row] else _CLOSING_SIGMAS
+        is_closing = closing_mps[row] > sigmas * math.sqrt(traffic.covariances[row, 2, 2])
+        ttcs_s[row] = math.inf
+        if is_closing and traffic.positions_m[row, 0] > vehicle.front_m:
+            ttc_s = _first_contact_s(traffic, row, 0.0 if ongoing[row] else 1.0, vehicle, paths)
+            if ttc_s < math.inf and not _is_shielded(traffic, row, vehicle, paths.curvature):
+                ttcs_s[row] = ttc_s
+    return ttcs_s
 
 
-def _surely_closing(tracks: Tracks, closing_mps: Floats, ongoing: Bools) -> Bools:
-    sigma_mps = np.sqrt(tracks.covariances[:, 2, 2])
-    sigmas = np.where(ongoing, _STILL_CLOSING_SIGMAS, _CLOSING_SIGMAS)
-    closing: Bools = closing_mps > sigmas * sigma_mps
-    return closing
+@compiled
+def _first_contact_s(
+    traffic: Traffic, row: int, doubt: float, vehicle: _Vehicle, paths: EgoPaths
+) -> float:
+    """Return when a track first touches the vehicle on its arc, if it does on all of its paths.
+
+    `doubt` is the share of the usual overlap that it takes.
+    """
+    course, path = course_of(traffic, row, paths.curvature, vehicle.is_relative), traffic.paths[row]
+    # The vehicle's rectangle grows by the road user's, which then is a point (Minkowski sum).
+    length_m = vehicle.front_m + vehicle.rear_m + course.length_m
+    reach_m = (vehicle.width_m + course.width_m) / 2
+    ttc_s, gap_m, touched = math.inf, 0.0, np.zeros(len(paths.strays_m))
+    for step, time_s in enumerate(_TIMES_S):
+        along_m, left_m, sigma_m = place_at(course, path, time_s)
+        bumper_m = paths.travel_m[step] + vehicle.front_m
+        before_m, gap_m = gap_m, along_m - course.length_m / 2 - bumper_m
+        is_moving = vehicle.is_relative or paths.speed_mps[step] >= _STANDING_MPS
+        if not (is_moving and -length_m <= gap_m <= 0):
+            continue
+        margin_m = min(_OVERLAP_SIGMAS * sigma_m, _MOST_OVERLAP_SHARE * reach_m)
+        margin_m *= min(time_s / _IMMINENT_S, 1.0) * doubt
+        for each in range(len(touched)):
+            if abs(left_m - paths.strays_m[each, step]) <= reach_m - margin_m:
+                touched[each] = 1
+        if touched[0] and ttc_s == math.inf:
+            early = gap_m / (gap_m - before_m) if before_m > 0 else 0.0
+            ttc_s = (step - early) * _TIMES_S[1]
+    return ttc_s if touched.all() else math.inf
 
 
-def _shielded(tracks: Tracks, rows: Ints, paths: EgoPaths, width_m: float) -> Bools:
-    """Return which of these are vehicles behind a nearer one on the path, which is hit first.
+@compiled
+def _is_shielded(traffic: Traffic, row: int, vehicle: _Vehicle, curvature: float) -> bool:
+    """Tell whether it is a vehicle behind a nearer one on the path, which is hit first.
 
     Little but its roof shows of such a one, so its range is a guess.
     """
-    along_m, left_m = paths.coordinates(*tracks.positions_m.T)
-    is_vehicle = tracks.labels >= Label.CAR
-    (shields,) = (is_vehicle & (np.abs(left_m) < width_m / 2)).nonzero()
-    right, left = tracks.bounds[:, 0], tracks.bounds[:, 2]
-    middle = (right + left)[rows, None] / 2
-    behind = along_m[rows, None] > along_m[shields] + tracks.sizes_m[shields, 0]
-    hidden = behind & (right[shields] < middle) & (middle < left[shields])
-    shielded: Bools = is_vehicle[rows] & hidden.any(axis=1)
-    return shielded
+    if traffic.labels[row] < _CAR:
+        return False
+    positions_m, bounds = traffic.positions_m, traffic.bounds
+    own_m, _ = arc_coordinates(curvature, positions_m[row, 0], positions_m[row, 1])
+    middle = (bounds[row, 0] + bounds[row, 2]) / 2
+    for other, label in enumerate(traffic.labels):
+        along_m, left_m = arc_coordinates(curvature, positions_m[other, 0], positions_m[other, 1])
+        is_on_path = label >= _CAR and abs(left_m) < vehicle.width_m / 2
+        is_nearer = along_m + traffic.sizes_m[other, 0] < own_m
+        if is_on_path and is_nearer and bounds[other, 0] < middle < bounds[other, 2]:
+            return True
+    return False
+
+
+@cache
+def _load_compiled_code() -> None:
+    """Call each entry point on no tracks, so that no frame waits for it."""
+    row, table, stack = np.empty(0), np.empty((0, 0)), np.empty((0, 0, 0))
+    traffic = Traffic(np.empty(0, int), table, table, table, table, stack, table, row, stack)
+    paths = EgoPaths(1.0, *extrapolated(0.0, 0.0, 0.0, 0.0, row))
+    vehicle = _Vehicle(0.0, 0.0, 0.0, is_relative=False)
+    _times_to_collision(traffic, row, np.empty(0, bool), vehicle, paths)

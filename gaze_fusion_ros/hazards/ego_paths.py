@@ -7,11 +7,12 @@ arc, comes with how far the others stray from it, and a conflict must lie on all
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from gaze_fusion_ros.arrays import Floats
+from gaze_fusion_ros.compiled import compiled
 from gaze_fusion_ros.results import EgoState
 
 # Drivers keep their lane with about this much sideways acceleration, without noticing.
@@ -31,8 +32,7 @@ _CRAWL_MPS = 1.0
 _STRAIGHT_PER_M = 1e-6
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class EgoPaths:
+class EgoPaths(NamedTuple):
     """An arc from `base_link`, and the vehicle's progress along it at each of some times."""
 
     curvature: float
@@ -41,11 +41,6 @@ class EgoPaths:
     speed_mps: Floats
     strays_m: Floats
     """How far each path (rows) lies to the left of the arc. The first is the arc itself."""
-
-    def coordinates(self, x_m: Floats, y_m: Floats) -> tuple[Floats, Floats]:
-        """Return how far along the arc these points lie, and how far to its left."""
-        sin, cos = self.curvature * x_m, 1 - self.curvature * y_m
-        return np.arctan2(sin, cos) / self.curvature, (1 - np.hypot(sin, cos)) / self.curvature
 
 
 class EgoPathPredictor:
@@ -69,24 +64,11 @@ class EgoPathPredictor:
             still = np.zeros(len(times_s))
             return EgoPaths(_STRAIGHT_PER_M, still, still, still[None])
         speed_mps = max(float(ego.velocity_mps[0]), 0.0)
-        travel_m, speeds_mps = slowing(speed_mps, max(-ego.acceleration_mps2, 1e-9), times_s)
-        pushed_s = np.minimum(times_s, _PEDAL_HELD_S)
-        gained_mps = max(ego.acceleration_mps2, 0.0) * pushed_s
-        travel_m, speeds_mps = (
-            travel_m + gained_mps * (times_s - pushed_s / 2),
-            speeds_mps + gained_mps,
-        )
         curvature, change = self._steering(ego)
         change += _WANDER_MPS2 / max(speed_mps, _SLOWEST_WANDER_MPS) ** 2
-        stray_m = change * travel_m**2 / 2
-        unwound_m = -curvature * np.maximum(travel_m - speed_mps * _HELD_S, 0) ** 2 / 2
-        unwound_m *= abs(curvature) > 1 / _CORNER_M
-        return EgoPaths(
-            curvature=math.copysign(max(abs(curvature), _STRAIGHT_PER_M), curvature),
-            travel_m=travel_m,
-            speed_mps=speeds_mps,
-            strays_m=np.array([0 * stray_m, stray_m, -stray_m, unwound_m]),
-        )
+        curvature = math.copysign(max(abs(curvature), _STRAIGHT_PER_M), curvature)
+        motion = speed_mps, float(ego.acceleration_mps2), curvature, float(change)
+        return EgoPaths(curvature, *extrapolated(*motion, times_s))
 
     def _steering(self, ego: EgoState) -> tuple[float, float]:
         """Return the curvature that the driver means, and by how much it has lately changed."""
@@ -97,13 +79,39 @@ class EgoPathPredictor:
         return self._usual_curvature + change, abs(change)
 
 
-def slowing(
-    speed_mps: Floats | float, braking_mps2: Floats | float, times_s: Floats
-) -> tuple[Floats, Floats]:
+@compiled
+def extrapolated(
+    speed_mps: float, acceleration_mps2: float, curvature: float, change: float, times_s: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Return the arrays of `EgoPaths`, for a curvature that may be off by `change`."""
+    count = len(times_s)
+    travels_m, speeds_mps, strays_m = np.zeros(count), np.zeros(count), np.zeros((4, count))
+    for step, time_s in enumerate(times_s):
+        travel_m, kept_mps = slowing(speed_mps, max(-acceleration_mps2, 1e-9), time_s)
+        pushed_s = min(time_s, _PEDAL_HELD_S)
+        gained_mps = max(acceleration_mps2, 0.0) * pushed_s
+        travel_m += gained_mps * (time_s - pushed_s / 2)
+        travels_m[step], speeds_mps[step] = travel_m, kept_mps + gained_mps
+        strays_m[1, step] = change * travel_m**2 / 2
+        strays_m[2, step] = -strays_m[1, step]
+        if abs(curvature) > 1 / _CORNER_M:
+            strays_m[3, step] = -curvature * max(travel_m - speed_mps * _HELD_S, 0.0) ** 2 / 2
+    return travels_m, speeds_mps, strays_m
+
+
+@compiled
+def arc_coordinates(curvature: float, x_m: float, y_m: float) -> tuple[float, float]:
+    """Return how far along the arc a point lies, and how far to its left."""
+    sin, cos = curvature * x_m, 1 - curvature * y_m
+    return math.atan2(sin, cos) / curvature, (1 - math.hypot(sin, cos)) / curvature
+
+
+@compiled
+def slowing(speed_mps: float, braking_mps2: float, time_s: float) -> tuple[float, float]:
     """Return the distance covered, and the speed left, by what brakes to a stand."""
-    moving_s = np.minimum(times_s, speed_mps / braking_mps2)
-    speeds_mps = speed_mps - braking_mps2 * moving_s
-    return (speed_mps + speeds_mps) / 2 * moving_s, speeds_mps
+    moving_s = min(time_s, speed_mps / braking_mps2)
+    kept_mps = speed_mps - braking_mps2 * moving_s
+    return (speed_mps + kept_mps) / 2 * moving_s, kept_mps
 
 
 def _beyond(value: float, limit: float) -> float:
