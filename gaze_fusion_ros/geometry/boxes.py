@@ -12,9 +12,12 @@ def area(boxes: Floats) -> Floats:
 
 def intersection(a: Floats, b: Floats) -> Floats:
     """Return the area that each of `a` (rows) shares with each of `b` (columns)."""
-    sides = np.minimum(a[:, None, 2:], b[:, 2:]) - np.maximum(a[:, None, :2], b[:, :2])
+    # x and y go on the first axis, since NumPy is slow over a short last one.
+    rows, columns = a.T[:, :, None], b.T.copy()[:, None]
+    sides = np.minimum(rows[2:], columns[2:], order="C")
+    sides -= np.maximum(rows[:2], columns[:2], order="C")
     np.maximum(sides, 0, out=sides)
-    shared: Floats = sides[..., 0] * sides[..., 1]
+    shared: Floats = sides[0] * sides[1]
     return shared
 
 

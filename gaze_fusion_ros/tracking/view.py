@@ -13,10 +13,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gaze_fusion_ros.arrays import Bools, Floats, Ints
+from gaze_fusion_ros.compiled import compiled
 from gaze_fusion_ros.config import VehicleSettings
 from gaze_fusion_ros.geometry.angles import turn
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.samples import Detections
+from gaze_fusion_ros.tracking.state import BOTTOM, LEFT, RIGHT, TOP
 
 # Takes a box to the middle of its left, top, right and bottom side: (x, y) four times.
 _MIDPOINTS = (
@@ -32,7 +34,6 @@ _MIDPOINTS = (
 )
 # Of those eight numbers, the ones that are the box again.
 _OWN_COORDINATE = np.array([0, 3, 4, 7])
-_OPPOSITE = np.array([2, 3, 0, 1])
 # Detectors stop a little short of the border when it cuts an object: this share of the box.
 _BORDER_SHARE, _BORDER_PX = 0.03, 2.0
 # Directions further than 84 degrees from the axis are held there.
@@ -94,59 +95,96 @@ class View:
 
     def sight(self, detections: Detections) -> Sightings:
         """Return the detections that lie in the image, with their edges."""
-        boxes = _clip(detections.boxes, self._image)
-        sides = boxes[:, 2:] - boxes[:, :2]
-        margins = _BORDER_PX + _BORDER_SHARE * np.concatenate([sides, sides], axis=1)
-        cut = np.abs(boxes - self._image) <= margins
+        boxes = clipped(detections.boxes.astype(float, order="C"), self._image)
         edges = self._edges(boxes)
-        left, top, right = self._bonnet
-        cut[:, 3] |= (edges[:, 3] > top) & (edges[:, 2] > left) & (edges[:, 0] < right)
+        cut = cut_edges(boxes, edges, self._image, self._bonnet)
         scores, labels = detections.scores.astype(float), detections.labels.astype(int)
         sightings = Sightings(boxes, scores, labels, edges, cut)
-        whole = (edges[:, 2:] - edges[:, :2]).min(axis=1) >= self.pixel_rad
-        # Always a copy, so that compiled code meets one kind of array.
-        return sightings.take(whole.nonzero()[0])
+        (whole,) = ((edges[:, 2:] - edges[:, :2]).min(axis=1) >= self.pixel_rad).nonzero()
+        return sightings if len(whole) == len(boxes) else sightings.take(whole)
 
     def clip(self, edges: Floats) -> Floats:
         """Return the part of each box that is in view. One outside has no area."""
-        return _clip(edges, self._field)
+        return clipped(edges, self._field)
 
     def boxes(self, edges: Floats) -> Floats:
         """Return boxes in the real image, or NaN for those outside it."""
         points = np.ones((4 * len(edges), 3))
         points[:, :2] = (self.clip(edges) @ _MIDPOINTS).reshape(-1, 2)
         pixels = self.camera.pixels(points @ self._base_from_level.T)
-        boxes = _clip(pixels.reshape(-1, 8).take(_OWN_COORDINATE, axis=1), self._image)
+        boxes = clipped(pixels.reshape(-1, 8).take(_OWN_COORDINATE, axis=1), self._image)
         boxes[~(boxes[:, 2:] - boxes[:, :2] >= 1).all(axis=1)] = np.nan
         return boxes
 
     def bounds(self, edges: Floats) -> Floats:
         """Return each box's least azimuth and elevation, then its greatest."""
-        tangents = -edges.take(_OPPOSITE, axis=1)
-        tangents[:, 1::2] /= np.hypot(1, (edges[:, :1] + edges[:, 2:3]) / 2)
-        bounds: Floats = np.arctan(tangents)
-        bounds[:, ::2] += self.point.yaw_rad
-        return bounds
+        return angular_bounds(edges, self.point.yaw_rad)
 
-    def _bonnet_edges(self, vehicle: VehicleSettings) -> tuple[float, float, float]:
+    def _bonnet_edges(self, vehicle: VehicleSettings) -> Floats:
         """Return the left, top and right edge of the bonnet's front, if the camera sees over it."""
         corners_m = [[vehicle.front_m, side * vehicle.width_m / 2] for side in (1, -1)]
         x_m, y_m, height_m, yaw_rad = self.point
         depths_m, lefts_m = ((np.array(corners_m) - (x_m, y_m)) @ turn(yaw_rad)).T
         drop_m = height_m - vehicle.bonnet_height_m
         if depths_m.min() < _SHORTEST_BONNET_M or drop_m < _LEAST_DROP_M:
-            return 0.0, math.inf, 0.0
+            return np.array([0.0, math.inf, 0.0])
         left, right = -lefts_m / depths_m
-        return left, drop_m / depths_m.mean(), right
+        return np.array([left, drop_m / depths_m.mean(), right])
 
     def _edges(self, boxes: Floats) -> Floats:
         rays = self.camera.directions((boxes @ _MIDPOINTS).reshape(-1, 2)) @ self._base_from_level
-        points: Floats = rays[:, :2] / np.maximum(rays[:, 2:], _LEAST_DEPTH)
-        # A camera that is mounted on its side or upside down swaps the sides.
-        points = np.sort(points.reshape(-1, 4, 2), axis=1)
-        return points[:, ::3].reshape(-1, 4)
+        return enclosing_edges(rays)
 
 
-def _clip(boxes: Floats, frame: Floats) -> Floats:
-    corners = boxes.reshape(-1, 2)
-    return np.minimum(np.maximum(corners, frame[:2]), frame[2:]).reshape(-1, 4)
+@compiled
+def enclosing_edges(rays: Floats) -> Floats:
+    """Return the edges round each four rays. A camera on its side or upside down swaps them."""
+    edges = np.zeros((len(rays) // 4, 4))
+    for row in range(len(edges)):
+        for axis in range(2):
+            least, most = math.inf, -math.inf
+            for ray in range(4 * row, 4 * row + 4):
+                place = rays[ray, axis] / max(rays[ray, 2], _LEAST_DEPTH)
+                least, most = min(least, place), max(most, place)
+            edges[row, axis], edges[row, axis + 2] = least, most
+    return edges
+
+
+@compiled
+def cut_edges(boxes: Floats, edges: Floats, image: Floats, bonnet: Floats) -> Bools:
+    """Return which edges may be the image's border or the bonnet."""
+    cut = np.zeros(boxes.shape, np.bool_)
+    for row, box in enumerate(boxes):
+        for edge in range(4):
+            side_px = box[edge % 2 + 2] - box[edge % 2]
+            cut[row, edge] = abs(box[edge] - image[edge]) <= _BORDER_PX + _BORDER_SHARE * side_px
+        is_over_bonnet = edges[row, RIGHT] > bonnet[LEFT] and edges[row, LEFT] < bonnet[RIGHT]
+        cut[row, BOTTOM] |= is_over_bonnet and edges[row, BOTTOM] > bonnet[TOP]
+    return cut
+
+
+@compiled
+def angular_bounds(edges: Floats, yaw_rad: float) -> Floats:
+    """Return what `View.bounds` does, for a camera that faces this way."""
+    bounds = np.zeros(edges.shape)
+    for row, own in enumerate(edges):
+        slant = math.hypot(1, (own[LEFT] + own[RIGHT]) / 2)
+        for edge in range(4):
+            tangent = -own[(edge + 2) % 4]
+            bounds[row, edge] = (
+                math.atan(tangent / slant) if edge % 2 else math.atan(tangent) + yaw_rad
+            )
+    return bounds
+
+
+@compiled
+def clipped(boxes: Floats, frame: Floats) -> Floats:
+    """Return each box's part within a frame. NaN stays."""
+    parts = boxes.copy()
+    for row in range(len(boxes)):
+        for edge in range(4):
+            if boxes[row, edge] < frame[edge % 2]:
+                parts[row, edge] = frame[edge % 2]
+            elif boxes[row, edge] > frame[edge % 2 + 2]:
+                parts[row, edge] = frame[edge % 2 + 2]
+    return parts

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from gaze_fusion_ros.tracking import birth, correction, kalman, motion
+from gaze_fusion_ros.tracking import birth, correction, kalman, motion, view
 from gaze_fusion_ros.tracking.association import associate
 from gaze_fusion_ros.tracking.box_noise import edge_sigmas
 from gaze_fusion_ros.tracking.measurement import expect_boxes
@@ -19,6 +19,9 @@ def load_compiled_code() -> None:
     table, sightings, rows = TrackTable.empty(), Sightings.none(), np.empty(0, int)
     filters, point = table.filters, Viewpoint(0.0, 0.0, 1.0, 0.0)
     step = motion.Step._make([0.0] * 6 + [True] + [0.0] * 3)
+    edges, frame = view.enclosing_edges(np.empty((0, 3))), np.zeros(4)
+    view.cut_edges(view.clipped(edges, frame), edges, frame, frame)
+    view.angular_bounds(edges, 0.0)
     sigmas = edge_sigmas(sightings, 1.0, 1.0)
     birth.start(filters, rows, sightings, sigmas, point, step, 1.0)
     motion.predict(filters, step, 1.0)
