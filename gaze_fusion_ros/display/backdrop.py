@@ -15,6 +15,7 @@ from gaze_fusion_ros.samples import Frame
 
 _LEGIBLE_WIDTH_PX = 640
 _RESTORED_WIDTH_PX = 1280  # An image that was shrunk for the detector grows back as far as this.
+_AMPLE_WIDTH_PX = 1920  # A multiple of this shows no more, and takes far longer to encode.
 _SKY, _GROUND, _RING, _HORIZON = (84, 66, 52), (44, 42, 42), (70, 66, 66), (140, 124, 112)
 _RINGS_M = (10, 20, 40)
 
@@ -29,7 +30,10 @@ def backdrop(frame: Frame) -> tuple[Image, Camera]:
     elif image.shape[1] < width:
         picture = np.asarray(cv2.resize(image, (width, height)), np.uint8)
     else:
-        picture = image.copy()
+        # OpenCV averages quickly only by a whole factor.
+        scale = 1 / max(image.shape[1] // _AMPLE_WIDTH_PX, 1)
+        shrunk = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+        picture = np.asarray(shrunk, np.uint8)
     return picture, _at_size(frame.camera, picture.shape[1], picture.shape[0])
 
 

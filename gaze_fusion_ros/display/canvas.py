@@ -71,8 +71,8 @@ class Canvas:
 
     def curve(self, pixels: Floats, colour: Colour, weight: float, *, halo: bool = True) -> None:
         """Draw a line through projected points, broken where the lens does not see them."""
-        is_seen = np.abs(pixels).max(axis=1) < _FARTHEST_PX
-        ends = np.flatnonzero(np.diff(is_seen, prepend=False, append=False)).reshape(-1, 2)
+        is_seen = np.concatenate([[False], np.abs(pixels).max(axis=1) < _FARTHEST_PX, [False]])
+        ends = np.flatnonzero(is_seen[1:] != is_seen[:-1]).reshape(-1, 2)
         self.strokes([pixels[start:stop] for start, stop in ends], colour, weight, halo=halo)
 
     def dot(self, pixel: Floats, colour: Colour, diameter: float) -> None:

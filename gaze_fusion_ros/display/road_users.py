@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats
-from gaze_fusion_ros.display.canvas import Canvas, Label, Point
+from gaze_fusion_ros.arrays import Bools, Floats
+from gaze_fusion_ros.display.canvas import Canvas, Label
 from gaze_fusion_ros.display.style import COLOURS, Attention, Colour
 from gaze_fusion_ros.display.view import ground_pixels
+from gaze_fusion_ros.geometry.boxes import area, intersection
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.hazards.policy import AWARE
 from gaze_fusion_ros.results import FrameResult, RoadUser
@@ -29,26 +30,22 @@ _SHORTEST_PATH_M = 2.0  # Less is the noise of a road user that stands.
 _PATH_POINTS = 41  # A straight path is curved in a wide lens.
 _DASH = 16
 _HIDDEN_SHARE = 0.6
+_NO_BOXES = np.empty((0, 4))
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class _Figure:
-    """A road user as it is drawn. A box is two rows: its top left and bottom right pixels."""
+    """A road user as it is drawn."""
 
     user: RoadUser
-    box: Floats | None
     colour: Colour
     is_warned_of: bool
+    box: Floats
+    """NaN outside the picture."""
     covers: Floats
     """The boxes in front of it."""
-
-    @property
-    def is_hidden(self) -> bool:
-        """Whether its box is mostly behind another, where a whole label would be clutter."""
-        if self.box is None:
-            return True
-        overlaps = np.diff(self.covers.clip(*self.box), axis=1).prod(axis=2)
-        return bool((overlaps > _HIDDEN_SHARE * np.diff(self.box, axis=0).prod()).any())
+    is_hidden: bool
+    """Its box is mostly behind another, where a whole label would be clutter."""
 
 
 def draw_road_users(canvas: Canvas, camera: Camera, result: FrameResult, zoom: Floats) -> None:
@@ -57,32 +54,34 @@ def draw_road_users(canvas: Canvas, camera: Camera, result: FrameResult, zoom: F
     `zoom` takes x and y from the full image to the picture.
     """
     figures = list(_figures(result, zoom, (canvas.width - 1, canvas.height - 1)))
-    boxed = [(each, each.box, each.is_hidden) for each in figures if each.box is not None]
+    boxed = [figure for figure in figures if figure.user.box is not None]
     for figure in reversed(figures):
         _path(canvas, camera, figure)
-    for figure, box, is_hidden in reversed(boxed):
-        weight = 4 if figure.is_warned_of else 1 if is_hidden else 2
+    for figure in reversed(boxed):
+        weight = 4 if figure.is_warned_of else 1 if figure.is_hidden else 2
         dash_px = (_DASH + 2 * weight) * canvas.point_px
-        canvas.strokes(_outline(box, attention(figure.user), dash_px), figure.colour, weight)
-    middles = [[box.mean(axis=0).tolist()] * 2 for _, box, _ in boxed]
-    for figure, box, is_hidden in boxed:
-        user, kept_clear = figure.user, [] if figure.is_warned_of else middles
+        canvas.strokes(_outline(figure.box, attention(figure.user), dash_px), figure.colour, weight)
+    middles = np.tile(np.reshape([figure.box for figure in boxed], (-1, 2, 2)).mean(axis=1), 2)
+    for figure in boxed:
+        user, kept_clear = figure.user, _NO_BOXES if figure.is_warned_of else middles
         name = f"{user.label.text} {user.id}, {'' if user.seen else '~'}{_range_m(user):.0f} m"
         label = Label(name, figure.colour, SIGNS[attention(user)])
-        if is_hidden or not _place(canvas, label, box, kept_clear + figure.covers.tolist()):
-            _place(canvas, replace(label, text=str(user.id)), box, kept_clear)
+        with_covers = np.concatenate([kept_clear, figure.covers])
+        if figure.is_hidden or not _place(canvas, label, figure.box, with_covers):
+            _place(canvas, replace(label, text=str(user.id)), figure.box, kept_clear)
 
 
 def _figures(result: FrameResult, zoom: Floats, last_pixel: tuple[int, int]) -> Iterator[_Figure]:
     levels = {warning.id: warning.level for warning in result.warnings}
-    covers = nothing = np.empty((0, 2, 2))
-    for user in sorted(result.objects, key=lambda user: (user.id not in levels, _range_m(user))):
-        box = None if user.box is None else (user.box.reshape(2, 2) * zoom).clip(0, last_pixel)
+    users = sorted(result.objects, key=lambda user: (user.id not in levels, _range_m(user)))
+    corners = np.reshape([[np.nan] * 4 if u.box is None else u.box for u in users], (-1, 2, 2))
+    boxes = (corners * zoom).clip(0, last_pixel).reshape(-1, 4)
+    hides = intersection(boxes, boxes) > _HIDDEN_SHARE * area(boxes)[:, None]
+    for row, user in enumerate(users):
         level = levels.get(user.id)
-        colour = COLOURS[level or attention(user)]
-        yield _Figure(user, box, colour, bool(level), nothing if level else covers)
-        if box is not None:
-            covers = np.concatenate([covers, box[None]])
+        front = slice(0 if level else row)
+        colour, is_hidden = COLOURS[level or attention(user)], bool(hides[row, front].any())
+        yield _Figure(user, colour, bool(level), boxes[row], boxes[front], is_hidden)
 
 
 def attention(user: RoadUser) -> Attention:
@@ -106,8 +105,7 @@ def _path(canvas: Canvas, camera: Camera, figure: _Figure) -> None:
     )
     places_m = np.column_stack([np.interp(at_s, times_s, x), np.interp(at_s, times_s, y)])
     pixels = ground_pixels(camera, places_m)
-    low, high = figure.covers[:, :1], figure.covers[:, 1:]
-    pixels[((low < pixels) & (pixels < high)).all(axis=2).any(axis=0)] = np.nan
+    pixels[_is_within(pixels, figure.covers)] = np.nan
     canvas.curve(pixels[:_PATH_POINTS], figure.colour, 2)
     for second in pixels[_PATH_POINTS:]:
         canvas.dot(second, figure.colour, 6)
@@ -115,7 +113,7 @@ def _path(canvas: Canvas, camera: Camera, figure: _Figure) -> None:
 
 def _outline(box: Floats, state: Attention, dash_px: float) -> list[Floats]:
     """Return a whole frame if noticed, only its corners if not, and dashes if that is unknown."""
-    (left, top), (right, bottom) = box
+    left, top, right, bottom = box
     corners = np.array([[left, top], [right, top], [right, bottom], [left, bottom]])
     before, after = corners[[3, 0, 1, 2]] - corners, corners[[1, 2, 3, 0]] - corners
     if state == "noticed":
@@ -130,16 +128,18 @@ def _outline(box: Floats, state: Attention, dash_px: float) -> list[Floats]:
     return dashes
 
 
-def _place(canvas: Canvas, label: Label, box: Floats, kept_clear: list[list[Point]]) -> bool:
+def _place(canvas: Canvas, label: Label, box: Floats, kept_clear: Floats) -> bool:
     """Put a label beside its box and off some others, if it has room."""
-    (left, top), (right, bottom) = box.tolist()
+    left, top, right, bottom = box.tolist()
     (width, height), gap = canvas.measure(label), 3 * canvas.point_px
-    corners = [
-        (x, y)
-        for y in (top - height - gap, bottom + gap, top - 2 * height - gap - 1)
-        for x in (left, right - width)
-        if not any(
-            x1 - width < x < x2 and y1 - height < y < y2 for (x1, y1), (x2, y2) in kept_clear
-        )
-    ]
-    return canvas.place(label, corners) is not None
+    tops = top - height - gap, bottom + gap, top - 2 * height - gap - 1
+    corners = np.array([(x, y) for y in tops for x in (left, right - width)])
+    is_free = ~_is_within(corners, kept_clear - (width, height, 0, 0))
+    return canvas.place(label, corners[is_free].tolist()) is not None
+
+
+def _is_within(pixels: Floats, boxes: Floats) -> Bools:
+    """Return which pixels lie in any of the boxes."""
+    (x, y), (left, top, right, bottom) = pixels.T[..., None], boxes.T
+    is_within: Bools = ((left < x) & (x < right) & (top < y) & (y < bottom)).any(axis=1)
+    return is_within
