@@ -18,7 +18,7 @@ import typer
 
 from benchmarks.figures import figure
 from benchmarks.reference import DATA, DRIVES, GAZE_FUSION, Finished, run
-from gaze_fusion_ros.cli.main import app
+from gaze_fusion_ros.cli.commands import app
 
 ROUNDS = 3
 LONGER = 10
