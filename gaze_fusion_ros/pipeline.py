@@ -60,6 +60,7 @@ class Pipeline:
         sight = self._gaze.update(frame, moment.gaze)
         step = self._ego.update(stamp_ns, moment.ego)
         tracks = self._tracker.update(frame, step, sight)
+        # Under the fixation rule too: training compares it with a model of the same frames.
         features = self._features.update(frame, tracks, sight, step.state)
         awareness = self._awareness.update(stamp_ns, tracks, sight, features)
         conflicts = self._conflicts.update(stamp_ns, tracks, step.state)
