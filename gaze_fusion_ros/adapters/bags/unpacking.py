@@ -41,10 +41,11 @@ def unpacked(compression: str, data: bytes | memoryview, stated_bytes: int = 0) 
         raise ValueError(f"its {max(stated_bytes, len(data)):,} bytes are {TOO_LARGE}")
     if compression in ("", "none"):
         return memoryview(data)
-    content = BytesIO()
+    pieces, size = [], 0
     for piece in unpacked_pieces(compression, BytesIO(data)):
-        content.write(piece)
-        if content.tell() > (stated_bytes or MESSAGE_BYTES):
+        pieces.append(piece)
+        size += len(piece)
+        if size > (stated_bytes or MESSAGE_BYTES):
             limit = "more than its stated size" if stated_bytes else TOO_LARGE
             raise ValueError(f"unpacked, it is {limit}")
-    return memoryview(content.getvalue())
+    return memoryview(b"".join(pieces))
