@@ -48,6 +48,7 @@ def calibrate(
             scenes += isinstance(item, SceneImage)
             progress(scenes, bag.topics[topics["scene"]].messages)
     skips = [skip_sentence(cause, example) for cause, example in tally.skipped_examples.items()]
+    skips += bag.losses
     try:
         outcome = session.finish(driver)
     except GazeFusionError as error:

@@ -79,8 +79,9 @@ def evaluate(
 
 
 def _is_bag(source: Path) -> bool:
-    endings = (".mcap", ".db3", ".bag", ".zstd")
-    return any(path.suffix in endings for path in (source, *source.glob("*")))
+    from gaze_fusion_ros.adapters.bags.files import is_bag_file
+
+    return any(map(is_bag_file, (source, *source.glob("*"))))
 
 
 def _describe(result: Evaluation) -> Iterator[str]:

@@ -30,7 +30,9 @@ TrainedParameters = Annotated[
 
 def is_bag(path: Path) -> bool:
     """Tell a bag from an image by its name."""
-    return path.is_dir() or path.suffix.lower() in (".mcap", ".db3", ".bag", ".zstd")
+    from gaze_fusion_ros.adapters.bags.files import is_bag_file
+
+    return path.is_dir() or is_bag_file(path)
 
 
 def check_times(at_s: Sequence[float], every_s: float | None) -> None:

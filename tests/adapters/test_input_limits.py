@@ -23,9 +23,11 @@ from gaze_fusion_ros.adapters.bags.codec import Decoder
 from gaze_fusion_ros.adapters.bags.mcap_file import MAGIC
 from gaze_fusion_ros.adapters.bags.storage import Topic
 from gaze_fusion_ros.adapters.bags.unpacking import unpacked
+from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.adapters.eye_video import read_eye_video
 from gaze_fusion_ros.adapters.image_files import read_image
 from gaze_fusion_ros.adapters.images import decode_image
+from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
 from gaze_fusion_ros.limits import OBJECTS_PER_FRAME
 from tests import bag_builder as build
@@ -87,6 +89,13 @@ def test_a_video_of_huge_frames_is_refused(tmp_path):
     (tmp_path / "a.mjpeg").write_bytes(huge_picture(".jpg").replace(b"\x75\x30", b"\x2e\xe0") * 3)
     with little_memory(), pytest.raises(GazeFusionError, match="has over 67,108,864 pixels"):
         next(read_eye_video(tmp_path / "a.mjpeg"))
+
+
+def test_a_camera_model_of_absurd_size_is_refused(tmp_path):
+    entries = [*build.rig(60000, 60000), ("/boxes", build.detections(0))]
+    path = build.write_bag(tmp_path / "bag", entries)
+    with little_memory(), pytest.raises(GazeFusionError, match=r"60000x60000.*pixels"):
+        Drive(path, Settings())
 
 
 def test_a_message_that_unpacks_beyond_the_limit_is_skipped():

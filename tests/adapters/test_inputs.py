@@ -70,6 +70,8 @@ def with_covariance(variance, rate_variance=0.01):
         ("gaze", build.gaze(0, 10.0, 20.0, "scene_camera"), "gaze in another camera"),
         ("gaze", build.gaze(-2e9, 1.0, 2.0), "no stamp"),
         ("camera_info", build.camera_info(k=np.zeros(9)), "unusable camera model"),
+        ("camera_info", build.camera_info(d=np.full(5, 1e308)), "unusable camera model"),
+        ("camera_info", build.camera_info(binning_x=2**31), "unusable camera model"),
         ("pupils", pupil(axes_px=np.array([9, math.inf])), "unusable pupil"),
         ("pupils", pupil(confidence=math.nan), "unusable pupil"),
     ],

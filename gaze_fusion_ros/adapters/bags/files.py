@@ -35,6 +35,11 @@ def bags_in(folder: Path) -> list[Path]:
     return [folder] if is_split or _listed(folder) else [*files.values(), *broken]
 
 
+def is_bag_file(path: Path) -> bool:
+    """Tell a bag's storage file by its name."""
+    return bool(_STORAGE_NAME.fullmatch(path.name))
+
+
 def storage_files(folder: Path) -> list[Path]:
     """Return the files of the one bag in a folder, in the order of their numbers."""
     files = _parts(folder)

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from gaze_fusion_ros.adapters.bags.bag import Bag
+from gaze_fusion_ros.adapters.bags.files import METADATA, is_bag_file
 from gaze_fusion_ros.adapters.bags.storage import Record
 from gaze_fusion_ros.adapters.importing.bag_writer import write_bag
 from gaze_fusion_ros.adapters.importing.glasses import GAZE, SCENE_FRAME, Glasses
@@ -24,13 +25,11 @@ from gaze_fusion_ros.adapters.trackers.scene_camera import SceneCamera
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import GazeFusionError
 
-_BAG_SUFFIXES = (".mcap", ".db3", ".bag", ".zstd", ".yaml")
-
 
 @contextmanager
 def open_road(path: Path, settings: Settings) -> Iterator[Road]:
     """Open a bag or a video."""
-    if path.is_dir() or path.suffix in _BAG_SUFFIXES:
+    if path.is_dir() or path.name == METADATA or is_bag_file(path):
         with Bag(path) as bag:
             yield RoadBag(bag, settings)
     else:
