@@ -70,14 +70,23 @@ class BoxNoise:
         The errors themselves would not do: a filter that lags behind a braking car would blame
         the detector, and then lag more.
         """
-        sigma = np.maximum(sigmas[:, TOP], sigmas[:, BOTTOM])
-        rough = np.abs(changes[:, BOTTOM] - changes[:, TOP]) > _TYPICAL_CHANGE * sigma
-        rough = rough[sigma < UNMEASURED_SIGMA]
-        measured = len(rough)
+        measured, rough = count_rough(changes, sigmas)
         self._boxes = min(self._boxes + measured, max(_MEMORY_BOXES, measured))
-        factor = math.exp(2 * (2 * np.count_nonzero(rough) - measured) / self._boxes)
+        factor = math.exp(2 * (2 * rough - measured) / self._boxes)
         least, most = _ROUGHNESS_LIMITS
         self.roughness = min(max(self.roughness * factor, least), most)
+
+
+@compiled
+def count_rough(changes: Floats, sigmas: Floats) -> tuple[int, int]:
+    """Return how many boxes have a measured height, and how many of those changed it unusually."""
+    measured = rough = 0
+    for row in range(len(changes)):
+        sigma = max(sigmas[row, TOP], sigmas[row, BOTTOM])
+        if sigma < UNMEASURED_SIGMA:
+            measured += 1
+            rough += abs(changes[row, BOTTOM] - changes[row, TOP]) > _TYPICAL_CHANGE * sigma
+    return measured, rough
 
 
 @compiled

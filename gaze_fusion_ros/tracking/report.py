@@ -6,9 +6,8 @@ import math
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats, Ints
+from gaze_fusion_ros.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.compiled import compiled
-from gaze_fusion_ros.geometry.boxes import area
 from gaze_fusion_ros.results import Sight, Tracks
 from gaze_fusion_ros.tracking import kalman
 from gaze_fusion_ros.tracking.gaze_lock import gaze_spots
@@ -18,13 +17,17 @@ from gaze_fusion_ros.tracking.paths import STEPS, predict_path, spread_path
 from gaze_fusion_ros.tracking.state import (
     ACCELERATION,
     AX,
+    BOTTOM,
     HEADING,
     HEIGHT,
+    LEFT,
     POSITION,
+    RIGHT,
     SIZE,
     SIZES_M,
     STANDING,
     STATES,
+    TOP,
     VELOCITY,
     VX,
     VY,
@@ -52,13 +55,13 @@ def report(table: TrackTable, view: View, roughness: float, sight: Sight) -> Tra
     seen, scores = table.seen[rows], table.scores[rows]
     bounds = view.bounds(np.where(seen[:, None], table.edges[rows], edges))
     boxes = view.boxes(edges)
-    boxes[area(view.clip(edges)) < _LEAST_IN_VIEW * area(edges)] = np.nan
+    settle_boxes(boxes, edges, view.clip(edges), table.boxes[rows], scores, seen)
     return Tracks(
         ids=table.ids[rows],
         labels=table.labels[rows],
         scores=scores,
         seen=seen,
-        boxes=np.where(seen[:, None], _steadied(table.boxes[rows], scores, boxes), boxes),
+        boxes=boxes,
         bounds=bounds,
         gaze_spots=gaze_spots(sight, bounds),
         positions_m=states[:, POSITION],
@@ -100,7 +103,24 @@ def estimates(
     return states, covariances, edges, paths, spreads
 
 
-def _steadied(detected: Floats, scores: Floats, filtered: Floats) -> Floats:
-    """Return each detection as far as its score trusts it, and for the rest the filter's box."""
-    shift = np.maximum(1 - scores, 0)[:, None] * (filtered - detected)
-    return detected + np.where(np.isnan(shift), 0, shift)
+@compiled
+def settle_boxes(
+    boxes: Floats, edges: Floats, visible: Floats, detected: Floats, scores: Floats, seen: Bools
+) -> None:
+    """Move each of the filter's boxes to its detection, as far as the score trusts that.
+
+    One without a detection becomes NaN once too little of its `edges` is `visible`.
+    """
+    for row in range(len(boxes)):
+        in_view = 1.0
+        for low, high in ((LEFT, RIGHT), (TOP, BOTTOM)):
+            in_view *= (visible[row, high] - visible[row, low]) / (
+                edges[row, high] - edges[row, low]
+            )
+        has_left = in_view < _LEAST_IN_VIEW or math.isnan(boxes[row, LEFT])
+        for edge in range(4):
+            if seen[row]:
+                shift = max(1 - scores[row], 0.0) * (boxes[row, edge] - detected[row, edge])
+                boxes[row, edge] = detected[row, edge] + (0.0 if has_left else shift)
+            elif has_left:
+                boxes[row, edge] = math.nan

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Bools, Floats, Ints
+from gaze_fusion_ros.arrays import Floats, Ints
 from gaze_fusion_ros.samples import Label
 
 X, Y, VX, VY, AX, AY, HEADING, LENGTH, WIDTH, HEIGHT, SLOPE, MISFIT = range(12)
@@ -70,9 +70,4 @@ SIZES_M, SIZE_SIGMAS_M, SPEED_SIGMAS_MPS, AGILITIES, EDGE_NOISES, CLUTTERS = map
 """The same priors as arrays by label."""
 PERSON, CAR = Label.PERSON.value, Label.CAR.value
 """For compiled code. All labels from CAR on have four wheels or more."""
-
-
-def is_rider(labels: Ints) -> Bools:
-    """Return which labels are a person on two wheels."""
-    riding: Bools = (labels == Label.CYCLIST) | (labels == Label.MOTORCYCLIST)
-    return riding
+RIDERS = Label.CYCLIST.value, Label.MOTORCYCLIST.value

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, fields
 
 import numpy as np
 
 from gaze_fusion_ros.arrays import Bools, Floats, Ints
+from gaze_fusion_ros.compiled import compiled
 from gaze_fusion_ros.geometry.boxes import iou
 from gaze_fusion_ros.tracking.box_noise import freshness
 from gaze_fusion_ros.tracking.state import (
@@ -14,11 +16,11 @@ from gaze_fusion_ros.tracking.state import (
     KINDS,
     MODES,
     PERSON,
+    RIDERS,
     STATES,
-    VELOCITY,
+    VX,
     VY,
     Filters,
-    is_rider,
 )
 from gaze_fusion_ros.tracking.view import Sightings
 
@@ -159,14 +161,8 @@ class TrackTable:
 
     def record(self, rows: Ints, sightings: Sightings, support: Floats, dt_s: float) -> None:
         """Note that these rows were seen, and that the others were not."""
-        evidence, fresh = self.evidence - _FADE_PER_S * dt_s, freshness(dt_s)
-        # A track that is certain stays so while boxes keep coming, however low they score.
-        evidence[rows] = self.evidence[rows] + fresh * np.where(
-            self.certain[rows], np.maximum(support, 0), support
-        )
-        self.evidence = np.minimum(np.maximum(evidence, 0), _MOST_EVIDENCE)
-        self.confirmed |= self.evidence >= _BELIEVED
-        self.certain |= self.evidence >= _MOST_EVIDENCE
+        fresh = freshness(dt_s)
+        _weigh(self.evidence, self.confirmed, self.certain, rows, fresh * support, dt_s)
         if len(rows) < len(self):
             displaced = iou(self.edges, sightings.edges).max(axis=1, initial=0) > _DISPLACED_OVERLAP
             self.doubt += np.where(displaced, _DISPLACED_DOUBT_PER_S, _DOUBT_PER_S) * dt_s
@@ -176,8 +172,7 @@ class TrackTable:
         self.unseen_s[rows] = 0
         self.scores[rows] = sightings.scores
         self.boxes[rows] = sightings.boxes
-        self.votes[rows] *= _VOTE_MEMORY**fresh
-        self.votes[rows, self._votes_for(rows, sightings.labels)] += fresh * sightings.scores
+        _vote(self.votes, self.filters, rows, sightings, fresh)
 
     def vouch(self, row: int, dt_s: float) -> None:
         """Undo this frame's fading for a track that the detector missed but the eyes follow."""
@@ -195,14 +190,33 @@ class TrackTable:
         """Return whether each of these labels has clearly overtaken its row's class."""
         return self.votes[rows, labels] > _LOYALTY * self.votes[rows, self.labels[rows]]
 
-    def _votes_for(self, rows: Ints, labels: Ints) -> Ints:
-        """A rider's box that says "person" is no vote for walking while the track is too fast."""
-        own = self.labels[rows]
-        on_foot = (labels == PERSON) & (own != PERSON)
-        if not on_foot.any():
-            return labels
-        speeds = np.hypot(*self.means[rows, CRUISING, VELOCITY].T)
-        return np.where(on_foot & is_rider(own) & (speeds > _FASTEST_WALK_MPS), own, labels)
-
 
 _COLUMNS = [field.name for field in fields(TrackTable)]
+
+
+@compiled
+def _weigh(
+    evidence: Floats, confirmed: Bools, certain: Bools, rows: Ints, support: Floats, dt_s: float
+) -> None:
+    """Add each box's support to the evidence in its row, and let that of the other rows fade."""
+    changes = np.full(len(evidence), -_FADE_PER_S * dt_s)
+    for box, row in enumerate(rows):
+        # A track that is certain stays so while boxes keep coming, however low they score.
+        changes[row] = max(support[box], 0.0) if certain[row] else support[box]
+    for row, change in enumerate(changes):
+        evidence[row] = min(max(evidence[row] + change, 0.0), _MOST_EVIDENCE)
+        confirmed[row] |= evidence[row] >= _BELIEVED
+        certain[row] |= evidence[row] >= _MOST_EVIDENCE
+
+
+@compiled
+def _vote(votes: Floats, filters: Filters, rows: Ints, sightings: Sightings, fresh: float) -> None:
+    for box, row in enumerate(rows):
+        label, own = sightings.labels[box], filters.labels[row]
+        speed_mps = math.hypot(filters.means[row, CRUISING, VX], filters.means[row, CRUISING, VY])
+        # A rider's box that says "person" is no vote for walking while the track is too fast.
+        if label == PERSON and own in RIDERS and speed_mps > _FASTEST_WALK_MPS:
+            label = own
+        for each in range(votes.shape[1]):
+            votes[row, each] *= _VOTE_MEMORY**fresh
+        votes[row, label] += fresh * sightings.scores[box]

@@ -6,9 +6,9 @@ import numpy as np
 
 from gaze_fusion_ros.tracking import birth, correction, kalman, motion, view
 from gaze_fusion_ros.tracking.association import associate
-from gaze_fusion_ros.tracking.box_noise import edge_sigmas
+from gaze_fusion_ros.tracking.box_noise import count_rough, edge_sigmas
 from gaze_fusion_ros.tracking.measurement import expect_boxes
-from gaze_fusion_ros.tracking.report import estimates
+from gaze_fusion_ros.tracking.report import estimates, settle_boxes
 from gaze_fusion_ros.tracking.table import TrackTable
 from gaze_fusion_ros.tracking.view import Sightings, Viewpoint
 
@@ -28,6 +28,9 @@ def load_compiled_code() -> None:
     expected = kalman.Gaussians(*expect_boxes(filters, point))
     associate(expected, expected.mean, table.labels, table.handicaps, sightings, sigmas)
     correction.with_boxes(filters, expected, rows, rows, sightings.edges, sigmas, point, 1.0)
+    count_rough(edges, sigmas)
+    table.record(rows, sightings, table.scores, 1.0)
     estimates(filters, rows, point, 1.0)
+    settle_boxes(edges, edges, edges, edges, table.scores, table.seen)
     kalman.update(np.zeros(1), np.eye(1), np.zeros(1), np.eye(1), np.eye(1))
     kalman.reweigh(np.ones(1), np.zeros(1))
