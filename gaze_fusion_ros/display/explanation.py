@@ -4,8 +4,8 @@ import numpy as np
 
 from gaze_fusion_ros.arrays import Floats, Image
 from gaze_fusion_ros.display.canvas import Canvas, Label
-from gaze_fusion_ros.display.heat_maps import tinted
 from gaze_fusion_ros.display.style import INK, WHITE
+from gaze_fusion_ros.display.tint import tinted
 
 _MAX_OPACITY = 0.65
 """What lies under the peak must stay visible, as it is the answer."""

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import nullcontext
 from pathlib import Path
 
 import cv2
@@ -11,21 +10,15 @@ import numpy as np
 
 from gaze_fusion_ros.adapters.replay import Output
 from gaze_fusion_ros.adapters.replay_folder import HEAT_MAPS
-from gaze_fusion_ros.arrays import Floats, Image
-from gaze_fusion_ros.awareness.phase_maps import PHASES, PhaseMapper, PhaseMaps
+from gaze_fusion_ros.adapters.summary import Summary
+from gaze_fusion_ros.arrays import Image
+from gaze_fusion_ros.awareness.phase_maps import PHASES, PhaseMaps
 from gaze_fusion_ros.display.backdrop import backdrop
 from gaze_fusion_ros.display.canvas import Canvas, Label
 from gaze_fusion_ros.display.style import INK, WHITE
+from gaze_fusion_ros.display.tint import tinted
 from gaze_fusion_ros.results import FrameResult, Phase
 from gaze_fusion_ros.samples import Frame
-
-
-def tinted(background: Image, level: Floats, max_opacity: float = 0.9) -> Image:
-    """Return levels from 0 to 1 in colour, over a dimmed grey picture of the same size."""
-    colours = cv2.applyColorMap((255 * level).astype(np.uint8), cv2.COLORMAP_INFERNO)
-    opacity = np.minimum(3 * level, max_opacity)[..., None]
-    grey = 0.6 * background.mean(axis=2, keepdims=True)
-    return np.asarray(grey + (colours - grey) * opacity, np.uint8)
 
 
 def draw_heat_map(maps: PhaseMaps, phase: Phase, background: Image) -> Image:
@@ -47,19 +40,22 @@ def draw_heat_maps(maps: PhaseMaps, background: Image) -> Image:
     return np.concatenate(panels)
 
 
-@contextmanager
-def _drawing(path: Path) -> Iterator[Callable[[Frame, FrameResult], None]]:
-    mapper, backgrounds = PhaseMapper(), list[Image]()
+class _Picture:
+    """Draws the replay's maps over its first frame."""
 
-    def add(frame: Frame, result: FrameResult) -> None:
-        mapper.add(frame.camera.lens, result)
-        if not backgrounds:
-            backgrounds.append(backdrop(frame)[0])
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._background: Image | None = None
 
-    yield add
-    if maps := mapper.maps():
-        path.write_bytes(cv2.imencode(".png", draw_heat_maps(maps, backgrounds[0]))[1].tobytes())
+    def __call__(self, frame: Frame, _: FrameResult) -> None:
+        if self._background is None:
+            self._background = backdrop(frame)[0]
+
+    def conclude(self, _: Summary, maps: PhaseMaps | None) -> None:
+        if maps and self._background is not None:
+            picture = draw_heat_maps(maps, self._background)
+            self._path.write_bytes(cv2.imencode(".png", picture)[1].tobytes())
 
 
-HEAT_MAP_PICTURE = Output(HEAT_MAPS, _drawing)
+HEAT_MAP_PICTURE = Output(HEAT_MAPS, lambda path: nullcontext(_Picture(path)))
 """For the `outputs` of `replay`."""
