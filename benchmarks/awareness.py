@@ -21,9 +21,9 @@ from gaze_fusion_ros.awareness.classifier import Classifier
 from gaze_fusion_ros.awareness.estimator import DEFAULT_MODEL, load_method
 from gaze_fusion_ros.awareness.features import FeatureWindow
 from gaze_fusion_ros.config import AwarenessSettings
-from gaze_fusion_ros.hazards.policy import AWARE
 from gaze_fusion_ros.learning.awareness.fit import scene_rows
 from gaze_fusion_ros.learning.awareness.simulated import simulated_answers
+from gaze_fusion_ros.results import AWARE
 from gaze_fusion_ros.simulation.drive import simulate
 from gaze_fusion_ros.simulation.scenarios import SCENARIOS
 from tests.awareness.stories import beside_a_watched_car, hazard_is_always_noticed

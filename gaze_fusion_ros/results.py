@@ -24,6 +24,10 @@ Phase: TypeAlias = Literal["scanning", "examining", "re-evaluating"]
 Distraction: TypeAlias = Literal["long", "repeated"]
 """One look away of 3 s, or 10 s off the road in the last 30."""
 Level: TypeAlias = Literal["advisory", "alert"]
+Noticing: TypeAlias = Literal["noticed", "not noticed", "unknown"]
+
+AWARE = 0.5
+"""From this probability on, a road user counts as noticed."""
 
 _LABELS = {label.value: label for label in Label}
 """Several times as fast as calling `Label`."""
@@ -116,6 +120,13 @@ class RoadUser:
     """Its row of `awareness.features.NAMES`; None while gaze is unknown. It is not serialised."""
     predicted_attention: float | None = None
     """Its share of the frame's `PredictedAttention`; None without one, and outside the image."""
+
+    @property
+    def noticing(self) -> Noticing:
+        """Its `awareness` in words."""
+        if self.awareness is None:
+            return "unknown"
+        return "noticed" if self.awareness >= AWARE else "not noticed"
 
 
 @dataclass(frozen=True, slots=True, eq=False)

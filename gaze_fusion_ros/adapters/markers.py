@@ -8,7 +8,6 @@ from typing import Any
 from gaze_fusion_ros.adapters.message_parts import Parts
 from gaze_fusion_ros.adapters.roles import OUTPUT_NAMESPACE
 from gaze_fusion_ros.config import VehicleSettings
-from gaze_fusion_ros.hazards.policy import AWARE
 from gaze_fusion_ros.results import FrameResult, Level, RoadUser
 
 MARKERS = f"{OUTPUT_NAMESPACE}markers"
@@ -17,7 +16,7 @@ _COLOURS = {
     "alert": (0.9, 0.1, 0.1),
     "advisory": (1.0, 0.65, 0.0),
     "noticed": (0.2, 0.75, 0.35),
-    "unnoticed": (0.25, 0.5, 1.0),
+    "not noticed": (0.25, 0.5, 1.0),
     "unknown": (0.7, 0.7, 0.7),
     "vehicle": (1.0, 1.0, 1.0),
 }
@@ -58,7 +57,7 @@ class MarkerConverter:
 
     def _road_user(self, header: Any, user: RoadUser, level: Level | None) -> Iterator[Any]:
         parts, marker, height_m = self._parts, self._marker, user.size_m[2]
-        colour = self._colour(level or _attention(user), opacity=0.9 if user.seen else 0.4)
+        colour = self._colour(level or user.noticing, opacity=0.9 if user.seen else 0.4)
         shared = {"header": header, "id": user.id, "color": colour, "lifetime": self._lifetime}
         yield marker(
             ns="boxes",
@@ -87,9 +86,3 @@ class MarkerConverter:
     def _colour(self, name: str, opacity: float) -> Any:
         red, green, blue = _COLOURS[name]
         return self._parts["std_msgs/ColorRGBA"](r=red, g=green, b=blue, a=opacity)
-
-
-def _attention(user: RoadUser) -> str:
-    if user.awareness is None:
-        return "unknown"
-    return "noticed" if user.awareness >= AWARE else "unnoticed"

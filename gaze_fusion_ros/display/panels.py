@@ -9,8 +9,8 @@ import numpy as np
 
 from gaze_fusion_ros.display.canvas import Canvas, Label
 from gaze_fusion_ros.display.road_users import SIGNS
-from gaze_fusion_ros.display.style import COLOURS, INK, WHITE, Attention
-from gaze_fusion_ros.results import FrameResult
+from gaze_fusion_ros.display.style import COLOURS, INK, WHITE
+from gaze_fusion_ros.results import FrameResult, Noticing
 
 _MOST_WARNINGS = 3  # More would hide the road. The others' boxes still show them.
 _MARGIN = 6
@@ -40,10 +40,10 @@ def draw_status(canvas: Canvas, result: FrameResult) -> None:
         canvas.place(label, [(left, canvas.height - height - margin)])
         left += width + margin / 2
     right = canvas.width - margin
-    key: list[Attention] = ["not noticed", "noticed"] if result.gaze else ["unknown"]
-    for attention in key:
-        text = attention if result.gaze else "awareness unknown"
-        label = Label(text, COLOURS[attention], SIGNS[attention])
+    key: list[Noticing] = ["not noticed", "noticed"] if result.gaze else ["unknown"]
+    for noticing in key:
+        text = noticing if result.gaze else "awareness unknown"
+        label = Label(text, COLOURS[noticing], SIGNS[noticing])
         width, height = canvas.measure(label)
         canvas.place(label, [(right - width, canvas.height - height - margin)])
         right -= width + margin / 2

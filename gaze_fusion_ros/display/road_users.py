@@ -10,14 +10,13 @@ import numpy as np
 
 from gaze_fusion_ros.arrays import Bools, Floats
 from gaze_fusion_ros.display.canvas import Canvas, Label
-from gaze_fusion_ros.display.style import COLOURS, Attention, Colour
+from gaze_fusion_ros.display.style import COLOURS, Colour
 from gaze_fusion_ros.display.view import ground_pixels
 from gaze_fusion_ros.geometry.boxes import area, intersection
 from gaze_fusion_ros.geometry.camera import Camera
-from gaze_fusion_ros.hazards.policy import AWARE
-from gaze_fusion_ros.results import FrameResult, RoadUser
+from gaze_fusion_ros.results import FrameResult, Noticing, RoadUser
 
-SIGNS: dict[Attention, list[Floats]] = {
+SIGNS: dict[Noticing, list[Floats]] = {
     "noticed": [np.array([[0, 0.55], [0.35, 0.95], [1, 0.1]])],
     "not noticed": [np.array([[0.1, 0.1], [0.9, 0.9]]), np.array([[0.1, 0.9], [0.9, 0.1]])],
     "unknown": [
@@ -60,12 +59,12 @@ def draw_road_users(canvas: Canvas, camera: Camera, result: FrameResult, zoom: F
     for figure in reversed(boxed):
         weight = 4 if figure.is_warned_of else 1 if figure.is_hidden else 2
         dash_px = (_DASH + 2 * weight) * canvas.point_px
-        canvas.strokes(_outline(figure.box, attention(figure.user), dash_px), figure.colour, weight)
+        canvas.strokes(_outline(figure.box, figure.user.noticing, dash_px), figure.colour, weight)
     middles = np.tile(np.reshape([figure.box for figure in boxed], (-1, 2, 2)).mean(axis=1), 2)
     for figure in boxed:
         user, kept_clear = figure.user, _NO_BOXES if figure.is_warned_of else middles
         name = f"{user.label.text} {user.id}, {'' if user.seen else '~'}{_range_m(user):.0f} m"
-        label = Label(name, figure.colour, SIGNS[attention(user)])
+        label = Label(name, figure.colour, SIGNS[user.noticing])
         with_covers = np.concatenate([kept_clear, figure.covers])
         if figure.is_hidden or not _place(canvas, label, figure.box, with_covers):
             _place(canvas, replace(label, text=str(user.id)), figure.box, kept_clear)
@@ -80,15 +79,8 @@ def _figures(result: FrameResult, zoom: Floats, last_pixel: tuple[int, int]) -> 
     for row, user in enumerate(users):
         level = levels.get(user.id)
         front = slice(0 if level else row)
-        colour, is_hidden = COLOURS[level or attention(user)], bool(hides[row, front].any())
+        colour, is_hidden = COLOURS[level or user.noticing], bool(hides[row, front].any())
         yield _Figure(user, colour, bool(level), boxes[row], boxes[front], is_hidden)
-
-
-def attention(user: RoadUser) -> Attention:
-    """Return whether the driver has noticed a road user."""
-    if user.awareness is None:
-        return "unknown"
-    return "noticed" if user.awareness >= AWARE else "not noticed"
 
 
 def _range_m(user: RoadUser) -> float:
@@ -111,7 +103,7 @@ def _path(canvas: Canvas, camera: Camera, figure: _Figure) -> None:
         canvas.dot(second, figure.colour, 6)
 
 
-def _outline(box: Floats, state: Attention, dash_px: float) -> list[Floats]:
+def _outline(box: Floats, state: Noticing, dash_px: float) -> list[Floats]:
     """Return a whole frame if noticed, only its corners if not, and dashes if that is unknown."""
     left, top, right, bottom = box
     corners = np.array([[left, top], [right, top], [right, bottom], [left, bottom]])

@@ -1,9 +1,8 @@
 """The overlay's colours, in OpenCV's order. Road users have the hues that they have in RViz."""
 
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
 Colour: TypeAlias = tuple[int, int, int]
-Attention: TypeAlias = Literal["noticed", "not noticed", "unknown"]
 
 WHITE: Colour = (255, 255, 255)
 INK: Colour = (28, 24, 22)

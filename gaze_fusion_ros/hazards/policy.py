@@ -10,7 +10,7 @@ import numpy as np
 from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.config import WarningSettings
 from gaze_fusion_ros.hazards.conflicts import Conflicts
-from gaze_fusion_ros.results import DriverWarning, EgoState, Level, Tracks
+from gaze_fusion_ros.results import AWARE, DriverWarning, EgoState, Level, Tracks
 
 # ISO 15623 wants the warning before braking harder than 0.68 g is needed.
 _HARD_BRAKING_MPS2 = 0.68 * 9.81
@@ -24,8 +24,6 @@ _HOLD_S, _HYSTERESIS_S = 0.45, 0.7
 # An alert lasts longer while the gap still closes and the driver does not brake, and less long
 # once it has stopped closing.
 _UNHEEDED_HOLD_S, _OVER_HOLD_S = 0.95, 0.25
-AWARE = 0.5
-"""From this probability on, a road user counts as noticed."""
 # Faster than this across or against the vehicle's axis, a road user is crossing or oncoming.
 _CROSSING_MPS, _MOVING_MPS = 0.7, 1.5
 BRAKING_MPS2 = 1.0

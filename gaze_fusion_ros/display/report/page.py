@@ -18,8 +18,7 @@ from gaze_fusion_ros.display.report.event_log import EventLog
 from gaze_fusion_ros.display.report.pictures import Picture
 from gaze_fusion_ros.display.report.plans import Plans
 from gaze_fusion_ros.display.report.timeline import Timeline
-from gaze_fusion_ros.hazards.policy import AWARE
-from gaze_fusion_ros.results import Phase
+from gaze_fusion_ros.results import AWARE, Phase
 
 _SCRIPTS = ("drive.js", "canvas.js", "lanes.js", "timeline.js", "above.js", "events.js", "main.js")
 """They are joined into one module, in this order."""

@@ -9,7 +9,6 @@ import numpy as np
 import orjson
 
 from gaze_fusion_ros.arrays import Floats
-from gaze_fusion_ros.display.road_users import attention
 from gaze_fusion_ros.hazards.ego_paths import EgoPathPredictor
 from gaze_fusion_ros.results import FrameResult, RoadUser
 
@@ -70,7 +69,7 @@ class Plans:
 def _user(user: RoadUser, kind: str | None) -> list[Any]:
     times_s, x_m, y_m = user.path.T
     return [
-        *(user.id, user.label.text, kind or attention(user)),
+        *(user.id, user.label.text, kind or user.noticing),
         *np.round([*user.position_m, *user.size_m[:2]], 1).tolist(),
         round(float(user.heading_rad), 2),
         _points(np.interp(_AHEAD_S, times_s, x_m), np.interp(_AHEAD_S, times_s, y_m)),

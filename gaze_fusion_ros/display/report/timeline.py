@@ -10,7 +10,6 @@ import numpy as np
 from gaze_fusion_ros.adapters.drive_clock import DriveClock
 from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.awareness.frame_spans import FrameSpans
-from gaze_fusion_ros.hazards.policy import AWARE
 from gaze_fusion_ros.results import EgoState, FrameResult
 
 MOST_ROWS = 40_000
@@ -89,7 +88,7 @@ def _row(time_s: float, result: FrameResult) -> list[float]:
         *(time_s, _flags(result), ttc_s, urgent_id, math.nan if awareness is None else awareness),
         *(direction_deg or (math.nan, math.nan)),
         *(speed_kmh, len(result.objects)),
-        sum((user.awareness or 0) >= AWARE for user in result.objects),
+        sum(user.noticing == "noticed" for user in result.objects),
         *(x_m, y_m),
     ]
 
