@@ -12,7 +12,7 @@ from gaze_fusion_ros.adapters.pupil_core.bridge import Bridge, StampedGaze, Stam
 from gaze_fusion_ros.adapters.pupil_core.health import GAZE, NAME, SCENE
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.nodes.diagnostics import Diagnostics
-from gaze_fusion_ros.nodes.message_classes import CLASSES
+from gaze_fusion_ros.nodes.message_classes import CLASSES, PARTS
 from gaze_fusion_ros.nodes.parameters import Parameters, node_options
 from gaze_fusion_ros.nodes.process import steady_timer
 
@@ -66,8 +66,7 @@ class PupilCoreNode(Node):  # type: ignore[misc]
         else:
             stream = camera = sample.stream
             message = CLASSES[_IMAGE](format="jpeg", data=array("B", sample.jpeg))
-        message.header.frame_id = f"{camera}_camera"
-        message.header.stamp.sec, message.header.stamp.nanosec = divmod(sample.stamp_ns, 10**9)
+        message.header = PARTS.header(sample.stamp_ns, f"{camera}_camera")
         self._outlets[stream].publish(message)
 
     def _watch(self) -> None:
