@@ -12,7 +12,6 @@ from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.eye.calibration.marker import find_marker
 from tests import bag_builder as build
 from tests.cli.command import fails, json_lines, succeeds
-from tests.detection.networks import write_small_model
 from tests.eye.headset import pinhole
 from tests.glasses_bags import EYE, GAZE, SCENE, TARGET_DEG, at_the_marker, framed, on_the_road
 
@@ -21,7 +20,7 @@ def drive(folder, entries, **values):
     """Return the summary, and the last frames' gaze."""
     folder.mkdir()
     values = {f"gaze.{key}": str(value) for key, value in values.items()}
-    settings = settings_from({"detector.model": str(write_small_model(folder)), **values})
+    settings = settings_from({"detector.model": "demo", **values})
     summary = replay(build.write_bag(folder / "bag", entries), folder / "out", settings)
     return summary, [
         frame["gaze"] for frame in json_lines((folder / "out/frames.jsonl").read_text())[3:]
