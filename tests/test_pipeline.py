@@ -6,7 +6,7 @@ import pytest
 
 from gaze_fusion_ros.config import Settings, WarningSettings
 from gaze_fusion_ros.pipeline import Pipeline
-from gaze_fusion_ros.samples import Frame, GazePoint, Twist
+from gaze_fusion_ros.samples import Frame, GazePoint, GnssFix, Twist
 from tests.scene import (
     CAMERA,
     Body,
@@ -77,13 +77,14 @@ def test_a_jump_in_time_starts_afresh_with_new_ids(offset_s):
 
 
 @pytest.mark.parametrize("offset_s", [-1e9, -1, 18])
-@pytest.mark.parametrize(("kind", "name"), [(GazePoint, "gaze"), (Twist, "ego")])
+@pytest.mark.parametrize(("kind", "name"), [(GazePoint, "gaze"), (Twist, "ego"), (GnssFix, "ego")])
 def test_an_input_on_another_clock_is_reported_and_not_used(kind, name, offset_s):
     pipeline = Pipeline(Settings())
-    results = play(shifted(STREAM, kind, offset_s), pipeline)
+    stream = SCENE.but(inputs=("fix",)).stream() if kind is GnssFix else STREAM
+    results = play(shifted(stream, kind, offset_s), pipeline)
     assert {getattr(result.status, name) for result in results[1:]} == {"unsynchronised"}
     assert all(getattr(result, name) is None for result in results)
-    assert pipeline.skipped.total() == sum(isinstance(s, kind) for s in STREAM)
+    assert pipeline.skipped.total() == sum(isinstance(s, kind) for s in stream)
 
 
 def test_samples_do_not_pile_up_while_the_camera_is_silent():

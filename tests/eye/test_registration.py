@@ -10,6 +10,8 @@ from gaze_fusion_ros.config import GazeSettings
 from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.eye.glasses import Glasses
 from gaze_fusion_ros.geometry.angles import azimuth_elevation, unit_vector
+from gaze_fusion_ros.geometry.rigid import Rigid
+from gaze_fusion_ros.results import EgoState
 from gaze_fusion_ros.samples import Frame, HeadGaze, SceneImage
 from tests.eye.headset import Headset, head, patchwork, pinhole
 from tests.scene import CAMERA, detections, seconds, stamp
@@ -36,7 +38,7 @@ def wear(pose_at, duration=1.0, outside=lambda _: ROAD, target=lambda _: TARGET_
     rays = []
     for *_, item in sorted(events, key=lambda event: event[:2]):
         if isinstance(item, Frame):
-            looks = glasses.complete(item, None).rays
+            looks = glasses.complete(item, changes.get("ego")).rays
             assert all(ray.stamp_ns <= item.stamp_ns for ray in looks)
             rays += looks
         else:
@@ -126,6 +128,15 @@ def test_a_frozen_scene_camera_is_no_head_that_keeps_still():
 def test_a_frozen_tracker_is_no_eye_that_keeps_still():
     rays, _ = wear(lambda _: head(), 0.9, tremor_rad=0)
     assert max(map(seconds, rays)) == pytest.approx(0.5)
+
+
+def test_a_slip_widens_the_uncertainty_and_a_new_calibration_is_advised(monkeypatch):
+    monkeypatch.setattr("gaze_fusion_ros.eye.slip._SAMPLES", 2)  # In place of a minute's.
+    ego = EgoState(Rigid.identity(), np.array([15.0, 0]), 0.0, 0.0, np.eye(6))
+    rays, glasses = wear(lambda _: head(), 1.3, target=lambda t: (6 * (t > 0.45), 0), ego=ego)
+    assert between(rays, 0.2)[0].sigma_deg < 1.6 < 3 < rays[-1].sigma_deg
+    assert errors_deg(rays[-1:], (3, 0)) < 0.3
+    assert "Calibrate again" in glasses.advice[0]
 
 
 def test_a_head_is_not_sure_between_scene_images_that_are_too_few():

@@ -106,6 +106,18 @@ def test_speed_and_north_hold_far_from_the_first_fix(inputs):
     assert np.hypot(*last.objects[0].velocity_mps) < 0.6
 
 
+@pytest.mark.parametrize("fault", [{"latitude_deg": np.nan}, {"covariance": np.eye(2) * 1e308}])
+def test_bad_fixes_set_no_origin_and_later_ones_are_coasted_through(fault):
+    stream = [
+        replace(s, **fault) if isinstance(s, GnssFix) and not 1 <= seconds(s) < 2.5 else s
+        for s in Scene(Body(speed=10), inputs=("fix", "imu")).stream()
+    ]
+    results = play(stream)
+    assert [at(results, t).status.ego for t in (0.9, 2.4, 3, 4)] == ["absent", "ok", "ok", "lost"]
+    assert at(results, 3).ego.velocity_mps[0] == pytest.approx(10, abs=0.5)
+    assert at(results, 3).ego.world_from_base.translation[0] == pytest.approx(18.4, abs=1)
+
+
 def test_fixes_are_weighed_by_their_covariance():
     stream = BEND.but(inputs=INS, duration=4).stream()
 
