@@ -16,6 +16,13 @@ from gaze_fusion_ros.arrays import Bools, Floats, Image, Ints
 from gaze_fusion_ros.geometry.camera import Camera, Lens
 from gaze_fusion_ros.geometry.rigid import Rigid
 
+DISORDER_NS = 500_000_000
+"""Transport reorders messages by milliseconds. What is later than this is on another clock."""
+LEAD_NS = 2_000_000_000
+"""Samples run ahead of their frame for as long as the detector takes, which is well under this."""
+LONGEST_GAZE_GAP_S = 0.15
+"""The slowest trackers deliver 8.5 samples a second. In a longer silence the eye is lost."""
+
 
 class Label(IntEnum):
     """What a box shows. A cyclist or motorcyclist is the rider and the machine as one."""

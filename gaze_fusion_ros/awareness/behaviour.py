@@ -94,7 +94,10 @@ def _sigma_along(covariance: Floats, vx: float, vy: float) -> float:
 
 @compiled
 def _left_of_arc(x: float, y: float, curvature: float) -> float:
-    """Return the signed distance from a circle, in a form that holds for a straight line too."""
+    """Return the signed distance from a circle, in a form that holds for a straight line too.
+
+    `hazards` has its own, as stages share no compiled code.
+    """
     power = 2 * y - curvature * (x**2 + y**2)
     return power / (1 + math.sqrt(max(1 - curvature * power, 0.0)))
 

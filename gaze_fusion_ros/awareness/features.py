@@ -14,7 +14,7 @@ from gaze_fusion_ros.awareness.gaze_window import BIN_NS, FAR_DEG, RADII_DEG, WI
 from gaze_fusion_ros.awareness.slots import Slots
 from gaze_fusion_ros.geometry.angles import angle_to_bounds
 from gaze_fusion_ros.results import EgoState, Sight, Tracks
-from gaze_fusion_ros.samples import Frame, Label
+from gaze_fusion_ros.samples import LONGEST_GAZE_GAP_S, Frame, Label
 
 NAMES: tuple[str, ...] = (
     *("g_pause", "g_min", "g_average", "os_proximity", "os_duration", "op_relevance", "op_light"),
@@ -25,8 +25,6 @@ NAMES: tuple[str, ...] = (
     *(f"hv_{what}_{radius}" for radius in RADII_DEG for what in ("elapse", "dwell", "average")),
 )
 """In the order of the paper's Table II. Angles are in degrees and times in seconds."""
-LONGEST_INTERVAL_S = 0.15
-"""The slowest trackers deliver 8.5 samples a second. Nobody knows what a longer gap held."""
 
 _HEIGHTS_M = np.array([{Label.CAR: 1.5, Label.TRUCK: 3, Label.BUS: 3}.get(x, 1.7) for x in Label])
 _VANISHING_POINT = np.zeros(2)
@@ -81,7 +79,7 @@ class FeatureWindow:
         spans_s = []
         for time_s in (now_ns / 1e9 + sight.sample_times_s).tolist():
             span_s, self._sample_s = time_s - self._sample_s, time_s
-            spans_s.append(span_s if span_s <= LONGEST_INTERVAL_S else 0.0)
+            spans_s.append(span_s if span_s <= LONGEST_GAZE_GAP_S else 0.0)
         bounds, directions = map(np.ascontiguousarray, (tracks.bounds, sight.sample_directions))
         on_road = sight.sample_on_road
         gaze_window.add_samples(memory, rows, bounds, directions, on_road, np.array(spans_s))

@@ -7,10 +7,10 @@ import math
 import numpy as np
 
 from gaze_fusion_ros.arrays import Bools, Floats
-from gaze_fusion_ros.awareness.features import LONGEST_INTERVAL_S
 from gaze_fusion_ros.config import AwarenessSettings
 from gaze_fusion_ros.geometry.angles import angle_to_bounds
 from gaze_fusion_ros.results import Sight, Tracks
+from gaze_fusion_ros.samples import LONGEST_GAZE_GAP_S
 
 
 class FixationRule:
@@ -51,7 +51,7 @@ class FixationRule:
 
     def _dwell(self, sample_ns: int, near_ids: list[int]) -> None:
         interval_s = math.inf if self._sample_ns is None else (sample_ns - self._sample_ns) / 1e9
-        before = self._dwells_s if interval_s <= LONGEST_INTERVAL_S else {}
+        before = self._dwells_s if interval_s <= LONGEST_GAZE_GAP_S else {}
         self._sample_ns = sample_ns
         self._dwells_s = {i: before[i] + interval_s if i in before else 0.0 for i in near_ids}
         for i, dwell_s in self._dwells_s.items():

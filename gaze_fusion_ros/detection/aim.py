@@ -19,6 +19,7 @@ import numpy as np
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.samples import (
+    LEAD_NS,
     CameraImage,
     Focus,
     GazePoint,
@@ -38,8 +39,6 @@ _PATH_AHEAD_S = 3.0
 """On an arc, the place that is reached by then lies at half the angle turned by then."""
 _MAX_BEARING_RAD = math.radians(20)
 """A sharper turn is a corner, which ends sooner."""
-# Samples run ahead of an image for well under this. Later ones are from before a jump in time.
-_LEAD_NS = 2_000_000_000
 _CAPACITY = 8192
 """Enough for 1 kHz inputs. It bounds memory while the camera is silent."""
 
@@ -110,7 +109,7 @@ class _History(Generic[T]):
 
     def at(self, stamp_ns: int, ages_ns: Sequence[int]) -> list[T | None]:
         """Return the value so long before a stamp, and forget what later stamps cannot need."""
-        first_ns, last_ns = stamp_ns - max(ages_ns) - self._hold_ns, stamp_ns + _LEAD_NS
+        first_ns, last_ns = stamp_ns - max(ages_ns) - self._hold_ns, stamp_ns + LEAD_NS
         rows = sorted((r for r in self._rows if first_ns <= r[0] <= last_ns), key=itemgetter(0))
         self._rows = deque(rows, _CAPACITY)
 

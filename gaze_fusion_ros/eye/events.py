@@ -14,6 +14,7 @@ from gaze_fusion_ros.compiled import compiled
 from gaze_fusion_ros.eye import saccades
 from gaze_fusion_ros.eye.saccades import Points
 from gaze_fusion_ros.results import GazeEvent
+from gaze_fusion_ros.samples import LONGEST_GAZE_GAP_S
 
 # Fixations drift more slowly than this, and less far.
 _SLOWEST_PURSUIT_RPS = math.radians(3)
@@ -24,11 +25,10 @@ _FEWEST_FOR_SLOPE = 3
 # A line that misses the newest sample by this much, plus the jitter, has been left by the eye.
 _OFF_LINE_RAD = math.radians(0.3)
 _OFF_LINE_JITTERS = 1.5
-# A recording is looked at as the live pipeline would: the last fixation's worth, once a frame.
-_WINDOW_S = 0.4
+WINDOW_S = 0.4
+"""About one fixation: long enough to average noise, short enough for a pursuit to be straight."""
+# A recording is looked at as the live pipeline would: that much, once a frame.
 _FRAME_S = 0.1
-# The slowest trackers deliver 8.5 samples a second. In a longer silence the eye is lost.
-_SILENCE_S = 0.15
 
 _KINDS: tuple[GazeEvent, ...] = ("fixation", "pursuit", "saccade", "lost")
 
@@ -70,7 +70,7 @@ def classify(times_s: Floats, directions: Floats) -> EyeMovement:
 @cache
 def load_compiled_code() -> None:
     """Judge a resting eye, so that the first real frame does not wait for numba."""
-    classify(np.linspace(-_WINDOW_S, 0, 9), np.zeros((9, 2)))
+    classify(np.linspace(-WINDOW_S, 0, 9), np.zeros((9, 2)))
 
 
 def find_events(times_s: Floats, directions_rad: Floats) -> list[Event]:
@@ -89,7 +89,7 @@ def find_events(times_s: Floats, directions_rad: Floats) -> list[Event]:
 
 def _label(times_s: Floats, directions: Floats) -> Ints:
     """Return each open-eyed sample's index in `_KINDS`."""
-    oldest = times_s.searchsorted(times_s - _WINDOW_S)
+    oldest = times_s.searchsorted(times_s - WINDOW_S)
     starts_frame = np.diff(times_s // _FRAME_S, prepend=-1) > 0
     points = saccades.as_points(directions)
     bends = saccades.bends(times_s, points)
@@ -147,7 +147,7 @@ def _line(times_s: Floats, points: Points) -> tuple[float, complex, complex, flo
 
 def _runs(times_s: Floats, kinds: Ints) -> list[Event]:
     """Join samples into events. A silence is lost from the sample before it to the one after."""
-    is_silent = np.diff(times_s) > _SILENCE_S
+    is_silent = np.diff(times_s) > LONGEST_GAZE_GAP_S
     starts = np.flatnonzero((np.diff(kinds) != 0) | is_silent) + 1
     events: list[Event] = []
 

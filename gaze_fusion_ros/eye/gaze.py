@@ -9,18 +9,14 @@ import numpy as np
 
 from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.config import GazeSettings
-from gaze_fusion_ros.eye.events import EyeMovement, classify, load_compiled_code
+from gaze_fusion_ros.eye.events import WINDOW_S, EyeMovement, classify, load_compiled_code
 from gaze_fusion_ros.eye.frozen import FROZEN_GAZE, Repeats
 from gaze_fusion_ros.eye.regions import Regions
 from gaze_fusion_ros.geometry.angles import azimuth_elevation, unit_vector
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.results import Due, Gaze, Sight
-from gaze_fusion_ros.samples import Frame, GazePoint, GazeRay, GazeSample
+from gaze_fusion_ros.samples import LONGEST_GAZE_GAP_S, Frame, GazePoint, GazeRay, GazeSample
 
-# About one fixation: long enough to average the noise, short enough for a pursuit to be straight.
-_WINDOW_S = 0.4
-# The slowest trackers deliver 8.5 samples a second. A longer silence is a blink.
-_FRESH_S = 0.15
 # A look that is less sure than this cannot be given to any one road user.
 _VAGUEST_RAD = math.radians(4)
 # No tracker is surer than this, and the stages divide by it.
@@ -56,7 +52,7 @@ class GazeEstimator:
         if self._regions:
             on_road &= self._regions.find(directions, sigmas_rad) < 0
         samples = times_s, directions, on_road, self._repeats.held_s
-        if not (usable and self._eye_open and silence_s <= _FRESH_S):
+        if not (usable and self._eye_open and silence_s <= LONGEST_GAZE_GAP_S):
             self._steady_since_s = 0.0
             blink = Gaze(None, self._sigma_deg, "lost", slip_deg=self._slip_deg)
             return Sight(state, blink if usable else None, None, 0.0, *samples)
@@ -127,7 +123,7 @@ class GazeEstimator:
             times_s, directions = times_s[open_eyed], directions[open_eyed]
         times_s = np.concatenate([self._times_s - elapsed_s, times_s])
         directions = np.concatenate([self._directions, directions])
-        first = times_s.searchsorted(times_s[-1] - _WINDOW_S) if len(times_s) else 0
+        first = times_s.searchsorted(times_s[-1] - WINDOW_S) if len(times_s) else 0
         self._times_s, self._directions = times_s[first:], directions[first:]
 
 

@@ -20,12 +20,18 @@ from gaze_fusion_ros.eye.slip import SlipEstimator
 from gaze_fusion_ros.geometry.angles import azimuth_elevation
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.results import EgoState
-from gaze_fusion_ros.samples import Frame, GazeRay, GlassesSample, HeadGaze, SceneImage
+from gaze_fusion_ros.samples import (
+    DISORDER_NS,
+    LEAD_NS,
+    Frame,
+    GazeRay,
+    GlassesSample,
+    HeadGaze,
+    SceneImage,
+)
 
-# A look waits this long for a scene image that is late, or for a road frame that is.
-_LATE_SCENE_NS, _LATE_FRAME_NS = 300_000_000, 2_000_000_000
-# A stamp further back than this is a jump, and not disorder.
-_DISORDER_NS = 500_000_000
+# A look waits this long for a scene image that is late.
+_LATE_SCENE_NS = 300_000_000
 # Looks closer together than this are one, as when both eye cameras share a trigger.
 _SAME_LOOK_NS = 500_000
 # With a head less sure than this, not even a look away is known.
@@ -47,7 +53,7 @@ class Glasses:
         self._repeats = Repeats()
         self.is_worn = False
         """Until a look has come, scene images are not worth decoding."""
-        self._scene_ns = self._frame_ns = -_DISORDER_NS - 1
+        self._scene_ns = self._frame_ns = -DISORDER_NS - 1
         self._placed_ns: int | None = None
         self._scene_image: Image | None = None
         self._obstacle: str | None = None
@@ -87,8 +93,8 @@ class Glasses:
 
     def complete(self, frame: Frame, ego: EgoState | None) -> Frame:
         """Return the frame with the looks that are due. `ego` is from the frame before."""
-        if frame.stamp_ns < self._frame_ns - _DISORDER_NS:
-            self._registration, self._scene_ns = HeadRegistration(), -_DISORDER_NS - 1
+        if frame.stamp_ns < self._frame_ns - DISORDER_NS:
+            self._registration, self._scene_ns = HeadRegistration(), -DISORDER_NS - 1
         elif frame.stamp_ns <= self._frame_ns:
             return frame
         self._frame_ns = frame.stamp_ns
@@ -115,7 +121,7 @@ class Glasses:
     def _add_scene(self, scene: SceneImage) -> None:
         if not self.is_worn:
             return
-        if scene.stamp_ns < self._scene_ns - _DISORDER_NS:
+        if scene.stamp_ns < self._scene_ns - DISORDER_NS:
             self._registration = HeadRegistration()
         elif scene.stamp_ns <= self._scene_ns:
             raise BadMessageError("scene image out of order", "it is not later than the last")
@@ -135,7 +141,7 @@ class Glasses:
         if latest_ns is not None and now_ns - latest_ns <= _LATE_SCENE_NS:
             since_ns = min(latest_ns + REACH_NS, now_ns)
         looks = list(self._waiting)
-        waits = [since_ns < look.stamp_ns <= now_ns + _LATE_FRAME_NS for look in looks]
+        waits = [since_ns < look.stamp_ns <= now_ns + LEAD_NS for look in looks]
         self._waiting.clear()
         self._waiting.extend(look for look, has_to in zip(looks, waits, strict=True) if has_to)
         return [look for look, has_to in zip(looks, waits, strict=True) if not has_to]
@@ -162,7 +168,7 @@ class Glasses:
         remedy = "or set gaze.fixed_map for a head that stays still."
         if frame.image is None:
             return f"Gaze from glasses needs the road camera's images. Choose them, {remedy}"
-        if abs(frame.stamp_ns - self._scene_ns) > _LATE_FRAME_NS:
+        if abs(frame.stamp_ns - self._scene_ns) > LEAD_NS:
             return f"The glasses need fresh scene images on the camera's clock. Send them, {remedy}"
         if self._is_long_lost():
             return (

@@ -9,12 +9,8 @@ from typing import Generic, TypeVar
 
 from gaze_fusion_ros.limits import SAMPLES_PER_S
 from gaze_fusion_ros.results import Due
-from gaze_fusion_ros.samples import EgoSample, GazeSample, Sample
+from gaze_fusion_ros.samples import DISORDER_NS, LEAD_NS, EgoSample, GazeSample, Sample
 
-# Transport reorders messages by milliseconds. Anything half a second late is on another clock.
-_DISORDER_NS = 500_000_000
-# Samples run ahead of the frame for as long as the detector takes, which is well under this.
-_LEAD_NS = 2_000_000_000
 # After so long without a frame, nothing that was known about the scene still holds.
 _GAP_NS = 3_000_000_000
 # Enough for the fastest input over such a gap. It bounds memory while the camera is silent.
@@ -57,7 +53,7 @@ class Timeline:
     def advance(self, frame_ns: int) -> Moment | None:
         """Move on to a frame, or return None if it is repeated or slightly out of order."""
         last_ns = self._frame_ns
-        if last_ns is not None and last_ns - _DISORDER_NS <= frame_ns < last_ns + _SAME_FRAME_NS:
+        if last_ns is not None and last_ns - DISORDER_NS <= frame_ns < last_ns + _SAME_FRAME_NS:
             self._skipped["frame out of order" if frame_ns < last_ns else "repeated frame"] += 1
             return None
         self._frame_ns = frame_ns
@@ -90,8 +86,8 @@ class _Queue(Generic[S]):
 
     def take(self, since_ns: int | None, frame_ns: int) -> Due[S]:
         """Hand out what is due. `since_ns` is the last frame, or None at a fresh start."""
-        first_ns = (frame_ns if since_ns is None else since_ns) - _DISORDER_NS
-        near = [s for s in self._waiting if first_ns <= s.stamp_ns <= frame_ns + _LEAD_NS]
+        first_ns = (frame_ns if since_ns is None else since_ns) - DISORDER_NS
+        near = [s for s in self._waiting if first_ns <= s.stamp_ns <= frame_ns + LEAD_NS]
         if far := len(self._waiting) - len(near):
             # At a fresh start they may just be left over from before it.
             cause = "with no frame near it" if since_ns is None else "on another clock"
