@@ -15,6 +15,13 @@ class BadMessageError(GazeFusionError):
         self.detail = detail
 
 
+def plain_text(error: GazeFusionError | OSError) -> str:
+    """Return what the user is told of a fault that they can mend."""
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return str(error)
+
+
 def first_line(error: BaseException) -> str:
     """Return the gist of a library's error, to be quoted in one of ours."""
     return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__

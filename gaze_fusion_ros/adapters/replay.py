@@ -87,7 +87,7 @@ def replay(
             with (
                 (scratch / FRAMES).open("wb") as lines,
                 ResultBag(scratch / RESULT_BAG, drive.settings, drive.camera_frame) as topics,
-                study_tables(scratch, path_text(bag)) as add_to_tables,
+                study_tables(scratch, path_text(bag.resolve())) as add_to_tables,
                 ExitStack() as files,
             ):
                 writers = [files.enter_context(each.open(scratch / each.name)) for each in outputs]

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.errors import GazeFusionError, plain_text
 
 
 def note(text: str) -> None:
@@ -19,12 +19,8 @@ def plain_errors() -> Iterator[None]:
     """End with one message, and no traceback, on a fault that the user can mend."""
     try:
         yield
-    except GazeFusionError as error:
-        sys.exit(f"error: {error}")
-    except OSError as error:
-        sys.exit(
-            f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}"
-        )
+    except (GazeFusionError, OSError) as error:
+        sys.exit(f"error: {plain_text(error)}")
 
 
 @contextmanager

@@ -86,6 +86,7 @@ def test_results_of_other_settings_are_kept_and_come_back_unless_forced(tmp_path
     frames = folder_of(short_bag(tmp_path / "drives/a"), tmp_path / "out") / "frames.jsonl"
     states()
     first = frames.stat().st_ino
+    assert states({"warnings.mode": "gaze-aware"}) == ["up to date"]
     assert states({"vehicle.width_m": 2.0}) == ["replayed"]
     assert frames.stat().st_ino != first
     assert states() == ["up to date"]

@@ -70,7 +70,7 @@ class Folders:
         return is_current and made.recipe.has_outputs_of(wanted) and self._has_method(made, wanted)
 
     def _has_method(self, made: _Made, wanted: Recipe) -> bool:
-        return made.recipe.has_method_of(self._files.added_to(wanted, made.summary))
+        return made.recipe.has_method_of(self._files.completed(wanted, made.summary))
 
 
 def _read(folder: Path) -> _Made | None:

@@ -34,7 +34,7 @@ class Recipe(BaseModel, frozen=True):
     format_version: Literal[1] = 1
     software: str
     settings: dict[str, Any]
-    """Those that were given. Even a default overrules the settings that a drive has recorded."""
+    """Those that were given, less the ones that change nothing."""
     outputs: dict[str, str]
     """The name of each further file, with whatever else decides its content."""
     bag_state: str
@@ -63,8 +63,8 @@ class NamedFiles:
     def __init__(self) -> None:
         self._checksum = cache(_named_checksum)
 
-    def added_to(self, recipe: Recipe, summary: Summary) -> Recipe:
-        """Return the recipe with the files that this replay used, as they are now."""
+    def completed(self, recipe: Recipe, summary: Summary) -> Recipe:
+        """Return the recipe as it applies to this replay, with its files as they are now."""
         names = {
             key: name
             for section, values in summary.settings.items()
@@ -75,7 +75,10 @@ class NamedFiles:
         if summary.model:  # A bag of boxes uses none.
             names[DETECTOR_MODEL] = model
         files = {key: self._checksum(key, name) for key, name in names.items()}
-        return recipe.model_copy(update={"files": files})
+        # Even a default overrules the settings that a drive has recorded.
+        implied = {} if summary.recorded else dotted(Settings())
+        settings = {k: value for k, value in recipe.settings.items() if value != implied.get(k)}
+        return recipe.model_copy(update={"settings": settings, "files": files})
 
 
 def names_a_file(key: str) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Generator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
@@ -16,7 +17,7 @@ from gaze_fusion_ros.adapters.summary import Summary
 from gaze_fusion_ros.awareness.phase_maps import PhaseMaps
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.detection.detector import Detector
-from gaze_fusion_ros.errors import GazeFusionError, first_line
+from gaze_fusion_ros.errors import GazeFusionError, first_line, plain_text
 from gaze_fusion_ros.results import FrameResult
 from gaze_fusion_ros.samples import Frame
 
@@ -59,15 +60,14 @@ def carry_out(task: Task) -> Outcome:
     _notes.clear()
     try:
         return Outcome(_replay(task), notes=tuple(_notes))
-    except GazeFusionError as error:
-        failure = str(error)
-    except OSError as error:
-        failure = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    except (GazeFusionError, OSError) as error:
+        failure = plain_text(error)
     except Exception as error:  # noqa: BLE001  A fault of ours on one bag must not end the rest.
         failure = f"{type(error).__name__}: {first_line(error)}. Replay it alone for the traceback."
     # Without the paths, a cause that many bags share reads the same for each.
-    failure = failure.replace(str(task.folder), "its folder").replace(f" {task.bag}", " the bag")
-    return Outcome(failure=failure.replace("the bag the bag", "the bag"), notes=tuple(_notes))
+    failure = failure.replace(str(task.folder), "its folder")
+    failure = re.sub(rf"(the bag )?{re.escape(str(task.bag))}(?![\w/-])", "the bag", failure)
+    return Outcome(failure=failure, notes=tuple(_notes))
 
 
 def _replay(task: Task) -> Summary:
@@ -100,5 +100,5 @@ class _RecipeFile:
         pass
 
     def conclude(self, summary: Summary, _maps: PhaseMaps | None) -> None:
-        text = _files.added_to(self.recipe, summary).model_dump_json(indent=2)
+        text = _files.completed(self.recipe, summary).model_dump_json(indent=2)
         self.path.write_text(text + "\n", encoding="utf-8")
