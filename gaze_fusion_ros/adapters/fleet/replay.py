@@ -11,7 +11,7 @@ from pathlib import Path
 from gaze_fusion_ros.adapters.fleet.cluster import on_ray
 from gaze_fusion_ros.adapters.fleet.folders import EARLIER, Folders, folder_of
 from gaze_fusion_ros.adapters.fleet.processes import in_processes
-from gaze_fusion_ros.adapters.fleet.recipe import Recipe, bag_files, names_a_file
+from gaze_fusion_ros.adapters.fleet.recipe import DETECTOR_MODEL, Recipe, bag_files, names_a_file
 from gaze_fusion_ros.adapters.fleet.search import find_bags
 from gaze_fusion_ros.adapters.fleet.table import FILES, BagRow, figures, write_tables
 from gaze_fusion_ros.adapters.fleet.task import Outcome, OutputsFor, Task
@@ -104,11 +104,11 @@ def _check_settings(settings: Settings) -> None:
     """Raise once what would fail every bag. It also builds the compiled code for all workers."""
     if settings.detector.model:
         load_any_model(settings.detector.model)
-    for key, name in dotted(settings).items():
-        if name and names_a_file(key) and key != "detector.model" and not path_of(name).exists():
-            raise GazeFusionError(f"{key} names {name}, which does not exist. Check the path.")
     Rig(settings, rectified=False)
     Run(settings, attention="predicted")
+    for key, name in dotted(settings).items():  # Some files are read only for some bags.
+        if name and names_a_file(key) and key != DETECTOR_MODEL and not path_of(name).exists():
+            raise GazeFusionError(f"{key} names {name}, which does not exist. Check the path.")
 
 
 def _longest_first(tasks: Sequence[Task]) -> list[Task]:
