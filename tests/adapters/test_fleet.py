@@ -9,6 +9,7 @@ from gaze_fusion_ros.adapters.fleet.search import find_bags, is_one_bag
 from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.awareness.estimator import DEFAULT_MODEL
 from gaze_fusion_ros.display.report.output import report_page
+from gaze_fusion_ros.errors import GazeFusionError
 from tests import bag_builder as build
 from tests.cli.test_replay import camera_bag
 from tests.detection.networks import write_small_model
@@ -108,7 +109,7 @@ def test_a_further_output_or_another_release_needs_a_replay(tmp_path, states, mo
 
 def test_a_changed_file_redoes_the_bags_that_use_it(tmp_path, states):
     short_bag(tmp_path / "drives/boxes")
-    camera_bag(tmp_path / "drives/images")
+    camera_bag(tmp_path / "drives/images", frames=1)
     model, awareness = write_small_model(tmp_path), tmp_path / "awareness.json"
     awareness.write_bytes(DEFAULT_MODEL.read_bytes())
     values = {"detector.model": str(model), "awareness.model": str(awareness)}
@@ -123,7 +124,7 @@ def test_a_changed_file_redoes_the_bags_that_use_it(tmp_path, states):
 
 def test_a_worker_loads_the_model_once(tmp_path, states):
     for name in "ab":
-        camera_bag(tmp_path / "drives" / name)
+        camera_bag(tmp_path / "drives" / name, frames=1)
     misses = task._load_detector.cache_info().misses  # noqa: SLF001
     assert states({"detector.model": str(write_small_model(tmp_path))}) == ["replayed"] * 2
     assert task._load_detector.cache_info().misses == misses + 1  # noqa: SLF001
@@ -132,7 +133,15 @@ def test_a_worker_loads_the_model_once(tmp_path, states):
 def test_a_missing_default_model_is_told_once_and_stops_no_bag_of_boxes(tmp_path, states):
     short_bag(tmp_path / "drives/a")
     for name in "bcd":
-        camera_bag(tmp_path / "drives" / name)
+        camera_bag(tmp_path / "drives" / name, frames=1)
     notes = []
     assert states(report=notes.append) == ["replayed", *["failed"] * 3]
     assert sum("no model" in note for note in notes) == 1
+
+
+@pytest.mark.parametrize("key", ["detector.model", "gaze.scene_calibration_file"])
+def test_a_fault_of_the_settings_is_told_once_before_any_bag(tmp_path, states, key):
+    short_bag(tmp_path / "drives/a")
+    with pytest.raises(GazeFusionError, match="absent"):
+        states({key: "absent"})
+    assert not (tmp_path / "out").exists()

@@ -12,7 +12,7 @@ import pytest
 from gaze_fusion_ros.adapters.replay import replay
 from gaze_fusion_ros.adapters.settings_file import settings_from
 from tests import bag_builder as build
-from tests.cli.command import COMMAND, fails, gaze_fusion, succeeds
+from tests.cli.command import COMMAND, gaze_fusion, succeeds
 from tests.cli.test_replay import approach, camera_bag
 from tests.detection.networks import write_small_model
 
@@ -51,31 +51,24 @@ def test_a_fleet_goes_past_a_bad_bag_and_gives_what_single_replays_give(tmp_path
     drives, out, model = tmp_path / "drives", tmp_path / "out", write_small_model(tmp_path)
     approach(drives / "[bold]seen/bag", looks_at_it=True)
     approach(drives / "missed\x1b[2J/bag", looks_at_it=False)
-    camera_bag(drives / "images1")
-    camera_bag(drives / "images2", frames=4)
+    camera_bag(drives / "images", frames=3)
     for name in ("bad.mcap", "worse.mcap"):
         (drives / name).write_text("no bag at all")
 
     run = gaze_fusion("replay", drives, "--out", out, "--jobs", 2, "--model", model)
     assert run.returncode == 1
-    assert "error: 2 of 6 bags failed" in run.stderr
+    assert "error: 2 of 5 bags failed" in run.stderr
     assert run.stderr.count("no MCAP") == run.stdout.count("no MCAP") == 1
     assert "[bold]seen/bag" in run.stdout
     assert "\x1b" not in run.stdout
     *rows, total = table(out / "fleet.csv")
     assert [row["minutes"] for row in rows if "no MCAP" in row["failure"]] == ["", ""]
-    seconds = 4.3 + 4.3 + 0.5 + 0.3
+    seconds = 4.3 + 4.3 + 0.2
     assert float(total["advisories_per_hour"]) == pytest.approx(3600 / seconds, abs=0.01)
     assert float(total["gaze_coverage"]) == pytest.approx(8.6 / seconds, abs=0.03)
     held = {Path(r["bag"]).parent.name: r["held_back"] for r in table(out / "fleet_conflicts.csv")}
     assert (held["[bold]seen"], held["missed\x1b[2J"]) == ("1", "0")
     assert_same_as_single_replays(out, tmp_path, settings_from({"detector.model": str(model)}))
-
-
-def test_a_fault_of_the_settings_is_told_once_before_any_bag(tmp_path):
-    bags = [camera_bag(tmp_path / name) for name in "ab"]
-    assert "no model" in fails("replay", *bags, "--out", tmp_path / "out", "--model", "absent")
-    assert not (tmp_path / "out").exists()
 
 
 def test_a_killed_worker_fails_one_bag_and_ctrl_c_stops_the_rest_for_a_later_run(tmp_path):
