@@ -95,8 +95,10 @@ def _distortion(name: str, given: tuple[float, ...]) -> tuple[_Model, Floats]:
         model, count = "equidistant", 4
     elif not len(used) or (is_pinhole and len(used) <= 5):
         model, count = "plumb_bob", 5
-    elif is_pinhole and len(used) <= 14:
+    elif is_pinhole and len(used) <= 12:
         model, count = "rational_polynomial", 8 if len(used) <= 8 else 14
+    elif is_pinhole and len(used) <= 14:
+        raise BadMessageError(_UNUSABLE, "it has a tilted sensor: calibrate without that model")
     else:
         raise BadMessageError(
             _UNUSABLE,
@@ -146,7 +148,7 @@ def _calibration_in(text: str) -> Calibration:
         return tuple(found.tolist())
 
     def whole(section: dict[str, Any], *keys: str) -> tuple[int, ...]:
-        return tuple(int(section.get(key, 0)) for key in keys)
+        return tuple(int(section.get(key) or 0) for key in keys)
 
     (width,), (height,) = numbers("image_width", "width"), numbers("image_height", "height")
     return Calibration(

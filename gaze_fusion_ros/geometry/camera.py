@@ -21,6 +21,8 @@ from gaze_fusion_ros.geometry.rigid import Rigid
 _TABLE_ANGLES = np.radians(np.linspace(0, 89, 4096))
 # Tangential distortion is a few pixels at most, and each pass removes nine tenths of it or more.
 _TANGENTIAL_PASSES = 4
+# 63 degrees from the axis. Further out a thin prism's shift is held, or it would fold the view too.
+_PRISM_REACH = 2.0
 
 
 def shrink_within(spare: float) -> int:
@@ -101,8 +103,10 @@ class _Distortion:
     angles: Floats
     radii: Floats
     """Where the lens puts a ray at each of `angles` from its axis."""
-    p1: float
-    p2: float
+    decentring: Floats
+    """OpenCV's p2 and p1."""
+    prism: Floats | None
+    """Its s1 to s4, as 2 x 2: a row for each of r^2 and r^4."""
 
     def apply(self, ideal: Floats) -> Floats:
         radius = np.hypot(ideal[:, :1], ideal[:, 1:])
@@ -112,7 +116,8 @@ class _Distortion:
 
     def remove(self, distorted: Floats) -> Floats:
         ideal = self._remove_radial(distorted)
-        for _ in range(_TANGENTIAL_PASSES if self.p1 or self.p2 else 0):
+        is_radial = self.prism is None and not any(self.decentring.tolist())
+        for _ in range(0 if is_radial else _TANGENTIAL_PASSES):
             ideal = self._remove_radial(distorted - self._tangential(ideal))
         return ideal
 
@@ -123,16 +128,19 @@ class _Distortion:
         return ideal
 
     def _tangential(self, ideal: Floats) -> Floats:
-        """Brown's decentring distortion."""
-        p = np.array([self.p2, self.p1])
-        shift: Floats = 2 * ideal * (ideal @ p)[:, None] + p * (ideal**2).sum(1, keepdims=True)
+        """Brown's decentring distortion, and that of a thin prism."""
+        p, squares = self.decentring, (ideal**2).sum(1, keepdims=True)
+        shift: Floats = 2 * ideal * (ideal @ p)[:, None] + p * squares
+        if self.prism is not None:
+            held = np.minimum(squares, _PRISM_REACH**2)
+            shift += held * (self.prism[0] + held * self.prism[1])
         return shift
 
 
 @lru_cache(maxsize=8)
 def _tabulate(model: str, coefficients: tuple[float, ...]) -> _Distortion | None:
     """Return the lens's distortion up to its first fold or pole, or None for a pinhole."""
-    padded = (*coefficients, *[0.0] * 8)
+    padded = (*coefficients, *[0.0] * 12)
     if model == "equidistant":
         p1 = p2 = 0.0
         radii = _TABLE_ANGLES * polyval(_TABLE_ANGLES**2, (1, *padded[:4]))
@@ -143,4 +151,5 @@ def _tabulate(model: str, coefficients: tuple[float, ...]) -> _Distortion | None
     else:
         return None
     valid = 1 + np.logical_and.accumulate(np.diff(radii) > 0).sum()
-    return _Distortion(_TABLE_ANGLES[:valid], radii[:valid], p1, p2)
+    prism = np.reshape(padded[8:12], (2, 2)).T if any(padded[8:12]) else None
+    return _Distortion(_TABLE_ANGLES[:valid], radii[:valid], np.array([p2, p1]), prism)

@@ -5,9 +5,11 @@ import json
 import numpy as np
 import pytest
 
+from gaze_fusion_ros.adapters.calibration_file import read_calibration
 from gaze_fusion_ros.adapters.image_files import read_image
 from gaze_fusion_ros.adapters.replay import replay
 from gaze_fusion_ros.adapters.settings_file import settings_from
+from gaze_fusion_ros.config import GazeSettings
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.eye.calibration.marker import find_marker
 from tests import bag_builder as build
@@ -110,3 +112,11 @@ def test_an_unusable_calibration_file_is_named(tmp_path, text, message):
         (tmp_path / "a.json").write_text(text)
     with pytest.raises(GazeFusionError, match=f"gaze calibration .*a.json: .*{message}"):
         drive(tmp_path / "drive", build.approach(), calibration_file=tmp_path / "a.json")
+
+
+def test_a_calibration_that_would_divide_by_zero_is_refused(tmp_path):
+    mapping = {"middle": [0, 0], "half_range": [0, 1], "coefficients": [[1, 1]] * 6, "error_deg": 1}
+    file = tmp_path / "driver.json"
+    file.write_text(json.dumps({"driver": "", "recorded_ns": 0, "mappings": {"eye0": mapping}}))
+    with pytest.raises(GazeFusionError, match=r"eye0\.half_range\.0"):
+        read_calibration(GazeSettings(calibration_file=str(file)))

@@ -12,6 +12,9 @@ LENSES = {
     "no coefficients": Lens(1920, 1280, MATRIX, "plumb_bob", np.zeros(0)),
     "barrel": Lens(1920, 1280, MATRIX, "plumb_bob", np.array([-0.18, -0.09, 1e-3, -7e-4, 0.13])),
     "rational": Lens(1920, 1280, MATRIX, "rational_polynomial", RATIONAL),
+    "thin prism": Lens(
+        1920, 1280, MATRIX, "rational_polynomial", np.append(RATIONAL, [4e-3, -1e-3, -3e-3, 5e-4])
+    ),
     "fisheye": Lens(
         752, 480, FISHEYE_MATRIX, "equidistant", np.array([-5e-3, 8e-3, 0.027, -0.015])
     ),

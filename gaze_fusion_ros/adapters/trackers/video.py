@@ -14,6 +14,7 @@ import numpy as np
 
 from gaze_fusion_ros.arrays import Image
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.limits import IMAGE_PIXELS
 
 _MOST_REORDERED = 16  # H.264 shows no frame later than this many after it is stored.
 
@@ -41,6 +42,8 @@ class Video:
             raise _unreadable(path, str(error.strerror)) from error
         if not (self._ticks and all(self.size)):
             raise _unreadable(path, "it holds no frames with times")
+        if self.size[0] * self.size[1] > IMAGE_PIXELS:
+            raise _unreadable(path, f"its frames have over {IMAGE_PIXELS} pixels")
         ticks = np.array(list(self._ticks))
         self.times_ns = np.rint((ticks - ticks[0]) * tick_ns).astype(np.int64)
         """Of each frame, counted from the first."""

@@ -6,10 +6,10 @@ Directions in the scene camera are two angles in degrees: to the right, and down
 from __future__ import annotations
 
 import math
-from typing import Literal, TypeAlias
+from typing import Annotated, Literal, TypeAlias
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
+from pydantic import BaseModel, ConfigDict, Field
 
 from gaze_fusion_ros.arrays import Floats
 
@@ -17,6 +17,7 @@ Source: TypeAlias = Literal["eye0", "eye1", "tracker"]
 """A pupil's centre in pixels, or the angles that the vendor's software gives."""
 EYES: tuple[Source, Source] = ("eye0", "eye1")
 Pair: TypeAlias = tuple[float, float]
+_Reach: TypeAlias = Annotated[float, Field(ge=1e-6)]
 
 # Beyond where the marker has been, the error grows by this share of the angle.
 _EXTRAPOLATION_SHARE = 0.15
@@ -30,7 +31,7 @@ class Mapping(_Stored):
     """A second-order polynomial within the range that was calibrated, and a plane beyond it."""
 
     middle: Pair
-    half_range: tuple[PositiveFloat, PositiveFloat]
+    half_range: tuple[_Reach, _Reach]
     coefficients: tuple[Pair, Pair, Pair, Pair, Pair, Pair]
     """Of 1, u, v, uv, u^2 and v^2, where u and v run from -1 to 1 over the range."""
     error_deg: float = Field(ge=0)
