@@ -100,7 +100,8 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
             (holder / _NEW).mkdir()
             yield holder / _NEW
     except OSError as error:
-        if error.errno not in _NO_ROOM:
+        # Within another scratch folder, that one's place is what the user knows.
+        if error.errno not in _NO_ROOM or f"/{_PREFIX}" in str(parent.absolute()):
             raise
         raise GazeFusionError(
             f"cannot write to {parent}: {os.strerror(error.errno)}. "

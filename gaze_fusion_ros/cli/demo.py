@@ -51,7 +51,7 @@ def demo(
         _name_final_paths(scratch)
     known = summary.status["gaze"].get("ok", 0)
     print(
-        f"{summary.frames} frames, with the gaze known, blinks aside, in {known}",
+        f"Blinks aside, the gaze is known in {known} of {summary.frames} frames.",
         *read_story(out / FRAMES),
         f"Open {out / REPORT_PAGE.name} in a browser, or play {out / OVERLAY_VIDEO.name}.",
         sep="\n",

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from gaze_fusion_ros.cli.terminal import plain_errors
 
 _STOPPED = 128 + signal.SIGINT
-_AGAIN_AFTER_S = 0.01
+_INSIST_EVERY_S = 0.5
 
 
 @contextmanager
@@ -28,9 +28,11 @@ def _stoppable() -> Iterator[None]:
 
     def interrupt(number: int, _frame: object) -> None:
         received.append(number)
+        signal.signal(signal.SIGALRM, _insist)
+        signal.setitimer(signal.ITIMER_REAL, _INSIST_EVERY_S, _INSIST_EVERY_S)
         raise KeyboardInterrupt
 
-    sys.unraisablehook = _raise_again
+    sys.unraisablehook = _report_lost
     stops = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
     for number in stops:
         if signal.getsignal(number) != signal.SIG_IGN:  # As nohup leaves it.
@@ -49,12 +51,17 @@ def _stoppable() -> Iterator[None]:
                 signal.signal(number, signal.SIG_DFL)
 
 
-def _raise_again(lost: sys.UnraisableHookArgs) -> None:
-    """Python drops what is raised in a finaliser, or in a callback from C such as numba's."""
-    if lost.exc_type is KeyboardInterrupt:
-        signal.signal(signal.SIGALRM, signal.default_int_handler)
-        signal.setitimer(signal.ITIMER_REAL, _AGAIN_AFTER_S)
-    else:
+def _insist(_number: int, _frame: object) -> None:
+    """Raise again, unless the command is unwinding.
+
+    Python drops what is raised in a finaliser or a callback from C, and some imports swallow it.
+    """
+    if sys.exc_info()[0] is None:
+        raise KeyboardInterrupt
+
+
+def _report_lost(lost: sys.UnraisableHookArgs) -> None:
+    if lost.exc_type is not KeyboardInterrupt:
         sys.__unraisablehook__(lost)
 
 

@@ -10,9 +10,8 @@ from numpy.random import Generator
 
 from gaze_fusion_ros.samples import Label
 from gaze_fusion_ros.simulation.motion import Leg, Motion
-from gaze_fusion_ros.simulation.scene import VEHICLE, Actor, Scene
+from gaze_fusion_ros.simulation.scene import LANE_M, VEHICLE, Actor, Scene
 
-_LANE_M = 3.5
 _KERB_M = 3.0
 """From the middle of our lane to the middle of a parked car."""
 _MEETING_S = 6.0
@@ -28,7 +27,7 @@ _SIZE_SPREAD = 0.06
 
 def straight(rng: Generator) -> Scene:
     """Straight on, past oncoming and parked cars."""
-    oncoming = Motion.of(rng.uniform(8, 12)).turned(math.pi).through(110, _LANE_M)
+    oncoming = Motion.of(rng.uniform(8, 12)).turned(math.pi).through(110, LANE_M)
     parked = [Motion.of(0).through(x + rng.uniform(-4, 4), -_KERB_M) for x in (35, 60, 85, 110)]
     return Scene(Motion.of(rng.uniform(9, 13)), _cars(rng, oncoming, *parked))
 
@@ -44,7 +43,7 @@ def left_turn(rng: Generator) -> Scene:
     """An oncoming car suddenly turns left across our lane."""
     ego = Motion.of(rng.uniform(7, 10))
     speed_mps, radius_m = rng.uniform(4, 5.5), rng.uniform(11, 14)
-    onset_s = _MEETING_S - math.acos(1 - _LANE_M / radius_m) * radius_m / speed_mps
+    onset_s = _MEETING_S - math.acos(1 - LANE_M / radius_m) * radius_m / speed_mps
     other = Motion.of(speed_mps, *_quarter_turn(onset_s, speed_mps, radius_m)).turned(math.pi)
     return Scene(ego, _cars(rng, _meeting(ego, other)), onset_s)
 
@@ -101,7 +100,7 @@ def cut_in(rng: Generator) -> Scene:
     """A slower car changes into our lane."""
     ego_mps, onset_s, half_s = rng.uniform(15, 19), rng.uniform(2, 2.6), rng.uniform(1.3, 1.6)
     ego, speed_mps = Motion.of(ego_mps), ego_mps - rng.uniform(4, 6)
-    curvature = rng.choice([-1, 1]) * _LANE_M / (speed_mps * half_s) ** 2
+    curvature = rng.choice([-1, 1]) * LANE_M / (speed_mps * half_s) ** 2
     legs = Leg(onset_s, 0, curvature), Leg(onset_s + half_s, 0, -curvature)
     other = Motion.of(speed_mps, *legs, Leg(onset_s + 2 * half_s))
     return Scene(ego, _cars(rng, _meeting(ego, other, _MEETING_S + 1)), onset_s)

@@ -15,6 +15,7 @@ from gaze_fusion_ros.simulation.motion import TIMES_S, Motion
 
 VEHICLE = VehicleSettings()
 UNIT_CUBOID: Floats = np.array(list(itertools.product((-0.5, 0.5), (-0.5, 0.5), (0.0, 1.0))))
+LANE_M = 3.5
 _UNEVENTFUL_S = 10.0
 _END_BEFORE_IMPACT_S = 0.2
 

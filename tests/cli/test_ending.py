@@ -23,11 +23,17 @@ ask(get_command(app), [])
 print(*{name.partition(".")[0] for name in sys.modules} - before, file=sys.stderr)
 """
 STOP_AT_IMPORT = """
-import os, signal, sys, time
+import contextlib, sys, time
+
+def send(*_):
+    signal.raise_signal({number})
 
 class Finaliser:
-    def __del__(self):
-        signal.raise_signal({number})
+    __del__ = send
+
+def swallow():
+    with contextlib.suppress(BaseException):
+        send()
 
 def stop(event, arguments):
     if event == "import" and arguments[0] == "typer":
@@ -51,9 +57,16 @@ def test_no_commands_help_imports_more_than_typer():
     assert public - sys.stdlib_module_names == {"gaze_fusion_ros"}
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-@pytest.mark.parametrize("how", ["Finaliser.__del__(None)", "Finaliser(); time.sleep(30)"])
-def test_a_stop_in_the_first_import_or_in_a_finaliser_ends_quietly(number, how):
+@pytest.mark.parametrize(
+    ("number", "how"),
+    [
+        (signal.SIGINT, "send()"),
+        (signal.SIGTERM, "send()"),
+        (signal.SIGINT, "Finaliser(); time.sleep(30)"),
+        (signal.SIGINT, "swallow(); time.sleep(30)"),
+    ],
+)
+def test_a_stop_ends_quietly_in_the_first_import_even_if_it_is_swallowed(number, how):
     default = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
     result = python(default + STOP_AT_IMPORT.format(number=int(number), how=how), "settings")
     assert (result.returncode, result.stdout, result.stderr) == (130, "", "")

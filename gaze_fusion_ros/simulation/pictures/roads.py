@@ -15,9 +15,9 @@ from gaze_fusion_ros.geometry.rotations import unit
 from gaze_fusion_ros.samples import Label
 from gaze_fusion_ros.simulation.motion import Motion
 from gaze_fusion_ros.simulation.pictures.mesh import UP, Mesh, joined, paint
-from gaze_fusion_ros.simulation.scene import Scene
+from gaze_fusion_ros.simulation.scene import LANE_M, Scene
 
-LANE_M, PAVEMENT_M, STEP_M = 3.5, 3.2, 3.0
+PAVEMENT_M, STEP_M = 3.2, 3.0
 _KERB_M, _LINE_M, _VERGE_M = 0.25, 0.14, 2.3
 _ONWARD_M, _BACK_M = 180.0, 90.0
 _JUNCTION_RADIUS_M = 25.0

@@ -20,10 +20,11 @@ from gaze_fusion_ros.samples import Label
 from gaze_fusion_ros.simulation.pictures.light import Light
 from gaze_fusion_ros.simulation.pictures.mesh import Mesh
 from gaze_fusion_ros.simulation.pictures.painter import View
-from gaze_fusion_ros.simulation.pictures.roads import LANE_M, STEP_M, Layout, Road
+from gaze_fusion_ros.simulation.pictures.roads import STEP_M, Layout, Road
 from gaze_fusion_ros.simulation.pictures.sensor import Sensor
 from gaze_fusion_ros.simulation.pictures.street import Figure, Street
 from gaze_fusion_ros.simulation.scenarios import SCENARIOS
+from gaze_fusion_ros.simulation.scene import LANE_M
 from gaze_fusion_ros.simulation.vehicle import PICTURE_CAMERA
 from gaze_fusion_ros.staging import contents, staged_files
 from gaze_fusion_ros.tracking.state import SIZES_M
