@@ -55,21 +55,28 @@ def check_file(path: Path, inputs: Iterable[Path], *, force: bool) -> None:
 
 def write_whole(path: Path, content: bytes) -> None:
     """Leave the old file or the new one."""
+    with staged_file(path) as new:
+        new.write_bytes(content)
+
+
+@contextmanager
+def staged_file(path: Path) -> Iterator[Path]:
+    """Yield a place for a file, which takes that of `path` in one step if the block succeeds."""
     with scratch_folder(path.parent) as scratch:
-        (scratch / path.name).write_bytes(content)
+        yield scratch / path.name
         _flush(scratch / path.name)
         (scratch / path.name).replace(path)
         _flush(path.parent)
 
 
 @contextmanager
-def staged_files(out: Path, names: Sequence[str]) -> Iterator[Path]:
+def staged_files(out: Path, names: Sequence[str], *, force: bool = True) -> Iterator[Path]:
     """Yield a scratch folder. If the block succeeds, `out` gets what it holds of these names.
 
     The last name comes last and goes first, so a folder that has it is whole. An earlier file
-    goes even if no new one replaces it.
+    goes even if no new one replaces it, but never one that came meanwhile, nor without `force`.
     """
-    expected = set(_present(out, names))
+    expected = set(_present(out, names) if force else ())
     with _no_empty(out), scratch_folder(out) as scratch:
         yield scratch
         for path in scratch.rglob("*"):

@@ -103,6 +103,16 @@ def test_of_two_commands_in_one_folder_the_second_does_not_replace_the_first(tmp
     assert held(tmp_path) == NEW
 
 
+def test_without_force_nothing_is_replaced_that_came_after_the_check(tmp_path):
+    write(tmp_path, OLD)
+    with (
+        pytest.raises(GazeFusionError, match="another command has written"),
+        staged_files(tmp_path, NAMES, force=False),
+    ):
+        pass
+    assert held(tmp_path) == OLD
+
+
 def test_without_room_the_earlier_file_stays(tmp_path):
     write_whole(tmp_path / "model", b"old")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)

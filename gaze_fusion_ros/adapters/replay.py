@@ -83,7 +83,7 @@ def replay(
             run.prepare(drive.camera.lens)
         started_s += time.perf_counter() - loading_since_s
         mapper = PhaseMapper()
-        with staged(out, names) as scratch:
+        with staged(out, names, force=force) as scratch:
             with (
                 (scratch / FRAMES).open("wb") as lines,
                 ResultBag(scratch / RESULT_BAG, drive.settings, drive.camera_frame) as topics,

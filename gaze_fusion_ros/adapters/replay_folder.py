@@ -21,9 +21,9 @@ def check_folder(out: Path, bag: Path, extras: Sequence[str], *, force: bool) ->
     check_files(out, _replaced(extras), [bag], force=force)
 
 
-def staged(out: Path, extras: Sequence[str]) -> AbstractContextManager[Path]:
+def staged(out: Path, extras: Sequence[str], *, force: bool) -> AbstractContextManager[Path]:
     """Stage a replay's files."""
-    return staged_files(out, _replaced(extras))
+    return staged_files(out, _replaced(extras), force=force)
 
 
 def _replaced(extras: Sequence[str]) -> list[str]:

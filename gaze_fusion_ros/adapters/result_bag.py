@@ -5,9 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 
 import numpy as np
-from rosbags.rosbag2 import StoragePlugin, Writer
 
 from gaze_fusion_ros.adapters.bags.codec import standard_types
+from gaze_fusion_ros.adapters.bags.writer import mcap_writer
 from gaze_fusion_ros.adapters.message_parts import Parts
 from gaze_fusion_ros.adapters.outputs import OPTIONAL_TYPES, OUTPUT_TYPES, OutputConverter
 from gaze_fusion_ros.config import Settings
@@ -21,8 +21,7 @@ class ResultBag:
         self._store = standard_types()
         self._converter = OutputConverter(Parts(self._store.types, np.asarray), settings)
         self._camera_frame = camera_frame
-        # Version 9 writes QoS profiles in a form that Humble cannot read.
-        self._writer = Writer(folder, version=8, storage_plugin=StoragePlugin.MCAP)
+        self._writer = mcap_writer(folder)
         self._writer.open()
         self._types = OUTPUT_TYPES | (OPTIONAL_TYPES if settings.predicted_attention.model else {})
         self._connections = {

@@ -32,7 +32,7 @@ def demo(
     check_folder(out, out / _DRIVE / folder.BAG, (), force=force)
     folder.check_folder(out / _DRIVE, force=force)
     # The drive and its replay appear together, so a report never stands beside another drive.
-    with staged(out, [f"{_DRIVE}/{name}" for name in folder.FILES]) as scratch:
+    with staged(out, [f"{_DRIVE}/{name}" for name in folder.FILES], force=force) as scratch:
         drive = scratch / _DRIVE
         note("Drawing the road, the driver's view and the eye, and calibrating the gaze")
         with progress_bar("frames") as progress:

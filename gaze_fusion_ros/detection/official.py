@@ -9,7 +9,7 @@ import pooch
 import requests
 
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.staging import staged_files
+from gaze_fusion_ros.staging import staged_file
 
 _RELEASES = "https://github.com/AlexeyAB/darknet/releases/download"
 _CFGS = "https://raw.githubusercontent.com/AlexeyAB/darknet/59596d7880f6504768df41d6daa586f5cb2b932f/cfg"
@@ -64,8 +64,8 @@ def fetch(
         return path
     pooch.get_logger().setLevel("WARNING")
     try:
-        with staged_files(folder, [file.name]) as scratch:
-            pooch.retrieve(url, f"sha256:{file.sha256}", file.name, scratch, progressbar=progress)
+        with staged_file(path) as new:
+            pooch.retrieve(url, f"sha256:{file.sha256}", new.name, new.parent, progressbar=progress)
     except requests.RequestException as error:
         raise GazeFusionError(
             f"cannot download {url}: {error}. Use --mirror, or copy the file into {folder}."

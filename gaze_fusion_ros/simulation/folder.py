@@ -30,7 +30,7 @@ _LOOK_S, _LOOK_COUNTS_S = 0.25, 3.0
 def write_folder(drive: SimulatedDrive, out: Path, *, force: bool) -> None:
     """Write a bag of boxes and gaze."""
     check_folder(out, force=force)
-    with staged_files(out, FILES) as scratch:
+    with staged_files(out, FILES, force=force) as scratch:
         write_drive_bag(drive, scratch / BAG)
         _write_truth(drive, scratch / TRUTH, CAMERA)
 
@@ -52,7 +52,7 @@ def write_picture_folder(
             yield shot
 
     check_folder(out, force=force)
-    with staged_files(out, FILES) as scratch:
+    with staged_files(out, FILES, force=force) as scratch:
         write_drive_bag(film.drive, scratch / BAG, shots())
         write_glasses_bag(film.marker_shots(), scratch / MARKER_BAG)
         calibration = calibrate(scratch / MARKER_BAG, Settings(), "simulated").calibration

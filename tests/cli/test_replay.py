@@ -121,12 +121,12 @@ def test_ctrl_c_leaves_no_output(tmp_path):
     bag, out = camera_bag(tmp_path / "bag", frames=600), tmp_path / "out"
     arguments = ["replay", bag, "--out", out, "--model", write_small_model(tmp_path)]
     with subprocess.Popen([COMMAND, *arguments], stderr=subprocess.PIPE, text=True) as process:
-        while process.poll() is None and not list(out.glob("*/results_bag/*")):
+        while process.poll() is None and not list(out.glob("**/results_bag/*")):
             time.sleep(0.01)
         process.send_signal(signal.SIGINT)
         assert "Traceback" not in process.communicate(timeout=60)[1]
     assert process.returncode != 0
-    assert not list(out.iterdir())
+    assert not out.exists()
 
 
 def test_each_common_mistake_gets_one_clear_message(tmp_path):
@@ -159,7 +159,7 @@ def test_a_write_that_fails_names_the_folder_and_leaves_no_output(tmp_path):
     assert f"cannot write to {out}" in fails(
         "replay", bag, "--out", out, preexec_fn=small_files_only
     )
-    assert not list(out.iterdir())
+    assert not out.exists()
 
 
 @needs_reference_data

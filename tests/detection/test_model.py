@@ -6,6 +6,7 @@ import pytest
 from gaze_fusion_ros.cache import cache_folder
 from gaze_fusion_ros.detection.calibration_table import find_table, table_path
 from gaze_fusion_ros.detection.classes import Kind
+from gaze_fusion_ros.detection.lookup import load_any_model
 from gaze_fusion_ros.detection.model import load_model
 from gaze_fusion_ros.detection.plan import Size, input_size_for
 from gaze_fusion_ros.errors import GazeFusionError
@@ -141,3 +142,9 @@ def test_the_input_has_the_cameras_shape(tiny, camera, expected):
 
 def test_a_chosen_side_is_the_longer_one(small):
     assert input_size_for(small, Size(1920, 1080), 640) == (640, 352)
+
+
+def test_a_file_in_the_current_folder_does_not_shadow_a_bundled_model(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "demo.onnx").touch()
+    assert load_any_model("demo").weights.name == "demo.weights"

@@ -14,11 +14,11 @@ from rosbags.interfaces import (
     QosReliability,
     QosTime,
 )
-from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys.store import Typestore
 
 from gaze_fusion_ros.adapters.bags.files import METADATA
 from gaze_fusion_ros.adapters.bags.storage import Record
+from gaze_fusion_ros.adapters.bags.writer import mcap_writer
 from gaze_fusion_ros.adapters.roles import is_static
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.staging import contents, staged_files
@@ -80,8 +80,7 @@ def write_bag(out: Path, schemas: Mapping[str, Schema], records: Iterable[Record
 
 
 def _write(folder: Path, schemas: Mapping[str, Schema], records: Iterable[Record]) -> None:
-    # Version 9 writes QoS profiles in a form that Humble cannot read.
-    with Writer(folder, version=8, storage_plugin=StoragePlugin.MCAP) as writer:
+    with mcap_writer(folder) as writer:
         connections = {
             topic: writer.add_connection(
                 topic,

@@ -81,7 +81,7 @@ def train(
             "driver": validate(study, study.drivers, components, progress),
         },
     )
-    with staged_files(out, FILES) as scratch:
+    with staged_files(out, FILES, force=force) as scratch:
         _write_matches(scratch / MATCHES, matches)
         tables = {f"Leave one {n} out": v.table for n, v in result.leave_one_out.items() if v.table}
         if tables:
