@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from pathlib import Path
 
 from gaze_fusion_ros.adapters.bags.bag import Bag
@@ -14,6 +13,7 @@ from gaze_fusion_ros.adapters.survey import find_scene, skip_sentence
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
 from gaze_fusion_ros.eye.calibration.session import Outcome, Session
+from gaze_fusion_ros.feedback import Progress, silent
 from gaze_fusion_ros.samples import GlassesSample, SceneImage, Skipped
 
 
@@ -21,7 +21,7 @@ def calibrate(
     path: Path,
     settings: Settings,
     driver: str = "",
-    progress: Callable[[int, int | None], None] = lambda _done, _total: None,
+    progress: Progress = silent,
 ) -> Outcome:
     """Return the calibration that a bag gives, or raise `GazeFusionError`."""
     session, tally, scenes = Session(), Tally(), 0

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from gaze_fusion_ros.adapters.run import Run
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.detection.detector import lanes_for_throughput
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.feedback import Progress, silent
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +25,7 @@ class CameraOutcome:
 def calibrate_camera(
     path: Path,
     settings: Settings,
-    progress: Callable[[int, int | None], None] = lambda _done, _total: None,
+    progress: Progress = silent,
 ) -> CameraOutcome:
     """Refine a rough mounting, or raise `GazeFusionError`."""
     with Drive(path, settings) as drive:

@@ -31,6 +31,7 @@ from gaze_fusion_ros.awareness.phase_maps import PhaseMapper, PhaseMaps
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.detection.detector import Detector, lanes_for_throughput
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.feedback import Note, Progress, silent
 from gaze_fusion_ros.results import FrameResult
 from gaze_fusion_ros.samples import Frame
 
@@ -61,8 +62,8 @@ def replay(
     *,
     force: bool = False,
     outputs: Sequence[Output] = (),
-    report: Callable[[str], None] = lambda _: None,
-    progress: Callable[[int, int | None], None] = lambda _done, _total: None,
+    report: Note = silent,
+    progress: Progress = silent,
     load_detector: Callable[..., Detector] = Detector,
 ) -> Summary:
     """Process every frame of a bag, and write the outputs into the folder `out`.

@@ -19,6 +19,7 @@ from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.detection.runner import run_ahead
 from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.eye.glasses import Glasses
+from gaze_fusion_ros.feedback import Note, silent
 from gaze_fusion_ros.geometry.camera import Lens
 from gaze_fusion_ros.pipeline import Pipeline
 from gaze_fusion_ros.results import EgoState, FrameResult
@@ -36,7 +37,7 @@ class Run:
         self,
         settings: Settings,
         lanes: int = 1,
-        report: Callable[[str], None] = lambda _: None,
+        report: Note = silent,
         *,
         attention: AttentionUse = "none",
         pipeline: Pipeline | None = None,

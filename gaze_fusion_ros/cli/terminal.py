@@ -1,12 +1,13 @@
 """Notes, errors and progress, which go to stderr."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
 from gaze_fusion_ros.errors import GazeFusionError, plain_text
+from gaze_fusion_ros.feedback import Progress
 
 
 def note(text: str) -> None:
@@ -24,7 +25,7 @@ def plain_errors() -> Iterator[None]:
 
 
 @contextmanager
-def progress_bar(unit: str) -> Iterator[Callable[[int, int | None], None]]:
+def progress_bar(unit: str) -> Iterator[Progress]:
     """Yield a function that takes the count done and the total. It draws only on a terminal."""
     with _tqdm()(unit=f" {unit}", disable=None, leave=False, delay=0.3) as bar:
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -16,6 +16,7 @@ from gaze_fusion_ros.detection.detector import Detector
 from gaze_fusion_ros.detection.lookup import load_any_model
 from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.feedback import Note
 from gaze_fusion_ros.samples import Focus
 
 _TIMED_RUNS = 15
@@ -32,7 +33,7 @@ class Finding:
 def check_backends(
     settings: DetectorSettings,
     camera: Size,
-    report: Callable[[str], None],
+    report: Note,
     *,
     with_features: bool = False,
 ) -> Iterator[Finding]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -24,6 +23,7 @@ from gaze_fusion_ros.detection.precision import choose_precision
 from gaze_fusion_ros.detection.suppression import suppress
 from gaze_fusion_ros.detection.views import CloseUp, Overview, merged, view_sizes
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.feedback import Note, silent
 from gaze_fusion_ros.geometry.camera import shrink_within
 from gaze_fusion_ros.samples import Detections, Focus, ImageFeatures
 
@@ -69,7 +69,7 @@ class Detector:
         self,
         settings: DetectorSettings,
         lanes: int = 1,
-        report: Callable[[str], None] = lambda _: None,
+        report: Note = silent,
         *,
         one_camera: bool = True,
         with_features: bool = False,

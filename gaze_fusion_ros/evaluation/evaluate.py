@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,8 +14,7 @@ from gaze_fusion_ros.evaluation.paired import paired_results
 from gaze_fusion_ros.evaluation.reference import Truth
 from gaze_fusion_ros.evaluation.target_rtk import NO_FRAME, TargetRtk
 from gaze_fusion_ros.evaluation.truth_table import read_truth
-
-Progress = Callable[[int, int | None], None]
+from gaze_fusion_ros.feedback import Progress
 
 
 @dataclass(frozen=True, slots=True)

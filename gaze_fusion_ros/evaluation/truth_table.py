@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +9,14 @@ import numpy as np
 from gaze_fusion_ros.adapters.tables.table import Table
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.evaluation.reference import Trajectory
+from gaze_fusion_ros.feedback import Note, silent
 
 _BOX = ("x1", "y1", "x2", "y2")
 _UNLABELLED_REGION = "-1"
 _FARTHEST_M = 1e4
 
 
-def read_truth(path: Path, report: Callable[[str], None] = lambda _: None) -> list[Trajectory]:
+def read_truth(path: Path, report: Note = silent) -> list[Trajectory]:
     """Read `stamp_ns`, `x` and `y`, and where the table has them `id`, `scored` and the box."""
     table = Table(path)
     names = ["stamp_ns", "x", "y", *(n for n in ("id", "scored", *_BOX) if n in table.names)]

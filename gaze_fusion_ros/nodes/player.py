@@ -14,6 +14,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from gaze_fusion_ros.adapters.bags.storage import Record
 from gaze_fusion_ros.adapters.playback import Playback, ros2_name
 from gaze_fusion_ros.adapters.roles import TYPES
+from gaze_fusion_ros.feedback import Note
 from gaze_fusion_ros.nodes.diagnostics import DIAGNOSTICS, status_name
 from gaze_fusion_ros.nodes.message_classes import CLASSES, PARTS
 from gaze_fusion_ros.nodes.process import NAMESPACE
@@ -44,7 +45,7 @@ class Player(Node):  # type: ignore[misc]
         )
         self._detector: DiagnosticStatus | None = None
 
-    def lead_in(self, note: Callable[[str], None]) -> None:
+    def lead_in(self, note: Note) -> None:
         """Describe the rig, and let a perception node get ready, so that it misses no frame."""
         for name in self._outputs:
             if ros2_name(name).lstrip("/") != name.lstrip("/"):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,7 @@ from gaze_fusion_ros.adapters.calibrate import calibrate
 from gaze_fusion_ros.adapters.importing.bag_writer import check_destination
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.feedback import Progress, silent
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.simulation.bag import is_recording, write_drive_bag, write_glasses_bag
 from gaze_fusion_ros.simulation.drive import SimulatedDrive
@@ -40,7 +41,7 @@ def write_picture_folder(
     out: Path,
     *,
     force: bool,
-    progress: Callable[[int, int], None] = lambda _done, _total: None,
+    progress: Progress = silent,
 ) -> None:
     """Write a bag of images, another of the marker, and the calibration that is fitted to that."""
 

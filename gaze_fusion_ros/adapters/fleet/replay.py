@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,6 +22,7 @@ from gaze_fusion_ros.adapters.settings_file import dotted
 from gaze_fusion_ros.config import Settings, path_of
 from gaze_fusion_ros.detection.lookup import load_any_model
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.feedback import Note, Progress, silent
 from gaze_fusion_ros.staging import check_files
 
 
@@ -53,8 +54,8 @@ def replay_fleet(
     force: bool = False,
     outputs: Mapping[str, str] | None = None,
     outputs_for: OutputsFor = _no_outputs,
-    report: Callable[[str], None] = lambda _: None,
-    progress: Callable[[int, int | None], None] = lambda _done, _total: None,
+    report: Note = silent,
+    progress: Progress = silent,
 ) -> Fleet:
     """Replay every bag in and below these paths, each into its own folder of `out`.
 

@@ -18,12 +18,13 @@ from gaze_fusion_ros.adapters.importing.glasses import GAZE, SCENE_FRAME, Glasse
 from gaze_fusion_ros.adapters.importing.road import Road
 from gaze_fusion_ros.adapters.importing.road_bag import RoadBag
 from gaze_fusion_ros.adapters.importing.road_video import RoadVideo
-from gaze_fusion_ros.adapters.importing.timing import Offset, Progress, find_timing
+from gaze_fusion_ros.adapters.importing.timing import Offset, find_timing
 from gaze_fusion_ros.adapters.roles import TYPES
 from gaze_fusion_ros.adapters.trackers.recording import Recording
 from gaze_fusion_ros.adapters.trackers.scene_camera import SceneCamera
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.feedback import Progress
 
 
 @contextmanager

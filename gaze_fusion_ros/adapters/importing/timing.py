@@ -12,11 +12,11 @@ from gaze_fusion_ros.adapters.importing.shared_motion import Footage, align
 from gaze_fusion_ros.adapters.trackers.recording import Recording
 from gaze_fusion_ros.arrays import Image, Ints
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.feedback import Progress
 from gaze_fusion_ros.geometry.camera import Lens
 
 Offset: TypeAlias = float | Literal["motion", "wall clock"]
 """Seconds from the first road frame to the recording's start, or how to find them."""
-Progress: TypeAlias = Callable[[int, int | None], None]
 
 _COMPARED_WIDTH_PX = 640
 _GIVE_IT = "Give --offset, the seconds from the first road frame to the start of the recording"

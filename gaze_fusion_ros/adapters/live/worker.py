@@ -6,7 +6,7 @@ import threading
 import time
 import traceback
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 
@@ -24,6 +24,7 @@ from gaze_fusion_ros.adapters.roles import IMAGE_TYPES, is_rectified
 from gaze_fusion_ros.adapters.run import Run
 from gaze_fusion_ros.config import DetectorSettings, Settings
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
+from gaze_fusion_ros.feedback import Note
 from gaze_fusion_ros.geometry.camera import Lens
 from gaze_fusion_ros.results import FrameResult, Status
 from gaze_fusion_ros.samples import Frame, Skipped
@@ -42,7 +43,7 @@ class Worker:
     Its public attributes are for other threads to read. `note` is told what a user should know.
     """
 
-    def __init__(self, settings: Settings, wire: Wire, note: Callable[[str], None]) -> None:
+    def __init__(self, settings: Settings, wire: Wire, note: Note) -> None:
         self.gate, self.inbox = Gate(), Inbox()
         self.run = Run(settings, report=self._report, attention="live")
         self.rig = Rig(settings, rectified=False)

@@ -9,6 +9,7 @@ from typing import Literal, Protocol, TypeAlias
 
 from gaze_fusion_ros.arrays import Floats, Image
 from gaze_fusion_ros.detection.plan import Plan
+from gaze_fusion_ros.feedback import Note, silent
 
 Device: TypeAlias = Literal["cpu", "gpu"]
 
@@ -28,7 +29,7 @@ class Job:
     device: Device
     lanes: int = 1
     """How many images will be in flight at once. One gives the least latency."""
-    report: Callable[[str], None] = lambda _: None
+    report: Note = silent
     """Is told about a step that may take minutes, before it begins."""
 
 

@@ -7,7 +7,6 @@ import os
 import re
 import shutil
 import warnings
-from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from gaze_fusion_ros.config import path_of
 from gaze_fusion_ros.detection.exported.hugging_face import CONFIG, PREPROCESSOR
 from gaze_fusion_ros.detection.lookup import FOLDER_MODEL
 from gaze_fusion_ros.errors import GazeFusionError, first_line
+from gaze_fusion_ros.feedback import Note
 from gaze_fusion_ros.staging import staged_files
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
@@ -33,7 +33,7 @@ def export_name(source: str) -> str:
     return source
 
 
-def export(source: str, target: Path, report: Callable[[str], None]) -> str:
+def export(source: str, target: Path, report: Note) -> str:
     """Write a model's export into a folder, once it is checked. Return how well it agrees."""
     if not (find_spec("transformers") and find_spec("torch")):
         raise GazeFusionError(
@@ -62,7 +62,7 @@ def export(source: str, target: Path, report: Callable[[str], None]) -> str:
     return str(agreement)
 
 
-def _download(name: str, report: Callable[[str], None]) -> Path:
+def _download(name: str, report: Note) -> Path:
     from huggingface_hub import hf_hub_download, snapshot_download
 
     report(f"downloading {name} from Hugging Face")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.evaluation.images.class_names import ClassMap, found_names, given_names
 from gaze_fusion_ros.evaluation.images.label_files import read_labels
+from gaze_fusion_ros.feedback import Note, Progress
 from gaze_fusion_ros.geometry.boxes import area
 
 _IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
@@ -39,8 +40,8 @@ def read_dataset(
     folder: Path,
     classes: str | None,
     class_map: ClassMap,
-    report: Callable[[str], None],
-    progress: Callable[[int, int], None],
+    report: Note,
+    progress: Progress,
 ) -> list[LabelledImage]:
     """Read and check every image and label, and report what is left out."""
     label_files = {image: _label_file(image) for image in _image_files(folder)}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from typing import Any
@@ -20,6 +20,7 @@ from gaze_fusion_ros.detection.lanes import Lanes
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.evaluation.images.class_names import ClassMap
 from gaze_fusion_ros.evaluation.images.dataset import LabelledImage
+from gaze_fusion_ros.feedback import Progress
 from gaze_fusion_ros.samples import Detections, Label
 
 CURVE_MIN_SCORE = 0.005
@@ -51,7 +52,7 @@ class Scores:
 
 
 def detect_all(
-    detector: Detector, images: Sequence[LabelledImage], progress: Callable[[int, int], None]
+    detector: Detector, images: Sequence[LabelledImage], progress: Progress
 ) -> list[Detections]:
     """Run the ordinary detector on each image."""
     found = []

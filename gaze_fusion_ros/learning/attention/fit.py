@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -12,6 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.detection.attention.features import GRID
 from gaze_fusion_ros.detection.attention.model_file import MEMORY_SHAPE
+from gaze_fusion_ros.feedback import Progress
 from gaze_fusion_ros.learning.attention.clips import Clip
 from gaze_fusion_ros.learning.attention.generator import Generator
 from gaze_fusion_ros.learning.threads import one_thread
@@ -22,9 +23,7 @@ _CLIPS_FOR_STATISTICS = 50
 
 
 @one_thread()
-def fit(
-    clips: Sequence[Clip], steps: int, seed: int, progress: Callable[[int, int], None]
-) -> Generator:
+def fit(clips: Sequence[Clip], steps: int, seed: int, progress: Progress) -> Generator:
     """Return the generator after so many batches."""
     random = np.random.default_rng(seed)
     torch.manual_seed(seed)

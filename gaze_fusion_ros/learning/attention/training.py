@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,12 +20,11 @@ from gaze_fusion_ros.detection.attention.model_file import Card
 from gaze_fusion_ros.detection.attention.predictor import AttentionPredictor
 from gaze_fusion_ros.detection.detector import lanes_for_throughput
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.feedback import Note, Progress
 from gaze_fusion_ros.learning.attention.clips import STEP_S, ClipStore
 from gaze_fusion_ros.learning.attention.validation import Split, held_out_correlations
 from gaze_fusion_ros.results import FrameResult
 from gaze_fusion_ros.samples import Frame
-
-Progress = Callable[[int, int | None], None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +41,7 @@ def gather(
     bags: Sequence[Path],
     settings: Settings,
     store: ClipStore,
-    report: Callable[[str], None],
+    report: Note,
     progress: Progress,
 ) -> FeatureSource:
     """Replay the bags into the store, through the very detector that runs live."""

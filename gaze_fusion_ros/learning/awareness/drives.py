@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -17,6 +17,7 @@ from gaze_fusion_ros.adapters.settings_file import dotted, settings_from
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.detection.detector import lanes_for_throughput
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.feedback import Note, Progress
 from gaze_fusion_ros.learning.awareness.answers import STAMP_TOLERANCE_NS
 from gaze_fusion_ros.results import FrameResult
 from gaze_fusion_ros.stored import read_stored
@@ -65,8 +66,8 @@ class Source:
     def frames_at(
         self,
         stamps_ns: Iterable[int],
-        report: Callable[[str], None],
-        progress: Callable[[int, int | None], None],
+        report: Note,
+        progress: Progress,
     ) -> dict[int, FrameResult]:
         """Return the last frame before each of those stamps that lie within the drive."""
         wanted, found = sorted(set(stamps_ns)), dict[int, FrameResult]()

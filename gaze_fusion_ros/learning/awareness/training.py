@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import csv
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -13,6 +13,7 @@ from pydantic import BaseModel
 
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.feedback import Note, Progress, silent
 from gaze_fusion_ros.learning.awareness.answers import read_answers
 from gaze_fusion_ros.learning.awareness.drives import Source
 from gaze_fusion_ros.learning.awareness.fit import fit
@@ -46,8 +47,8 @@ def train(
     *,
     components: int | None = None,
     force: bool = False,
-    report: Callable[[str], None] = lambda _: None,
-    progress: Callable[[int, int | None], None] = lambda _done, _total: None,
+    report: Note = silent,
+    progress: Progress = silent,
 ) -> Report:
     """Validate the methods, fit the full one on all answers, and write `FILES` into `out`."""
     paths = {path.resolve(): path for path in drives}.values()

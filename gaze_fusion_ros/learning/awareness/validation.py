@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +10,7 @@ from pydantic import BaseModel
 from gaze_fusion_ros.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.awareness.classifier import Classifier
 from gaze_fusion_ros.awareness.features import NAMES
+from gaze_fusion_ros.feedback import Progress, silent
 from gaze_fusion_ros.learning.awareness.fit import fit, scene_rows
 from gaze_fusion_ros.learning.awareness.study import Study
 
@@ -68,7 +68,7 @@ def validate(
     study: Study,
     groups: Ints,
     components: int | None = None,
-    progress: Callable[[int, int | None], None] = lambda _done, _total: None,
+    progress: Progress = silent,
 ) -> Validation:
     """Leave out each group in turn. `groups` is the study's pauses or its drivers."""
     asked = ~np.isnan(study.answers)

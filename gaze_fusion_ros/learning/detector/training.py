@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from statistics import fmean
 
@@ -14,6 +14,7 @@ from gaze_fusion_ros.cache import digest
 from gaze_fusion_ros.detection.classes import Kind
 from gaze_fusion_ros.detection.darknet_weights import weights_bytes
 from gaze_fusion_ros.evaluation.images.dataset import LabelledImage
+from gaze_fusion_ros.feedback import Note, Progress
 from gaze_fusion_ros.learning.detector.outputs import FORMAT_VERSION, Outputs
 from gaze_fusion_ros.learning.detector.recipe import Recipe
 from gaze_fusion_ros.learning.detector.start import Start
@@ -49,8 +50,8 @@ def train(
     outputs: Outputs,
     *,
     resume: bool,
-    report: Callable[[str], None],
-    progress: Callable[[int, int], None],
+    report: Note,
+    progress: Progress,
 ) -> None:
     """Train, and write the model. A resumed run ends with the same weights as an unbroken one."""
     # Weight decay drives idle weights to denormal numbers, which are many times slower.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Literal
@@ -11,6 +10,7 @@ from pydantic import BaseModel, Field, field_validator
 
 from gaze_fusion_ros.detection.lookup import AnyModel
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.feedback import Note
 from gaze_fusion_ros.learning.explanation.choices import INITIAL, HagParameters, Method
 from gaze_fusion_ros.stored import read_stored
 
@@ -65,7 +65,7 @@ class ParameterFile(BaseModel):
 
 
 def parameters_for(
-    path: Path | None, method: Method, model: AnyModel, report: Callable[[str], None]
+    path: Path | None, method: Method, model: AnyModel, report: Note
 ) -> HagParameters:
     """Return those of a file that was trained for this model, or without one the initial ones."""
     if path is None:

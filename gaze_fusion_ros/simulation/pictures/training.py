@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from scipy.spatial.transform import Rotation
 
 from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.feedback import Progress
 from gaze_fusion_ros.geometry.rigid import Rigid
 from gaze_fusion_ros.samples import Label
 from gaze_fusion_ros.simulation.pictures.light import Light
@@ -73,9 +74,7 @@ def labelled_images(seed: int) -> Iterator[LabelledImage]:
             )
 
 
-def write_training_images(
-    out: Path, count: int, seed: int, progress: Callable[[int, int], None]
-) -> int:
+def write_training_images(out: Path, count: int, seed: int, progress: Progress) -> int:
     """Write images, YOLO labels and the classes' names, and return the number of labels."""
     if out.exists() and (not out.is_dir() or contents(out)):
         raise GazeFusionError(f"{out} is not an empty folder. Choose another --out.")
@@ -84,7 +83,7 @@ def write_training_images(
         return _write_set(scratch, count, seed, progress)
 
 
-def _write_set(out: Path, count: int, seed: int, progress: Callable[[int, int], None]) -> int:
+def _write_set(out: Path, count: int, seed: int, progress: Progress) -> int:
     for folder in ("images", "labels"):
         (out / folder).mkdir()
     (out / "classes.txt").write_text("".join(f"{label.text}\n" for label in CLASSES), "utf-8")

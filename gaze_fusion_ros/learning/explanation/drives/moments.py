@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -17,6 +17,7 @@ from gaze_fusion_ros.awareness.frame_spans import FrameSpans
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.detection.detector import lanes_for_throughput
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.feedback import Note, Progress
 from gaze_fusion_ros.learning.explanation.drives.gaze_maps import WINDOW_S, GazeMap
 from gaze_fusion_ros.results import DriverWarning, FrameResult
 from gaze_fusion_ros.samples import Frame
@@ -126,8 +127,8 @@ def open_drive(bag: Path, settings: Settings) -> Drive:
 def moments_of(
     drive: Drive,
     choice: Choice,
-    report: Callable[[str], None],
-    progress: Callable[[int, int | None], None],
+    report: Note,
+    progress: Progress,
 ) -> Iterator[tuple[Moment, DriverWarning | None]]:
     """Replay a drive as far as is needed, and yield the chosen moments."""
     run = Run(drive.settings, lanes_for_throughput(), report)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, astuple
 from functools import partial
 from pathlib import Path
@@ -14,6 +14,7 @@ from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.detection.detector import Detector
 from gaze_fusion_ros.detection.lookup import AnyModel
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.feedback import Note, Progress, silent
 from gaze_fusion_ros.learning.explanation.choices import Method
 from gaze_fusion_ros.learning.explanation.drives.comparison import evidence_in
 from gaze_fusion_ros.learning.explanation.drives.examples import FOLDS, Example, Examples, folds_of
@@ -39,8 +40,8 @@ def gather(
     bags: Sequence[Path],
     settings: Settings,
     every_s: float,
-    report: Callable[[str], None],
-    progress: Callable[[int, int | None], None],
+    report: Note,
+    progress: Progress,
 ) -> tuple[list[Example], AnyModel]:
     """Return the moments that have both a detection and a look, and the model that they are of."""
     detectors = [_detector_of(bag, settings) for bag in bags]  # A bad bag is refused at once.
@@ -67,7 +68,7 @@ def gather(
 def train(
     examples: Sequence[Example],
     model: AnyModel,
-    progress: Callable[[int, int | None], None] = lambda _done, _total: None,
+    progress: Progress = silent,
 ) -> ParameterFile:
     """Score each moment by a fit that has not seen it, and then fit to all."""
     folds_by, folds = folds_of(examples)
