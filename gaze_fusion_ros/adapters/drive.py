@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Literal, TypeAlias
 
 from gaze_fusion_ros.adapters.bags.bag import Bag
 from gaze_fusion_ros.adapters.bags.storage import Record
 from gaze_fusion_ros.adapters.batches import batches
 from gaze_fusion_ros.adapters.calibration_file import read_calibration
 from gaze_fusion_ros.adapters.inputs import Input, InputConverter
+from gaze_fusion_ros.adapters.recorded_images import RECORDED_IMAGE
 from gaze_fusion_ros.adapters.rig import Rig
-from gaze_fusion_ros.adapters.roles import EYE_ROLES, is_rectified
+from gaze_fusion_ros.adapters.roles import EYE_ROLES, IMAGE_TYPES, is_rectified
 from gaze_fusion_ros.adapters.survey import Survey
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
@@ -22,14 +24,20 @@ from gaze_fusion_ros.samples import Skipped
 _STAMP_END = 12
 _BATCH_BYTES = 2**16
 
+ImageUse: TypeAlias = Literal["none", "shown", "detected"]
+"""What becomes of the images in the node's own recording, which holds their boxes too.
+
+They are passed over, given to the frames of the recorded boxes, or put through the detector again.
+"""
+
 
 class Drive:
     """Opens a bag for replay, or raises `GazeFusionError` with what is missing."""
 
-    def __init__(self, path: Path, settings: Settings) -> None:
+    def __init__(self, path: Path, settings: Settings, images: ImageUse = "none") -> None:
         with ExitStack() as on_failure:
             self._bag = on_failure.enter_context(Bag(path))
-            survey = Survey(self._bag, settings)
+            survey = Survey(self._bag, settings, from_images=images == "detected")
             if survey.problems:
                 causes = " ".join([*survey.problems, *self._bag.losses])
                 raise GazeFusionError(f"Cannot replay {path}. {causes}")
@@ -47,6 +55,9 @@ class Drive:
         self.camera_frame = survey.rig.camera_frame
         self.frames = self._bag.topics[self.topics["camera"]].messages
         if self.record and self.topics["camera"] == self.record.detections_topic:
+            # The user's own awareness model may have learnt from the images.
+            if images == "shown" or self.settings.awareness.model:
+                self._add_recorded_images(self.record.camera_topic)
             # The live node could not look ahead for a late transform, so neither may its replay.
             self._rig = Rig(self.settings, rectified=is_rectified(self.topics["camera"]))
             self._rig.add_image_frame(survey.rig.image_frame)
@@ -62,6 +73,11 @@ class Drive:
         return inputs_of(self._bag, self.topics, self._rig)
 
     @property
+    def has_images(self) -> bool:
+        """Whether the frames will have images, as far as those were recorded."""
+        return self.needs_detector or RECORDED_IMAGE in self.topics
+
+    @property
     def losses(self) -> list[str]:
         """A sentence for each piece of damage to the bag. Complete after iteration."""
         return self._bag.losses
@@ -74,6 +90,10 @@ class Drive:
             "with the same axes."
             for frame in sorted(self._rig.unplaced_frames)
         ]
+
+    def _add_recorded_images(self, name: str) -> None:
+        if (topic := self._bag.topics.get(name)) and topic.type in IMAGE_TYPES:
+            self.topics = {**self.topics, RECORDED_IMAGE: name}
 
 
 def inputs_of(bag: Bag, topics: Mapping[str, str], rig: Rig) -> Iterator[Input]:

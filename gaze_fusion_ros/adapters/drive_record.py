@@ -21,7 +21,7 @@ DRIVE_RECORD = f"{OUTPUT_NAMESPACE}drive_record"
 """A `std_msgs/String` that holds a `DriveRecord` as JSON."""
 GAZE_RAYS = f"{OUTPUT_NAMESPACE}gaze_rays"
 """The glasses' looks as the core got them, so that a replay needs no images."""
-PREDICTION = "predicted_attention.model"
+_PREDICTION = "predicted_attention.model"
 _OF_GLASSES = ("gaze.calibration_file", "gaze.scene_calibration_file", "gaze.max_slip_deg")
 
 
@@ -42,15 +42,18 @@ class DriveRecord(BaseModel):
     calibration_sha256: str
     gaze_calibration: Calibration | None = None
 
-    def settings_for_replay(self, bag: Bag, given: Settings) -> Settings:
-        """Return the drive's settings, with the changes that the user has asked for."""
+    def settings_for_replay(self, bag: Bag, given: Settings, *, from_images: bool) -> Settings:
+        """Return the drive's settings, with the changes that the user has asked for.
+
+        Some changes, and `from_images`, run the detector again in place of reading its boxes.
+        """
         asked = dotted(given, only_given=True)
         changes = {key: value for key, value in asked.items() if value != self.settings.get(key)}
-        starts_anew = any(key.startswith("detector.") or key in _OF_GLASSES for key in changes)
-        # Attention is predicted from images, which are read again only on request.
-        generator = asked.get(PREDICTION, "")
-        starts_anew |= bool(generator)
-        inputs = self._recorded_inputs(bag) | {PREDICTION: generator}
+        starts_anew = from_images or any(
+            key.startswith("detector.") or key in _OF_GLASSES for key in changes
+        )
+        # Predicting attention needs the detector, so it is repeated only on request.
+        inputs = self._recorded_inputs(bag) | {_PREDICTION: asked.get(_PREDICTION, "")}
         inputs["topics.camera"] = self.camera_topic if starts_anew else self.detections_topic
         if not starts_anew:
             inputs |= {f"topics.{role}": "none" for role in GLASSES_ROLES}

@@ -13,6 +13,7 @@ from gaze_fusion_ros.adapters.ego_messages import fix_of, imu_of, odometry_of, t
 from gaze_fusion_ros.adapters.eye_images import EyeCamera
 from gaze_fusion_ros.adapters.gaze_messages import gaze_of, pupil_of
 from gaze_fusion_ros.adapters.images import decode_image
+from gaze_fusion_ros.adapters.recorded_images import RECORDED_IMAGE, RecordedImages
 from gaze_fusion_ros.adapters.rig import Rig
 from gaze_fusion_ros.adapters.roles import EYE_ROLES
 from gaze_fusion_ros.adapters.transforms import frame_name, nanoseconds
@@ -28,6 +29,7 @@ class InputConverter:
     def __init__(self, rig: Rig) -> None:
         self._rig = rig
         self._boxes = DetectionReader(rig.settings.tracking)
+        self._recorded = RecordedImages()
         self._eye_camera = cache(EyeCamera)
         self._heard: set[str] = set()
 
@@ -40,6 +42,8 @@ class InputConverter:
                 self._rig.scene.add_info(message)
             elif role == "tf_static":
                 self._rig.add_transforms(message)
+            elif role == RECORDED_IMAGE:
+                self._recorded.add(nanoseconds(message.header.stamp), message)
             elif role == "camera":
                 return self._camera(message, self._stamp_ns(role, message))
             elif role in ("scene", "pupils", *EYE_ROLES):
@@ -65,6 +69,10 @@ class InputConverter:
             return [CameraImage(stamp_ns, camera, partial(decode_image, message, camera.lens))]
         detections, fault = self._boxes.read(message, camera.lens)
         frame = Frame(stamp_ns, camera, detections)
+        try:
+            frame = self._recorded.shown_in(frame)
+        except BadMessageError as error:
+            fault = fault or error
         return [Skipped(fault.cause, fault.detail), frame] if fault else [frame]
 
     def _glasses(self, role: str, message: Any, stamp_ns: int) -> GlassesSample:

@@ -12,7 +12,7 @@ from typing import Protocol, runtime_checkable
 
 from gaze_fusion_ros.adapters.bags.codec import standard_types
 from gaze_fusion_ros.adapters.batches import batches
-from gaze_fusion_ros.adapters.drive import Drive
+from gaze_fusion_ros.adapters.drive import Drive, ImageUse
 from gaze_fusion_ros.adapters.frames_jsonl import frame_line
 from gaze_fusion_ros.adapters.replay_folder import (
     ATTENTION,
@@ -76,7 +76,10 @@ def replay(
     check_folder(out, bag, names, force=force)
     standard_types()  # Loading the message types is start-up, like loading the model.
     started_s = time.perf_counter()
-    with Drive(bag, settings) as drive:
+    images: ImageUse = "shown" if outputs else "none"
+    with Drive(
+        bag, settings, "detected" if settings.predicted_attention.model else images
+    ) as drive:
         loading_since_s = time.perf_counter()
         lanes = lanes_for_throughput()
         run = Run(drive.settings, lanes, report, attention="predicted", load_detector=load_detector)

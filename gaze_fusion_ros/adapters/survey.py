@@ -41,11 +41,11 @@ def skip_sentence(cause: str, example: str | None) -> str:
 class Survey:
     """Fills the rig from wherever in the bag it is described, so that no early frame is lost."""
 
-    def __init__(self, bag: Bag, settings: Settings) -> None:
+    def __init__(self, bag: Bag, settings: Settings, *, from_images: bool = False) -> None:
         self._bag = bag
         self.record = read_drive_record(bag)
         if self.record:
-            settings = self.record.settings_for_replay(bag, settings)
+            settings = self.record.settings_for_replay(bag, settings, from_images=from_images)
         self.settings = settings
         """Those given, on top of the drive's own if the live node recorded it."""
         self.roles = find_roles(bag.recorded(), settings)

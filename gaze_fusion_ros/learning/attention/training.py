@@ -9,10 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from gaze_fusion_ros.adapters.drive import Drive
-from gaze_fusion_ros.adapters.drive_record import PREDICTION
 from gaze_fusion_ros.adapters.roles import EYE_ROLES
 from gaze_fusion_ros.adapters.run import Run
-from gaze_fusion_ros.adapters.settings_file import dotted, settings_from
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.detection.attention.cadence import LONGEST_STEP_S
 from gaze_fusion_ros.detection.attention.features import FeatureSource
@@ -45,11 +43,9 @@ def gather(
     progress: Progress,
 ) -> FeatureSource:
     """Replay the bags into the store, through the very detector that runs live."""
-    # Asking for a prediction makes a drive that the node recorded give its images, not its boxes.
-    predicting = settings_from(dotted(settings, only_given=True) | {PREDICTION: "in training"})
     sources: list[FeatureSource] = []
     for bag in bags:  # A fault of the last bag should not wait for the replay of the others.
-        with Drive(bag, predicting) as drive:
+        with Drive(bag, settings, "detected") as drive:
             sources.append(_source_of(bag, drive))
         if not sources[0].fits(sources[-1]):
             raise GazeFusionError(
@@ -57,7 +53,7 @@ def gather(
                 "for all of them with --model and --set."
             )
     for bag in bags:
-        with Drive(bag, predicting) as drive:
+        with Drive(bag, settings, "detected") as drive:
             count = store.add_drive(_frames(drive, progress))
             report("\n".join([f"{bag}: {count} clips with {store.phase} gaze", *drive.losses]))
     return sources[0]

@@ -71,7 +71,7 @@ class Source:
     ) -> dict[int, FrameResult]:
         """Return the last frame before each of those stamps that lie within the drive."""
         wanted, found = sorted(set(stamps_ns)), dict[int, FrameResult]()
-        with Drive(self.bag, self.settings) as drive:
+        with Drive(self.bag, self.settings, "shown") as drive:
             run = Run(drive.settings, lanes_for_throughput(), report)
             if drive.needs_detector:
                 run.prepare(drive.camera.lens)

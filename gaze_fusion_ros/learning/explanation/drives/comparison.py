@@ -68,8 +68,8 @@ class Comparer:
 
 def evidence_in(explainer: Explainer, frame: Frame, found: Detections) -> Evidence:
     """Return the evidence for some of a frame's detections."""
-    assert frame.image is not None
-    return explainer.evidence(frame.image, _scaled(found, frame, frame.image))
+    image = backdrop(frame)[0] if frame.image is None else frame.image
+    return explainer.evidence(image, _scaled(found, frame, image))
 
 
 def why_no_gaze(moment: Moment) -> str:
@@ -80,12 +80,15 @@ def why_no_gaze(moment: Moment) -> str:
 
 def _subject(moment: Moment, user_id: int | None) -> tuple[Detections, int | str]:
     found = moment.frame.detections
+    none = found[np.zeros(len(found), bool)]
+    if moment.frame.image is None:
+        return none, "this image was not recorded"
     if user_id is None:
         return found, len(found)
     user = next((user for user in moment.result.objects if user.id == user_id), None)
     name = f"{user.label.text if user else 'road user'} {user_id}"
     if not (user and user.seen and user.box is not None and len(found)):
-        return found[np.zeros(len(found), bool)], f"{name} is not detected in this frame"
+        return none, f"{name} is not detected in this frame"
     return found[iou(user.box[None], found.boxes).argmax(axis=1)], name
 
 

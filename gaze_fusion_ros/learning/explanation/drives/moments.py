@@ -114,8 +114,8 @@ class Choice:
 
 def open_drive(bag: Path, settings: Settings) -> Drive:
     """Open a bag that has images, or raise `GazeFusionError`."""
-    drive = Drive(bag, settings)
-    if not drive.needs_detector:
+    drive = Drive(bag, settings, "shown")
+    if not drive.has_images:
         with drive:
             raise GazeFusionError(
                 f"{bag} holds detections and no camera images, so there is nothing to explain. "
@@ -132,7 +132,8 @@ def moments_of(
 ) -> Iterator[tuple[Moment, DriverWarning | None]]:
     """Replay a drive as far as is needed, and yield the chosen moments."""
     run = Run(drive.settings, lanes_for_throughput(), report)
-    run.prepare(drive.camera.lens)
+    if drive.needs_detector:
+        run.prepare(drive.camera.lens)
     clock, room = DriveClock(), WaitingRoom[DriverWarning | None]()
     for done, (frame, result) in enumerate(run.frames(drive), 1):
         time_s = clock.time_s(result.stamp_ns)

@@ -18,7 +18,7 @@ _Question: TypeAlias = tuple[int, Callable[[Explained], None]]
 
 
 class EntryExplainer:
-    """See `display.report.explainer.Explainer`. The frames must have images."""
+    """See `display.report.explainer.Explainer`."""
 
     def __init__(self, comparer: Comparer) -> None:
         self._comparer = comparer
@@ -44,9 +44,9 @@ class EntryExplainer:
                 "Where the driver looked": compared.gaze_picture,
             }
             pictures = {name: Picture.of(shrunk(image, SMALL_PX)) for name, image in images.items()}
-            answer(Explained(self._caption(compared), pictures))
+            answer(Explained(self._caption(moment, compared), pictures))
 
-    def _caption(self, compared: Comparison) -> str:
+    def _caption(self, moment: Moment, compared: Comparison) -> str:
         method = self._comparer.method.value
         if self._comparer.method is Method.HAG_XAI:
             is_trained = self._comparer.parameters != INITIAL
@@ -55,6 +55,8 @@ class EntryExplainer:
             f"What the detector responded to ({method}), and where the driver looked from "
             f"{WINDOW_S} s before to {WINDOW_S} s after."
         )
+        if moment.frame.image is None:
+            return f"{caption} This frame's image was not recorded."
         if compared.blank_objects:
             return f"{caption} The road user was detected, but this method leaves its map blank."
         if scores := compared.plausibility:

@@ -57,7 +57,7 @@ def gather(
         explainer, before = Explainer(detector), examples.offered
         with open_drive(bag, settings) as drive:
             for moment, _ in moments_of(drive, Choice(every_s=every_s), report, progress):
-                if moment.gaze and len(moment.frame.detections):
+                if moment.gaze and len(moment.frame.detections) and moment.frame.image is not None:
                     examples.offer(partial(_example, explainer, number, moment))
         report(f"{bag}: {examples.offered - before} moments have both a detection and a look")
     if len(examples.kept) < examples.offered:
