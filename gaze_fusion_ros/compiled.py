@@ -27,13 +27,12 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 KEPT_VERSIONS = 10
 """Of each source folder: enough for several installs and checkouts side by side."""
-# Sums may be reordered, so that they vectorise. The rest of `fastmath` would lose NaN.
-_FASTMATH = ("reassoc", "contract")
 
 
 def compiled(function: _Function) -> _Function:
     """Compile at the first call, unless the cache holds the code."""
-    dispatcher = numba.njit(function, nogil=True, error_model="numpy", fastmath=set(_FASTMATH))
+    # With `fastmath`, the process that compiles would round differently from those that load.
+    dispatcher = numba.njit(function, nogil=True, error_model="numpy")
     dispatcher._cache = _KeptCode(function)  # noqa: SLF001
     return cast(_Function, dispatcher)
 
