@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gaze_fusion_ros.cli.image_options import require
 from gaze_fusion_ros.cli.terminal import note, progress_bar
+from gaze_fusion_ros.extras import require
 
 if TYPE_CHECKING:
     from gaze_fusion_ros.config import DetectorSettings

@@ -12,7 +12,6 @@ from gaze_fusion_ros.cli.explain_drive import (
     hag_parameters,
     is_bag,
 )
-from gaze_fusion_ros.cli.image_options import require
 from gaze_fusion_ros.cli.options import (
     BackendChoice,
     ConfigFile,
@@ -22,6 +21,7 @@ from gaze_fusion_ros.cli.options import (
 )
 from gaze_fusion_ros.cli.terminal import note
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.extras import require
 from gaze_fusion_ros.learning.explanation.choices import Method
 
 

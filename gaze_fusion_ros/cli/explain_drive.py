@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gaze_fusion_ros.cli.image_options import require
 from gaze_fusion_ros.cli.terminal import note, progress_bar
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.extras import require
 from gaze_fusion_ros.learning.explanation.choices import HagParameters, Method
 
 if TYPE_CHECKING:

@@ -1,11 +1,8 @@
 """What `train detector` and `evaluate` share: their options for labelled images."""
 
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
-
-from gaze_fusion_ros.errors import GazeFusionError
 
 ClassNames = Annotated[
     str | None,
@@ -25,11 +22,3 @@ ClassRules = Annotated[
         "or crowd=ignore. May be repeated.",
     ),
 ]
-
-
-def require(library: str, extra: str) -> None:
-    """Say how to install a library that a plain install lacks."""
-    if not find_spec(library):
-        raise GazeFusionError(
-            f"{library} is not installed: run `pip install '.[{extra}]'` in the checkout"
-        )

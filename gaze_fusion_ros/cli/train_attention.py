@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gaze_fusion_ros.cli.image_options import require
 from gaze_fusion_ros.cli.options import (
     BackendChoice,
     ConfigFile,
@@ -17,6 +16,7 @@ from gaze_fusion_ros.cli.options import (
 )
 from gaze_fusion_ros.cli.terminal import note, progress_bar
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.extras import require
 
 if TYPE_CHECKING:
     from gaze_fusion_ros.learning.attention.training import Trained

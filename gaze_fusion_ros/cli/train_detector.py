@@ -8,9 +8,10 @@ from typing import Annotated, Any
 
 import typer
 
-from gaze_fusion_ros.cli.image_options import ClassNames, ClassRules, require
+from gaze_fusion_ros.cli.image_options import ClassNames, ClassRules
 from gaze_fusion_ros.cli.terminal import note, progress_bar
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.extras import require
 from gaze_fusion_ros.learning.detector.recipe import FINE_TUNING, FROM_SCRATCH
 
 

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gaze_fusion_ros.cli.explain_drive import check_times
-from gaze_fusion_ros.cli.image_options import require
 from gaze_fusion_ros.cli.options import (
     BackendChoice,
     ConfigFile,
@@ -19,6 +18,7 @@ from gaze_fusion_ros.cli.options import (
 )
 from gaze_fusion_ros.cli.terminal import note, progress_bar
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.extras import require
 
 if TYPE_CHECKING:
     from gaze_fusion_ros.learning.explanation.parameter_file import ParameterFile

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
+from gaze_fusion_ros import extras
 from gaze_fusion_ros.cli import models as commands
 from gaze_fusion_ros.config import DetectorSettings
 from gaze_fusion_ros.detection.agreement import drawn_street
 from gaze_fusion_ros.detection.detector import Detector
-from gaze_fusion_ros.detection.exported import export
 from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.errors import GazeFusionError
 from tests.detection.exported_networks import NAMES, write_hugging_face
@@ -21,7 +21,7 @@ def store(tmp_path, monkeypatch):
 
 
 def test_without_transformers_the_extra_is_named(monkeypatch):
-    monkeypatch.setattr(export, "find_spec", lambda _: None)
+    monkeypatch.setattr(extras, "find_spec", lambda _: None)
     with pytest.raises(GazeFusionError, match=r"pip install '.\[export\]'"):
         commands.export("someone/detr")
 
@@ -33,7 +33,7 @@ def test_a_source_that_is_no_folder_and_no_hub_name_is_refused(source):
 
 
 def test_pickled_weights_are_never_loaded(tmp_path, monkeypatch):
-    monkeypatch.setattr(export, "find_spec", lambda _: True)
+    monkeypatch.setattr(extras, "find_spec", lambda _: True)
     (tmp_path / "pytorch_model.bin").write_bytes(b"weights")
     with pytest.raises(GazeFusionError, match=r"no model\.safetensors"):
         commands.export(str(tmp_path))

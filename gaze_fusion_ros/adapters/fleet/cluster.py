@@ -17,6 +17,7 @@ import cv2
 from gaze_fusion_ros.adapters.fleet.task import Outcome, Outcomes, Task, carry_out
 from gaze_fusion_ros.detection.cores import environment_for, usable_cores
 from gaze_fusion_ros.errors import GazeFusionError, first_line
+from gaze_fusion_ros.extras import require
 
 LOCAL = "local"
 _QUIET = {"log_to_driver": False, "logging_level": logging.ERROR}
@@ -54,14 +55,11 @@ def _on_one_core(task: Task) -> Outcome:
 
 @contextmanager
 def _connected(address: str) -> Iterator[Any]:
+    require("ray", "cluster")
     with ExitStack() as stack:
         stack.enter_context(patch.dict(os.environ, _environment(address)))
-        try:
-            import ray  # It reads some of the environment as it is imported.
-        except ImportError:
-            raise GazeFusionError(
-                "--ray needs Ray. Install it with `pip install 'gaze_fusion_ros[cluster]'`."
-            ) from None
+        import ray  # It reads some of the environment as it is imported.
+
         options = _private_instance(stack) if address == LOCAL else {}
         stack.callback(ray.shutdown)
         try:

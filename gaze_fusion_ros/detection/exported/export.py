@@ -7,13 +7,13 @@ import os
 import re
 import shutil
 import warnings
-from importlib.util import find_spec
 from pathlib import Path
 
 from gaze_fusion_ros.config import path_of
 from gaze_fusion_ros.detection.exported.hugging_face import CONFIG, PREPROCESSOR
 from gaze_fusion_ros.detection.lookup import FOLDER_MODEL
 from gaze_fusion_ros.errors import GazeFusionError, first_line
+from gaze_fusion_ros.extras import require
 from gaze_fusion_ros.feedback import Note
 from gaze_fusion_ros.staging import staged_files
 
@@ -35,10 +35,8 @@ def export_name(source: str) -> str:
 
 def export(source: str, target: Path, report: Note) -> str:
     """Write a model's export into a folder, once it is checked. Return how well it agrees."""
-    if not (find_spec("transformers") and find_spec("torch")):
-        raise GazeFusionError(
-            "exporting needs transformers and torch: run `pip install '.[export]'` in the checkout."
-        )
+    require("transformers", "export")
+    require("torch", "export")
     # These are read on import. The second keeps transformers from fetching compiled kernels.
     os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", USE_HUB_KERNELS="0")
     original = path_of(source) if path_of(source).is_dir() else _download(source, report)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from gaze_fusion_ros.cli import image_options
+from gaze_fusion_ros import extras
 from gaze_fusion_ros.cli.commands import app
 from gaze_fusion_ros.detection.model import load_model
 from gaze_fusion_ros.errors import GazeFusionError
@@ -110,7 +110,7 @@ def test_a_bag_without_images_and_missing_torch_are_refused(command, tmp_path, m
     bag, out = build.write_bag(tmp_path / "bag", build.approach()), tmp_path / "out.json"
     with pytest.raises(GazeFusionError, match="no camera images"):
         run(*command, bag, "--out", out)
-    monkeypatch.setattr(image_options, "find_spec", lambda _: None)
+    monkeypatch.setattr(extras, "find_spec", lambda _: None)
     with pytest.raises(GazeFusionError, match="torch is not installed"):
         run(*command, bag, "--out", out)
     assert not out.exists()
