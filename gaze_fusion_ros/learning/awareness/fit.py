@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats, Ints
+from gaze_fusion_ros.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.awareness.classifier import Classifier, Parameters, memory_scores
 from gaze_fusion_ros.awareness.features import NAMES
 from gaze_fusion_ros.errors import GazeFusionError
@@ -17,6 +17,7 @@ MEMORY_CAPACITY = 7
 
 # The paper keeps 5 or 11 components, chosen on its test folds. We choose within the training data.
 _COMPONENTS = (5, 11, 17, 23, 30)
+_COMPONENTS_WITHOUT_FOLDS = 11
 _INNER_FOLDS = 3
 # More components have to earn their place by this much area under the ROC curve.
 _AUC_MARGIN = 0.002
@@ -89,7 +90,7 @@ def scene_rows(scenes: Ints) -> list[Ints]:
     return np.split(order, np.flatnonzero(np.diff(scenes[order])) + 1)
 
 
-def _first_stage(features: Floats, aware: Any, components: int) -> Any:
+def _first_stage(features: Floats, aware: Bools, components: int) -> Any:
     from sklearn.decomposition import PCA
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import MinMaxScaler
@@ -105,7 +106,7 @@ def _svm() -> Any:
     return LinearSVC(class_weight="balanced", dual=False)
 
 
-def _choose_components(features: Floats, scenes: Ints, aware: Any) -> int:
+def _choose_components(features: Floats, scenes: Ints, aware: Bools) -> int:
     """Return the fewest components that do about as well as any, on scenes left out."""
     from sklearn.metrics import roc_auc_score
 
@@ -113,7 +114,7 @@ def _choose_components(features: Floats, scenes: Ints, aware: Any) -> int:
     folds = np.unique(scenes, return_inverse=True)[1] % _INNER_FOLDS
     tests = [folds == fold for fold in range(_INNER_FOLDS)]
     if any(len(set(aware[~test])) < 2 or not test.any() for test in tests):
-        return _COMPONENTS[1]
+        return _COMPONENTS_WITHOUT_FOLDS
     scores = np.empty((len(counts), len(aware)))
     for test in tests:
         # The leading components are the same however many are kept, so one PCA serves all.

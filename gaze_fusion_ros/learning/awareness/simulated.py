@@ -13,8 +13,9 @@ from gaze_fusion_ros.awareness.features import NAMES
 from gaze_fusion_ros.config import AwarenessSettings, Settings
 from gaze_fusion_ros.geometry.boxes import iou
 from gaze_fusion_ros.learning.awareness.fit import fit
+from gaze_fusion_ros.learning.awareness.study import LEAST_IOU, track_boxes
 from gaze_fusion_ros.pipeline import Pipeline
-from gaze_fusion_ros.results import RoadUser
+from gaze_fusion_ros.results import FrameResult
 from gaze_fusion_ros.samples import Frame
 from gaze_fusion_ros.simulation.busy import busy_street
 from gaze_fusion_ros.simulation.drive import SimulatedDrive, drive_through
@@ -23,14 +24,13 @@ from gaze_fusion_ros.simulation.scenarios import SCENARIOS
 
 TRAINING_SEEDS = range(1_000_000, 1_000_300)
 """Far from those that tests and benchmarks use."""
+SIMULATED = "a simulated driver. Its accuracy says nothing about people."
 
 # The simulation has no pixels. Without these, a recording of boxes also replays exactly.
 _USED = [name for name in NAMES if not name.startswith(("op_contrast", "op_light"))]
-SIMULATED = "a simulated driver. Its accuracy says nothing about people."
 # The features do not depend on the method, and this one needs no model.
 _SETTINGS = Settings(awareness=AwarenessSettings(method="fixation_rule"))
 _FRAMES_BETWEEN_PAUSES = 10
-_LEAST_IOU = 0.3
 
 
 def train_simulated(seeds: Iterable[int] = TRAINING_SEEDS) -> Classifier:
@@ -72,14 +72,13 @@ def _pauses(seed: int) -> Iterator[tuple[Floats, Floats]]:
             and (frame + seed) % _FRAMES_BETWEEN_PAUSES == 0
         ):
             features = np.array([user.features for user in result.objects])
-            yield features, _answers(result.objects, drive.truth.boxes[frame], aware[frame])
+            yield features, _answers(result, drive.truth.boxes[frame], aware[frame])
 
 
-def _answers(users: tuple[RoadUser, ...], true_boxes: Floats, aware: Bools) -> Floats:
+def _answers(result: FrameResult, true_boxes: Floats, aware: Bools) -> Floats:
     """Return each track's answer, or NaN where its box is that of no actor."""
-    boxes = np.array([np.zeros(4) if user.box is None else user.box for user in users])
-    overlaps = iou(boxes, np.nan_to_num(true_boxes))
+    overlaps = iou(track_boxes(result), np.nan_to_num(true_boxes))
     rows, actors = linear_sum_assignment(overlaps, maximize=True)
-    answers = np.full(len(users), np.nan)
-    answers[rows] = np.where(overlaps[rows, actors] >= _LEAST_IOU, aware[actors], np.nan)
+    answers = np.full(len(overlaps), np.nan)
+    answers[rows] = np.where(overlaps[rows, actors] >= LEAST_IOU, aware[actors], np.nan)
     return answers

@@ -17,8 +17,8 @@ from gaze_fusion_ros.learning.awareness.answers import STAMP_TOLERANCE_NS, Answe
 from gaze_fusion_ros.learning.awareness.drives import Source
 from gaze_fusion_ros.results import FrameResult
 
-# A drawn box and a detected one differ a lot for a distant pedestrian.
-_LEAST_IOU = 0.3
+LEAST_IOU = 0.3
+"""A drawn box and a detected one differ a lot for a distant pedestrian."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -84,6 +84,12 @@ def join(
     return study, sorted(matches, key=lambda match: match.answer.line)
 
 
+def track_boxes(frame: FrameResult) -> Floats:
+    """Return each road user's box. One outside the image gets a box that overlaps nothing."""
+    boxes = [np.zeros(4) if user.box is None else user.box for user in frame.objects]
+    return np.array(boxes).reshape(-1, 4)
+
+
 def _source_of(answer: Answer, frames: Mapping[Source, Mapping[int, FrameResult]]) -> Source | None:
     named = (source for source in frames if not answer.drive or source.is_called(answer.drive))
     sources = [source for source in named if answer.stamp_ns in frames[source]]
@@ -114,9 +120,8 @@ def _match(answers: list[Answer], source: Source, frame: FrameResult) -> list[Ma
     """Give each answer its own road user, so that the boxes overlap as much as they can."""
     distinct, repeated = _without_repeats(answers)
     where = str(source.path), frame.stamp_ns
-    boxes = [np.zeros(4) if user.box is None else user.box for user in frame.objects]
-    overlaps = iou(np.array([a.box for a in distinct]), np.array(boxes).reshape(-1, 4))
-    overlaps[overlaps < _LEAST_IOU] = 0
+    overlaps = iou(np.array([a.box for a in distinct]), track_boxes(frame))
+    overlaps[overlaps < LEAST_IOU] = 0
     assigned = dict(zip(*linear_sum_assignment(overlaps, maximize=True), strict=True))
     matches = [Match(answer, "it repeats an earlier line", *where) for answer in repeated]
     for row, answer in enumerate(distinct):

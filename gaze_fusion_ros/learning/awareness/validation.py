@@ -15,7 +15,8 @@ from gaze_fusion_ros.learning.awareness.fit import fit, scene_rows
 from gaze_fusion_ros.learning.awareness.study import Study
 
 _RULE = "Baseline 1 (fixation rule)"
-_FOVEA = ("hv_elapse_2.5", "hv_dwell_2.5", "hv_average_2.5")
+_DWELL = "hv_dwell_2.5"
+_FOVEA = ("hv_elapse_2.5", _DWELL, "hv_average_2.5")
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +79,7 @@ def validate(
     if any(len(set(aware[groups[asked] != fold])) < 2 for fold in folds):
         cause = "without one of them, all answers are the same"
         return Validation(folds=len(folds), impossible_because=cause)
-    dwell_s, least_deg = (study.features[asked, NAMES.index(n)] for n in (_FOVEA[1], "g_min"))
+    dwell_s, least_deg = (study.features[asked, NAMES.index(n)] for n in (_DWELL, "g_min"))
     table = [
         Row(method="Chance (the larger class)", accuracy=max(aware.mean(), 1 - aware.mean())),
         _row(_RULE, aware, dwell_s, study.fixated[asked]),
