@@ -28,7 +28,11 @@ def calibrate(
     config: ConfigFile = None,
     overrides: Overrides = None,
 ) -> None:
-    """Fit a driver's pupils, or a vendor's gaze, to a printed marker, or the camera to a drive."""
+    """Calibrate a driver's gaze, or the road camera's mounting.
+
+    Pupils or a vendor's gaze are fitted to a recording of the printed marker. With --camera, the
+    mounting is fitted to the cars that a drive passes.
+    """
     target = marker or out
     if not target or bool(bag) == bool(marker) or (marker and (out or camera)):
         raise GazeFusionError("give either BAG and --out FILE, or --marker FILE alone.")

@@ -38,10 +38,10 @@ app.command()(demo)
 for command in (replay, run, play, inspect, detect, pupil, events, calibrate, settings, doctor):
     app.command()(command)
 app.command("import")(import_)
-app.command("compile", hidden=True)(compile_)
 app.command()(simulate)
 app.command()(evaluate)
 app.command()(explain)
+app.command("compile")(compile_)
 app.add_typer(models, name="models")
 app.add_typer(train, name="train")
 

@@ -2,7 +2,7 @@
 
 
 def compile_() -> None:
-    """Compile the hot loops now, so that the first replay need not."""
+    """Compile the hot loops now, so that no first run has to."""
     from gaze_fusion_ros.config import Settings
     from gaze_fusion_ros.eye.pupil.tracker import PupilTracker
     from gaze_fusion_ros.pipeline import Pipeline

@@ -16,7 +16,10 @@ def demo(
     seed: Annotated[int, typer.Option(min=0, help="Another street, cast and noise.")] = 0,
     force: Annotated[bool, typer.Option("--force", help="Replace an earlier demo.")] = False,
 ) -> None:
-    """Draw a short drive, and replay it from its pixels into a report and a video."""
+    """Simulate a short drive, and replay it from its pixels.
+
+    It writes a report and a video, and needs no ROS, download or data.
+    """
     from gaze_fusion_ros.adapters.replay import replay
     from gaze_fusion_ros.adapters.replay_folder import FRAMES, check_folder, staged
     from gaze_fusion_ros.config import DetectorSettings, GazeSettings, Settings

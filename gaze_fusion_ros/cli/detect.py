@@ -30,7 +30,10 @@ def detect(
     config: ConfigFile = None,
     overrides: Overrides = None,
 ) -> None:
-    """Print the road users and traffic lights in each image, as a line of JSON."""
+    """Find the road users and traffic lights in images.
+
+    Each image gives a line of JSON.
+    """
     from gaze_fusion_ros.adapters.image_files import read_image
     from gaze_fusion_ros.detection.detector import Detector, lanes_for_throughput
     from gaze_fusion_ros.detection.lanes import Lanes

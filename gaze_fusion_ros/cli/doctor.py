@@ -33,7 +33,7 @@ def doctor(
     config: ConfigFile = None,
     overrides: Overrides = None,
 ) -> None:
-    """Check and time every back end that is present, and check ROS and the messages."""
+    """Check and time each back end, and check ROS and the messages."""
     from gaze_fusion_ros.detection.plan import Size
 
     settings = settings_for(config, overrides, model=model, backend=backend)

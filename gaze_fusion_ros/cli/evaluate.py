@@ -54,7 +54,7 @@ def evaluate(
     config: ConfigFile = None,
     overrides: Overrides = None,
 ) -> None:
-    """Measure a drive's errors against the truth, or a detector's AP on labelled images."""
+    """Score a drive against its truth, or a detector on images."""
     from gaze_fusion_ros.evaluation.evaluate import against_table, against_target
 
     if not all(abs(metres) <= _LONGEST_LEVER_M for metres in target_antenna):

@@ -19,14 +19,17 @@ from gaze_fusion_ros.cli.tracker_options import (
 
 
 def events(
-    gaze_file: Annotated[Path, typer.Argument(help=RECORDING_HELP)],
+    gaze_file: Annotated[Path, typer.Argument(metavar="recording", help=RECORDING_HELP)],
     *,
     columns: Columns = None,
     min_confidence: MinConfidence = MIN_CONFIDENCE,
     scene_calibration: SceneCalibration = None,
     scene_fov: SceneFov = None,
 ) -> None:
-    """Print a recording's fixations, pursuits, saccades and losses, timed by its own clock."""
+    """List a recording's fixations, pursuits, saccades and losses.
+
+    Times are in seconds, on the recording's own clock.
+    """
     from gaze_fusion_ros.adapters.trackers.scene_camera import find_scene_camera, gaze_angles
     from gaze_fusion_ros.eye.events import find_events
 

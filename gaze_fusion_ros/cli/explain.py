@@ -27,7 +27,7 @@ from gaze_fusion_ros.learning.explanation.choices import Method
 
 def explain(
     images: Annotated[
-        list[Path], typer.Argument(metavar="IMAGE... | BAG", help="JPEG or PNG files, or one bag.")
+        list[Path], typer.Argument(metavar="path", help="JPEG or PNG files, or one bag.")
     ],
     *,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the heat maps.")],
@@ -62,7 +62,10 @@ def explain(
     config: ConfigFile = None,
     overrides: Overrides = None,
 ) -> None:
-    """Draw what the detector responded to in each image, or at each warning of a bag."""
+    """Draw what the detector responded to, in images or a drive.
+
+    A bag is explained at each of its warnings, unless --at or --every chooses the moments.
+    """
     from gaze_fusion_ros.adapters.image_files import read_image
     from gaze_fusion_ros.detection.detector import Detector, lanes_for_throughput
     from gaze_fusion_ros.display.explanation import draw_explanation, title_of

@@ -51,7 +51,7 @@ def import_(
     config: ConfigFile = None,
     overrides: Overrides = None,
 ) -> None:
-    """Join a road video or bag and an eye tracker's recording into a bag for replay."""
+    """Join a road video or bag and a tracker's recording into a bag."""
     from gaze_fusion_ros.adapters.importing.bag_writer import check_destination
     from gaze_fusion_ros.adapters.importing.importer import import_drive, open_road
     from gaze_fusion_ros.adapters.trackers.scene_camera import find_scene_camera

@@ -16,7 +16,7 @@ def inspect(
     config: ConfigFile = None,
     overrides: Overrides = None,
 ) -> None:
-    """Show a bag's topics, the role of each, and what is missing for a replay."""
+    """Show a bag's topics, their roles, and what a replay lacks."""
     from gaze_fusion_ros.adapters.bags.bag import Bag
     from gaze_fusion_ros.adapters.settings_file import load_settings
     from gaze_fusion_ros.adapters.survey import Survey

@@ -24,7 +24,7 @@ models = typer.Typer(
 def fetch(
     names: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[NAME]...", help="yolov4-tiny or yolov4. Default: this machine's."),
+        typer.Argument(metavar="name", help="yolov4-tiny or yolov4. Default: this machine's."),
     ] = None,
     mirror: Annotated[
         str | None, typer.Option(metavar="URL", help="A web folder with copies of the files.")
@@ -49,13 +49,16 @@ def export(
     source: Annotated[
         str,
         typer.Argument(
-            metavar="MODEL", help="A name such as facebook/detr-resnet-50, or a model's folder."
+            metavar="model", help="A name such as facebook/detr-resnet-50, or a model's folder."
         ),
     ],
     *,
     force: Annotated[bool, typer.Option("--force", help="Replace an earlier export.")] = False,
 ) -> None:
-    """Download a Hugging Face detector and export it to ONNX, after which it needs no torch."""
+    """Export a Hugging Face detector to ONNX.
+
+    It is downloaded if need be. The export runs without torch.
+    """
     from gaze_fusion_ros.detection.exported.export import export, export_name
     from gaze_fusion_ros.detection.lookup import FOLDER_MODEL
     from gaze_fusion_ros.detection.model import model_folders
@@ -76,7 +79,7 @@ def build(
     config: ConfigFile = None,
     overrides: Overrides = None,
 ) -> None:
-    """Convert a model and build its engine now, so that the first drive need not wait."""
+    """Build a model's engine now, so that no drive waits for it."""
     from gaze_fusion_ros.detection.detector import Detector
     from gaze_fusion_ros.detection.plan import Size
 
@@ -93,7 +96,7 @@ def calibrate(
     *,
     force: Annotated[bool, typer.Option("--force", help="Replace an earlier table.")] = False,
 ) -> None:
-    """Make a model's INT8 calibration table from 50 or more typical images."""
+    """Make a model's INT8 table from 50 or more typical images."""
     from gaze_fusion_ros.adapters.image_files import read_image
     from gaze_fusion_ros.detection.calibrate import store_checked_table
     from gaze_fusion_ros.detection.calibration_table import table_path

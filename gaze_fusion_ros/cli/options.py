@@ -16,7 +16,7 @@ Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Override a setting. May be repeated."),
 ]
-ImageFiles = Annotated[list[Path], typer.Argument(metavar="IMAGE...", help="JPEG or PNG files.")]
+ImageFiles = Annotated[list[Path], typer.Argument(metavar="image", help="JPEG or PNG files.")]
 ModelName = Annotated[
     str | None,
     typer.Option(

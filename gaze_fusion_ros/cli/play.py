@@ -19,7 +19,10 @@ def play(
     loop: Annotated[bool, typer.Option("--loop", help="Begin again until Ctrl-C.")] = False,
     clock: Annotated[bool, typer.Option("--clock", help="Publish the time on /clock.")] = False,
 ) -> None:
-    """Publish a bag's inputs with their own stamps, for machines without `ros2 bag`."""
+    """Publish a bag's inputs, for machines without `ros2 bag`.
+
+    The messages keep their own stamps.
+    """
     if not 0 < rate < math.inf:
         raise GazeFusionError(f"--rate is {rate}, but it must be a number above 0.")
     with suppress(KeyboardInterrupt):

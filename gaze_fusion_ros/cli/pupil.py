@@ -21,12 +21,13 @@ _IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".ti
 def pupil(
     files: Annotated[
         list[Path],
-        typer.Argument(metavar="IMAGE...|VIDEO", help="Infrared images or a video of one eye."),
+        typer.Argument(metavar="file", help="Infrared images or a video of one eye."),
     ],
 ) -> None:
-    """Print the pupil in each image, or each frame of a video, as a line of JSON.
+    """Find the pupil in images or a video of an eye.
 
-    Images are independent of each other. A video is tracked from frame to frame.
+    Each image or frame gives a line of JSON. Images are independent of each other, and a video
+    is tracked from frame to frame.
     """
     _start_up()
     for path in files:

@@ -31,7 +31,7 @@ def replay(
     paths: Annotated[
         list[Path],
         typer.Argument(
-            metavar="PATH...", help="rosbag2 folders or files, ROS 1 bags, or folders of bags."
+            metavar="path", help="rosbag2 folders or files, ROS 1 bags, or folders of bags."
         ),
     ],
     *,

@@ -6,7 +6,7 @@ from gaze_fusion_ros.cli.options import ConfigFile, Overrides
 
 
 def settings(config: ConfigFile = None, overrides: Overrides = None) -> None:
-    """Print every setting with its description, as a file for --config."""
+    """Print and describe every setting, as a file for --config."""
     from gaze_fusion_ros.adapters.settings_file import load_settings, settings_text
 
     sys.stdout.write(settings_text(load_settings(config, overrides)))

@@ -25,9 +25,7 @@ STEPS, MAX_CLIPS = 400, 600
 
 
 def attention(
-    bags: Annotated[
-        list[Path], typer.Argument(metavar="BAG...", help="Drives with images and gaze.")
-    ],
+    bags: Annotated[list[Path], typer.Argument(metavar="bag", help="Drives with images and gaze.")],
     *,
     out: Annotated[Path, typer.Option(metavar="FILE.onnx", help="The new generator.")],
     phase: Annotated[
@@ -44,7 +42,7 @@ def attention(
     config: ConfigFile = None,
     overrides: Overrides = None,
 ) -> None:
-    """Learn from your drivers' gaze to predict where a driver would look."""
+    """Learn from your drivers' gaze where a driver would look."""
     from gaze_fusion_ros.awareness.phase_maps import PHASES
     from gaze_fusion_ros.learning.attention.clips import ClipStore
     from gaze_fusion_ros.learning.attention.training import gather, train

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 def awareness(
     drives: Annotated[
-        list[Path] | None, typer.Argument(metavar="DRIVE...", help="Bags, or folders of replays.")
+        list[Path] | None, typer.Argument(metavar="drive", help="Bags, or folders of replays.")
     ] = None,
     *,
     answers: Annotated[
@@ -50,7 +50,10 @@ def awareness(
     config: ConfigFile = None,
     overrides: Overrides = None,
 ) -> None:
-    """Train and validate the awareness classifier on drivers' SAGAT answers."""
+    """Fit the awareness classifier to drivers' SAGAT answers.
+
+    It is validated on each pause and each driver that is left out in turn.
+    """
     from gaze_fusion_ros.learning.awareness.training import MODEL, describe_unused, train
 
     if simulated:

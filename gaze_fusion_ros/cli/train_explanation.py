@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 def explanation(
-    bags: Annotated[list[Path], typer.Argument(metavar="BAG...", help="With images and gaze.")],
+    bags: Annotated[list[Path], typer.Argument(metavar="bag", help="Drives with images and gaze.")],
     *,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The JSON file for the parameters.")],
     every_s: Annotated[
@@ -37,7 +37,7 @@ def explanation(
     config: ConfigFile = None,
     overrides: Overrides = None,
 ) -> None:
-    """Fit HAG-XAI to your drivers' gaze, with five-fold cross-validation."""
+    """Fit HAG-XAI to your drivers' gaze, and cross-validate it."""
     from gaze_fusion_ros.staging import check_file, write_whole
 
     require("torch", "torch")
