@@ -40,7 +40,8 @@ def print_fleet(fleet: Fleet) -> None:
     marks = {cause: f"[{number}]" for number, cause in enumerate(causes, 1)}
     for bag, row in fleet.rows.items():
         state = f"{row.state} {marks.get(row.failure or row.remarks or '', '')}".strip()
-        table.add_row(printable(str(bag.relative_to(top))), *_cells(row), state)
+        name = bag.relative_to(top) if top.name else bag  # Cut off, a bare / would mislead.
+        table.add_row(printable(str(name)), *_cells(row), state)
     table.add_section()
     table.add_row("Total", *_cells(fleet.total), f"{fleet.failed} failed")
     width = None if sys.stdout.isatty() else _WIDTH_IN_A_FILE

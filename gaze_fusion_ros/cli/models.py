@@ -1,5 +1,6 @@
 """`gaze-fusion models`."""
 
+import sys
 from typing import Annotated
 
 import typer
@@ -41,7 +42,7 @@ def fetch(
             known = " and ".join(official.OFFICIAL_MODELS)
             raise GazeFusionError(f"there is no official model {name}. There are {known}.")
         for file in official.OFFICIAL_MODELS[name]:
-            print(official.fetch(file, model_folders()[0], mirror, progress=True))
+            print(official.fetch(file, model_folders()[0], mirror, progress=sys.stderr.isatty()))
 
 
 @models.command()

@@ -158,8 +158,8 @@ def _describe(summary: Summary) -> Iterator[str]:
     warnings = f"advisories: {summary.advisories}, alerts: {summary.alerts}"
     yield f"Road users: {summary.road_users}, {warnings}"
     for name, states in summary.status.items():
-        shares = (f"{state} in {count} frames" for state, count in states.items())
-        yield f"{name.capitalize()}: {', '.join(shares)}"
+        shares = (f"{count} {state}" for state, count in states.items())
+        yield f"{name.capitalize()} by frame: {', '.join(shares)}"
     if eyes := summary.eyes_off_road:
         yield (
             f"Eyes off the road: {eyes.off_road_s:.1f} s, longest {eyes.longest_look_s:.1f} s, "

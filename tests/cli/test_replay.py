@@ -56,6 +56,7 @@ def test_a_driver_who_has_seen_the_car_gets_only_the_alert(tmp_path, looks_at_it
     assert len(frames) == 44
     assert list(dict.fromkeys(w["level"] for frame in frames for w in frame["warnings"])) == levels
     assert f"advisories: {levels.count('advisory')}, alerts: 1" in said
+    assert "Gaze by frame: 44 ok" in said
     assert {path.name for path in (tmp_path / "out").iterdir()} == OUTPUTS
 
 

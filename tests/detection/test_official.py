@@ -74,4 +74,5 @@ def test_the_command_fetches_a_model_that_then_loads_by_name(serve, tmp_path, mo
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     result = CliRunner().invoke(app, ["models", "fetch", "yolov4-tiny", "--mirror", serve(MODELS)])
     assert result.exit_code == 0
+    assert "%" not in result.stderr  # A progress bar is only for a terminal.
     assert load_model("yolov4-tiny").sha256 == OFFICIAL_MODELS["yolov4-tiny"][1].sha256
