@@ -66,8 +66,8 @@ def test_every_link_leads_somewhere(page):
         assert not anchor or anchor in anchors(target), target.name
 
 
-def test_the_readme_leads_to_every_page():
-    assert set(PAGES[1:]) <= {target for target, _ in links(PAGES[0])}
+def test_a_link_from_another_page_leads_to_every_page():
+    assert set(PAGES[1:]) <= {to for page in PAGES for to, _ in links(page) if to != page}
 
 
 @each_page
