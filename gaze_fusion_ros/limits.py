@@ -7,8 +7,10 @@ IMAGE_PIXELS = 8192 * 8192
 """Twice an 8K camera's."""
 MESSAGE_BYTES = 256 * 2**20
 """A raw 8K image of three 16-bit channels fits."""
+CHUNK_BYTES = 2**30
+"""Of a bag. It may hold a larger message that we do not use, such as a map's point cloud."""
 PACKING_RATIO = 1000
-"""How many times its size a compressed bag file may unpack to, once that passes `MESSAGE_BYTES`."""
+"""How many times its size a bag's file or chunk may unpack to, once that passes `MESSAGE_BYTES`."""
 LIVE_LIST_BYTES = 4 * 2**20
 """Of boxes or transforms, which the node unpacks one by one. Some 9,000 boxes fit."""
 LIVE_SAMPLE_BYTES = 16 * 2**10

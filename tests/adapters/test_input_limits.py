@@ -16,8 +16,9 @@ import numpy as np
 import pytest
 import zstandard
 from mcap.writer import CompressionType
+from rosbags import rosbag2
 
-from gaze_fusion_ros.adapters.bags import opening
+from gaze_fusion_ros.adapters.bags import sqlite_file, unpacking
 from gaze_fusion_ros.adapters.bags.bag import Bag
 from gaze_fusion_ros.adapters.bags.codec import Decoder
 from gaze_fusion_ros.adapters.bags.mcap_file import MAGIC
@@ -26,12 +27,13 @@ from gaze_fusion_ros.adapters.bags.unpacking import unpacked
 from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.adapters.eye_video import read_eye_video
 from gaze_fusion_ros.adapters.image_files import read_image
+from gaze_fusion_ros.adapters.image_header import stated_size
 from gaze_fusion_ros.adapters.images import decode_image
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
 from gaze_fusion_ros.limits import OBJECTS_PER_FRAME
 from tests import bag_builder as build
-from tests.adapters.test_bags import read, write_mcap
+from tests.adapters.test_bags import POINT, points, read, write_mcap
 from tests.adapters.test_inputs import converter
 
 
@@ -75,6 +77,27 @@ def test_a_huge_picture_is_refused_by_its_header_in_a_message_and_in_a_file(tmp_
             decode_image(message, None, 1)
         with pytest.raises(GazeFusionError, match=f"{path.name}: 30000x30000 is over the limit"):
             read_image(path)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "at", "extra"),
+    [
+        (".jpg", 2, b"\xff\xe0\0\7JFIF\0"),
+        (".jpg", 2, b"\xff\xe1\0\x15Exif\0\0II*\0\x08\0\0\0\5\0abc"),
+        (".jpg", 2, b"\xff\xe1\0\x0b\xff\xc0\0\x11\x08\0\1\0\1"),
+        (".jpg", 2, b"\xff\xff\xff\1"),
+        (".png", 33, b"\0\0\0\3tEXta\0b\0\0\0\0"),
+        (".jp2", 0, b""),
+        (".gif", 0, b""),
+    ],
+    ids=["short JFIF", "cut EXIF", "thumbnail", "padding", "note's checksum", "jp2", "gif"],
+)
+@pytest.mark.filterwarnings("error")
+def test_the_check_of_the_size_costs_no_picture_that_can_be_decoded(suffix, at, extra):
+    content = cv2.imencode(suffix, np.zeros((48, 64, 3), np.uint8))[1].tobytes()
+    content = content[:at] + extra + content[at:]
+    assert stated_size(content) == (64, 48)
+    assert decode_image(build.compressed_image(0, data=content), None, 1).shape == (48, 64, 3)
 
 
 def test_a_webp_of_the_largest_size_is_refused(tmp_path):
@@ -124,9 +147,36 @@ def test_a_bomb_in_a_chunk_costs_only_that_chunk(tmp_path, size, cause):
     assert cause in loss
 
 
+@pytest.mark.parametrize(
+    ("storage", "compression"), [("MCAP", "NONE"), ("MCAP", "STORAGE"), ("SQLITE3", "NONE")]
+)
+def test_a_huge_map_that_we_do_not_use_costs_no_other_message(
+    tmp_path, monkeypatch, storage, compression
+):
+    for module in (unpacking, sqlite_file):
+        monkeypatch.setattr(module, "MESSAGE_BYTES", 2**20)
+    cloud = np.random.default_rng(0).bytes(3 * 2**20)
+    writer = rosbag2.Writer(
+        tmp_path / "a", version=8, storage_plugin=rosbag2.StoragePlugin[storage]
+    )
+    writer.set_compression(rosbag2.CompressionMode[compression], rosbag2.CompressionFormat.ZSTD)
+    with writer:
+        gaze = writer.add_connection("/gaze", POINT, typestore=build.STORE)
+        map_ = writer.add_connection("/map", "sensor_msgs/msg/PointCloud2", typestore=build.STORE)
+        writer.write(gaze, 1, build.serialized(points([7])[0][1]))
+        writer.write(map_, 2, cloud)
+    assert read(tmp_path / "a") == ([7], 1, [])
+
+
+def test_metadata_of_endless_depth_is_passed_over(tmp_path):
+    write_mcap(tmp_path / "a.mcap", range(5))
+    (tmp_path / "metadata.yaml").write_text("[" * 5000)
+    assert read(tmp_path) == (list(range(5)), 5, [])
+
+
 def test_a_file_that_unpacks_without_end_does_not_fill_the_disk(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.setattr(opening, "MESSAGE_BYTES", 2**20)
+    monkeypatch.setattr(unpacking, "MESSAGE_BYTES", 2**20)
     (tmp_path / "a.db3.zstd").write_bytes(zstd_bomb()[:4006])
     with little_memory(), pytest.raises(GazeFusionError, match="over 1000 times its size"):
         Bag(tmp_path / "a.db3.zstd")
@@ -143,7 +193,7 @@ def test_a_record_of_absurd_length_in_a_large_file_is_not_read(tmp_path):
     with little_memory():
         numbers, _, losses = read(path)
     assert numbers == list(range(5))
-    assert "a record is over the limit of 256 MiB" in losses[0]
+    assert "a record is over the limit of 1,024 MiB" in losses[0]
 
 
 @pytest.mark.parametrize("count", [10 * OBJECTS_PER_FRAME + 1, 2**32 - 1])

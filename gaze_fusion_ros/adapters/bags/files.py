@@ -6,9 +6,7 @@ import re
 from itertools import pairwise
 from pathlib import Path
 
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
-
+from gaze_fusion_ros.adapters.text_files import parse_yaml
 from gaze_fusion_ros.errors import GazeFusionError
 
 METADATA = "metadata.yaml"
@@ -97,8 +95,8 @@ def _listed(folder: Path) -> set[str]:
     if entry := _PATHS_ENTRY.search(text):
         text = b"rosbag2_bagfile_information:\n" + entry[0]
     try:
-        metadata = YAML(typ="base", pure=True).load(text)
+        metadata = parse_yaml(text.decode(errors="replace"), "base")[0]
         paths = metadata["rosbag2_bagfile_information"]["relative_file_paths"]
         return {Path(path).name.removesuffix(".zstd") for path in paths}
-    except (YAMLError, LookupError, TypeError):
+    except (ValueError, LookupError, TypeError):
         return set()

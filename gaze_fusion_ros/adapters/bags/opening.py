@@ -11,10 +11,10 @@ import zstandard
 
 from gaze_fusion_ros.adapters.bags import mcap_file, ros1_file, sqlite_file
 from gaze_fusion_ros.adapters.bags.storage import Storage
-from gaze_fusion_ros.adapters.bags.unpacking import unpacked_pieces
+from gaze_fusion_ros.adapters.bags.unpacking import most_unpacked_bytes, unpacked_pieces
 from gaze_fusion_ros.cache import cache_folder
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.limits import MESSAGE_BYTES, PACKING_RATIO
+from gaze_fusion_ros.limits import PACKING_RATIO
 from gaze_fusion_ros.staging import scratch_folder
 
 
@@ -52,7 +52,7 @@ def _scratch() -> AbstractContextManager[Path]:
 
 def _open_packed(path: Path) -> Storage:
     """Open what a file unpacks to. If it is cut, that is cut too, and its reader says so."""
-    most_bytes, fault = max(PACKING_RATIO * path.stat().st_size, MESSAGE_BYTES), ""
+    most_bytes, fault = most_unpacked_bytes(path.stat().st_size), ""
     with _scratch() as folder:
         copy = folder / path.name
         with path.open("rb") as packed, copy.open("wb") as unpacked:

@@ -19,8 +19,8 @@ from typing import TypeAlias
 from mcap.exceptions import McapError
 
 from gaze_fusion_ros.adapters.bags.storage import Record, Topic, in_recorded_order, written_size
-from gaze_fusion_ros.adapters.bags.unpacking import TOO_LARGE
-from gaze_fusion_ros.limits import MESSAGE_BYTES
+from gaze_fusion_ros.adapters.bags.unpacking import over_limit
+from gaze_fusion_ros.limits import CHUNK_BYTES
 
 SPAN_BYTES = 2**20
 """For files that have no chunks of their own."""
@@ -90,8 +90,8 @@ class SpanFile(ABC):
     def _read(self, offset: int, length: int) -> memoryview:
         """Return these bytes, as far as the file has them."""
         length = min(length, self._size - offset)
-        if length > MESSAGE_BYTES + SPAN_BYTES:
-            raise ValueError(f"a record is {TOO_LARGE}")
+        if length > CHUNK_BYTES:
+            raise ValueError(f"a record is {over_limit(CHUNK_BYTES)}")
         self._file.seek(min(offset, self._size))
         return memoryview(self._file.read(max(length, 0)))
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from gaze_fusion_ros.adapters.bags.sqlite_pages import Layout, SqlitePages
 from gaze_fusion_ros.adapters.bags.storage import Record, Storage, Topic, written_size
-from gaze_fusion_ros.adapters.bags.unpacking import TOO_LARGE
+from gaze_fusion_ros.adapters.bags.unpacking import over_limit
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.limits import MESSAGE_BYTES
 
@@ -72,6 +72,8 @@ class _WholeDatabase:
     def __init__(self, name: str, database: sqlite3.Connection, topics: dict[int, Topic]) -> None:
         self.losses: list[str] = []
         self._name, self._database = name, database
+        self._oversize: set[int] = set()
+        """Such a message is a loss only to someone who asks for its topic."""
         counts: Counter[int] = Counter()
         self.start_ns = 2**63
         for key, recorded_ns, size in database.execute(
@@ -80,7 +82,7 @@ class _WholeDatabase:
             if key not in topics or not isinstance(recorded_ns, int) or size is None:
                 raise sqlite3.DatabaseError("a message has no topic, time or data")
             if size > MESSAGE_BYTES:
-                self.losses.append(f"{name} has a message on {topics[key].name} {TOO_LARGE}.")
+                self._oversize.add(key)
             counts[key] += 1
             self.start_ns = min(self.start_ns, recorded_ns)
         self._topics = {key: replace(each, messages=counts[key]) for key, each in topics.items()}
@@ -88,6 +90,11 @@ class _WholeDatabase:
 
     def records(self, topics: Collection[str]) -> Iterator[Record]:
         wanted = {key: topic for key, topic in self._topics.items() if topic.name in topics}
+        self.losses += [
+            f"{self._name} has a message on {topic.name} {over_limit()}."
+            for key, topic in wanted.items()
+            if key in self._oversize
+        ]
         try:
             for recorded_ns, key, data in self._database.execute(
                 "SELECT timestamp, topic_id, data FROM messages "

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from gaze_fusion_ros.adapters.bags.span_file import SPAN_BYTES, Entry, Span, SpanFile
 from gaze_fusion_ros.adapters.bags.storage import Topic
-from gaze_fusion_ros.adapters.bags.unpacking import TOO_LARGE
+from gaze_fusion_ros.adapters.bags.unpacking import over_limit
 from gaze_fusion_ros.limits import MESSAGE_BYTES
 
 _TABLE_LEAF = 13
@@ -91,7 +91,7 @@ class SqlitePages(SpanFile):
     def _row(self, start: memoryview, length: int) -> bytes | None:
         """Join a row with its overflow pages. Return None if some are beyond the cut."""
         if length > MESSAGE_BYTES:
-            raise ValueError(f"a message is {TOO_LARGE}")
+            raise ValueError(f"a message is {over_limit()}")
         size = self._layout.page_bytes
         # How much stays in the leaf, by "Cell Payload Overflow Pages" of the format.
         most, least = size - 35, (size - 12) * 32 // 255 - 23

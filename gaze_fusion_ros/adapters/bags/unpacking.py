@@ -11,9 +11,7 @@ from typing import Any, BinaryIO
 import lz4.frame  # type: ignore[import-untyped]
 import zstandard
 
-from gaze_fusion_ros.limits import MESSAGE_BYTES
-
-TOO_LARGE = f"over the limit of {MESSAGE_BYTES // 2**20} MiB"
+from gaze_fusion_ros.limits import CHUNK_BYTES, MESSAGE_BYTES, PACKING_RATIO
 
 _PIECE_BYTES = 2**17
 _READERS: dict[str, Callable[[BinaryIO], Any]] = {
@@ -35,17 +33,32 @@ def unpacked_pieces(compression: str, file: BinaryIO) -> Iterator[bytes]:
         raise ValueError(str(error)) from error
 
 
-def unpacked(compression: str, data: bytes | memoryview, stated_bytes: int = 0) -> memoryview:
-    """Return the content of a message or a chunk, or raise `ValueError`."""
-    if max(stated_bytes, len(data)) > MESSAGE_BYTES:
-        raise ValueError(f"its {max(stated_bytes, len(data)):,} bytes are {TOO_LARGE}")
+def most_unpacked_bytes(packed_bytes: int) -> int:
+    """Return the most that so many bytes of any real recording unpack to."""
+    return max(PACKING_RATIO * packed_bytes, MESSAGE_BYTES)
+
+
+def over_limit(most_bytes: int = MESSAGE_BYTES) -> str:
+    """Return the words for a size that is refused."""
+    return f"over the limit of {most_bytes // 2**20:,} MiB"
+
+
+def unpacked(compression: str, data: bytes | memoryview, chunk_bytes: int = -1) -> memoryview:
+    """Return the content of a message, or of a chunk that states its size, or raise `ValueError`.
+
+    A ROS 1 chunk that was never ended states 0.
+    """
+    is_chunk = chunk_bytes >= 0
+    most_bytes = min(most_unpacked_bytes(len(data)), CHUNK_BYTES) if is_chunk else MESSAGE_BYTES
+    if (size := max(chunk_bytes, len(data))) > most_bytes:
+        raise ValueError(f"its {size:,} bytes are {over_limit(most_bytes)}")
     if compression in ("", "none"):
         return memoryview(data)
-    pieces, size = [], 0
+    content = BytesIO()  # Joining the pieces would hold them twice.
     for piece in unpacked_pieces(compression, BytesIO(data)):
-        pieces.append(piece)
-        size += len(piece)
-        if size > (stated_bytes or MESSAGE_BYTES):
-            limit = "more than its stated size" if stated_bytes else TOO_LARGE
-            raise ValueError(f"unpacked, it is {limit}")
-    return memoryview(b"".join(pieces))
+        content.write(piece)
+        if 0 < chunk_bytes < content.tell():
+            raise ValueError("unpacked, it is more than its stated size")
+        if content.tell() > most_bytes:
+            raise ValueError(f"unpacked, it is {over_limit(most_bytes)}")
+    return memoryview(content.getvalue())
