@@ -55,7 +55,7 @@ class Event:
 def classify(times_s: Floats, directions: Floats) -> EyeMovement:
     """Judge the newest of some open-eyed samples. Times rise, and end by 0."""
     points = saccades.as_points(directions)
-    jitter_rad = saccades.jitter(saccades.bends(times_s, points))
+    jitter_rad = _jitter(times_s, points, saccades.bends(times_s, points))
     points = saccades.without_spikes(times_s, points)
     (unsteady,) = saccades.is_unsteady(times_s, points, np.full(len(points), jitter_rad)).nonzero()
     landed = unsteady[-1] if len(unsteady) else 0
@@ -93,7 +93,8 @@ def _label(times_s: Floats, directions: Floats) -> Ints:
     starts_frame = np.diff(times_s // _FRAME_S, prepend=-1) > 0
     points = saccades.as_points(directions)
     bends = saccades.bends(times_s, points)
-    jitters = [saccades.jitter(bends[oldest[n] : n + 1]) for n in np.flatnonzero(starts_frame)]
+    windows = [slice(oldest[n], n + 1) for n in np.flatnonzero(starts_frame)]
+    jitters = [_jitter(times_s[each], points[each], bends[each]) for each in windows]
     jitters_rad = np.array(jitters)[starts_frame.cumsum() - 1]
     points = saccades.without_spikes(times_s, points)
     unsteady = saccades.is_unsteady(times_s, points, jitters_rad)
@@ -109,6 +110,19 @@ def _label(times_s: Floats, directions: Floats) -> Ints:
     kinds[unsteady] = _KINDS.index("saccade")
     kinds[unsteady & saccades.is_reopening(times_s)] = _KINDS.index("lost")
     return kinds
+
+
+def _jitter(times_s: Floats, points: Points, bends: Floats) -> float:
+    """Return the noise, at the tracker's own rate if each value is held until the next.
+
+    Such a stream would seem to have none, and every new value would be a saccade.
+    """
+    is_new = points[1:] != points[:-1]
+    if 0 < 2 * np.count_nonzero(is_new) < len(is_new):
+        new_s, new = times_s[1:][is_new], points[1:][is_new]
+        if np.diff(new_s, prepend=times_s[0], append=times_s[-1]).max() <= LONGEST_GAZE_GAP_S:
+            bends = saccades.bends(new_s, new)
+    return saccades.jitter(bends)
 
 
 def _follow(times_s: Floats, points: Points, jitter_rad: float) -> tuple[GazeEvent, complex]:

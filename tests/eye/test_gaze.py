@@ -42,6 +42,20 @@ def test_a_jump_is_a_saccade_that_lands_in_a_fixation(hz):
     assert at(results, 2.2).gaze.pixel == pytest.approx((700, 300), abs=12)
 
 
+@pytest.mark.parametrize("own_hz", [10, 30, 60])
+def test_a_slow_tracker_whose_values_are_held_at_200_hz_shows_the_same_events(own_hz):
+    noise = np.random.default_rng(0).normal(0, 4, (3 * own_hz + 1, 2))
+
+    def held(sample):
+        tick = int(seconds(sample) * own_hz)
+        return replace(sample, pixel=tuple(noise[tick] + (400 if tick < 2 * own_hz else 700, 300)))
+
+    stream = Scene(Body(), gaze=distracted, gaze_hz=200, duration=3).stream()
+    results = play(held(s) if isinstance(s, GazePoint) else s for s in stream)
+    assert share(results[5:20], "fixation") > 0.9
+    assert [at(results, t).gaze.event for t in (2, 2.5)] == ["saccade", "fixation"]
+
+
 def test_a_blink_leaves_the_gaze_ok_and_half_a_second_loses_it():
     results = run(lambda t: None if 1 <= t < 2 else (700, 300))
     blink, lost, back = (at(results, t) for t in (1.4, 1.6, 2.1))
