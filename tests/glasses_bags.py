@@ -81,5 +81,6 @@ def on_the_road(source, duration=1.2):
         look_deg = angles_of(unit_vector(*np.radians(TARGET_DEG)) @ pose_at(time_s))
         entries += _glasses(time_s, headset.see(road, camera, pose_at, time_s), look_deg, source)
         if index % 3 == 2:
+            road[:8, :8] = 7 * index % 256  # One picture throughout would be a frozen camera.
             entries.append((ROAD, build.compressed_image(time_s, road)))
     return entries

@@ -8,12 +8,12 @@ import cv2
 import numpy as np
 
 from gaze_fusion_ros.adapters.images import decode_image
-from gaze_fusion_ros.arrays import Image
 from gaze_fusion_ros.errors import BadMessageError
+from gaze_fusion_ros.eye.frozen import Repeats, is_same_picture
 from gaze_fusion_ros.samples import PupilSample
 
 # A frozen picture would pass for a steady look, once it has lasted about this long.
-_FROZEN_NS = 100_000_000
+_FROZEN_S = 0.1
 
 
 class EyeCamera:
@@ -24,17 +24,14 @@ class EyeCamera:
         from gaze_fusion_ros.eye.pupil.tracker import PupilTracker
 
         self._eye, self._tracker = eye, PupilTracker()
-        self._last: Image | None = None
-        self._changed_ns = 0
+        self._repeats = Repeats(is_same_picture)
 
     def read(self, message: Any, stamp_ns: int) -> PupilSample:
         """Track the pupil into this image, or raise `BadMessageError`."""
         grey = np.asarray(
             cv2.cvtColor(decode_image(message, None, 1), cv2.COLOR_BGR2GRAY), np.uint8
         )
-        if self._last is None or not np.array_equal(grey, self._last):
-            self._last, self._changed_ns = grey, stamp_ns
-        elif stamp_ns - self._changed_ns > _FROZEN_NS:
+        if self._repeats.take(stamp_ns, grey) > _FROZEN_S:
             raise BadMessageError("frozen eye image", "the camera repeats one picture")
         height, width = grey.shape
         return PupilSample(

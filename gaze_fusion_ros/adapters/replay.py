@@ -148,6 +148,7 @@ def _summarise(bag: Path, drive: Drive, run: Run, processing_s: float) -> Summar
         assumptions=list(drive.assumptions),
         advice=[
             *(REMEDIES[c] for c in tally.skipped if c in REMEDIES),
+            *run.frozen_camera.advice,
             *run.glasses.advice,
             *(mounting.advice if mounting else []),
         ],

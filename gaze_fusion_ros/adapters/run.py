@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property, partial
 
 from gaze_fusion_ros.adapters.calibration_file import read_calibration
+from gaze_fusion_ros.adapters.frozen_camera import FrozenCamera
 from gaze_fusion_ros.adapters.inputs import Input
 from gaze_fusion_ros.adapters.prediction import AttentionUse, Prediction
 from gaze_fusion_ros.adapters.stopwatch import Stopwatch
@@ -50,6 +51,7 @@ class Run:
         self.stopwatch = Stopwatch()
         self.prediction = Prediction(settings.predicted_attention, self.stopwatch, attention)
         self.tally = Tally()
+        self.frozen_camera = FrozenCamera()
         self.detector_info: DetectorInfo | None = None
         self._lanes = lanes
         self._load_detector = partial(load_detector, settings.detector, lanes, report)
@@ -83,6 +85,7 @@ class Run:
             elif result := self._process(frame := self._with_looks(item)):
                 self._ego = result.ego
                 self.tally.add(result)
+                self.frozen_camera.observe(frame)
                 if self._attention == "predicted":
                     result = self.prediction.added_to(frame, result)
                 yield frame, result

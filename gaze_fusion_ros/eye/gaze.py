@@ -33,7 +33,7 @@ class GazeEstimator:
         self._frame_ns: int | None = None
         self._sample_ns: int | None = None
         self._eye_open = False
-        self._repeats = Repeats()
+        self._repeats = Repeats[list[float]]()
         self._regions = Regions(settings)
         self._sigma_deg, self._slip_deg = settings.sigma_deg, 0.0
         # Times are in seconds relative to the latest frame. Only open-eyed samples are kept.

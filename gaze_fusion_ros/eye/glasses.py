@@ -8,11 +8,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats, Image
+from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.config import GazeSettings
 from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.eye.calibration.model import Calibration, angles_of, direction_of
-from gaze_fusion_ros.eye.frozen import FROZEN_GAZE, Repeats
+from gaze_fusion_ros.eye.frozen import FROZEN_GAZE, Repeats, is_same_picture
 from gaze_fusion_ros.eye.head.flat_view import FlatView
 from gaze_fusion_ros.eye.head.registration import REACH_NS, HeadPose, HeadRegistration
 from gaze_fusion_ros.eye.line_of_sight import LineOfSight
@@ -32,6 +32,9 @@ from gaze_fusion_ros.samples import (
 
 # A look waits this long for a scene image that is late.
 _LATE_SCENE_NS = 300_000_000
+# No head needs more than 60 scene images a second. More would push out those that the road
+# camera's next frame needs, since only so many are kept.
+_SCENE_EVERY_NS = 14_000_000
 # Looks closer together than this are one, as when both eye cameras share a trigger.
 _SAME_LOOK_NS = 500_000
 # With a head less sure than this, not even a look away is known.
@@ -50,12 +53,12 @@ class Glasses:
         self._waiting: deque[HeadGaze] = deque(maxlen=_CAPACITY)
         self._look_ns = 0
         """When the last of them began."""
-        self._repeats = Repeats()
+        self._repeats = Repeats[list[float]]()
         self.is_worn = False
         """Until a look has come, scene images are not worth decoding."""
         self._scene_ns = self._frame_ns = -DISORDER_NS - 1
         self._placed_ns: int | None = None
-        self._scene_image: Image | None = None
+        self._scene_repeats = Repeats(is_same_picture)
         self._obstacle: str | None = None
         self.use(calibration)
 
@@ -107,11 +110,13 @@ class Glasses:
         return replace(frame, rays=rays, scene=scene)
 
     def _add_look(self, look: HeadGaze) -> None:
-        # Once the head's motion is added, the core could no longer tell.
+        # A repeat is no new look. Once the head's motion is added, the core could no longer tell.
         if look.direction is not None:
             held_s = self._repeats.take(look.stamp_ns, look.direction.tolist())
             if held_s > self._settings.lost_after_s:
                 raise BadMessageError(FROZEN_GAZE, "the tracker repeats one value; restart it")
+            if held_s:
+                return
         if self._waiting and abs(look.stamp_ns - self._look_ns) < _SAME_LOOK_NS:
             self._waiting.pop()
         else:
@@ -125,13 +130,15 @@ class Glasses:
             self._registration = HeadRegistration()
         elif scene.stamp_ns <= self._scene_ns:
             raise BadMessageError("scene image out of order", "it is not later than the last")
+        elif scene.stamp_ns - self._scene_ns < _SCENE_EVERY_NS:
+            return
         image = scene.decode(FlatView.of(scene.lens).allowed_shrink)
-        # A sensor's noise never repeats. A frozen picture would pass for a head that keeps still.
-        if self._scene_image is not None and np.array_equal(image[::4], self._scene_image[::4]):
+        # A frozen picture would pass for a head that keeps still.
+        if self._scene_repeats.take(scene.stamp_ns, image):
             raise BadMessageError(
                 "frozen scene image", "it is the last one again; if that lasts, restart the camera"
             )
-        self._scene_ns, self._scene_image = scene.stamp_ns, image
+        self._scene_ns = scene.stamp_ns
         self._registration.add_scene(scene.stamp_ns, image, scene.lens)
 
     def _due(self) -> list[HeadGaze]:

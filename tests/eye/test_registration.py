@@ -34,7 +34,8 @@ def wear(pose_at, duration=1.0, outside=lambda _: ROAD, target=lambda _: TARGET_
         scene = SceneImage(stamp(t + changes.get("clock_s", 0)), lens, lambda _, i=image: i)
         events.append((t + lag_s, 1, scene))
     road, frames_s = changes.get("road", ROAD), np.arange(0.1, duration, 0.1)
-    events += [(t, 2, Frame(stamp(t), CAMERA, detections(), road)) for t in frames_s]
+    road_lag_s = changes.get("road_lag_s", 0)
+    events += [(t + road_lag_s, 2, Frame(stamp(t), CAMERA, detections(), road)) for t in frames_s]
     rays = []
     for *_, item in sorted(events, key=lambda event: event[:2]):
         if isinstance(item, Frame):
@@ -72,6 +73,12 @@ def test_scene_images_that_arrive_late_lose_no_look():
     rays = between(wear(shaking, scene_lag_s=0.13)[0], 0.25)
     assert np.diff([seconds(ray) for ray in rays]).max() < 0.011
     assert errors_deg(rays).max() < 0.7
+
+
+def test_a_fast_scene_camera_loses_no_look_while_the_road_frames_are_late():
+    rays = between(wear(shaking, 0.5, scene_hz=200, road_lag_s=0.12)[0], 0.15)
+    assert all(ray.direction is not None for ray in rays)
+    assert errors_deg(rays).max() < 0.5
 
 
 def test_the_scene_cameras_distortion_is_taken_out():
@@ -127,7 +134,7 @@ def test_a_frozen_scene_camera_is_no_head_that_keeps_still():
 
 def test_a_frozen_tracker_is_no_eye_that_keeps_still():
     rays, _ = wear(lambda _: head(), 0.9, tremor_rad=0)
-    assert max(map(seconds, rays)) == pytest.approx(0.5)
+    assert list(map(seconds, rays)) == [0]
 
 
 def test_a_slip_widens_the_uncertainty_and_a_new_calibration_is_advised(monkeypatch):

@@ -76,6 +76,8 @@ class Health:
             return Report(role, "ERROR" if is_camera or problem else "WARN", silence, values)
         if problem:
             return Report(role, "ERROR", f"{problem} {name} stays in use.", values)
+        if is_camera and (frozen := self._worker.run.frozen_camera.fault):
+            return Report(role, "WARN", frozen, values)
         refusal = self._worker.gate.latest.get(role)
         # What is sent only once stays missing.
         is_lasting = role in RIG_ROLES and values[TOO_LARGE]

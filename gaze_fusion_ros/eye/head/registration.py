@@ -134,10 +134,9 @@ class HeadRegistration:
         if not scene or self._frame_ns - scene.stamp_ns > _GAP_NS:
             return None
         pose = self.pose(scene.stamp_ns)
-        is_placed = pose and pose.is_sure
-        return (
-            SceneView(scene.image, scene.lens, pose.base_from_scene) if pose and is_placed else None
-        )
+        if not (pose and pose.is_sure):
+            return None
+        return SceneView(scene.image, scene.lens, pose.base_from_scene)
 
     def _usable(self) -> list[_Scene]:
         return [scene for scene in self._scenes if scene.stamp_ns <= self._frame_ns]
