@@ -43,9 +43,8 @@ def calibrate_camera(
     for name in ("pitch_deg", "yaw_deg", "height_m"):
         if value := getattr(estimate, name):
             values[name] = value.found
-            findings.append(
-                f"{name}: {value.found:.2f} +- {value.sigma:.2f} (given: {value.given:.2f})"
-            )
+            given = round(value.given, 2) + 0.0  # The sum has no negative zero.
+            findings.append(f"{name}: {value.found:.2f} +- {value.sigma:.2f} (given: {given:.2f})")
         else:
             findings.append(
                 f"{name}: unchanged. It needs ego motion, and more cars passed going straight."
