@@ -1,4 +1,5 @@
 import csv
+from dataclasses import replace
 
 import pytest
 
@@ -83,6 +84,26 @@ def test_braking_that_ends_a_conflict_is_its_braking_onset(tables):
     assert (row["braked"], row["ending"]) == ("1", "passed")
     assert about(row, "braking_onset_s", 3.0)
     assert about(row, "speed_mps", 10)
+
+
+def hidden(results, start_s, end_s):
+    nothing = {"objects": (), "warnings": (), "held_back": ()}
+    return [replace(r, **nothing) if start_s <= seconds(r) < end_s else r for r in results]
+
+
+def test_a_road_user_that_is_hidden_for_a_while_keeps_its_looks_and_its_conflict(tables):
+    results = APPROACH.but(gaze=watching(0, 0.2, 0.8)).run()
+    (whole,), _ = tables(results)
+    (row,), _ = tables(hidden(hidden(results, 0.9, 1.1), 4.2, 4.6))
+    assert row["looked"] == "1"
+    for name in ("tracked_from_s", "first_look_s", "dwell_s", "gaze_coverage", "end_s"):
+        assert row[name] == whole[name]
+
+
+def test_braking_counts_in_the_second_after_the_track_is_lost(tables):
+    ego = Body(speed=10, braking=5, brakes_at=3.0)
+    (row,), _ = tables(hidden(APPROACH.but(ego=ego).run(), 2.9, 9))
+    assert (row["braked"], row["ending"]) == ("1", "lost")
 
 
 def test_a_blink_does_not_end_a_glance(tables):

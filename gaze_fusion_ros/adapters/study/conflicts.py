@@ -54,15 +54,14 @@ class ConflictRows:
     def __init__(self) -> None:
         self._encounters = Encounters()
         self._open: dict[Conflict, _Open] = {}
-        self._latest_s = self._without_ego_s = self._without_gaze_s = 0.0
-        self._without_gaze_before_s: dict[int, float] = {}
-        """The drive's time without gaze, when each road user was first tracked."""
+        self._latest_s = self._without_ego_s = 0.0
         self._slowing_since_s: float | None = None
 
     def add(self, time_s: float, span_s: float, result: FrameResult) -> list[ConflictRow]:
         """Take the next frame, and return the rows of the conflicts that are over."""
         over = [self._finish(each) for each in self._encounters.add(time_s, span_s, result)]
-        self._count_gaps(time_s, span_s, result)
+        self._without_ego_s += 0 if span_s and result.ego else time_s - self._latest_s
+        self._latest_s = time_s
         for user in result.objects:
             conflict = self._encounters[user.id].conflict
             if conflict and conflict.last_s == time_s:
@@ -73,13 +72,6 @@ class ConflictRows:
     def close(self) -> list[ConflictRow]:
         """Return the rows of the conflicts that last to the end of the drive."""
         return [self._finish(conflict) for conflict in self._encounters.close()]
-
-    def _count_gaps(self, time_s: float, span_s: float, result: FrameResult) -> None:
-        step_s, self._latest_s = time_s - self._latest_s, time_s
-        self._without_gaze_s += 0 if span_s and result.gaze else step_s
-        self._without_ego_s += 0 if span_s and result.ego else step_s
-        known, now_s = self._without_gaze_before_s, self._without_gaze_s
-        self._without_gaze_before_s = {u.id: known.get(u.id, now_s) for u in result.objects}
 
     def _follow(self, conflict: Conflict, user: RoadUser, result: FrameResult) -> None:
         if conflict not in self._open:
@@ -106,7 +98,7 @@ class ConflictRows:
 
     def _note_looks(self, row: ConflictRow, *, has_gaze: bool) -> None:
         encounter = self._encounters[row.road_user]
-        gap_s = self._without_gaze_s - self._without_gaze_before_s[row.road_user]
+        gap_s = self._encounters.without_gaze_s(row.road_user)
         tracked_s = row.end_s - row.tracked_from_s
         row.gaze_coverage = max(1 - gap_s / tracked_s, 0.0) if tracked_s else float(has_gaze)
         unseen = _no_or_unknown(gap_s, is_known=has_gaze or row.looked is not None)
