@@ -15,7 +15,10 @@ from gaze_fusion_ros.staging import write_whole
 
 def cache_folder() -> Path:
     """Return the folder for downloads and built files. XDG_CACHE_HOME moves it."""
-    return user_cache_path("gaze_fusion_ros")
+    try:
+        return user_cache_path("gaze_fusion_ros")
+    except RuntimeError:  # An account with no home fares as one whose cache cannot be written.
+        return Path("/nonexistent/.cache/gaze_fusion_ros")  # As Debian names such a home.
 
 
 def digest(content: bytes) -> str:

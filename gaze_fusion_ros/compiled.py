@@ -27,6 +27,8 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 KEPT_VERSIONS = 10
 """Of each source folder: enough for several installs and checkouts side by side."""
+_NUMBA_HAS_CHANGED = (AttributeError, TypeError)
+"""Storing code takes private names of numba's. A release that moves them only slows the start."""
 
 
 def compiled(function: _Function) -> _Function:
@@ -57,13 +59,16 @@ class _KeptCode(NullCache):  # type: ignore[misc]
             return None
         with suppress(OSError):
             os.utime(entry.folder)  # Marks this version as used.
-        return CompileResult._rebuild(context, *pickle.loads(content))  # noqa: SLF001
+        with suppress(*_NUMBA_HAS_CHANGED):
+            return CompileResult._rebuild(context, *pickle.loads(content))  # noqa: SLF001
+        return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
         if result.library.has_dynamic_globals:  # It holds addresses of this process.
             return
         entry = self._entry(signature, result.codegen)
-        with suppress(GazeFusionError, OSError):  # Then each process compiles for itself.
+        # On a fault, each process compiles for itself.
+        with suppress(GazeFusionError, OSError, *_NUMBA_HAS_CHANGED):
             entry.write(dumps(result._reduce()))  # noqa: SLF001
             versions = sorted(entry.folder.parent.iterdir(), key=lambda path: path.stat().st_mtime)
             for unused in versions[:-KEPT_VERSIONS]:

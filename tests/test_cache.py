@@ -1,3 +1,5 @@
+import pwd
+
 import pytest
 
 from gaze_fusion_ros.cache import CacheEntry, cache_folder
@@ -29,3 +31,10 @@ def test_a_cache_that_cannot_be_written_names_the_remedy(tmp_path):
     (tmp_path / "cache").touch()
     with pytest.raises(GazeFusionError, match="XDG_CACHE_HOME"):
         ENTRY.read_or_build(lambda: b"content")
+
+
+def test_an_account_without_a_home_finds_its_cache_empty(monkeypatch):
+    for name in ("HOME", "XDG_CACHE_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(pwd, "getpwuid", {}.__getitem__)
+    assert ENTRY.read() is None

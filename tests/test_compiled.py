@@ -53,6 +53,13 @@ def test_code_runs_where_the_cache_cannot_be_written(load, tmp_path):
     assert load("first")(2) == 3
 
 
+@pytest.mark.parametrize("name", ["_reduce", "_rebuild"])
+def test_code_runs_on_a_numba_that_has_moved_its_private_names(load, monkeypatch, name):
+    monkeypatch.delattr(compiled.CompileResult, name)
+    load("first")
+    assert not load("second").stats.cache_hits
+
+
 def test_only_the_versions_used_last_are_kept(load, tmp_path, monkeypatch):
     monkeypatch.setattr(compiled, "KEPT_VERSIONS", 2)
     load("steady")
