@@ -25,7 +25,7 @@ from gaze_fusion_ros.adapters.replay_folder import (
 from gaze_fusion_ros.adapters.result_bag import ResultBag
 from gaze_fusion_ros.adapters.run import Run
 from gaze_fusion_ros.adapters.study.tables import study_tables
-from gaze_fusion_ros.adapters.summary import Summary, path_text
+from gaze_fusion_ros.adapters.summary import Summary, path_text, storable
 from gaze_fusion_ros.adapters.survey import REMEDIES
 from gaze_fusion_ros.awareness.phase_maps import PhaseMapper, PhaseMaps
 from gaze_fusion_ros.config import Settings
@@ -45,6 +45,8 @@ class Output:
     name: str
     open: Callable[[Path], AbstractContextManager[Callable[[Frame, FrameResult], None]]]
     """Given the file's path, it yields a function that is called for each frame in turn."""
+    shows_images: bool = True
+    """Images that the live node recorded beside their boxes are decoded only for such an output."""
 
 
 @runtime_checkable
@@ -76,7 +78,7 @@ def replay(
     check_folder(out, bag, names, force=force)
     standard_types()  # Loading the message types is start-up, like loading the model.
     started_s = time.perf_counter()
-    images: ImageUse = "shown" if outputs else "none"
+    images: ImageUse = "shown" if any(each.shows_images for each in outputs) else "none"
     with Drive(
         bag, settings, "detected" if settings.predicted_attention.model else images
     ) as drive:
@@ -153,7 +155,7 @@ def _summarise(bag: Path, drive: Drive, run: Run, processing_s: float) -> Summar
             *(mounting.advice if mounting else []),
         ],
         gaze_calibration=run.glasses.calibration,
-        losses=list(drive.losses),
+        losses=list(map(storable, drive.losses)),
         resets=run.pipeline.resets,
         recorded=drive.record,
         settings=run.settings.model_dump(),

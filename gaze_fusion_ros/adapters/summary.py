@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any, Literal
@@ -52,8 +51,13 @@ class Summary(BaseModel):
 
 
 def path_text(path: Path) -> str:
-    """Return a full path as text that any file can hold, whatever the bytes of its name."""
-    return os.fsencode(path.absolute()).decode(errors="replace")
+    """Return a full path as text that any file can hold."""
+    return storable(str(path.absolute()))
+
+
+def storable(text: str) -> str:
+    """Spell out those bytes of a file's name that are no UTF-8, so that two names stay apart."""
+    return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 class Tally:

@@ -47,7 +47,8 @@ def replay(
     ] = False,
     force: Annotated[bool, typer.Option("--force", help="Replace earlier outputs.")] = False,
     jobs: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="How many bags to replay at once.")
+        int | None,
+        typer.Option(min=1, metavar="N", help="Replay N bags at once, each into its own folder."),
     ] = None,
     ray: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster, or on `local`.")
@@ -66,7 +67,7 @@ def replay(
         raise GazeFusionError("--parameters are for --explain hag-xai. Give that too.")
     settings = settings_for(config, overrides, model=model, backend=backend)
     extras = _Extras(report, explain, parameters, video, heat_maps)
-    if is_one_bag(paths, out) and not ray:
+    if not (jobs or ray) and is_one_bag(paths, out):
         _replay_one(paths[0], out, settings, extras, force=force)
         return
 

@@ -1,7 +1,10 @@
+import json
+import os
 import shutil
 
 import pytest
 
+from gaze_fusion_ros.adapters.drive import RECORDED_IMAGE
 from gaze_fusion_ros.adapters.fleet import recipe, task
 from gaze_fusion_ros.adapters.fleet import replay as fleet
 from gaze_fusion_ros.adapters.fleet.folders import folder_of
@@ -11,6 +14,7 @@ from gaze_fusion_ros.awareness.estimator import DEFAULT_MODEL
 from gaze_fusion_ros.display.report.output import report_page
 from gaze_fusion_ros.errors import GazeFusionError
 from tests import bag_builder as build
+from tests.adapters.live.test_recording import record
 from tests.cli.test_replay import camera_bag
 from tests.detection.networks import write_small_model
 
@@ -37,11 +41,22 @@ def test_each_recording_is_found_once_and_our_own_outputs_never(tmp_path):
 
 @pytest.mark.parametrize(
     ("path", "is_one"),
-    [("split", True), ("lone", True), ("lone/a.mcap", True), ("absent", True), ("nest", False)],
+    [("split", True), ("lone", False), ("lone/a.mcap", True), ("absent", True), ("nest", False)],
 )
 def test_only_a_path_that_is_itself_a_bag_is_a_plain_replay(tmp_path, path, is_one):
     touch(tmp_path, "split/x_0.db3", "split/x_1.db3", "lone/a.mcap", "nest/bag/x_0.db3")
     assert is_one_bag([tmp_path / path], tmp_path / "out") == is_one
+
+
+def test_a_stray_part_hides_no_folder_and_dated_recordings_are_not_merged(tmp_path):
+    dated = [f"ros1/2027-01-0{day}-10-00-00_0.bag" for day in (1, 2)]
+    touch(tmp_path, "trial_0.mcap", *dated)
+    assert find_bags([tmp_path], tmp_path / "out") == [tmp_path, *(tmp_path / n for n in dated)]
+
+
+def test_a_folder_without_bags_fails_even_inside_out(tmp_path):
+    (tmp_path / "empty").mkdir()
+    assert find_bags([tmp_path / "empty", tmp_path], tmp_path) == [tmp_path / "empty"]
 
 
 def test_bags_whose_paths_end_alike_get_their_own_folders(tmp_path):
@@ -59,7 +74,7 @@ def states(tmp_path, monkeypatch):
     def run(values=(), **options):
         monkeypatch.setattr(task, "_files", recipe.NamedFiles())
         settings = settings_from(dict(values))
-        done = fleet.replay_fleet([tmp_path / "drives"], tmp_path / "out", settings, **options)
+        done = fleet.replay_fleet(tmp_path / "drives", tmp_path / "out", settings, **options)
         return [row.state for row in done.rows.values()]
 
     monkeypatch.setattr(fleet, "in_processes", lambda ts, _: ((t, task.carry_out(t)) for t in ts))
@@ -101,10 +116,56 @@ def test_a_further_output_or_another_release_needs_a_replay(tmp_path, states, mo
     report = {"outputs": {"report.html": ""}, "outputs_for": with_report}
     assert [*states(), *states(**report), *states()] == ["replayed", "replayed", "up to date"]
     (folder / "report.html").unlink()
-    assert states(**report) == ["replayed"]
+    assert [*states(), *states(**report)] == ["up to date", "replayed"]
     for module in (recipe, task):
         monkeypatch.setattr(module, "software", lambda: "9.9")
     assert states() == ["replayed"]
+
+
+def test_a_cut_or_missing_output_is_made_again_and_an_edited_one_is_kept(tmp_path, states):
+    folder = folder_of(short_bag(tmp_path / "drives/a"), tmp_path / "out")
+    states()
+    os.truncate(folder / "frames.jsonl", 100)
+    assert states() == ["replayed"]
+    shutil.rmtree(folder / "results_bag")
+    assert states() == ["replayed"]
+    (folder / "glances.csv").write_text("my notes")
+    assert [*states(), *states()] == ["replayed", "up to date"]
+    assert "my notes" in [p.read_text() for p in tmp_path.glob("out/earlier/*/*/glances.csv")]
+
+
+def test_a_bundled_model_behind_a_link_is_part_of_the_software(tmp_path, monkeypatch):
+    touch(tmp_path, "package/__init__.py", "models/awareness.json")
+    (tmp_path / "package/bundled").symlink_to("../models")
+    monkeypatch.setattr(recipe.gaze_fusion_ros, "__file__", str(tmp_path / "package/__init__.py"))
+    before = recipe.software.__wrapped__()
+    (tmp_path / "models/awareness.json").write_text("retrained")
+    assert recipe.software.__wrapped__() != before
+
+
+def test_cut_bags_whose_names_are_no_utf_8_are_replayed_and_told_apart(tmp_path, states):
+    content = next(short_bag(tmp_path / "whole", frames=100).glob("*.mcap")).read_bytes()
+    (tmp_path / "drives").mkdir()
+    for name in (b"caf\xe8.mcap", b"caf\xe9.mcap"):
+        (tmp_path / "drives" / os.fsdecode(name)).write_bytes(content[: len(content) // 2])
+    assert states() == ["replayed"] * 2
+    assert (tmp_path / "out/fleet.csv").read_text().count("caf\\xe8.mcap") == 2
+
+
+def test_images_that_the_node_recorded_beside_their_boxes_are_not_decoded(tmp_path, states):
+    values = {"detector.model": str(write_small_model(tmp_path))}
+    record(tmp_path / "drives", camera_bag(None, frames=1), **values)
+    assert states() == ["replayed"]
+    (summary,) = tmp_path.glob("out/*/summary.json")
+    assert RECORDED_IMAGE not in json.loads(summary.read_text())["topics"]
+
+
+def test_the_table_tells_of_a_sensor_whose_place_was_assumed(tmp_path, states):
+    readings = [("/imu", build.imu(0, frame="roof"))]
+    boxes = [("/camera/detections", build.detections(0.1))]
+    build.write_bag(tmp_path / "drives/a", [*build.rig(), *readings, *boxes])
+    states()
+    assert "does not place roof" in (tmp_path / "out/fleet.csv").read_text()
 
 
 def test_a_changed_file_redoes_the_bags_that_use_it(tmp_path, states):

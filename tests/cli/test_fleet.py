@@ -71,6 +71,12 @@ def test_a_fleet_goes_past_a_bad_bag_and_gives_what_single_replays_give(tmp_path
     assert_same_as_single_replays(out, tmp_path, settings_from({"detector.model": str(model)}))
 
 
+def test_jobs_gives_one_bag_the_place_that_it_will_have_among_many(tmp_path):
+    bag = approach(tmp_path / "bag", looks_at_it=True)
+    succeeds("replay", bag, "--out", tmp_path / "out", "--jobs", 2)
+    assert list(results_of(tmp_path / "out")) == [bag]
+
+
 def test_a_killed_worker_fails_one_bag_and_ctrl_c_stops_the_rest_for_a_later_run(tmp_path):
     drives, out = tmp_path / "drives", tmp_path / "out"
     frames = [("/camera/detections", build.detections(n / 10)) for n in range(300)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from itertools import pairwise
 from pathlib import Path
 
@@ -27,9 +28,7 @@ def bags_in(folder: Path) -> list[Path]:
     """
     files = _parts(folder)
     broken = [p for p in folder.iterdir() if _STORAGE_NAME.fullmatch(p.name) and not p.exists()]
-    is_split = len({_PART_NUMBER.sub("", name) for name in files}) == 1 and any(
-        Path(name).stem.endswith("_0") for name in files
-    )
+    is_split = _are_one_series(files) and any(Path(name).stem.endswith("_0") for name in files)
     return [folder] if is_split or _listed(folder) else [*files.values(), *broken]
 
 
@@ -45,8 +44,7 @@ def storage_files(folder: Path) -> list[Path]:
         raise GazeFusionError(
             f"{folder} is no bag: it holds no .mcap, .db3 or .bag file. Name the folder that does."
         )
-    is_mixed = len({_PART_NUMBER.sub("", name) for name in files}) > 1
-    if is_mixed and not _listed(folder) >= files.keys():
+    if not _are_one_series(files) and not _listed(folder) >= files.keys():
         raise GazeFusionError(
             f"{folder} holds several bags ({', '.join(files)}). Name one of them."
         )
@@ -71,6 +69,13 @@ def stated_count(folder: Path) -> int:
     """Return how many messages `metadata.yaml` says were recorded, or 0."""
     entry = _COUNT_ENTRY.search(_metadata(folder))
     return int(entry[1]) if entry else 0
+
+
+def _are_one_series(names: Collection[str]) -> bool:
+    """ROS 1 recordings that are named by date alone show as several by a repeated number."""
+    numbers = [found[1] for name in names if (found := _PART_NUMBER.search(name))]
+    is_one_name = len({_PART_NUMBER.sub("", name) for name in names}) == 1
+    return is_one_name and len(set(numbers)) == len(numbers)
 
 
 def _parts(folder: Path) -> dict[str, Path]:

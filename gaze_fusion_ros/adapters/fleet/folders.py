@@ -11,15 +11,8 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from gaze_fusion_ros.adapters.fleet.recipe import NamedFiles, Recipe
-from gaze_fusion_ros.adapters.replay_folder import (
-    CONFLICTS,
-    FRAMES,
-    GLANCES,
-    HEAT_MAPS,
-    RECIPE,
-    SUMMARY,
-)
+from gaze_fusion_ros.adapters.fleet.recipe import NamedFiles, Recipe, sizes_in
+from gaze_fusion_ros.adapters.replay_folder import RECIPE, SUMMARY
 from gaze_fusion_ros.adapters.summary import Summary
 
 EARLIER = "earlier"
@@ -48,7 +41,7 @@ class Folders:
     def done(self, folder: Path, wanted: Recipe) -> Summary | None:
         """Return the summary of results that serve. Ones that were set aside are brought back."""
         for place in (folder, *sorted(_shelf(folder).glob("*"))):
-            made = _read(place)
+            made = _read(place, wanted)
             if made and self._serves(made, wanted):
                 if place != folder:
                     _set_aside(folder)
@@ -58,7 +51,7 @@ class Folders:
 
     def protect(self, folder: Path, wanted: Recipe) -> bool:
         """Set aside results that the wanted ones would not replace in full, and tell if so."""
-        made = _read(folder)
+        made = _read(folder, wanted)
         is_replaced = made and self._has_method(made, wanted) and wanted.has_outputs_of(made.recipe)
         if is_replaced or not (folder / SUMMARY).exists():
             return False
@@ -73,15 +66,17 @@ class Folders:
         return made.recipe.has_method_of(self._files.completed(wanted, made.summary))
 
 
-def _read(folder: Path) -> _Made | None:
+def _read(folder: Path, wanted: Recipe) -> _Made | None:
+    """Return how results were made, if they are intact. A video that is not wanted may be gone."""
     try:
         summary = Summary.model_validate_json((folder / SUMMARY).read_bytes())
         recipe = Recipe.model_validate_json((folder / RECIPE).read_bytes())
+        sizes = sizes_in(folder)
     except (OSError, ValidationError):
         return None
-    # Heat maps are drawn only where there was gaze.
-    names = {FRAMES, CONFLICTS, GLANCES, *recipe.outputs} - {HEAT_MAPS}
-    return _Made(summary, recipe) if all((folder / name).exists() for name in names) else None
+    needed = recipe.sizes.keys() - (recipe.outputs.keys() - wanted.outputs.keys())
+    is_intact = all(sizes.get(name) == recipe.sizes[name] for name in needed)
+    return _Made(summary, recipe) if is_intact else None
 
 
 def _shelf(folder: Path) -> Path:

@@ -40,6 +40,8 @@ class Recipe(BaseModel, frozen=True):
     bag_state: str
     files: dict[str, str] = {}
     """The checksum of what each setting names. They are known only once the bag is open."""
+    sizes: dict[str, int] = {}
+    """Of the files that were written, in bytes, so that a missing or cut one shows."""
 
     @classmethod
     def of(cls, bag: Path, settings: Settings, outputs: Mapping[str, str]) -> Recipe:
@@ -89,7 +91,9 @@ def names_a_file(key: str) -> bool:
 @cache
 def software() -> str:
     """Return the version, with a checksum that tells the commits between two releases apart."""
-    paths = sorted(Path(gaze_fusion_ros.__file__).parent.rglob("*"))
+    # In a checkout, the bundled models lie behind links, which `Path.rglob` does not follow.
+    walk = os.walk(Path(gaze_fusion_ros.__file__).parent, followlinks=True)
+    paths = sorted(Path(folder, name) for folder, _, names in walk for name in names)
     sources = checksum(path for path in paths if "__pycache__" not in path.parts)
     return f"{version('gaze_fusion_ros')}+{sources}"
 
@@ -102,6 +106,12 @@ def checksum(paths: Iterable[Path]) -> str:
             while block := file.read(_BLOCK_BYTES):
                 state.update(block)
     return state.hexdigest()[:16]
+
+
+def sizes_in(folder: Path) -> dict[str, int]:
+    """Return the size of each file in and below a folder."""
+    files = filter(Path.is_file, sorted(folder.rglob("*")))
+    return {str(path.relative_to(folder)): path.stat().st_size for path in files}
 
 
 def bag_files(bag: Path) -> dict[str, os.stat_result]:

@@ -45,7 +45,7 @@ def _no_outputs(_bag: Path, _settings: Settings) -> list[Output]:
 
 
 def replay_fleet(
-    paths: Iterable[Path | str],
+    paths: Path | str | Iterable[Path | str],
     out: Path | str,
     settings: Settings | None = None,
     *,
@@ -63,7 +63,7 @@ def replay_fleet(
     `report` is told each note and each cause of failure once, and `progress` counts bags.
     """
     out, settings, folders = Path(out).absolute(), settings or Settings(), Folders()
-    bags = find_bags(map(Path, paths), out)
+    bags = find_bags(map(Path, [paths] if isinstance(paths, Path | str) else paths), out)
     check_files(out, FILES, filter(os.path.exists, bags), force=True)
     rows: dict[Path, BagRow] = {}
     summaries, tasks, told = [], [], set()
@@ -89,7 +89,7 @@ def replay_fleet(
             tasks.append(task)
     report(f"Bags: {len(bags)}, of which {len(tasks)} to replay")
     if not force and (kept := sum(folders.protect(task.folder, task.recipe) for task in tasks)):
-        report(f"Results of {kept} that were made another way are kept in {out / EARLIER}")
+        report(f"The earlier results of {kept} are kept in {out / EARLIER}")
     if tasks:
         tasks = _longest_first(tasks)
         with closing(on_ray(ray, tasks, jobs) if ray else in_processes(tasks, jobs)) as outcomes:
@@ -124,5 +124,5 @@ def _row(task: Task, outcome: Outcome, *, is_new: bool) -> BagRow:
         figures([summary]),
         folder=task.folder.name,
         state="replayed" if is_new else "up to date",
-        remarks=" ".join([*summary.losses, *summary.advice]),
+        remarks=" ".join([*summary.losses, *summary.advice, *summary.assumptions]),
     )

@@ -17,7 +17,7 @@ def find_bags(paths: Iterable[Path], out: Path) -> list[Path]:
     for path in paths:
         place = _real(path.parent if path.name == METADATA else path)
         found = _below(place, out) if place.is_dir() else {place}
-        if not found and place.name != RESULT_BAG and not place.is_relative_to(_real(out)):
+        if not found and place != _real(out):
             bags.add(place)  # It fails with its cause, where a misspelt path might pass unnoticed.
         bags |= found
     if not (bags := {bag for bag in bags if RESULT_BAG not in (bag.name, bag.parent.name)}):
@@ -26,14 +26,12 @@ def find_bags(paths: Iterable[Path], out: Path) -> list[Path]:
 
 
 def is_one_bag(paths: list[Path], out: Path) -> bool:
-    """Tell whether this is a plain replay: one path, with no choice of bags in or below it."""
-    if len(paths) > 1:
-        return False
+    """Tell whether this is a plain replay: one path, with no bag below it.
+
+    A folder of recordings is a fleet even while it holds only one, so its outputs keep their place.
+    """
     place = _real(paths[0])
-    found = _below(place, out) if place.is_dir() else set()
-    return len(found) <= 1 and all(
-        bag == place or (bag.is_file() and bag.parent == place) for bag in found
-    )
+    return len(paths) == 1 and (not place.is_dir() or _below(place, out) <= {place})
 
 
 def _below(top: Path, out: Path) -> set[Path]:
@@ -43,7 +41,9 @@ def _below(top: Path, out: Path) -> set[Path]:
         folder = waiting.pop()
         try:
             bags.update(map(_real, here := bags_in(folder)))
-            inner = [] if here == [folder] else [p for p in folder.iterdir() if _is_searched(p)]
+            # One stray part must not hide the folders beside it.
+            is_whole = here == [folder] and (folder / METADATA).exists()
+            inner = [] if is_whole else [p for p in folder.iterdir() if _is_searched(p)]
         except OSError:
             bags.add(folder)  # It may hold bags, so it must show as a failure.
             continue

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
-from gaze_fusion_ros.adapters.fleet.recipe import NamedFiles, Recipe, software
+from gaze_fusion_ros.adapters.fleet.recipe import NamedFiles, Recipe, sizes_in, software
 from gaze_fusion_ros.adapters.replay import Output, replay
 from gaze_fusion_ros.adapters.replay_folder import RECIPE
 from gaze_fusion_ros.adapters.summary import Summary
@@ -77,7 +77,9 @@ def _replay(task: Task) -> Summary:
             "Install the same on every machine."
         )
     os.chdir(task.working_folder)
-    recipe = Output(RECIPE, lambda path: nullcontext(_RecipeFile(path, task.recipe)))
+    recipe = Output(
+        RECIPE, lambda path: nullcontext(_RecipeFile(path, task.recipe)), shows_images=False
+    )
     return replay(
         task.bag,
         task.folder,
@@ -91,7 +93,7 @@ def _replay(task: Task) -> Summary:
 
 @dataclass(frozen=True, slots=True)
 class _RecipeFile:
-    """As one of the outputs, it appears with the results or not at all."""
+    """As the last of the outputs, it sees the others finished, and appears with them."""
 
     path: Path
     recipe: Recipe
@@ -100,5 +102,7 @@ class _RecipeFile:
         pass
 
     def conclude(self, summary: Summary, _maps: PhaseMaps | None) -> None:
-        text = _files.completed(self.recipe, summary).model_dump_json(indent=2)
+        sizes = {"sizes": sizes_in(self.path.parent)}
+        recipe = _files.completed(self.recipe, summary).model_copy(update=sizes)
+        text = recipe.model_dump_json(indent=2)
         self.path.write_text(text + "\n", encoding="utf-8")
