@@ -1,6 +1,7 @@
 import importlib.util
 import sys
 
+import numpy as np
 import pytest
 
 from gaze_fusion_ros import compiled
@@ -38,6 +39,18 @@ def test_equal_installs_share_their_code_and_others_do_not_disturb_it(load):
     add = load("second")
     assert add.stats.cache_hits
     assert add(0.5) == 1.5
+
+
+@pytest.mark.usefixtures("load")
+def test_sums_keep_their_order_so_that_every_run_gives_the_same_bytes():
+    def total(values):
+        so_far = 0.0
+        for index in range(len(values)):
+            so_far += values[index]
+        return so_far
+
+    values = np.random.default_rng(0).normal(size=10_000)
+    assert compiled.compiled(total)(values) == total(values)
 
 
 def test_damaged_code_is_compiled_again(load, tmp_path):
