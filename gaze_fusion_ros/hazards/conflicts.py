@@ -24,7 +24,6 @@ from gaze_fusion_ros.hazards.ego_paths import (
     extrapolated,
 )
 from gaze_fusion_ros.results import EgoState, Tracks
-from gaze_fusion_ros.samples import Label
 
 # Fine enough that no car can pass through the vehicle between two of them.
 _TIMES_S = np.linspace(0, 5, 101)
@@ -38,7 +37,6 @@ _STANDING_MPS = 1.0
 # A closing speed that is not this many standard deviations above zero may be noise. Once a
 # conflict has begun, less keeps it going.
 _CLOSING_SIGMAS, _STILL_CLOSING_SIGMAS = 1.7, 1.2
-_CAR = Label.CAR.value
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -137,14 +135,14 @@ def _is_shielded(traffic: Traffic, row: int, vehicle: _Vehicle, curvature: float
 
     Little but its roof shows of such a one, so its range is a guess.
     """
-    if traffic.labels[row] < _CAR:
+    if not traffic.is_vehicle[row]:
         return False
     positions_m, bounds = traffic.positions_m, traffic.bounds
     own_m, _ = arc_coordinates(curvature, positions_m[row, 0], positions_m[row, 1])
     middle = (bounds[row, 0] + bounds[row, 2]) / 2
-    for other, label in enumerate(traffic.labels):
+    for other, is_vehicle in enumerate(traffic.is_vehicle):
         along_m, left_m = arc_coordinates(curvature, positions_m[other, 0], positions_m[other, 1])
-        is_on_path = label >= _CAR and abs(left_m) < vehicle.width_m / 2
+        is_on_path = is_vehicle and abs(left_m) < vehicle.width_m / 2
         is_nearer = along_m + traffic.sizes_m[other, 0] < own_m
         if is_on_path and is_nearer and bounds[other, 0] < middle < bounds[other, 2]:
             return True
@@ -155,7 +153,7 @@ def _is_shielded(traffic: Traffic, row: int, vehicle: _Vehicle, curvature: float
 def _load_compiled_code() -> None:
     """Call each entry point on no tracks, so that no frame waits for it."""
     row, table, stack = np.empty(0), np.empty((0, 0)), np.empty((0, 0, 0))
-    traffic = Traffic(np.empty(0, int), table, table, table, table, stack, table, row, stack)
+    traffic = Traffic(np.empty(0, bool), table, table, table, table, stack, table, row, stack)
     paths = EgoPaths(1.0, *extrapolated(0.0, 0.0, 0.0, 0.0, row))
     vehicle = _Vehicle(0.0, 0.0, 0.0, is_relative=False)
     _times_to_collision(traffic, row, np.empty(0, bool), vehicle, paths)

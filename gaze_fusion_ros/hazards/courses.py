@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from gaze_fusion_ros.arrays import Floats, Ints
+from gaze_fusion_ros.arrays import Bools, Floats
 from gaze_fusion_ros.compiled import compiled
 from gaze_fusion_ros.hazards.ego_paths import arc_coordinates, slowing
 from gaze_fusion_ros.results import Tracks
+from gaze_fusion_ros.samples import Label
 
 # Traffic keeps its lane, and a noisy sideways speed would carry it out of any conflict, or into
 # one. So that speed counts from the first number of standard deviations, and fully at the second.
@@ -25,7 +26,7 @@ _SEEN_BRAKING_MPS2, _UNSEEN_BRAKING_MPS2 = (0.4, 0.9), 2.2
 class Traffic(NamedTuple):
     """Fields of `Tracks`, for compiled code."""
 
-    labels: Ints
+    is_vehicle: Bools
     bounds: Floats
     positions_m: Floats
     velocities_mps: Floats
@@ -38,7 +39,8 @@ class Traffic(NamedTuple):
     @staticmethod
     def of(tracks: Tracks) -> Traffic:
         """Return copies, so that compiled code meets one kind of array."""
-        return Traffic._make([getattr(tracks, name).copy() for name in Traffic._fields])
+        copies = [getattr(tracks, name).copy() for name in Traffic._fields[1:]]
+        return Traffic(tracks.labels >= Label.CAR.value, *copies)
 
 
 class Course(NamedTuple):

@@ -41,10 +41,18 @@ def test_each_recording_is_found_once_and_our_own_outputs_never(tmp_path):
 
 @pytest.mark.parametrize(
     ("path", "is_one"),
-    [("split", True), ("lone", False), ("lone/a.mcap", True), ("absent", True), ("nest", False)],
+    [
+        ("split", True),
+        ("lone", True),
+        ("two", False),
+        ("lone/a.mcap", True),
+        ("absent", True),
+        ("nest", False),
+    ],
 )
 def test_only_a_path_that_is_itself_a_bag_is_a_plain_replay(tmp_path, path, is_one):
     touch(tmp_path, "split/x_0.db3", "split/x_1.db3", "lone/a.mcap", "nest/bag/x_0.db3")
+    touch(tmp_path, "two/a.mcap", "two/b.mcap")
     assert is_one_bag([tmp_path / path], tmp_path / "out") == is_one
 
 

@@ -28,10 +28,17 @@ def find_bags(paths: Iterable[Path], out: Path) -> list[Path]:
 def is_one_bag(paths: list[Path], out: Path) -> bool:
     """Tell whether this is a plain replay: one path, with no bag below it.
 
-    A folder of recordings is a fleet even while it holds only one, so its outputs keep their place.
+    A folder with one file in it counts, as that is what a bag is without its `metadata.yaml`.
     """
     place = _real(paths[0])
-    return len(paths) == 1 and (not place.is_dir() or _below(place, out) <= {place})
+    if len(paths) > 1 or not place.is_dir():
+        return len(paths) == 1
+    found = _below(place, out)
+    return len(found) <= 1 and all(bag == place or bag in _files_in(place) for bag in found)
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return [_real(path) for path in folder.iterdir() if path.is_file()]
 
 
 def _below(top: Path, out: Path) -> set[Path]:
