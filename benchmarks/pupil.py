@@ -183,10 +183,14 @@ def speed(scratch: Path) -> None:
                 f"{(is_real & is_shared).sum()}; {(theirs[:, 2] > 0).sum()} at any confidence"
             )
             ratio = ms[name] / ms["ours"]
-            figure(f"{video.name}: speed over {name}'s", ratio, least=LEAST_RATIOS[name])
+            figure(f"{video.name}: speed over that of {name}", ratio, least=LEAST_RATIOS[name])
         our_s, their_s = min(our_process_s), min(their_process_s)
         print(f"  process: ours {our_s:.2f} s, Pupil Labs {their_s:.2f} s")
-        figure(f"{video.name}: whole process over Pupil Labs'", their_s / our_s, least=2.5)
+        figure(
+            f"{video.name}: speed of the process over that of Pupil Labs",
+            their_s / our_s,
+            least=2.5,
+        )
 
 
 def tuning_examples() -> Iterator[Example]:

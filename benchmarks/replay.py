@@ -77,7 +77,11 @@ def town(scratch: Path) -> None:
     print(f"  ratios from {min(ratios):.2f} to {max(ratios):.2f}")
     figure("`town`: speed over stock's", median(ratios), least=2.5)
     figure("`town`: start-up, s", start_up_s["ours"], most=3)
-    figure("`town`: different outputs", len({mine.lines.read_bytes() for mine, _ in pairs}), most=1)
+    figure(
+        "`town`: distinct outputs of five runs",
+        len({mine.lines.read_bytes() for mine, _ in pairs}),
+        most=1,
+    )
     figure("`town`: peak memory, MB", pairs[0][0].peak_mb, most=1000)
     accuracy("`town`", scores["ours"], TOWN_TARGETS)
 
