@@ -94,6 +94,8 @@ def test_a_huge_picture_is_refused_by_its_header_in_a_message_and_in_a_file(tmp_
 )
 @pytest.mark.filterwarnings("error")
 def test_the_check_of_the_size_costs_no_picture_that_can_be_decoded(suffix, at, extra):
+    if not cv2.haveImageWriter(suffix):
+        pytest.skip(f"this OpenCV has no {suffix}")
     content = cv2.imencode(suffix, np.zeros((48, 64, 3), np.uint8))[1].tobytes()
     content = content[:at] + extra + content[at:]
     assert stated_size(content) == (64, 48)
@@ -104,7 +106,7 @@ def test_a_webp_of_the_largest_size_is_refused(tmp_path):
     content = bytearray(cv2.imencode(".webp", np.zeros((8, 8, 3), np.uint8))[1])
     content[21:25] = b"\xff\xff\xff\x0f"
     (tmp_path / "a.webp").write_bytes(content)
-    with pytest.raises(GazeFusionError, match="Give JPEG or PNG files"):
+    with pytest.raises(GazeFusionError, match=r"Give (a )?JPEG or PNG file"):
         read_image(tmp_path / "a.webp")
 
 
