@@ -17,6 +17,8 @@ LIVE_SAMPLE_BYTES = 16 * 2**10
 """Of any other message to the node, but an image. The largest, odometry, has under 1,000."""
 SAMPLES_PER_S = 4000
 """Of gaze, and of each input of ego motion. The fastest eye trackers and IMUs give 2,000."""
+LATEST_NS = 2**62
+"""The year 2116, later than any ROS header can say. Two such stamps add up within 64 bits."""
 OBJECTS_PER_FRAME = 1000
 NETWORK_LAYERS = 2000
 """The full YOLOv4 has 162."""

@@ -16,7 +16,7 @@ import numpy as np
 from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.geometry.camera import Camera, Lens
 from gaze_fusion_ros.geometry.rigid import Rigid
-from gaze_fusion_ros.limits import OBJECTS_PER_FRAME
+from gaze_fusion_ros.limits import LATEST_NS, OBJECTS_PER_FRAME
 from gaze_fusion_ros.samples import (
     Frame,
     GazePoint,
@@ -37,15 +37,13 @@ from gaze_fusion_ros.samples import (
 _LARGEST = 1e12
 # A lever arm multiplies the heading's doubt, so a far longer one ruins the ego filter's covariance.
 _LONGEST_VEHICLE_M = 100.0
-# Later than any ROS header can say. Two such stamps still add up within 64 bits.
-_LATEST_NS = 2**62
 _LABELS = frozenset(map(int, Label))
 
 
 def admits(sample: Sample | GlassesSample | Frame, skipped: Counter[str]) -> bool:
     """Tell whether the core can take this. For a frame's boxes, see `with_usable_boxes`."""
     stamp_ns = sample.stamp_ns
-    if not (isinstance(stamp_ns, int | np.int64) and 0 <= stamp_ns < _LATEST_NS):
+    if not (isinstance(stamp_ns, int | np.int64) and 0 <= stamp_ns < LATEST_NS):
         skipped["no stamp"] += 1
     elif not _is_sound(sample):
         skipped[f"absurd numbers in {type(sample).__name__}"] += 1

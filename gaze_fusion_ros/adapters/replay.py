@@ -78,10 +78,7 @@ def replay(
     check_folder(out, bag, names, force=force)
     standard_types()  # Loading the message types is start-up, like loading the model.
     started_s = time.perf_counter()
-    images: ImageUse = "shown" if any(each.shows_images for each in outputs) else "none"
-    with Drive(
-        bag, settings, "detected" if settings.predicted_attention.model else images
-    ) as drive:
+    with Drive(bag, settings, _image_use(settings, outputs)) as drive:
         loading_since_s = time.perf_counter()
         lanes = lanes_for_throughput()
         run = Run(drive.settings, lanes, report, attention="predicted", load_detector=load_detector)
@@ -119,6 +116,12 @@ def replay(
                 summary.model_dump_json(indent=2) + "\n", encoding="utf-8"
             )
     return summary
+
+
+def _image_use(settings: Settings, outputs: Sequence[Output]) -> ImageUse:
+    if settings.predicted_attention.model:
+        return "detected"
+    return "shown" if any(each.shows_images for each in outputs) else "none"
 
 
 def _in_batches(frames: Iterable[tuple[Frame, FrameResult]]) -> Iterator[tuple[Frame, FrameResult]]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import re
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from pydantic import ValidationError
 from gaze_fusion_ros.adapters.fleet.recipe import NamedFiles, Recipe, sizes_in
 from gaze_fusion_ros.adapters.replay_folder import RECIPE, SUMMARY
 from gaze_fusion_ros.adapters.summary import Summary
+from gaze_fusion_ros.cache import digest
 
 EARLIER = "earlier"
 _MOST_CHARACTERS = 50
@@ -23,7 +23,7 @@ _MOST_CHARACTERS = 50
 def folder_of(bag: Path, out: Path) -> Path:
     """Return a folder that depends on this bag's real path alone, so no other bag moves it."""
     name = re.sub(r"[^\w.-]+", "_", f"{bag.parent.name}_{bag.name}")[-_MOST_CHARACTERS:]
-    return out / f"{name.lstrip('.-')}-{hashlib.sha256(os.fsencode(bag)).hexdigest()[:10]}"
+    return out / f"{name.lstrip('.-')}-{digest(os.fsencode(bag))[:10]}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,6 +16,7 @@ from pydantic import BaseModel
 import gaze_fusion_ros
 from gaze_fusion_ros.adapters.settings_file import dotted
 from gaze_fusion_ros.adapters.summary import Summary
+from gaze_fusion_ros.cache import digest
 from gaze_fusion_ros.config import Settings, path_of
 from gaze_fusion_ros.detection.calibration_table import table_path
 from gaze_fusion_ros.detection.exported.hugging_face import CONFIG, PREPROCESSOR
@@ -132,7 +133,7 @@ def _may_hold_messages(path: Path) -> bool:
 def _state(bag: Path) -> str:
     """Sizes and times stand for the content, which would take as long to read as to replay."""
     files = [(name, file.st_size, file.st_mtime_ns) for name, file in bag_files(bag).items()]
-    return hashlib.sha256(ascii(files).encode()).hexdigest()[:16]
+    return digest(ascii(files).encode())
 
 
 def _named_checksum(key: str, name: str) -> str:

@@ -17,12 +17,11 @@ from numpy.typing import NDArray
 
 from gaze_fusion_ros.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.limits import LATEST_NS
 
 MISSING = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none"})
 """In lower case."""
 BETWEEN_CELLS = "\0"
-LATEST_NS = 2**62
-"""The year 2116. The difference of two such times still fits 64 bits."""
 
 _GROUPED = {
     ",": re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),

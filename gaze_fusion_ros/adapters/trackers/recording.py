@@ -9,11 +9,11 @@ from typing import Any, Literal
 import numpy as np
 
 from gaze_fusion_ros.adapters.lens import Calibration
-from gaze_fusion_ros.adapters.tables.column import LATEST_NS
 from gaze_fusion_ros.adapters.trackers.video import Video
 from gaze_fusion_ros.arrays import Floats, Ints
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.geometry.camera import Lens
+from gaze_fusion_ros.limits import LATEST_NS
 
 _SPARE_FRAMES = 3  # A recorder that stops may leave the video or its times a little longer.
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gaze_fusion_ros.arrays import Floats
+from gaze_fusion_ros.detection.attention.features import even_places
 from gaze_fusion_ros.geometry.angles import unit_vector
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.results import FrameResult
@@ -61,7 +62,7 @@ class GazeMap:
     def _profiles(self, axis: int, count: int) -> Floats:
         # Half a cell at least, or a coarse grid could miss a look altogether.
         sigmas = np.maximum(self.sigmas[:, axis, None], 0.5 / count)
-        offsets = (np.arange(count) + 0.5) / count - self.centres[:, axis, None]
+        offsets = even_places(count) - self.centres[:, axis, None]
         profiles: Floats = np.exp(-0.5 * (offsets / sigmas) ** 2) / sigmas
         return profiles
 
