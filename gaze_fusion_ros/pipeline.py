@@ -72,7 +72,9 @@ class Pipeline:
         status = Status(gaze=sight.state, ego=step.input_state)
         objects = tracks.road_users(conflicts.ttc_s, awareness, features if gaze else None, phases)
         held_back = self._policy.held_back
-        result = FrameResult(stamp_ns, status, gaze, step.state, objects, warnings, held_back)
+        result = FrameResult(
+            stamp_ns, status, gaze, step.state, objects, warnings, held_back, ego_faults=step.faults
+        )
         self.mounting.observe(frame.camera, result)
         return result
 

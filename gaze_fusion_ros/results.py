@@ -19,6 +19,7 @@ from gaze_fusion_ros.samples import Label, Sample
 
 InputState: TypeAlias = Literal["ok", "lost", "absent", "unsynchronised"]
 """Usable now; usable earlier but not now; never usable; or on another clock than the camera."""
+EgoSource: TypeAlias = Literal["twist", "odometry", "gnss"]
 GazeEvent: TypeAlias = Literal["fixation", "pursuit", "saccade", "lost"]
 Phase: TypeAlias = Literal["scanning", "examining", "re-evaluating"]
 Distraction: TypeAlias = Literal["long", "repeated"]
@@ -83,6 +84,8 @@ class EgoState:
     """Forward; negative while braking."""
     covariance: Floats
     """6x6, of x, y and yaw in the local frame, then of the velocity and the yaw rate."""
+    source: EgoSource = "twist"
+    """The input that the speed rests on."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -165,6 +168,8 @@ class FrameResult:
     """The advisories that were due, but that the driver's awareness muted."""
     predicted_attention: PredictedAttention | None = None
     """Added once the pipeline has finished, so that no stage can use it."""
+    ego_faults: tuple[str, ...] = ()
+    """A fixed sentence, with the remedy, for each ego input that is distrusted at this frame."""
 
 
 S = TypeVar("S", bound=Sample)

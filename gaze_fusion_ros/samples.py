@@ -196,6 +196,14 @@ class GnssFix:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
+class GroundVelocity:
+    """The velocity that a GNSS receiver measures. It does not say which way the vehicle faces."""
+
+    stamp_ns: int
+    east_north_mps: Floats
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class ImuReading:
     """An inertial reading, turned into the axes of `base_link`."""
 
@@ -232,7 +240,7 @@ class Skipped:
     detail: str
 
 
-EgoSample: TypeAlias = GnssFix | ImuReading | Twist | Odometry
+EgoSample: TypeAlias = GnssFix | GroundVelocity | ImuReading | Twist | Odometry
 GazeSample: TypeAlias = GazePoint | GazeRay
 Sample: TypeAlias = GazeSample | EgoSample
 GlassesSample: TypeAlias = HeadGaze | PupilSample | SceneImage

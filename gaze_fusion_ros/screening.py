@@ -23,6 +23,7 @@ from gaze_fusion_ros.samples import (
     GazeRay,
     GlassesSample,
     GnssFix,
+    GroundVelocity,
     HeadGaze,
     ImuReading,
     Label,
@@ -84,6 +85,8 @@ def _is_sound(sample: Sample | GlassesSample | Frame) -> bool:  # noqa: C901
             return (rotation is None or _is_rotation(rotation)) and _size(rates) < _LARGEST
         case Twist():
             return _size(sample.linear_mps) + _size(sample.angular_rps) < _LARGEST
+        case GroundVelocity():
+            return _size(sample.east_north_mps) < _LARGEST
         case Odometry():
             twist = sample.twist
             is_its_own = twist is None or (twist.stamp_ns == sample.stamp_ns and _is_sound(twist))

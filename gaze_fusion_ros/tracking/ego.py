@@ -49,6 +49,8 @@ class EgoStep:
     """How far the ground has risen, ahead and on the left, as the body pitched and rolled."""
     velocity_offset_mps: Floats | None
     """Add this to the tracks when their velocities turn from relative to absolute, or back."""
+    faults: tuple[str, ...] = ()
+    """A sentence for each input that is distrusted."""
 
 
 class EgoMotion:
