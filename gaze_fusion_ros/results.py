@@ -19,6 +19,7 @@ from gaze_fusion_ros.samples import Label, Sample
 
 InputState: TypeAlias = Literal["ok", "lost", "absent", "unsynchronised"]
 """Usable now; usable earlier but not now; never usable; or on another clock than the camera."""
+CameraState: TypeAlias = Literal["ok", "dark", "dazzled", "covered", "blurred", "frozen", "late"]
 EgoSource: TypeAlias = Literal["twist", "odometry", "gnss"]
 GazeEvent: TypeAlias = Literal["fixation", "pursuit", "saccade", "lost"]
 Phase: TypeAlias = Literal["scanning", "examining", "re-evaluating"]
@@ -40,6 +41,8 @@ class Status:
 
     gaze: InputState
     ego: InputState
+    camera: CameraState = "ok"
+    """Unless it is ok, an empty result does not mean a clear road."""
 
 
 @dataclass(frozen=True, slots=True)

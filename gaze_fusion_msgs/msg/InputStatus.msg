@@ -11,6 +11,21 @@ uint8 STATE_LOST=2
 # Its stamps are on another clock than the camera's.
 uint8 STATE_UNSYNCHRONISED=3
 
+uint8 CAMERA_OK=1
+
+# The image shows next to nothing, and is black, white or neither.
+uint8 CAMERA_DARK=4
+uint8 CAMERA_DAZZLED=5
+uint8 CAMERA_COVERED=6
+
+uint8 CAMERA_BLURRED=7
+
+# One picture is repeated under new stamps.
+uint8 CAMERA_FROZEN=8
+
+# The frames arrive over 0.5 s after their stamps.
+uint8 CAMERA_LATE=9
+
 # The camera's stamp, and the vehicle's base frame.
 std_msgs/Header header
 
@@ -19,3 +34,7 @@ uint8 gaze
 
 # Unless this is STATE_OK, velocities are relative to the vehicle.
 uint8 ego
+
+# Unless this is CAMERA_OK, no road user and no warning does not mean a clear road. What is still
+# detected is still tracked and warned of.
+uint8 camera

@@ -7,7 +7,14 @@ import numpy as np
 import orjson
 
 from gaze_fusion_ros.arrays import Floats
-from gaze_fusion_ros.results import DriverWarning, FrameResult, Gaze, PredictedAttention, RoadUser
+from gaze_fusion_ros.results import (
+    DriverWarning,
+    EgoState,
+    FrameResult,
+    Gaze,
+    PredictedAttention,
+    RoadUser,
+)
 
 _NO_BOX = np.zeros(4)
 
@@ -19,14 +26,24 @@ def frame_line(result: FrameResult) -> bytes:
 
 def frame_record(result: FrameResult) -> dict[str, object]:
     """Return the fields of a line. Metres are rounded to millimetres."""
+    status = result.status
     return {
         "stamp_ns": result.stamp_ns,
-        "status": {"gaze": result.status.gaze, "ego": result.status.ego},
+        "status": {"gaze": status.gaze, "ego": status.ego, "camera": status.camera},
+        "ego": _ego(result.ego) if result.ego else None,
         "gaze": _gaze(result.gaze) if result.gaze else None,
         "objects": _road_users(result.objects),
         "warnings": list(map(_warning, result.warnings)),
         "held_back": list(map(_warning, result.held_back)),
         "predicted_attention": _predicted(result.predicted_attention),
+    }
+
+
+def _ego(ego: EgoState) -> dict[str, object]:
+    return {
+        "speed_mps": _number(ego.velocity_mps[0]),
+        "yaw_rate_rps": round(float(ego.yaw_rate_rps), 4),
+        "source": ego.source,
     }
 
 

@@ -147,15 +147,18 @@ class OutputConverter:
             header=header,
             gaze=_constant(message, "STATE", status.gaze),
             ego=_constant(message, "STATE", status.ego),
+            camera=_constant(message, "CAMERA", status.camera),
         )
 
     def _ego(self, header: Any, ego: EgoState) -> Any:
-        return self._parts[f"{PACKAGE}/EgoState"](
+        message = self._parts[f"{PACKAGE}/EgoState"]
+        return message(
             header=header,
             pose=self._parts.pose(ego.world_from_base.translation, ego.world_from_base.rotation),
             velocity_mps=_flat(ego.velocity_mps),
             yaw_rate_rps=float(ego.yaw_rate_rps),
             acceleration_mps2=float(ego.acceleration_mps2),
+            source=_constant(message, "SOURCE", ego.source),
         )
 
 

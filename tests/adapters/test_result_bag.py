@@ -131,6 +131,8 @@ def test_an_empty_frame_is_still_published(tmp_path):
         ("Gaze", "EVENT", get_args(results.GazeEvent)),
         ("Gaze", "DISTRACTION", ["none", *get_args(results.Distraction)]),
         ("InputStatus", "STATE", get_args(results.InputState)),
+        ("InputStatus", "CAMERA", get_args(results.CameraState)),
+        ("EgoState", "SOURCE", get_args(results.EgoSource)),
     ],
 )
 def test_each_value_of_the_core_has_its_own_constant(name, group, values):
