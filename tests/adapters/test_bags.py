@@ -284,3 +284,14 @@ def test_a_big_endian_message_is_read_like_any_other():
     decode = Decoder(Topic("/gaze", message.__msgtype__, 1, "cdr", ""))
     data = build.STORE.serialize_cdr(message, message.__msgtype__, little_endian=False)
     assert decode(data) == decode(build.serialized(message)) == message
+
+
+@pytest.mark.parametrize("stray", ["other_5.db3", "bag.db3", "copy of bag.mcap"])
+def test_a_file_that_the_metadata_does_not_list_is_left_out_and_named(tmp_path, stray):
+    folder = build.write_bag(tmp_path / "bag", [("/gaze", build.gaze(0, 10.0, 20.0))])
+    other = build.write_bag(tmp_path / "other", [("/twist", build.twist(0))], "sqlite3")
+    next(other.glob("*.db3")).rename(folder / stray)
+    with Bag(folder) as bag:
+        assert list(bag.topics) == ["/gaze"]
+        (loss,) = bag.losses
+        assert loss.startswith(f"{stray} is left out, as metadata.yaml does not list it")

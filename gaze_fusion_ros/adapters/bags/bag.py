@@ -15,6 +15,7 @@ from gaze_fusion_ros.adapters.bags.files import (
     missing_parts,
     stated_count,
     storage_files,
+    stray_files,
 )
 from gaze_fusion_ros.adapters.bags.opening import open_storage
 from gaze_fusion_ros.adapters.bags.storage import Record, Storage, Topic, in_recorded_order
@@ -111,7 +112,7 @@ class Bag:
             ) from error
 
     def _open_folder(self, folder: Path) -> None:
-        self._losses = missing_parts(folder)
+        self._losses = missing_parts(folder) + stray_files(folder)
         for path in storage_files(folder):
             self._open_part(path)
         if not self._files:

@@ -39,7 +39,7 @@ def is_bag_file(path: Path) -> bool:
 
 def storage_files(folder: Path) -> list[Path]:
     """Return the files of the one bag in a folder, in the order of their numbers."""
-    files = _parts(folder)
+    files = _own_parts(folder)
     if not files:
         raise GazeFusionError(
             f"{folder} is no bag: it holds no .mcap, .db3 or .bag file. Name the folder that does."
@@ -53,7 +53,7 @@ def storage_files(folder: Path) -> list[Path]:
 
 def missing_parts(folder: Path) -> list[str]:
     """Return a sentence for each file that the metadata or the parts' numbers show to be gone."""
-    names = _parts(folder).keys()
+    names = _own_parts(folder).keys()
     numbers = sorted(int(found[1]) for name in names if (found := _PART_NUMBER.search(name)))
     return [
         f"{name} is listed in {METADATA} but is not in the folder. Its messages are lost."
@@ -62,6 +62,14 @@ def missing_parts(folder: Path) -> list[str]:
         f"The folder has no part between numbers {before} and {after}. Those messages are lost."
         for before, after in pairwise(numbers)
         if after > before + 1
+    ]
+
+
+def stray_files(folder: Path) -> list[str]:
+    """Return a sentence for each storage file in the folder that is no part of its bag."""
+    return [
+        f"{name} is left out, as {METADATA} does not list it. To read it, name the file itself."
+        for name in sorted(_parts(folder).keys() - _own_parts(folder).keys())
     ]
 
 
@@ -87,8 +95,18 @@ def _parts(folder: Path) -> dict[str, Path]:
     }
 
 
+def _own_parts(folder: Path) -> dict[str, Path]:
+    """Return those that the metadata lists, and further parts of their series, or else all."""
+    files = _parts(folder)
+    listed = _listed(folder) & files.keys()
+    series = {_PART_NUMBER.sub("", name) for name in listed}
+    own = {name for name in files if _PART_NUMBER.sub("", name) in series}
+    own = own if _are_one_series(own) else listed
+    return {name: path for name, path in files.items() if name in own} or files
+
+
 def _metadata(folder: Path) -> bytes:
-    """Return the file's text. It is often wrong, so it serves only to notice losses."""
+    """Return the file's text. It is often wrong, so it serves only to notice losses and strays."""
     try:
         return (folder / METADATA).read_bytes()
     except OSError:
