@@ -59,11 +59,13 @@ class Detections:
 
 @dataclass(frozen=True, slots=True)
 class Focus:
-    """Where far road users matter most, in pixels of the full image."""
+    """Where far road users matter most, in pixels of the full image once it stands upright."""
 
     path_column_px: float
     horizon_row_px: float
     gaze_px: tuple[float, float] | None = None
+    quarter_turns: int = 0
+    """Anticlockwise, from the image as it is published to the upright one."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -35,8 +35,8 @@ def mounting_in_settings(camera: CameraSettings) -> Rigid:
 def mounting_in_tree(tree: FrameTree, frames: Sequence[str]) -> Rigid:
     """Return `base_from_camera` by the first of the camera's names that the tree can place.
 
-    Many drivers stamp images with the camera's body frame. Its z axis points at the sky, as no
-    road camera does, so it is recognised and turned into the optical frame.
+    Many drivers stamp images with the camera's body frame. Its z axis points at the sky, or at
+    the ground, as no road camera does, so it is recognised and turned into the optical frame.
     """
     for frame in frames:
         if base_from_frame := tree.base_from(frame):
@@ -55,7 +55,9 @@ def mounting_in_tree(tree: FrameTree, frames: Sequence[str]) -> Rigid:
             f"/tf_static puts {frame} {height_m:.2f} m above {tree.base_frame}, which must be on "
             "the ground",
         )
-    if z_upward > _BODY_Z:
+    # An optical frame that looks at the ground has its x axis across the vehicle.
+    is_upside_down = z_upward < -_BODY_Z and base_from_frame.rotation[0, 0] > _BODY_Z
+    if z_upward > _BODY_Z or is_upside_down:
         return base_from_frame @ _BODY_FROM_OPTICAL
     if not _OPTICAL_Z[0] < z_upward < _OPTICAL_Z[1]:
         raise BadMessageError(

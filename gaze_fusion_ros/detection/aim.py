@@ -16,8 +16,10 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.geometry.camera import Camera
+from gaze_fusion_ros.geometry.turns import turned_points, turned_size
 from gaze_fusion_ros.samples import (
     LEAD_NS,
     CameraImage,
@@ -55,13 +57,13 @@ class Aim:
     def focused(self, inputs: Iterable[T]) -> Iterator[T | CameraImage]:
         """Yield the inputs as they come, each image with its focus."""
         for item in inputs:
-            if not self._is_on:
-                yield item
-            elif isinstance(item, CameraImage):
+            # Even a detector that makes no close-up learns from the focus which way is up.
+            if isinstance(item, CameraImage) and (self._is_on or item.camera.quarter_turns):
                 yield replace(item, focus=self._focus(item.stamp_ns, item.camera))
-            else:
+                continue
+            if self._is_on:
                 self._note(item)
-                yield item
+            yield item
 
     def _note(self, item: object) -> None:
         match item:
@@ -79,22 +81,24 @@ class Aim:
         bearing_rad = np.clip(yaw_rate_rps * _PATH_AHEAD_S / 2, -_MAX_BEARING_RAD, _MAX_BEARING_RAD)
         path = [math.cos(bearing_rad), math.sin(bearing_rad), 0]
         level_axis = camera.base_from_camera.rotation[:, 2] * [1, 1, 0]
-        lens, (path_px, axis_px) = camera.lens, camera.pixels(np.array([path, level_axis]))
         look = self._looks.at(stamp_ns, [0])[0]
+        pixels = np.vstack([camera.pixels(np.array([path, level_axis])), _pixel_of(look, camera)])
+        size, turns = (camera.lens.width, camera.lens.height), camera.quarter_turns
+        (path_x, _), (_, horizon_y), (x, y) = turned_points(pixels, size, turns).tolist()
+        width, height = turned_size(size, turns)
         return Focus(
             # A camera that faces away from the path, or from the horizon, has its middle for them.
-            lens.width / 2 if math.isnan(path_px[0]) else float(path_px[0]),
-            lens.height / 2 if math.isnan(axis_px[1]) else float(axis_px[1]),
-            _pixel_in_image(look, camera) if look else None,
+            width / 2 if math.isnan(path_x) else path_x,
+            height / 2 if math.isnan(horizon_y) else horizon_y,
+            (x, y) if 0 <= x <= width and 0 <= y <= height else None,
+            turns,
         )
 
 
-def _pixel_in_image(look: GazeSample, camera: Camera) -> tuple[float, float] | None:
-    if isinstance(look, GazePoint):
-        x, y = look.pixel or (math.nan, math.nan)
-    else:
-        x, y = camera.pixels(np.array([look.direction]))[0].tolist()
-    return (x, y) if 0 <= x <= camera.lens.width and 0 <= y <= camera.lens.height else None
+def _pixel_of(look: GazeSample | None, camera: Camera) -> Floats:
+    if isinstance(look, GazeRay):
+        return camera.pixels(np.array([look.direction]))
+    return np.array([look.pixel if look and look.pixel else (math.nan, math.nan)])
 
 
 class _History(Generic[T]):

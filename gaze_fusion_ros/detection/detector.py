@@ -25,12 +25,14 @@ from gaze_fusion_ros.detection.views import CloseUp, Overview, merged, view_size
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.feedback import Note, silent
 from gaze_fusion_ros.geometry.camera import shrink_within
+from gaze_fusion_ros.geometry.turns import turned_boxes, turned_size
 from gaze_fusion_ros.samples import Detections, Focus, ImageFeatures
 
 _SOFTMAX_POWER = 20
 """DETR's scores crowd towards 1. This takes its usual threshold of 0.9 to about YOLO's 0.1."""
 _MAX_LANES = 8
 """Beyond this, replay waits for the tracker, not for the detector."""
+_ROTATIONS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,9 +156,14 @@ class Detector:
                 f"an image is rows x columns x 3 of uint8, not {image.shape} of {image.dtype}"
             )
         full_size = full_size or Size(image.shape[1], image.shape[0])
-        candidates, features = self._candidates(image, full_size, focus)
-        kinds = list(self._model.kinds.values())
-        return suppress(candidates, kinds, full_size, self._settings.min_score), features
+        if not (focus and (turns := focus.quarter_turns)):
+            return self._detect_upright(image, full_size, focus)
+        # Networks know road users only the right way up.
+        upright = np.asarray(cv2.rotate(image, _ROTATIONS[turns]), np.uint8)
+        size = Size(*turned_size(full_size, turns))
+        found, features = self._detect_upright(upright, size, focus)
+        found = replace(found, boxes=turned_boxes(found.boxes, size, -turns))
+        return found, features and _turned_features(features, -turns)
 
     def for_tracking(self, found: Detections) -> Detections:
         """Return them with scores on YOLO's scale, which the tracker's settings assume."""
@@ -165,6 +172,13 @@ class Detector:
             return found
         found = replace(found, scores=found.scores**_SOFTMAX_POWER)
         return found[found.scores >= self._settings.min_score]
+
+    def _detect_upright(
+        self, image: Image, full_size: Size, focus: Focus | None
+    ) -> tuple[Detections, ImageFeatures | None]:
+        candidates, features = self._candidates(image, full_size, focus)
+        kinds = list(self._model.kinds.values())
+        return suppress(candidates, kinds, full_size, self._settings.min_score), features
 
     def _candidates(
         self, image: Image, full_size: Size, focus: Focus | None
@@ -213,6 +227,14 @@ class Detector:
             plan.input_size,
             close_up.input_size if close_up else None,
         )
+
+
+def _turned_features(features: ImageFeatures, quarter_turns: int) -> ImageFeatures:
+    """Rows may become columns, which are always even, so each even place takes the nearest row."""
+    places = features.row_places
+    nearest = abs(even_places(len(places))[:, None] - places).argmin(axis=1)
+    cells = np.ascontiguousarray(np.rot90(features.cells[nearest], quarter_turns))
+    return ImageFeatures(cells, even_places(len(cells)))
 
 
 def _check_side(side_px: int, model: AnyModel) -> None:

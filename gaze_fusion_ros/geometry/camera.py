@@ -7,6 +7,7 @@ the view inside the image. So the radial part is tabulated up to the fold, and i
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Literal
@@ -86,6 +87,12 @@ class Camera:
 
     lens: Lens
     base_from_camera: Rigid
+
+    @property
+    def quarter_turns(self) -> int:
+        """How often its images must be turned anticlockwise to stand most nearly upright."""
+        up_x, up_y, _ = self.base_from_camera.rotation[2].tolist()
+        return round(math.atan2(up_x, -up_y) / (math.pi / 2)) % 4
 
     def directions(self, pixels: Floats) -> Floats:
         """Return the direction of each row of pixels, in the axes of `base_link`."""

@@ -32,8 +32,6 @@ _MIDPOINTS = (
     )
     / 2
 )
-# Of those eight numbers, the ones that are the box again.
-_OWN_COORDINATE = np.array([0, 3, 4, 7])
 # Detectors stop a little short of the border when it cuts an object: this share of the box.
 _BORDER_SHARE, _BORDER_PX = 0.03, 2.0
 # Directions further than 84 degrees from the axis are held there.
@@ -83,6 +81,10 @@ class View:
         self.pixel_rad = 1 / float(camera.lens.matrix[1, 1])
         (fx, lx), (fy, ly) = turn(self.point.yaw_rad)
         self._base_from_level = np.array([[-lx, 0, fx], [-ly, 0, fy], [0, -1, 0]])
+        self._sides = np.roll(np.arange(4), -camera.quarter_turns)
+        """The side of a box in the image that each edge is."""
+        self._own_coordinates = 2 * self._sides.argsort() + [0, 1, 0, 1]
+        """Of the eight numbers of the edges' midpoints in the image, those that are its box."""
         self._image = np.array([0.0, 0.0, camera.lens.width, camera.lens.height])
         self._field = self._edges(self._image[None])[0]
         self._bonnet = self._bonnet_edges(vehicle)
@@ -97,7 +99,7 @@ class View:
         """Return the detections that lie in the image, with their edges."""
         boxes = clipped(detections.boxes.astype(float, order="C"), self._image)
         edges = self._edges(boxes)
-        cut = cut_edges(boxes, edges, self._image, self._bonnet)
+        cut = cut_edges(boxes.take(self._sides, 1), edges, self._image[self._sides], self._bonnet)
         scores, labels = detections.scores.astype(float), detections.labels.astype(int)
         sightings = Sightings(boxes, scores, labels, edges, cut)
         (whole,) = ((edges[:, 2:] - edges[:, :2]).min(axis=1) >= self.pixel_rad).nonzero()
@@ -112,7 +114,7 @@ class View:
         points = np.ones((4 * len(edges), 3))
         points[:, :2] = (self.clip(edges) @ _MIDPOINTS).reshape(-1, 2)
         pixels = self.camera.pixels(points @ self._base_from_level.T)
-        boxes = clipped(pixels.reshape(-1, 8).take(_OWN_COORDINATE, axis=1), self._image)
+        boxes = clipped(pixels.reshape(-1, 8).take(self._own_coordinates, axis=1), self._image)
         boxes[~(boxes[:, 2:] - boxes[:, :2] >= 1).all(axis=1)] = np.nan
         return boxes
 
@@ -152,11 +154,11 @@ def enclosing_edges(rays: Floats) -> Floats:
 
 @compiled
 def cut_edges(boxes: Floats, edges: Floats, image: Floats, bonnet: Floats) -> Bools:
-    """Return which edges may be the image's border or the bonnet."""
+    """Return which edges may be the image's border or the bonnet. All are in the edges' order."""
     cut = np.zeros(boxes.shape, np.bool_)
     for row, box in enumerate(boxes):
         for edge in range(4):
-            side_px = box[edge % 2 + 2] - box[edge % 2]
+            side_px = abs(box[edge % 2 + 2] - box[edge % 2])
             cut[row, edge] = abs(box[edge] - image[edge]) <= _BORDER_PX + _BORDER_SHARE * side_px
         is_over_bonnet = edges[row, RIGHT] > bonnet[LEFT] and edges[row, LEFT] < bonnet[RIGHT]
         cut[row, BOTTOM] |= is_over_bonnet and edges[row, BOTTOM] > bonnet[TOP]

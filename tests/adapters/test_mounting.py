@@ -57,7 +57,7 @@ def test_a_body_frame_is_turned_into_the_optical_one():
         ([], "nothing joins base_link to the camera's frame 'camera' .* is missing"),
         ([OPTICAL, transform("camera", "body")], "has body, camera"),
         ([transform("base_link", "camera", rpy_deg=OPTICAL_RPY_DEG)], "0.00 m above base_link"),
-        ([transform("base_link", "camera", (0, 0, 1), (180, 0, 0))], "neither an optical frame"),
+        ([transform("base_link", "camera", (0, 0, 1), (180, 0, 90))], "neither an optical frame"),
     ],
 )
 def test_a_mounting_that_would_give_wrong_metres_is_refused(transforms, message):

@@ -1,0 +1,91 @@
+"""A camera on its side or upside down, and declared so, gives what an upright one does."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.spatial.transform import Rotation
+
+from gaze_fusion_ros.adapters.image_files import read_image
+from gaze_fusion_ros.adapters.rig import Rig
+from gaze_fusion_ros.adapters.run import Run
+from gaze_fusion_ros.config import DetectorSettings, Settings, VehicleSettings
+from gaze_fusion_ros.geometry.camera import Camera
+from gaze_fusion_ros.geometry.rigid import Rigid
+from gaze_fusion_ros.geometry.turns import turned_boxes, turned_points, turned_size
+from gaze_fusion_ros.samples import CameraImage, Detections, GazePoint, Label
+from gaze_fusion_ros.tracking.view import View
+from tests import bag_builder as build
+from tests.reference_data import DATA, MODELS, needs_reference_data
+from tests.scene import CAMERA, LENS, stamp
+
+SIZE = LENS.width, LENS.height
+TURNS = pytest.mark.parametrize("turns", [1, 2, 3])
+
+
+def rolled(turns):
+    """Return the camera whose images are the upright one's, turned anticlockwise so often."""
+    width, height = turned_size(SIZE, turns)
+    matrix = LENS.matrix.copy()
+    matrix[:2, 2] = width / 2, height / 2
+    roll = Rigid(Rotation.from_euler("z", 90 * turns, degrees=True).as_matrix(), np.zeros(3))
+    lens = replace(LENS, width=width, height=height, matrix=matrix)
+    return Camera(lens, CAMERA.base_from_camera @ roll)
+
+
+@TURNS
+def test_a_turned_point_is_the_same_pixel_and_the_same_direction(turns):
+    image, point = np.zeros(SIZE[::-1], bool), np.array([[100.5, 30.5]])
+    image[30, 100] = True
+    turned = turned_points(point, SIZE, turns)
+    assert_allclose(turned, np.argwhere(np.rot90(image, turns))[:, ::-1] + 0.5)
+    assert_allclose(rolled(turns).directions(turned), CAMERA.directions(point), atol=1e-9)
+
+
+@TURNS
+def test_the_tracker_measures_the_same_edges_and_reports_boxes_as_published(turns):
+    # Whole, then cut by the left border, by the top, and by the bonnet.
+    boxes = np.array([[500.0, 340, 600, 420], [0, 300, 90, 500], [900, 0, 1100, 500]])
+    boxes = np.vstack([boxes, [500, 300, 800, 680]])
+    found = Detections(boxes, np.ones(4), np.full(4, Label.CAR))
+    expected = View(CAMERA, VehicleSettings()).sight(found)
+    view, published = View(rolled(turns), VehicleSettings()), turned_boxes(boxes, SIZE, turns)
+    seen = view.sight(replace(found, boxes=published))
+    assert np.argwhere(expected.cut).tolist() == [[1, 0], [2, 1], [3, 3]]
+    assert seen.cut.tolist() == expected.cut.tolist()
+    assert_allclose(seen.edges, expected.edges, atol=1e-9)
+    assert_allclose(view.boxes(seen.edges), published, atol=1e-6)
+
+
+@needs_reference_data
+@pytest.mark.parametrize("focus", [True, False])
+def test_the_detector_finds_the_same_road_users(focus):
+    image = read_image(sorted((DATA / "stills/images").iterdir())[1])
+    detector = DetectorSettings(model=str(MODELS / "yolo-fastest-1.1"), focus=focus)
+    run = Run(Settings(detector=detector), attention="features")
+
+    def frame(turns):
+        look = tuple(turned_points(np.array([[300.0, 370]]), SIZE, turns)[0])
+        pixels = np.ascontiguousarray(np.rot90(image, turns))
+        shot = CameraImage(stamp(turns), rolled(turns), lambda _: pixels)
+        return next(run.frames([GazePoint(stamp(turns), look), shot]))[0]
+
+    upright = frame(0)
+    assert len(upright.detections)
+    for turns in 1, 2, 3:
+        turned = frame(turns)
+        expected = turned_boxes(upright.detections.boxes, SIZE, turns)
+        assert_allclose(turned.detections.boxes, expected, atol=0.5)
+        # The lowest row of cells is never squeezed.
+        cells = np.rot90(turned.features.cells, -turns)
+        assert_allclose(cells[-1], upright.features.cells[-1], atol=0.05)
+
+
+def test_a_body_frame_that_hangs_upside_down_is_recognised():
+    rig = Rig(Settings(), rectified=False)
+    hanging = build.transform("base_link", build.CAMERA_FRAME, build.CAMERA_PLACE, (180, 5, 0))
+    rig.add_transforms(build.tf_static(hanging))
+    rig.add_camera_info(build.camera_info())
+    assert rig.camera().quarter_turns == 2
+    assert rig.mounting().rotation[0, 2] > 0.99
