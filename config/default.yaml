@@ -21,11 +21,13 @@
       eye1: ""
       # Pupil, from the pupil node.
       pupils: ""
-      # NavSatFix.
+      # NavSatFix or GPSFix.
       fix: ""
+      # The GNSS receiver's velocity: a twist with x east and y north, or GPSFix.
+      velocity: ""
       # Imu.
       imu: ""
-      # TwistStamped or TwistWithCovarianceStamped.
+      # TwistStamped, TwistWithCovarianceStamped or Autoware's VelocityReport.
       twist: ""
       # Odometry.
       odometry: ""

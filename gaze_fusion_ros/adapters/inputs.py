@@ -9,7 +9,7 @@ from functools import cache, partial
 from typing import Any, TypeAlias
 
 from gaze_fusion_ros.adapters.detection_messages import DetectionReader
-from gaze_fusion_ros.adapters.ego_messages import fix_of, imu_of, odometry_of, twist_of
+from gaze_fusion_ros.adapters.ego_reader import EgoReader
 from gaze_fusion_ros.adapters.eye_images import EyeCamera
 from gaze_fusion_ros.adapters.gaze_messages import gaze_of, pupil_of
 from gaze_fusion_ros.adapters.images import decode_image
@@ -29,6 +29,7 @@ class InputConverter:
     def __init__(self, rig: Rig) -> None:
         self._rig = rig
         self._boxes = DetectionReader(rig.settings.tracking)
+        self._ego = EgoReader(rig)
         self._recorded = RecordedImages()
         self._eye_camera = cache(EyeCamera)
         self._heard: set[str] = set()
@@ -48,8 +49,10 @@ class InputConverter:
                 return self._camera(message, self._stamp_ns(role, message))
             elif role in ("scene", "pupils", *EYE_ROLES):
                 return [self._glasses(role, message, self._stamp_ns(role, message))]
+            elif role == "gaze":
+                return [gaze_of(message, self._stamp_ns(role, message), self._rig)]
             else:
-                return [self._sample(role, message, self._stamp_ns(role, message))]
+                return [*self._ego.read(role, message, self._stamp_ns(role, message))]
         except BadMessageError as error:
             return [Skipped(error.cause, error.detail)]
         return []
@@ -83,15 +86,3 @@ class InputConverter:
         self._rig.scene.image_frame = frame_name(message.header.frame_id)
         lens = self._rig.scene.lens()
         return SceneImage(stamp_ns, lens, partial(decode_image, message, lens))
-
-    def _sample(self, role: str, message: Any, stamp_ns: int) -> Sample | GlassesSample:
-        frame_id = message.header.frame_id
-        if role == "gaze":
-            return gaze_of(message, stamp_ns, self._rig)
-        if role == "fix":
-            return fix_of(message, stamp_ns, self._rig.antenna_m(frame_id))
-        if role == "imu":
-            return imu_of(message, stamp_ns, self._rig.base_from(frame_id))
-        if role == "twist":
-            return twist_of(message, stamp_ns, self._rig.base_from(frame_id))
-        return odometry_of(message, stamp_ns, self._rig.base_from(message.child_frame_id))

@@ -57,6 +57,10 @@ class Playback:
         ]
         return self._bag.losses + unreadable
 
+    def leave_out(self, topic: str) -> None:
+        """Do not play a topic."""
+        del self.types[topic]
+
     def count(self, topic: str) -> int:
         """Return how many messages a topic has."""
         return self._bag.topics[topic].messages

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from array import array
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -19,3 +20,18 @@ class _Classes(dict[str, Any]):
 CLASSES = _Classes()
 """Under names such as `std_msgs/msg/Header`, imported on first use."""
 PARTS = Parts(CLASSES, lambda values: array(values.dtype.char, values.tobytes()))
+
+
+@cache
+def is_installed(kind: str) -> bool:
+    """Tell whether a type can be sent and received here. Some inputs' packages are optional."""
+    try:
+        return bool(CLASSES[kind])
+    except (ImportError, AttributeError):
+        return False
+
+
+def missing_package(topic: str, kind: str) -> str:
+    """Say what a topic of a type that is not installed needs."""
+    package = kind.partition("/")[0]
+    return f"{topic} is left out, as {package} is not installed. Install and source that package."

@@ -45,6 +45,8 @@ class PerceptionNode(LifecycleNode):  # type: ignore[misc]
         super().__init__(NAME, **node_options(settings))
         self._active: _Active | None = None
         self._refusal: str | None = None
+        self._topics: dict[str, str] = {}
+        """Those of the last activation, which a second candidate does not displace."""
         self._settings = Parameters(
             self,
             lambda: self._active is not None,
@@ -69,7 +71,7 @@ class PerceptionNode(LifecycleNode):  # type: ignore[misc]
         except GazeFusionError as error:
             self._refusal = str(error)
             return TransitionCallbackReturn.FAILURE
-        subscriptions = Subscriptions(self, settings, worker)
+        subscriptions = Subscriptions(self, settings, worker, self._topics)
         self._active = _Active(worker, subscriptions, Health(settings, subscriptions.feeds, worker))
         self._refusal = None
         return super().on_activate(state)
@@ -95,7 +97,7 @@ class PerceptionNode(LifecycleNode):  # type: ignore[misc]
 
     def _stop(self) -> None:
         if active := self._active:
-            self._active = None
+            self._active, self._topics = None, active.subscriptions.feeds.topics
             active.subscriptions.close()
             active.worker.stop()
 
@@ -107,6 +109,8 @@ class PerceptionNode(LifecycleNode):  # type: ignore[misc]
                 raise failure
             active.subscriptions.refresh()
             reports = active.health.check(time.monotonic_ns())
+            if left_out := active.subscriptions.left_out:
+                reports.append(Report("message_types", "WARN", " ".join(left_out)))
             if self.count_publishers(WARNINGS) > 1:
                 reports.append(_DUPLICATE)
         elif self._refusal:

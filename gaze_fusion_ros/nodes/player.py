@@ -16,7 +16,7 @@ from gaze_fusion_ros.adapters.playback import Playback, ros2_name
 from gaze_fusion_ros.adapters.roles import TYPES
 from gaze_fusion_ros.feedback import Note
 from gaze_fusion_ros.nodes.diagnostics import DIAGNOSTICS, status_name
-from gaze_fusion_ros.nodes.message_classes import CLASSES, PARTS
+from gaze_fusion_ros.nodes.message_classes import CLASSES, PARTS, is_installed, missing_package
 from gaze_fusion_ros.nodes.process import NAMESPACE
 
 _DEPTH = 20
@@ -36,6 +36,9 @@ class Player(Node):  # type: ignore[misc]
     ) -> None:
         super().__init__("player", namespace=NAMESPACE)
         self._playback, self._is_interrupted = playback, is_interrupted
+        self._left_out = {n: kind for n, kind in playback.types.items() if not is_installed(kind)}
+        for name in self._left_out:
+            playback.leave_out(name)
         self._outputs = {
             name: self.create_publisher(CLASSES[kind], ros2_name(name), self._qos(name))
             for name, kind in playback.types.items()
@@ -47,6 +50,8 @@ class Player(Node):  # type: ignore[misc]
 
     def lead_in(self, note: Note) -> None:
         """Describe the rig, and let a perception node get ready, so that it misses no frame."""
+        for name, kind in self._left_out.items():
+            note(missing_package(name, kind))
         for name in self._outputs:
             if ros2_name(name).lstrip("/") != name.lstrip("/"):
                 note(f"{name} is published as {ros2_name(name)}, since ROS 2 refuses that name")

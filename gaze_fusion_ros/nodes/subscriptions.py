@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from rclpy.callback_groups import ReentrantCallbackGroup
@@ -14,9 +14,10 @@ from gaze_fusion_ros.adapters.live.feeds import Feed, Feeds
 from gaze_fusion_ros.adapters.live.inbox import Arrival
 from gaze_fusion_ros.adapters.live.outlets import LIVE_TYPES, TF
 from gaze_fusion_ros.adapters.live.worker import Worker
-from gaze_fusion_ros.adapters.roles import INPUT_TYPES, TRANSFORMS_TYPE
+from gaze_fusion_ros.adapters.roles import INPUT_TYPES, POINT_TYPE, TRANSFORMS_TYPE, needs_frame
+from gaze_fusion_ros.adapters.transforms import frame_name
 from gaze_fusion_ros.config import Settings
-from gaze_fusion_ros.nodes.message_classes import CLASSES
+from gaze_fusion_ros.nodes.message_classes import CLASSES, is_installed, missing_package
 from gaze_fusion_ros.nodes.process import steady_timer
 
 # Frames are dropped in the inbox, where that is counted. These queues only bridge a hiccup.
@@ -37,8 +38,15 @@ class Subscriptions:
     Only a frame wakes the executor. Samples are collected in batches, and before every frame.
     """
 
-    def __init__(self, node: Node, settings: Settings, worker: Worker) -> None:
-        self.feeds = Feeds(settings)
+    def __init__(
+        self, node: Node, settings: Settings, worker: Worker, earlier: Mapping[str, str]
+    ) -> None:
+        self.feeds = Feeds(settings, earlier=earlier)
+        self.left_out: list[str] = []
+        """A sentence for each input whose message package is not installed."""
+        self._seeks_gaze = not settings.topics.gaze
+        self._points: dict[str, Any] = {}
+        self._point_frames: dict[str, str] = {}
         self._node, self._worker = node, worker
         self._wants_reliable = settings.live.reliability == "reliable"
         self._by_role: dict[str, Any] = {}
@@ -51,6 +59,11 @@ class Subscriptions:
         """Look at the graph, and subscribe to what is new."""
         node = self._node
         published = published_topics(node, INPUT_TYPES)
+        unreadable = [topic for topic in published if not is_installed(topic[1])]
+        self.left_out = [missing_package(*topic) for topic in unreadable]
+        published = [topic for topic in published if topic not in unreadable]
+        if self._seeks_gaze:
+            self._read_point_frames(name for name, kind in published if kind == POINT_TYPE)
         now_ns = time.monotonic_ns()
         for feed in self.feeds.update(published, now_ns):
             self._subscribe(feed)
@@ -67,8 +80,24 @@ class Subscriptions:
     def close(self) -> None:
         """Stop listening."""
         self._node.destroy_timer(self._timer)
-        for subscription in filter(None, (self._tf, *self._by_role.values())):
+        for subscription in filter(
+            None, (self._tf, *self._points.values(), *self._by_role.values())
+        ):
             self._node.destroy_subscription(subscription)
+
+    def _read_point_frames(self, topics: Iterable[str]) -> None:
+        """Take one message of each point that is gaze only if its frame is a camera's."""
+        for name in filter(needs_frame, topics):
+            if name not in self._points and name not in self._point_frames:
+                qos = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+                self._points[name] = self._collected(POINT_TYPE, name, qos, raw=False)
+        for name, subscription in list(self._points.items()):
+            for message in list(_take_all(subscription)):
+                self._point_frames[name] = frame_name(message.header.frame_id)
+                self._node.destroy_subscription(self._points.pop(name))
+        rig = self._worker.rig
+        cameras = {*rig.camera_frames, *rig.scene.frames}
+        self.feeds.in_camera_frame = {n for n, f in self._point_frames.items() if f in cameras}
 
     def _offers(self, feed: Feed) -> list[QoSProfile]:
         return [p.qos_profile for p in self._node.get_publishers_info_by_topic(feed.topic.name)]

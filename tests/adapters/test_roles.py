@@ -110,3 +110,57 @@ def test_cameras_that_only_sound_like_glasses_are_no_problem(word):
     topics = {"/front/image": RAW, f"/{word}/near": RAW, f"/{word}/far": RAW}
     assert roles(topics).problems == {}
     assert roles(topics | {"/scene/image": RAW, "/gaze": POINT}).problems
+
+
+FIX, GPS = "sensor_msgs/msg/NavSatFix", "gps_msgs/msg/GPSFix"
+IMU, ODOMETRY = "sensor_msgs/msg/Imu", "nav_msgs/msg/Odometry"
+VAGUE_TWIST = "geometry_msgs/msg/TwistWithCovarianceStamped"
+REPORT = "autoware_vehicle_msgs/msg/VelocityReport"
+
+
+@pytest.mark.parametrize(
+    ("topics", "right"),
+    [
+        (
+            {"/fix": FIX, "/vel": TWIST, "/can/vel": TWIST},
+            {"fix": "/fix", "velocity": "/vel", "twist": "/can/vel"},
+        ),
+        (
+            {"/fix": FIX, "/ublox/fix_velocity": VAGUE_TWIST, "/wheels": TWIST},
+            {"fix": "/fix", "velocity": "/ublox/fix_velocity", "twist": "/wheels"},
+        ),
+        (
+            {"/n/fix": FIX, "/n/gps": GPS, "/n/imu/data": IMU, "/n/imu/data_raw": IMU}
+            | {"/n/odom": ODOMETRY, "/n/odom_origin": ODOMETRY},
+            {"fix": "/n/fix", "velocity": "/n/gps", "imu": "/n/imu/data", "odometry": "/n/odom"},
+        ),
+        ({"/gps": GPS}, {"fix": "/gps"}),
+        ({"/camera/imu": IMU, "/imu/data_raw": IMU}, {"imu": "/imu/data_raw"}),
+        ({"/camera/accel/sample": IMU, "/camera/gyro/sample": IMU}, {"imu": "/camera/gyro/sample"}),
+        ({"/status": REPORT, "/a": TWIST, "/b": VAGUE_TWIST}, {"twist": "/status"}),
+        ({"/status": REPORT, "/a": TWIST}, {"twist": "/a"}),
+        ({"/lanes/debug/image": RAW, "/yolo/dbg_image": RAW}, {}),
+        ({"/control/debug/lookahead_point": POINT}, {}),
+        ({"/tobii/gaze2d": POINT, "/centroid": POINT}, {"gaze": "/tobii/gaze2d"}),
+        ({"/tracker/point": POINT, "/planning/point": POINT}, {"gaze": "/tracker/point"}),
+    ],
+)
+def test_drivers_default_topics_need_no_settings(topics, right):
+    found = roles({"/image": RAW, **topics})
+    assert (found.topics, found.problems) == ({"camera": "/image", **right}, {})
+
+
+def test_the_velocity_of_another_vehicles_receiver_is_not_taken():
+    topics = {
+        "/image": RAW,
+        "/own/fix": FIX,
+        "/lead/fix": FIX,
+        "/lead/vel": TWIST,
+        "/lead/gps": GPS,
+    }
+    assert roles(topics, fix="/own/fix").topics == {"camera": "/image", "fix": "/own/fix"}
+
+
+@pytest.mark.parametrize("wish", ["none", "/vel"])
+def test_what_the_settings_say_of_the_twist_is_not_undone_by_the_velocity(wish):
+    assert "velocity" not in roles({"/fix": FIX, "/vel": TWIST}, twist=wish).topics

@@ -23,7 +23,7 @@ DEFINITIONS = Path(__file__).parents[1] / "msg"
 _UNREADABLE = (SerdeError, ValueError)
 _LONGEST_LIST = 10 * OBJECTS_PER_FRAME
 """In a message without pixels. Each entry becomes objects, far larger than its bytes."""
-# The layout of vision_msgs 4, which is not part of a base install and so not known to rosbags.
+# Layouts that are not part of a base install, and so not known to rosbags. This is vision_msgs 4.
 _VISION_MSGS = {
     "Point2D": "float64 x\nfloat64 y",
     "Pose2D": "Point2D position\nfloat64 theta",
@@ -37,6 +37,35 @@ _VISION_MSGS = {
     ),
     "Detection2DArray": "std_msgs/Header header\nDetection2D[] detections",
 }
+_GPS_FIX_NUMBERS = (
+    "latitude longitude altitude track speed climb pitch roll dip time gdop pdop hdop vdop tdop "
+    "err err_horz err_vert err_track err_speed err_climb err_time err_pitch err_roll err_dip"
+)
+_GPS_MSGS = {
+    "GPSStatus": (
+        "std_msgs/Header header\nuint16 satellites_used\nint32[] satellite_used_prn\n"
+        "uint16 satellites_visible\nint32[] satellite_visible_prn\nint32[] satellite_visible_z\n"
+        "int32[] satellite_visible_azimuth\nint32[] satellite_visible_snr\nint16 status\n"
+        "uint16 motion_source\nuint16 orientation_source\nuint16 position_source"
+    ),
+    "GPSFix": (
+        "std_msgs/Header header\nGPSStatus status\n"
+        + "".join(f"float64 {name}\n" for name in _GPS_FIX_NUMBERS.split())
+        + "float64[9] position_covariance\nuint8 position_covariance_type"
+    ),
+}
+_VEHICLE_MSGS = {
+    "VelocityReport": (
+        "std_msgs/Header header\nfloat32 longitudinal_velocity\nfloat32 lateral_velocity\n"
+        "float32 heading_rate"
+    )
+}
+_PACKAGES = {
+    "vision_msgs": _VISION_MSGS,
+    "gps_msgs": _GPS_MSGS,
+    "autoware_vehicle_msgs": _VEHICLE_MSGS,
+    "autoware_auto_vehicle_msgs": _VEHICLE_MSGS,
+}
 
 
 @cache
@@ -44,8 +73,9 @@ def standard_types() -> Typestore:
     """Return our types, and ROS's as in Humble, the last release whose bags embed none."""
     store = lazy_store(Stores.ROS2_HUMBLE)
     types: Typesdict = {}
-    for name, text in _VISION_MSGS.items():
-        types |= get_types_from_msg(text, f"vision_msgs/msg/{name}")
+    for package, layouts in _PACKAGES.items():
+        for name, text in layouts.items():
+            types |= get_types_from_msg(text, f"{package}/msg/{name}")
     for path in sorted(DEFINITIONS.glob("*.msg")):
         types |= get_types_from_msg(path.read_text("utf-8"), f"gaze_fusion_msgs/msg/{path.stem}")
     store.register(types)

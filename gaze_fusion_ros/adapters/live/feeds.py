@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from gaze_fusion_ros.adapters.bags.storage import Topic
@@ -14,6 +14,7 @@ from gaze_fusion_ros.adapters.roles import (
     Roles,
     are_twins,
     find_roles,
+    is_debug,
 )
 from gaze_fusion_ros.config import Settings
 
@@ -85,8 +86,18 @@ class Feed:
 class Feeds:
     """Gives each role a topic once one appears, and never changes it behind the user's back."""
 
-    def __init__(self, settings: Settings, roles: Collection[str] = PERCEPTION_ROLES) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        roles: Collection[str] = PERCEPTION_ROLES,
+        earlier: Mapping[str, str] | None = None,
+    ) -> None:
+        """Where several topics fit a role, the one that it had `earlier` keeps it."""
         self.by_role: dict[str, Feed] = {}
+        self.topics = dict(earlier or {})
+        """The topic that each role has, or last had."""
+        self.in_camera_frame: set[str] = set()
+        """The PointStamped topics whose frame has been found to be a camera's."""
         self._settings, self._roles = settings, roles
         self.problems = dict(self._find(()).problems)
         """The cause and the remedy, for each role that is missing or in doubt."""
@@ -94,7 +105,14 @@ class Feeds:
 
     def update(self, published: Iterable[tuple[str, str]], now_ns: int) -> list[Feed]:
         """Take the names and types that are published now, and return the feeds that are new."""
-        graph = {*published, *((f.topic.name, f.topic.type) for f in self.by_role.values())}
+        # A debug topic is often advertised before the sensor's own, and must not take its place.
+        chosen = {f"/{wish.strip('/')}" for wish in self._settings.topics.model_dump().values()}
+        graph = {
+            (name, kind)
+            for name, kind in published
+            if not is_debug(name) or any(are_twins(name, wish) for wish in chosen)
+        }
+        graph |= {(f.topic.name, f.topic.type) for f in self.by_role.values()}
         # Discovery shows topics one by one. The first of two cameras must not win by being first.
         is_settled, self._last_graph = graph == self._last_graph, graph
         if not is_settled:
@@ -103,6 +121,9 @@ class Feeds:
         self.problems = dict(roles.problems)
         for role, name in roles.topics.items():
             if role not in self.by_role:
+                if any(feed.topic.name == name for feed in self.by_role.values()):
+                    continue
+                self.topics[role] = name
                 self.by_role[role] = Feed(role, Topic(name, types[name], 0, "cdr", ""), now_ns)
                 new.append(self.by_role[role])
             elif not are_twins(name, in_use := self.by_role[role].topic.name):
@@ -117,7 +138,9 @@ class Feeds:
         return new
 
     def _find(self, graph: Iterable[tuple[str, str]]) -> Roles:
-        found = find_roles(graph, self._settings)
+        found = find_roles(
+            graph, self._settings, in_camera_frame=self.in_camera_frame, in_use=self.topics
+        )
         return Roles(
             {role: name for role, name in found.topics.items() if role in self._roles},
             {role: text for role, text in found.problems.items() if role in self._roles},
