@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from gaze_fusion_ros.adapters.class_numbers import ClassNumbers
+from gaze_fusion_ros.arrays import Floats, Ints
 from gaze_fusion_ros.config import TrackingSettings
-from gaze_fusion_ros.detection.classes import kind_of, road_users
+from gaze_fusion_ros.detection.classes import Kind, are_ridden, road_users
 from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.geometry.camera import Lens
 from gaze_fusion_ros.limits import OBJECTS_PER_FRAME
 from gaze_fusion_ros.samples import Detections
+
+NORMALISED_BOXES, CLASSES_FROM_1 = "boxes in shares of the image", "class numbers counted from 1"
+_SHARES = NORMALISED_BOXES, "no box is larger than two pixels, or further from the corner"
+_FROM_1 = CLASSES_FROM_1, "most boxes are of class 1 or 3, and none is of class 0"
 
 # A detector's boxes may overhang the image, but not by more than its size.
 _OVERHANG = 1.0
@@ -23,16 +29,22 @@ _MOST_BOXES = 2 * OBJECTS_PER_FRAME
 
 
 class DetectionReader:
-    """Reads one detector's messages, and notices if none of its boxes can ever be tracked."""
+    """Reads one detector's messages, and notices the conventions in which it differs from ours."""
 
     def __init__(self, settings: TrackingSettings) -> None:
         self._least_score = max(settings.start_score, settings.clutter_score)
         self._has_found = False
-        self._boxes = 0
+        self._boxes = self._corrected = 0
+        self._numbers = ClassNumbers()
 
     def read(self, message: Any, lens: Lens) -> tuple[Detections, BadMessageError | None]:
         """Return the road users, and the fault if there is one: the usable boxes still count."""
-        detections, fault = _detections(message, lens)
+        boxes = [_box_of(detection) for detection in message.detections if detection.results]
+        self._numbers.observe([box.name for box in boxes if box.score > self._least_score])
+        are_shares = bool(boxes) and all(box.is_in_shares for box in boxes)
+        if are_shares:
+            boxes = [box.scaled(lens.width, lens.height) for box in boxes]
+        detections, fault = _detections(boxes, self._numbers, lens)
         self._has_found = self._has_found or bool((detections.scores > self._least_score).any())
         self._boxes += len(message.detections)
         if not (fault or self._has_found) and message.detections and self._boxes > _BOXES_IN_VAIN:
@@ -41,23 +53,52 @@ class DetectionReader:
                 "class_id must be a name such as car, or a COCO number counted from 0, and scores "
                 f"must pass {self._least_score}, which tracking.clutter_score sets",
             )
+        # A frame has room for one fault, so two corrections take turns.
+        corrections = [_SHARES] * are_shares + [_FROM_1] * self._numbers.count_from_1
+        if corrections and not fault:
+            self._corrected += 1
+            fault = BadMessageError(*corrections[self._corrected % len(corrections)])
         return detections, fault
 
 
-def _detections(message: Any, lens: Lens) -> tuple[Detections, BadMessageError | None]:
+class _Box(NamedTuple):
+    """One detection as it was sent, with its best hypothesis."""
+
+    name: str
+    x: float
+    y: float
+    width: float
+    height: float
+    score: float
+
+    @property
+    def is_in_shares(self) -> bool:
+        """In pixels, it would be a speck in the image's very corner."""
+        numbers = abs(self.x), abs(self.y), self.width, self.height
+        return min(self.width, self.height) > 0 and all(n <= 1 + _OVERHANG for n in numbers)
+
+    def scaled(self, across: float, down: float) -> _Box:
+        return self._replace(
+            x=self.x * across, y=self.y * down, width=self.width * across, height=self.height * down
+        )
+
+
+def _box_of(detection: Any) -> _Box:
+    # Before vision_msgs 4, these two values sat one level higher and `class_id` was `id`.
+    guesses = (getattr(result, "hypothesis", result) for result in detection.results)
+    best, box = max(guesses, key=attrgetter("score")), detection.bbox
+    name = best.class_id.strip() if hasattr(best, "class_id") else str(best.id)
+    centre = getattr(box.center, "position", box.center)
+    return _Box(name, centre.x, centre.y, box.size_x, box.size_y, best.score)
+
+
+def _detections(
+    sent: list[_Box], numbers: ClassNumbers, lens: Lens
+) -> tuple[Detections, BadMessageError | None]:
     boxes, scores, kinds, fault = [], [], [], None
-    for detection in message.detections:
-        # Before vision_msgs 4, these two values sat one level higher and `class_id` was `id`.
-        guesses = [getattr(result, "hypothesis", result) for result in detection.results]
-        if not guesses:
+    for name, x, y, width, height, score in sent:
+        if (kind := numbers.kind(name)) is None:
             continue
-        best = max(guesses, key=attrgetter("score"))
-        kind = kind_of(best.class_id if hasattr(best, "class_id") else str(best.id))
-        if kind is None:
-            continue
-        box = detection.bbox
-        centre = getattr(box.center, "position", box.center)
-        x, y, width, height, score = centre.x, centre.y, box.size_x, box.size_y, best.score
         if _fits(x, width, lens.width) and _fits(y, height, lens.height) and 0 < score <= 1:
             boxes.append((x - width / 2, y - height / 2, x + width / 2, y + height / 2))
             scores.append(score)
@@ -75,7 +116,15 @@ def _detections(message: Any, lens: Lens) -> tuple[Detections, BadMessageError |
         fault = BadMessageError(
             "too many boxes", f"of {len(scores)}, the {_MOST_BOXES} with the best scores are kept"
         )
+    if numbers.count_from_1:
+        _keep_possible_cars(found[0], found[2])
     return road_users(*found), fault
+
+
+def _keep_possible_cars(boxes: Floats, kinds: Ints) -> None:
+    """A bicycle counted from 1 is a car counted from 0, and a wrong verdict must not hide a car."""
+    (bicycles,) = (kinds == Kind.BICYCLE).nonzero()
+    kinds[bicycles[~are_ridden(boxes[bicycles], boxes[kinds == Kind.PERSON])]] = Kind.CAR
 
 
 def _fits(centre_px: float, size_px: float, image_px: int) -> bool:

@@ -18,6 +18,13 @@ from gaze_fusion_ros.limits import IMAGE_PIXELS
 _Model = Literal["plumb_bob", "rational_polynomial", "equidistant"]
 _UNUSABLE = "unusable camera model"
 _LARGEST = 1e9
+SCALED_INTRINSICS = "intrinsics of another resolution"
+OFF_CENTRE_INTRINSICS = "principal point far from the image's middle"
+STATE_A_CROP = "If the image is a crop, give the whole sensor's calibration, with the crop in roi."
+# A lens's axis meets its sensor within a few percent of the middle. A crop of the sky or the bonnet
+# moves it along one axis only, while another resolution moves it along both, the same way.
+_LEAST_RATIO, _RATIO_TOLERANCE = 1.22, 0.05
+_USUAL_RATIOS = (4 / 3, 1.5, 2.0, 3.0, 4.0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +57,46 @@ class Calibration:
         )
 
     def lens(self, *, rectified: bool) -> Lens:
-        """Return the lens of the raw or the rectified images, or raise `BadMessageError`."""
+        """Return the lens of the raw or the rectified images, or raise `BadMessageError`.
+
+        A matrix that is plainly of another resolution is scaled to the stated one. See `doubt`.
+        """
+        matrix = self._matrix(rectified=rectified)
+        if scale := self._usual_scale(matrix):
+            matrix[:2] *= scale
+        return self._cropped_lens(matrix, rectified=rectified)
+
+    def doubt(self, *, rectified: bool) -> BadMessageError | None:
+        """Return what suggests that the matrix is of another resolution than the stated size."""
+        matrix = self._matrix(rectified=rectified)
+        if scale := self._usual_scale(matrix):
+            detail = f"{self._principal_point(matrix)}, which fits once scaled by {scale:.3g}"
+            return BadMessageError(SCALED_INTRINSICS, detail)
+        across, down = self._ratios(matrix)
+        if min(across, down) < _LEAST_RATIO and max(across, down) > 1 / _LEAST_RATIO:
+            return None
+        return BadMessageError(OFF_CENTRE_INTRINSICS, self._principal_point(matrix))
+
+    def _ratios(self, matrix: Floats) -> tuple[float, float]:
+        """Return the factors that would put the principal point in the middle."""
+        return self.width / 2 / float(matrix[0, 2]), self.height / 2 / float(matrix[1, 2])
+
+    def _usual_scale(self, matrix: Floats) -> float | None:
+        """Return the one usual ratio of two resolutions that centres the principal point."""
+        across, down = self._ratios(matrix)
+        for scale in (*_USUAL_RATIOS, *(1 / ratio for ratio in _USUAL_RATIOS)):
+            # Cameras are less well centred from top to bottom, where there are fewer pixels.
+            if max(abs(across / scale - 1), abs(down / scale - 1) / 2) <= _RATIO_TOLERANCE:
+                return scale
+        return None
+
+    def _principal_point(self, matrix: Floats) -> str:
+        return (
+            f"its principal point is ({matrix[0, 2]:g}, {matrix[1, 2]:g}) in an image of "
+            f"{self.width}x{self.height}"
+        )
+
+    def _matrix(self, *, rectified: bool) -> Floats:
         if len(self.k) != 9 or len(self.p) not in (0, 12):
             raise BadMessageError(_UNUSABLE, "K needs 9 numbers, and P 12")
         if rectified and any(self.p):
@@ -62,12 +108,16 @@ class Calibration:
         # Drivers without a calibration send zeros, and a few the identity.
         if min(matrix[0, 0], matrix[1, 1]) <= 1:
             raise BadMessageError(_UNUSABLE, "it has no focal length: the camera is uncalibrated")
-        if not (0 < matrix[0, 2] < self.width and 0 < matrix[1, 2] < self.height):
+        is_inside = 0 < matrix[0, 2] < self.width and 0 < matrix[1, 2] < self.height
+        if not (is_inside or (matrix[:2, 2].min() > 0 and self._usual_scale(matrix))):
             raise BadMessageError(
                 _UNUSABLE,
                 f"its principal point ({matrix[0, 2]:g}, {matrix[1, 2]:g}) is outside its image "
                 f"of {self.width}x{self.height}",
             )
+        return matrix
+
+    def _cropped_lens(self, matrix: Floats, *, rectified: bool) -> Lens:
         # REP 104: the calibration is of the whole sensor, which is cropped and then binned.
         left, top, width, height = self.roi
         across, down = (max(factor, 1) for factor in self.binning)
@@ -111,7 +161,10 @@ def _distortion(name: str, given: tuple[float, ...]) -> tuple[_Model, Floats]:
 def read_lens(path: Path, *, rectified: bool) -> Lens:
     """Read the YAML of ROS's calibrator, of OpenCV's FileStorage, or of an echoed CameraInfo."""
     try:
-        return _calibration_in(yaml_text(path)).lens(rectified=rectified)
+        calibration = _calibration_in(yaml_text(path))
+        if not (doubt := calibration.doubt(rectified=rectified)):
+            return calibration.lens(rectified=rectified)
+        cause = f"it seems to be of another resolution, as {doubt.detail}. {STATE_A_CROP[:-1]}"
     except OSError as error:
         cause = str(error.strerror)
     except BadMessageError as error:

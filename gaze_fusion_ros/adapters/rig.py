@@ -25,6 +25,7 @@ class Optics:
         self._name, self._file, self._rectified = name, file, rectified
         self._info_frame = ""
         self._calibration: Calibration | None = None
+        self._doubt: BadMessageError | None = None
         self._lens = read_lens(path_of(file), rectified=rectified) if file else None
 
     @property
@@ -41,13 +42,15 @@ class Optics:
                 self._lens = read_lens(path_of(self._file), rectified=rectified)
             self._rectified = rectified
 
-    def add_info(self, message: Any) -> bool:
-        """Take in a CameraInfo, and tell whether it is news. A bad one changes nothing."""
+    def add_info(self, message: Any) -> None:
+        """Take in a CameraInfo. A bad one raises and is left out. A doubtful one raises too."""
         frame, calibration = frame_name(message.header.frame_id), Calibration.of(message)
-        if is_news := (frame, calibration) != (self._info_frame, self._calibration):
+        if (frame, calibration) != (self._info_frame, self._calibration):
             self._lens = calibration.lens(rectified=self._rectified)
+            self._doubt = calibration.doubt(rectified=self._rectified)
             self._info_frame, self._calibration = frame, calibration
-        return is_news
+        if self._doubt:
+            raise BadMessageError(self._doubt.cause, f"{self._name}: {self._doubt.detail}")
 
     def lens(self) -> Lens:
         """Return the lens, or raise `BadMessageError`."""
@@ -86,8 +89,7 @@ class Rig:
 
     def add_camera_info(self, message: Any) -> None:
         """Take in the road camera's CameraInfo."""
-        if self._road.add_info(message):
-            self._camera = None
+        self._road.add_info(message)
 
     def add_transforms(self, message: Any) -> None:
         """Take in a message from /tf_static."""
@@ -111,7 +113,7 @@ class Rig:
 
     def camera(self) -> Camera:
         """Return the lens and the mounting as one, or raise `BadMessageError`."""
-        if self._camera is None:
+        if self._camera is None or self._camera.lens is not self.lens():
             self._camera = Camera(self.lens(), self.mounting())
         return self._camera
 

@@ -8,12 +8,15 @@ from itertools import islice
 from typing import Any
 
 from gaze_fusion_ros.adapters.bags.bag import Bag
+from gaze_fusion_ros.adapters.detection_messages import CLASSES_FROM_1, NORMALISED_BOXES
 from gaze_fusion_ros.adapters.drive_record import read_drive_record
 from gaze_fusion_ros.adapters.images import WRONG_SIZE, decode_image
+from gaze_fusion_ros.adapters.lens import OFF_CENTRE_INTRINSICS, SCALED_INTRINSICS, STATE_A_CROP
 from gaze_fusion_ros.adapters.rig import Rig
 from gaze_fusion_ros.adapters.roles import IMAGE_TYPES, find_roles, is_rectified
 from gaze_fusion_ros.adapters.transforms import frame_name
 from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.detection.box_check import BOXES_OF_ANOTHER_SIZE
 from gaze_fusion_ros.errors import BadMessageError
 
 _SUPPLY_LENS = "Give a calibration of these images with --set camera.calibration_file=FILE."
@@ -21,7 +24,32 @@ _SUPPLY_MOUNTING = (
     "Supply that transform, name the vehicle's frame in vehicle.base_frame, or give the mounting "
     "with --set camera.height_m=METRES and camera.forward_m, left_m, roll_deg, pitch_deg, yaw_deg."
 )
+NOTICES = {
+    SCALED_INTRINSICS: (
+        "A camera's CameraInfo holds the intrinsics of another resolution, so they are scaled to "
+        f"its width and height. Calibrate at the resolution in use. {STATE_A_CROP}"
+    ),
+    OFF_CENTRE_INTRINSICS: (
+        "A camera's intrinsics seem to be of another resolution than its images, which makes "
+        f"ranges and directions wrong. Calibrate at the resolution in use. {STATE_A_CROP}"
+    ),
+    NORMALISED_BOXES: (
+        "The detector's boxes are in shares of the image, so they are scaled to the camera model's "
+        "size. Publish them in pixels."
+    ),
+    BOXES_OF_ANOTHER_SIZE: (
+        "The detector's boxes seem to be of another resolution than the camera model, which makes "
+        "every range wrong. Publish them in pixels of the image that CameraInfo describes. If they "
+        "are, the camera's pitch is wrong: check it with `gaze-fusion calibrate BAG --camera`."
+    ),
+    CLASSES_FROM_1: (
+        "The detector's class numbers seem to be counted from 1, with 1 for a person and 3 for a "
+        "car, and are read so. Publish class names, or COCO numbers counted from 0."
+    ),
+}
+"""The advice for faults that are counted like skips, although the messages are used."""
 REMEDIES = {
+    **NOTICES,
     "no camera model": _SUPPLY_LENS,
     WRONG_SIZE: _SUPPLY_LENS,
     "no camera mounting": _SUPPLY_MOUNTING,
@@ -34,7 +62,8 @@ REMEDIES = {
 
 def skip_sentence(cause: str, example: str | None) -> str:
     """Say why messages are skipped, with the remedy where one is known."""
-    sentence = f"Skipping: {cause} ({example})." if example else f"Skipping: {cause}."
+    heading = "Note" if cause in NOTICES else "Skipping"
+    sentence = f"{heading}: {cause} ({example})." if example else f"{heading}: {cause}."
     return f"{sentence} {REMEDIES[cause]}" if cause in REMEDIES else sentence
 
 
@@ -55,6 +84,8 @@ class Survey:
         self.has_images = bool(camera) and bag.topics[camera].type in IMAGE_TYPES
         self.problems = list(self.roles.problems.values())
         """What stands in the way of a replay, each with its remedy."""
+        self.notes: list[str] = []
+        """What is wrong with the rig, but does not stand in the way."""
         if camera:
             first = next(self._messages("camera"), None)
             if first is None:
@@ -76,6 +107,9 @@ class Survey:
                 self.rig.add_camera_info(info)
                 break
             except BadMessageError as error:
+                if error.cause in NOTICES:
+                    self.notes.append(NOTICES[error.cause])
+                    break
                 fault = f"{self.roles.topics['camera_info']} is unusable, as {error.detail}"
         try:
             lens = self.rig.lens()

@@ -18,12 +18,20 @@ def inspect(
 ) -> None:
     """Show a bag's topics, their roles, and what a replay lacks."""
     from gaze_fusion_ros.adapters.bags.bag import Bag
+    from gaze_fusion_ros.adapters.drive import Drive
+    from gaze_fusion_ros.adapters.dry_run import dropped_inputs
+    from gaze_fusion_ros.adapters.roles import EYE_ROLES
     from gaze_fusion_ros.adapters.settings_file import load_settings
     from gaze_fusion_ros.adapters.survey import Survey
 
     settings = load_settings(config, overrides)
     with Bag(bag) as opened:
         survey = Survey(opened, settings)
+        topics = survey.roles.topics
+        if not (survey.problems or topics.keys().isdisjoint(("pupils", *EYE_ROLES))):
+            with Drive(bag, settings) as drive:  # It knows which of the glasses' topics are read.
+                topics = drive.topics
+        dropped = {} if survey.problems else dropped_inputs(opened, topics, survey.rig)
         report = {
             "topics": [
                 {
@@ -34,17 +42,21 @@ def inspect(
                 }
                 for topic in opened.topics.values()
             ],
-            "missing": survey.problems,
-            "limits": survey.roles.limits,
+            "missing": [*survey.problems, *dropped.values()],
+            "limits": [*survey.roles.limits, *survey.notes],
             "losses": opened.losses,
         }
     if as_json:
         print(json.dumps(report))
     else:
-        _show(report)
+        lost = ", ".join(survey.roles.topics[role] for role in dropped)
+        if survey.problems or "camera" in dropped:
+            _show(report, "Not ready to replay.")
+        else:
+            _show(report, f"A replay would run without {lost}." if lost else "Ready to replay.")
 
 
-def _show(report: dict[str, Any]) -> None:
+def _show(report: dict[str, Any], verdict: str) -> None:
     from rich.console import Console
     from rich.table import Column, Table
 
@@ -65,4 +77,4 @@ def _show(report: dict[str, Any]) -> None:
     for heading, key in ("Damage", "losses"), ("Missing", "missing"), ("Note", "limits"):
         for sentence in report[key]:
             console.print(f"{heading}: {sentence}", soft_wrap=True)
-    console.print("Not ready to replay." if report["missing"] else "Ready to replay.")
+    console.print(verdict)

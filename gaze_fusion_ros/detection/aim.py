@@ -18,17 +18,20 @@ import numpy as np
 
 from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.detection.box_check import BoxCheck
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.geometry.turns import turned_points, turned_size
 from gaze_fusion_ros.samples import (
     LEAD_NS,
     CameraImage,
     Focus,
+    Frame,
     GazePoint,
     GazeRay,
     GazeSample,
     ImuReading,
     Odometry,
+    Skipped,
     Twist,
 )
 
@@ -46,21 +49,24 @@ _CAPACITY = 8192
 
 
 class Aim:
-    """Gives each image in a stream of inputs its focus."""
+    """Gives each image in a stream its focus, and checks boxes that come in place of images."""
 
     def __init__(self, settings: Settings) -> None:
         self._is_on = settings.detector.focus
         self._uses_gaze = settings.tracking.fuse_gaze and settings.warnings.mode != "gaze-blind"
         self._yaw_rates_rps = _History[float](_YAW_RATE_HOLD_S)
         self._looks = _History[GazeSample](settings.gaze.lost_after_s)
+        self._box_check = BoxCheck()
 
-    def focused(self, inputs: Iterable[T]) -> Iterator[T | CameraImage]:
+    def focused(self, inputs: Iterable[T]) -> Iterator[T | CameraImage | Skipped]:
         """Yield the inputs as they come, each image with its focus."""
         for item in inputs:
             # Even a detector that makes no close-up learns from the focus which way is up.
             if isinstance(item, CameraImage) and (self._is_on or item.camera.quarter_turns):
                 yield replace(item, focus=self._focus(item.stamp_ns, item.camera))
                 continue
+            if isinstance(item, Frame) and (fault := self._box_check.fault(item)):
+                yield fault
             if self._is_on:
                 self._note(item)
             yield item

@@ -9,7 +9,7 @@ from enum import IntEnum
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from gaze_fusion_ros.arrays import Floats, Ints
+from gaze_fusion_ros.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.geometry.boxes import area, intersection
 from gaze_fusion_ros.samples import Detections, Label
 
@@ -72,6 +72,11 @@ def road_users(boxes: Floats, scores: Floats, kinds: Ints) -> Detections:
     scores[riders] = np.maximum(scores[riders], scores[ridden])
     labels[riders] = np.where(kinds[ridden] == Kind.BICYCLE, Label.CYCLIST, Label.MOTORCYCLIST)
     return Detections(boxes, scores, labels)[~is_machine]
+
+
+def are_ridden(machines: Floats, people: Floats) -> Bools:
+    """Tell for each box of a two-wheeler whether one of these people could sit on it."""
+    return np.asarray(_seating(people, machines).any(axis=0))
 
 
 def _seating(people: Floats, machines: Floats) -> Floats:

@@ -217,7 +217,7 @@ def test_gaze_as_shares_of_the_image_is_refused_and_zeros_are_a_lost_eye():
     assert convert("gaze", build.gaze(0, 0, 0)).pixel is None
 
 
-@pytest.mark.parametrize(("name", "score"), [("vehicle", 0.9), ("3", 0.9), ("car", 0.3)])
+@pytest.mark.parametrize(("name", "score"), [("vehicle", 0.9), ("63", 0.9), ("car", 0.3)])
 def test_a_detector_whose_boxes_can_never_be_tracked_is_reported(name, score):
     inputs = converter()
 

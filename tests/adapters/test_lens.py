@@ -70,7 +70,7 @@ def test_rectified_images_use_the_projection_and_no_distortion():
         ({"k": np.zeros(9)}, "uncalibrated"),
         ({"k": np.eye(3).ravel()}, "uncalibrated"),
         ({"d": np.array([np.nan])}, "not finite"),
-        ({"k": np.array([1500.0, 0, 960, 0, 1500, 540, 0, 0, 1])}, "outside its image of 640x360"),
+        ({"k": np.array([1500.0, 0, 960, 0, 1500, 360, 0, 0, 1])}, "outside its image of 640x360"),
         ({"distortion_model": "omni", "d": np.ones(5)}, "'omni' with 5 coefficients"),
         ({"distortion_model": "rational_polynomial", "d": np.full(14, 0.01)}, "tilted sensor"),
         ({"distortion_model": "", "d": np.ones(4)}, "'' with 4 coefficients"),

@@ -1,5 +1,6 @@
 import json
 
+import pytest
 import typer
 from typer.testing import CliRunner
 
@@ -55,3 +56,49 @@ def test_two_cameras_are_shown_and_a_setting_chooses(tmp_path):
 def test_names_from_the_bag_are_shown_as_they_are(tmp_path):
     name = "/eye[/bold]:smile:"
     assert run(tmp_path, [(name, IMAGE)]).count(name) == 2
+
+
+def drive_with(topic, message_at):
+    """Return four seconds of a car ahead, with one more input, or with other camera messages."""
+    entries = build.rig()
+    for time_s in (tick / 10 for tick in range(40)):
+        entries.append((topic, message_at(time_s)))
+        if not topic.startswith("/camera"):
+            boxes = [("car", build.box_at(20, 0))]
+            entries.append(("/camera/detections", build.detections(time_s, boxes)))
+    return entries
+
+
+@pytest.mark.parametrize(
+    ("topic", "message_at", "cause"),
+    [
+        ("/gaze", lambda t: build.gaze(t, 90, 90, "glasses"), "gaze in another camera"),
+        ("/gaze", lambda t: build.gaze(t, 0.4, 0.5), "gaze not in pixels"),
+        ("/gaze", lambda t: build.gaze(t - 3600, 90, 90), "on another clock"),
+        ("/odometry", lambda t: build.odometry(t + 37), "on another clock"),
+        ("/fix", lambda t: build.fix(t, status=-1), "no GNSS fix"),
+    ],
+)
+def test_an_input_that_would_be_dropped_whole_is_named(tmp_path, topic, message_at, cause):
+    shown = run(tmp_path, drive_with(topic, message_at))
+    assert f"Missing: Nothing on {topic} can be used: {cause}" in shown
+    assert shown.endswith(f"\nA replay would run without {topic}.\n")
+
+
+@pytest.mark.parametrize(
+    ("message_at", "cause"),
+    [
+        (lambda t: build.compressed_image(t, data=IMAGE.data[40:]), "undecodable image"),
+        (lambda _: IMAGE, "repeated frame"),
+        (lambda t: build.detections(t, [("car", [9, 9, 50, 50])], 90.0), "unusable detection"),
+    ],
+)
+def test_a_camera_that_would_be_dropped_whole_is_not_ready(tmp_path, message_at, cause):
+    shown = run(tmp_path, drive_with("/camera/front", message_at))
+    assert f"on /camera/front can be used: {cause}" in shown
+    assert shown.endswith("\nNot ready to replay.\n")
+
+
+def test_a_receiver_that_finds_its_fix_late_is_no_fault(tmp_path):
+    entries = drive_with("/fix", lambda t: build.fix(t, status=-1 if t < 3.5 else 2))
+    assert run(tmp_path, entries).endswith("\nReady to replay.\n")
