@@ -20,6 +20,7 @@ from gaze_fusion_ros.tracking.ego import EgoMotion
 from gaze_fusion_ros.tracking.mounting_check import MountingCheck
 from gaze_fusion_ros.tracking.timeline import Timeline
 from gaze_fusion_ros.tracking.tracker import Tracker
+from gaze_fusion_ros.vision.camera_check import CameraCheck
 
 
 class Pipeline:
@@ -69,7 +70,7 @@ class Pipeline:
 
         phases = self._phases.update(stamp_ns, tracks, sight)
         gaze = self._eyes_off_road.update(stamp_ns, sight.gaze, tracks, step.state)
-        status = Status(gaze=sight.state, ego=step.input_state)
+        status = Status(gaze=sight.state, ego=step.input_state, camera=self._camera.update(frame))
         objects = tracks.road_users(conflicts.ttc_s, awareness, features if gaze else None, phases)
         held_back = self._policy.held_back
         result = FrameResult(
@@ -83,6 +84,7 @@ class Pipeline:
         settings, tracking = self._settings, self._settings.tracking
         if self._is_blind:
             tracking = tracking.model_copy(update={"fuse_gaze": False})
+        self._camera = CameraCheck()
         self._gaze = GazeEstimator(settings.gaze, self.skipped)
         self._ego = EgoMotion(self.skipped)
         self._tracker = Tracker(tracking, settings.vehicle, self._ids, self.skipped)

@@ -20,6 +20,8 @@ DISORDER_NS = 500_000_000
 """Transport reorders messages by milliseconds. What is later than this is on another clock."""
 LEAD_NS = 2_000_000_000
 """Samples run ahead of their frame for as long as the detector takes, which is well under this."""
+LATE_S = 0.5
+"""A frame that arrives so long after its stamp has used up most of the driver's time to react."""
 LONGEST_GAZE_GAP_S = 0.15
 """The slowest trackers deliver 8.5 samples a second. In a longer silence the eye is lost."""
 
@@ -81,6 +83,8 @@ class CameraImage:
     time, as it does for JPEG.
     """
     focus: Focus | None = None
+    delay_s: float = 0.0
+    """As in `Frame`."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -103,6 +107,22 @@ class ImageFeatures:
     """Each row's middle, in 0 to 1 of the image. Rows are uneven where the sky is squeezed."""
 
 
+@dataclass(frozen=True, slots=True)
+class ImageQuality:
+    """How much a road camera image shows."""
+
+    brightness: float
+    """The mean grey level, from 0 to 1."""
+    saturated_share: float
+    """Of the pixels."""
+    textured_share: float
+    """Of the image's tiles, those that show any structure."""
+    sharpness: float
+    """The reciprocal of the width of the edges, from 0 to about 1."""
+    is_repeat: bool = False
+    """Every pixel is as in the image before."""
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Frame:
     """What was detected in one road camera image."""
@@ -118,6 +138,10 @@ class Frame:
     """The glasses' looks since the last frame."""
     features: ImageFeatures | None = None
     """Only while attention is predicted."""
+    quality: ImageQuality | None = None
+    """None where the boxes come from the user's own detector."""
+    delay_s: float = 0.0
+    """How long after its stamp it arrived. Zero where no clock tells."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,24 +5,33 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from gaze_fusion_ros.adapters.bags.bag import Bag
 from gaze_fusion_ros.adapters.bags.storage import Record
 from gaze_fusion_ros.adapters.batches import batches
 from gaze_fusion_ros.adapters.calibration_file import read_calibration
+from gaze_fusion_ros.adapters.camera_delay import CameraDelay
 from gaze_fusion_ros.adapters.inputs import Input, InputConverter
+from gaze_fusion_ros.adapters.outages import Outage, Silences
 from gaze_fusion_ros.adapters.recorded_images import RECORDED_IMAGE
+from gaze_fusion_ros.adapters.recorded_quality import (
+    IMAGE_QUALITY,
+    IMAGE_QUALITY_TYPE,
+    RECORDED_QUALITY,
+    as_recorded,
+)
 from gaze_fusion_ros.adapters.rig import Rig
 from gaze_fusion_ros.adapters.roles import EYE_ROLES, IMAGE_TYPES, is_rectified
 from gaze_fusion_ros.adapters.survey import Survey
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
-from gaze_fusion_ros.samples import Skipped
+from gaze_fusion_ros.samples import Frame, Skipped
 
 # In CDR and in ROS 1 alike, a message's header has its stamp behind it after this many bytes.
 _STAMP_END = 12
 _BATCH_BYTES = 2**16
+_NO_SENSORS = ("camera_info", "scene_info", "tf_static", RECORDED_IMAGE)
 
 ImageUse: TypeAlias = Literal["none", "shown", "detected"]
 """What becomes of the images in the node's own recording, which holds their boxes too.
@@ -54,7 +63,11 @@ class Drive:
         self.camera = survey.rig.camera()
         self.camera_frame = survey.rig.camera_frame
         self.frames = self._bag.topics[self.topics["camera"]].messages
+        self._silences = Silences()
+        self._unlisted: dict[str, str] = {}
         if self.record and self.topics["camera"] == self.record.detections_topic:
+            if (IMAGE_QUALITY, IMAGE_QUALITY_TYPE) in self._bag.recorded():
+                self._unlisted[RECORDED_QUALITY] = IMAGE_QUALITY
             # The user's own awareness model may have learnt from the images.
             if images == "shown" or self.settings.awareness.model:
                 self._add_recorded_images(self.record.camera_topic)
@@ -70,7 +83,8 @@ class Drive:
         self._bag.close()
 
     def __iter__(self) -> Iterator[Input]:
-        return inputs_of(self._bag, self.topics, self._rig)
+        self._silences = Silences()
+        return inputs_of(self._bag, {**self.topics, **self._unlisted}, self._rig, self._silences)
 
     @property
     def has_images(self) -> bool:
@@ -81,6 +95,11 @@ class Drive:
     def losses(self) -> list[str]:
         """A sentence for each piece of damage to the bag. Complete after iteration."""
         return self._bag.losses
+
+    @property
+    def outages(self) -> list[Outage]:
+        """Each time for which a sensor's topic gave nothing usable. Complete after iteration."""
+        return self._silences.outages(role for role in self.topics if role not in _NO_SENSORS)
 
     @property
     def assumptions(self) -> list[str]:
@@ -96,28 +115,45 @@ class Drive:
             self.topics = {**self.topics, RECORDED_IMAGE: name}
 
 
-def inputs_of(bag: Bag, topics: Mapping[str, str], rig: Rig) -> Iterator[Input]:
-    """Yield what these roles' topics hold, in recorded order."""
-    converter = InputConverter(rig)
+def inputs_of(
+    bag: Bag, topics: Mapping[str, str], rig: Rig, silences: Silences | None = None
+) -> Iterator[Input]:
+    """Yield what these roles' topics hold, in recorded order. `silences` is shown it too."""
+    converter, delay = InputConverter(rig), CameraDelay()
+    quality: Any = None
     roles = {topic: role for role, topic in topics.items()}
     known_infos: dict[str, bytes] = {}
 
     def convert(record: Record) -> list[Input]:
+        nonlocal quality
         role = roles[record.topic]
         # Cameras repeat their model with every image.
         info = bytes(record.data[_STAMP_END:]) if role in ("camera_info", "scene_info") else None
         if info and known_infos.get(role) == info:
             return []
         try:
-            inputs = converter.convert(role, bag.message(record))
+            message = bag.message(record)
         except BadMessageError as error:
             return [Skipped(error.cause, error.detail)]
+        if role == RECORDED_QUALITY:
+            quality = message
+            return []
+        inputs = converter.convert(role, message)
         if info and not inputs:
             known_infos[role] = info
         return inputs
 
+    def timed(item: Input, record: Record) -> Input:
+        role = roles[record.topic]
+        item = delay.noted_in(item, role, record.recorded_ns)
+        if quality is not None and isinstance(item, Frame):
+            item = as_recorded(item, quality)
+        if silences:
+            silences.add(item, role, record.recorded_ns)
+        return item
+
     for batch in batches(bag.records(roles), lambda record: len(record.data), _BATCH_BYTES):
-        yield from [each for record in batch for each in convert(record)]
+        yield from [timed(each, record) for record in batch for each in convert(record)]
 
 
 def _in_use(topics: Mapping[str, str], settings: Settings) -> Mapping[str, str]:

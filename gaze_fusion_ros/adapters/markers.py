@@ -50,6 +50,19 @@ class MarkerConverter:
                 lifetime=self._lifetime,
             ),
         ]
+        if result.status.camera != "ok":
+            markers.append(
+                self._marker(
+                    header=header,
+                    ns="status",
+                    type=self._marker.TEXT_VIEW_FACING,
+                    pose=parts.pose((vehicle.front_m, 0, _VEHICLE_HEIGHT_M + _TEXT_HEIGHT_M)),
+                    scale=parts.vector(z=_TEXT_HEIGHT_M),
+                    text=f"camera {result.status.camera}",
+                    color=self._colour("alert", opacity=1.0),
+                    lifetime=self._lifetime,
+                )
+            )
         levels = {warning.id: warning.level for warning in result.warnings}
         for user in result.objects:
             markers += self._road_user(header, user, levels.get(user.id))

@@ -14,6 +14,7 @@ from gaze_fusion_ros.adapters.bags.codec import standard_types
 from gaze_fusion_ros.adapters.batches import batches
 from gaze_fusion_ros.adapters.drive import Drive, ImageUse
 from gaze_fusion_ros.adapters.frames_jsonl import frame_line
+from gaze_fusion_ros.adapters.outages import outage_sentences
 from gaze_fusion_ros.adapters.replay_folder import (
     ATTENTION,
     FRAMES,
@@ -135,6 +136,8 @@ def _in_batches(frames: Iterable[tuple[Frame, FrameResult]]) -> Iterator[tuple[F
 
 def _summarise(bag: Path, drive: Drive, run: Run, processing_s: float) -> Summary:
     tally, mounting = run.tally, run.pipeline.mounting.estimate()
+    silences = drive.outages
+    faults = tally.spans.outages(silences)
     return Summary(
         bag=path_text(bag),
         frames=tally.frames,
@@ -144,6 +147,7 @@ def _summarise(bag: Path, drive: Drive, run: Run, processing_s: float) -> Summar
         stages=run.stopwatch.latencies(),
         topics=dict(drive.topics),
         status={name: dict(states) for name, states in tally.status.items()},
+        ego=tally.ego,
         road_users=tally.road_users,
         advisories=tally.warnings("advisory"),
         alerts=tally.warnings("alert"),
@@ -153,12 +157,14 @@ def _summarise(bag: Path, drive: Drive, run: Run, processing_s: float) -> Summar
         assumptions=list(drive.assumptions),
         advice=[
             *(REMEDIES[c] for c in tally.skipped if c in REMEDIES),
-            *run.frozen_camera.advice,
+            *outage_sentences(faults, drive.topics),
+            *tally.ego_faults,
             *run.glasses.advice,
             *(mounting.advice if mounting else []),
         ],
         gaze_calibration=run.glasses.calibration,
-        losses=list(map(storable, drive.losses)),
+        losses=list(map(storable, [*drive.losses, *outage_sentences(silences, drive.topics)])),
+        outages=sorted(silences + faults, key=lambda outage: outage.start_s),
         resets=run.pipeline.resets,
         recorded=drive.record,
         settings=run.settings.model_dump(),

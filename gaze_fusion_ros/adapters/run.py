@@ -5,20 +5,22 @@ from __future__ import annotations
 import gc
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import cache, cached_property, partial
 
 from gaze_fusion_ros.adapters.calibration_file import read_calibration
-from gaze_fusion_ros.adapters.frozen_camera import FrozenCamera
 from gaze_fusion_ros.adapters.inputs import Input
 from gaze_fusion_ros.adapters.prediction import AttentionUse, Prediction
 from gaze_fusion_ros.adapters.stopwatch import Stopwatch
 from gaze_fusion_ros.adapters.summary import Tally
+from gaze_fusion_ros.arrays import Image
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.detection.aim import Aim
 from gaze_fusion_ros.detection.detector import Detector, DetectorInfo
 from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.detection.runner import run_ahead
 from gaze_fusion_ros.errors import BadMessageError
+from gaze_fusion_ros.eye.frozen import is_same_picture
 from gaze_fusion_ros.eye.glasses import Glasses
 from gaze_fusion_ros.feedback import Note, silent
 from gaze_fusion_ros.geometry.camera import Lens
@@ -26,6 +28,7 @@ from gaze_fusion_ros.pipeline import Pipeline
 from gaze_fusion_ros.results import EgoState, FrameResult
 from gaze_fusion_ros.samples import CameraImage, Frame, GazeSample, GlassesSample, Skipped
 from gaze_fusion_ros.screening import admits
+from gaze_fusion_ros.vision.image_quality import measure_quality
 
 
 class Run:
@@ -51,11 +54,11 @@ class Run:
         self.stopwatch = Stopwatch()
         self.prediction = Prediction(settings.predicted_attention, self.stopwatch, attention)
         self.tally = Tally()
-        self.frozen_camera = FrozenCamera()
         self.detector_info: DetectorInfo | None = None
         self._lanes = lanes
         self._load_detector = partial(load_detector, settings.detector, lanes, report)
         self._ego: EgoState | None = None
+        self._image: Image | None = None
         self._attention = attention
         _spare_loaded_code_the_collector()
 
@@ -82,10 +85,9 @@ class Run:
                 # Two sources of gaze in one stream would look like a darting eye.
                 if not (isinstance(item, GazeSample) and self.glasses.follows_pupils):
                     self.pipeline.add(item)
-            elif result := self._process(frame := self._with_looks(item)):
+            elif result := self._process(frame := self._with_looks(self._with_quality(item))):
                 self._ego = result.ego
                 self.tally.add(result)
-                self.frozen_camera.observe(frame)
                 if self._attention == "predicted":
                     result = self.prediction.added_to(frame, result)
                 yield frame, result
@@ -103,7 +105,17 @@ class Run:
         with self.stopwatch.timing("detection"):
             found, features = self._detector.detect_with_features(pixels, size, image.focus)
         detections = self._detector.for_tracking(found)
-        return Frame(image.stamp_ns, image.camera, detections, pixels, features=features)
+        frame = Frame(image.stamp_ns, image.camera, detections, pixels)
+        return replace(frame, features=features, delay_s=image.delay_s)
+
+    def _with_quality(self, frame: Frame) -> Frame:
+        """A recording brings the quality that the vehicle measured."""
+        if frame.image is None or not frame.image.size or frame.quality:
+            return frame
+        with self.stopwatch.timing("image quality"):
+            is_repeat = self._image is not None and is_same_picture(frame.image, self._image)
+            self._image = frame.image
+            return replace(frame, quality=measure_quality(frame.image, is_repeat=is_repeat))
 
     def _add_to_glasses(self, sample: GlassesSample) -> None:
         try:

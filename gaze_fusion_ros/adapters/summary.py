@@ -10,11 +10,22 @@ from pydantic import BaseModel
 
 from gaze_fusion_ros.adapters.drive_clock import DriveClock
 from gaze_fusion_ros.adapters.drive_record import DriveRecord
+from gaze_fusion_ros.adapters.outages import Outage, StateSpans
 from gaze_fusion_ros.adapters.stopwatch import Latency
 from gaze_fusion_ros.awareness.eyes_off_road import OffRoadTally, OffRoadTotals
 from gaze_fusion_ros.eye.calibration.model import Calibration
 from gaze_fusion_ros.results import FrameResult, Level
 from gaze_fusion_ros.samples import Skipped
+
+
+class EgoTotals(BaseModel):
+    """The vehicle's motion over the frames at which it was known."""
+
+    mean_speed_mps: float
+    top_speed_mps: float
+    top_yaw_rate_rps: float
+    sources: dict[str, int]
+    """Frames, by the input that the speed rested on."""
 
 
 class Summary(BaseModel):
@@ -35,6 +46,7 @@ class Summary(BaseModel):
     stages: dict[str, Latency]
     topics: dict[str, str]
     status: dict[str, dict[str, int]]
+    ego: EgoTotals | None = None
     road_users: int
     advisories: int
     alerts: int
@@ -45,6 +57,8 @@ class Summary(BaseModel):
     advice: list[str]
     gaze_calibration: Calibration | None = None
     losses: list[str]
+    outages: list[Outage] | None = None
+    """None in a summary from before they were looked for."""
     resets: int
     recorded: DriveRecord | None = None
     settings: dict[str, Any]
@@ -71,6 +85,11 @@ class Tally:
         self.skipped: Counter[str] = Counter()
         self.skipped_examples: dict[str, str] = {}
         self.off_road = OffRoadTally()
+        self.spans = StateSpans()
+        self.ego_faults: dict[str, None] = {}
+        """Each once, in the order in which they came."""
+        self._sources: Counter[str] = Counter()
+        self._speeds_mps = self._top_speed_mps = self._top_yaw_rate_rps = 0.0
         self._ids: set[int] = set()
         self._warned: set[tuple[int, Level]] = set()
 
@@ -78,8 +97,17 @@ class Tally:
         """Count a frame."""
         self.frames += 1
         self.duration_s = self._clock.time_s(result.stamp_ns)
+        self.status["camera"][result.status.camera] += 1
         self.status["gaze"][result.status.gaze] += 1
         self.status["ego"][result.status.ego] += 1
+        self.spans.add(self.duration_s, result.status)
+        self.ego_faults.update(dict.fromkeys(result.ego_faults))
+        if ego := result.ego:
+            speed_mps = abs(float(ego.velocity_mps[0]))
+            self._sources[ego.source] += 1
+            self._speeds_mps += speed_mps
+            self._top_speed_mps = max(self._top_speed_mps, speed_mps)
+            self._top_yaw_rate_rps = max(self._top_yaw_rate_rps, abs(float(ego.yaw_rate_rps)))
         self.off_road.add(result)
         self._ids.update(user.id for user in result.objects)
         self._warned.update((warning.id, warning.level) for warning in result.warnings)
@@ -88,6 +116,18 @@ class Tally:
         """Count a message that could not be used, and keep the first of each cause."""
         self.skipped[skipped.cause] += 1
         self.skipped_examples.setdefault(skipped.cause, skipped.detail)
+
+    @property
+    def ego(self) -> EgoTotals | None:
+        """None if the motion was never known."""
+        if not self._sources:
+            return None
+        return EgoTotals(
+            mean_speed_mps=round(self._speeds_mps / self._sources.total(), 3),
+            top_speed_mps=round(self._top_speed_mps, 3),
+            top_yaw_rate_rps=round(self._top_yaw_rate_rps, 4),
+            sources=dict(self._sources),
+        )
 
     @property
     def road_users(self) -> int:

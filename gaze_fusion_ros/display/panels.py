@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -52,6 +53,8 @@ def draw_status(canvas: Canvas, result: FrameResult) -> None:
 def _states(result: FrameResult) -> Iterator[Label]:
     """An input that is not ok stands out in white."""
     gaze, ego = result.gaze, result.ego
+    if result.status.camera != "ok":
+        yield Label(f"camera {result.status.camera}", WHITE)
     if gaze is None:
         yield Label(f"gaze {result.status.gaze}", WHITE)
     else:
@@ -60,4 +63,8 @@ def _states(result: FrameResult) -> Iterator[Label]:
     if ego is None:
         yield Label(f"ego {result.status.ego}: paths are relative", WHITE)
     else:
-        yield Label(f"ego ok: {round(3.6 * ego.velocity_mps[0])} km/h", INK)
+        speed_kmh, turn_dps = (
+            round(3.6 * ego.velocity_mps[0]),
+            round(math.degrees(ego.yaw_rate_rps)),
+        )
+        yield Label(f"{ego.source}: {speed_kmh} km/h, {turn_dps} deg/s", INK)

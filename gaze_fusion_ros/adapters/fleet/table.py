@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from gaze_fusion_ros.adapters.csv_table import csv_table
+from gaze_fusion_ros.adapters.outages import total_s
 from gaze_fusion_ros.adapters.study.tables import ROW_TYPES
 from gaze_fusion_ros.adapters.summary import Summary, path_text
 from gaze_fusion_ros.staging import staged_files
@@ -37,6 +38,9 @@ class BagRow:
     model: str | None = None
     remarks: str | None = None
     failure: str | None = None
+    camera_coverage: float | None = None
+    outages: int | None = None
+    outage_s: float | None = None
 
 
 def figures(summaries: Sequence[Summary]) -> BagRow:
@@ -50,6 +54,7 @@ def figures(summaries: Sequence[Summary]) -> BagRow:
         known_s = sum(s.duration_s * s.status[name].get("ok", 0) / s.frames for s in summaries)
         return known_s / 3600 / hours if hours else None
 
+    checked = [each for each in summaries if each.outages is not None]
     return BagRow(
         frames=sum(each.frames for each in summaries),
         minutes=hours * 60,
@@ -62,7 +67,25 @@ def figures(summaries: Sequence[Summary]) -> BagRow:
         skipped_messages=sum(sum(each.skipped.values()) for each in summaries),
         losses=sum(len(each.losses) for each in summaries),
         model=" ".join(sorted({each.model for each in summaries if each.model})),
+        camera_coverage=_camera_coverage(checked),
+        outages=sum(len(each.outages or ()) for each in checked) if checked else None,
+        outage_s=sum(total_s(each.outages or ()) for each in checked) if checked else None,
     )
+
+
+def _camera_coverage(summaries: Sequence[Summary]) -> float | None:
+    """By time, since a camera that is out has no frames to count."""
+    whole_s = out_s = 0.0
+    for summary in summaries:
+        outages = [each for each in summary.outages or () if each.input == "camera"]
+        ends_s = [
+            0,
+            summary.duration_s,
+            *(t for each in outages for t in (each.start_s, each.end_s)),
+        ]
+        whole_s += max(ends_s) - min(ends_s)
+        out_s += total_s(outages)
+    return 1 - out_s / whole_s if whole_s else None
 
 
 def write_tables(out: Path, rows: Mapping[Path, BagRow], total: BagRow) -> None:

@@ -17,6 +17,11 @@ from gaze_fusion_ros.adapters.live.inbox import Arrival
 from gaze_fusion_ros.adapters.live.outlets import Wire
 from gaze_fusion_ros.adapters.live.recorder import Recorder
 from gaze_fusion_ros.adapters.outputs import OPTIONAL_TYPES, OUTPUT_TYPES
+from gaze_fusion_ros.adapters.recorded_quality import (
+    IMAGE_QUALITY,
+    IMAGE_QUALITY_TYPE,
+    quality_message,
+)
 from gaze_fusion_ros.adapters.roles import (
     DETECTIONS_TYPE,
     GAZE_SAMPLE_TYPE,
@@ -88,12 +93,13 @@ class DriveLog:
             self._add(DRIVE_RECORD, "std_msgs/msg/String", text)
 
     def add_outputs(self, frame: Frame, messages: dict[str, Any], arrived_ns: int) -> None:
-        """Log a frame's looks, boxes and results, at the time at which the frame arrived."""
+        """Log a frame's looks, quality, boxes and results, at the time of the frame's arrival."""
         for ray in frame.rays:
             look = ray_message(
                 self._wire.parts, ray, frame.camera, self._settings.vehicle.base_frame
             )
             self._add(GAZE_RAYS, GAZE_SAMPLE_TYPE, look)
+        self._add(IMAGE_QUALITY, IMAGE_QUALITY_TYPE, quality_message(self._wire.parts, frame))
         self._add(self._detections_topic, DETECTIONS_TYPE, messages[DETECTIONS], arrived_ns)
         for topic, kind in (OUTPUT_TYPES | OPTIONAL_TYPES).items():
             if topic in messages:

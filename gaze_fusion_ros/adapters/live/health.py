@@ -13,6 +13,7 @@ from gaze_fusion_ros.adapters.live.reports import Report
 from gaze_fusion_ros.adapters.live.worker import INTERNAL_ERROR, Worker
 from gaze_fusion_ros.adapters.survey import skip_sentence
 from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.vision.camera_check import CAMERA_FAULTS
 
 _SILENT_S = 1.5  # The slowest receivers give one fix a second.
 _RECENT_NS = 2_000_000_000  # A skipped message or a jump is reported for this long.
@@ -76,8 +77,10 @@ class Health:
             return Report(role, "ERROR" if is_camera or problem else "WARN", silence, values)
         if problem:
             return Report(role, "ERROR", f"{problem} {name} stays in use.", values)
-        if is_camera and (frozen := self._worker.run.frozen_camera.fault):
-            return Report(role, "WARN", frozen, values)
+        if is_camera and (status := self._worker.status) and status.camera != "ok":
+            words, remedy = CAMERA_FAULTS[status.camera]
+            fault = f"The road camera is {words}, so road users may be missed. {remedy}"
+            return Report(role, "ERROR", fault, values)
         refusal = self._worker.gate.latest.get(role)
         # What is sent only once stays missing.
         is_lasting = role in RIG_ROLES and values[TOO_LARGE]
@@ -119,7 +122,10 @@ class Health:
             for name, effect in _WITHOUT.items()
             if (state := getattr(status, name)) != "ok"
         ]
-        message = " ".join(limits + skips + ([_JUMPED] if jumps else []))
+        message = " ".join([*limits, *worker.ego_faults, *skips, *([_JUMPED] if jumps else [])])
+        if status.camera != "ok":
+            blind = f"The camera is {status.camera}, so no warning does not mean a clear road."
+            return Report("results", "ERROR", f"{blind} {message}".strip(), values)
         return Report("results", "WARN" if message else "OK", message or "publishing", values)
 
     def _recent_jumps(self, now_ns: int) -> list[_Jump]:

@@ -179,6 +179,10 @@ class Outlets:
                 f"/tf does not place {base_frame} in {map_frame} at the image's stamp. Start the "
                 "vehicle's localisation, or set outputs.autoware to false."
             )
+        elif result.status.camera != "ok" and not result.objects:
+            self.autoware_fault = (
+                f"The camera is {result.status.camera}, so the road is not known to be clear."
+            )
         elif result.ego is None:
             self.autoware_fault = (
                 "Velocities over the ground are unknown. Give the node a fix, a twist or odometry."

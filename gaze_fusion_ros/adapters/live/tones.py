@@ -58,7 +58,9 @@ class ToneChooser:
     def __init__(self, now_s: float, timeout_s: float, *, is_shadow: bool) -> None:
         self._is_shadow, self._silence_s = is_shadow, max(_SILENCE_S, timeout_s)
         self._fault_at_s = now_s + _START_UP_S
-        self._alert_until_s = -math.inf
+        self._alert_until_s = self._camera_fault_at_s = -math.inf
+        self._warning_until_s = -math.inf
+        self._is_camera_ok = True
         self._announced: set[int] = set()
 
     def hear(
@@ -71,14 +73,26 @@ class ToneChooser:
             return None
         if alerts:
             self._alert_until_s = now_s + ALERT.duration_s
+            # The alert may go on, at the next frame.
+            self._warning_until_s = self._alert_until_s + self._silence_s
             return ALERT
         is_news = not self._announced.issuperset(advisories)
         self._announced.update(advisories)
+        if is_news:
+            self._warning_until_s = now_s + ADVISORY.duration_s
         return ADVISORY if is_news else None
+
+    def see_camera(self, *, is_ok: bool) -> None:
+        """Take the camera's state at one frame."""
+        self._is_camera_ok = is_ok
 
     def wait(self, now_s: float) -> Tone | None:
         """Let time pass, and return the fault tone if it is due."""
-        if self._is_shadow or now_s < self._fault_at_s:
+        # What a faulty camera still sees is more urgent than its fault.
+        is_blind = not self._is_camera_ok and now_s >= max(
+            self._camera_fault_at_s, self._warning_until_s
+        )
+        if self._is_shadow or not (is_blind or now_s >= self._fault_at_s):
             return None
-        self._fault_at_s = now_s + _FAULT_EVERY_S
+        self._fault_at_s = self._camera_fault_at_s = now_s + _FAULT_EVERY_S
         return FAULT

@@ -13,6 +13,7 @@ from functools import cache
 from gaze_fusion_ros.adapters.bags.codec import Decoder
 from gaze_fusion_ros.adapters.bags.storage import Topic
 from gaze_fusion_ros.adapters.calibration_file import read_calibration
+from gaze_fusion_ros.adapters.camera_delay import CameraDelay
 from gaze_fusion_ros.adapters.inputs import Input, InputConverter
 from gaze_fusion_ros.adapters.live.drive_log import DriveLog
 from gaze_fusion_ros.adapters.live.gate import Gate
@@ -50,6 +51,7 @@ class Worker:
         self.activity: str | None = "waiting for the camera"
         """What the detector is busy with or lacks, until it is ready."""
         self.status: Status | None = None
+        self.ego_faults: tuple[str, ...] = ()
         self.last_result_ns: int | None = None
         self.failure: GazeFusionError | None = None
         """Why no result will ever come."""
@@ -59,6 +61,7 @@ class Worker:
         self._prepared_for: Lens | None = None
         self._held: deque[Arrival] | None = deque(maxlen=_HELD)
         self._frame_arrived_ns = 0
+        self._delay = CameraDelay()
         with ExitStack() as resources:
             self.outlets = Outlets(settings, wire, self.run.prediction)
             resources.callback(self.outlets.close)
@@ -173,7 +176,9 @@ class Worker:
             self.outlets.localisation.add(message, static=True)
         elif arrival.role == "scene":
             self.rig.scene.set_topic(arrival.topic.name)
-        return converter.convert(arrival.role, message)
+        on_host_ns = arrival.arrived_ns + time.time_ns() - time.monotonic_ns()
+        inputs = converter.convert(arrival.role, message)
+        return [self._delay.noted_in(item, arrival.role, on_host_ns) for item in inputs]
 
     def _prepare(self, camera: Topic) -> None:
         """Load the detector as soon as the images' size is known. Frames are dropped meanwhile."""
@@ -189,6 +194,7 @@ class Worker:
             for topic, message in self.outlets.send(frame, result, self.rig):
                 sent[topic] = message
                 if topic == WARNINGS:
+                    self.ego_faults = result.ego_faults
                     self.status, self.last_result_ns = result.status, time.monotonic_ns()
                     stopwatch.add(
                         "arrival to warnings", self.last_result_ns - self._frame_arrived_ns

@@ -30,7 +30,7 @@ _DECIMALS = {
 }
 _TIME, _FLAGS, _TTC = range(3)
 _NAMES = ("alert", "advisory", "held", "on_road", "off_road", "distracted", "no_gaze", "no_ego")
-_BITS = {name: 1 << bit for bit, name in enumerate((*_NAMES, "gap"))}
+_BITS = {name: 1 << bit for bit, name in enumerate((*_NAMES, "gap", "no_camera"))}
 
 
 class Timeline:
@@ -110,6 +110,7 @@ def _flags(result: FrameResult) -> int:
         "distracted": gaze and gaze.off_road.distraction,
         "no_gaze": gaze is None,
         "no_ego": result.ego is None,
+        "no_camera": result.status.camera != "ok",
     }
     return sum(_BITS[name] for name, holds in states.items() if holds)
 

@@ -56,3 +56,14 @@ def test_the_tones_differ_in_pitch_and_fit_a_pipes_buffer():
             spectrum = np.abs(np.fft.rfft(samples))
             pitches_hz.append(spectrum.argmax() * file.getframerate() / len(samples))
     assert (np.diff(np.log2(pitches_hz)) > 0.5).all()
+
+
+def test_a_faulty_camera_sounds_the_fault_now_and_then_but_never_over_an_alert():
+    chooser, faults_s = ToneChooser(0, 0.5, is_shadow=False), []
+    for tick in range(400):
+        now_s = tick / 10
+        chooser.hear(now_s, [1] if 14 <= now_s < 17 else [], [], is_shadow=False)
+        chooser.see_camera(is_ok=not 5 <= now_s < 25)
+        if chooser.wait(now_s) is FAULT:
+            faults_s.append(round(now_s))
+    assert faults_s == [5, 18]

@@ -82,8 +82,8 @@ const lanes = [
     title: "Missing input",
     height: 30,
     stacked: true,
-    bands: [["no_gaze", "gaze", 0.5], ["no_ego", "unknown"], ["gap", "ink", 0.7]],
-    read: (row) => Object.entries({ no_gaze: "gaze", no_ego: "ego", gap: "camera" })
+    bands: [["no_gaze", "gaze", 0.5], ["no_ego", "unknown"], ["gap", "ink", 0.7], ["no_camera", "alert", 0.7]],
+    read: (row) => Object.entries({ no_gaze: "gaze", no_ego: "ego", gap: "camera", no_camera: "camera's view" })
       .filter(([flag]) => has(row, flag)).map(([, name]) => name).join(", ") || "none",
   },
 ].filter(Boolean);

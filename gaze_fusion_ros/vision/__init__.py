@@ -1,0 +1,1 @@
+"""What is read from the road camera's pixels, besides the detections."""

@@ -1,0 +1,66 @@
+from itertools import islice
+
+import av
+import cv2
+import numpy as np
+import pytest
+
+from gaze_fusion_ros.simulation.pictures.training import labelled_images
+from gaze_fusion_ros.vision.camera_check import image_state
+from gaze_fusion_ros.vision.image_quality import measure_quality
+from tests.reference_data import DATA, needs_reference_data
+from tests.vision.views import view
+
+
+def state(pixels, noise=0):
+    noisy = pixels + np.random.default_rng(0).normal(0, noise, (*pixels.shape[:2], 1))
+    return image_state(measure_quality(noisy.clip(0, 255).astype(np.uint8)))
+
+
+def with_date(image):
+    dated = image.astype(np.uint8)
+    return cv2.putText(dated, "2024-05-01 12:00", (10, 345), 0, 0.5, (255, 255, 255))
+
+
+@pytest.mark.parametrize("noise", [0, 2, 6])
+@pytest.mark.parametrize("width_px", [640, 1920])
+@pytest.mark.parametrize(
+    ("spoil", "expected"),
+    [
+        (lambda image: image, "ok"),
+        (lambda image: image * 0.3, "ok"),
+        (lambda image: cv2.GaussianBlur(image, (0, 0), 1), "ok"),
+        (lambda image: cv2.GaussianBlur(image, (0, 0), 5), "blurred"),
+        (lambda image: image * 0.02, "dark"),
+        (lambda image: with_date(image * 0), "dark"),
+        (lambda image: image * 0 + np.linspace(60, 140, 640)[:, None], "covered"),
+        (lambda image: image * 3, "dazzled"),
+        (lambda image: image * 0.02 + 225, "dazzled"),
+    ],
+)
+def test_a_spoilt_image_is_named_at_any_size_and_noise(spoil, expected, width_px, noise):
+    spoilt = cv2.resize(spoil(view().astype(np.float32)), (width_px, width_px * 9 // 16))
+    assert state(spoilt, noise) == expected
+
+
+def test_the_noise_of_a_covered_camera_at_full_gain_is_no_view():
+    assert state(view() * 0 + 25, noise=12) == "dark"
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 900, 3), (900, 2, 3)])
+def test_an_image_of_any_shape_can_be_measured(shape):
+    assert image_state(measure_quality(np.zeros(shape, np.uint8))) == "dark"
+
+
+def test_the_simulator_s_pictures_are_sound():
+    assert {state(each[0]) for each in islice(labelled_images(0), 5)} == {"ok"}
+
+
+@needs_reference_data
+def test_real_clips_are_sound_even_at_night():
+    clips = list((DATA / "clips").glob("*/*.mp4"))
+    assert DATA / "clips/ordinary/night.mp4" in clips
+    for clip in clips:
+        with av.open(clip) as video:
+            image = next(video.decode(video=0)).to_ndarray(format="bgr24")
+        assert image_state(measure_quality(image)) == "ok", clip
