@@ -4,12 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from mcap.reader import make_reader
 
 from gaze_fusion_ros.adapters.bags.bag import Bag
 from gaze_fusion_ros.adapters.camera_delay import CameraDelay
 from gaze_fusion_ros.adapters.live.feeds import Feeds
 from gaze_fusion_ros.adapters.live.health import Health
+from gaze_fusion_ros.adapters.live.recorder import Recorder
 from gaze_fusion_ros.adapters.outputs import STATUS, WARNINGS
+from gaze_fusion_ros.adapters.recorded_quality import IMAGE_QUALITY
 from gaze_fusion_ros.adapters.replay import replay
 from gaze_fusion_ros.adapters.replay_folder import RESULT_BAG
 from gaze_fusion_ros.adapters.settings_file import settings_from
@@ -87,6 +90,22 @@ def test_a_recording_without_images_replays_the_camera_status_of_the_vehicle(tmp
     assert [status.camera for status in wire.sent[STATUS]] == [
         getattr(build.ROS.InputStatus, f"CAMERA_{state.upper()}") for state in replayed
     ]
+
+
+def test_a_recording_from_before_the_camera_check_still_replays(tmp_path, values):
+    with working(values | {"recording.folder": str(tmp_path / "drives")}) as (worker, wire):
+        drive(worker, wire, pictures("0123"))
+    with next((tmp_path / "drives").iterdir()).open("rb") as file:
+        messages = list(make_reader(file).iter_messages())
+    earlier = Recorder(tmp_path / "earlier")
+    for schema, channel, message in messages:
+        # The status then ended ahead of the camera's byte.
+        data = message.data[:-1] if channel.topic == STATUS else message.data
+        if channel.topic != IMAGE_QUALITY:
+            earlier.add(channel.topic, schema.name, data)
+    earlier.close()
+    summary = replay(earlier.path, tmp_path / "out", outputs=[REPORT_PAGE])
+    assert (summary.status["camera"], summary.skipped, summary.losses) == ({"ok": 4}, {}, [])
 
 
 def test_frames_that_reach_the_node_late_are_an_error_and_replay_as_late(tmp_path):

@@ -53,7 +53,8 @@ def test_an_image_of_any_shape_can_be_measured(shape):
 
 
 def test_the_simulator_s_pictures_are_sound():
-    assert {state(each[0]) for each in islice(labelled_images(0), 5)} == {"ok"}
+    jpegs = (np.frombuffer(each.jpeg, np.uint8) for each in islice(labelled_images(0), 5))
+    assert {state(cv2.imdecode(jpeg, cv2.IMREAD_COLOR)) for jpeg in jpegs} == {"ok"}
 
 
 @needs_reference_data
