@@ -99,7 +99,11 @@ class Drive:
     @property
     def outages(self) -> list[Outage]:
         """Each time for which a sensor's topic gave nothing usable. Complete after iteration."""
-        return self._silences.outages(role for role in self.topics if role not in _NO_SENSORS)
+        found = self._silences.outages(role for role in self.topics if role not in _NO_SENSORS)
+        if self.record and self.topics["camera"] == self.record.detections_topic:
+            # The node records its other inputs while it is still loading the detector.
+            return [outage for outage in found if outage.start_s >= 0]
+        return found
 
     @property
     def assumptions(self) -> list[str]:

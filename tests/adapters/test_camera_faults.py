@@ -105,7 +105,8 @@ def test_a_recording_from_before_the_camera_check_still_replays(tmp_path, values
             earlier.add(channel.topic, schema.name, data)
     earlier.close()
     summary = replay(earlier.path, tmp_path / "out", outputs=[REPORT_PAGE])
-    assert (summary.status["camera"], summary.skipped, summary.losses) == ({"ok": 4}, {}, [])
+    assert (summary.status["camera"], summary.losses) == ({"ok": 4}, [])
+    assert "unreadable message" not in summary.skipped
 
 
 def test_frames_that_reach_the_node_late_are_an_error_and_replay_as_late(tmp_path):

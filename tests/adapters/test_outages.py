@@ -9,6 +9,7 @@ from gaze_fusion_ros.adapters.replay import replay
 from gaze_fusion_ros.adapters.summary import Summary
 from gaze_fusion_ros.samples import GazePoint
 from tests import bag_builder as build
+from tests.adapters.live.bench import drive, working
 
 
 def replayed(tmp_path, *, blind=(0, 0), **out):
@@ -79,6 +80,13 @@ def test_a_clock_that_steps_is_no_outage(step_s):
         silences.add(GazePoint(now_ns, None), "camera", now_ns)
         silences.add(GazePoint(now_ns + round(step_s * 1e9) * (tick > 50), None), "gaze", now_ns)
     assert silences.outages(["camera", "gaze"]) == []
+
+
+def test_the_node_s_start_up_is_no_outage_in_its_recording(tmp_path):
+    early = [("/gaze", build.gaze(tick / 50 - 3, 100, 100)) for tick in range(150)]
+    with working({"recording.folder": str(tmp_path / "drives")}) as (worker, wire):
+        drive(worker, wire, early + build.approach())
+    assert replay(next((tmp_path / "drives").iterdir()), tmp_path / "out").outages == []
 
 
 def test_the_ego_motion_is_in_each_line_and_in_the_summary(tmp_path):
