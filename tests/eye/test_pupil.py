@@ -72,8 +72,18 @@ def test_a_closed_eye_has_no_pupil(seed):
     assert find_pupil(draw_eye(CENTER, closed=True, seed=seed)) is None
 
 
-def test_a_lid_on_the_pupil_is_a_blink_in_a_lone_image():
-    assert find_pupil(draw_eye(CENTER, lid=0.25)) is None
+@pytest.mark.parametrize("lid", [-0.05, 0.02, 0.1, 0.25])
+@pytest.mark.parametrize("axes", [(27, 27), (44, 44), (40, 30)])
+@pytest.mark.parametrize("is_lower_lid", [False, True])
+def test_a_lid_beside_the_pupil_or_over_a_little_of_it_is_no_blink(lid, axes, is_lower_lid):
+    grey = draw_eye((90, 95.5), axes_px=axes, angle_deg=90, lid=lid, iris=70)
+    assert error_px(grey[::-1] if is_lower_lid else grey, (90, 95.5)) < 1.5
+
+
+@pytest.mark.parametrize("lid", [0.55, 0.6, 0.7, 0.8])
+@pytest.mark.parametrize("diameter", [27, 36, 44])
+def test_a_lid_over_most_of_the_pupil_is_a_blink(lid, diameter):
+    assert find_pupil(draw_eye(CENTER, axes_px=(diameter, diameter), lid=lid, iris=70)) is None
 
 
 @pytest.mark.parametrize(("low", "high"), [(0, 0), (255, 255), (0, 255), (100, 104)])

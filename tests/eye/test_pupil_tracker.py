@@ -35,6 +35,18 @@ def test_a_pupil_under_a_low_lid_keeps_its_true_centre():
     assert max(math.dist(pupil.center_px, (90, 90)) for pupil in pupils) < 1
 
 
+def test_a_closing_lid_ends_the_pupil_once_most_of_it_is_hidden():
+    lids = np.array([0, 0.1, 0.2, 0.3, 0.6, 0.7, 0.8, 0.7, 0.6, 0.2, 0])
+    blinks = [
+        follow(draw_eye((90, 90), axes_px=(size, size), lid=lid, iris=iris) for lid in lids)
+        for size in range(20, 52, 4)
+        for iris in (70, 95)
+    ]
+    is_found = np.array([[pupil is not None for pupil in blink] for blink in blinks])
+    assert is_found[:, lids < 0.5].mean() > 0.95
+    assert is_found[:, lids > 0.5].mean() < 0.1  # A sliver can pass for a pupil seen from aside.
+
+
 @pytest.mark.parametrize("closed", [False, True])
 def test_a_steady_eye_is_searched_only_twice_a_second(monkeypatch, closed):
     tracker, searches, search = PupilTracker(), [], tracking.dark_circles

@@ -70,8 +70,8 @@ def first_edges(levels: Floats) -> Floats:
     back into the dark has only crossed a glint.
     """
     # Quantiles below the median, since glints and sclera are all on the bright side.
-    core = _quantile(levels[:, RIM // 3], 0.4)
-    bright = core + _RISE * (_quantile(levels[:, 4 * RIM // 3], 0.3) - core)
+    core = quantile(levels[:, RIM // 3], 0.4)
+    bright = core + _RISE * (quantile(levels[:, 4 * RIM // 3], 0.3) - core)
     edges = np.empty(RAYS)
     for ray in range(RAYS):
         edges[ray] = math.nan
@@ -85,8 +85,8 @@ def first_edges(levels: Floats) -> Floats:
 @compiled
 def nearest_edges(levels: Floats) -> Floats:
     """Return the steepest rise near the ellipse on each ray, or NaN where it is not the pupil's."""
-    core = _quantile(levels[:, RIM // 2], 0.5)
-    contrast = _quantile(levels[:, RIM + _REACH], 0.5) - core
+    core = quantile(levels[:, RIM // 2], 0.5)
+    contrast = quantile(levels[:, RIM + _REACH], 0.5) - core
     edges = np.empty(RAYS)
     for ray in range(RAYS):
         edge = _steepest(levels[ray], RIM - _REACH, RIM + _REACH)
@@ -121,7 +121,7 @@ def telling_levels(levels: Floats) -> tuple[float, float, float, float]:
         for i in range(RIM + _REACH + 1, 7 * RIM // 4 + 1):
             darkest_outside = min(darkest_outside, levels[ray, i])
     inside, outside = levels[:, RIM // 2], levels[:, RIM + _REACH + 1]
-    return _quantile(inside, 0.5), _quantile(outside, 0.5), darkest_inside, darkest_outside
+    return quantile(inside, 0.5), quantile(outside, 0.5), darkest_inside, darkest_outside
 
 
 @compiled
@@ -137,7 +137,8 @@ def _steepest(ray: Floats, first: int, last: int) -> float:
 
 
 @compiled
-def _quantile(values: Floats, share: float) -> float:
+def quantile(values: Floats, share: float) -> float:
+    """Return the value that has this share of the others below it."""
     # An insertion sort: at this length it is as quick as NumPy's, and compiles in far less time.
     ordered = np.empty(len(values))
     for count in range(len(values)):

@@ -11,7 +11,7 @@ from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.eye.pupil.confidence import confidence
 from gaze_fusion_ros.eye.pupil.ellipse import Ellipse
 from gaze_fusion_ros.eye.pupil.hough import dark_circles
-from gaze_fusion_ros.eye.pupil.lids import is_under_lid
+from gaze_fusion_ros.eye.pupil.lids import is_blink
 from gaze_fusion_ros.eye.pupil.outline import Outline, trace
 from gaze_fusion_ros.samples import Pupil
 
@@ -53,15 +53,13 @@ class _Candidate:
 
 
 def find_pupil(grey: Image) -> Pupil | None:
-    """Return the pupil in a grey infrared image of one eye, or None if it is not open.
-
-    A lid on the pupil counts as a blink, since one image cannot show that it is anything else.
+    """Return the pupil in a grey infrared image of one eye, or None if most of it is hidden.
 
     Raises:
         BadMessageError: The image's shape is not that of an eye camera's.
     """
     found = _search(_checked(grey), None)
-    return found.as_pupil() if found and not is_under_lid(found.outline) else None
+    return found.as_pupil() if found and not is_blink(found.outline) else None
 
 
 class PupilTracker:
@@ -75,7 +73,7 @@ class PupilTracker:
         load_compiled_code()
 
     def update(self, stamp_ns: int, grey: Image) -> Pupil | None:
-        """Return the pupil in the next frame, also where a lid hides a part of it.
+        """Return the pupil in the next frame, or None if most of it is hidden.
 
         Raises:
             BadMessageError: The image's shape is not that of an eye camera's.
@@ -88,7 +86,7 @@ class PupilTracker:
         if is_due or (found.confidence < _SURE if found else not self._is_still_closed(grey)):
             found, self._searched_ns = _search(grey, found), stamp_ns
             self._searched_in_vain = None if found else _thumbnail(grey)
-        if found is None:
+        if found is None or is_blink(found.outline):
             return None
         self._last, self._seen_ns = found.ellipse, stamp_ns
         return found.as_pupil()
