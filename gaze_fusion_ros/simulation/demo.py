@@ -18,7 +18,6 @@ from gaze_fusion_ros.simulation.motion import Leg, Motion
 from gaze_fusion_ros.simulation.noise import lasting_noise
 from gaze_fusion_ros.simulation.scene import VEHICLE, Actor, Scene
 from gaze_fusion_ros.simulation.vehicle import CAMERA, Vehicle
-from gaze_fusion_ros.tracking.state import SIZES_M
 
 PEDESTRIAN, WAITING_CAR, CYCLIST, PARKED_CAR = range(4)
 _DURATION_S = 13.2
@@ -49,9 +48,18 @@ def demo_scene(_: Generator) -> Scene:
     ride = Motion.of(3.5).turned(math.pi).through(meeting_m + 29, 4.6)
     parked = [Motion.of(0).turned(math.pi).through(meeting_m + x, 6.7) for x in (16, 48)]
     parked += [Motion.of(0).through(x, -3.4) for x in (22, 34)]
-    cast = [(Label.PERSON, walk), (Label.CAR, turn), (Label.CYCLIST, ride)]
-    cast += [(Label.CAR, motion) for motion in (*parked, oncoming)]
-    actors = tuple(Actor(label, SIZES_M[label], motion) for label, motion in cast)
+    # As on a real street, nobody has the size that the tracker assumes for the class.
+    cast = (
+        (Label.PERSON, (0.55, 0.52, 1.64), walk),
+        (Label.CAR, (4.65, 1.82, 1.45), turn),  # Saloon
+        (Label.CYCLIST, (1.85, 0.65, 1.8), ride),
+        (Label.CAR, (4.45, 1.85, 1.66), parked[0]),  # SUV
+        (Label.CAR, (4.25, 1.79, 1.46), parked[1]),  # Hatchback
+        (Label.CAR, (3.6, 1.62, 1.48), parked[2]),  # City car
+        (Label.CAR, (4.4, 1.8, 1.74), parked[3]),  # Small van
+        (Label.CAR, (4.75, 1.83, 1.47), oncoming),  # Estate
+    )
+    actors = tuple(Actor(label, np.array(size_m), motion) for label, size_m, motion in cast)
     return _Script(Motion.of(10, *_SLOWING, _LATE_BRAKING), actors)
 
 
