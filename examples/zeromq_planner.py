@@ -7,7 +7,8 @@ import msgpack
 import zmq
 
 socket = zmq.Context().socket(zmq.SUB)
-socket.setsockopt(zmq.CONFLATE, 1)  # Only ever the newest frame.
+# Only ever the newest frame. Without this, a slow planner works through 1,000 old ones.
+socket.setsockopt(zmq.CONFLATE, 1)
 socket.subscribe("")
 socket.connect(sys.argv[1] if len(sys.argv) > 1 else "tcp://127.0.0.1:5557")
 

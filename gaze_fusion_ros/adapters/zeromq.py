@@ -11,7 +11,10 @@ from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.results import FrameResult
 
 FORMAT_VERSION = 1
-_BACKLOG = 8  # Frames kept for a reader that has stalled. Sending never waits for one.
+# All that waits here for a slow reader. Left alone, the kernel's buffer grows to megabytes, which
+# is a minute of frames. The reader's own queue is beyond a publisher's reach.
+_BACKLOG_FRAMES = 2
+_BACKLOG_BYTES = 8192
 
 
 class ResultStream:
@@ -21,7 +24,8 @@ class ResultStream:
         self._preamble = {"format_version": FORMAT_VERSION, "mode": mode}
         self._context = zmq.Context()
         self._socket = self._context.socket(zmq.PUB)
-        self._socket.setsockopt(zmq.SNDHWM, _BACKLOG)
+        self._socket.setsockopt(zmq.SNDHWM, _BACKLOG_FRAMES)
+        self._socket.setsockopt(zmq.SNDBUF, _BACKLOG_BYTES)
         try:
             self._socket.bind(endpoint)
         except zmq.ZMQError as error:

@@ -1,5 +1,6 @@
 import json
 import socket
+import time
 from contextlib import closing
 
 import msgpack
@@ -41,3 +42,25 @@ def test_an_address_in_use_names_the_setting():
         endpoint = f"tcp://127.0.0.1:{taken.getsockname()[1]}"
         with pytest.raises(GazeFusionError, match=r"already in use\. Set outputs\.zeromq_endpoint"):
             ResultStream(endpoint, "gaze-aware")
+
+
+def test_the_publisher_keeps_little_for_a_stalled_reader():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        endpoint = f"tcp://127.0.0.1:{free.getsockname()[1]}"
+    with (
+        closing(ResultStream(endpoint, "shadow")) as stream,
+        zmq.Context() as context,
+        context.socket(zmq.SUB) as reader,
+    ):
+        reader.setsockopt(zmq.RCVHWM, 1)
+        reader.setsockopt(zmq.RCVBUF, 4096)
+        reader.subscribe("")
+        reader.connect(endpoint)
+        until(lambda: stream.send(FULL) or reader.poll(10))
+        for _ in range(500):
+            stream.send(FULL)
+            time.sleep(0.002)  # Lets ZeroMQ's thread hand it to the kernel.
+        waiting_bytes = 0
+        while reader.poll(300):
+            waiting_bytes += len(reader.recv())
+        assert waiting_bytes < 64_000
