@@ -6,6 +6,7 @@ import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatch
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,8 @@ _NOT_SETTINGS = {"use_sim_time", "format_version"}
 # No path or topic holds these. They come from a backslash between double quotes.
 _UNUSABLE_CHARACTER = re.compile(r"[\x00-\x08\ud800-\udc7f\udd00-\udfff]")
 _MAY_BE_EMPTY = {"", *Settings.model_fields}
+_UNIT = re.compile(r"_(m|cm|mm|s|ms|sec|deg|rad|px)$")
+_ALIKE = 0.75  # Two swapped letters in a word of four.
 _HINTS = {
     "float_type": ", such as 1.5, with no unit or quotes",
     "string_type": '. Put it in quotes, or write "" for none',
@@ -38,11 +41,10 @@ def load_settings(config: Path | None, overrides: Sequence[str] | None) -> Setti
 
 def settings_from(values: Mapping[str, object]) -> Settings:
     """Check values under dotted keys, such as `camera.height_m`, and return them as settings."""
-    known = dotted(Settings())
     sections: dict[str, dict[str, object]] = {}
     for key, value in values.items():
-        if key not in known:
-            raise GazeFusionError(_unknown(key, list(known)))
+        if key not in _keys():
+            raise GazeFusionError(_unknown(key))
         if isinstance(value, str) and _UNUSABLE_CHARACTER.search(value):
             raise GazeFusionError(f"{key} is {value!r}. Write it in single quotes.")
         section, name = key.split(".")
@@ -55,7 +57,16 @@ def settings_from(values: Mapping[str, object]) -> Settings:
 
 def settings_from_parameters(values: Mapping[str, object]) -> Settings:
     """Do the same for a node's parameters, which may have come from a settings file."""
-    return settings_from(_only_settings(values, "the parameter file"))
+    ours = {key: value for key, value in values.items() if not is_foreign(key)}
+    return settings_from(_only_settings(ours, "the parameter file"))
+
+
+def is_foreign(key: str) -> bool:
+    """Whether a ROS parameter is neither one of ours nor a near miss of one.
+
+    Launch files such as Autoware's hand the vehicle's parameters to every node in their scope.
+    """
+    return key not in _NOT_SETTINGS and key not in _keys() and _meant(key) is None
 
 
 def dotted(settings: Settings, *, only_given: bool = False) -> dict[str, Any]:
@@ -113,6 +124,9 @@ def _read_file(path: Path) -> dict[str, object]:
     values = _ours(document or {}, path)
     if document and not values:
         raise GazeFusionError(f"{path} has parameters only for other nodes. Put ours under /**.")
+    if any(_PARAMETERS in key for key, _ in _flatten(document or {})):
+        # Only a file in ROS's form can serve other nodes too.
+        values = {key: value for key, value in values.items() if not is_foreign(key)}
     return _only_settings(values, str(path))
 
 
@@ -131,7 +145,7 @@ def _only_settings(values: Mapping[str, object], source: str) -> dict[str, objec
 
 def _ours(document: Mapping[Any, Any], path: Path) -> dict[str, Any]:
     """Return the parameters for our nodes. The file may serve the vehicle's other nodes too."""
-    known, general, named = dotted(Settings()), {}, {}
+    known, general, named = _keys(), {}, {}
     seen: dict[str, object] = {}
     for key, value in _flatten(document):
         section, _, name = (part.strip("./") for part in key.rpartition(_PARAMETERS))
@@ -172,9 +186,40 @@ def _flatten(tree: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, A
             yield f"{prefix}{key}", None if value == {} else value
 
 
-def _unknown(key: str, known: list[str]) -> str:
-    nearest = difflib.get_close_matches(key, known, n=1)
-    hint = f"Did you mean {nearest[0]}?" if nearest else "`gaze-fusion settings` lists them all."
+@cache
+def _keys() -> tuple[str, ...]:
+    return tuple(dotted(Settings()))
+
+
+def _meant(key: str) -> str | None:
+    """Return the setting that `key` narrowly misses, if there is one."""
+    key = key.lower()
+    return _closest(key, [ours for ours in _keys() if _is_near_miss(key, ours)], cutoff=0)
+
+
+def _is_near_miss(key: str, ours: str) -> bool:
+    section, _, name = key.rpartition(".")
+    our_section, our_name = ours.split(".")
+    if ours == f"{key}.enabled" or re.sub(r"\W", "_", key) == ours.replace(".", "_"):
+        return True
+    if name == our_name and section.startswith(("gaze_fusion", "perception.")):
+        return True
+    if name == our_name and section in _MAY_BE_EMPTY and _UNIT.search(name):
+        return True  # Wrongly indented. A name with no unit, such as `model`, could be anyone's.
+    # Part by part, or a long section would make every name in it look alike.
+    return bool(
+        _closest(section, [our_section], _ALIKE)
+        and _closest(_UNIT.sub("", name), [our_name, _UNIT.sub("", our_name)], _ALIKE)
+    )
+
+
+def _closest(word: str, choices: Sequence[str], cutoff: float) -> str | None:
+    return next(iter(difflib.get_close_matches(word, choices, n=1, cutoff=cutoff)), None)
+
+
+def _unknown(key: str) -> str:
+    nearest = _meant(key) or _closest(key, _keys(), cutoff=0.6)
+    hint = f"Did you mean {nearest}?" if nearest else "`gaze-fusion settings` lists them all."
     return f"there is no setting {key}. {hint}"
 
 

@@ -9,7 +9,12 @@ from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from gaze_fusion_ros.adapters.settings_file import descriptions, dotted, settings_from_parameters
+from gaze_fusion_ros.adapters.settings_file import (
+    descriptions,
+    dotted,
+    is_foreign,
+    settings_from_parameters,
+)
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.nodes.process import NAMESPACE
@@ -45,6 +50,8 @@ class Parameters:
         self._appliers = appliers or {}
         given = self._values()
         values = dotted(settings_from_parameters(given))
+        if foreign := sorted(filter(is_foreign, given)):
+            node.get_logger().info(f"Not our parameters, and ignored: {', '.join(foreign)}")
         for key in given:
             node.undeclare_parameter(key)
         for key, description in descriptions().items():

@@ -1,6 +1,11 @@
 import pytest
 
-from gaze_fusion_ros.adapters.settings_file import dotted, load_settings, settings_text
+from gaze_fusion_ros.adapters.settings_file import (
+    dotted,
+    load_settings,
+    settings_from_parameters,
+    settings_text,
+)
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import GazeFusionError
 from tests.reference_data import ROOT
@@ -93,3 +98,41 @@ def test_an_override_beats_the_file_and_text_stays_text(load):
 def test_a_mistake_is_named(load, text, message):
     with pytest.raises(GazeFusionError, match=message):
         load(text)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("wheel_radius", "wheel_base", "vehicle_height", "vehicle_width", "max_steer_angle"),
+        *("base_frame", "map_frame", "model", "camera", "lidar.enabled", "lidar.height_m"),
+        *("vehicle.wheel_base", "vehicle.model", "camera.frame_id", "topics.lidar"),
+    ],
+)
+def test_another_nodes_parameter_is_ignored(load, name):
+    ours = load("", "vehicle.width_m=2")
+    assert load(f"/**:\n  ros__parameters: {{{name}: 0.4, vehicle.width_m: 2}}") == ours
+    assert settings_from_parameters({name: 0.4, "vehicle.width_m": 2}) == ours
+    with pytest.raises(GazeFusionError, match="there is no setting"):
+        load("", f"{name}=0.4")
+
+
+@pytest.mark.parametrize(
+    ("name", "meant"),
+    [
+        *(
+            (name, "vehicle.width_m")
+            for name in (
+                *("vehicle.widht_m", "vehicel.width_m", "Vehicle.Width_M", "vehicle.width"),
+                *("vehicle.width_cm", "vehicle_width_m", "width_m", "camera.width_m"),
+                "gaze_fusion.vehicle.width_m",
+            )
+        ),
+        ("warning.mode", "warnings.mode"),
+        ("warnings.mdoe", "warnings.mode"),
+        ("camera.pitch_rad", "camera.pitch_deg"),
+        ("tones", "tones.enabled"),
+    ],
+)
+def test_a_near_miss_is_refused_among_other_nodes_parameters(load, name, meant):
+    with pytest.raises(GazeFusionError, match=rf"no setting {name}\. Did you mean {meant}\?"):
+        load(f"/**:\n  ros__parameters: {{wheel_radius: 0.4, {name}: 2}}")
