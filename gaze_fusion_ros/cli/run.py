@@ -16,7 +16,7 @@ from gaze_fusion_ros.cli.options import (
     Overrides,
     settings_for,
 )
-from gaze_fusion_ros.cli.terminal import note, plain_errors
+from gaze_fusion_ros.cli.terminal import plain_errors
 from gaze_fusion_ros.nodes.installation import require_ros
 
 
@@ -39,7 +39,6 @@ def run(
         overrides = [*(overrides or []), *(f"{k}={v}" for k, v in given.items() if v is not None)]
         settings = settings_for(config, overrides, model=model, backend=backend)
         require_ros()
-        from gaze_fusion_ros.adapters.live.speaker import speaker_problem
         from gaze_fusion_ros.nodes.perception import PerceptionNode
         from gaze_fusion_ros.nodes.process import spin
         from gaze_fusion_ros.nodes.pupil_core import PupilCoreNode
@@ -49,9 +48,7 @@ def run(
         nodes: list[type] = [PerceptionNode, PupilNode]
         if settings.pupil_core.enabled:
             nodes.append(PupilCoreNode)
-        if settings.tones.enabled and (problem := speaker_problem()):
-            note(f"The warnings will not be heard, as {problem}")
-        elif settings.tones.enabled:
+        if settings.tones.enabled:
             nodes.append(ToneNode)
         spin([partial(node, settings) for node in nodes])
 

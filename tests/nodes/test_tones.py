@@ -1,5 +1,9 @@
 """A script named aplay stands in for the sound card, and keeps what it is given."""
 
+import os
+
+import pytest
+
 from gaze_fusion_ros.adapters.live.tones import ADVISORY, ALERT, FAULT
 from gaze_fusion_ros.adapters.outputs import OUTPUT_TYPES, WARNINGS
 from gaze_fusion_ros.nodes.message_classes import PARTS
@@ -33,3 +37,12 @@ def test_run_reports_a_missing_sound_card_before_any_warning(probe, tmp_path, mo
     install_aplay(monkeypatch, tmp_path, 'echo "cannot open $2" >&2; exit 1')
     with Process(COMMAND, "run", "--set", "tones.device=cabin"):
         probe.until(probe.says("tones", "ERROR", "cannot open --device=cabin"))
+
+
+@pytest.mark.parametrize("command", [[COMMAND, "run"], [PROGRAM]], ids=["run", "alone"])
+def test_without_aplay_the_diagnostics_say_so_and_the_nodes_go_on(probe, tmp_path, command):
+    with Process(*command, env=os.environ | {"PATH": str(tmp_path)}) as node:
+        probe.until(probe.says("tones", "ERROR", "apt install alsa-utils"))
+        assert probe.reports["tones"][1].startswith("The driver hears nothing")
+        assert node.stop() == 0
+        assert "Traceback" not in node.output
