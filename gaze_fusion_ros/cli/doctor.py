@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from importlib.util import find_spec
-from itertools import chain
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from gaze_fusion_ros.cli.crashes import crash_text
 from gaze_fusion_ros.cli.options import (
     BackendChoice,
     ConfigFile,
@@ -17,11 +17,11 @@ from gaze_fusion_ros.cli.options import (
     settings_for,
 )
 from gaze_fusion_ros.cli.terminal import note
+from gaze_fusion_ros.errors import GazeFusionError
 
 if TYPE_CHECKING:
     from gaze_fusion_ros.config import Settings
     from gaze_fusion_ros.detection.checkup import Finding
-    from gaze_fusion_ros.detection.plan import Size
 
 
 def doctor(
@@ -33,22 +33,64 @@ def doctor(
     config: ConfigFile = None,
     overrides: Overrides = None,
 ) -> None:
-    """Check and time each back end, and check ROS and the messages."""
-    from gaze_fusion_ros.detection.plan import Size
-
+    """Run a few frames, check and time each back end, and check ROS."""
     settings = settings_for(config, overrides, model=model, backend=backend)
+    checks = {
+        "pipeline": _check_pipeline(settings),
+        "detector": _check_detection(settings, size),
+        "tones": _check_tones(settings),
+        "ROS": _check_ros(),
+    }
     has_failed = False
-    for finding in chain(_check_detection(settings, Size.parse(size)), _check_ros()):
-        print(f"{finding.verdict:7}{finding.text}", flush=True)
-        has_failed |= finding.verdict == "FAILED"
+    for name, findings in checks.items():
+        for verdict, text in _lines(name, findings):
+            print(f"{verdict:7}{text}", flush=True)
+            has_failed |= verdict == "FAILED"
     raise typer.Exit(int(has_failed))
 
 
-def _check_detection(settings: Settings, camera: Size) -> Iterator[Finding]:
+def _lines(name: str, findings: Iterator[Finding]) -> Iterator[tuple[str, str]]:
+    try:
+        for finding in findings:
+            yield finding.verdict, finding.text
+    except (GazeFusionError, OSError):
+        raise
+    except Exception as error:  # noqa: BLE001 - A library that does not fit may raise anything.
+        yield "FAILED", f"{name}: {crash_text(error)}"
+
+
+def _check_pipeline(settings: Settings) -> Iterator[Finding]:
+    from gaze_fusion_ros.detection.checkup import Finding
+    from gaze_fusion_ros.simulation.trial import replay_a_few_frames
+
+    try:
+        summary = replay_a_few_frames(settings.awareness)
+    except GazeFusionError as error:
+        yield Finding("FAILED", f"pipeline: {error}")
+        return
+    text = f"pipeline: {summary.frames} drawn frames give {summary.road_users} tracked road users"
+    if summary.road_users:
+        yield Finding("ok", text)
+    else:
+        yield Finding("FAILED", f"{text}. Install again, into a new virtual environment.")
+
+
+def _check_tones(settings: Settings) -> Iterator[Finding]:
+    from gaze_fusion_ros.adapters.live.speaker import Speaker
+    from gaze_fusion_ros.detection.checkup import Finding
+
+    if settings.tones.enabled:
+        report = Speaker(settings.tones).sound_check()
+        # A machine that only replays needs no sound.
+        yield Finding("ok" if report.level == "OK" else "absent", f"tones: {report.message}")
+
+
+def _check_detection(settings: Settings, size: str) -> Iterator[Finding]:
     from gaze_fusion_ros.config import path_of
     from gaze_fusion_ros.detection.checkup import check_backends, check_generator
+    from gaze_fusion_ros.detection.plan import Size
 
-    generator = settings.predicted_attention.model
+    camera, generator = Size.parse(size), settings.predicted_attention.model
     yield from check_backends(settings.detector, camera, note, with_features=bool(generator))
     if generator:
         yield check_generator(path_of(generator), settings.detector, camera)

@@ -1,3 +1,5 @@
+import os
+
 from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.cli.doctor import _check_detection
 from gaze_fusion_ros.config import DetectorSettings
@@ -17,6 +19,7 @@ def test_each_back_end_is_checked_and_timed_and_so_is_ros(tmp_path):
         (line,) = (line for line in lines if f"{name} on the CPU" in line)
         assert line.startswith("ok")
         assert " ms; against the reference, IoU" in line
+    assert lines[0].startswith("ok     pipeline: 10 drawn frames")
     assert lines[-1].startswith("ok     ROS")
 
 
@@ -48,10 +51,24 @@ def test_with_attention_predicted_its_graph_and_its_generator_are_checked(tmp_pa
             "detector.backend": "openvino",
             "predicted_attention.model": str(generator),
         }
-        return _check_detection(settings_from(values | more), Size(320, 180))
+        return _check_detection(settings_from(values | more), "320x180")
 
     checks = findings()
     assert (next(checks).verdict, any(layers)) == ("ok", True)
     assert "mine.onnx gives a map" in next(checks).text
     *_, misfit = findings(**{"detector.focus": False})
     assert (misfit.verdict, "was trained for" in misfit.text) == ("FAILED", True)
+
+
+def test_a_library_that_crashes_is_named_with_a_remedy(tmp_path):
+    (tmp_path / "numba.py").write_text("raise ValueError('numpy.dtype size changed')")
+    path = os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")])
+    result = gaze_fusion(
+        "doctor", "--model", "demo", "--backend", "openvino", env=os.environ | {"PYTHONPATH": path}
+    )
+    first, *_, last = result.stdout.splitlines()
+    assert (result.returncode, "Traceback" in result.stderr) == (1, False)
+    assert first.startswith("FAILED pipeline: numba ")
+    assert f"{tmp_path}/numba.py (ValueError: numpy.dtype size changed)" in first
+    assert "pip install --upgrade numba" in first
+    assert "ROS" in last
