@@ -14,7 +14,7 @@ ROS_EXTRA := ,ros-$(WHEELS)
 BUILD_MESSAGES := $(BIN)/python gaze_fusion_msgs/build_for_wheels.py
 endif
 
-.PHONY: help demo setup test lint format bench
+.PHONY: help demo setup test lint format bench ubuntu
 
 help:  ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 8
@@ -24,6 +24,7 @@ demo: .venv/.plain  ## Install the plain package into .venv, and run the demo in
 
 .venv/.plain: setup.py
 	$(PYTHON) -m venv $(VENV_OPTIONS) .venv
+	$(BIN)/pip install --quiet 'pip>=23'
 	$(BIN)/pip install --quiet --editable .
 	$(BIN)/gaze-fusion compile
 	touch $@
@@ -32,6 +33,7 @@ setup: .venv/.messages  ## Install the package and all that the tests need into 
 
 .venv/.ready: setup.py
 	$(PYTHON) -m venv $(VENV_OPTIONS) .venv
+	$(BIN)/pip install --quiet 'pip>=23'
 	$(BIN)/pip install --quiet --editable '.[dev,onnxruntime$(ROS_EXTRA)]'
 	@# OpenCV 4's Darknet runner is the detector's oracle. It stays apart from the OpenCV in use.
 	$(BIN)/pip install --quiet --no-deps --upgrade --target .venv/opencv4 'opencv-python-headless<5'
@@ -62,3 +64,7 @@ format: setup  ## Format the code, and regenerate config/default.yaml
 
 bench: setup  ## Measure speed, accuracy and memory on the reference data in ../shared
 	$(WITH_MESSAGES) $(BIN)/python -m benchmarks
+
+ubuntu:  ## Run the README's ROS install over Ubuntu 22.04's and 24.04's packages. Needs micromamba
+	tests/install/check.sh 22.04 3.10
+	tests/install/check.sh 24.04 3.12

@@ -49,8 +49,9 @@ setup(
         "lz4>=4",
         "mcap>=1.6",
         "msgpack>=1",
-        "numba>=0.57,!=0.58.0",  # That one accepts NumPy 1.21, and then refuses to load on it.
-        "numpy>=1.21",
+        "numba>=0.57",
+        "numpy>=1.22.4",
+        "numpy<2; python_version == '3.10'",  # Humble's packages are built against NumPy 1.
         "onnx>=1.16",
         "opencv-python-headless>=4.10",
         "openvino>=2024.4",
@@ -65,8 +66,9 @@ setup(
         "rich>=13",
         "rosbags>=0.11,<0.12",  # adapters/bags/type_store.py calls its code generators.
         "ruamel.yaml>=0.17",
-        "scikit-learn>=1.1",
-        "scipy>=1.8",
+        # pip keeps any system package that fits. These two are the first that load under NumPy 2.
+        "scikit-learn>=1.4.2",
+        "scipy>=1.13",
         "tqdm>=4.60",
         "typer>=0.15",
         "zstandard>=0.22",

@@ -8,20 +8,37 @@ import os
 import pickle
 import shutil
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import numba
 import numpy as np
-from numba.core.caching import NullCache
-from numba.core.compiler import CompileResult
-from numba.core.serialize import dumps
 
 from gaze_fusion_ros.cache import CacheEntry, cache_folder, digest
 from gaze_fusion_ros.errors import GazeFusionError
+
+
+@contextmanager
+def _hidden(module: str) -> Iterator[None]:
+    """Make a module look absent to the imports within."""
+    loaded = sys.modules.get(module)
+    sys.modules[module] = None  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        del sys.modules[module]
+        if loaded:
+            sys.modules[module] = loaded
+
+
+# numba fails at import beside a `coverage` older than 7.6.1, which colcon's Ubuntu packages bring.
+with _hidden("coverage"):
+    import numba
+    from numba.core.caching import NullCache
+    from numba.core.compiler import CompileResult
+    from numba.core.serialize import dumps
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 

@@ -1,4 +1,5 @@
 import importlib.util
+import subprocess
 import sys
 
 import numpy as np
@@ -80,3 +81,14 @@ def test_only_the_versions_used_last_are_kept(load, tmp_path, monkeypatch):
         load(f"edit {step}", step)
         assert load(f"steady {step}").stats.cache_hits
     assert len(list(tmp_path.rglob("*.code"))) == 2
+
+
+def test_code_runs_beside_a_coverage_that_numba_cannot_use(tmp_path):
+    (tmp_path / "coverage.py").write_text("__version__ = '6.2'")  # It has no `types` either.
+    program = (
+        f"import sys; sys.path.insert(0, {str(tmp_path)!r})\n"
+        "from gaze_fusion_ros.tracking import kalman\n"
+        "import numba, coverage\n"
+        "assert (numba.njit(lambda: 1)(), coverage.__version__) == (1, '6.2')"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
