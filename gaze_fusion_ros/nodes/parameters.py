@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
@@ -28,8 +28,6 @@ def node_options(settings: Settings | None) -> dict[str, Any]:
     return {
         "namespace": NAMESPACE,
         "parameter_overrides": [Parameter(key, value=value) for key, value in given.items()],
-        # The only public way to see every override, and so to refuse a misspelt one.
-        "automatically_declare_parameters_from_overrides": True,
     }
 
 
@@ -48,12 +46,11 @@ class Parameters:
     ) -> None:
         self._node, self._is_in_use = node, is_in_use
         self._appliers = appliers or {}
-        given = self._values()
+        # The public way to see every override declares them all, and raises on anyone's empty list.
+        given = _values(node._parameter_overrides.values())  # noqa: SLF001
         values = dotted(settings_from_parameters(given))
         if foreign := sorted(filter(is_foreign, given)):
             node.get_logger().info(f"Not our parameters, and ignored: {', '.join(foreign)}")
-        for key in given:
-            node.undeclare_parameter(key)
         for key, description in descriptions().items():
             if key.startswith(prefixes):
                 # With a fixed type, ROS would refuse `2` where `2.0` is meant.
@@ -63,21 +60,24 @@ class Parameters:
 
     def settings(self) -> Settings:
         """Return the settings as they are now."""
-        return settings_from_parameters(self._values())
+        return settings_from_parameters(self._declared())
 
-    def _values(self) -> dict[str, Any]:
-        parameters = self._node.get_parameters_by_prefix("")
-        return {key: p.value for key, p in parameters.items() if not key.startswith(_ROS_OWN)}
+    def _declared(self) -> dict[str, Any]:
+        return _values(self._node.get_parameters_by_prefix("").values())
 
     def _check(self, parameters: list[Parameter]) -> SetParametersResult:
-        changes = {p.name: p.value for p in parameters if not p.name.startswith(_ROS_OWN)}
+        changes = _values(parameters)
         if changes.keys() - self._appliers and self._is_in_use():
             reason = "settings cannot change while the node is active"
             return SetParametersResult(successful=False, reason=reason)
         try:
-            settings = settings_from_parameters(self._values() | changes)
+            settings = settings_from_parameters(self._declared() | changes)
             for key in changes if self._is_in_use() else ():
                 self._appliers[key](settings)
         except GazeFusionError as error:
             return SetParametersResult(successful=False, reason=str(error))
         return SetParametersResult(successful=True)
+
+
+def _values(parameters: Iterable[Parameter]) -> dict[str, Any]:
+    return {p.name: p.value for p in parameters if not p.name.startswith(_ROS_OWN)}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from array import array
+from contextlib import ExitStack
 
 from rclpy.node import Node
 
@@ -29,10 +30,12 @@ class PupilCoreNode(Node):  # type: ignore[misc]
     """The bridge has its own thread, because a busy executor would spoil its clock readings."""
 
     def __init__(self, settings: Settings | None = None) -> None:
+        self._started = ExitStack()  # rclpy also destroys a node whose constructor has raised.
         super().__init__(NAME, **node_options(settings))
         settings = Parameters(self, lambda: True, prefixes=("pupil_core.",)).settings()
         ros_clock = self.get_clock()
         self._bridge = Bridge(settings.pupil_core, lambda: ros_clock.now().nanoseconds)
+        self._started.callback(self._bridge.close)
         self._outlets = {
             stream: self.create_publisher(CLASSES[_POINT], "/glasses/gaze", _GAZE_DEPTH)
             if stream == GAZE
@@ -46,12 +49,12 @@ class PupilCoreNode(Node):  # type: ignore[misc]
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._relay, name=NAME, daemon=True)
         self._thread.start()
+        self._started.callback(self._thread.join)
+        self._started.callback(self._stopping.set)
 
     def destroy_node(self) -> None:
         """Disconnect."""
-        self._stopping.set()
-        self._thread.join()
-        self._bridge.close()
+        self._started.close()
         super().destroy_node()
 
     def _relay(self) -> None:

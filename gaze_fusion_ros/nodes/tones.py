@@ -24,6 +24,8 @@ _SETTINGS = ("tones.", "warnings.mode", "live.timeout_s")
 class ToneNode(Node):  # type: ignore[misc]
     """It follows the study mode that the warnings carry, and its own setting until they come."""
 
+    _speaker: Speaker | None = None  # rclpy also destroys a node whose constructor has raised.
+
     def __init__(self, settings: Settings | None = None) -> None:
         super().__init__("tones", **node_options(settings))
         settings = Parameters(self, lambda: True, prefixes=_SETTINGS).settings()
