@@ -1,6 +1,7 @@
 """Writing files so that no reader, and no stop, ever meets half of an output.
 
 All is written in a hidden scratch folder beside its place, flushed to the disk, and then renamed.
+With or without `force`, an output takes the place only of what `provenance` knows to be ours.
 """
 
 import errno
@@ -13,6 +14,7 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.provenance import RECORD, Entry, checksum, is_ours, read_record, record_content
 
 _PREFIX = ".unfinished-"
 _IN_USE, _NEW, _EARLIER = "in-use", "new", "earlier"
@@ -34,6 +36,7 @@ def check_files(out: Path, names: Sequence[str], inputs: Iterable[Path], *, forc
                     f"writing to {out} would change the input itself, {source}. "
                     "Choose another --out."
                 )
+    _refuse_foreign(out, names)
     if not force and (existing := _present(out, names)):
         more = " and more" if existing[_MOST_NAMED:] else ""
         raise GazeFusionError(
@@ -53,8 +56,25 @@ def check_file(path: Path, inputs: Iterable[Path], *, force: bool) -> None:
         raise GazeFusionError(f"{path} exists. Choose another name, or add --force to replace it.")
 
 
+def write_output(path: Path, content: bytes) -> None:
+    """Write a command's one file. At every instant, `path` is the earlier one or the new one."""
+    with scratch_folder(path.parent) as scratch:
+        new = scratch / path.name
+        new.write_bytes(content)
+        _flush(new)
+        with _replacing(path.parent, scratch, [path.name]):
+            new.replace(path)
+        _flush(path.parent)
+
+
+def remove_outputs(out: Path, names: Sequence[str]) -> None:
+    """Remove an earlier output."""
+    with staged_files(out, names):
+        pass
+
+
 def write_whole(path: Path, content: bytes) -> None:
-    """Leave the old file or the new one."""
+    """Leave the old file or the new one, whoever wrote the old. Commands use `write_output`."""
     with staged_file(path) as new:
         new.write_bytes(content)
 
@@ -81,7 +101,7 @@ def staged_files(out: Path, names: Sequence[str], *, force: bool = True) -> Iter
         yield scratch
         for path in scratch.rglob("*"):
             _flush(path)
-        with _alone_in(out):
+        with _replacing(out, scratch, names):
             if unexpected := set(_present(out, names)) - expected:
                 raise GazeFusionError(
                     f"another command has written {out / max(unexpected)} meanwhile, and it is "
@@ -117,8 +137,62 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
 
 
 def contents(folder: Path) -> list[Path]:
-    """Return what a folder holds, without scratch folders."""
-    return [path for path in folder.iterdir() if not path.name.startswith(_PREFIX)]
+    """Return what a folder holds, without scratch folders and the record of its outputs."""
+    return [path for path in folder.iterdir() if not path.name.startswith((_PREFIX, RECORD))]
+
+
+def _by_folder(names: Sequence[str]) -> dict[Path, list[str]]:
+    """Split names such as `drive/bag` into one output for each folder."""
+    outputs: dict[Path, list[str]] = {}
+    for path in map(Path, names):
+        outputs.setdefault(path.parent, []).append(path.name)
+    return outputs
+
+
+def _refuse_foreign(out: Path, names: Sequence[str]) -> None:
+    for below, parts in _by_folder(names).items():
+        record = read_record(out / below)
+        for name in _present(out / below, parts):
+            if not is_ours(out / below / name, parts[-1], record):
+                raise GazeFusionError(
+                    f"{out / below / name} is not known as this command's output, or has changed "
+                    "since, so not even --force replaces it. Move it away, or write elsewhere."
+                )
+
+
+@contextmanager
+def _replacing(out: Path, new: Path, names: Sequence[str]) -> Iterator[None]:
+    """Guard a block that moves files from `new` to `out`, and record them as ours."""
+    outputs = _by_folder(names)
+    entries = {
+        below: [
+            Entry(n, parts[-1], checksum(new / below / n)) for n in _present(new / below, parts)
+        ]
+        for below, parts in outputs.items()
+    }
+    with _alone_in(out):
+        _refuse_foreign(out, names)
+        records = {below: read_record(out / below) for below in outputs}
+        # Meanwhile the record lists the earlier files and the new, so a stop disowns neither.
+        for below, record in records.items():
+            _write_record(out / below, [*record, *entries[below]], new)
+        yield
+        for below, record in records.items():
+            others = [entry for entry in record if entry.name not in outputs[below]]
+            _write_record(out / below, [*others, *entries[below]], new)
+
+
+def _write_record(folder: Path, entries: Sequence[Entry], scratch: Path) -> None:
+    # In a folder such as /tmp it may be another user's. Unrecorded files are only the safer.
+    with suppress(PermissionError):
+        if not entries:
+            (folder / RECORD).unlink(missing_ok=True)
+            return
+        new = scratch.with_name(RECORD)
+        new.write_bytes(record_content(entries))
+        _flush(new)
+        folder.mkdir(exist_ok=True)
+        new.replace(folder / RECORD)
 
 
 def _present(folder: Path, names: Iterable[str]) -> list[str]:
@@ -149,9 +223,9 @@ def _clear_abandoned(parent: Path) -> None:
     for holder in parent.glob(f"{_PREFIX}*"):
         if holder.is_symlink():
             continue
-        # What cannot be locked is in use, is another user's, or is on a disk that cannot tell.
+        # What cannot be locked is in use, is not ours, or is on a disk that cannot tell.
         with suppress(OSError):
-            with (holder / _IN_USE).open("a") as in_use:
+            with (holder / _IN_USE).open("r+") as in_use:
                 fcntl.flock(in_use, fcntl.LOCK_EX | fcntl.LOCK_NB)
             _remove(holder)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.provenance import RECORD
 from gaze_fusion_ros.staging import check_file, check_files, staged_files, write_whole
 
 NAMES = ("optional", "frames", "summary")
@@ -22,7 +23,11 @@ def write(out, files):
 
 
 def held(folder):
-    return {path.name: path.read_text() for path in folder.iterdir() if path.is_file()}
+    return {path.name: path.read_text() for path in listed(folder) if path.is_file()}
+
+
+def listed(folder):
+    return [path for path in folder.iterdir() if path.name != RECORD]
 
 
 def stop_after_rename(patch, number, stop):
@@ -52,7 +57,7 @@ def test_new_files_replace_all_earlier_ones_and_no_others(tmp_path):
     (tmp_path / "notes").write_text("mine")
     write(tmp_path, NEW)
     assert held(tmp_path) == NEW | {"notes": "mine"}
-    assert len(list(tmp_path.iterdir())) == 3
+    assert len(listed(tmp_path)) == 3
 
 
 @pytest.mark.parametrize("renames", range(1, 6))
@@ -62,7 +67,7 @@ def test_ctrl_c_between_the_renames_puts_the_earlier_output_back(tmp_path, monke
     with pytest.raises(KeyboardInterrupt):
         write(tmp_path, NEW)
     assert held(tmp_path) == OLD
-    assert len(list(tmp_path.iterdir())) == 3
+    assert len(listed(tmp_path)) == 3
 
 
 @pytest.mark.parametrize("renames", range(1, 5))
@@ -77,6 +82,8 @@ def test_a_kill_between_the_renames_looks_unfinished_and_loses_nothing(tmp_path,
     write_whole(tmp_path / "later", b"")
     files = [path for path in tmp_path.rglob("*") if path.is_file()]
     assert sum(path.read_text() == "old" for path in files) == len(OLD)
+    write(tmp_path, NEW)
+    assert held(tmp_path) == NEW | {"later": ""}
 
 
 def test_a_later_run_clears_what_a_kill_left_but_not_what_is_in_use(tmp_path):
@@ -87,9 +94,9 @@ def test_a_later_run_clears_what_a_kill_left_but_not_what_is_in_use(tmp_path):
     with staged_files(tmp_path, ["slow"]) as scratch:
         (scratch / "slow").write_text("kept")
         in_child(work)
-        assert len(list(tmp_path.iterdir())) == 2
+        assert len(listed(tmp_path)) == 2
         write(tmp_path, NEW)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["frames", "slow", "summary"]
+    assert sorted(path.name for path in listed(tmp_path)) == ["frames", "slow", "summary"]
 
 
 def test_of_two_commands_in_one_folder_the_second_does_not_replace_the_first(tmp_path):
@@ -142,6 +149,20 @@ def test_an_input_is_never_replaced_even_if_it_is_a_link(tmp_path):
     (tmp_path / "frames").symlink_to("recording")
     with pytest.raises(GazeFusionError, match="would change the input"):
         check_files(tmp_path, NAMES, [tmp_path / "frames"], force=True)
+
+
+def test_a_users_file_that_came_meanwhile_stays(tmp_path):
+    write(tmp_path, OLD)
+    with pytest.raises(GazeFusionError, match="not even --force"), staged_files(tmp_path, NAMES):
+        (tmp_path / "frames").write_text("mine")
+    assert held(tmp_path) == OLD | {"frames": "mine"}
+
+
+def test_a_folder_that_only_looks_like_a_scratch_folder_stays(tmp_path):
+    (notes := tmp_path / ".unfinished-thesis/notes").parent.mkdir()
+    notes.touch()
+    write(tmp_path, NEW)
+    assert list(notes.parent.iterdir()) == [notes]
 
 
 def test_a_pipe_is_never_replaced(tmp_path):

@@ -8,7 +8,7 @@ import typer
 from gaze_fusion_ros.cli.options import ConfigFile, Overrides, settings_for
 from gaze_fusion_ros.cli.terminal import progress_bar
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.staging import check_file, write_whole
+from gaze_fusion_ros.staging import check_file, write_output
 
 
 def calibrate(
@@ -45,19 +45,19 @@ def calibrate(
             found = calibrate_camera(bag, settings_for(config, overrides), progress)
         mounting = [f"camera.{name}={value}" for name, value in found.values.items()]
         settings = settings_for(config, [*(overrides or []), *mounting])
-        write_whole(target, settings_text(settings, only_given=True).encode())
+        write_output(target, settings_text(settings, only_given=True).encode())
         print(*found.findings, f"Use it with --config {target}", sep="\n")
     elif bag:
         from gaze_fusion_ros.adapters import calibrate as shell
 
         with progress_bar("images") as progress:
             outcome = shell.calibrate(bag, settings_for(config, overrides), driver, progress)
-        write_whole(target, outcome.calibration.model_dump_json(indent=2).encode() + b"\n")
+        write_output(target, outcome.calibration.model_dump_json(indent=2).encode() + b"\n")
         print(*outcome.findings, f"Use it with --set gaze.calibration_file={target}", sep="\n")
     else:
         import cv2
 
         from gaze_fusion_ros.eye.calibration.marker import marker_picture
 
-        write_whole(target, cv2.imencode(".png", marker_picture())[1].tobytes())
+        write_output(target, cv2.imencode(".png", marker_picture())[1].tobytes())
         print(f"Print {target} as large as the sheet allows.")

@@ -79,14 +79,14 @@ def explain_drive(
 ) -> None:
     """Write a picture, and print a line of JSON, for each chosen moment."""
     from gaze_fusion_ros.learning.explanation.drives.moments import Choice, moments_of, open_drive
-    from gaze_fusion_ros.staging import check_files
+    from gaze_fusion_ros.learning.explanation.outputs import check_outputs
 
     check_times(at_s, every_s)
     if all_objects and user_id is not None:
         raise GazeFusionError("Give either --object or --all-objects.")
     # The moments are known only after the replay, which is too late to refuse.
-    earlier = sorted(path.name for path in out.glob(f"[0-9]*s*.{method.value}.png"))
-    check_files(out, earlier, [bag], force=force)
+    earlier = sorted(out.glob(f"[0-9]*s*.{method.value}.png"))
+    check_outputs(out, earlier, [bag], force=force)
     choice, objects = Choice(at_s, every_s), []
     with open_drive(bag, settings) as drive, progress_bar("frames") as progress:
         comparer = _comparer(drive.settings, method, file)

@@ -15,6 +15,7 @@ from gaze_fusion_ros.cli.options import (
 )
 from gaze_fusion_ros.cli.terminal import note
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.staging import check_file, check_files
 
 models = typer.Typer(
     help="Download, export, build and calibrate detection models.", no_args_is_help=True
@@ -60,14 +61,12 @@ def export(
 
     It is downloaded if need be. The export runs without torch.
     """
-    from gaze_fusion_ros.detection.exported.export import export, export_name
-    from gaze_fusion_ros.detection.lookup import FOLDER_MODEL
+    from gaze_fusion_ros.detection.exported.export import export, export_name, exported_files
     from gaze_fusion_ros.detection.model import model_folders
 
     name = export_name(source)
     target = model_folders()[0] / name
-    if (target / FOLDER_MODEL).exists() and not force:
-        raise GazeFusionError(f"{target} holds an export already. Add --force to replace it.")
+    check_files(target, exported_files(source, target), (), force=force)
     print(f"Against the model's own boxes: {export(source, target, note)}. Written to {target}")
     print(f"Use it with --model {name}")
 
@@ -104,7 +103,6 @@ def calibrate(
     from gaze_fusion_ros.detection.lookup import darknet_only, load_any_model
 
     loaded = darknet_only(load_any_model(model or "yolov4-tiny"), "INT8")
-    if table_path(loaded).exists() and not force:
-        raise GazeFusionError(f"{table_path(loaded)} exists. Add --force to replace it.")
+    check_file(table_path(loaded), (), force=force)
     kept = store_checked_table(loaded, map(read_image, images))
     print(f"INT8 finds {kept:.1%} of FP32's confident detections. Written to {table_path(loaded)}")

@@ -46,7 +46,7 @@ def attention(
     from gaze_fusion_ros.awareness.phase_maps import PHASES
     from gaze_fusion_ros.learning.attention.clips import ClipStore
     from gaze_fusion_ros.learning.attention.training import gather, train
-    from gaze_fusion_ros.staging import check_file, scratch_folder, write_whole
+    from gaze_fusion_ros.staging import check_file, scratch_folder, write_output
 
     require("torch", "torch")
     if phase not in PHASES:
@@ -65,7 +65,7 @@ def attention(
         note(f"Training on {source}")
         with progress_bar("steps") as progress:
             trained = train(store, source, steps, seed, progress)
-    write_whole(out, trained.content)
+    write_output(out, trained.content)
     _describe(trained, bags, phase)
     print(f"Written to {out}. Use it with --set predicted_attention.model={out}")
 

@@ -87,12 +87,13 @@ def awareness(
 
 def _write_simulated(out: Path, *, force: bool) -> None:
     from gaze_fusion_ros.learning.awareness.simulated import train_simulated
-    from gaze_fusion_ros.staging import check_file
+    from gaze_fusion_ros.staging import check_file, staged_files
 
     check_file(out, (), force=force)
     note("Simulating the drives")
     classifier = train_simulated()
-    classifier.save(out)
+    with staged_files(out.parent, [out.name], force=force) as scratch:
+        classifier.save(scratch / out.name)
     print(f"Trained on {classifier.parameters.trained_on}\nWritten to {out}")
 
 

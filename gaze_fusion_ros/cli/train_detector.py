@@ -69,8 +69,8 @@ def detector(
     recipe = FROM_SCRATCH if from_scratch else FINE_TUNING
     recipe = replace(recipe, **{key: value for key, value in given.items() if value is not None})
     outputs, class_map = Outputs(out), ClassMap.parse(rules or [])
-    outputs.check(resume=resume, force=force)
     outputs.check_start(starts.description_file(model))
+    outputs.check(resume=resume, force=force)
     earlier = None if from_scratch else darknet_only(load_any_model(model), "Training")
     with progress_bar("images") as progress:
         images = read_dataset(folder, classes, class_map, note, progress)

@@ -38,7 +38,7 @@ def explanation(
     overrides: Overrides = None,
 ) -> None:
     """Fit HAG-XAI to your drivers' gaze, and cross-validate it."""
-    from gaze_fusion_ros.staging import check_file, write_whole
+    from gaze_fusion_ros.staging import check_file, write_output
 
     require("torch", "torch")
     check_times([], every_s)
@@ -55,7 +55,7 @@ def explanation(
         examples, network = gather(bags, settings, every_s, note, progress)
     with progress_bar("fits") as progress:
         file = train(examples, network, progress)
-    write_whole(out, f"{file.model_dump_json(indent=2)}\n".encode())
+    write_output(out, f"{file.model_dump_json(indent=2)}\n".encode())
     print(*_describe(file), f"\nWritten to {out}. Use it with --parameters {out}", sep="\n")
 
 

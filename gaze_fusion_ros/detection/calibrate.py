@@ -18,7 +18,7 @@ from gaze_fusion_ros.detection.plan import IMAGE, Plan, Size, input_size_for
 from gaze_fusion_ros.detection.suppression import suppress
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.geometry.boxes import iou
-from gaze_fusion_ros.staging import write_whole
+from gaze_fusion_ros.staging import write_output
 
 _CONFIDENT, _WEAK = 0.5, 0.25
 _MIN_KEPT = 0.95
@@ -40,7 +40,7 @@ def store_checked_table(model: Model, images: Iterable[Image]) -> float:
             f"INT8 finds only {kept:.1%} of the confident detections of {model.name} in these "
             f"images, where {_MIN_KEPT:.0%} is needed. No table is written, so it stays in FP32."
         )
-    write_whole(table_path(model), f"{table.model_dump_json()}\n".encode())
+    write_output(table_path(model), f"{table.model_dump_json()}\n".encode())
     return kept
 
 

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from gaze_fusion_ros.adapters.bags.codec import standard_types
-from gaze_fusion_ros.adapters.bags.files import METADATA
 from gaze_fusion_ros.adapters.bags.storage import Record
 from gaze_fusion_ros.adapters.importing.bag_writer import Schema, write_bag
 from gaze_fusion_ros.adapters.importing.messages import (
@@ -67,14 +66,6 @@ def write_drive_bag(drive: SimulatedDrive, out: Path, shots: Iterable[Shot] | No
     target = (_record(TARGET_TOPIC, _fix(fix, "target_antenna")) for fix in drive.target_fixes)
     records = heapq.merge(_vehicle(drive), seen, target, key=attrgetter("recorded_ns"))
     write_bag(out, schemas | _schemas(_VEHICLE_TYPES), records)
-
-
-def is_recording(bag: Path) -> bool:
-    """Tell whether a bag is there that lacks the topics of every simulated drive."""
-    if not (bag / METADATA).is_file():
-        return False
-    words = (bag / METADATA).read_text("utf-8", errors="replace").split()
-    return not _VEHICLE_TYPES.keys() <= set(words)
 
 
 def write_glasses_bag(shots: Iterable[Shot], out: Path) -> None:

@@ -8,12 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from gaze_fusion_ros.adapters.calibrate import calibrate
-from gaze_fusion_ros.adapters.importing.bag_writer import check_destination
 from gaze_fusion_ros.config import Settings
-from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.feedback import Progress, silent
 from gaze_fusion_ros.geometry.camera import Camera
-from gaze_fusion_ros.simulation.bag import is_recording, write_drive_bag, write_glasses_bag
+from gaze_fusion_ros.simulation.bag import write_drive_bag, write_glasses_bag
 from gaze_fusion_ros.simulation.drive import SimulatedDrive
 from gaze_fusion_ros.simulation.driver import GAZE_STEP_S
 from gaze_fusion_ros.simulation.pictures.film import Film, Shot
@@ -63,13 +61,7 @@ def write_picture_folder(
 
 def check_folder(out: Path, *, force: bool) -> None:
     """Refuse a folder where a new drive would destroy something."""
-    if is_recording(out / BAG):
-        raise GazeFusionError(
-            f"{out / BAG} is no simulated drive, so it is never replaced. Choose another --out."
-        )
     check_files(out, FILES, (), force=force)
-    for bag in (BAG, MARKER_BAG):
-        check_destination(out / bag, (), force=force)
 
 
 def _write_truth(drive: SimulatedDrive, path: Path, camera: Camera) -> None:

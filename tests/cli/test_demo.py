@@ -21,6 +21,7 @@ from gaze_fusion_ros.simulation.demo import (
 from gaze_fusion_ros.simulation.drive import drive_through
 from gaze_fusion_ros.simulation.story import read_story
 from gaze_fusion_ros.simulation.vehicle import stamps_ns
+from gaze_fusion_ros.staging import staged_files
 from tests.cli.command import COMMAND, fails, json_lines
 
 DRIVE = drive_through(demo_scene, 0, demo_glances)
@@ -149,10 +150,10 @@ def test_a_demo_that_is_stopped_in_its_replay_leaves_the_earlier_one(tmp_path, m
     def ctrl_c(*_, **__):
         raise KeyboardInterrupt
 
-    earlier = [tmp_path / "drive/truth.csv", tmp_path / "report.html"]
+    earlier = [tmp_path / "drive/truth.csv", tmp_path / "summary.json"]
     for path in earlier:
-        path.parent.mkdir(exist_ok=True)
-        path.write_text("old")
+        with staged_files(path.parent, [path.name]) as scratch:
+            (scratch / path.name).write_text("old")
     monkeypatch.setattr("gaze_fusion_ros.simulation.folder.write_picture_folder", draw)
     monkeypatch.setattr("gaze_fusion_ros.adapters.replay.replay", ctrl_c)
     assert app(["demo", "--out", str(tmp_path), "--force"], standalone_mode=False) == 130

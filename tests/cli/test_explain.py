@@ -38,8 +38,8 @@ def test_each_image_gets_its_own_files_and_line_even_if_empty_or_of_the_same_nam
         assert (cv2.imread(line["picture"]).shape, heat.shape) == (shape, shape[:2])
         assert (heat.min(), heat.max()) == (0, peak)
 
-    assert "already holds street.hag-xai.png" in fails("explain", picture, *options)
-    Path(full["map"]).write_bytes(b"")
+    assert "already holds street.hag-xai.npy" in fails("explain", picture, *options)
+    Path(full["map"]).unlink()
     succeeds("explain", picture, *options, "--force")
     assert np.load(full["map"]).max() == 1
 

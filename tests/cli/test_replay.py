@@ -18,6 +18,7 @@ from tests.detection.networks import write_small_model
 from tests.reference_data import DATA, MODELS, needs_reference_data
 
 OUTPUTS = {
+    ".gaze-fusion-outputs",
     "attention.json",
     "conflicts.csv",
     "glances.csv",

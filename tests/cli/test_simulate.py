@@ -6,6 +6,7 @@ import pytest
 
 from gaze_fusion_ros.simulation.bag import write_glasses_bag
 from gaze_fusion_ros.simulation.pictures.training import labelled_images, write_training_images
+from gaze_fusion_ros.staging import contents, staged_files
 from tests.cli.command import fails, succeeds
 
 
@@ -15,22 +16,13 @@ def test_an_earlier_drive_is_replaced_only_by_force(tmp_path):
     again = ("simulate", "left-turn", "--seed", 1, "--out", tmp_path)
     assert "--force" in fails(*again)
     assert (tmp_path / "truth.csv").read_text() == first
-    write_glasses_bag([], tmp_path / "marker_bag")
-    (tmp_path / "calibration.json").touch()
+    with staged_files(tmp_path, ["marker_bag", "calibration.json", "truth.csv"]) as scratch:
+        write_glasses_bag([], scratch / "marker_bag")  # As --pictures leaves them.
+        (scratch / "calibration.json").touch()
+        (scratch / "truth.csv").write_text(first)
     succeeds(*again, "--force")
     assert (tmp_path / "truth.csv").read_text() != first
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["bag", "truth.csv"]
-
-
-@pytest.mark.parametrize(
-    ("command", "out"), [(("simulate", "left-turn"), "drive"), (("demo",), "")]
-)
-def test_not_even_force_replaces_a_recording(tmp_path, command, out):
-    bag = tmp_path / "drive/bag"
-    write_glasses_bag([], bag)
-    before = {path: path.read_bytes() for path in bag.iterdir()}
-    assert "no simulated drive" in fails(*command, "--out", tmp_path / out, "--force")
-    assert {path: path.read_bytes() for path in bag.iterdir()} == before
+    assert sorted(path.name for path in contents(tmp_path)) == ["bag", "truth.csv"]
 
 
 def test_a_wrong_scenario_lists_the_right_ones(tmp_path):

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from gaze_fusion_ros.adapters.replay import replay
+from gaze_fusion_ros.adapters.replay_folder import staged
 from gaze_fusion_ros.display.style import COLOURS
 from gaze_fusion_ros.display.video import OVERLAY_VIDEO
 from gaze_fusion_ros.errors import GazeFusionError
@@ -42,7 +43,8 @@ def test_the_video_is_one_for_browsers_and_shows_every_frame_at_its_time(bag, tm
 @pytest.mark.parametrize("outputs", [[], [OVERLAY_VIDEO]])
 def test_an_earlier_video_goes_only_by_force(bag, tmp_path, outputs):
     video = tmp_path / "overlay.mp4"
-    video.write_bytes(b"old")
+    with staged(tmp_path, (), force=False) as scratch:
+        (scratch / video.name).write_bytes(b"old")
     with pytest.raises(GazeFusionError, match=r"already holds overlay\.mp4.*--force"):
         replay(bag, tmp_path, outputs=outputs)
     assert video.read_bytes() == b"old"

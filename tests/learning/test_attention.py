@@ -82,7 +82,7 @@ def test_the_command_writes_a_file_that_a_replay_runs_without_torch(tmp_path):
     said = succeeds("train", "attention", bag, "--out", out, "--model", "demo", "--steps", 2)
     assert "of the end of" in said
     assert "mean map" in said
-    assert list(out.parent.iterdir()) == [out]
+    assert sorted(out.parent.iterdir()) == [out.with_name(".gaze-fusion-outputs"), out]
     arguments = bag, "--out", tmp_path / "out", "--model", "demo"
     result = without_torch("replay", *arguments, "--set", f"predicted_attention.model={out}")
     assert result.returncode == 0, result.stderr

@@ -46,7 +46,7 @@ def test_the_command_gives_a_model_the_table_and_the_curves(study, tmp_path):
     said = succeeds(*command)
     assert "Leave one pause out, 3 folds" in said
     assert "Leave one driver out, 2 folds" in said
-    assert {path.name for path in out.iterdir()} == set(FILES)
+    assert {path.name for path in out.iterdir()} == {*FILES, ".gaze-fusion-outputs"}
     model = Classifier.load(out / "model.json").parameters
     assert model.trained_on == "24 answers in answers.csv (drivers: 2, pauses: 3)"
     by_driver = json.loads((out / "validation.json").read_text())["leave_one_out"]["driver"]

@@ -23,7 +23,7 @@ from gaze_fusion_ros.config import Settings, path_of
 from gaze_fusion_ros.detection.lookup import load_any_model
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.feedback import Note, Progress, silent
-from gaze_fusion_ros.staging import check_files
+from gaze_fusion_ros.staging import check_files, remove_outputs
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,8 +78,7 @@ def replay_fleet(
         progress(len(rows), len(bags))
 
     _check_settings(settings)
-    for name in reversed(FILES):  # After a stop, they would pass for this run's.
-        (out / name).unlink(missing_ok=True)
+    remove_outputs(out, FILES)  # After a stop, they would pass for this run's.
     for bag in bags:
         recipe = Recipe.of(bag, settings, outputs or {})
         task = Task(bag, folder_of(bag, out), settings, outputs_for, recipe)

@@ -21,7 +21,7 @@ from gaze_fusion_ros.adapters.bags.storage import Record
 from gaze_fusion_ros.adapters.bags.writer import mcap_writer
 from gaze_fusion_ros.adapters.roles import is_static
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.staging import contents, staged_files
+from gaze_fusion_ros.staging import check_files, contents, staged_files
 
 _NEVER = QosTime(0, 0)
 _LATCHED = Qos(
@@ -58,25 +58,28 @@ def check_destination(out: Path, inputs: Iterable[Path], *, force: bool) -> None
         is_in_bag = target.is_relative_to(source.resolve()) and (source / METADATA).exists()
         if is_in_bag or source.resolve().is_relative_to(target):
             raise GazeFusionError(f"writing to {out} would change {source}. Choose another --out.")
-    if not out.exists() or (out.is_dir() and not contents(out)):
-        return
-    # Without metadata, MCAP files are somebody's recordings, and no earlier bag.
-    if out.is_file() or [f.name for f in contents(out) if f.suffix != ".mcap"] != [METADATA]:
+    names = _names(out)
+    # Beside other files, the new bag would be taken for a part of them, or they for a part of it.
+    if out.is_dir() and any(path.name not in names for path in contents(out)):
         raise GazeFusionError(f"{out} exists, and is not just an MCAP bag. Choose another --out.")
-    if not force:
-        raise GazeFusionError(f"{out} exists. Choose another --out, or add --force to replace it.")
+    check_files(out, names, (), force=force)
 
 
 def write_bag(out: Path, schemas: Mapping[str, Schema], records: Iterable[Record]) -> None:
     """Write the records, and then put the bag in the place of any that is at `out`."""
     name = out.resolve().name
-    names = {f"{name}.mcap", *(file.name for file in out.glob("*.mcap"))}
     # An existing folder stays, as it may be a mount point or a shell's working directory.
-    with staged_files(out, [*sorted(names), METADATA]) as scratch:
+    with staged_files(out, _names(out)) as scratch:
         new = scratch / "bag" / name
         _write(new, schemas, records)
         for file in list(new.iterdir()):
             file.rename(scratch / file.name)
+
+
+def _names(out: Path) -> list[str]:
+    """A bag that was renamed has an MCAP file of another name."""
+    files = {f"{out.resolve().name}.mcap", *(file.name for file in out.glob("*.mcap"))}
+    return [*sorted(files), METADATA]
 
 
 def _write(folder: Path, schemas: Mapping[str, Schema], records: Iterable[Record]) -> None:

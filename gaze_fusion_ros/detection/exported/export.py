@@ -33,6 +33,12 @@ def export_name(source: str) -> str:
     return source
 
 
+def exported_files(source: str, target: Path) -> tuple[str, ...]:
+    """Return what an export writes. The network comes last, since it marks an export as done."""
+    is_in_place = path_of(source).resolve() == target.resolve()
+    return (FOLDER_MODEL,) if is_in_place else (CONFIG, PREPROCESSOR, FOLDER_MODEL)
+
+
 def export(source: str, target: Path, report: Note) -> str:
     """Write a model's export into a folder, once it is checked. Return how well it agrees."""
     require("transformers", "export")
@@ -48,12 +54,11 @@ def export(source: str, target: Path, report: Note) -> str:
     from gaze_fusion_ros.detection.exported import tracing
 
     report(f"exporting {source}")
-    # The network comes last, since it is what marks an export as done.
-    names = (CONFIG, PREPROCESSOR, FOLDER_MODEL)
+    names = exported_files(source, target)
     with staged_files(target, names) as staged, warnings.catch_warnings():
         # The tracer warns of all that it might get wrong. The comparison tells whether it did.
         warnings.simplefilter("ignore")
-        for name in (CONFIG, PREPROCESSOR):
+        for name in names[:-1]:
             if (original / name).is_file():
                 shutil.copyfile(original / name, staged / name)
         agreement = tracing.export_checked(original, staged / FOLDER_MODEL)

@@ -14,7 +14,13 @@ from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.detection.darknet_weights import StoredFilters, weights_bytes
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.learning.detector.start import Start
-from gaze_fusion_ros.staging import check_file, staged_files, write_whole
+from gaze_fusion_ros.staging import (
+    check_file,
+    check_files,
+    remove_outputs,
+    staged_files,
+    write_output,
+)
 
 FORMAT_VERSION = 1
 _AFRESH = "or start afresh with --force."
@@ -31,17 +37,18 @@ class Outputs:
             Path(f"{stem}.{ending}")
             for ending in ("weights", "cfg", "names", "training.json", "checkpoint.npz")
         )
-        self._model = (self._cfg, self._names, self._record, self.weights)
+        self._model = [path.name for path in (self._cfg, self._names, self._record, self.weights)]
 
     def check(self, *, resume: bool, force: bool) -> None:
         """Refuse now what would otherwise fail, or destroy something, after the training."""
         if resume and not self.checkpoint.exists():
             done = "That run has finished." if self.weights.exists() else "Leave out --resume."
             raise GazeFusionError(f"there is no {self.checkpoint} to resume from. {done}")
+        if not resume:
+            check_file(self.checkpoint, (), force=True)
         if self.checkpoint.exists() and not (resume or force):
             raise GazeFusionError(f"{self.checkpoint} exists. Go on with --resume, {_AFRESH}")
-        for path in reversed(self._model):
-            check_file(path, (), force=force)
+        check_files(self.weights.parent, self._model, (), force=force)
 
     def check_start(self, cfg: Path) -> None:
         """Refuse to replace the model that the training starts from."""
@@ -55,7 +62,7 @@ class Outputs:
         """Store the state of the run that `run` describes."""
         content = io.BytesIO()
         np.savez(content, run=json.dumps(run), **state)  # type: ignore[arg-type]
-        write_whole(self.checkpoint, content.getvalue())
+        write_output(self.checkpoint, content.getvalue())
 
     def load_checkpoint(self, run: Mapping[str, object]) -> dict[str, Floats]:
         """Return the stored state, if it is of the very same run."""
@@ -65,7 +72,7 @@ class Outputs:
             earlier = json.loads(str(state.pop("run")))
         except (BadZipFile, EOFError, KeyError, ValueError):
             raise GazeFusionError(
-                f"{self.checkpoint} is damaged. Start afresh with --force."
+                f"{self.checkpoint} is damaged. Delete it, and start afresh."
             ) from None
         for key, value in run.items():
             if earlier.get(key) != value:
@@ -80,9 +87,9 @@ class Outputs:
     ) -> None:
         """Write the model, and drop the checkpoint."""
         names = "".join(f"{kind.name.lower()}\n" for kind in start.kinds)
-        with staged_files(self.weights.parent, [path.name for path in self._model]) as scratch:
+        with staged_files(self.weights.parent, self._model) as scratch:
             (scratch / self._cfg.name).write_text(start.description, "utf-8")
             (scratch / self._names.name).write_text(names, "utf-8")
             (scratch / self._record.name).write_text(f"{json.dumps(record, indent=2)}\n", "utf-8")
             (scratch / self.weights.name).write_bytes(weights_bytes(stored))
-        self.checkpoint.unlink(missing_ok=True)
+        remove_outputs(self.checkpoint.parent, [self.checkpoint.name])

@@ -33,9 +33,10 @@ def picture_paths(
 def check_outputs(
     out: Path, pictures: Iterable[Path], inputs: Sequence[Path], *, force: bool
 ) -> None:
-    """Raise if `write_explanation` would replace an input, or without `force` any file."""
-    names = [path.name for picture in pictures for path in (picture, _map_path(picture))]
-    check_files(out, names, inputs, force=force)
+    """Raise if `write_explanation` would replace what it must not."""
+    check_files(out, (), inputs, force=force)
+    for picture in pictures:
+        check_files(out, _names(picture), inputs, force=force)
 
 
 def chosen(found: Detections, number: int | None, name: object) -> Detections:
@@ -52,11 +53,15 @@ def chosen(found: Detections, number: int | None, name: object) -> Detections:
 
 def write_explanation(picture: Path, drawn: Image, heat: Floats) -> dict[str, object]:
     """Write the picture, and the map beside it. Return their names for the line of JSON."""
-    with staged_files(picture.parent, [_map_path(picture).name, picture.name]) as scratch:
+    with staged_files(picture.parent, _names(picture)) as scratch:
         np.save(data := io.BytesIO(), heat.astype(np.float32))
         (scratch / _map_path(picture).name).write_bytes(data.getvalue())
         (scratch / picture.name).write_bytes(cv2.imencode(".png", drawn)[1].tobytes())
     return {"picture": str(picture), "map": str(_map_path(picture))}
+
+
+def _names(picture: Path) -> list[str]:
+    return [_map_path(picture).name, picture.name]
 
 
 def _map_path(picture: Path) -> Path:

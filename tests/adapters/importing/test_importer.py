@@ -169,7 +169,8 @@ def test_a_failed_write_leaves_the_earlier_bag_and_nothing_else(tmp_path):
 
 
 def test_a_bag_is_replaced_within_its_folder_where_a_shell_may_stand(tmp_path, monkeypatch):
-    out = ros.write_bag(tmp_path / "out", road_entries())
+    write_bag(earlier := tmp_path / "earlier", {}, [])
+    out = earlier.rename(tmp_path / "out")
     (out / ".unfinished-killed").mkdir()
     monkeypatch.chdir(out)
     check_destination(Path(), [], force=True)
@@ -180,7 +181,7 @@ def test_a_bag_is_replaced_within_its_folder_where_a_shell_may_stand(tmp_path, m
 def test_force_spares_a_folder_of_loose_recordings(tmp_path):
     for name in ("monday.mcap", "tuesday.mcap"):
         (tmp_path / name).touch()
-    with pytest.raises(GazeFusionError, match="not just an MCAP bag"):
+    with pytest.raises(GazeFusionError, match="not even --force"):
         check_destination(tmp_path, [], force=True)
 
 

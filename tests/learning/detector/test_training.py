@@ -131,10 +131,11 @@ def test_the_input_side_of_training_goes_with_the_model(tmp_path, fine_tune):
 
 def test_no_model_is_replaced_without_force(tmp_path, fine_tune):
     weights = tmp_path / "mine.weights"
-    weights.write_bytes(b"earlier")
-    with pytest.raises(GazeFusionError, match=r"mine\.weights exists.*--force"):
+    fine_tune(weights, "--seed", 1)
+    earlier = weights.read_bytes()
+    with pytest.raises(GazeFusionError, match=r"mine\.weights\. .*--force"):
         fine_tune(weights)
-    assert weights.read_bytes() == b"earlier"
+    assert weights.read_bytes() == earlier
     fine_tune(weights, "--force")
     assert list(load_model(str(weights)).kinds.values()) == [Kind.PERSON, Kind.CAR]
 
