@@ -16,6 +16,7 @@ from gaze_fusion_ros.hazards.policy import WarningPolicy
 from gaze_fusion_ros.results import FrameResult, Status
 from gaze_fusion_ros.samples import Frame, Sample
 from gaze_fusion_ros.screening import admits, with_usable_boxes
+from gaze_fusion_ros.tracking.cross_check import CrossCheck
 from gaze_fusion_ros.tracking.ego import EgoMotion
 from gaze_fusion_ros.tracking.mounting_check import MountingCheck
 from gaze_fusion_ros.tracking.timeline import Timeline
@@ -38,6 +39,8 @@ class Pipeline:
         self._new_estimator = load_method(settings.awareness)
         self._ids = itertools.count(1)
         self._timeline = Timeline(self.skipped)
+        self._cross_check = CrossCheck()
+        """A sensor that was wrong stays distrusted when the scene is forgotten."""
         self.start_afresh()
 
     def add(self, sample: Sample) -> None:
@@ -64,7 +67,7 @@ class Pipeline:
         # Under the fixation rule too: training compares it with a model of the same frames.
         features = self._features.update(frame, tracks, sight, step.state)
         awareness = self._awareness.update(stamp_ns, tracks, sight, features)
-        conflicts = self._conflicts.update(stamp_ns, tracks, step.state)
+        conflicts = self._conflicts.update(frame, tracks, step.state)
         heeded = None if self._is_blind else awareness
         warnings = self._policy.update(stamp_ns, tracks, conflicts, heeded, step.state)
 
@@ -86,7 +89,7 @@ class Pipeline:
             tracking = tracking.model_copy(update={"fuse_gaze": False})
         self._camera = CameraCheck()
         self._gaze = GazeEstimator(settings.gaze, self.skipped)
-        self._ego = EgoMotion(self.skipped)
+        self._ego = EgoMotion(self._cross_check, self.skipped)
         self._tracker = Tracker(tracking, settings.vehicle, self._ids, self.skipped)
         self._features = FeatureWindow()
         self._awareness = self._new_estimator()

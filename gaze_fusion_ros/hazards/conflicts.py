@@ -23,7 +23,9 @@ from gaze_fusion_ros.hazards.ego_paths import (
     arc_coordinates,
     extrapolated,
 )
+from gaze_fusion_ros.hazards.looming import Looming
 from gaze_fusion_ros.results import EgoState, Tracks
+from gaze_fusion_ros.samples import Frame
 
 # Fine enough that no car can pass through the vehicle between two of them.
 _TIMES_S = np.linspace(0, 5, 101)
@@ -64,11 +66,12 @@ class ConflictFinder:
         _load_compiled_code()
         self._footprint_m = float(vehicle.front_m), float(vehicle.rear_m), float(vehicle.width_m)
         self._ego_paths = EgoPathPredictor()
+        self._looming = Looming(vehicle)
         self._ongoing: set[int] = set()
 
-    def update(self, stamp_ns: int, tracks: Tracks, ego: EgoState | None) -> Conflicts:
+    def update(self, frame: Frame, tracks: Tracks, ego: EgoState | None) -> Conflicts:
         """Return each track's conflict with the vehicle."""
-        self._ego_paths.observe(stamp_ns, ego)
+        self._ego_paths.observe(frame.stamp_ns, ego)
         speed_mps = 0.0 if ego is None else ego.velocity_mps[0]
         closing_mps = speed_mps - tracks.velocities_mps[:, 0]
         if len(tracks) and (ego is None or speed_mps >= _STANDING_MPS):
@@ -79,6 +82,11 @@ class ConflictFinder:
         else:
             ttc_s = np.full(len(tracks), np.inf)
         self._ongoing = set(tracks.ids[ttc_s < np.inf].tolist())
+        for approach in self._looming.update(frame, tracks, ego):
+            # The filter knows more, so the boxes overrule it only by more than their own noise.
+            if approach.latest_s < ttc_s[approach.row]:
+                ttc_s[approach.row] = approach.ttc_s
+                closing_mps[approach.row] = approach.closing_mps
         return Conflicts(ttc_s, closing_mps)
 
 

@@ -13,6 +13,7 @@ from gaze_fusion_ros.geometry.angles import turned, with_yaw, wrap
 from gaze_fusion_ros.geometry.rigid import Rigid
 from gaze_fusion_ros.results import Due, EgoState, InputState
 from gaze_fusion_ros.samples import EgoSample
+from gaze_fusion_ros.tracking.cross_check import CrossCheck
 from gaze_fusion_ros.tracking.ego_filter import (
     ACCELERATION,
     MAP,
@@ -56,9 +57,9 @@ class EgoStep:
 class EgoMotion:
     """Turns the filter's state into each frame's step, and into a pose that never jumps."""
 
-    def __init__(self, skipped: Counter[str]) -> None:
+    def __init__(self, cross_check: CrossCheck, skipped: Counter[str]) -> None:
         self._filter = EgoFilter()
-        self._inputs = EgoInputs(self._filter, skipped)
+        self._inputs = EgoInputs(self._filter, cross_check, skipped)
         self._up: list[float] | None = None
         """The horizontal part of the world's up in the vehicle's axes, at the last frame."""
         self._frame_ns: int | None = None
@@ -81,7 +82,15 @@ class EgoMotion:
         turn_doubt = self._turn_doubt(stamp_ns, usable=usable)
         tilt_rad = self._tilt(stamp_ns, turn_rad)
         return EgoStep(
-            input_state, state, dt_s, shift_m, turn_rad, turn_doubt, tilt_rad, offset_mps
+            input_state,
+            state,
+            dt_s,
+            shift_m,
+            turn_rad,
+            turn_doubt,
+            tilt_rad,
+            offset_mps,
+            self._inputs.faults,
         )
 
     def _turn_doubt(self, stamp_ns: int, *, usable: bool) -> float:
@@ -134,7 +143,12 @@ class EgoMotion:
         covariance = self._filter.state.covariance.take(_PUBLISHED, 0).take(_PUBLISHED, 1)
         covariance += behind[:, None] * behind
         return EgoState(
-            world_from_base, mean[VELOCITY], yaw_rate_rps, acceleration_mps2, covariance
+            world_from_base,
+            mean[VELOCITY],
+            yaw_rate_rps,
+            acceleration_mps2,
+            covariance,
+            self._inputs.source,
         )
 
 

@@ -83,6 +83,10 @@ class EgoFilter:
         for index in (FORWARD, LEFT, ACCELERATION):
             self.set(index, 0.0, math.sqrt(_UNKNOWN[index, index]))
 
+    def forget_turn(self) -> None:
+        """Go straight on, with a turn rate that could be anything."""
+        self.set(YAW_RATE, 0.0, math.sqrt(_UNKNOWN[YAW_RATE, YAW_RATE]))
+
     def pin_smooth_pose(self) -> None:
         """Declare the smooth pose exact: it defines the frame that the tracks are in."""
         self.state.covariance[SMOOTH] = self.state.covariance[:, SMOOTH] = 0

@@ -202,10 +202,10 @@ def from_north(sample):
 @pytest.mark.parametrize(
     ("inputs", "spoil", "cause"),
     [
-        ("fix odometry", frozen, "speed that the fixes contradict"),
-        ("fix twist", in_kmh, "speed that the fixes contradict"),
+        ("fix odometry", frozen, "distrusted speed"),
+        ("fix twist", in_kmh, "distrusted speed"),
         ("twist", in_map_axes, "twist not in the vehicle's axes"),
-        ("fix imu", from_north, "heading that the fixes contradict"),
+        ("fix imu", from_north, "distrusted heading"),
     ],
 )
 def test_a_plausible_but_wrong_ego_input_is_counted_and_costs_no_alert(inputs, spoil, cause):
