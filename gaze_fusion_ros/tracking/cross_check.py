@@ -24,8 +24,8 @@ DOPPLER = Source("the GNSS velocity", "gnss", rank=1, is_satellite=True)
 
 Measure: TypeAlias = Literal["speed", "turn rate"]
 _QUANTITIES: dict[Measure, Quantity] = {
-    "speed": Quantity(0.5, lambda speed_mps: speed_mps < 0.1, has_direction=True),
-    "turn rate": Quantity(math.radians(0.4), lambda rate_rps: rate_rps == 0, has_direction=False),
+    "speed": Quantity(0.5, (-math.inf, 0.1), has_direction=True),
+    "turn rate": Quantity(math.radians(0.4), (0.0, 0.0), has_direction=False),
 }
 _REMEDIES: dict[Measure, str] = {
     "speed": "It must be in m/s, and positive forwards.",

@@ -227,10 +227,9 @@ class EgoInputs:
         if twist and not self._is_along_vehicle(ODOMETRY, twist):
             twist = None
         if moved and self._has_jumped(moved):
-            self._skipped.update([] if twist else ["odometry jump"])
             # It is still heard, since the filter may be the one that is wrong.
-            self._cross_check.hear_speed(POSES, stamp_ns / 1e9, float(moved.linear_mps[0]))
-            self._cross_check.hear_turn(POSES, stamp_ns / 1e9, float(moved.angular_rps[2]), 0.0)
+            is_trusted, _ = self._hear(POSES, moved)
+            self._skipped.update(["odometry jump"] * (is_trusted and not twist))
             moved = None
         speeds, turns = [], []
         for source, rates in ((ODOMETRY, twist), (POSES, moved)):

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -43,8 +42,8 @@ class Quantity:
 
     bias: float
     """The error of a sound source's rate."""
-    is_idle: Callable[[float], bool]
-    """Whether a dead sensor would report this rate. Such a report outvotes nothing."""
+    idle: tuple[float, float]
+    """The rates that a dead sensor reports, from and to. Such a report outvotes nothing."""
     has_direction: bool
     """Whether its sign is that of the gear, which satellites do not see."""
 
@@ -182,7 +181,7 @@ class Vote:
         if min(excesses) <= 1 and max(excesses) >= -1:
             return is_telling
         for source, (_, late) in zip(pair, rates, strict=True):
-            if self._quantity.is_idle(late) and not source.is_satellite:
+            if self._quantity.idle[0] <= late <= self._quantity.idle[1] and not source.is_satellite:
                 return _Dispute(source)
         return _Dispute(None)
 
