@@ -35,7 +35,10 @@ class BoxCheck:
 
     def __init__(self) -> None:
         self._looked_ns = 0
-        self._start(None)
+        self._camera: Camera | None = None
+        self._is_settled = False
+        self._outside: deque[bool] = deque(maxlen=_KEPT_LOOKS)
+        self._lifts_deg: deque[float] = deque(maxlen=_KEPT_LOOKS)
 
     def fault(self, frame: Frame) -> Skipped | None:
         """Return what is wrong with the boxes so far, a few times a second."""
@@ -59,10 +62,10 @@ class BoxCheck:
         place = f"{abs(lift_deg):.0f} degrees {'above' if lift_deg > 0 else 'below'} the road"
         return Skipped(BOXES_OF_ANOTHER_SIZE, f"in {image}, road users stand {place}")
 
-    def _start(self, camera: Camera | None) -> None:
+    def _start(self, camera: Camera) -> None:
         self._camera, self._is_settled = camera, False
-        self._outside: deque[bool] = deque(maxlen=_KEPT_LOOKS)
-        self._lifts_deg: deque[float] = deque(maxlen=_KEPT_LOOKS)
+        self._outside.clear()
+        self._lifts_deg.clear()
 
     def _look(self, frame: Frame) -> None:
         camera, found = frame.camera, frame.detections

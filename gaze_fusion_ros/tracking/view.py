@@ -83,7 +83,7 @@ class View:
         self._base_from_level = np.array([[-lx, 0, fx], [-ly, 0, fy], [0, -1, 0]])
         self._sides = np.roll(np.arange(4), -camera.quarter_turns)
         """The side of a box in the image that each edge is."""
-        self._own_coordinates = 2 * self._sides.argsort() + [0, 1, 0, 1]
+        self._own_coordinates: Ints = 2 * self._sides.argsort() + np.array([0, 1, 0, 1])
         """Of the eight numbers of the edges' midpoints in the image, those that are its box."""
         self._image = np.array([0.0, 0.0, camera.lens.width, camera.lens.height])
         self._field = self._edges(self._image[None])[0]
