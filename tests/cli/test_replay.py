@@ -79,7 +79,13 @@ def test_images_give_the_same_bytes_twice_and_a_summary_of_what_ran(tmp_path):
         "openvino",
         "fp32",
     ]
-    assert list(summary["stages"]) == ["decoding", "detection", "tracking", "output"]
+    assert list(summary["stages"]) == [
+        "decoding",
+        "detection",
+        "image quality",
+        "tracking",
+        "output",
+    ]
     assert all(0 < stage["p50_ms"] <= stage["p99_ms"] for stage in summary["stages"].values())
 
 
@@ -171,6 +177,6 @@ def test_a_real_conflict_with_no_gaze_and_no_ego_motion_is_alerted_and_then_clea
     )
     frames = frames_of(tmp_path)
     assert len(frames) == 78
-    assert frames[-1]["status"] == {"gaze": "absent", "ego": "absent"}
+    assert frames[-1]["status"] == {"gaze": "absent", "ego": "absent", "camera": "ok"}
     assert any(w["level"] == "alert" for frame in frames[:30] for w in frame["warnings"])
     assert not frames[-1]["warnings"]
