@@ -27,7 +27,7 @@ _ROLES_OF = {
     "gaze": ("gaze", "scene", "pupils", *EYE_ROLES),
     "ego": ("fix", "imu", "twist", "odometry"),
 }
-_UNUSABLE = {
+_UNUSABLE: dict[tuple[str, str], str] = {
     ("gaze", "lost"): "Gaze was lost {}, so awareness was unknown. Check the tracker's fit.",
     ("ego", "lost"): "Ego motion was lost {}, so velocities were relative. Check its sensors.",
     **{

@@ -23,9 +23,8 @@ _NEIGHBOURS = np.ones((2, 2), np.uint8)
 def measure_quality(image: Image, *, is_repeat: bool = False) -> ImageQuality:
     """Return the quality of a BGR or grey image."""
     grey = _thumbnail(image)
-    smooth = cv2.blur(grey, (3, 3))
-    heights = _tile_maxima(cv2.morphologyEx(smooth, cv2.MORPH_GRADIENT, _EDGE_SPAN))
-    slopes = _tile_maxima(cv2.morphologyEx(smooth, cv2.MORPH_GRADIENT, _NEIGHBOURS))
+    smooth = np.asarray(cv2.blur(grey, (3, 3)), np.uint8)
+    heights, slopes = _tile_contrasts(smooth, _EDGE_SPAN), _tile_contrasts(smooth, _NEIGHBOURS)
     noise = np.sort(slopes)[len(slopes) // 10]
     is_textured = heights >= max(_LEAST_CONTRAST, _NOISE_MARGIN * noise)
     return ImageQuality(
@@ -42,12 +41,16 @@ def _thumbnail(image: Image) -> Image:
     height_px = min(_WIDTH_PX * image.shape[0] / image.shape[1], _TALLEST_PX)
     size = _WIDTH_PX, _TILE_PX * max(round(height_px / _TILE_PX), 1)
     small = cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
-    return cv2.cvtColor(small, cv2.COLOR_BGR2GRAY) if small.ndim == 3 else small
+    return np.asarray(
+        cv2.cvtColor(small, cv2.COLOR_BGR2GRAY) if small.ndim == 3 else small, np.uint8
+    )
 
 
-def _tile_maxima(values: Image) -> Floats:
-    rows = values.reshape(-1, _TILE_PX, _WIDTH_PX).max(axis=1)
-    return rows.reshape(-1, _TILE_PX).max(axis=1).astype(float)
+def _tile_contrasts(grey: Image, window: Image) -> Floats:
+    """Return each tile's greatest difference of grey within such a window."""
+    contrasts = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, window)
+    rows = contrasts.reshape(-1, _TILE_PX, _WIDTH_PX).max(axis=1)
+    return np.asarray(rows.reshape(-1, _TILE_PX).max(axis=1), float)
 
 
 def _sharpness(slopes: Floats, heights: Floats) -> float:
