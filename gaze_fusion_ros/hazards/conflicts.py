@@ -34,8 +34,10 @@ _TIMES_S = np.linspace(0, 5, 101)
 _OVERLAP_SIGMAS, _MOST_OVERLAP_SHARE = 1.0, 0.5
 # There is ever less time for that benefit of the doubt from here on.
 _IMMINENT_S = 1.5
-# A driver who is standing, or will be by then, can do nothing about what comes.
-_STANDING_MPS = 1.0
+# A driver who will be standing by then can do nothing more about what comes.
+STANDING_MPS = 1.0
+# People walk up to a standing vehicle, and that is no conflict.
+_WALKING_MPS = 1.8
 # A closing speed that is not this many standard deviations above zero may be noise. Once a
 # conflict has begun, less keeps it going.
 _CLOSING_SIGMAS, _STILL_CLOSING_SIGMAS = 1.7, 1.2
@@ -74,13 +76,16 @@ class ConflictFinder:
         self._ego_paths.observe(frame.stamp_ns, ego)
         speed_mps = 0.0 if ego is None else ego.velocity_mps[0]
         closing_mps = speed_mps - tracks.velocities_mps[:, 0]
-        if len(tracks) and (ego is None or speed_mps >= _STANDING_MPS):
+        # A dead speedometer says that the vehicle stands, so that is taken as saying nothing.
+        moving = ego if speed_mps >= STANDING_MPS else None
+        ttc_s = np.full(len(tracks), np.inf)
+        (rows,) = (closing_mps > (_WALKING_MPS if ego and not moving else 0.0)).nonzero()
+        if len(rows):
             ongoing = np.array([i in self._ongoing for i in tracks.ids.tolist()], bool)
-            vehicle = _Vehicle(*self._footprint_m, is_relative=ego is None)
-            paths = self._ego_paths.predict(ego, _TIMES_S)
-            ttc_s = _times_to_collision(Traffic.of(tracks), closing_mps, ongoing, vehicle, paths)
-        else:
-            ttc_s = np.full(len(tracks), np.inf)
+            vehicle = _Vehicle(*self._footprint_m, is_relative=moving is None)
+            paths = self._ego_paths.predict(moving, _TIMES_S)
+            times_s = _times_to_collision(Traffic.of(tracks), closing_mps, ongoing, vehicle, paths)
+            ttc_s[rows] = times_s[rows]
         self._ongoing = set(tracks.ids[ttc_s < np.inf].tolist())
         for approach in self._looming.update(frame, tracks, ego):
             # The filter knows more, so the boxes overrule it only by more than their own noise.
@@ -123,7 +128,7 @@ def _first_contact_s(
         along_m, left_m, sigma_m = place_at(course, path, time_s)
         bumper_m = paths.travel_m[step] + vehicle.front_m
         before_m, gap_m = gap_m, along_m - course.length_m / 2 - bumper_m
-        is_moving = vehicle.is_relative or paths.speed_mps[step] >= _STANDING_MPS
+        is_moving = vehicle.is_relative or paths.speed_mps[step] >= STANDING_MPS
         if not (is_moving and -length_m <= gap_m <= 0):
             continue
         margin_m = min(_OVERLAP_SIGMAS * sigma_m, _MOST_OVERLAP_SHARE * reach_m)

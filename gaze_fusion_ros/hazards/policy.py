@@ -9,12 +9,12 @@ import numpy as np
 
 from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.config import WarningSettings
-from gaze_fusion_ros.hazards.conflicts import Conflicts
+from gaze_fusion_ros.hazards.conflicts import STANDING_MPS, Conflicts
 from gaze_fusion_ros.results import AWARE, DriverWarning, EgoState, Level, Tracks
 
 # ISO 15623 wants the warning before braking harder than 0.68 g is needed.
 _HARD_BRAKING_MPS2 = 0.68 * 9.81
-# Without ego motion the vehicle is taken to be at least this fast, as in town.
+# Without ego motion, or with a speedometer that may be dead, the vehicle is taken to be in town.
 _ASSUMED_MPS = 10.0
 # A conflict must last this long to be more than one bad box. An advisory can afford more.
 _PROOF_S: dict[Level, float] = {"alert": 0.15, "advisory": 0.25}
@@ -82,7 +82,8 @@ class WarningPolicy:
 
     def _last_moment_s(self, closing_mps: float, ego: EgoState | None) -> float:
         """Return the time to collision at which the alert is due."""
-        speed_mps = max(closing_mps, _ASSUMED_MPS if ego is None else float(ego.velocity_mps[0]))
+        own_mps = float(ego.velocity_mps[0]) if ego else 0.0
+        speed_mps = max(closing_mps, own_mps if own_mps >= STANDING_MPS else _ASSUMED_MPS)
         # Stopping from v at deceleration a takes as much road as v / 2a seconds of driving on.
         return self._settings.reaction_s + speed_mps / (2 * _HARD_BRAKING_MPS2)
 

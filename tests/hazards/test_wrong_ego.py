@@ -9,7 +9,7 @@ import pytest
 from gaze_fusion_ros.geometry.rigid import Rigid
 from gaze_fusion_ros.samples import GnssFix, GroundVelocity, ImuReading, Odometry, Twist
 from gaze_fusion_ros.simulation.drive import simulate
-from tests.scene import Body, Scene, at, play, seconds, stamp
+from tests.scene import Body, Scene, at, car_ahead, person, play, seconds, stamp
 
 NED_FROM_ENU = np.array([[0.0, 1, 0], [1, 0, 0], [0, 0, -1]])
 
@@ -174,3 +174,13 @@ def test_poses_that_are_each_published_twice_give_a_steady_motion(has_twist):
     for result in results[10:]:
         assert result.ego.velocity_mps[0] == pytest.approx(10, abs=0.1)
         assert result.ego.yaw_rate_rps == pytest.approx(0.2, abs=0.01)
+
+
+def test_creeping_up_on_a_queue_with_a_dead_speedometer_is_alerted_as_with_none():
+    stream = Scene(Body(speed=2.5), (car_ahead(8),), duration=3).stream()
+    assert alert_s(spoilt(stream, speed(0))) <= alert_s(spoilt(stream, no(Twist))) + 0.3
+
+
+def test_someone_who_walks_up_to_the_standing_vehicle_raises_no_warning():
+    results = Scene(Body(), (person(12, 0, speed=1.3, heading=np.pi),), duration=5).run()
+    assert not any(result.warnings for result in results)
