@@ -176,9 +176,9 @@ def test_poses_that_are_each_published_twice_give_a_steady_motion(has_twist):
         assert result.ego.yaw_rate_rps == pytest.approx(0.2, abs=0.01)
 
 
-def test_creeping_up_on_a_queue_with_a_dead_speedometer_is_alerted_as_with_none():
+def test_creeping_up_on_a_queue_with_a_dead_speedometer_is_alerted_as_with_a_sound_one():
     stream = Scene(Body(speed=2.5), (car_ahead(8),), duration=3).stream()
-    assert alert_s(spoilt(stream, speed(0))) <= alert_s(spoilt(stream, no(Twist))) + 0.3
+    assert alert_s(spoilt(stream, speed(0))) <= alert_s(play(stream))
 
 
 def test_someone_who_walks_up_to_the_standing_vehicle_raises_no_warning():
