@@ -10,7 +10,7 @@ from rclpy.qos import qos_profile_sensor_data
 
 from gaze_fusion_ros.adapters.live.speaker import Speaker
 from gaze_fusion_ros.adapters.live.tones import SOUND_CHECK, ToneChooser
-from gaze_fusion_ros.adapters.outputs import OUTPUT_TYPES, WARNINGS
+from gaze_fusion_ros.adapters.outputs import OUTPUT_TYPES, STATUS, WARNINGS
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.nodes.diagnostics import Diagnostics
 from gaze_fusion_ros.nodes.message_classes import CLASSES
@@ -38,8 +38,9 @@ class ToneNode(Node):  # type: ignore[misc]
         if self._speaker:
             # Silent, but a sound card that is missing shows now and not at the first alert.
             self._speaker.play(SOUND_CHECK)
-            kind = CLASSES[OUTPUT_TYPES[WARNINGS]]
-            self.create_subscription(kind, WARNINGS, self._hear, qos_profile_sensor_data)
+            for topic, take in ((WARNINGS, self._hear), (STATUS, self._see_status)):
+                kind = CLASSES[OUTPUT_TYPES[topic]]
+                self.create_subscription(kind, topic, take, qos_profile_sensor_data)
 
     def destroy_node(self) -> None:
         """Fall silent."""
@@ -54,6 +55,9 @@ class ToneNode(Node):  # type: ignore[misc]
         tone = self._chooser.hear(time.monotonic(), alerts, advisories, is_shadow=is_shadow)
         if tone and self._speaker:
             self._speaker.play(tone)
+
+    def _see_status(self, message: Any) -> None:
+        self._chooser.see_camera(is_ok=message.camera == message.CAMERA_OK)
 
     def _watch(self) -> None:
         if self._speaker:

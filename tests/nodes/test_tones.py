@@ -5,7 +5,7 @@ import os
 import pytest
 
 from gaze_fusion_ros.adapters.live.tones import ADVISORY, ALERT, FAULT
-from gaze_fusion_ros.adapters.outputs import OUTPUT_TYPES, WARNINGS
+from gaze_fusion_ros.adapters.outputs import OUTPUT_TYPES, STATUS, WARNINGS
 from gaze_fusion_ros.nodes.message_classes import PARTS
 from tests.adapters.live.bench import install_aplay
 from tests.cli.command import COMMAND
@@ -31,6 +31,23 @@ def test_advisory_alert_and_silence_each_have_their_tone(probe, tmp_path, monkey
         probe.until(has_played(ALERT), lambda: warn(2))
         probe.until(has_played(FAULT))
         assert node.stop() == 0
+
+
+def test_a_covered_camera_sounds_the_fault_though_warnings_come(probe, tmp_path, monkeypatch):
+    install_aplay(monkeypatch, tmp_path, f'cat > "{tmp_path}/$$.wav"')
+    warnings, status = (probe.offer(topic, OUTPUT_TYPES[topic]) for topic in (WARNINGS, STATUS))
+    kind = PARTS["gaze_fusion_msgs/InputStatus"]
+
+    def send():
+        warnings.publish(PARTS["gaze_fusion_msgs/DriverWarningArray"]())
+        status.publish(kind(camera=kind.CAMERA_COVERED))
+
+    def has_played():
+        return FAULT.wav(0.5) in [path.read_bytes() for path in tmp_path.glob("*.wav")]
+
+    # The long timeout keeps a slow test from passing for silence.
+    with Process(PROGRAM, "--ros-args", "-p", "tones.volume:=0.5", "-p", "live.timeout_s:=5.0"):
+        probe.until(has_played, send)
 
 
 def test_run_reports_a_missing_sound_card_before_any_warning(probe, tmp_path, monkeypatch):

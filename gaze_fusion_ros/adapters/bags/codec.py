@@ -21,6 +21,11 @@ from gaze_fusion_ros.limits import OBJECTS_PER_FRAME
 
 DEFINITIONS = Path(__file__).parents[1] / "msg"
 _UNREADABLE = (SerdeError, ValueError)
+_CHANGED_TYPES = (
+    "vision_msgs/",
+    "gaze_fusion_msgs/msg/InputStatus",
+    "gaze_fusion_msgs/msg/EgoState",
+)
 _LONGEST_LIST = 10 * OBJECTS_PER_FRAME
 """In a message without pixels. Each entry becomes objects, far larger than its bytes."""
 # Layouts that are not part of a base install, and so not known to rosbags. This is vision_msgs 4.
@@ -87,8 +92,8 @@ class Decoder:
 
     def __init__(self, topic: Topic) -> None:
         self._topic = topic
-        # Of the types that we read, only these differ from Humble's in any release.
-        may_differ = topic.serialization == "ros1" or topic.type.startswith("vision_msgs/")
+        # Of the types that we read, only these differ between releases, of ROS or of ours.
+        may_differ = topic.serialization == "ros1" or topic.type.startswith(_CHANGED_TYPES)
         try:
             store = _embedded_types(topic) if may_differ and topic.definition else standard_types()
             store.get_msgdef(topic.type)
