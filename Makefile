@@ -14,10 +14,10 @@ ROS_EXTRA := ,ros-$(WHEELS)
 BUILD_MESSAGES := $(BIN)/python gaze_fusion_msgs/build_for_wheels.py
 endif
 
-.PHONY: help demo setup test lint format bench ubuntu
+.PHONY: help demo setup test references lint format bench ubuntu
 
 help:  ## List these targets
-	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 8
+	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 12
 
 demo: .venv/.plain  ## Install the plain package into .venv, and run the demo into out/demo
 	$(BIN)/gaze-fusion demo --out out/demo --force
@@ -50,6 +50,9 @@ test: setup  ## Run the tests
 	$(WITH_MESSAGES) $(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/nodes
 	@# The nodes' tests run in real time, so they get the machine to themselves.
 	$(WITH_MESSAGES) $(BIN)/pytest tests/nodes
+
+references: setup  ## Renew the committed results of the simulated drives, after a deliberate change
+	$(BIN)/python -m tests.references.drives
 
 lint: setup  ## Check style, types and the direction of imports
 	$(BIN)/ruff check
