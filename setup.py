@@ -32,7 +32,7 @@ setup(
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
     package_data={
         NAME: ["py.typed"],
-        f"{NAME}.adapters": ["msg/*.msg"],
+        f"{NAME}.formats.bags": ["msg/*.msg"],
         f"{NAME}.awareness": ["bundled/awareness*.json"],
         f"{NAME}.detection": ["bundled/*.int8.json", "bundled/demo.*"],
         f"{NAME}.display.report": ["assets/*"],
@@ -64,7 +64,7 @@ setup(
         "pyzmq>=22",
         "requests>=2.25",
         "rich>=13",
-        "rosbags>=0.11,<0.12",  # adapters/bags/type_store.py calls its code generators.
+        "rosbags>=0.11,<0.12",  # formats/bags/codec.py calls its code generators.
         "ruamel.yaml>=0.17",
         # pip keeps any system package that fits. These two are the first that load under NumPy 2.
         "scikit-learn>=1.4.2",

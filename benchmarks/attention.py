@@ -17,25 +17,23 @@ import cv2
 import numpy as np
 
 from benchmarks.figures import figure
-from gaze_fusion_ros.adapters.bags.codec import standard_types
-from gaze_fusion_ros.adapters.frames_jsonl import frame_line
-from gaze_fusion_ros.adapters.inputs import Input
-from gaze_fusion_ros.adapters.message_parts import Parts
-from gaze_fusion_ros.adapters.outputs import OutputConverter
 from gaze_fusion_ros.adapters.run import Run
 from gaze_fusion_ros.adapters.settings_file import settings_from
-from gaze_fusion_ros.arrays import Floats, Image
-from gaze_fusion_ros.cli.train_attention import MAX_CLIPS, STEPS
+from gaze_fusion_ros.cli.train import MAX_CLIPS, STEPS
 from gaze_fusion_ros.detection.attention.features import GRID
 from gaze_fusion_ros.detection.attention.predictor import AttentionPredictor
-from gaze_fusion_ros.learning.attention.clips import ClipStore, Look
-from gaze_fusion_ros.learning.attention.training import train
-from gaze_fusion_ros.learning.attention.validation import correlation, mean_map
+from gaze_fusion_ros.formats.bags.codec import standard_types
+from gaze_fusion_ros.formats.frames_jsonl import frame_line
+from gaze_fusion_ros.formats.ros.inputs import Input
+from gaze_fusion_ros.formats.ros.outputs import OutputConverter, Parts
+from gaze_fusion_ros.research.attention.clips import ClipStore, Look
+from gaze_fusion_ros.research.attention.training import correlation, mean_map, train
 from gaze_fusion_ros.samples import CameraImage, Frame, GazePoint, Label
 from gaze_fusion_ros.simulation.drive import simulate
 from gaze_fusion_ros.simulation.pictures.film import Film
 from gaze_fusion_ros.simulation.scenarios import SCENARIOS
 from gaze_fusion_ros.simulation.vehicle import CAMERA, PICTURE_CAMERA
+from gaze_fusion_ros.support.arrays import Floats, Image
 from tests.reference_data import MODELS
 
 DETECTOR = {"detector.model": str(MODELS / "yolov4-tiny"), "detector.device": "cpu"}
@@ -49,13 +47,13 @@ TESTS = {
     ],
 }
 PHASE = "examining"
-LENS = PICTURE_CAMERA.lens
+INTRINSICS = PICTURE_CAMERA.lens
 
 
 def filmed(scenario: str, seed: int) -> Iterator[Input]:
     """Yield a drive's inputs, with the road camera's pictures in place of the boxes."""
     drive = simulate(scenario, seed)
-    shots, scale = Film(drive, seed).road_shots(), LENS.width / CAMERA.lens.width
+    shots, scale = Film(drive, seed).road_shots(), INTRINSICS.width / CAMERA.lens.width
     for item in drive.inputs:
         if isinstance(item, Frame):
             image = next(shots).image
@@ -88,7 +86,7 @@ def trained_on_drives(file: Path) -> Floats:
 def blobs(frame: Frame, fallback: Floats) -> Floats:
     """The peer, which learns nothing: a Gaussian on each detected box, as heavy as its score."""
     found = frame.detections[frame.detections.labels != Label.TRAFFIC_LIGHT]
-    size, total = np.array([LENS.width, LENS.height]), np.zeros(GRID[::-1])
+    size, total = np.array([INTRINSICS.width, INTRINSICS.height]), np.zeros(GRID[::-1])
     for box, score in zip(found.boxes, found.scores, strict=True):
         sigma = np.hypot((box[2:] - box[:2]) / 4 / size, 1.5 / np.array(GRID))
         total += score * Look(tuple((box[:2] + box[2:]) / 2 / size), tuple(sigma)).target()
@@ -106,7 +104,7 @@ def scores_of(
     scores, shown = defaultdict(list), []
     for number, (frame, result) in enumerate(run.frames(filmed(*drive))):
         halved = slow.predict(frame.stamp_ns, frame.features) if number % 2 else None
-        if look := Look.of(LENS, result, PHASE):
+        if look := Look.of(INTRINSICS, result, PHASE):
             maps = {
                 "generator": result.predicted_attention.map,
                 "mean map": mean,

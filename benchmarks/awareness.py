@@ -119,8 +119,10 @@ def _cpu_time_s(calls: list[tuple], pixels: np.ndarray | None) -> float:
     window, estimator = FeatureWindow(), load_method(AwarenessSettings())()
     calls = [(replace(frame, image=pixels), *rest) for frame, *rest in calls]
     started_s = time.process_time()
-    for frame, tracks, sight, ego in calls:
-        estimator.update(frame.stamp_ns, tracks, sight, window.update(frame, tracks, sight, ego))
+    for frame, tracks, gaze_state, ego in calls:
+        estimator.update(
+            frame.stamp_ns, tracks, gaze_state, window.update(frame, tracks, gaze_state, ego)
+        )
     return time.process_time() - started_s
 
 

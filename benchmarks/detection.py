@@ -20,13 +20,13 @@ import numpy as np
 from benchmarks.figures import figure
 from benchmarks.reference import DRIVES, GAZE_FUSION, STOCK, run, score
 from gaze_fusion_ros.adapters.drive import Drive
-from gaze_fusion_ros.adapters.image_files import read_image
-from gaze_fusion_ros.arrays import Floats, Image
 from gaze_fusion_ros.config import DetectorSettings, Settings
 from gaze_fusion_ros.detection.detector import Detector
 from gaze_fusion_ros.detection.plan import corners
+from gaze_fusion_ros.formats.images import read_image
 from gaze_fusion_ros.geometry.boxes import iou
 from gaze_fusion_ros.samples import CameraImage, Detections, Focus, Label
+from gaze_fusion_ros.support.arrays import Floats, Image
 from tests.reference_data import DATA, MODELS
 
 STILLS = sorted((DATA / "stills/images").iterdir())

@@ -10,13 +10,13 @@ from scipy.stats import sem
 
 from benchmarks.figures import figure
 from benchmarks.reference import DATA, MODELS
-from gaze_fusion_ros.adapters.image_files import read_image
 from gaze_fusion_ros.config import DetectorSettings
-from gaze_fusion_ros.detection.detector import Detector, lanes_for_throughput
-from gaze_fusion_ros.learning.explanation.choices import Method
-from gaze_fusion_ros.learning.explanation.evidence import Explainer
-from gaze_fusion_ros.learning.explanation.faithfulness import faithfulness
-from gaze_fusion_ros.learning.explanation.methods import heat_map
+from gaze_fusion_ros.detection.detector import Detector, workers_for_throughput
+from gaze_fusion_ros.formats.images import read_image
+from gaze_fusion_ros.research.explanation.faithfulness import faithfulness
+from gaze_fusion_ros.research.explanation.gradients import Explainer
+from gaze_fusion_ros.research.explanation.methods import heat_map
+from gaze_fusion_ros.research.explanation.parameters import Method
 
 
 def mean_and_error(values: np.ndarray, sign: str = "") -> str:
@@ -46,7 +46,7 @@ def main() -> None:
     numbers = np.linspace(0, len(paths) - 1, min(options.images, len(paths))).round().astype(int)
     model = str(MODELS / "yolov4-tiny")
     settings = DetectorSettings(model=model, device="cpu", precision=options.precision)
-    detector = Detector(settings, lanes_for_throughput(), print, one_camera=False)
+    detector = Detector(settings, workers_for_throughput(), print, one_camera=False)
     explainer, random = Explainer(detector), np.random.default_rng(0)
     explainer.evidence(read_image(paths[0]))  # Loads the network.
 

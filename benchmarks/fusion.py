@@ -11,12 +11,12 @@ import numpy as np
 
 from benchmarks.figures import figure
 from gaze_fusion_ros.display.fusion import Disc, fuse
-from gaze_fusion_ros.display.gaze_patch import patch_shape
+from gaze_fusion_ros.display.gaze import patch_shape
 from gaze_fusion_ros.display.overlay import draw_overlay
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.samples import Frame, SceneView
 from tests.display.full_pyramid import disc_mask, fused
-from tests.scene import BASE_FROM_OPTICAL, CAMERA, LENS, Body, Scene, detections, watching
+from tests.scene import BASE_FROM_OPTICAL, CAMERA, INTRINSICS, Body, Scene, detections, watching
 
 ROUNDS = 15
 FULL_HD = 1920, 1080
@@ -27,8 +27,8 @@ def main() -> None:
     cv2.setNumThreads(1)
     middle = np.array([951.3, 533.7])
     compare("the paper's patch", Disc(*middle, 35), 3)
-    long_lens = replace(LENS.resized(*FULL_HD), matrix=np.diag([5000.0, 5000.0, 1.0]))
-    compare("the overlay's largest patch", *patch_shape(long_lens, middle))
+    long_intrinsics = replace(INTRINSICS.resized(*FULL_HD), matrix=np.diag([5000.0, 5000.0, 1.0]))
+    compare("the overlay's largest patch", *patch_shape(long_intrinsics, middle))
     for size in (640, 360), (1280, 720), FULL_HD, (3840, 2160):
         overlay(*size)
 
@@ -55,11 +55,11 @@ def compare(name: str, disc: Disc, levels: int) -> None:
 
 def overlay(width: int, height: int) -> None:
     """Time a picture with eight moving cars, gaze and a scene image."""
-    camera = Camera(LENS.resized(width, height), CAMERA.base_from_camera)
+    camera = Camera(INTRINSICS.resized(width, height), CAMERA.base_from_camera)
     cars = tuple(Body(16 + 4 * n, 3 * (n - 4), speed=8) for n in range(8))
     result = Scene(Body(speed=8), cars, duration=1, gaze=watching(4), camera=camera).run()[-1]
     frame = Frame(result.stamp_ns, camera, detections(), noise(width, height, seed=0))
-    frame = replace(frame, scene=SceneView(noise(1280, 720, seed=1), LENS, BASE_FROM_OPTICAL))
+    frame = replace(frame, scene=SceneView(noise(1280, 720, seed=1), INTRINSICS, BASE_FROM_OPTICAL))
     times_ms = [cpu_ms(partial(draw_overlay, frame, result)) for _ in range(ROUNDS)]
     print(f"Overlay at {width}x{height}, {len(result.objects)} cars: {median(times_ms):.1f} ms")
 

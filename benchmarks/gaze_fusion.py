@@ -14,10 +14,9 @@ from scipy.stats import chi2
 from benchmarks.figures import figure
 from gaze_fusion_ros.adapters.run import Run
 from gaze_fusion_ros.config import Settings
-from gaze_fusion_ros.evaluation.comparison import Comparison, compare
+from gaze_fusion_ros.evaluation.comparison import Comparison, Matcher, compare
+from gaze_fusion_ros.evaluation.evaluate import paired_results
 from gaze_fusion_ros.evaluation.figures import Errors
-from gaze_fusion_ros.evaluation.matching import Matcher
-from gaze_fusion_ros.evaluation.paired import paired_results
 from gaze_fusion_ros.evaluation.reference import Trajectory, Truth
 from gaze_fusion_ros.simulation.drive import SimulatedDrive, simulate
 from gaze_fusion_ros.simulation.vehicle import stamps_ns

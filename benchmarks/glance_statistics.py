@@ -1,4 +1,4 @@
-"""Fits the simulated driver's glances to six real drives, for `simulation/glance_statistics.py`."""
+"""Fits the simulated driver's glances to six real drives, for `simulation/driver.py`."""
 
 import csv
 import itertools

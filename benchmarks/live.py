@@ -21,9 +21,8 @@ from benchmarks.figures import figure
 from benchmarks.live_sensors import LAP_FRAMES
 from benchmarks.reference import GAZE_FUSION
 from benchmarks.replay import TOWN, ours, rate, stock
-from gaze_fusion_ros.adapters.markers import MARKERS
-from gaze_fusion_ros.adapters.outputs import ROAD_USERS, STATUS, WARNINGS
-from gaze_fusion_ros.adapters.standard_outputs import DETECTIONS, ODOMETRY
+from gaze_fusion_ros.formats.ros.outputs import ROAD_USERS, STATUS, WARNINGS
+from gaze_fusion_ros.formats.ros.standard_outputs import DETECTIONS, MARKERS, ODOMETRY
 from tests.nodes.graph import Probe, Process, private_graph, probing
 from tests.reference_data import MODELS
 

@@ -9,9 +9,9 @@ from typing import Annotated
 import typer
 
 from benchmarks.reference import DRIVES
-from gaze_fusion_ros.adapters.bags.bag import Bag
-from gaze_fusion_ros.adapters.bags.storage import Record
-from gaze_fusion_ros.adapters.playback import Playback
+from gaze_fusion_ros.formats.bags.bag import Bag
+from gaze_fusion_ros.formats.bags.playback import Playback
+from gaze_fusion_ros.formats.bags.storage import Record
 from gaze_fusion_ros.nodes.player import Player
 from gaze_fusion_ros.nodes.process import ros
 

@@ -20,11 +20,11 @@ import numpy as np
 
 from benchmarks.figures import figure
 from benchmarks.reference import GAZE_FUSION, run, score
-from gaze_fusion_ros.adapters.eye_video import read_eye_video
 from gaze_fusion_ros.eye.pupil.confidence import Evidence, evidence
 from gaze_fusion_ros.eye.pupil.hough import dark_circles
 from gaze_fusion_ros.eye.pupil.outline import trace
 from gaze_fusion_ros.eye.pupil.tracker import PupilTracker, find_pupil
+from gaze_fusion_ros.formats.video.reader import read_eye_video
 from tests.eye.drawn_eye import draw_eye
 from tests.reference_data import DATA
 

@@ -13,13 +13,13 @@ import numpy as np
 from benchmarks.figures import figure
 from benchmarks.reference import DRIVES
 from gaze_fusion_ros.adapters.drive import Drive
-from gaze_fusion_ros.adapters.image_files import read_image
-from gaze_fusion_ros.arrays import Floats, Image
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.eye.head.registration import HeadRegistration
+from gaze_fusion_ros.formats.images import read_image
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.geometry.rotations import angle_between
 from gaze_fusion_ros.samples import CameraImage, Frame
+from gaze_fusion_ros.support.arrays import Floats, Image
 from tests.eye.headset import Headset, head, pinhole
 from tests.reference_data import DATA
 from tests.scene import CAMERA, detections
@@ -67,12 +67,14 @@ def footage() -> Iterator[tuple[str, Footage]]:
             kitti = drive.camera
         yield name, Footage(kitti, images, 10, 3)
     street = [read_image(path) for path in sorted((DATA / "street/images").iterdir())]
-    lens = pinhole(*street[0].shape[1::-1], kitti.lens.matrix[0, 0] * street[0].shape[1] / 1242)
-    yield "street", Footage(Camera(lens, CAMERA.base_from_camera), street, 10, 3)
+    intrinsics = pinhole(
+        *street[0].shape[1::-1], kitti.intrinsics.matrix[0, 0] * street[0].shape[1] / 1242
+    )
+    yield "street", Footage(Camera(intrinsics, CAMERA.base_from_camera), street, 10, 3)
     with av.open(str(DATA / "dashcam/highway.mp4")) as video:
         images = [frame.to_ndarray(format="bgr24") for frame in video.decode(video=0)]
-    lens = pinhole(*images[0].shape[1::-1], 0.85 * images[0].shape[1])
-    yield "motorway", Footage(Camera(lens, CAMERA.base_from_camera), images, 25, 1)
+    intrinsics = pinhole(*images[0].shape[1::-1], 0.85 * images[0].shape[1])
+    yield "motorway", Footage(Camera(intrinsics, CAMERA.base_from_camera), images, 25, 1)
 
 
 def follow(road: Footage, seen: Footage, seed: int, ahead: int = 0) -> tuple[Floats, float]:
@@ -85,7 +87,7 @@ def follow(road: Footage, seen: Footage, seed: int, ahead: int = 0) -> tuple[Flo
         outside = seen.between(shown + ahead, part / road.repeats)
         stamp_ns, image = round(time_s * 1e9), headset.see(outside, seen.camera, pose_at, time_s)
         started_s = time.thread_time()
-        registration.add_scene(stamp_ns, image, headset.lens)
+        registration.add_scene(stamp_ns, image, headset.intrinsics)
         pending.append(stamp_ns)
         if not part:
             registration.add_road(Frame(stamp_ns, road.camera, detections(), road.images[shown]))

@@ -82,14 +82,14 @@ def video(path: Path, rows: int, seconds: int) -> None:
     """Write a road video, and its calibration beside it."""
     _encode(path, itertools.islice(_road(rows), seconds * FRAME_HZ), FRAME_HZ)
     width, height = _SIZES_PX[rows]
-    lens = {
+    intrinsics = {
         "image_width": width,
         "image_height": height,
         "camera_matrix": {"data": _matrix(width, height).ravel().tolist()},
         "distortion_model": "plumb_bob",
         "distortion_coefficients": {"data": [0.0] * 5},
     }
-    path.with_suffix(".yaml").write_text(yaml.safe_dump(lens))
+    path.with_suffix(".yaml").write_text(yaml.safe_dump(intrinsics))
 
 
 def eye(path: Path, side_px: int, frames: int) -> None:

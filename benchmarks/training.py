@@ -15,11 +15,11 @@ import numpy as np
 
 from benchmarks.figures import figure
 from benchmarks.reference import GAZE_FUSION, run
-from gaze_fusion_ros.adapters.image_files import read_image
 from gaze_fusion_ros.config import DetectorSettings
 from gaze_fusion_ros.detection.detector import Detector
-from gaze_fusion_ros.evaluation.images.class_names import ClassMap
 from gaze_fusion_ros.evaluation.images.dataset import read_dataset
+from gaze_fusion_ros.evaluation.images.labels import ClassMap
+from gaze_fusion_ros.formats.images import read_image
 from gaze_fusion_ros.geometry.boxes import iou
 from gaze_fusion_ros.samples import Label
 from tests.reference_data import DATA

@@ -10,8 +10,8 @@ from statistics import median
 import msgpack
 import zmq
 
-from gaze_fusion_ros.adapters.zeromq import ResultStream
 from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.live.zeromq import ResultStream
 from gaze_fusion_ros.pipeline import Pipeline
 from gaze_fusion_ros.results import FrameResult
 from gaze_fusion_ros.samples import Frame

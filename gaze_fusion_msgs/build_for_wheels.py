@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from gaze_fusion_ros.adapters.bags.codec import standard_types
+from gaze_fusion_ros.formats.bags.codec import standard_types
 
 OURS = Path(__file__).resolve().parent
 PREFIX = Path(sys.prefix)

@@ -93,7 +93,7 @@ class CameraSettings(Section):
     """Positive when the camera looks left."""
 
     @model_validator(mode="after")
-    def _mounting_has_a_height(self) -> CameraSettings:
+    def _extrinsics_has_a_height(self) -> CameraSettings:
         rest = (self.forward_m, self.left_m, self.roll_deg, self.pitch_deg, self.yaw_deg)
         if any(rest) and not self.height_m:
             raise ValueError("a mounting in the settings also needs camera.height_m")

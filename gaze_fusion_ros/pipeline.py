@@ -10,16 +10,16 @@ from gaze_fusion_ros.awareness.eyes_off_road import EyesOffRoad
 from gaze_fusion_ros.awareness.features import FeatureWindow
 from gaze_fusion_ros.awareness.phases import Phases
 from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.ego.cross_check import CrossCheck
+from gaze_fusion_ros.ego.extrinsics import ExtrinsicsCheck
+from gaze_fusion_ros.ego.motion import EgoMotion
 from gaze_fusion_ros.eye.gaze import GazeEstimator
 from gaze_fusion_ros.hazards.conflicts import ConflictFinder
 from gaze_fusion_ros.hazards.policy import WarningPolicy
 from gaze_fusion_ros.results import FrameResult, Status
 from gaze_fusion_ros.samples import Frame, Sample
 from gaze_fusion_ros.screening import admits, with_usable_boxes
-from gaze_fusion_ros.tracking.cross_check import CrossCheck
-from gaze_fusion_ros.tracking.ego import EgoMotion
-from gaze_fusion_ros.tracking.mounting_check import MountingCheck
-from gaze_fusion_ros.tracking.timeline import Timeline
+from gaze_fusion_ros.timeline import Timeline
 from gaze_fusion_ros.tracking.tracker import Tracker
 from gaze_fusion_ros.vision.camera_check import CameraCheck
 
@@ -32,7 +32,7 @@ class Pipeline:
         """Everything that was dropped, by cause."""
         self.resets = 0
         """How often time has jumped, as it does when a bag loops."""
-        self.mounting = MountingCheck(settings.vehicle)
+        self.extrinsics = ExtrinsicsCheck(settings.vehicle)
         self._settings = settings
         self._is_blind = settings.warnings.mode == "gaze-blind"
         """Awareness is then estimated for the study, but neither tracks nor warnings use gaze."""
@@ -61,25 +61,27 @@ class Pipeline:
             self.start_afresh()
 
         frame = with_usable_boxes(frame, self.skipped)
-        sight = self._gaze.update(frame, moment.gaze)
+        gaze_state = self._gaze.update(frame, moment.gaze)
         step = self._ego.update(stamp_ns, moment.ego)
-        tracks = self._tracker.update(frame, step, sight)
+        tracks = self._tracker.update(frame, step, gaze_state)
         # Under the fixation rule too: training compares it with a model of the same frames.
-        features = self._features.update(frame, tracks, sight, step.state)
-        awareness = self._awareness.update(stamp_ns, tracks, sight, features)
+        features = self._features.update(frame, tracks, gaze_state, step.state)
+        awareness = self._awareness.update(stamp_ns, tracks, gaze_state, features)
         conflicts = self._conflicts.update(frame, tracks, step.state)
         heeded = None if self._is_blind else awareness
         warnings = self._policy.update(stamp_ns, tracks, conflicts, heeded, step.state)
 
-        phases = self._phases.update(stamp_ns, tracks, sight)
-        gaze = self._eyes_off_road.update(stamp_ns, sight.gaze, tracks, step.state)
-        status = Status(gaze=sight.state, ego=step.input_state, camera=self._camera.update(frame))
+        phases = self._phases.update(stamp_ns, tracks, gaze_state)
+        gaze = self._eyes_off_road.update(stamp_ns, gaze_state.gaze, tracks, step.state)
+        status = Status(
+            gaze=gaze_state.state, ego=step.input_state, camera=self._camera.update(frame)
+        )
         objects = tracks.road_users(conflicts.ttc_s, awareness, features if gaze else None, phases)
         held_back = self._policy.held_back
         result = FrameResult(
             stamp_ns, status, gaze, step.state, objects, warnings, held_back, ego_faults=step.faults
         )
-        self.mounting.observe(frame.camera, result)
+        self.extrinsics.observe(frame.camera, result)
         return result
 
     def start_afresh(self) -> None:

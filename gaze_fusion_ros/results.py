@@ -13,9 +13,9 @@ from typing import Generic, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Bools, Floats, Ints
-from gaze_fusion_ros.geometry.rigid import Rigid
+from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.samples import Label, Sample
+from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 
 InputState: TypeAlias = Literal["ok", "lost", "absent", "unsynchronised"]
 """Usable now; usable earlier but not now; never usable; or on another clock than the camera."""
@@ -196,7 +196,7 @@ class Due(Generic[S]):
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Sight:
+class GazeState:
     """The gaze, for the stages. A direction is azimuth and elevation, in radians."""
 
     state: InputState
@@ -213,6 +213,26 @@ class Sight:
     """Which of them may be on a road user: not lost, not vague, and not in a mirror."""
     held_s: float = 0.0
     """How long the tracker has repeated one value."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class EgoStep:
+    """The vehicle's motion from the last frame to this one."""
+
+    input_state: InputState
+    state: EgoState | None
+    dt_s: float
+    shift_m: Floats
+    """In the last frame's axes; zero while speed is unknown."""
+    turn_rad: float
+    turn_uncertainty: float
+    """From 0, for a turn that is measured, to 1, for one of which nothing is known."""
+    tilt_rad: Floats
+    """How far the ground has risen, ahead and on the left, as the body pitched and rolled."""
+    velocity_offset_mps: Floats | None
+    """Add this to the tracks when their velocities turn from relative to absolute, or back."""
+    faults: tuple[str, ...] = ()
+    """A sentence for each input that is distrusted."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -12,9 +12,9 @@ from enum import IntEnum
 from functools import cached_property
 from typing import TypeAlias
 
-from gaze_fusion_ros.arrays import Bools, Floats, Image, Ints
-from gaze_fusion_ros.geometry.camera import Camera, Lens
-from gaze_fusion_ros.geometry.rigid import Rigid
+from gaze_fusion_ros.geometry.camera import Camera, Intrinsics
+from gaze_fusion_ros.geometry.rotations import Rigid
+from gaze_fusion_ros.support.arrays import Bools, Floats, Image, Ints
 
 DISORDER_NS = 500_000_000
 """Transport reorders messages by milliseconds. What is later than this is on another clock."""
@@ -92,7 +92,7 @@ class SceneView:
     """An image of the glasses' scene camera, which may be smaller than its lens says."""
 
     image: Image
-    lens: Lens
+    intrinsics: Intrinsics
     base_from_scene: Floats
     """The rotation from its optical axes."""
 
@@ -180,7 +180,7 @@ class SceneImage:
     """An image of the glasses' scene camera, still encoded. See `CameraImage`."""
 
     stamp_ns: int
-    lens: Lens
+    intrinsics: Intrinsics
     decode: Callable[[int], Image]
 
 

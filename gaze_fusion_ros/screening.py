@@ -13,10 +13,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats
-from gaze_fusion_ros.geometry.camera import Camera, Lens
-from gaze_fusion_ros.geometry.rigid import Rigid
-from gaze_fusion_ros.limits import LATEST_NS, OBJECTS_PER_FRAME
+from gaze_fusion_ros.geometry.camera import Camera, Intrinsics
+from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.samples import (
     Frame,
     GazePoint,
@@ -33,6 +31,8 @@ from gaze_fusion_ros.samples import (
     SceneImage,
     Twist,
 )
+from gaze_fusion_ros.support.arrays import Floats
+from gaze_fusion_ros.support.limits import LATEST_NS, OBJECTS_PER_FRAME
 
 # No pixel, metre or variance is larger, and products of a few such numbers stay finite.
 _LARGEST = 1e12
@@ -103,7 +103,7 @@ def _is_sound(sample: Sample | GlassesSample | Frame) -> bool:  # noqa: C901
             centre_px = sample.pupil.center_px if sample.pupil else ()
             return sample.eye in (0, 1) and math.hypot(*centre_px) < _LARGEST
         case SceneImage():
-            return _is_lens(sample.lens)
+            return _is_intrinsics(sample.intrinsics)
         case Frame():
             return _is_camera(sample.camera)
 
@@ -115,12 +115,16 @@ def _is_look(look: GazeRay | HeadGaze) -> bool:
 
 @lru_cache(maxsize=4)
 def _is_camera(camera: Camera) -> bool:
-    return _is_lens(camera.lens) and _is_pose(camera.base_from_camera)
+    return _is_intrinsics(camera.lens) and _is_pose(camera.base_from_camera)
 
 
-def _is_lens(lens: Lens) -> bool:
-    least_px = min(lens.width, lens.height, lens.matrix[0, 0], lens.matrix[1, 1])
-    return bool(least_px >= 1) and _size(lens.matrix) + _size(lens.distortion) < _LARGEST
+def _is_intrinsics(intrinsics: Intrinsics) -> bool:
+    least_px = min(
+        intrinsics.width, intrinsics.height, intrinsics.matrix[0, 0], intrinsics.matrix[1, 1]
+    )
+    return (
+        bool(least_px >= 1) and _size(intrinsics.matrix) + _size(intrinsics.distortion) < _LARGEST
+    )
 
 
 def _is_pose(pose: Rigid) -> bool:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gaze_fusion_ros.config import DetectorSettings
-from gaze_fusion_ros.detection.attention.model_file import Card
+from gaze_fusion_ros.detection.attention.predictor import Card
 from gaze_fusion_ros.detection.detector import Detector
 from gaze_fusion_ros.samples import Frame, GazePoint
 from gaze_fusion_ros.simulation.drive import simulate
@@ -18,12 +18,12 @@ DEMO = {"detector.model": "demo", "detector.device": "cpu"}
 
 def filmed(scenario, seed, driver="attentive"):
     """Return a simulated drive's entries: the rig, road pictures, gaze and speed."""
-    drive, lens = simulate(scenario, seed, driver), PICTURE_CAMERA.lens
-    shots, scale = Film(drive, seed).road_shots(), lens.width / CAMERA.lens.width
+    drive, intrinsics = simulate(scenario, seed, driver), PICTURE_CAMERA.lens
+    shots, scale = Film(drive, seed).road_shots(), intrinsics.width / CAMERA.lens.width
     place = PICTURE_CAMERA.base_from_camera.translation
-    mounting = build.transform("base_link", build.CAMERA_FRAME, place, build.OPTICAL_RPY_DEG)
-    info = build.camera_info(0, lens.width, lens.height, k=lens.matrix.ravel())
-    entries = [("/tf_static", build.tf_static(mounting)), ("/camera/camera_info", info)]
+    extrinsics = build.transform("base_link", build.CAMERA_FRAME, place, build.OPTICAL_RPY_DEG)
+    info = build.camera_info(0, intrinsics.width, intrinsics.height, k=intrinsics.matrix.ravel())
+    entries = [("/tf_static", build.tf_static(extrinsics)), ("/camera/camera_info", info)]
     for item in drive.inputs:
         time_s = (item.stamp_ns - drive.inputs[0].stamp_ns) / 1e9
         if isinstance(item, Frame):
@@ -38,7 +38,7 @@ def filmed(scenario, seed, driver="attentive"):
 
 def random_generator(channels=64):
     torch = pytest.importorskip("torch")
-    from gaze_fusion_ros.learning.attention.generator import Generator
+    from gaze_fusion_ros.research.attention.generator import Generator
 
     torch.manual_seed(0)
     return Generator(np.full(channels, 0.1), np.full(channels, 0.3)).eval()
@@ -47,7 +47,7 @@ def random_generator(channels=64):
 def write_generator(path):
     """Write one with random weights, for the demo's detector."""
     generator = random_generator()
-    from gaze_fusion_ros.learning.attention.export import export
+    from gaze_fusion_ros.research.attention.generator import export
 
     source = Detector(DetectorSettings(model="demo", device="cpu"), with_features=True)
     card = Card(phase="examining", features=source.feature_source, channels=64, step_s=0.1)

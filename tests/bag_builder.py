@@ -14,7 +14,7 @@ from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 from scipy.spatial.transform import Rotation
 
-from gaze_fusion_ros.adapters.bags.codec import standard_types
+from gaze_fusion_ros.formats.bags.codec import standard_types
 
 START_NS = 1_700_000_000 * 10**9
 WIDTH, HEIGHT, FOCAL_PX = 640, 360, 500.0

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from gaze_fusion_ros.cache import cache_folder
+from gaze_fusion_ros.support.cache import cache_folder
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -10,7 +10,7 @@ from gaze_fusion_ros.eye.calibration.marker import marker_picture
 from gaze_fusion_ros.eye.calibration.model import angles_of, direction_of
 from gaze_fusion_ros.geometry.angles import unit_vector
 from gaze_fusion_ros.geometry.camera import Camera
-from gaze_fusion_ros.geometry.rigid import Rigid
+from gaze_fusion_ros.geometry.rotations import Rigid
 from tests import bag_builder as build
 from tests.eye.drawn_eye import draw_eye
 from tests.eye.headset import Headset, head, patchwork, pinhole, pupil_px, sweep_deg
@@ -22,7 +22,7 @@ SCENE, EYE, GAZE, ROAD = (
     "/glasses/gaze",
     "/camera/image",
 )
-LENS = pinhole(640, 360, build.FOCAL_PX)
+INTRINSICS = pinhole(640, 360, build.FOCAL_PX)
 VENDOR_BIAS_DEG = (2.5, -1.5)
 TARGET_DEG = (9.0, -3.0)
 
@@ -46,7 +46,10 @@ def _glasses(time_s, scene_image, look_deg, source):
         return [(EYE, framed(eye, "eye0")), *entries]
     biased = direction_of(look_deg + VENDOR_BIAS_DEG)
     if source == "pixels":
-        return [(GAZE, build.gaze(time_s, *LENS.pixels(biased[None])[0], frame="scene")), *entries]
+        return [
+            (GAZE, build.gaze(time_s, *INTRINSICS.pixels(biased[None])[0], frame="scene")),
+            *entries,
+        ]
     return [(GAZE, gaze_sample(time_s, biased)), *entries]
 
 
@@ -60,7 +63,7 @@ def at_the_marker(source, images=100):
     entries = [_scene_info()]
     for index in range(images):
         look_deg = sweep_deg(index / images)
-        x, y = LENS.pixels(direction_of(look_deg)[None])[0] - 39.5
+        x, y = INTRINSICS.pixels(direction_of(look_deg)[None])[0] - 39.5
         shift = np.array([[1, 0, x], [0, 1, y]])
         image = cv2.warpAffine(sheet, shift, (640, 360), borderValue=(140, 140, 140))
         entries += _glasses(index / 10, image, look_deg, source)
@@ -69,8 +72,8 @@ def at_the_marker(source, images=100):
 
 def on_the_road(source, duration=1.2):
     """The driver holds `TARGET_DEG`, and turns the head from side to side."""
-    road, headset = patchwork(0, (640, 360), 300), Headset(lens=LENS)
-    camera = Camera(LENS, Rigid(BASE_FROM_OPTICAL, np.array(build.CAMERA_PLACE)))
+    road, headset = patchwork(0, (640, 360), 300), Headset(intrinsics=INTRINSICS)
+    camera = Camera(INTRINSICS, Rigid(BASE_FROM_OPTICAL, np.array(build.CAMERA_PLACE)))
 
     def pose_at(time_s):
         return head(8 + 12 * math.sin(4 * time_s), 3)

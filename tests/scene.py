@@ -10,8 +10,8 @@ from pymap3d import enu2geodetic
 from scipy.spatial.transform import Rotation
 
 from gaze_fusion_ros.config import Settings
-from gaze_fusion_ros.geometry.camera import Camera, Lens
-from gaze_fusion_ros.geometry.rigid import Rigid
+from gaze_fusion_ros.geometry.camera import Camera, Intrinsics
+from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.pipeline import Pipeline
 from gaze_fusion_ros.samples import (
     Detections,
@@ -26,7 +26,7 @@ from gaze_fusion_ros.samples import (
 
 START_NS = 1_700_000_000 * 10**9
 FOCAL_PX = 800.0
-LENS = Lens(
+INTRINSICS = Intrinsics(
     1280,
     720,
     np.array([[FOCAL_PX, 0, 640], [0, FOCAL_PX, 360], [0, 0, 1]]),
@@ -34,7 +34,7 @@ LENS = Lens(
     np.zeros(5),
 )
 BASE_FROM_OPTICAL = np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]])
-CAMERA = Camera(LENS, Rigid(BASE_FROM_OPTICAL, np.array([1.5, 0, 1.4])))
+CAMERA = Camera(INTRINSICS, Rigid(BASE_FROM_OPTICAL, np.array([1.5, 0, 1.4])))
 ANTENNA_M = np.array([1.2, 0.5, 1.6])
 FRONT_M = Settings().vehicle.front_m
 CAR_M, PERSON_M = (4.1, 1.7, 1.53), (0.6, 0.6, 1.75)
@@ -189,11 +189,11 @@ class Scene:
         return np.arange(round(self.duration * hz) + 1) / hz
 
     def _frame(self, t, rng):
-        rows, lens = [], self.camera.lens
+        rows, intrinsics = [], self.camera.lens
         for index, other in enumerate(self.others):
             box = self.box(index, t)
             box += rng.normal(0, self.box_noise, 4) * (box[3] - box[1])
-            box = box.clip(0, [lens.width, min(lens.height, self.bonnet_px)] * 2)
+            box = box.clip(0, [intrinsics.width, min(intrinsics.height, self.bonnet_px)] * 2)
             if other.score(t) and (box[2:] - box[:2] > 3).all():
                 rows.append((box, other.score(t), other.label))
         return Frame(stamp(t), self.camera, detections(*rows))

@@ -5,7 +5,7 @@ from dataclasses import fields, is_dataclass, replace
 
 import numpy as np
 
-from gaze_fusion_ros.geometry.camera import Camera, Lens
+from gaze_fusion_ros.geometry.camera import Camera, Intrinsics
 
 ABSURD = (math.nan, math.inf, -math.inf, 1e308, -1e308, 1e150, 9e11, -9e11, 9e7, 1e-300, 5e-324)
 EXTREME = (0.0, -1.0, 1e-9, 1e-3, 0.99, 2.9, 34.0, 89.99, 90.0, 99.0, -149.0, 360.0, 1900.0, 9e4)
@@ -14,7 +14,7 @@ JUMPS_NS = (1, 10**6, 4 * 10**8, 19 * 10**8, 29 * 10**8, 10**12, 2 * 10**18, 10*
 
 def spoilt(value, rng, share=0.3):
     """Return a copy in which about this share of the numbers, at any depth, is replaced."""
-    if isinstance(value, Camera | Lens) and rng.random() < 0.9:
+    if isinstance(value, Camera | Intrinsics) and rng.random() < 0.9:
         return value
     if is_dataclass(value):
         parts = {f.name: getattr(value, f.name) for f in fields(value) if f.init}

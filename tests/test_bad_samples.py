@@ -7,13 +7,12 @@ from functools import cache
 import numpy as np
 import pytest
 
-from gaze_fusion_ros.adapters.inputs import InputConverter
-from gaze_fusion_ros.adapters.rig import Rig
 from gaze_fusion_ros.adapters.run import Run
 from gaze_fusion_ros.config import AwarenessSettings, GazeSettings, Settings
 from gaze_fusion_ros.eye.calibration.model import Calibration, Mapping
+from gaze_fusion_ros.formats.ros.inputs import InputConverter
+from gaze_fusion_ros.formats.ros.rig import Rig
 from gaze_fusion_ros.geometry.angles import unit_vector
-from gaze_fusion_ros.limits import OBJECTS_PER_FRAME, SAMPLES_PER_S
 from gaze_fusion_ros.pipeline import Pipeline
 from gaze_fusion_ros.samples import (
     Detections,
@@ -28,6 +27,7 @@ from gaze_fusion_ros.samples import (
     SceneImage,
     Twist,
 )
+from gaze_fusion_ros.support.limits import OBJECTS_PER_FRAME, SAMPLES_PER_S
 from tests import bag_builder as build
 from tests.eye.headset import Headset, head, patchwork, pinhole
 from tests.glasses_bags import gaze_sample
@@ -120,10 +120,10 @@ def test_senseless_boxes_give_only_finite_numbers(seed):
 
 @cache
 def wearing_glasses():
-    headset, rng, stream = Headset(lens=pinhole(480, 270, 260)), np.random.default_rng(0), []
+    headset, rng, stream = Headset(intrinsics=pinhole(480, 270, 260)), np.random.default_rng(0), []
     for t in np.arange(30) / 10:
         image = headset.see(ROAD, CAMERA, lambda _: head(), t)
-        stream.append(SceneImage(stamp(t), headset.lens, lambda _, image=image: image))
+        stream.append(SceneImage(stamp(t), headset.intrinsics, lambda _, image=image: image))
         stream.append(Frame(stamp(t), CAMERA, detections(([600, 340, 680, 410], 0.9, 3)), ROAD))
         for look_s in t + np.array([0.03, 0.06, 0.09]):
             pupil = Pupil(tuple(rng.normal(96, 0.3, 2).tolist()), (30.0, 28.0), 0.0, 0.9)

@@ -25,7 +25,7 @@ def test_a_wheel_holds_every_module_and_data_file(tmp_path):
         shutil.copytree(ROOT / name, source / name, symlinks=True, ignore=caches)
     for path in filter(Path.is_file, ROOT.iterdir()):
         shutil.copy(path, source)
-    files = [*(source / PACKAGE).rglob("*"), *(source / PACKAGE).glob("adapters/msg/*")]
+    files = [*(source / PACKAGE).rglob("*"), *(source / PACKAGE).glob("formats/bags/msg/*")]
     needed = {str(path.relative_to(source)) for path in files if path.is_file()}
     for model in (source / "models").iterdir():
         stage = "awareness" if model.name.startswith("awareness") else "detection"

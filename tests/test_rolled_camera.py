@@ -7,31 +7,31 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
-from gaze_fusion_ros.adapters.image_files import read_image
-from gaze_fusion_ros.adapters.rig import Rig
 from gaze_fusion_ros.adapters.run import Run
 from gaze_fusion_ros.config import DetectorSettings, Settings, VehicleSettings
+from gaze_fusion_ros.formats.images import read_image
+from gaze_fusion_ros.formats.ros.rig import Rig
+from gaze_fusion_ros.geometry.boxes import turned_boxes, turned_points, turned_size
 from gaze_fusion_ros.geometry.camera import Camera
-from gaze_fusion_ros.geometry.rigid import Rigid
-from gaze_fusion_ros.geometry.turns import turned_boxes, turned_points, turned_size
+from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.samples import CameraImage, Detections, GazePoint, Label
 from gaze_fusion_ros.tracking.view import View
 from tests import bag_builder as build
 from tests.reference_data import DATA, MODELS, needs_reference_data
-from tests.scene import CAMERA, LENS, stamp
+from tests.scene import CAMERA, INTRINSICS, stamp
 
-SIZE = LENS.width, LENS.height
+SIZE = INTRINSICS.width, INTRINSICS.height
 TURNS = pytest.mark.parametrize("turns", [1, 2, 3])
 
 
 def rolled(turns):
     """Return the camera whose images are the upright one's, turned anticlockwise so often."""
     width, height = turned_size(SIZE, turns)
-    matrix = LENS.matrix.copy()
+    matrix = INTRINSICS.matrix.copy()
     matrix[:2, 2] = width / 2, height / 2
     roll = Rigid(Rotation.from_euler("z", 90 * turns, degrees=True).as_matrix(), np.zeros(3))
-    lens = replace(LENS, width=width, height=height, matrix=matrix)
-    return Camera(lens, CAMERA.base_from_camera @ roll)
+    intrinsics = replace(INTRINSICS, width=width, height=height, matrix=matrix)
+    return Camera(intrinsics, CAMERA.base_from_camera @ roll)
 
 
 @TURNS
@@ -49,9 +49,9 @@ def test_the_tracker_measures_the_same_edges_and_reports_boxes_as_published(turn
     boxes = np.array([[500.0, 340, 600, 420], [0, 300, 90, 500], [900, 0, 1100, 500]])
     boxes = np.vstack([boxes, [500, 300, 800, 680]])
     found = Detections(boxes, np.ones(4), np.full(4, Label.CAR))
-    expected = View(CAMERA, VehicleSettings()).sight(found)
+    expected = View(CAMERA, VehicleSettings()).measurements_of(found)
     view, published = View(rolled(turns), VehicleSettings()), turned_boxes(boxes, SIZE, turns)
-    seen = view.sight(replace(found, boxes=published))
+    seen = view.measurements_of(replace(found, boxes=published))
     assert np.argwhere(expected.cut).tolist() == [[1, 0], [2, 1], [3, 3]]
     assert seen.cut.tolist() == expected.cut.tolist()
     assert_allclose(seen.edges, expected.edges, atol=1e-9)
@@ -88,4 +88,4 @@ def test_a_body_frame_that_hangs_upside_down_is_recognised():
     rig.add_transforms(build.tf_static(hanging))
     rig.add_camera_info(build.camera_info())
     assert rig.camera().quarter_turns == 2
-    assert rig.mounting().rotation[0, 2] > 0.99
+    assert rig.extrinsics().rotation[0, 2] > 0.99

@@ -7,26 +7,26 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
-from gaze_fusion_ros.adapters.bags.bag import Bag
-from gaze_fusion_ros.adapters.bags.storage import Record
-from gaze_fusion_ros.adapters.batches import batches
-from gaze_fusion_ros.adapters.calibration_file import read_calibration
-from gaze_fusion_ros.adapters.camera_delay import CameraDelay
-from gaze_fusion_ros.adapters.inputs import Input, InputConverter
-from gaze_fusion_ros.adapters.outages import Outage, Silences
-from gaze_fusion_ros.adapters.recorded_images import RECORDED_IMAGE
-from gaze_fusion_ros.adapters.recorded_quality import (
+from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
+from gaze_fusion_ros.formats.bags.bag import Bag
+from gaze_fusion_ros.formats.bags.storage import Record
+from gaze_fusion_ros.formats.bags.survey import Survey
+from gaze_fusion_ros.formats.calibration_file import read_calibration
+from gaze_fusion_ros.formats.camera_delay import CameraDelay
+from gaze_fusion_ros.formats.outages import Outage, Silences
+from gaze_fusion_ros.formats.ros.inputs import Input, InputConverter
+from gaze_fusion_ros.formats.ros.recorded_frames import (
     IMAGE_QUALITY,
     IMAGE_QUALITY_TYPE,
+    RECORDED_IMAGE,
     RECORDED_QUALITY,
     as_recorded,
 )
-from gaze_fusion_ros.adapters.rig import Rig
-from gaze_fusion_ros.adapters.roles import EYE_ROLES, IMAGE_TYPES, is_rectified
-from gaze_fusion_ros.adapters.survey import Survey
-from gaze_fusion_ros.config import Settings
-from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
+from gaze_fusion_ros.formats.ros.rig import Rig
+from gaze_fusion_ros.formats.ros.roles import EYE_ROLES, IMAGE_TYPES, is_rectified
 from gaze_fusion_ros.samples import Frame, Skipped
+from gaze_fusion_ros.support.batches import batches
 
 # In CDR and in ROS 1 alike, a message's header has its stamp behind it after this many bytes.
 _STAMP_END = 12

@@ -10,12 +10,18 @@ from itertools import chain
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
-from gaze_fusion_ros.adapters.bags.codec import standard_types
-from gaze_fusion_ros.adapters.batches import batches
 from gaze_fusion_ros.adapters.drive import Drive, ImageUse
-from gaze_fusion_ros.adapters.frames_jsonl import frame_line
-from gaze_fusion_ros.adapters.outages import outage_sentences
-from gaze_fusion_ros.adapters.replay_folder import (
+from gaze_fusion_ros.adapters.run import Run
+from gaze_fusion_ros.awareness.phase_maps import PhaseMapper, PhaseMaps
+from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.detection.detector import Detector, workers_for_throughput
+from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.formats.bags.codec import standard_types
+from gaze_fusion_ros.formats.bags.survey import REMEDIES
+from gaze_fusion_ros.formats.bags.writer import ResultBag
+from gaze_fusion_ros.formats.frames_jsonl import frame_line
+from gaze_fusion_ros.formats.outages import outage_sentences
+from gaze_fusion_ros.formats.replay_folder import (
     ATTENTION,
     FRAMES,
     RESULT_BAG,
@@ -23,18 +29,12 @@ from gaze_fusion_ros.adapters.replay_folder import (
     check_folder,
     staged,
 )
-from gaze_fusion_ros.adapters.result_bag import ResultBag
-from gaze_fusion_ros.adapters.run import Run
-from gaze_fusion_ros.adapters.study.tables import study_tables
-from gaze_fusion_ros.adapters.summary import Summary, path_text, storable
-from gaze_fusion_ros.adapters.survey import REMEDIES
-from gaze_fusion_ros.awareness.phase_maps import PhaseMapper, PhaseMaps
-from gaze_fusion_ros.config import Settings
-from gaze_fusion_ros.detection.detector import Detector, lanes_for_throughput
-from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.feedback import Note, Progress, silent
+from gaze_fusion_ros.formats.summary import Summary, path_text, storable
 from gaze_fusion_ros.results import FrameResult
 from gaze_fusion_ros.samples import Frame
+from gaze_fusion_ros.study.tables import study_tables
+from gaze_fusion_ros.support.batches import batches
+from gaze_fusion_ros.support.feedback import Note, Progress, silent
 
 _BATCH_FRAMES = 32
 
@@ -81,8 +81,10 @@ def replay(
     started_s = time.perf_counter()
     with Drive(bag, settings, _image_use(settings, outputs)) as drive:
         loading_since_s = time.perf_counter()
-        lanes = lanes_for_throughput()
-        run = Run(drive.settings, lanes, report, attention="predicted", load_detector=load_detector)
+        workers = workers_for_throughput()
+        run = Run(
+            drive.settings, workers, report, attention="predicted", load_detector=load_detector
+        )
         if drive.needs_detector:
             run.prepare(drive.camera.lens)
         started_s += time.perf_counter() - loading_since_s
@@ -135,7 +137,7 @@ def _in_batches(frames: Iterable[tuple[Frame, FrameResult]]) -> Iterator[tuple[F
 
 
 def _summarise(bag: Path, drive: Drive, run: Run, processing_s: float) -> Summary:
-    tally, mounting = run.tally, run.pipeline.mounting.estimate()
+    tally, extrinsics = run.tally, run.pipeline.extrinsics.estimate()
     silences = drive.outages
     faults = tally.spans.outages(silences)
     return Summary(
@@ -160,7 +162,7 @@ def _summarise(bag: Path, drive: Drive, run: Run, processing_s: float) -> Summar
             *outage_sentences(faults, drive.topics),
             *tally.ego_faults,
             *run.glasses.advice,
-            *(mounting.advice if mounting else []),
+            *(extrinsics.advice if extrinsics else []),
         ],
         gaze_calibration=run.glasses.calibration,
         losses=list(map(storable, [*drive.losses, *outage_sentences(silences, drive.topics)])),

@@ -8,26 +8,26 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cache, cached_property, partial
 
-from gaze_fusion_ros.adapters.calibration_file import read_calibration
-from gaze_fusion_ros.adapters.inputs import Input
-from gaze_fusion_ros.adapters.prediction import AttentionUse, Prediction
-from gaze_fusion_ros.adapters.stopwatch import Stopwatch
-from gaze_fusion_ros.adapters.summary import Tally
-from gaze_fusion_ros.arrays import Image
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.detection.aim import Aim
+from gaze_fusion_ros.detection.attention.prediction import AttentionUse, Prediction
 from gaze_fusion_ros.detection.detector import Detector, DetectorInfo
 from gaze_fusion_ros.detection.plan import Size
-from gaze_fusion_ros.detection.runner import run_ahead
+from gaze_fusion_ros.detection.workers import run_ahead
 from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.eye.frozen import is_same_picture
 from gaze_fusion_ros.eye.glasses import Glasses
-from gaze_fusion_ros.feedback import Note, silent
-from gaze_fusion_ros.geometry.camera import Lens
+from gaze_fusion_ros.formats.calibration_file import read_calibration
+from gaze_fusion_ros.formats.ros.inputs import Input
+from gaze_fusion_ros.formats.summary import Tally
+from gaze_fusion_ros.geometry.camera import Intrinsics
 from gaze_fusion_ros.pipeline import Pipeline
 from gaze_fusion_ros.results import EgoState, FrameResult
 from gaze_fusion_ros.samples import CameraImage, Frame, GazeSample, GlassesSample, Skipped
 from gaze_fusion_ros.screening import admits
+from gaze_fusion_ros.support.arrays import Image
+from gaze_fusion_ros.support.feedback import Note, silent
+from gaze_fusion_ros.support.stopwatch import Stopwatch
 from gaze_fusion_ros.vision.image_quality import measure_quality
 
 
@@ -40,7 +40,7 @@ class Run:
     def __init__(
         self,
         settings: Settings,
-        lanes: int = 1,
+        workers: int = 1,
         report: Note = silent,
         *,
         attention: AttentionUse = "none",
@@ -55,8 +55,8 @@ class Run:
         self.prediction = Prediction(settings.predicted_attention, self.stopwatch, attention)
         self.tally = Tally()
         self.detector_info: DetectorInfo | None = None
-        self._lanes = lanes
-        self._load_detector = partial(load_detector, settings.detector, lanes, report)
+        self._workers = workers
+        self._load_detector = partial(load_detector, settings.detector, workers, report)
         self._ego: EgoState | None = None
         self._image: Image | None = None
         self._attention = attention
@@ -66,9 +66,9 @@ class Run:
         """Choose the back end and read the model, or raise `GazeFusionError`."""
         return self._detector
 
-    def prepare(self, lens: Lens) -> None:
+    def prepare(self, intrinsics: Intrinsics) -> None:
         """Load the detector for this camera, so that its first image need not wait."""
-        self.detector_info = self._detector.prepare(Size(lens.width, lens.height))
+        self.detector_info = self._detector.prepare(Size(intrinsics.width, intrinsics.height))
 
     def results(self, inputs: Iterable[Input]) -> Iterator[FrameResult]:
         """Yield a result for each usable camera frame among the inputs."""
@@ -76,7 +76,7 @@ class Run:
 
     def frames(self, inputs: Iterable[Input]) -> Iterator[tuple[Frame, FrameResult]]:
         """Yield the same results, each with what was detected in its frame."""
-        for item in run_ahead(self.aim.focused(inputs), self._detect, self._lanes):
+        for item in run_ahead(self.aim.focused(inputs), self._detect, self._workers):
             if isinstance(item, Skipped):
                 self.tally.skip(item)
             elif isinstance(item, GlassesSample):

@@ -13,9 +13,9 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from gaze_fusion_ros.adapters.text_files import parse_yaml, yaml_text
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.formats.text import parse_yaml, yaml_text
 
 FORMAT_VERSION = 1
 _PARAMETERS = "ros__parameters"

@@ -6,9 +6,9 @@ import math
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats, Ints
 from gaze_fusion_ros.awareness.gaze_window import WINDOW_S
-from gaze_fusion_ros.compiled import compiled
+from gaze_fusion_ros.support.arrays import Floats, Ints
+from gaze_fusion_ros.support.compiled import compiled
 
 # Static, walking, town traffic, and faster.
 _MOVEMENT_MPS = (0.5, 2.5, 14.0)

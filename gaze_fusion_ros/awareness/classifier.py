@@ -8,10 +8,10 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.awareness.features import NAMES
-from gaze_fusion_ros.staging import write_whole
-from gaze_fusion_ros.stored import read_stored
+from gaze_fusion_ros.support.arrays import Floats
+from gaze_fusion_ros.support.staging import write_whole
+from gaze_fusion_ros.support.stored import read_stored
 
 
 class Parameters(BaseModel):

@@ -9,12 +9,12 @@ from typing import Protocol
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.awareness.classifier import Classifier
 from gaze_fusion_ros.awareness.fixation_rule import FixationRule
 from gaze_fusion_ros.awareness.look_gate import LookGate
 from gaze_fusion_ros.config import AwarenessSettings, path_of
-from gaze_fusion_ros.results import Sight, Tracks
+from gaze_fusion_ros.results import GazeState, Tracks
+from gaze_fusion_ros.support.arrays import Floats
 
 DEFAULT_MODEL = Path(__file__).parent / "bundled" / "awareness-simulated.json"
 
@@ -23,7 +23,7 @@ class AwarenessEstimator(Protocol):
     """Called once a frame, also while gaze is unknown, so that it can keep its history."""
 
     def update(
-        self, stamp_ns: int, tracks: Tracks, sight: Sight, features: Floats, /
+        self, stamp_ns: int, tracks: Tracks, gaze_state: GazeState, features: Floats, /
     ) -> Floats | None:
         """Return the probability that each track has been noticed, or None if gaze is unknown."""
 
@@ -36,11 +36,11 @@ class Classified:
         self._gate = LookGate() if gated else None
 
     def update(
-        self, stamp_ns: int, tracks: Tracks, sight: Sight, features: Floats
+        self, stamp_ns: int, tracks: Tracks, gaze_state: GazeState, features: Floats
     ) -> Floats | None:
         """Return the probability that each track has been noticed, or None if gaze is unknown."""
-        limits = self._gate.update(stamp_ns, tracks, sight, features) if self._gate else 1.0
-        if sight.state != "ok":
+        limits = self._gate.update(stamp_ns, tracks, gaze_state, features) if self._gate else 1.0
+        if gaze_state.state != "ok":
             return None
         return np.minimum(self._classifier.probabilities(features), limits)
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from pydantic import BaseModel
 
-from gaze_fusion_ros.awareness.frame_spans import FrameSpans
+from gaze_fusion_ros.awareness.slots import FrameSpans
 from gaze_fusion_ros.results import Distraction, EgoState, FrameResult, Gaze, OffRoad, Tracks
 
 _LONG_LOOK_NS = 3 * 10**9

@@ -4,17 +4,29 @@ from __future__ import annotations
 
 from functools import cache
 
+import cv2
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats, Ints
 from gaze_fusion_ros.awareness import behaviour, gaze_window
-from gaze_fusion_ros.awareness.appearance import contrast_levels, shows_green
-from gaze_fusion_ros.awareness.frame_spans import FrameSpans
 from gaze_fusion_ros.awareness.gaze_window import BIN_NS, FAR_DEG, RADII_DEG, WINDOW_S
-from gaze_fusion_ros.awareness.slots import Slots
+from gaze_fusion_ros.awareness.slots import FrameSpans, Slots
 from gaze_fusion_ros.geometry.angles import angle_to_bounds
-from gaze_fusion_ros.results import EgoState, Sight, Tracks
+from gaze_fusion_ros.geometry.boxes import area
+from gaze_fusion_ros.results import EgoState, GazeState, Tracks
 from gaze_fusion_ros.samples import LONGEST_GAZE_GAP_S, Frame, Label
+from gaze_fusion_ros.support.arrays import Floats, Image, Ints
+
+# Places to sample, in shares of the box: a grid on the road user, and a ring round it.
+_STEPS = np.array([-0.2, 0.2, 0.35, 0.5, 0.65, 0.8, 1.2])
+_GRID = np.stack(np.meshgrid(_STEPS, _STEPS), axis=-1).reshape(-1, 2)
+_IS_RING = (np.abs(_GRID - 0.5) > 0.5).any(axis=1)
+_PLACES, _RING = np.concatenate([_GRID[_IS_RING], _GRID[~_IS_RING]]), int(_IS_RING.sum())
+# Where medium and high contrast begin, in shares of the range from black to white.
+_CONTRASTS = (0.15, 0.3)
+# Lit lamps in OpenCV's hue, saturation and value. Signal green is bluish, and amber counts as red.
+_GREEN = ((40, 80, 130), (95, 255, 255))
+_NOT_GREEN = (((0, 80, 130), (35, 255, 255)), ((160, 80, 130), (180, 255, 255)))
+_LEAST_LAMP_SHARE = 0.02
 
 NAMES: tuple[str, ...] = (
     *("g_pause", "g_min", "g_average", "os_proximity", "os_duration", "op_relevance", "op_light"),
@@ -28,6 +40,51 @@ NAMES: tuple[str, ...] = (
 
 _HEIGHTS_M = np.array([{Label.CAR: 1.5, Label.TRUCK: 3, Label.BUS: 3}.get(x, 1.7) for x in Label])
 _VANISHING_POINT = np.zeros(2)
+
+
+def contrast_levels(frame: Frame, boxes: Floats) -> Floats:
+    """Return indicators of low, medium and high contrast. All are 0 where there are no pixels.
+
+    Contrast is the root mean square difference of a road user's colours from its surround's mean.
+    """
+    levels = np.zeros((len(boxes), 3))
+    if frame.image is None:
+        return levels
+    (rows,) = np.isfinite(boxes[:, 0]).nonzero()
+    corners = _in_image(frame, frame.image, boxes[rows])
+    places = corners[:, :1] + _PLACES * (corners[:, 1:] - corners[:, :1])
+    height, width = frame.image.shape[:2]
+    x, y = places[..., 0].clip(0, width - 1), places[..., 1].clip(0, height - 1)
+    colours = frame.image[y.astype(int), x.astype(int)] / 255
+    differences = colours[:, _RING:] - colours[:, :_RING].mean(axis=1, keepdims=True)
+    levels[rows, np.searchsorted(_CONTRASTS, np.sqrt((differences**2).mean(axis=(1, 2))))] = 1
+    return levels
+
+
+def shows_green(frame: Frame) -> bool:
+    """Tell whether the largest traffic light is green. As in the paper, unknown counts as red."""
+    if frame.image is None:
+        return False
+    lights = frame.detections.boxes[frame.detections.labels == Label.TRAFFIC_LIGHT]
+    if not len(lights):
+        return False
+    corners = _in_image(frame, frame.image, lights[area(lights).argmax()])
+    left, top, right, bottom = corners.round().clip(0).astype(int).ravel().tolist()
+    pixels = frame.image[top:bottom, left:right]
+    if not pixels.size:
+        return False
+    hsv = cv2.cvtColor(pixels, cv2.COLOR_BGR2HSV)
+    green, *others = (
+        cv2.inRange(hsv, np.array(least), np.array(most)).mean() / 255
+        for least, most in (_GREEN, *_NOT_GREEN)
+    )
+    return bool(green > max(sum(others), _LEAST_LAMP_SHARE))
+
+
+def _in_image(frame: Frame, image: Image, boxes: Floats) -> Floats:
+    """Return each box's two corners in the decoded image, which may have been shrunk."""
+    corners: Floats = boxes.reshape(-1, 2, 2) * (image.shape[1] / frame.camera.lens.width)
+    return corners
 
 
 def columns(*prefixes: str) -> Ints:
@@ -54,13 +111,15 @@ class FeatureWindow:
         self._spans = FrameSpans()
         self._sample_s = -np.inf
 
-    def update(self, frame: Frame, tracks: Tracks, sight: Sight, ego: EgoState | None) -> Floats:
+    def update(
+        self, frame: Frame, tracks: Tracks, gaze_state: GazeState, ego: EgoState | None
+    ) -> Floats:
         """Return a row of `NAMES` for each track."""
         if self._first_ns is None:
             self._first_ns = frame.stamp_ns
         now_ns, bounds = frame.stamp_ns - self._first_ns, tracks.bounds
         features = np.empty((len(tracks), len(NAMES)))
-        features[:, _WINDOWED] = self._windowed(now_ns, tracks, sight)
+        features[:, _WINDOWED] = self._windowed(now_ns, tracks, gaze_state)
         features[:, _BEHAVIOUR] = self._behaviour(now_ns, tracks, ego)
         features[:, _CONTRAST] = contrast_levels(frame, tracks.boxes)
         features[:, _LIGHT] = shows_green(frame)
@@ -72,16 +131,18 @@ class FeatureWindow:
         features[:, _SIZE] = np.fmax(height_deg / _HEIGHTS_M[tracks.labels], 0)
         return features
 
-    def _windowed(self, now_ns: int, tracks: Tracks, sight: Sight) -> Floats:
+    def _windowed(self, now_ns: int, tracks: Tracks, gaze_state: GazeState) -> Floats:
         rows, memory = self._windows.rows(now_ns, tracks.ids), self._windows.memory
         frame_s = self._spans.span_ns(now_ns) / 1e9
         gaze_window.advance(memory, rows, now_ns // BIN_NS, tracks.seen, frame_s)
         spans_s = []
-        for time_s in (now_ns / 1e9 + sight.sample_times_s).tolist():
+        for time_s in (now_ns / 1e9 + gaze_state.sample_times_s).tolist():
             span_s, self._sample_s = time_s - self._sample_s, time_s
             spans_s.append(span_s if span_s <= LONGEST_GAZE_GAP_S else 0.0)
-        bounds, directions = map(np.ascontiguousarray, (tracks.bounds, sight.sample_directions))
-        on_road = sight.sample_on_road
+        bounds, directions = map(
+            np.ascontiguousarray, (tracks.bounds, gaze_state.sample_directions)
+        )
+        on_road = gaze_state.sample_on_road
         gaze_window.add_samples(memory, rows, bounds, directions, on_road, np.array(spans_s))
         return gaze_window.summarise(memory, rows)
 

@@ -6,11 +6,11 @@ import math
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Bools, Floats
 from gaze_fusion_ros.config import AwarenessSettings
 from gaze_fusion_ros.geometry.angles import angle_to_bounds
-from gaze_fusion_ros.results import Sight, Tracks
+from gaze_fusion_ros.results import GazeState, Tracks
 from gaze_fusion_ros.samples import LONGEST_GAZE_GAP_S
+from gaze_fusion_ros.support.arrays import Bools, Floats
 
 
 class FixationRule:
@@ -24,22 +24,24 @@ class FixationRule:
         self._fixated_ns: dict[int, int] = {}
 
     def update(
-        self, stamp_ns: int, tracks: Tracks, sight: Sight, _features: Floats
+        self, stamp_ns: int, tracks: Tracks, gaze_state: GazeState, _features: Floats
     ) -> Floats | None:
         """Return 1 for each track that was fixated within the window, else 0."""
         ids = tracks.ids.tolist()
-        if len(sight.sample_times_s):
-            self._follow(stamp_ns, ids, sight.sample_times_s, self._near(tracks, sight))
+        if len(gaze_state.sample_times_s):
+            self._follow(stamp_ns, ids, gaze_state.sample_times_s, self._near(tracks, gaze_state))
         oldest_ns = stamp_ns - round(self._settings.window_s * 1e9)
         self._fixated_ns = {i: ns for i, ns in self._fixated_ns.items() if ns >= oldest_ns}
-        if sight.state != "ok":
+        if gaze_state.state != "ok":
             return None
         return np.array([i in self._fixated_ns for i in ids], float)
 
-    def _near(self, tracks: Tracks, sight: Sight) -> Bools:
+    def _near(self, tracks: Tracks, gaze_state: GazeState) -> Bools:
         """Return whether each sample (rows) lies near each track (columns)."""
-        angles = angle_to_bounds(sight.sample_directions[:, None], tracks.bounds)
-        return (angles <= math.radians(self._settings.radius_deg)) & sight.sample_on_road[:, None]
+        angles = angle_to_bounds(gaze_state.sample_directions[:, None], tracks.bounds)
+        return (angles <= math.radians(self._settings.radius_deg)) & gaze_state.sample_on_road[
+            :, None
+        ]
 
     def _follow(self, stamp_ns: int, ids: list[int], times_s: Floats, near: Bools) -> None:
         samples, columns = near.nonzero()

@@ -10,8 +10,8 @@ import math
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Bools, Floats, Ints
-from gaze_fusion_ros.compiled import compiled
+from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
+from gaze_fusion_ros.support.compiled import compiled
 
 WINDOW_S = 10.0
 BIN_NS = 100_000_000

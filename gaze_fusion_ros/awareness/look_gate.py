@@ -12,13 +12,13 @@ from functools import cache
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats, Ints
 from gaze_fusion_ros.awareness.features import columns
 from gaze_fusion_ros.awareness.gaze_window import WINDOW_S
 from gaze_fusion_ros.awareness.phases import SHORTEST_FIXATION_S
 from gaze_fusion_ros.awareness.slots import Slots
-from gaze_fusion_ros.compiled import compiled
-from gaze_fusion_ros.results import Sight, Tracks
+from gaze_fusion_ros.results import GazeState, Tracks
+from gaze_fusion_ros.support.arrays import Floats, Ints
+from gaze_fusion_ros.support.compiled import compiled
 
 # The weight of a look at nothing that we track, and the weight below which nothing is hidden.
 _ELSEWHERE, _NEGLIGIBLE = 0.005, 0.001
@@ -60,19 +60,26 @@ class LookGate:
         self._stamp_ns: int | None = None
         self._now_s = 0.0
 
-    def update(self, stamp_ns: int, tracks: Tracks, sight: Sight, features: Floats) -> Floats:
+    def update(
+        self, stamp_ns: int, tracks: Tracks, gaze_state: GazeState, features: Floats
+    ) -> Floats:
         """Return a limit for each track's awareness. It passes 0.5 only after a look of its own."""
         step_s = 0.0 if self._stamp_ns is None else (stamp_ns - self._stamp_ns) / 1e9
         self._stamp_ns, self._now_s = stamp_ns, self._now_s + step_s
         rows, memory = self._slots.rows(stamp_ns, tracks.ids), self._slots.memory
         sideways_mps = np.abs(tracks.velocities_mps[:, 1])
         _grow_old(memory, rows, self._now_s, step_s, features, sideways_mps)
-        is_live = sight.held_s < _FROZEN_S
-        if is_live and sight.gaze and sight.direction is not None and sight.gaze.event != "saccade":
-            azimuth, elevation = sight.direction.tolist()
-            gaze = azimuth, elevation, math.radians(sight.gaze.sigma_deg)
+        is_live = gaze_state.held_s < _FROZEN_S
+        if (
+            is_live
+            and gaze_state.gaze
+            and gaze_state.direction is not None
+            and gaze_state.gaze.event != "saccade"
+        ):
+            azimuth, elevation = gaze_state.direction.tolist()
+            gaze = azimuth, elevation, math.radians(gaze_state.gaze.sigma_deg)
             bounds = np.ascontiguousarray(tracks.bounds)
-            ranges_m, steady_s = np.hypot(*tracks.positions_m.T), float(sight.steady_s)
+            ranges_m, steady_s = np.hypot(*tracks.positions_m.T), float(gaze_state.steady_s)
             _share_look(memory, rows, bounds, ranges_m, gaze, self._now_s, step_s, steady_s)
         return _limits(memory, rows, self._now_s)
 

@@ -10,11 +10,11 @@ import cv2
 import numpy as np
 from pydantic import BaseModel
 
-from gaze_fusion_ros.arrays import Floats
-from gaze_fusion_ros.awareness.frame_spans import FrameSpans
 from gaze_fusion_ros.awareness.phases import SHORTEST_FIXATION_S
-from gaze_fusion_ros.geometry.camera import Lens
+from gaze_fusion_ros.awareness.slots import FrameSpans
+from gaze_fusion_ros.geometry.camera import Intrinsics
 from gaze_fusion_ros.results import FrameResult, Gaze, Phase
+from gaze_fusion_ros.support.arrays import Floats
 
 PHASES: tuple[Phase, ...] = get_args(Phase)
 # A cell is then about half a degree wide, which is well within a tracker's error.
@@ -48,11 +48,11 @@ class PhaseMaps(BaseModel):
         return np.asarray(blurred, float)
 
 
-def resting_place(lens: Lens, gaze: Gaze) -> tuple[float, float] | None:
+def resting_place(intrinsics: Intrinsics, gaze: Gaze) -> tuple[float, float] | None:
     """Return where the gaze rests, in 0 to 1, if in the image and on no mirror or instrument."""
     if not gaze.pixel or gaze.event == "saccade" or gaze.region:
         return None
-    across, down = gaze.pixel[0] / lens.width, gaze.pixel[1] / lens.height
+    across, down = gaze.pixel[0] / intrinsics.width, gaze.pixel[1] / intrinsics.height
     return (across, down) if 0 <= across < 1 and 0 <= down < 1 else None
 
 
@@ -84,22 +84,22 @@ class PhaseMapper:
         self._phase: Phase = "scanning"
         self._latest: deque[_Rest] = deque()
 
-    def add(self, lens: Lens, result: FrameResult) -> None:
+    def add(self, intrinsics: Intrinsics, result: FrameResult) -> None:
         """Count a frame, if the gaze rests within the image and on no mirror or instrument."""
         span_ns, gaze = self._spans.span_ns(result.stamp_ns), result.gaze
-        if not (span_ns and gaze and gaze.pixel and (place := resting_place(lens, gaze))):
+        if not (span_ns and gaze and gaze.pixel and (place := resting_place(intrinsics, gaze))):
             return
         if not (phase := self._phase_of(result)):
             return
         across, down = place
         if self._sizes is None:
-            rows = math.ceil(_COLUMNS * lens.height / lens.width)
-            self._sizes = (lens.width, lens.height), (_COLUMNS, rows)
+            rows = math.ceil(_COLUMNS * intrinsics.height / intrinsics.width)
+            self._sizes = (intrinsics.width, intrinsics.height), (_COLUMNS, rows)
         columns, rows = self._sizes[1]
         rest = _Rest(
             result.stamp_ns, gaze.pixel, (int(across * columns), int(down * rows)), span_ns
         )
-        sigma_px = float(lens.matrix[0, 0]) * math.radians(gaze.sigma_deg)
+        sigma_px = float(intrinsics.matrix[0, 0]) * math.radians(gaze.sigma_deg)
         self._backdate(rest, phase, sigma_px)
         self._cells_ns[phase][rest.cell] += span_ns
         self._sigma_px_ns += sigma_px * span_ns

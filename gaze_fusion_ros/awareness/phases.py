@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from gaze_fusion_ros.geometry.angles import angle_to_bounds
-from gaze_fusion_ros.results import Phase, Sight, Tracks
+from gaze_fusion_ros.results import GazeState, Phase, Tracks
 
 SHORTEST_FIXATION_S = 0.12
 """A gaze that has rested for less than this has taken nothing in."""
@@ -26,16 +26,16 @@ class Phases:
         self._present: set[int] = set()
         self._present_since_ns = 0
 
-    def update(self, stamp_ns: int, tracks: Tracks, sight: Sight) -> list[Phase] | None:
+    def update(self, stamp_ns: int, tracks: Tracks, gaze_state: GazeState) -> list[Phase] | None:
         """Return each track's phase, or None while gaze is unknown."""
         ids = tracks.ids.tolist()
         self._forget(stamp_ns, ids)
-        if sight.gaze is None:
+        if gaze_state.gaze is None:
             return None
-        if sight.steady_s >= SHORTEST_FIXATION_S:
+        if gaze_state.steady_s >= SHORTEST_FIXATION_S:
             row = tracks.looked_at
             for id_ in self._examined[:]:
-                if id_ not in ids or _has_left(sight, tracks, ids.index(id_), row):
+                if id_ not in ids or _has_left(gaze_state, tracks, ids.index(id_), row):
                     self._examined.remove(id_)
                     self._phases[id_] = "re-evaluating"
             if row is not None and ids[row] not in self._phases:
@@ -50,11 +50,11 @@ class Phases:
             self._present, self._present_since_ns = set(ids), stamp_ns
 
 
-def _has_left(sight: Sight, tracks: Tracks, row: int, looked_at: int | None) -> bool:
+def _has_left(gaze_state: GazeState, tracks: Tracks, row: int, looked_at: int | None) -> bool:
     """Tell whether the present fixation is surely not on this track."""
-    if row == looked_at or sight.gaze is None:
+    if row == looked_at or gaze_state.gaze is None:
         return False
-    if sight.direction is None:
-        return sight.gaze.region is not None  # Otherwise it is too vague to tell.
-    leeway_rad = _LEAVE_SIGMAS * math.radians(sight.gaze.sigma_deg) if looked_at is None else 0
-    return bool(angle_to_bounds(sight.direction, tracks.bounds[row]) > leeway_rad)
+    if gaze_state.direction is None:
+        return gaze_state.gaze.region is not None  # Otherwise it is too vague to tell.
+    leeway_rad = _LEAVE_SIGMAS * math.radians(gaze_state.gaze.sigma_deg) if looked_at is None else 0
+    return bool(angle_to_bounds(gaze_state.direction, tracks.bounds[row]) > leeway_rad)

@@ -1,13 +1,16 @@
-"""A row for each road user in the arrays that remember it."""
+"""The bookkeeping of the arrays that remember road users: their rows, and each frame's time."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats, Ints
-from gaze_fusion_ros.limits import OBJECTS_PER_FRAME
+from gaze_fusion_ros.support.arrays import Floats, Ints
+from gaze_fusion_ros.support.limits import OBJECTS_PER_FRAME
 
 _FIRST_ROWS = 32
+
+# Nobody knows where the eye was in a longer gap between frames.
+_LONGEST_NS = 500_000_000
 
 
 class Slots:
@@ -52,3 +55,16 @@ class Slots:
             self._row_of[id_] = self._free.pop()
             self.memory[self._row_of[id_]] = self._blank
         return self._row_of[id_]
+
+
+class FrameSpans:
+    """Each frame stands for the time since the one before."""
+
+    def __init__(self) -> None:
+        self._stamp_ns: int | None = None
+
+    def span_ns(self, stamp_ns: int) -> int:
+        """Return that time, or 0 for the first frame and after a gap or a jump."""
+        span_ns = 0 if self._stamp_ns is None else stamp_ns - self._stamp_ns
+        self._stamp_ns = stamp_ns
+        return span_ns if 0 < span_ns <= _LONGEST_NS else 0

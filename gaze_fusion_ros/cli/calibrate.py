@@ -8,7 +8,7 @@ import typer
 from gaze_fusion_ros.cli.options import ConfigFile, Overrides, settings_for
 from gaze_fusion_ros.cli.terminal import progress_bar
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.staging import check_file, write_output
+from gaze_fusion_ros.support.staging import check_file, write_output
 
 
 def calibrate(
@@ -38,17 +38,17 @@ def calibrate(
         raise GazeFusionError("give either BAG and --out FILE, or --marker FILE alone.")
     check_file(target, [bag] if bag else [], force=force)
     if bag and camera:
-        from gaze_fusion_ros.adapters.calibrate_camera import calibrate_camera
         from gaze_fusion_ros.adapters.settings_file import settings_text
+        from gaze_fusion_ros.learning.calibration import calibrate_camera
 
         with progress_bar("frames") as progress:
             found = calibrate_camera(bag, settings_for(config, overrides), progress)
-        mounting = [f"camera.{name}={value}" for name, value in found.values.items()]
-        settings = settings_for(config, [*(overrides or []), *mounting])
+        extrinsics = [f"camera.{name}={value}" for name, value in found.values.items()]
+        settings = settings_for(config, [*(overrides or []), *extrinsics])
         write_output(target, settings_text(settings, only_given=True).encode())
         print(*found.findings, f"Use it with --config {target}", sep="\n")
     elif bag:
-        from gaze_fusion_ros.adapters import calibrate as shell
+        from gaze_fusion_ros.learning import calibration as shell
 
         with progress_bar("images") as progress:
             outcome = shell.calibrate(bag, settings_for(config, overrides), driver, progress)

@@ -5,22 +5,17 @@ from typing import Annotated
 import typer
 
 from gaze_fusion_ros.cli.calibrate import calibrate
-from gaze_fusion_ros.cli.compile import compile_
-from gaze_fusion_ros.cli.demo import demo
 from gaze_fusion_ros.cli.detect import detect
-from gaze_fusion_ros.cli.doctor import doctor
+from gaze_fusion_ros.cli.doctor import compile_, doctor, settings
 from gaze_fusion_ros.cli.evaluate import evaluate
-from gaze_fusion_ros.cli.events import events
 from gaze_fusion_ros.cli.explain import explain
+from gaze_fusion_ros.cli.eye import events, pupil
 from gaze_fusion_ros.cli.import_ import import_
 from gaze_fusion_ros.cli.inspect import inspect
 from gaze_fusion_ros.cli.models import models
-from gaze_fusion_ros.cli.play import play
-from gaze_fusion_ros.cli.pupil import pupil
 from gaze_fusion_ros.cli.replay import replay
-from gaze_fusion_ros.cli.run import run
-from gaze_fusion_ros.cli.settings import settings
-from gaze_fusion_ros.cli.simulate import simulate
+from gaze_fusion_ros.cli.run import play, run
+from gaze_fusion_ros.cli.simulate import demo, simulate
 from gaze_fusion_ros.cli.train import train
 
 # typer loads pydantic to check a flag that is None, which would double the time of any --help.

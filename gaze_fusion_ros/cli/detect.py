@@ -34,14 +34,14 @@ def detect(
 
     Each image gives a line of JSON.
     """
-    from gaze_fusion_ros.adapters.image_files import read_image
-    from gaze_fusion_ros.detection.detector import Detector, lanes_for_throughput
-    from gaze_fusion_ros.detection.lanes import Lanes
+    from gaze_fusion_ros.detection.detector import Detector, workers_for_throughput
+    from gaze_fusion_ros.detection.workers import WorkerPool
+    from gaze_fusion_ros.formats.images import read_image
     from gaze_fusion_ros.samples import Label
 
     settings = settings_for(config, overrides, model=model, backend=backend, min_score=min_score)
-    lanes = min(lanes_for_throughput(), len(images))
-    detector = Detector(settings.detector, lanes, note, one_camera=False)
+    workers = min(workers_for_throughput(), len(images))
+    detector = Detector(settings.detector, workers, note, one_camera=False)
 
     def line(path: Path) -> str:
         found = detector.detect(read_image(path))
@@ -49,7 +49,7 @@ def detect(
         users, lights = _records(found[~is_light]), _records(found[is_light])
         return json.dumps({"file": str(path), "detections": users, "traffic_lights": lights})
 
-    with Lanes(detector.lanes) as pool:
+    with WorkerPool(detector.workers) as pool:
         for job in [pool.submit(line, path) for path in images]:
             print(job.result())
 

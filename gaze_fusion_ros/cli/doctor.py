@@ -1,7 +1,8 @@
-"""`gaze-fusion doctor`."""
+"""The commands about the install itself: `doctor`, `compile` and `settings`."""
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated
@@ -22,6 +23,24 @@ from gaze_fusion_ros.errors import GazeFusionError
 if TYPE_CHECKING:
     from gaze_fusion_ros.config import Settings
     from gaze_fusion_ros.detection.checkup import Finding
+
+
+def compile_() -> None:
+    """Compile the hot loops now, so that no first run has to."""
+    from gaze_fusion_ros.config import Settings
+    from gaze_fusion_ros.eye.pupil.tracker import PupilTracker
+    from gaze_fusion_ros.pipeline import Pipeline
+
+    # Each loads all of its machine code as it is made, so that no frame has to wait for it.
+    Pipeline(Settings())
+    PupilTracker()
+
+
+def settings(config: ConfigFile = None, overrides: Overrides = None) -> None:
+    """Print and describe every setting, as a file for --config."""
+    from gaze_fusion_ros.adapters.settings_file import load_settings, settings_text
+
+    sys.stdout.write(settings_text(load_settings(config, overrides)))
 
 
 def doctor(
@@ -61,7 +80,7 @@ def _lines(name: str, findings: Iterator[Finding]) -> Iterator[tuple[str, str]]:
 
 def _check_pipeline(settings: Settings) -> Iterator[Finding]:
     from gaze_fusion_ros.detection.checkup import Finding
-    from gaze_fusion_ros.simulation.trial import replay_a_few_frames
+    from gaze_fusion_ros.simulation.demo import replay_a_few_frames
 
     try:
         summary = replay_a_few_frames(settings.awareness)
@@ -76,8 +95,8 @@ def _check_pipeline(settings: Settings) -> Iterator[Finding]:
 
 
 def _check_tones(settings: Settings) -> Iterator[Finding]:
-    from gaze_fusion_ros.adapters.live.speaker import Speaker
     from gaze_fusion_ros.detection.checkup import Finding
+    from gaze_fusion_ros.live.tones import Speaker
 
     if settings.tones.enabled:
         report = Speaker(settings.tones).sound_check()

@@ -1,4 +1,4 @@
-"""`gaze-fusion evaluate`."""
+"""`gaze-fusion evaluate`, on a drive or a folder of labelled images."""
 
 from __future__ import annotations
 
@@ -10,22 +10,64 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gaze_fusion_ros.cli.evaluate_images import describe_scores, score_folder
-from gaze_fusion_ros.cli.image_options import ClassNames, ClassRules
 from gaze_fusion_ros.cli.options import (
     BackendChoice,
+    ClassNames,
+    ClassRules,
     ConfigFile,
     ModelName,
     Overrides,
     settings_for,
 )
-from gaze_fusion_ros.cli.terminal import progress_bar
+from gaze_fusion_ros.cli.terminal import note, progress_bar
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.support.extras import require
+
+if TYPE_CHECKING:
+    from gaze_fusion_ros.config import DetectorSettings
+    from gaze_fusion_ros.evaluation.images.scores import Scores
 
 if TYPE_CHECKING:
     from gaze_fusion_ros.evaluation.evaluate import Evaluation
 
 _LONGEST_LEVER_M = 20
+
+
+def score_folder(
+    folder: Path, classes: str | None, rules: list[str], settings: DetectorSettings
+) -> Scores:
+    """Run the detector on labelled images, and score it."""
+    require("pycocotools", "training")
+    from gaze_fusion_ros.detection.detector import Detector, workers_for_throughput
+    from gaze_fusion_ros.evaluation.images.dataset import read_dataset
+    from gaze_fusion_ros.evaluation.images.labels import ClassMap
+    from gaze_fusion_ros.evaluation.images.scores import (
+        CURVE_MIN_SCORE,
+        detect_all,
+        score_detections,
+    )
+
+    class_map = ClassMap.parse(rules)
+    with progress_bar("labels") as progress:
+        images = read_dataset(folder, classes, class_map, note, progress)
+    keen = settings.model_copy(update={"min_score": min(CURVE_MIN_SCORE, settings.min_score)})
+    detector = Detector(keen, workers_for_throughput(), note, one_camera=False)
+    with progress_bar("images") as progress:
+        found = detect_all(detector, images, progress)
+    return score_detections(images, found, class_map, settings.min_score)
+
+
+def describe_scores(scores: Scores) -> Iterator[str]:
+    """Yield the lines of a table, in per cent."""
+    yield (
+        f"{scores.images} images. Precision, recall and F1 are at IoU 0.5, "
+        f"for scores of {scores.min_score:g} or more.\n"
+    )
+    titles = ("Boxes", "AP50", "AP50-95", "Precision", "Recall", "F1")
+    yield f"{'Class':14}" + "".join(f"{title:>10}" for title in titles)
+    for name, row in [*scores.classes.items(), ("mean", scores.mean)]:
+        shares = (row.ap50, row.ap, row.precision, row.recall, row.f1)
+        yield f"{name:14}{row.boxes:10}" + "".join(f"{100 * share:10.1f}" for share in shares)
 
 
 def evaluate(
@@ -79,7 +121,7 @@ def evaluate(
 
 
 def _is_bag(source: Path) -> bool:
-    from gaze_fusion_ros.adapters.bags.files import is_bag_file
+    from gaze_fusion_ros.formats.bags.files import is_bag_file
 
     return any(map(is_bag_file, (source, *source.glob("*"))))
 

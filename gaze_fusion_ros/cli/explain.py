@@ -1,17 +1,15 @@
-"""`gaze-fusion explain`."""
+"""`gaze-fusion explain`, and the explainer that `replay` hands to its report."""
+
+from __future__ import annotations
 
 import json
+import math
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gaze_fusion_ros.cli.explain_drive import (
-    TrainedParameters,
-    explain_drive,
-    hag_parameters,
-    is_bag,
-)
 from gaze_fusion_ros.cli.options import (
     BackendChoice,
     ConfigFile,
@@ -19,10 +17,130 @@ from gaze_fusion_ros.cli.options import (
     Overrides,
     settings_for,
 )
-from gaze_fusion_ros.cli.terminal import note
+from gaze_fusion_ros.cli.terminal import note, progress_bar
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.extras import require
-from gaze_fusion_ros.learning.explanation.choices import Method
+from gaze_fusion_ros.research.explanation.parameters import HagParameters, Method
+from gaze_fusion_ros.support.extras import require
+
+if TYPE_CHECKING:
+    from gaze_fusion_ros.config import Settings
+    from gaze_fusion_ros.detection.detector import Detector
+    from gaze_fusion_ros.display.report.explainer import Explainer
+    from gaze_fusion_ros.research.explanation.comparison import Comparer
+    from gaze_fusion_ros.research.explanation.moments import Choice
+
+TrainedParameters = Annotated[
+    Path | None,
+    typer.Option("--parameters", metavar="FILE", help="HAG-XAI's, from `train explanation`."),
+]
+
+
+def is_bag(path: Path) -> bool:
+    """Tell a bag from an image by its name."""
+    from gaze_fusion_ros.formats.bags.files import is_bag_file
+
+    return path.is_dir() or is_bag_file(path)
+
+
+def check_times(at_s: Sequence[float], every_s: float | None) -> None:
+    """Refuse times that no drive has."""
+    if not all(0 <= time_s < math.inf for time_s in at_s):
+        raise GazeFusionError("--at takes the seconds since the first frame, from 0 up.")
+    if every_s is not None and not 0 < every_s < math.inf:
+        raise GazeFusionError("--every takes a number of seconds above 0.")
+
+
+def hag_parameters(file: Path | None, method: Method, detector: Detector) -> HagParameters:
+    """Return the file's parameters or the initial ones, and say what speaks against them."""
+    from gaze_fusion_ros.research.explanation.parameters import parameters_for
+
+    return parameters_for(file, method, detector.model, note)
+
+
+def report_explainer(bag: Path, settings: Settings, method: Method, file: Path | None) -> Explainer:
+    """Return the explainer for a bag's report. All that could stop it is refused here."""
+    from gaze_fusion_ros.research.explanation.moments import open_drive
+
+    require("torch", "torch")
+    with open_drive(bag, settings) as drive:
+        comparer = _comparer(drive.settings, method, file)
+
+    from gaze_fusion_ros.research.explanation.comparison import EntryExplainer
+
+    return EntryExplainer(comparer)
+
+
+def explain_drive(
+    bag: Path,
+    out: Path,
+    settings: Settings,
+    method: Method,
+    file: Path | None,
+    *,
+    at_s: Sequence[float],
+    every_s: float | None,
+    user_id: int | None,
+    all_objects: bool,
+    faithfulness: bool,
+    force: bool,
+) -> None:
+    """Write a picture, and print a line of JSON, for each chosen moment."""
+    from gaze_fusion_ros.research.explanation.moments import Choice, moments_of, open_drive
+    from gaze_fusion_ros.research.explanation.outputs import check_outputs
+
+    check_times(at_s, every_s)
+    if all_objects and user_id is not None:
+        raise GazeFusionError("Give either --object or --all-objects.")
+    # The moments are known only after the replay, which is too late to refuse.
+    earlier = sorted(out.glob(f"[0-9]*s*.{method.value}.png"))
+    check_outputs(out, earlier, [bag], force=force)
+    choice, objects = Choice(at_s, every_s), []
+    with open_drive(bag, settings) as drive, progress_bar("frames") as progress:
+        comparer = _comparer(drive.settings, method, file)
+
+        from gaze_fusion_ros.research.explanation.comparison import write_moment
+
+        for moment, warning in moments_of(drive, choice, note, progress):
+            if warning and user_id not in (None, warning.id):
+                continue
+            subject = warning.id if warning and not all_objects else user_id
+            line = write_moment(
+                out, comparer, moment, warning, subject, with_faithfulness=faithfulness
+            )
+            print(json.dumps(line), flush=True)
+            objects.append(line["objects"])
+    _tell_what_is_missing(bag, choice, objects, user_id)
+
+
+def _comparer(settings: Settings, method: Method, file: Path | None) -> Comparer:
+    from gaze_fusion_ros.detection.detector import Detector, workers_for_throughput
+
+    detector = Detector(settings.detector, workers_for_throughput(), one_camera=False)
+    parameters = hag_parameters(file, method, detector)
+
+    # Only now, so that no error above waits for torch to load.
+    from gaze_fusion_ros.research.explanation.comparison import Comparer
+
+    return Comparer(detector, method, parameters)
+
+
+def _tell_what_is_missing(
+    bag: Path, choice: Choice, objects: Sequence[object], user_id: int | None
+) -> None:
+    if choice.unreached_s:
+        times = ", ".join(f"{time_s:g}" for time_s in choice.unreached_s)
+        raise GazeFusionError(
+            f"{bag} ends {choice.latest_s:.1f} s after its first frame, so it has no moment at "
+            f"{times} s. Give an earlier --at."
+        )
+    if not objects:
+        about = "" if user_id is None else f" about road user {user_id}"
+        note(
+            f"{bag} has no warnings{about}, so nothing is written. Choose moments with "
+            "--at SECONDS or --every SECONDS."
+        )
+    elif user_id is not None and not any(objects):
+        note(f"Road user {user_id} is detected in none of these moments, so the maps are empty.")
 
 
 def explain(
@@ -66,10 +184,10 @@ def explain(
 
     A bag is explained at each of its warnings, unless --at or --every chooses the moments.
     """
-    from gaze_fusion_ros.adapters.image_files import read_image
-    from gaze_fusion_ros.detection.detector import Detector, lanes_for_throughput
-    from gaze_fusion_ros.display.explanation import draw_explanation, title_of
-    from gaze_fusion_ros.learning.explanation import outputs
+    from gaze_fusion_ros.detection.detector import Detector, workers_for_throughput
+    from gaze_fusion_ros.display.heat_maps import draw_explanation, title_of
+    from gaze_fusion_ros.formats.images import read_image
+    from gaze_fusion_ros.research.explanation import outputs
 
     require("torch", "torch")
     settings = settings_for(config, overrides, model=model, backend=backend, min_score=min_score)
@@ -98,13 +216,13 @@ def explain(
     outputs.check_outputs(out, pictures, images, force=force)
     for path in images:  # A stop halfway would leave outputs that refuse the next attempt.
         read_image(path)
-    lanes = lanes_for_throughput() if faithfulness else 1
-    detector = Detector(settings.detector, lanes, note, one_camera=False)
+    workers = workers_for_throughput() if faithfulness else 1
+    detector = Detector(settings.detector, workers, note, one_camera=False)
     hag = hag_parameters(parameters, method, detector)
 
-    from gaze_fusion_ros.learning.explanation import faithfulness as scoring
-    from gaze_fusion_ros.learning.explanation.evidence import Explainer
-    from gaze_fusion_ros.learning.explanation.methods import blank_objects, heat_map
+    from gaze_fusion_ros.research.explanation import faithfulness as scoring
+    from gaze_fusion_ros.research.explanation.gradients import Explainer
+    from gaze_fusion_ros.research.explanation.methods import blank_objects, heat_map
 
     explainer = Explainer(detector)
     for path, picture in zip(images, pictures, strict=True):

@@ -5,17 +5,19 @@ from typing import Annotated
 
 import typer
 
-from gaze_fusion_ros.cli.options import ConfigFile, Overrides, settings_for
-from gaze_fusion_ros.cli.terminal import progress_bar
-from gaze_fusion_ros.cli.tracker_options import (
+from gaze_fusion_ros.cli.options import (
     MIN_CONFIDENCE,
     RECORDING_HELP,
     Columns,
+    ConfigFile,
     MinConfidence,
+    Overrides,
     SceneCalibration,
     SceneFov,
     recording_for,
+    settings_for,
 )
+from gaze_fusion_ros.cli.terminal import progress_bar
 from gaze_fusion_ros.errors import GazeFusionError
 
 _LONGEST_OFFSET_S = 1e9
@@ -52,9 +54,9 @@ def import_(
     overrides: Overrides = None,
 ) -> None:
     """Join a road video or bag and a tracker's recording into a bag."""
-    from gaze_fusion_ros.adapters.importing.bag_writer import check_destination
-    from gaze_fusion_ros.adapters.importing.importer import import_drive, open_road
-    from gaze_fusion_ros.adapters.trackers.scene_camera import find_scene_camera
+    from gaze_fusion_ros.formats.bags.writer import check_destination
+    from gaze_fusion_ros.formats.eye_trackers.scene_camera import find_scene_camera
+    from gaze_fusion_ros.importing.importer import import_drive, open_road
 
     if offset is not None and (wall_clock or not abs(offset) < _LONGEST_OFFSET_S):
         raise GazeFusionError("Give either --offset with a number of seconds, or --wall-clock.")

@@ -17,12 +17,12 @@ def inspect(
     overrides: Overrides = None,
 ) -> None:
     """Show a bag's topics, their roles, and what a replay lacks."""
-    from gaze_fusion_ros.adapters.bags.bag import Bag
     from gaze_fusion_ros.adapters.drive import Drive
-    from gaze_fusion_ros.adapters.dry_run import dropped_inputs
-    from gaze_fusion_ros.adapters.roles import EYE_ROLES
     from gaze_fusion_ros.adapters.settings_file import load_settings
-    from gaze_fusion_ros.adapters.survey import Survey
+    from gaze_fusion_ros.formats.bags.bag import Bag
+    from gaze_fusion_ros.formats.bags.dry_run import dropped_inputs
+    from gaze_fusion_ros.formats.bags.survey import Survey
+    from gaze_fusion_ros.formats.ros.roles import EYE_ROLES
 
     settings = load_settings(config, overrides)
     with Bag(bag) as opened:

@@ -15,7 +15,7 @@ from gaze_fusion_ros.cli.options import (
 )
 from gaze_fusion_ros.cli.terminal import note
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.staging import check_file, check_files
+from gaze_fusion_ros.support.staging import check_file, check_files
 
 models = typer.Typer(
     help="Download, export, build and calibrate detection models.", no_args_is_help=True
@@ -34,9 +34,9 @@ def fetch(
 ) -> None:
     """Download official models, and verify their checksums."""
     from gaze_fusion_ros.config import DetectorSettings
-    from gaze_fusion_ros.detection import official
     from gaze_fusion_ros.detection.backends.choice import choose_runtime
-    from gaze_fusion_ros.detection.model import model_folders
+    from gaze_fusion_ros.detection.darknet import official
+    from gaze_fusion_ros.detection.darknet.model import model_folders
 
     for name in names or [choose_runtime(DetectorSettings()).default_model]:
         if name not in official.OFFICIAL_MODELS:
@@ -61,8 +61,8 @@ def export(
 
     It is downloaded if need be. The export runs without torch.
     """
-    from gaze_fusion_ros.detection.exported.export import export, export_name, exported_files
-    from gaze_fusion_ros.detection.model import model_folders
+    from gaze_fusion_ros.detection.darknet.model import model_folders
+    from gaze_fusion_ros.detection.onnx.export import export, export_name, exported_files
 
     name = export_name(source)
     target = model_folders()[0] / name
@@ -97,10 +97,10 @@ def calibrate(
     force: Annotated[bool, typer.Option("--force", help="Replace an earlier table.")] = False,
 ) -> None:
     """Make a model's INT8 table from 50 or more typical images."""
-    from gaze_fusion_ros.adapters.image_files import read_image
     from gaze_fusion_ros.detection.calibrate import store_checked_table
     from gaze_fusion_ros.detection.calibration_table import table_path
     from gaze_fusion_ros.detection.lookup import darknet_only, load_any_model
+    from gaze_fusion_ros.formats.images import read_image
 
     loaded = darknet_only(load_any_model(model or "yolov4-tiny"), "INT8")
     check_file(table_path(loaded), (), force=force)

@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
+import os
+import sys
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
 
-from gaze_fusion_ros.cli.explain_drive import TrainedParameters, report_explainer
+from gaze_fusion_ros.adapters.fleet.replay import Fleet
+from gaze_fusion_ros.adapters.fleet.table import BagRow
+from gaze_fusion_ros.cli.explain import TrainedParameters, report_explainer
 from gaze_fusion_ros.cli.options import (
     BackendChoice,
     ConfigFile,
@@ -19,12 +27,58 @@ from gaze_fusion_ros.cli.options import (
 )
 from gaze_fusion_ros.cli.terminal import note, progress_bar
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.learning.explanation.choices import Method
+from gaze_fusion_ros.research.explanation.parameters import Method
+
+_FIGURES = {
+    "Minutes": ("minutes", ".1f"),
+    "Advisories\nan hour": ("advisories_per_hour", ".1f"),
+    "Alerts\nan hour": ("alerts_per_hour", ".1f"),
+    "Gaze": ("gaze_coverage", ".0%"),
+    "Losses": ("losses", "d"),
+}
+_WIDTH_IN_A_FILE = 10_000
 
 if TYPE_CHECKING:
     from gaze_fusion_ros.adapters.replay import Output
-    from gaze_fusion_ros.adapters.summary import Summary
     from gaze_fusion_ros.config import Settings
+    from gaze_fusion_ros.formats.summary import Summary
+
+
+def print_fleet(fleet: Fleet) -> None:
+    """Print a row a bag and the total, and under them each cause once."""
+    table = Table(
+        Column("Bag", overflow="fold"),
+        *(Column(title, justify="right", no_wrap=True) for title in _FIGURES),
+        Column("State", no_wrap=True),
+        box=box.SIMPLE_HEAD,
+        show_edge=False,
+        pad_edge=False,
+        collapse_padding=True,
+    )
+    top = Path(os.path.commonpath([bag.parent for bag in fleet.rows]))
+    causes = Counter(cause for row in fleet.rows.values() if (cause := row.failure or row.remarks))
+    marks = {cause: f"[{number}]" for number, cause in enumerate(causes, 1)}
+    for bag, row in fleet.rows.items():
+        state = f"{row.state} {marks.get(row.failure or row.remarks or '', '')}".strip()
+        name = bag.relative_to(top) if top.name else bag  # Cut off, a bare / would mislead.
+        table.add_row(printable(str(name)), *_cells(row), state)
+    table.add_section()
+    table.add_row("Total", *_cells(fleet.total), f"{fleet.failed} failed")
+    width = None if sys.stdout.isatty() else _WIDTH_IN_A_FILE
+    # Names are the user's text, and none of it is markup.
+    Console(markup=False, emoji=False, highlight=False, width=width).print(table)
+    for cause, count in causes.items():
+        print(marks[cause], *([f"{count} bags:"] if count > 1 else []), printable(cause))
+
+
+def printable(text: str) -> str:
+    """Return text from a bag or its name with nothing left in it that a terminal would obey."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def _cells(row: BagRow) -> list[str]:
+    values = ((getattr(row, name), form) for name, form in _FIGURES.values())
+    return ["" if value is None else format(value, form) for value, form in values]
 
 
 def replay(
@@ -59,7 +113,7 @@ def replay(
     overrides: Overrides = None,
 ) -> None:
     """Turn recorded drives into trajectories and warnings."""
-    from gaze_fusion_ros.adapters.fleet.search import is_one_bag
+    from gaze_fusion_ros.adapters.fleet.replay import is_one_bag
 
     if explain and not report:
         raise GazeFusionError("--explain adds to the report. Give --report too.")
@@ -73,7 +127,6 @@ def replay(
 
     from gaze_fusion_ros.adapters.fleet.replay import replay_fleet
     from gaze_fusion_ros.adapters.fleet.table import TABLE
-    from gaze_fusion_ros.cli.fleet_table import print_fleet, printable
 
     with progress_bar("bags") as progress:
         fleet = replay_fleet(
@@ -110,7 +163,7 @@ class _Extras:
     def files(self) -> dict[str, str]:
         """Return their names, each with whatever decides its content besides the settings."""
         from gaze_fusion_ros.adapters.fleet.recipe import checksum
-        from gaze_fusion_ros.adapters.replay_folder import HEAT_MAPS, REPORT, VIDEO
+        from gaze_fusion_ros.formats.replay_folder import HEAT_MAPS, REPORT, VIDEO
 
         how = self.explain.value if self.explain else ""
         how += f" {checksum([self.parameters])}" if self.parameters else ""
@@ -139,7 +192,7 @@ class _Extras:
 
 def _replay_one(bag: Path, out: Path, settings: Settings, extras: _Extras, *, force: bool) -> None:
     from gaze_fusion_ros.adapters import replay as shell
-    from gaze_fusion_ros.adapters.replay_folder import HEAT_MAPS, REPORT
+    from gaze_fusion_ros.formats.replay_folder import HEAT_MAPS, REPORT
 
     outputs = extras.outputs(bag, settings)
     with progress_bar("frames") as progress:

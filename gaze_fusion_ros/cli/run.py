@@ -1,5 +1,6 @@
-"""`gaze-fusion run`, and the nodes as programs of their own for `ros2 launch`."""
+"""`gaze-fusion run` and `play`, and the nodes as programs of their own for `ros2 launch`."""
 
+import math
 import sys
 from contextlib import suppress
 from functools import partial
@@ -16,7 +17,8 @@ from gaze_fusion_ros.cli.options import (
     Overrides,
     settings_for,
 )
-from gaze_fusion_ros.cli.terminal import plain_errors
+from gaze_fusion_ros.cli.terminal import note, plain_errors
+from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.nodes.installation import require_ros
 
 
@@ -66,3 +68,35 @@ perception_node = partial(_program, "perception", "PerceptionNode")
 pupils_node = partial(_program, "pupils", "PupilNode")
 pupil_core_node = partial(_program, "pupil_core", "PupilCoreNode")
 tones_node = partial(_program, "tones", "ToneNode")
+
+
+def play(
+    bag: Annotated[Path, typer.Argument(help="A rosbag2 folder or file, or a ROS 1 bag.")],
+    *,
+    rate: Annotated[float, typer.Option(metavar="R", help="2 plays twice as fast.")] = 1.0,
+    loop: Annotated[bool, typer.Option("--loop", help="Begin again until Ctrl-C.")] = False,
+    clock: Annotated[bool, typer.Option("--clock", help="Publish the time on /clock.")] = False,
+) -> None:
+    """Publish a bag's inputs, for machines without `ros2 bag`.
+
+    The messages keep their own stamps.
+    """
+    if not 0 < rate < math.inf:
+        raise GazeFusionError(f"--rate is {rate}, but it must be a number above 0.")
+    with suppress(KeyboardInterrupt):
+        require_ros()
+        from gaze_fusion_ros.formats.bags.bag import Bag
+        from gaze_fusion_ros.formats.bags.playback import Playback
+        from gaze_fusion_ros.nodes.player import Player
+        from gaze_fusion_ros.nodes.process import ros
+
+        with Bag(bag) as opened, ros() as is_interrupted:
+            playback = Playback(opened)
+            player = Player(playback, is_interrupted, clock=clock)
+            player.lead_in(note)
+            sent = player.play(rate)
+            while loop and sent and not is_interrupted():
+                sent += player.play(rate)
+            player.lead_out()
+            player.destroy_node()
+            print(f"Published {sent} messages", *playback.losses, sep="\n")

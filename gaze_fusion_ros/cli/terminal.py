@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 from gaze_fusion_ros.errors import GazeFusionError, plain_text
-from gaze_fusion_ros.feedback import Progress
+from gaze_fusion_ros.support.feedback import Progress
 
 
 def note(text: str) -> None:

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats, Image
-from gaze_fusion_ros.cache import digest
 from gaze_fusion_ros.detection.backends import Backend, Job
 from gaze_fusion_ros.detection.backends.choice import reference_runtime
 from gaze_fusion_ros.detection.plan import Plan, Precision, Size, corners
 from gaze_fusion_ros.geometry.boxes import iou
+from gaze_fusion_ros.support.arrays import Floats, Image
+from gaze_fusion_ros.support.cache import digest
 
 _COMPARED = 32
 """The best candidates of each side, however weak, must all be found among the other's."""

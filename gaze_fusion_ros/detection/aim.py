@@ -16,11 +16,10 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.detection.box_check import BoxCheck
+from gaze_fusion_ros.geometry.boxes import turned_points, turned_size
 from gaze_fusion_ros.geometry.camera import Camera
-from gaze_fusion_ros.geometry.turns import turned_points, turned_size
 from gaze_fusion_ros.samples import (
     LEAD_NS,
     CameraImage,
@@ -34,6 +33,7 @@ from gaze_fusion_ros.samples import (
     Skipped,
     Twist,
 )
+from gaze_fusion_ros.support.arrays import Floats
 
 T = TypeVar("T")
 

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from gaze_fusion_ros import limits
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.support import limits
 
 
 def check_description_size(path: Path) -> None:

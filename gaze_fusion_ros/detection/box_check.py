@@ -12,8 +12,8 @@ from statistics import median
 
 import numpy as np
 
+from gaze_fusion_ros.geometry.boxes import turned_boxes, turned_points, turned_size
 from gaze_fusion_ros.geometry.camera import Camera
-from gaze_fusion_ros.geometry.turns import turned_boxes, turned_points, turned_size
 from gaze_fusion_ros.samples import Frame, Label, Skipped
 
 BOXES_OF_ANOTHER_SIZE = "boxes that do not fit the camera model"
@@ -44,13 +44,13 @@ class BoxCheck:
         """Return what is wrong with the boxes so far, a few times a second."""
         if abs(frame.stamp_ns - self._looked_ns) < _LOOK_EVERY_NS:
             return None
-        self._looked_ns, lens = frame.stamp_ns, frame.camera.lens
+        self._looked_ns, intrinsics = frame.stamp_ns, frame.camera.lens
         if frame.camera is not self._camera:
             self._start(frame.camera)
         if self._is_settled:
             return None
         self._look(frame)
-        image = f"the camera model's image of {lens.width}x{lens.height}"
+        image = f"the camera model's image of {intrinsics.width}x{intrinsics.height}"
         if sum(self._outside) >= _OUTSIDE_LOOKS:
             return Skipped(BOXES_OF_ANOTHER_SIZE, f"they lie outside {image}")
         if len(self._lifts_deg) < _LEAST_LOOKS:

@@ -6,19 +6,19 @@ from itertools import chain
 import cv2
 import numpy as np
 
-from gaze_fusion_ros.arrays import Image
 from gaze_fusion_ros.detection.backends import Job
 from gaze_fusion_ros.detection.backends.openvino_cpu import OpenVinoBackend, compile_model
 from gaze_fusion_ros.detection.calibration_table import CalibrationTable, table_path
-from gaze_fusion_ros.detection.darknet import Convolution, Shortcut
-from gaze_fusion_ros.detection.forward import run_network
-from gaze_fusion_ros.detection.model import Model
-from gaze_fusion_ros.detection.onnx_graph import OnnxGraph
+from gaze_fusion_ros.detection.darknet.forward import run_network
+from gaze_fusion_ros.detection.darknet.layers import Convolution, Shortcut
+from gaze_fusion_ros.detection.darknet.model import Model
+from gaze_fusion_ros.detection.onnx.graph import OnnxGraph
 from gaze_fusion_ros.detection.plan import IMAGE, Plan, Size, input_size_for
 from gaze_fusion_ros.detection.suppression import suppress
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.geometry.boxes import iou
-from gaze_fusion_ros.staging import write_output
+from gaze_fusion_ros.support.arrays import Image
+from gaze_fusion_ros.support.staging import write_output
 
 _CONFIDENT, _WEAK = 0.5, 0.25
 _MIN_KEPT = 0.95

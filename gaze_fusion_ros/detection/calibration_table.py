@@ -8,9 +8,9 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from gaze_fusion_ros.detection.bounds import check_description_size
-from gaze_fusion_ros.detection.model import BUNDLED, Model
+from gaze_fusion_ros.detection.darknet.model import BUNDLED, Model
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.stored import read_stored
+from gaze_fusion_ros.support.stored import read_stored
 
 _Value = Annotated[float, Field(ge=-1e30, le=1e30)]
 """A range's width fits in float32."""

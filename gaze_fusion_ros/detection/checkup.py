@@ -16,8 +16,8 @@ from gaze_fusion_ros.detection.detector import Detector
 from gaze_fusion_ros.detection.lookup import load_any_model
 from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.feedback import Note
 from gaze_fusion_ros.samples import Focus
+from gaze_fusion_ros.support.feedback import Note
 
 _TIMED_RUNS = 15
 

@@ -9,9 +9,9 @@ from enum import IntEnum
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from gaze_fusion_ros.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.geometry.boxes import area, intersection
 from gaze_fusion_ros.samples import Detections, Label
+from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 
 
 class Kind(IntEnum):

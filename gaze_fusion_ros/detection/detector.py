@@ -9,28 +9,27 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats, Image
 from gaze_fusion_ros.config import DetectorSettings
 from gaze_fusion_ros.detection.agreement import check_against_reference
 from gaze_fusion_ros.detection.attention.features import FeatureSource, even_places
 from gaze_fusion_ros.detection.backends import Backend, Job
-from gaze_fusion_ros.detection.backends.choice import choose_runtime, passed_over
-from gaze_fusion_ros.detection.cores import usable_cores
-from gaze_fusion_ros.detection.exported.model import ExportedModel
+from gaze_fusion_ros.detection.backends.choice import choose_precision, choose_runtime, passed_over
 from gaze_fusion_ros.detection.lookup import AnyModel, load_any_model
+from gaze_fusion_ros.detection.onnx.exported_model import ExportedModel
 from gaze_fusion_ros.detection.plan import Plan, Size, content_size, input_size_for
-from gaze_fusion_ros.detection.precision import choose_precision
 from gaze_fusion_ros.detection.suppression import suppress
 from gaze_fusion_ros.detection.views import CloseUp, Overview, merged, view_sizes
+from gaze_fusion_ros.detection.workers import usable_cores
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.feedback import Note, silent
+from gaze_fusion_ros.geometry.boxes import turned_boxes, turned_size
 from gaze_fusion_ros.geometry.camera import shrink_within
-from gaze_fusion_ros.geometry.turns import turned_boxes, turned_size
 from gaze_fusion_ros.samples import Detections, Focus, ImageFeatures
+from gaze_fusion_ros.support.arrays import Floats, Image
+from gaze_fusion_ros.support.feedback import Note, silent
 
 _SOFTMAX_POWER = 20
 """DETR's scores crowd towards 1. This takes its usual threshold of 0.9 to about YOLO's 0.1."""
-_MAX_LANES = 8
+_MAX_WORKERS = 8
 """Beyond this, replay waits for the tracker, not for the detector."""
 _ROTATIONS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 
@@ -53,9 +52,9 @@ class DetectorInfo:
         return f"{self.model} at {sizes}, {where}, {self.precision}"
 
 
-def lanes_for_throughput() -> int:
+def workers_for_throughput() -> int:
     """Return how many images to work on at once when they all lie ready, as in a bag."""
-    return min(usable_cores(), _MAX_LANES)
+    return min(usable_cores(), _MAX_WORKERS)
 
 
 class Detector:
@@ -70,13 +69,13 @@ class Detector:
     def __init__(
         self,
         settings: DetectorSettings,
-        lanes: int = 1,
+        workers: int = 1,
         report: Note = silent,
         *,
         one_camera: bool = True,
         with_features: bool = False,
     ) -> None:
-        self.lanes = lanes
+        self.workers = workers
         self._settings, self._report = settings, report
         default_model = choose_runtime(settings).default_model
         self._model = load_any_model(settings.model or default_model)
@@ -206,7 +205,7 @@ class Detector:
     def _load(self, image_size: Size, input_size: Size, layer: int | None) -> Backend:
         plan = Plan(self._model, image_size, input_size, self._precision, self._table, layer)
         self._report(f"detector: {self._info(plan)}")
-        backend = self.runtime.load(Job(plan, self.runtime.device, self.lanes, self._report))
+        backend = self.runtime.load(Job(plan, self.runtime.device, self.workers, self._report))
         if self.runtime.device == "gpu" and not (
             agreement := check_against_reference(backend, plan)
         ):

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TypeAlias
 
 from gaze_fusion_ros.config import path_of
-from gaze_fusion_ros.detection.exported.model import ExportedModel
-from gaze_fusion_ros.detection.model import BUNDLED, Model, load_model, model_folders
+from gaze_fusion_ros.detection.darknet.model import BUNDLED, Model, load_model, model_folders
+from gaze_fusion_ros.detection.onnx.exported_model import ExportedModel
 from gaze_fusion_ros.errors import GazeFusionError
 
 AnyModel: TypeAlias = Model | ExportedModel
@@ -23,7 +23,7 @@ def load_any_model(name_or_path: str) -> AnyModel:
     if not path:
         return load_model(name_or_path)
     # onnx is slow to import, and a cached Darknet model has no need of it.
-    from gaze_fusion_ros.detection.exported.reading import read_exported
+    from gaze_fusion_ros.detection.onnx.layouts import read_exported
 
     return read_exported(path)
 

@@ -11,14 +11,14 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats
-from gaze_fusion_ros.cache import CacheEntry, digest
 from gaze_fusion_ros.detection.calibration_table import CalibrationTable
-from gaze_fusion_ros.detection.darknet import Network
-from gaze_fusion_ros.detection.exported.model import ExportedModel
+from gaze_fusion_ros.detection.darknet.layers import Network
+from gaze_fusion_ros.detection.darknet.model import Model
 from gaze_fusion_ros.detection.lookup import AnyModel, darknet_only
-from gaze_fusion_ros.detection.model import Model
+from gaze_fusion_ros.detection.onnx.exported_model import ExportedModel
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.support.arrays import Floats
+from gaze_fusion_ros.support.cache import CacheEntry, digest
 
 Precision: TypeAlias = Literal["fp32", "fp16", "int8"]
 
@@ -171,6 +171,10 @@ def corners(candidates: Floats) -> Floats:
 @cache
 def _code_version() -> str:
     """Return a checksum of the code that shapes a graph, so that none outlives an upgrade."""
-    modules: tuple[str, ...] = ("darknet", "model", "plan", "forward", "onnx_graph", "onnx_int8")
-    modules += ("darknet_weights", "onnx_nodes", "exported/wrapper")
-    return digest(b"".join((Path(__file__).parent / f"{m}.py").read_bytes() for m in modules))
+    folder = Path(__file__).parent
+    sources = [
+        Path(__file__),
+        *sorted(folder.glob("darknet/*.py")),
+        *sorted(folder.glob("onnx/*.py")),
+    ]
+    return digest(b"".join(source.read_bytes() for source in sources))

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.detection.classes import Kind, road_users
 from gaze_fusion_ros.detection.plan import Size, corners
 from gaze_fusion_ros.geometry.boxes import iou
 from gaze_fusion_ros.samples import Detections
+from gaze_fusion_ros.support.arrays import Floats
 
 _FAMILIES = (
     (Kind.CAR, Kind.TRUCK, Kind.BUS),

@@ -11,9 +11,9 @@ import math
 import cv2
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats, Image
 from gaze_fusion_ros.detection.plan import Size, corners
 from gaze_fusion_ros.samples import Focus
+from gaze_fusion_ros.support.arrays import Floats, Image
 
 _SAVED_SHARE = 1 / 6
 """Of the plain input's rows."""

@@ -1,4 +1,4 @@
-"""Lines and labels that stay legible on any background and at any size.
+"""Colours, lines and labels that stay legible on any background and at any size.
 
 Places are in pixels. Weights and sizes are in points, which are pixels at 1280x720.
 """
@@ -13,8 +13,20 @@ from typing import NamedTuple, TypeAlias
 import cv2
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats, Image
-from gaze_fusion_ros.display.style import INK, Colour, text_on
+from gaze_fusion_ros.support.arrays import Floats, Image
+
+Colour: TypeAlias = tuple[int, int, int]
+
+WHITE: Colour = (255, 255, 255)
+INK: Colour = (28, 24, 22)
+GAZE: Colour = (255, 150, 255)
+COLOURS: dict[str, Colour] = {
+    "alert": (40, 40, 225),
+    "advisory": (0, 175, 255),
+    "noticed": (120, 225, 80),
+    "not noticed": (255, 175, 95),
+    "unknown": (205, 205, 205),
+}
 
 Point: TypeAlias = tuple[float, float]
 
@@ -22,6 +34,12 @@ _SMALLEST_POINT_PX = 0.75  # Keeps capitals 9 px high.
 _FONT, _FONT_CAPITAL_PX = cv2.FONT_HERSHEY_SIMPLEX, 21
 _FRACTION_BITS = 4
 _FARTHEST_PX = 30_000  # OpenCV's fixed-point coordinates overflow beyond this.
+
+
+def text_on(fill: Colour) -> Colour:
+    """Return whichever of ink and white is legible on this colour."""
+    blue, green, red = fill
+    return INK if 0.114 * blue + 0.587 * green + 0.299 * red > 128 else WHITE
 
 
 @dataclass(frozen=True, slots=True)

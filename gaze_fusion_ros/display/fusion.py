@@ -17,7 +17,7 @@ from typing import Any, TypeAlias
 import cv2
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats, Image
+from gaze_fusion_ros.support.arrays import Floats, Image
 
 Window: TypeAlias = tuple[slice, slice]
 """Rows, then columns."""

@@ -1,4 +1,4 @@
-"""The attention phases' heat maps as one picture."""
+"""Maps of attention and of the detector's explanations, as colour over a picture."""
 
 from __future__ import annotations
 
@@ -9,16 +9,28 @@ import cv2
 import numpy as np
 
 from gaze_fusion_ros.adapters.replay import Output
-from gaze_fusion_ros.adapters.replay_folder import HEAT_MAPS
-from gaze_fusion_ros.adapters.summary import Summary
-from gaze_fusion_ros.arrays import Image
 from gaze_fusion_ros.awareness.phase_maps import PHASES, PhaseMaps
-from gaze_fusion_ros.display.backdrop import backdrop
-from gaze_fusion_ros.display.canvas import Canvas, Label
-from gaze_fusion_ros.display.style import INK, WHITE
-from gaze_fusion_ros.display.tint import tinted
+from gaze_fusion_ros.display.canvas import INK, WHITE, Canvas, Label
+from gaze_fusion_ros.display.view import backdrop
+from gaze_fusion_ros.formats.replay_folder import HEAT_MAPS
+from gaze_fusion_ros.formats.summary import Summary
 from gaze_fusion_ros.results import FrameResult, Phase
 from gaze_fusion_ros.samples import Frame
+from gaze_fusion_ros.support.arrays import Floats, Image
+
+_DIMMED = np.full((3, 3), 0.2)
+"""Takes a colour to 60% of its grey."""
+
+_MAX_OPACITY = 0.65
+"""What lies under the peak must stay visible, as it is the answer."""
+
+
+def tinted(background: Image, level: Floats, max_opacity: float = 0.9) -> Image:
+    """Return levels from 0 to 1 in colour, over a dimmed grey picture of the same size."""
+    colours = cv2.applyColorMap((255 * level).astype(np.uint8), cv2.COLORMAP_INFERNO)
+    opacity = np.minimum(3 * level, max_opacity, dtype=np.float32)
+    grey = cv2.transform(background, _DIMMED)
+    return np.asarray(cv2.blendLinear(colours, grey, opacity, 1 - opacity), np.uint8)
 
 
 def draw_heat_map(maps: PhaseMaps, phase: Phase, background: Image) -> Image:
@@ -59,3 +71,19 @@ class _Picture:
 
 HEAT_MAP_PICTURE = Output(HEAT_MAPS, lambda path: nullcontext(_Picture(path)))
 """For the `outputs` of `replay`."""
+
+
+def title_of(method: str, subject: int | str, blank: int) -> str:
+    """Name one road user or a number of objects, and how many of them the map does not show."""
+    if isinstance(subject, int):
+        subject = f"{subject} object{'' if subject == 1 else 's'}"
+    return f"{method}: {subject}{f', {blank} left blank' if blank else ''}"
+
+
+def draw_explanation(image: Image, heat: Floats, boxes: Floats, title: str) -> Image:
+    """Return a map of the image's size, from 0 to 1, with the explained boxes outlined."""
+    canvas = Canvas(tinted(image, heat, _MAX_OPACITY))
+    outlines = [np.reshape(box[[0, 1, 2, 1, 2, 3, 0, 3, 0, 1]], (-1, 2)) for box in boxes]
+    canvas.strokes(outlines, WHITE, 1, halo=False)
+    canvas.place(Label(title, INK, size=16), [(8, 8)])
+    return canvas.finish()

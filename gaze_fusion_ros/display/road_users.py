@@ -8,13 +8,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Bools, Floats
-from gaze_fusion_ros.display.canvas import Canvas, Label
-from gaze_fusion_ros.display.style import COLOURS, Colour
+from gaze_fusion_ros.display.canvas import COLOURS, Canvas, Colour, Label
 from gaze_fusion_ros.display.view import ground_pixels
 from gaze_fusion_ros.geometry.boxes import area, intersection
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.results import FrameResult, Noticing, RoadUser
+from gaze_fusion_ros.support.arrays import Bools, Floats
 
 SIGNS: dict[Noticing, list[Floats]] = {
     "noticed": [np.array([[0, 0.55], [0.35, 0.95], [1, 0.1]])],

@@ -12,12 +12,12 @@ import av
 import cv2
 
 from gaze_fusion_ros.adapters.replay import Output
-from gaze_fusion_ros.adapters.replay_folder import VIDEO
-from gaze_fusion_ros.arrays import Image
 from gaze_fusion_ros.display.overlay import draw_overlay
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.formats.replay_folder import VIDEO
 from gaze_fusion_ros.results import FrameResult
 from gaze_fusion_ros.samples import Frame
+from gaze_fusion_ros.support.arrays import Image
 
 _ENCODER = "libx264"
 _OPTIONS = {

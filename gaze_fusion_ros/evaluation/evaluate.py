@@ -1,20 +1,70 @@
-"""The evaluation of a bag from start to end."""
+"""The evaluation of a bag from start to end: it is tracked twice, with and without gaze."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gaze_fusion_ros.adapters.drive import Drive
+from gaze_fusion_ros.adapters.run import Run
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.evaluation.comparison import compare
 from gaze_fusion_ros.evaluation.figures import Errors, GazePlace, errors_by_case, gaze_places
-from gaze_fusion_ros.evaluation.paired import paired_results
-from gaze_fusion_ros.evaluation.reference import Truth
-from gaze_fusion_ros.evaluation.target_rtk import NO_FRAME, TargetRtk
-from gaze_fusion_ros.evaluation.truth_table import read_truth
-from gaze_fusion_ros.feedback import Progress
+from gaze_fusion_ros.evaluation.reference import NO_FRAME, TargetRtk, Truth, read_truth
+from gaze_fusion_ros.formats.ros.inputs import Input
+from gaze_fusion_ros.geometry.camera import Camera
+from gaze_fusion_ros.pipeline import Pipeline
+from gaze_fusion_ros.results import FrameResult
+from gaze_fusion_ros.samples import Frame, Sample
+from gaze_fusion_ros.support.feedback import Progress
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Pair:
+    """The two results of one frame."""
+
+    camera: Camera
+    detector: FrameResult
+    fused: FrameResult
+
+
+def paired_results(settings: Settings, inputs: Iterable[Input]) -> Iterator[Pair]:
+    """Yield both results for each usable frame, whatever the settings say about fusion."""
+    twins = _Twins(settings)
+    # Detections that gaze had steered would lend its help to the twin that is to have none.
+    run = Run(_fusing(settings, fuse_gaze=False), pipeline=twins)
+    for frame, fused in run.frames(inputs):
+        if twins.without_gaze:
+            yield Pair(frame.camera, twins.without_gaze, fused)
+
+
+class _Twins(Pipeline):
+    """Fuses gaze, and gives all that it takes to a second pipeline that does not."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(_fusing(settings, fuse_gaze=True))
+        self._twin = Pipeline(_fusing(settings, fuse_gaze=False))
+        self.without_gaze: FrameResult | None = None
+
+    def add(self, sample: Sample) -> None:
+        super().add(sample)
+        self._twin.add(sample)
+
+    def process(self, frame: Frame) -> FrameResult | None:
+        # The frame's own rays reach the twin through `add`.
+        fused = super().process(frame)
+        self.without_gaze = self._twin.process(replace(frame, rays=()))
+        return fused
+
+
+def _fusing(settings: Settings, *, fuse_gaze: bool) -> Settings:
+    changes = {
+        "tracking": settings.tracking.model_copy(update={"fuse_gaze": fuse_gaze}),
+        "warnings": settings.warnings.model_copy(update={"mode": "gaze-aware"}),
+    }
+    return settings.model_copy(update=changes)
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,12 +9,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats, Ints
-from gaze_fusion_ros.compiled import compiled
 from gaze_fusion_ros.eye import saccades
 from gaze_fusion_ros.eye.saccades import Points
 from gaze_fusion_ros.results import GazeEvent
 from gaze_fusion_ros.samples import LONGEST_GAZE_GAP_S
+from gaze_fusion_ros.support.arrays import Floats, Ints
+from gaze_fusion_ros.support.compiled import compiled
 
 # Fixations drift more slowly than this, and less far.
 _SLOWEST_PURSUIT_RPS = math.radians(3)

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Image
+from gaze_fusion_ros.support.arrays import Image
 
 FROZEN_GAZE = "frozen gaze"
 

@@ -1,4 +1,4 @@
-"""From an eye tracker's samples to the gaze at each frame's stamp."""
+"""From an eye tracker's samples to the gaze at each frame's stamp, and the region that it is in."""
 
 from __future__ import annotations
 
@@ -7,20 +7,47 @@ from collections import Counter
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.config import GazeSettings
 from gaze_fusion_ros.eye.events import WINDOW_S, EyeMovement, classify, load_compiled_code
 from gaze_fusion_ros.eye.frozen import FROZEN_GAZE, Repeats
-from gaze_fusion_ros.eye.regions import Regions
-from gaze_fusion_ros.geometry.angles import azimuth_elevation, unit_vector
+from gaze_fusion_ros.geometry.angles import angle_to_bounds, azimuth_elevation, unit_vector
 from gaze_fusion_ros.geometry.camera import Camera
-from gaze_fusion_ros.results import Due, Gaze, Sight
+from gaze_fusion_ros.results import Due, Gaze, GazeState
 from gaze_fusion_ros.samples import LONGEST_GAZE_GAP_S, Frame, GazePoint, GazeRay, GazeSample
+from gaze_fusion_ros.support.arrays import Floats, Ints
+
+# A look that may be at a region counts as one, since the other mistake would mute an advisory.
+_MARGIN_SIGMAS = 2.0
 
 # A look that is less sure than this cannot be given to any one road user.
 _VAGUEST_RAD = math.radians(4)
 # No tracker is surer than this, and the stages divide by it.
 _FINEST_DEG = 0.01
+
+
+class Regions:
+    """Directions are azimuth and elevation in the vehicle's axes, in radians."""
+
+    def __init__(self, settings: GazeSettings) -> None:
+        regions = settings.parsed_regions
+        self._names = [name for name, _ in regions]
+        ranges = np.sort(np.radians([angles for _, angles in regions]).reshape(-1, 2, 2))
+        self._bounds = ranges.swapaxes(1, 2).reshape(-1, 4)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def find(self, directions: Floats, sigmas_rad: Floats) -> Ints:
+        """Return the number of the region that each row looks at, or -1. There must be regions."""
+        angles = angle_to_bounds(directions[:, None], self._bounds)
+        return np.where(
+            angles.min(axis=1) <= _MARGIN_SIGMAS * sigmas_rad, angles.argmin(axis=1), -1
+        )
+
+    def name_at(self, direction: Floats, sigma_rad: float) -> str | None:
+        """Return the name of the region in one direction, if there is one."""
+        (number,) = self.find(direction[None], np.array([sigma_rad])).tolist()
+        return None if number < 0 else self._names[number]
 
 
 class GazeEstimator:
@@ -41,7 +68,7 @@ class GazeEstimator:
         self._directions: Floats = np.empty((0, 2))
         self._steady_since_s = 0.0
 
-    def update(self, frame: Frame, due: Due[GazeSample]) -> Sight:
+    def update(self, frame: Frame, due: Due[GazeSample]) -> GazeState:
         """Take the samples that are due, and return the gaze at the frame's stamp."""
         times_s, directions, sigmas_rad = self._read(frame, due.samples)
         self._remember(frame.stamp_ns, times_s, directions)
@@ -55,14 +82,14 @@ class GazeEstimator:
         if not (usable and self._eye_open and silence_s <= LONGEST_GAZE_GAP_S):
             self._steady_since_s = 0.0
             blink = Gaze(None, self._sigma_deg, "lost", slip_deg=self._slip_deg)
-            return Sight(state, blink if usable else None, None, 0.0, *samples)
+            return GazeState(state, blink if usable else None, None, 0.0, *samples)
         movement = classify(self._times_s, self._directions)
         if movement.landed_s is not None:
             self._steady_since_s = max(self._steady_since_s, movement.landed_s)
         gaze = self._describe(frame.camera, movement)
         is_on_road = not gaze.region and math.radians(gaze.sigma_deg) <= _VAGUEST_RAD
         direction = movement.direction if is_on_road else None
-        return Sight(state, gaze, direction, -self._steady_since_s, *samples)
+        return GazeState(state, gaze, direction, -self._steady_since_s, *samples)
 
     def _describe(self, camera: Camera, movement: EyeMovement) -> Gaze:
         direction, sigma_deg = movement.direction, self._sigma_deg

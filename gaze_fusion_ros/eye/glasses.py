@@ -8,15 +8,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.config import GazeSettings
 from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.eye.calibration.model import Calibration, angles_of, direction_of
 from gaze_fusion_ros.eye.frozen import FROZEN_GAZE, Repeats, is_same_picture
-from gaze_fusion_ros.eye.head.flat_view import FlatView
+from gaze_fusion_ros.eye.head.matching import FlatView
 from gaze_fusion_ros.eye.head.registration import REACH_NS, HeadPose, HeadRegistration
-from gaze_fusion_ros.eye.line_of_sight import LineOfSight
-from gaze_fusion_ros.eye.slip import SlipEstimator
+from gaze_fusion_ros.eye.line_of_sight import LineOfSight, SlipEstimator
 from gaze_fusion_ros.geometry.angles import azimuth_elevation
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.results import EgoState
@@ -29,6 +27,7 @@ from gaze_fusion_ros.samples import (
     HeadGaze,
     SceneImage,
 )
+from gaze_fusion_ros.support.arrays import Floats
 
 # A look waits this long for a scene image that is late.
 _LATE_SCENE_NS = 300_000_000
@@ -132,14 +131,14 @@ class Glasses:
             raise BadMessageError("scene image out of order", "it is not later than the last")
         elif scene.stamp_ns - self._scene_ns < _SCENE_EVERY_NS:
             return
-        image = scene.decode(FlatView.of(scene.lens).allowed_shrink)
+        image = scene.decode(FlatView.of(scene.intrinsics).allowed_shrink)
         # A frozen picture would pass for a head that keeps still.
         if self._scene_repeats.take(scene.stamp_ns, image):
             raise BadMessageError(
                 "frozen scene image", "it is the last one again; if that lasts, restart the camera"
             )
         self._scene_ns = scene.stamp_ns
-        self._registration.add_scene(scene.stamp_ns, image, scene.lens)
+        self._registration.add_scene(scene.stamp_ns, image, scene.intrinsics)
 
     def _due(self) -> list[HeadGaze]:
         """Take out the looks that a scene image covers, and those for which none will come."""
@@ -190,8 +189,8 @@ class Glasses:
 
 def _is_surely_away(direction: Floats, pose: HeadPose, camera: Camera) -> bool:
     """Tell whether a look lies outside the road camera's view, however the head may be off."""
-    lens = camera.lens
-    corners = lens.rays(np.array([[0.0, 0.0], [lens.width, lens.height]]))
+    intrinsics = camera.lens
+    corners = intrinsics.rays(np.array([[0.0, 0.0], [intrinsics.width, intrinsics.height]]))
     low_deg, high_deg = np.degrees(np.arctan(corners[:, :2]))
     angles_deg = angles_of(direction @ camera.base_from_camera.rotation)
     outside_deg = np.maximum(low_deg - angles_deg, angles_deg - high_deg).max()

@@ -12,8 +12,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from gaze_fusion_ros.arrays import Bools, Floats
-from gaze_fusion_ros.compiled import compiled
+from gaze_fusion_ros.support.arrays import Bools, Floats
+from gaze_fusion_ros.support.compiled import compiled
 
 Points: TypeAlias = NDArray[np.complex128]
 """Azimuth is the real part and elevation the imaginary one."""

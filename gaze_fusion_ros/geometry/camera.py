@@ -15,8 +15,8 @@ from typing import Literal
 import numpy as np
 from numpy.polynomial.polynomial import polyval
 
-from gaze_fusion_ros.arrays import Floats
-from gaze_fusion_ros.geometry.rigid import Rigid
+from gaze_fusion_ros.geometry.rotations import Rigid
+from gaze_fusion_ros.support.arrays import Floats
 
 # Angles from the optical axis, close enough together to interpolate within 0.01 px.
 _TABLE_ANGLES = np.radians(np.linspace(0, 89, 4096))
@@ -32,7 +32,7 @@ def shrink_within(spare: float) -> int:
 
 
 @dataclass(frozen=True, eq=False)
-class Lens:
+class Intrinsics:
     """A camera's intrinsic model, with the names and order of `sensor_msgs/CameraInfo`."""
 
     width: int
@@ -60,7 +60,7 @@ class Lens:
             plane = self._distortion.apply(plane)
         return plane * self._focal_px + self._centre_px
 
-    def resized(self, width: int, height: int) -> Lens:
+    def resized(self, width: int, height: int) -> Intrinsics:
         """Return the lens of the same image at another size."""
         scale = np.array([width / self.width, height / self.height])
         matrix = self.matrix.astype(float)
@@ -85,7 +85,7 @@ class Lens:
 class Camera:
     """A lens and its place on the vehicle."""
 
-    lens: Lens
+    lens: Intrinsics
     base_from_camera: Rigid
 
     @property

@@ -13,8 +13,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Bools, Floats
-from gaze_fusion_ros.compiled import compiled
 from gaze_fusion_ros.config import VehicleSettings
 from gaze_fusion_ros.hazards.courses import Traffic, course_of, place_at
 from gaze_fusion_ros.hazards.ego_paths import (
@@ -26,6 +24,8 @@ from gaze_fusion_ros.hazards.ego_paths import (
 from gaze_fusion_ros.hazards.looming import Looming
 from gaze_fusion_ros.results import EgoState, Tracks
 from gaze_fusion_ros.samples import Frame
+from gaze_fusion_ros.support.arrays import Bools, Floats
+from gaze_fusion_ros.support.compiled import compiled
 
 # Fine enough that no car can pass through the vehicle between two of them.
 _TIMES_S = np.linspace(0, 5, 101)

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from gaze_fusion_ros.arrays import Bools, Floats
-from gaze_fusion_ros.compiled import compiled
 from gaze_fusion_ros.hazards.ego_paths import arc_coordinates, slowing
 from gaze_fusion_ros.results import Tracks
 from gaze_fusion_ros.samples import Label
+from gaze_fusion_ros.support.arrays import Bools, Floats
+from gaze_fusion_ros.support.compiled import compiled
 
 # Traffic keeps its lane, and a noisy sideways speed would carry it out of any conflict, or into
 # one. So that speed counts from the first number of standard deviations, and fully at the second.

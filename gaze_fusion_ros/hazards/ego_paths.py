@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats
-from gaze_fusion_ros.compiled import compiled
 from gaze_fusion_ros.results import EgoState
+from gaze_fusion_ros.support.arrays import Floats
+from gaze_fusion_ros.support.compiled import compiled
 
 # Drivers keep their lane with about this much sideways acceleration, without noticing.
 # Below this speed the steering wheel wanders no further.

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.config import VehicleSettings
 from gaze_fusion_ros.results import EgoState, Tracks
 from gaze_fusion_ros.samples import Frame, Label
+from gaze_fusion_ros.support.arrays import Floats
 
 # The lines are fitted to the boxes of this time, once there are enough of them over enough time.
 _WINDOW_S, _SHORTEST_S, _FEWEST_BOXES = 1.25, 0.75, 6

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.config import WarningSettings
 from gaze_fusion_ros.hazards.conflicts import STANDING_MPS, Conflicts
 from gaze_fusion_ros.results import AWARE, DriverWarning, EgoState, Level, Tracks
+from gaze_fusion_ros.support.arrays import Floats
 
 # ISO 15623 wants the warning before braking harder than 0.68 g is needed.
 _HARD_BRAKING_MPS2 = 0.68 * 9.81

@@ -18,7 +18,7 @@ _NEEDED = {
     "vision_msgs": "Point2D",  # new in version 4
     "visualization_msgs": "MarkerArray",
 }
-DEFINITIONS = Path(__file__).parents[1] / "adapters" / "msg"
+DEFINITIONS = Path(__file__).parents[1] / "formats" / "bags" / "msg"
 _BUILD = (
     "In the checkout, run `colcon build --base-paths gaze_fusion_msgs` and source "
     "install/setup.bash, or without a ROS install, `make setup`."

@@ -7,7 +7,7 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
-from gaze_fusion_ros.adapters.message_parts import Parts
+from gaze_fusion_ros.formats.ros.outputs import Parts
 
 
 class _Classes(dict[str, Any]):

@@ -3,24 +3,34 @@
 from __future__ import annotations
 
 import time
+from array import array
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
+import cv2
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
+from rclpy.serialization import serialize_message
 
-from gaze_fusion_ros.adapters.live.health import Health
-from gaze_fusion_ros.adapters.live.reports import Report
-from gaze_fusion_ros.adapters.live.worker import Worker
-from gaze_fusion_ros.adapters.outputs import WARNINGS
 from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.display.overlay import draw_overlay
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.nodes.diagnostics import Diagnostics
-from gaze_fusion_ros.nodes.message_classes import CLASSES
+from gaze_fusion_ros.formats.ros.outputs import WARNINGS
+from gaze_fusion_ros.live.health import Health
+from gaze_fusion_ros.live.publishers import LIVE_TYPES, OVERLAY
+from gaze_fusion_ros.live.reports import Report
+from gaze_fusion_ros.live.worker import Worker
+from gaze_fusion_ros.nodes.message_classes import CLASSES, PARTS
 from gaze_fusion_ros.nodes.parameters import Parameters, node_options
-from gaze_fusion_ros.nodes.process import steady_timer
-from gaze_fusion_ros.nodes.publishers import Publishers
+from gaze_fusion_ros.nodes.process import Diagnostics, steady_timer
 from gaze_fusion_ros.nodes.subscriptions import Subscriptions
+from gaze_fusion_ros.results import FrameResult
+from gaze_fusion_ros.samples import Frame
+
+_DEPTH = 10
+_JPEG_QUALITY = 85
+_JPEG_FORMAT = "bgr8; jpeg compressed bgr8"  # In the words of compressed_image_transport.
 
 NAME = "perception"
 _WATCH_S = 0.1
@@ -30,6 +40,46 @@ _DUPLICATE = Report(
     "WARN",
     f"{WARNINGS} has a second publisher, whose results mix with ours. Stop the other node or bag.",
 )
+
+
+class Publishers:
+    """A `Wire`. They are reliable, which serves both kinds of subscriber."""
+
+    parts = PARTS
+
+    def __init__(self, node: LifecycleNode) -> None:
+        self._publishers = {}
+        for topic, kind in LIVE_TYPES.items():
+            with suppress(ImportError):  # Autoware's messages are optional.
+                self._publishers[topic] = node.create_lifecycle_publisher(
+                    CLASSES[kind], topic, 1 if topic == OVERLAY else _DEPTH
+                )
+
+    def offers(self, topic: str) -> bool:
+        """Tell whether this topic's message package is installed."""
+        return topic in self._publishers
+
+    def is_heard(self, topic: str) -> bool:
+        """Tell whether anyone subscribes."""
+        return bool(self._publishers[topic].get_subscription_count())
+
+    def publish(self, topic: str, message: Any) -> None:
+        """Send a message, if the node is active."""
+        self._publishers[topic].publish(message)
+
+    def serialize(self, message: Any) -> bytes:
+        """Return a message as it is sent."""
+        return bytes(serialize_message(message))
+
+    def draw(self, frame: Frame, result: FrameResult, image_frame: str) -> Any:
+        """Return the overlay's message."""
+        quality = [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY]
+        _, jpeg = cv2.imencode(".jpg", draw_overlay(frame, result), quality)
+        return CLASSES[LIVE_TYPES[OVERLAY]](
+            header=PARTS.header(result.stamp_ns, image_frame),
+            format=_JPEG_FORMAT,
+            data=array("B", jpeg.tobytes()),
+        )
 
 
 class _Active(NamedTuple):

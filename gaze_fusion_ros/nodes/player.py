@@ -11,13 +11,12 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
-from gaze_fusion_ros.adapters.bags.storage import Record
-from gaze_fusion_ros.adapters.playback import Playback, ros2_name
-from gaze_fusion_ros.adapters.roles import TYPES
-from gaze_fusion_ros.feedback import Note
-from gaze_fusion_ros.nodes.diagnostics import DIAGNOSTICS, status_name
+from gaze_fusion_ros.formats.bags.playback import Playback, ros2_name
+from gaze_fusion_ros.formats.bags.storage import Record
+from gaze_fusion_ros.formats.ros.roles import TYPES
 from gaze_fusion_ros.nodes.message_classes import CLASSES, PARTS, is_installed, missing_package
-from gaze_fusion_ros.nodes.process import NAMESPACE
+from gaze_fusion_ros.nodes.process import DIAGNOSTICS, NAMESPACE, status_name
+from gaze_fusion_ros.support.feedback import Note
 
 _DEPTH = 20
 _POLL_S = 0.1

@@ -8,14 +8,19 @@ from contextlib import ExitStack
 
 from rclpy.node import Node
 
-from gaze_fusion_ros.adapters.live.reports import Report
-from gaze_fusion_ros.adapters.pupil_core.bridge import Bridge, StampedGaze, StampedImage
-from gaze_fusion_ros.adapters.pupil_core.health import GAZE, NAME, SCENE
 from gaze_fusion_ros.config import Settings
-from gaze_fusion_ros.nodes.diagnostics import Diagnostics
+from gaze_fusion_ros.live.pupil_core.bridge import (
+    GAZE,
+    NAME,
+    SCENE,
+    Bridge,
+    StampedGaze,
+    StampedImage,
+)
+from gaze_fusion_ros.live.reports import Report
 from gaze_fusion_ros.nodes.message_classes import CLASSES, PARTS
 from gaze_fusion_ros.nodes.parameters import Parameters, node_options
-from gaze_fusion_ros.nodes.process import steady_timer
+from gaze_fusion_ros.nodes.process import Diagnostics, steady_timer
 
 _POINT = "geometry_msgs/msg/PointStamped"
 _IMAGE = "sensor_msgs/msg/CompressedImage"

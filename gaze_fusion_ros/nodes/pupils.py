@@ -10,18 +10,16 @@ from typing import Any
 from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
 
-from gaze_fusion_ros.adapters.eye_images import EyeCamera
-from gaze_fusion_ros.adapters.gaze_messages import pupil_message
-from gaze_fusion_ros.adapters.live.feeds import Feed, Feeds
-from gaze_fusion_ros.adapters.live.reports import Report
-from gaze_fusion_ros.adapters.roles import EYE_ROLES, IMAGE_TYPES, PUPILS, TYPES
-from gaze_fusion_ros.adapters.transforms import nanoseconds
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import BadMessageError
-from gaze_fusion_ros.nodes.diagnostics import Diagnostics
+from gaze_fusion_ros.formats.ros.gaze import EyeCamera, pupil_message
+from gaze_fusion_ros.formats.ros.roles import EYE_ROLES, IMAGE_TYPES, PUPILS, TYPES
+from gaze_fusion_ros.formats.ros.transforms import nanoseconds
+from gaze_fusion_ros.live.reports import Report
+from gaze_fusion_ros.live.subscriptions import Feed, TopicChoice
 from gaze_fusion_ros.nodes.message_classes import CLASSES, PARTS
 from gaze_fusion_ros.nodes.parameters import Parameters, node_options
-from gaze_fusion_ros.nodes.process import steady_timer
+from gaze_fusion_ros.nodes.process import Diagnostics, steady_timer
 from gaze_fusion_ros.nodes.subscriptions import published_topics
 
 _WATCH_S, _SILENT_S = 0.25, 1.0
@@ -35,7 +33,7 @@ class PupilNode(Node):  # type: ignore[misc]
     def __init__(self, settings: Settings | None = None) -> None:
         super().__init__("pupils", **node_options(settings))
         settings = Parameters(self, lambda: True, prefixes=("topics.eye",)).settings()
-        self._feeds = Feeds(settings, EYE_ROLES)
+        self._feeds = TopicChoice(settings, EYE_ROLES)
         self._found = {role: deque[bool](maxlen=_RECENT_IMAGES) for role in EYE_ROLES}
         self._faults: dict[str, BadMessageError | None] = {}
         self._publisher: Any = None

@@ -10,13 +10,13 @@ from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
-from gaze_fusion_ros.adapters.live.feeds import Feed, Feeds
-from gaze_fusion_ros.adapters.live.inbox import Arrival
-from gaze_fusion_ros.adapters.live.outlets import LIVE_TYPES, TF
-from gaze_fusion_ros.adapters.live.worker import Worker
-from gaze_fusion_ros.adapters.roles import INPUT_TYPES, POINT_TYPE, TRANSFORMS_TYPE, needs_frame
-from gaze_fusion_ros.adapters.transforms import frame_name
 from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.formats.ros.roles import INPUT_TYPES, POINT_TYPE, TRANSFORMS_TYPE, needs_frame
+from gaze_fusion_ros.formats.ros.transforms import frame_name
+from gaze_fusion_ros.live.inbox import Arrival
+from gaze_fusion_ros.live.publishers import LIVE_TYPES, TF
+from gaze_fusion_ros.live.subscriptions import Feed, TopicChoice
+from gaze_fusion_ros.live.worker import Worker
 from gaze_fusion_ros.nodes.message_classes import CLASSES, is_installed, missing_package
 from gaze_fusion_ros.nodes.process import steady_timer
 
@@ -41,7 +41,7 @@ class Subscriptions:
     def __init__(
         self, node: Node, settings: Settings, worker: Worker, earlier: Mapping[str, str]
     ) -> None:
-        self.feeds = Feeds(settings, earlier=earlier)
+        self.feeds = TopicChoice(settings, earlier=earlier)
         self.left_out: list[str] = []
         """A sentence for each input whose message package is not installed."""
         self._seeks_gaze = not settings.topics.gaze

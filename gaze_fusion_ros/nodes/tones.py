@@ -8,14 +8,12 @@ from typing import Any
 from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
 
-from gaze_fusion_ros.adapters.live.speaker import Speaker
-from gaze_fusion_ros.adapters.live.tones import SOUND_CHECK, ToneChooser
-from gaze_fusion_ros.adapters.outputs import OUTPUT_TYPES, STATUS, WARNINGS
 from gaze_fusion_ros.config import Settings
-from gaze_fusion_ros.nodes.diagnostics import Diagnostics
+from gaze_fusion_ros.formats.ros.outputs import OUTPUT_TYPES, STATUS, WARNINGS
+from gaze_fusion_ros.live.tones import SOUND_CHECK, Speaker, ToneChooser
 from gaze_fusion_ros.nodes.message_classes import CLASSES
 from gaze_fusion_ros.nodes.parameters import Parameters, node_options
-from gaze_fusion_ros.nodes.process import steady_timer
+from gaze_fusion_ros.nodes.process import Diagnostics, steady_timer
 
 _WATCH_S = 0.1
 _SETTINGS = ("tones.", "warnings.mode", "live.timeout_s")

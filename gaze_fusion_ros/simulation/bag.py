@@ -1,4 +1,4 @@
-"""A simulated drive as the messages that a vehicle's drivers would publish."""
+"""A simulated drive on disk: its messages as a bag, and its truth as a table."""
 
 from __future__ import annotations
 
@@ -11,10 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from gaze_fusion_ros.adapters.bags.codec import standard_types
-from gaze_fusion_ros.adapters.bags.storage import Record
-from gaze_fusion_ros.adapters.importing.bag_writer import Schema, write_bag
-from gaze_fusion_ros.adapters.importing.messages import (
+from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.formats.bags.codec import standard_types
+from gaze_fusion_ros.formats.bags.storage import Record
+from gaze_fusion_ros.formats.bags.writer import Schema, write_bag
+from gaze_fusion_ros.formats.ros.outputs import Parts
+from gaze_fusion_ros.formats.ros.roles import OUTPUT_NAMESPACE
+from gaze_fusion_ros.formats.ros.standard_outputs import camera_info_message, detections_message
+from gaze_fusion_ros.formats.ros.transforms import nanoseconds
+from gaze_fusion_ros.geometry.camera import Camera
+from gaze_fusion_ros.geometry.rotations import Rigid
+from gaze_fusion_ros.importing.messages import (
     camera_records,
     camera_schemas,
     gaze_record,
@@ -23,17 +30,16 @@ from gaze_fusion_ros.adapters.importing.messages import (
     schema,
     transform_record,
 )
-from gaze_fusion_ros.adapters.message_parts import Parts
-from gaze_fusion_ros.adapters.roles import OUTPUT_NAMESPACE
-from gaze_fusion_ros.adapters.standard_outputs import camera_info_message, detections_message
-from gaze_fusion_ros.adapters.transforms import nanoseconds
-from gaze_fusion_ros.geometry.rigid import Rigid
+from gaze_fusion_ros.learning.calibration import calibrate
 from gaze_fusion_ros.samples import Frame, GazePoint, GnssFix, ImuReading, Twist
 from gaze_fusion_ros.simulation.drive import SimulatedDrive
-from gaze_fusion_ros.simulation.pictures.film import Shot
-from gaze_fusion_ros.simulation.pictures.headset import SCENE_LENS
+from gaze_fusion_ros.simulation.driver import GAZE_STEP_S
+from gaze_fusion_ros.simulation.pictures.film import Film, Shot
+from gaze_fusion_ros.simulation.pictures.headset import SCENE_INTRINSICS
 from gaze_fusion_ros.simulation.scene import VEHICLE
 from gaze_fusion_ros.simulation.vehicle import ANTENNA_M, CAMERA, PICTURE_CAMERA, stamps_ns
+from gaze_fusion_ros.support.feedback import Progress, silent
+from gaze_fusion_ros.support.staging import check_files, staged_files
 
 TARGET_TOPIC = f"{OUTPUT_NAMESPACE}target/fix"
 """In our own namespace, where a replay never takes it for the vehicle's."""
@@ -55,6 +61,13 @@ _VEHICLE_TYPES = {
 _CAMERA_FRAME, _ANTENNA_FRAME = "camera_optical", "gnss_antenna"
 _RTK_STATUS, _GPS_SERVICE, _KNOWN_COVARIANCE = 2, 1, 3
 _PARTS = Parts(standard_types().types, np.asarray)
+
+BAG, TRUTH = "bag", "truth.csv"
+MARKER_BAG, CALIBRATION = "marker_bag", "calibration.json"
+FILES = (BAG, MARKER_BAG, CALIBRATION, TRUTH)
+"""All go with an earlier drive, also those that the new one lacks."""
+_HEADER = "stamp_ns,id,class,scored,x1,y1,x2,y2,x,y,vx,vy,x_in_2s,y_in_2s,gaze"
+_LOOK_S, _LOOK_COUNTS_S = 0.25, 3.0
 
 
 def write_drive_bag(drive: SimulatedDrive, out: Path, shots: Iterable[Shot] | None = None) -> None:
@@ -114,7 +127,9 @@ def _images(shots: Iterable[Shot]) -> Iterator[Record]:
                 _ROAD, _CAMERA_FRAME, PICTURE_CAMERA.lens, stamp_ns, shot.image
             )
         elif shot.camera == "scene":
-            yield from camera_records(_SCENE, "scene_optical", SCENE_LENS, stamp_ns, shot.image)
+            yield from camera_records(
+                _SCENE, "scene_optical", SCENE_INTRINSICS, stamp_ns, shot.image
+            )
         else:
             yield jpeg_record(_EYE, "eye0_optical", stamp_ns, shot.image)
 
@@ -159,3 +174,69 @@ def _twist(twist: Twist) -> Any:
 
 def _record(topic: str, message: Any) -> Record:
     return message_record(topic, nanoseconds(message.header.stamp), message)
+
+
+def write_folder(drive: SimulatedDrive, out: Path, *, force: bool) -> None:
+    """Write a bag of boxes and gaze."""
+    check_folder(out, force=force)
+    with staged_files(out, FILES, force=force) as scratch:
+        write_drive_bag(drive, scratch / BAG)
+        _write_truth(drive, scratch / TRUTH, CAMERA)
+
+
+def write_picture_folder(
+    film: Film,
+    out: Path,
+    *,
+    force: bool,
+    progress: Progress = silent,
+) -> None:
+    """Write a bag of images, another of the marker, and the calibration that is fitted to that."""
+
+    def shots() -> Iterator[Shot]:
+        done = 0
+        for shot in film.shots():
+            done += shot.camera == "road"
+            progress(done, len(film.drive.truth.times_s))
+            yield shot
+
+    check_folder(out, force=force)
+    with staged_files(out, FILES, force=force) as scratch:
+        write_drive_bag(film.drive, scratch / BAG, shots())
+        write_glasses_bag(film.marker_shots(), scratch / MARKER_BAG)
+        calibration = calibrate(scratch / MARKER_BAG, Settings(), "simulated").calibration
+        (scratch / CALIBRATION).write_text(calibration.model_dump_json(indent=2) + "\n", "utf-8")
+        _write_truth(film.drive, scratch / TRUTH, PICTURE_CAMERA)
+
+
+def check_folder(out: Path, *, force: bool) -> None:
+    """Refuse a folder where a new drive would destroy something."""
+    check_files(out, FILES, (), force=force)
+
+
+def _write_truth(drive: SimulatedDrive, path: Path, camera: Camera) -> None:
+    rows = _rows(drive, camera.lens.width / CAMERA.lens.width)
+    path.write_text("\n".join([_HEADER, *rows, ""]), encoding="utf-8")
+
+
+def _rows(drive: SimulatedDrive, box_scale: float) -> Iterator[str]:
+    """Yield a row for each road user in the image."""
+    truth, stamps = drive.truth, stamps_ns(drive.truth.times_s)
+    columns = (truth.boxes * box_scale, truth.positions_m, truth.velocities_mps, truth.forecasts_m)
+    numbers = np.concatenate(columns, axis=2)
+    for frame, actor in np.argwhere(np.isfinite(truth.boxes[..., 0])).tolist():
+        cells = (
+            *(stamps[frame], actor, drive.scene.actors[actor].label.text),
+            int(truth.scored[frame, actor]),
+            *(f"{number:.3f}" for number in numbers[frame, actor]),
+            _gaze(drive, actor, truth.times_s[frame]),
+        )
+        yield ",".join(map(str, cells))
+
+
+def _gaze(drive: SimulatedDrive, actor: int, time_s: float) -> str:
+    ages_s = time_s - drive.glances.times_s[drive.glances.attended == actor]
+    if not (ages_s >= 0).any():
+        return "never"
+    looked_s = ((ages_s >= 0) & (ages_s <= _LOOK_COUNTS_S)).sum() * GAZE_STEP_S
+    return "looked" if looked_s >= _LOOK_S else ""

@@ -7,8 +7,7 @@ import math
 from numpy.random import Generator
 
 from gaze_fusion_ros.samples import Label
-from gaze_fusion_ros.simulation.motion import Leg, Motion
-from gaze_fusion_ros.simulation.scene import LANE_M, Actor, Scene
+from gaze_fusion_ros.simulation.scene import LANE_M, Actor, Leg, Motion, Scene
 from gaze_fusion_ros.tracking.state import SIZES_M
 
 _TRIP_S = 10.0

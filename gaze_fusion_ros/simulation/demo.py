@@ -5,19 +5,31 @@ Everything is scripted, the late braking too. The seed varies the looks and the 
 
 from __future__ import annotations
 
+import json
 import math
 from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from numpy.random import Generator
 
+from gaze_fusion_ros.adapters.replay import replay
+from gaze_fusion_ros.config import AwarenessSettings, DetectorSettings, Settings
+from gaze_fusion_ros.detection.darknet.model import BUNDLED
+from gaze_fusion_ros.formats.summary import Summary
 from gaze_fusion_ros.geometry.angles import azimuth_elevation, unit_vector
 from gaze_fusion_ros.samples import Label
+from gaze_fusion_ros.simulation.bag import write_drive_bag
+from gaze_fusion_ros.simulation.drive import drive_through
 from gaze_fusion_ros.simulation.driver import GAZE_STEP_S, Glances
-from gaze_fusion_ros.simulation.motion import Leg, Motion
 from gaze_fusion_ros.simulation.noise import lasting_noise
-from gaze_fusion_ros.simulation.scene import VEHICLE, Actor, Scene
+from gaze_fusion_ros.simulation.pictures.film import Film
+from gaze_fusion_ros.simulation.scene import VEHICLE, Actor, Leg, Motion, Scene
 from gaze_fusion_ros.simulation.vehicle import CAMERA, Vehicle
+
+_PHRASES = {"held back": "No advisory about", "advisory": "Advisory about", "alert": "Alert about"}
 
 PEDESTRIAN, WAITING_CAR, CYCLIST, PARKED_CAR = range(4)
 _DURATION_S = 13.2
@@ -29,6 +41,45 @@ _LATE_BRAKING = Leg(11.4, -6.0)
 _LOOKS = ((0.0, WAITING_CAR), (5.6, CYCLIST), (9.8, PARKED_CAR), (11.1, PEDESTRIAN))
 _BLINKS_S, _BLINK_S = (3.4, 6.2, 8.0), 0.15
 _DRIFT_RAD, _DRIFT_S = math.radians(0.2), 0.5
+
+_FRAMES = 10  # Enough to confirm a track.
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """The first frame in which one road user had one kind of warning."""
+
+    stamp_ns: int
+    time_s: float
+    """From the first frame."""
+    kind: str
+    """A warning's level, or `held back`."""
+    track_id: int
+    label: str
+    ttc_s: float
+    reason: str
+
+    def __str__(self) -> str:
+        seen = ", but the driver has seen it" if self.kind == "held back" else ""
+        return (
+            f"{self.time_s:4.1f} s  {_PHRASES[self.kind]} {self.label} {self.track_id}, "
+            f"{self.ttc_s:.1f} s from a collision: {self.reason}{seen}"
+        )
+
+
+def read_story(frames_file: Path) -> list[Event]:
+    """Return the events in order of time."""
+    frames = [json.loads(line) for line in frames_file.read_bytes().splitlines()]
+    events: dict[tuple[int, str], Event] = {}
+    for frame in frames:
+        stamp_ns, labels = frame["stamp_ns"], {o["id"]: o["class"] for o in frame["objects"]}
+        time_s = (stamp_ns - frames[0]["stamp_ns"]) / 1e9
+        given = [(each["level"], each) for each in frame["warnings"]]
+        for kind, each in (*given, *(("held back", each) for each in frame["held_back"])):
+            track_id, ttc_s, reason = each["id"], each["ttc_s"], each["reason"]
+            event = Event(stamp_ns, time_s, kind, track_id, labels[track_id], ttc_s, reason)
+            events.setdefault((track_id, kind), event)
+    return list(events.values())
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,3 +129,14 @@ def demo_glances(scene: Scene, vehicle: Vehicle, rng: Generator) -> Glances:
     for start_s in _BLINKS_S:
         pixels[(times_s >= start_s) & (times_s < start_s + _BLINK_S)] = np.nan
     return Glances(times_s, pixels, attended, angles)
+
+
+def replay_a_few_frames(awareness: AwarenessSettings) -> Summary:
+    """Draw the frames into a bag and replay it, on the CPU and with the bundled detector."""
+    drive = drive_through(demo_scene, 0, demo_glances)
+    shots = islice(Film(drive, 0).road_shots(), _FRAMES)
+    detector = DetectorSettings(model=str(BUNDLED / "demo.weights"), device="cpu")
+    with TemporaryDirectory() as scratch:
+        bag, out = Path(scratch, "bag"), Path(scratch, "out")
+        write_drive_bag(drive, bag, shots)
+        return replay(bag, out, Settings(detector=detector, awareness=awareness))

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.config import DetectorSettings
 from gaze_fusion_ros.samples import Detections, Label
 from gaze_fusion_ros.simulation.noise import lasting_noise
 from gaze_fusion_ros.simulation.truth import FRAME_S, Truth
 from gaze_fusion_ros.simulation.vehicle import CAMERA
+from gaze_fusion_ros.support.arrays import Floats
 
 _LEAST_VISIBLE, _LEAST_SIDE_PX = 0.4, 2.0
 _LEAST_SCORE = DetectorSettings().min_score
@@ -133,16 +133,20 @@ def detections(
 
 def _detect(true: Floats, fit: _Fit, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Return one actor's box and score in each frame."""
-    lens = CAMERA.lens
-    sides, limits = np.tile(true[:, 2:] - true[:, :2], 2), np.array([lens.width, lens.height] * 2)
-    logits = fit.logit_line[0] + fit.logit_line[1] * np.log(sides[:, 1] / lens.width)
+    intrinsics = CAMERA.lens
+    sides, limits = (
+        np.tile(true[:, 2:] - true[:, :2], 2),
+        np.array([intrinsics.width, intrinsics.height] * 2),
+    )
+    logits = fit.logit_line[0] + fit.logit_line[1] * np.log(sides[:, 1] / intrinsics.width)
     logits += fit.logit_sigma * lasting_noise(rng, logits.shape, FRAME_S, *fit.logit_persistence)
     scores, errors = expit(logits), fit.errors
     new = errors.sigma * rng.standard_t(errors.tails, true.shape)
     shares = errors.bias + errors.factor(np.arange(len(true)) * FRAME_S, scores) @ new
     boxes = (true + sides * (shares @ np.linalg.inv(MIDDLE_AND_SIDES))).clip(0, limits)
     scores[
-        (rng.random(len(true)) < fit.lapse_share) | (sides[:, 1] < fit.least_height * lens.width)
+        (rng.random(len(true)) < fit.lapse_share)
+        | (sides[:, 1] < fit.least_height * intrinsics.width)
     ] = 0
     # The fit is of whole road users, and says nothing of an edge that the border cuts.
     return np.where((true == 0) | (true == limits), true, boxes), scores

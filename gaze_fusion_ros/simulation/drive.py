@@ -10,7 +10,6 @@ from typing import get_args
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.samples import EgoSample, Frame, GazePoint, GnssFix, Label
 from gaze_fusion_ros.simulation.detector import DETECTORS, detections
@@ -19,6 +18,7 @@ from gaze_fusion_ros.simulation.scenarios import SCENARIOS
 from gaze_fusion_ros.simulation.scene import Scene
 from gaze_fusion_ros.simulation.truth import Truth
 from gaze_fusion_ros.simulation.vehicle import CAMERA, Vehicle, rtk_fixes, stamps_ns
+from gaze_fusion_ros.support.arrays import Floats
 
 _ROOF_ANTENNA_FORWARD_M = -0.8
 _DRIVERS: dict[str, Driver] = {name: name for name in get_args(Driver)}

@@ -1,5 +1,7 @@
 """A driver's glances, as an eye tracker reports them.
 
+It fits six five-minute drives of DR(eye)VE (Palazzi et al., corrected by Kotseruba and Tsotsos).
+
 Fixations, blinks and the shares of looks are fitted to real drives. The numbers below are assumed.
 """
 
@@ -11,12 +13,11 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats, Ints
 from gaze_fusion_ros.geometry.angles import azimuth_elevation, unit_vector
-from gaze_fusion_ros.simulation import glance_statistics as fitted
 from gaze_fusion_ros.simulation.noise import lasting_noise
 from gaze_fusion_ros.simulation.scene import Scene
 from gaze_fusion_ros.simulation.vehicle import CAMERA, Vehicle
+from gaze_fusion_ros.support.arrays import Floats, Ints
 
 Driver: TypeAlias = Literal["attentive", "distracted", "biased", "wandering"]
 NOBODY = -1
@@ -38,6 +39,31 @@ _JITTER_RAD, _BIAS_SIGMA_RAD, _LARGE_BIAS_RAD = (
 )
 # A longer gap would be a lost eye, and those were left out of the fit.
 _LONGEST_BLINK_S = 0.45
+
+
+@dataclass(frozen=True, slots=True)
+class LogNormal:
+    """The distribution of a duration."""
+
+    median: float
+    log_sigma: float
+
+    def draw(self, rng: np.random.Generator) -> float:
+        """Return one duration."""
+        return self.median * math.exp(rng.normal(0, self.log_sigma))
+
+
+FIXATION_S = LogNormal(0.25, 0.63)
+GLANCE_S = LogNormal(0.40, 0.90)
+"""A run of fixations more than 5 degrees to one side of the road ahead."""
+BLINK_S = LogNormal(0.26, 0.38)
+BETWEEN_BLINKS_S = LogNormal(2.79, 1.21)
+IN_VEHICLE_SHARE = 0.029
+"""Of all fixations, those on a mirror or an instrument."""
+GLANCE_SHARE = 0.18
+"""Of the looks at the scene, those that are such a glance. The others are fixations ahead."""
+AHEAD_SPREAD_DEG = (2.5, 2.1)
+"""The standard deviations of the fixations ahead, in azimuth and elevation."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -71,8 +97,8 @@ def glances(scene: Scene, vehicle: Vehicle, driver: Driver, rng: np.random.Gener
     measured = angles + bias + rng.normal(0, _JITTER_RAD, angles.shape)
     pixels = CAMERA.pixels(np.array([unit_vector(*row) for row in measured.tolist()]))
     opens_s = 0.0
-    while (closes_s := opens_s + fitted.BETWEEN_BLINKS_S.draw(rng)) < scene.duration_s:
-        opens_s = closes_s + min(fitted.BLINK_S.draw(rng), _LONGEST_BLINK_S)
+    while (closes_s := opens_s + BETWEEN_BLINKS_S.draw(rng)) < scene.duration_s:
+        opens_s = closes_s + min(BLINK_S.draw(rng), _LONGEST_BLINK_S)
         pixels[(times_s >= closes_s) & (times_s < opens_s)] = np.nan
     return Glances(times_s, pixels, attended, angles)
 
@@ -96,22 +122,20 @@ class _Eyes:
             return 0, self._follow(0, self._first(times_s, _PURSUIT_S))
         if impact_s is not None and not is_critical:  # No look may run into the critical time.
             times_s = times_s[times_s < impact_s - _CRITICAL_S]
-        glance_s, times_s = (
-            self._drawn(times_s, each) for each in (fitted.GLANCE_S, fitted.FIXATION_S)
-        )
-        if self.driver == "distracted" or self.rng.random() < fitted.IN_VEHICLE_SHARE:
+        glance_s, times_s = (self._drawn(times_s, each) for each in (GLANCE_S, FIXATION_S))
+        if self.driver == "distracted" or self.rng.random() < IN_VEHICLE_SHARE:
             return NOBODY, np.tile(_DASHBOARD_RAD, (len(times_s), 1))
-        if self.rng.random() < fitted.GLANCE_SHARE and (near := self._near(times_s[:1])):
+        if self.rng.random() < GLANCE_SHARE and (near := self._near(times_s[:1])):
             actor = int(self.rng.choice(near))
             return actor, self._follow(actor, glance_s)
         ahead_m = self.scene.ego.at(times_s + _ROAD_AHEAD_S).points(np.array([[10.0, 0, 0.5]]))
-        scatter = np.radians(self.rng.normal(0, fitted.AHEAD_SPREAD_DEG))
+        scatter = np.radians(self.rng.normal(0, AHEAD_SPREAD_DEG))
         return NOBODY, azimuth_elevation(self._from_camera(times_s, ahead_m)) + scatter
 
     def _first(self, times_s: Floats, span_s: tuple[float, float]) -> Floats:
         return times_s[: round(self.rng.uniform(*span_s) / GAZE_STEP_S)]
 
-    def _drawn(self, times_s: Floats, duration_s: fitted.LogNormal) -> Floats:
+    def _drawn(self, times_s: Floats, duration_s: LogNormal) -> Floats:
         return times_s[: math.ceil(duration_s.draw(self.rng) / GAZE_STEP_S)]
 
     def _follow(self, actor: int, times_s: Floats) -> Floats:

@@ -6,11 +6,11 @@ import math
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Bools, Floats
 from gaze_fusion_ros.geometry.angles import angle_to_bounds, azimuth_elevation
 from gaze_fusion_ros.simulation.driver import Glances
 from gaze_fusion_ros.simulation.truth import FRAME_S, Truth
 from gaze_fusion_ros.simulation.vehicle import CAMERA
+from gaze_fusion_ros.support.arrays import Bools, Floats
 
 _CAPACITY = (5, 9)
 """Miller's seven, plus or minus two."""

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats
+from gaze_fusion_ros.support.arrays import Floats
 
 
 def lasting_noise(

@@ -9,8 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from gaze_fusion_ros.samples import Label
-from gaze_fusion_ros.simulation.motion import Leg, Motion
-from gaze_fusion_ros.simulation.scene import LANE_M, VEHICLE, Actor, Scene
+from gaze_fusion_ros.simulation.scene import LANE_M, VEHICLE, Actor, Leg, Motion, Scene
 
 _KERB_M = 3.0
 """From the middle of our lane to the middle of a parked car."""

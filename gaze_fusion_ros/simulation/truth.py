@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Bools, Floats
 from gaze_fusion_ros.geometry.boxes import area, intersection
 from gaze_fusion_ros.simulation.scene import UNIT_CUBOID, Scene
 from gaze_fusion_ros.simulation.vehicle import CAMERA, Vehicle
+from gaze_fusion_ros.support.arrays import Bools, Floats
 
 FRAME_S = 0.1
 _FORECAST_S = 2.0

@@ -9,21 +9,22 @@ import numpy as np
 from pymap3d import enu2geodetic
 from scipy.spatial.transform import Rotation
 
-from gaze_fusion_ros.arrays import Floats
-from gaze_fusion_ros.geometry.camera import Camera, Lens
-from gaze_fusion_ros.geometry.rigid import Rigid
+from gaze_fusion_ros.geometry.camera import Camera, Intrinsics
+from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.samples import EgoSample, GnssFix, ImuReading, Twist
-from gaze_fusion_ros.simulation.motion import Motion
 from gaze_fusion_ros.simulation.noise import lasting_noise
+from gaze_fusion_ros.simulation.scene import Motion
+from gaze_fusion_ros.support.arrays import Floats
 
 # The paper's resolution, with the field of view of the camera that the box noise was fitted on.
 _MATRIX = np.array([[1115.0, 0, 960], [0, 1115, 540], [0, 0, 1]])
 CAMERA = Camera(
-    Lens(1920, 1080, _MATRIX, "plumb_bob", np.zeros(5)),
+    Intrinsics(1920, 1080, _MATRIX, "plumb_bob", np.zeros(5)),
     Rigid(np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]]), np.array([1.7, 0, 1.5])),
 )
 PICTURE_CAMERA = Camera(
-    Lens(960, 540, _MATRIX * [[0.5], [0.5], [1]], "plumb_bob", np.zeros(5)), CAMERA.base_from_camera
+    Intrinsics(960, 540, _MATRIX * [[0.5], [0.5], [1]], "plumb_bob", np.zeros(5)),
+    CAMERA.base_from_camera,
 )
 """The same camera where its images are drawn, at a quarter of the cost."""
 ANTENNA_M: Floats = np.array([0.8, 0, 1.6])

@@ -6,13 +6,13 @@ import math
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats, Ints
-from gaze_fusion_ros.compiled import compiled
 from gaze_fusion_ros.geometry.boxes import iou
-from gaze_fusion_ros.tracking import kalman
+from gaze_fusion_ros.support import kalman
+from gaze_fusion_ros.support.arrays import Floats, Ints
+from gaze_fusion_ros.support.compiled import compiled
 from gaze_fusion_ros.tracking.box_noise import edge_covariance
 from gaze_fusion_ros.tracking.state import CAR, LEFT, RIGHT
-from gaze_fusion_ros.tracking.view import Sightings
+from gaze_fusion_ros.tracking.view import Measurements
 
 # A pair is plausible if the boxes overlap this much, or lie within the track's uncertainty.
 _LEAST_OVERLAP, _GATE_CHI2 = 0.3, 16.0
@@ -27,7 +27,7 @@ def associate(
     visible: Floats,
     labels: Ints,
     handicaps: Floats,
-    sightings: Sightings,
+    measurements: Measurements,
     sigmas: Floats,
 ) -> tuple[Ints, Ints]:
     """Return the rows of the tracks that were seen, and the row of each one's sighting.
@@ -35,8 +35,8 @@ def associate(
     `expected` holds the tracks' predicted edges, and `visible` their part in the image. Where
     tracks compete for a box, the one with the lower handicap (0 to 1) has the advantage.
     """
-    costs = iou(visible, sightings.edges)
-    _weigh(costs, visible, expected, labels, handicaps, sightings, sigmas)
+    costs = iou(visible, measurements.edges)
+    _weigh(costs, visible, expected, labels, handicaps, measurements, sigmas)
     tracks, boxes = (costs < np.inf).nonzero()
     order = costs[tracks, boxes].argsort(kind="stable")
     return _cheapest_first(tracks[order], boxes[order])
@@ -49,24 +49,24 @@ def _weigh(
     expected: kalman.Gaussians,
     labels: Ints,
     handicaps: Floats,
-    sightings: Sightings,
+    measurements: Measurements,
     sigmas: Floats,
 ) -> None:
     """Replace each pair's overlap with its cost, which is infinite unless it is plausible."""
     for track, own in enumerate(visible):
         mean, spread = expected.mean[track], expected.covariance[track]
         slack = 3 * math.sqrt(min(spread[LEFT, LEFT], spread[RIGHT, RIGHT]))
-        for box, edges in enumerate(sightings.edges):
+        for box, edges in enumerate(measurements.edges):
             overlap, overlaps[track, box] = overlaps[track, box], math.inf
             is_near = own[LEFT] - slack < edges[RIGHT] and edges[LEFT] < own[RIGHT] + slack
             if not is_near or own[LEFT] >= own[RIGHT]:
                 continue
             distance = _squared_distance(edges, sigmas[box], mean, spread)
-            is_other = (labels[track] >= CAR) != (sightings.labels[box] >= CAR)
+            is_other = (labels[track] >= CAR) != (measurements.labels[box] >= CAR)
             fits = overlap > _LEAST_OVERLAP or distance < _GATE_CHI2
             if overlap > _OTHER_FAMILY_OVERLAP or (fits and not is_other):
                 cost = _DISTANCE_COST * min(distance, 2 * _GATE_CHI2) - overlap + is_other
-                cost += _UNSEEN_COST * handicaps[track] - _DOUBT_COST * sightings.scores[box]
+                cost += _UNSEEN_COST * handicaps[track] - _DOUBT_COST * measurements.scores[box]
                 overlaps[track, box] = cost
 
 

@@ -6,21 +6,21 @@ import math
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Bools, Floats, Ints
-from gaze_fusion_ros.compiled import compiled
-from gaze_fusion_ros.tracking import kalman
-from gaze_fusion_ros.tracking.box_noise import edge_covariance, misfit_sigma
+from gaze_fusion_ros.support import kalman
+from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
+from gaze_fusion_ros.support.compiled import compiled
+from gaze_fusion_ros.tracking.box_noise import bias_sigma, edge_covariance
 from gaze_fusion_ros.tracking.measurement import outline
 from gaze_fusion_ros.tracking.motion import Step, add_ellipse
 from gaze_fusion_ros.tracking.state import (
     AGILITIES,
     AX,
+    BIAS,
     BOTTOM,
     CRUISING,
     HEADING,
     LEFT,
     LENGTH,
-    MISFIT,
     MODES,
     PERSON,
     RIGHT,
@@ -38,7 +38,7 @@ from gaze_fusion_ros.tracking.state import (
     X,
     Y,
 )
-from gaze_fusion_ros.tracking.view import Sightings, Viewpoint
+from gaze_fusion_ros.tracking.view import Measurements, Viewpoint
 
 # A new road user stands, or goes with the traffic, or does anything at all. The odds depend on
 # whether it is on foot, and else on whether it is in the vehicle's own lane.
@@ -73,18 +73,18 @@ _ACCELERATION_SIGMA_MPS2 = 0.47
 def start(
     filters: Filters,
     rows: Ints,
-    sightings: Sightings,
+    measurements: Measurements,
     sigmas: Floats,
     viewpoint: Viewpoint,
     step: Step,
-    roughness: float,
+    noise_scale: float,
 ) -> None:
     """Set the filters in these rows, each from one sighting."""
     for box, row in enumerate(rows):
-        label = filters.labels[row] = sightings.labels[box]
-        guess = _guess(sightings.edges[box], sightings.cut[box], label, viewpoint)
-        doubt = _prior_covariance(guess, label, viewpoint, roughness)
-        mean, covariance = _fit(guess, doubt, sightings.edges[box], sigmas[box], viewpoint)
+        label = filters.labels[row] = measurements.labels[box]
+        guess = _guess(measurements.edges[box], measurements.cut[box], label, viewpoint)
+        doubt = _prior_covariance(guess, label, viewpoint, noise_scale)
+        mean, covariance = _fit(guess, doubt, measurements.edges[box], sigmas[box], viewpoint)
         odds = _odds(mean, label, step)
         for mode in range(MODES):
             filters.probabilities[row, mode] = odds[mode] / (odds[0] + odds[1] + odds[2])
@@ -145,7 +145,9 @@ def _guess(edges: Floats, cut: Bools, label: int, viewpoint: Viewpoint) -> Float
 
 
 @compiled
-def _prior_covariance(guess: Floats, label: int, viewpoint: Viewpoint, roughness: float) -> Floats:
+def _prior_covariance(
+    guess: Floats, label: int, viewpoint: Viewpoint, noise_scale: float
+) -> Floats:
     covariance = np.zeros((STATES, STATES))
     range_m = math.hypot(guess[X] - viewpoint.x_m, guess[Y] - viewpoint.y_m)
     covariance[X, X] = covariance[Y, Y] = (_GUESS_SHARE * range_m) ** 2
@@ -156,8 +158,8 @@ def _prior_covariance(guess: Floats, label: int, viewpoint: Viewpoint, roughness
             covariance[LENGTH + i, LENGTH + j] = product * (1.0 if i == j else _SIZE_CORRELATION)
     covariance[SLOPE, SLOPE] = SLOPE_SIGMA_RAD**2
     for edge in range(4):
-        sigma = misfit_sigma(label, edge, range_m, roughness)
-        covariance[MISFIT + edge, MISFIT + edge] = sigma**2
+        sigma = bias_sigma(label, edge, range_m, noise_scale)
+        covariance[BIAS + edge, BIAS + edge] = sigma**2
     return covariance
 
 

@@ -6,10 +6,10 @@ import math
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats
-from gaze_fusion_ros.compiled import compiled
+from gaze_fusion_ros.support.arrays import Floats
+from gaze_fusion_ros.support.compiled import compiled
 from gaze_fusion_ros.tracking.state import BOTTOM, EDGE_NOISES, LEFT, RIGHT, SIZES_M, TOP
-from gaze_fusion_ros.tracking.view import Sightings
+from gaze_fusion_ros.tracking.view import Measurements
 
 # So large that an edge counts for nothing.
 UNMEASURED_SIGMA = 1e3
@@ -52,7 +52,7 @@ class BoxNoise:
     """The noise of one detector's boxes."""
 
     def __init__(self) -> None:
-        self.roughness = _FIRST_ROUGHNESS
+        self.noise_scale = _FIRST_ROUGHNESS
         """The factor on each class's `edge_noise`."""
         self._boxes = _FIRST_BOXES
         self._waited_s = 0.0
@@ -74,7 +74,7 @@ class BoxNoise:
         self._boxes = min(self._boxes + measured, max(_MEMORY_BOXES, measured))
         factor = math.exp(2 * (2 * rough - measured) / self._boxes)
         least, most = _ROUGHNESS_LIMITS
-        self.roughness = min(max(self.roughness * factor, least), most)
+        self.noise_scale = min(max(self.noise_scale * factor, least), most)
 
 
 @compiled
@@ -90,24 +90,26 @@ def count_rough(changes: Floats, sigmas: Floats) -> tuple[int, int]:
 
 
 @compiled
-def edge_sigmas(sightings: Sightings, roughness: float, pixel_rad: float) -> Floats:
+def edge_sigmas(measurements: Measurements, noise_scale: float, pixel_rad: float) -> Floats:
     """Return the standard deviation of each edge. One that the border cuts says nothing."""
-    sigmas = np.zeros(sightings.edges.shape)
-    for row, edges in enumerate(sightings.edges):
+    sigmas = np.zeros(measurements.edges.shape)
+    for row, edges in enumerate(measurements.edges):
         height = edges[BOTTOM] - edges[TOP]
-        share = _share(sightings.labels[row], height) * (1 + _DOUBT * (1 - sightings.scores[row]))
+        share = _share(measurements.labels[row], height) * (
+            1 + _DOUBT * (1 - measurements.scores[row])
+        )
         for edge in range(4):
             side = height if edge % 2 else max(edges[RIGHT] - edges[LEFT], height)
-            sigma = math.hypot(_EDGE_SIGMA_PX * pixel_rad, roughness * share * side)
-            sigmas[row, edge] = UNMEASURED_SIGMA if sightings.cut[row, edge] else sigma
+            sigma = math.hypot(_EDGE_SIGMA_PX * pixel_rad, noise_scale * share * side)
+            sigmas[row, edge] = UNMEASURED_SIGMA if measurements.cut[row, edge] else sigma
     return sigmas
 
 
 @compiled
-def misfit_sigma(label: int, edge: int, range_m: float, roughness: float) -> float:
+def bias_sigma(label: int, edge: int, range_m: float, noise_scale: float) -> float:
     """Return the standard deviation of an edge's lasting error, as a share of the box's side."""
     height_rad = SIZES_M[label, 2] / max(range_m, 1.0)
-    return float(_LASTING[edge % 2] * roughness * _share(label, height_rad))
+    return float(_LASTING[edge % 2] * noise_scale * _share(label, height_rad))
 
 
 @compiled

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats, Ints
-from gaze_fusion_ros.compiled import compiled
-from gaze_fusion_ros.tracking import kalman
+from gaze_fusion_ros.support import kalman
+from gaze_fusion_ros.support.arrays import Floats, Ints
+from gaze_fusion_ros.support.compiled import compiled
 from gaze_fusion_ros.tracking.box_noise import softened_covariance
 from gaze_fusion_ros.tracking.gaze_lock import GazeBearing
 from gaze_fusion_ros.tracking.measurement import azimuth, outline
-from gaze_fusion_ros.tracking.occlusion import is_hidden
 from gaze_fusion_ros.tracking.state import (
     ACCELERATION,
+    BOTTOM,
     HEADING,
     HEIGHT,
+    LEFT,
     LENGTH,
     MODES,
     RIGHT,
@@ -25,8 +26,29 @@ from gaze_fusion_ros.tracking.state import (
 )
 from gaze_fusion_ros.tracking.view import Viewpoint
 
+# The nearer box spans this share of the edge, and ends between these shares of the box's side
+# inside it. A detector that draws only what it sees stops about there.
+_SPANNED, _LEAST_OVERLAP, _MOST_OVERLAP = 0.7, -0.05, 0.2
+
 # An edge that a nearer road user may hide, and that falls short, is this many times as noisy.
 _HIDDEN_SIGMAS = 5.0
+
+
+@compiled
+def is_hidden(own: Floats, edge: int, boxes: Floats) -> bool:
+    """Return whether an edge abuts a box that stands nearer, which is lower in the image."""
+    if edge not in (LEFT, RIGHT, BOTTOM):
+        return False
+    opposite, start, end = (edge + 2) % 4, (edge + 1) % 2, (edge + 1) % 2 + 2
+    side = own[opposite] - own[edge]
+    for other in boxes:
+        overlap = (other[opposite] - own[edge]) / side
+        reaches_out = (other[edge] - own[edge]) / side < 0
+        if other[BOTTOM] > own[BOTTOM] and reaches_out and _LEAST_OVERLAP < overlap < _MOST_OVERLAP:
+            spanned = min(own[end], other[end]) - max(own[start], other[start])
+            if spanned > _SPANNED * (own[end] - own[start]):
+                return True
+    return False
 
 
 @compiled

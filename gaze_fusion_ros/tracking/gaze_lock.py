@@ -12,9 +12,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.geometry.angles import angle_to_bounds
-from gaze_fusion_ros.results import Sight
+from gaze_fusion_ros.results import GazeState
+from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 
 # The scatter of the gaze about the point that it follows. Most of it is hops to another spot on the
 # same road user that are too small to be told as saccades.
@@ -31,23 +31,28 @@ _TRUSTED_S = 0.5
 _REST_S = 0.12
 
 
-def looked_at(sight: Sight, bounds: Floats) -> int | None:
+def looked_at(gaze_state: GazeState, bounds: Floats) -> int | None:
     """Return the row of the box that a fixation or pursuit rests on, if there is one."""
     if not (
-        len(bounds) and sight.gaze and sight.direction is not None and sight.steady_s >= _REST_S
+        len(bounds)
+        and gaze_state.gaze
+        and gaze_state.direction is not None
+        and gaze_state.steady_s >= _REST_S
     ):
         return None
-    near = angle_to_bounds(sight.direction, bounds) < math.radians(sight.gaze.sigma_deg)
-    to_middles = np.hypot(*((bounds[:, :2] + bounds[:, 2:]) / 2 - sight.direction).T)
+    near = angle_to_bounds(gaze_state.direction, bounds) < math.radians(gaze_state.gaze.sigma_deg)
+    to_middles = np.hypot(*((bounds[:, :2] + bounds[:, 2:]) / 2 - gaze_state.direction).T)
     return int(np.where(near, to_middles, np.inf).argmin()) if near.any() else None
 
 
-def gaze_spots(sight: Sight, bounds: Floats) -> Floats:
+def gaze_spots(gaze_state: GazeState, bounds: Floats) -> Floats:
     """Return where in its box a road user is looked at, from the top left, and NaN for the rest."""
     spots = np.full((len(bounds), 2), np.nan)
-    if (row := looked_at(sight, bounds)) is not None:
+    if (row := looked_at(gaze_state, bounds)) is not None:
         least, greatest = bounds[row].reshape(2, 2)
-        spots[row] = ((greatest - sight.direction) / np.maximum(greatest - least, 1e-9)).clip(0, 1)
+        spots[row] = ((greatest - gaze_state.direction) / np.maximum(greatest - least, 1e-9)).clip(
+            0, 1
+        )
     return spots
 
 
@@ -75,28 +80,34 @@ class GazeLock:
     def __init__(self) -> None:
         self._lock: _Lock | None = None
 
-    def is_steady(self, sight: Sight, dt_s: float) -> bool:
+    def is_steady(self, gaze_state: GazeState, dt_s: float) -> bool:
         """Return whether the eyes are open and may have held on. If not, the lock is gone.
 
         It outlasts a blink, after which the eyes must be found where the track has gone meanwhile.
         """
         lock = self._lock
-        if lock and sight.gaze and sight.gaze.event == "lost":
+        if lock and gaze_state.gaze and gaze_state.gaze.event == "lost":
             lock.has_blinked = True
             return False
         has_blinked = bool(lock and lock.has_blinked)
-        steady = sight.direction is not None and (sight.steady_s >= dt_s or has_blinked)
+        steady = gaze_state.direction is not None and (gaze_state.steady_s >= dt_s or has_blinked)
         if not steady:
             self._lock = None
         return steady
 
     def update(
-        self, sight: Sight, dt_s: float, ids: Ints, azimuths: Floats, bounds: Floats, seen: Bools
+        self,
+        gaze_state: GazeState,
+        dt_s: float,
+        ids: Ints,
+        azimuths: Floats,
+        bounds: Floats,
+        seen: Bools,
     ) -> GazeBearing | None:
         """Return the gaze's measurement, if the eyes follow one of these tracks."""
-        if sight.gaze is None or sight.direction is None:
+        if gaze_state.gaze is None or gaze_state.direction is None:
             return None
-        gaze_rad, lock = _latest_azimuth(sight, float(sight.direction[0])), self._lock
+        gaze_rad, lock = _latest_azimuth(gaze_state, float(gaze_state.direction[0])), self._lock
         if lock and lock.id in ids:
             row = ids.tolist().index(lock.id)
             error_rad = gaze_rad - lock.offset_rad - float(azimuths[row])
@@ -114,15 +125,15 @@ class GazeLock:
                     return GazeBearing(row, gaze_rad - lock.offset_rad, sigma_rad)
                 return None
         self._lock = None
-        angles = angle_to_bounds(sight.direction, bounds)
-        (rows,) = (seen & (angles < math.radians(sight.gaze.sigma_deg))).nonzero()
+        angles = angle_to_bounds(gaze_state.direction, bounds)
+        (rows,) = (seen & (angles < math.radians(gaze_state.gaze.sigma_deg))).nonzero()
         if len(rows) == 1:
             self._lock = _Lock(int(ids[rows[0]]), gaze_rad - float(azimuths[rows[0]]))
         return None
 
 
-def _latest_azimuth(sight: Sight, smoothed_rad: float) -> float:
+def _latest_azimuth(gaze_state: GazeState, smoothed_rad: float) -> float:
     """The smoothed direction is a line through the samples, which makes a motion of a hop."""
-    latest = sight.sample_directions[sight.sample_times_s > -_LATEST_S, 0]
+    latest = gaze_state.sample_directions[gaze_state.sample_times_s > -_LATEST_S, 0]
     mean_rad = float(latest.mean()) if len(latest) else math.nan
     return smoothed_rad if math.isnan(mean_rad) else mean_rad

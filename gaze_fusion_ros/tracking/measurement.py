@@ -10,16 +10,16 @@ import math
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats
-from gaze_fusion_ros.compiled import compiled
-from gaze_fusion_ros.tracking import kalman
+from gaze_fusion_ros.support import kalman
+from gaze_fusion_ros.support.arrays import Floats
+from gaze_fusion_ros.support.compiled import compiled
 from gaze_fusion_ros.tracking.state import (
+    BIAS,
     BOTTOM,
     HEADING,
     HEIGHT,
     LEFT,
     LENGTH,
-    MISFIT,
     MODES,
     RIGHT,
     SLOPE,
@@ -78,13 +78,13 @@ def outline(state: Floats, viewpoint: Viewpoint, edges: Floats, jacobian: Floats
 def _add_misfit(state: Floats, edges: Floats, jacobian: Floats) -> None:
     for low, high in ((LEFT, RIGHT), (TOP, BOTTOM)):
         side = edges[high] - edges[low]
-        for index in range(MISFIT):
+        for index in range(BIAS):
             growth = jacobian[high, index] - jacobian[low, index]
-            jacobian[low, index] += state[MISFIT + low] * growth
-            jacobian[high, index] += state[MISFIT + high] * growth
+            jacobian[low, index] += state[BIAS + low] * growth
+            jacobian[high, index] += state[BIAS + high] * growth
         for edge in (low, high):
-            edges[edge] += state[MISFIT + edge] * side
-            jacobian[edge, MISFIT + edge] = side
+            edges[edge] += state[BIAS + edge] * side
+            jacobian[edge, BIAS + edge] = side
 
 
 @compiled

@@ -7,19 +7,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats
-from gaze_fusion_ros.compiled import compiled
-from gaze_fusion_ros.tracking import kalman
-from gaze_fusion_ros.tracking.box_noise import misfit_sigma
-from gaze_fusion_ros.tracking.ego import EgoStep
+from gaze_fusion_ros.results import EgoStep
+from gaze_fusion_ros.support import kalman
+from gaze_fusion_ros.support.arrays import Floats
+from gaze_fusion_ros.support.compiled import compiled
+from gaze_fusion_ros.tracking.box_noise import bias_sigma
 from gaze_fusion_ros.tracking.state import (
     AGILITIES,
     AX,
     AY,
+    BIAS,
     CRUISING,
     HEADING,
     LENGTH,
-    MISFIT,
     MODES,
     PERSON,
     SIZE_SIGMAS_M,
@@ -88,21 +88,21 @@ class Step(NamedTuple):
     rise_ahead_rad: float
     rise_left_rad: float
     speed_known: bool
-    turn_doubt: float
+    turn_uncertainty: float
     speed_mps: float
     acceleration_mps2: float
 
     @staticmethod
     def of(step: EgoStep) -> Step:
         """Return the same step."""
-        ego, known = step.state, (step.state is not None, step.turn_doubt)
+        ego, known = step.state, (step.state is not None, step.turn_uncertainty)
         travel = (step.dt_s, *step.shift_m.tolist(), step.turn_rad, *step.tilt_rad.tolist())
         rates = (float(ego.velocity_mps[0]), ego.acceleration_mps2) if ego else (0.0, 0.0)
         return Step._make((*travel, *known, *rates))
 
 
 @compiled
-def predict(filters: Filters, step: Step, roughness: float) -> None:
+def predict(filters: Filters, step: Step, noise_scale: float) -> None:
     """Move every filter on by one frame, and into the vehicle's new axes."""
     for row, label in enumerate(filters.labels):
         means, covariances = filters.means[row], filters.covariances[row]
@@ -112,7 +112,7 @@ def predict(filters: Filters, step: Step, roughness: float) -> None:
             matrix = transition(mean, mode, step)
             noise = _own_noise(mean, mode, label, step.dt_s)
             _add_ego_noise(noise, mean, mode, step)
-            _add_lasting_noise(noise, matrix, math.hypot(mean[X], mean[Y]), label, roughness)
+            _add_lasting_noise(noise, matrix, math.hypot(mean[X], mean[Y]), label, noise_scale)
             mean[X] -= step.ahead_m
             mean[Y] -= step.aside_m
             kalman.predict(mean, covariance, matrix, noise)
@@ -151,7 +151,7 @@ def transition(state: Floats, mode: int, step: Step) -> Floats:
     for axis in range(3):
         matrix[LENGTH + axis, LENGTH + axis] = math.exp(-dt_s / _SIZE_S[axis])
     matrix[SLOPE, SLOPE] = math.exp(-dt_s / _SLOPE_S)
-    for index in range(MISFIT, STATES):
+    for index in range(BIAS, STATES):
         matrix[index, index] = math.exp(-dt_s / _MISFIT_S)
     return matrix
 
@@ -203,14 +203,16 @@ def _add_ego_noise(noise: Floats, state: Floats, mode: int, step: Step) -> None:
         noise[AX, AX] += _OWN_PEDAL_DRIFT_MPS2[mode] ** 2 * step.dt_s
     # An error in the vehicle's own turn swings every road user round it.
     swing, bearing = (state[X] ** 2 + state[Y] ** 2) * step.dt_s, math.atan2(state[Y], state[X])
-    turn_drift = max(_KNOWN_TURN_DRIFT_RAD, step.turn_doubt * _UNKNOWN_TURN_DRIFT_RAD)
+    turn_drift = max(_KNOWN_TURN_DRIFT_RAD, step.turn_uncertainty * _UNKNOWN_TURN_DRIFT_RAD)
     add_ellipse(noise, X, 0.0, swing * turn_drift**2, bearing)
-    add_ellipse(noise, VX, 0.0, swing * (step.turn_doubt * _OWN_STEERING_DRIFT_RPS) ** 2, bearing)
+    add_ellipse(
+        noise, VX, 0.0, swing * (step.turn_uncertainty * _OWN_STEERING_DRIFT_RPS) ** 2, bearing
+    )
 
 
 @compiled
 def _add_lasting_noise(
-    noise: Floats, matrix: Floats, range_m: float, label: int, roughness: float
+    noise: Floats, matrix: Floats, range_m: float, label: int, noise_scale: float
 ) -> None:
     """Give size, slope and misfit back as much variance as their fading takes."""
     for index in range(LENGTH, STATES):
@@ -219,7 +221,7 @@ def _add_lasting_noise(
         elif index == SLOPE:
             sigma = SLOPE_SIGMA_RAD
         else:
-            sigma = misfit_sigma(label, index - MISFIT, range_m, roughness)
+            sigma = bias_sigma(label, index - BIAS, range_m, noise_scale)
         noise[index, index] = sigma**2 * (1 - matrix[index, index] ** 2)
 
 

@@ -1,4 +1,4 @@
-"""From the filter's modes to the tracks that the other stages see."""
+"""From the filter's modes to the tracks that the other stages see, with their predicted paths."""
 
 from __future__ import annotations
 
@@ -6,17 +6,18 @@ import math
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Bools, Floats, Ints
-from gaze_fusion_ros.compiled import compiled
-from gaze_fusion_ros.results import Sight, Tracks
-from gaze_fusion_ros.tracking import kalman
+from gaze_fusion_ros.results import GazeState, Tracks
+from gaze_fusion_ros.support import kalman
+from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
+from gaze_fusion_ros.support.compiled import compiled
 from gaze_fusion_ros.tracking.gaze_lock import gaze_spots
 from gaze_fusion_ros.tracking.measurement import outline
-from gaze_fusion_ros.tracking.motion import add_ellipse
-from gaze_fusion_ros.tracking.paths import STEPS, predict_path, spread_path
+from gaze_fusion_ros.tracking.motion import TURNING_MPS, add_ellipse
 from gaze_fusion_ros.tracking.state import (
     ACCELERATION,
+    AGILITIES,
     AX,
+    AY,
     BOTTOM,
     HEADING,
     HEIGHT,
@@ -38,6 +39,17 @@ from gaze_fusion_ros.tracking.state import (
 from gaze_fusion_ros.tracking.table import TrackTable
 from gaze_fusion_ros.tracking.view import View, Viewpoint
 
+# A second beyond the earliest warning, so that a conflict is proven by the time that it is due.
+STEPS, STEP_S = 11, 0.5
+_SUBSTEPS = 2
+
+# The present change of speed, and the present curvature, fade with these time constants.
+_PEDAL_S, _STEERING_S = 9.4, 5.0
+# An acceleration of this many standard deviations, along and across the course, counts half.
+_DOUBTFUL_SIGMAS = np.array([0.55, 0.2])
+# What a car's driver may yet decide to do: an unknown acceleration, if moving and if standing.
+_MOVING_SIGMA_MPS2, _STANDING_SIGMA_MPS2 = 0.5, 0.1
+
 # Errors that no number of frames removes: a detector's habit of drawing boxes too large or too
 # small, as a share of the range, and the difference between a road user and a cuboid. Both grow
 # with the detector's roughness.
@@ -46,11 +58,57 @@ _RANGE_BIAS_SHARE, _SHAPE_SIGMA_M = 0.011, 0.05
 _LEAST_IN_VIEW = 0.5
 
 
-def report(table: TrackTable, view: View, roughness: float, sight: Sight) -> Tracks:
+@compiled
+def predict_path(state: Floats, covariance: Floats, path: Floats) -> None:
+    """Set rows of [seconds ahead, x, y] along an arc. What brakes stops, and does not reverse."""
+    x, y = state[X], state[Y]
+    speed, course = math.hypot(state[VX], state[VY]), math.atan2(state[VY], state[VX])
+    pedal = _believed(state, covariance, course, _DOUBTFUL_SIGMAS[0])
+    sideways = _believed(state, covariance, course + math.pi / 2, _DOUBTFUL_SIGMAS[1])
+    curvature, dt_s = sideways / (speed**2 + TURNING_MPS**2), STEP_S / _SUBSTEPS
+    pedal_fade, steering_fade = math.exp(-dt_s / _PEDAL_S), math.exp(-dt_s / _STEERING_S)
+    for step in range(STEPS):
+        path[step, 0], path[step, 1], path[step, 2] = step * STEP_S, x, y
+        for _ in range(_SUBSTEPS):
+            before, speed = speed, max(speed + pedal * _PEDAL_S * (1 - pedal_fade), 0.0)
+            travel_m = (before + speed) / 2 * dt_s
+            chord = course + curvature * travel_m / 2
+            x, y = x + travel_m * math.cos(chord), y + travel_m * math.sin(chord)
+            course += curvature * travel_m
+            pedal, curvature = pedal * pedal_fade, curvature * steering_fade
+
+
+@compiled
+def _believed(state: Floats, covariance: Floats, angle_rad: float, sigmas: float) -> float:
+    """Return the acceleration in one direction, as far as it stands out from its noise."""
+    cos, sin = math.cos(angle_rad), math.sin(angle_rad)
+    value = cos * state[AX] + sin * state[AY]
+    variance = cos**2 * covariance[AX, AX] + sin**2 * covariance[AY, AY]
+    variance += 2 * cos * sin * covariance[AX, AY]
+    return float(value**3 / (value**2 + sigmas**2 * variance + 1e-12))
+
+
+@compiled
+def spread_path(covariance: Floats, label: int, standing: float, spreads: Floats) -> None:
+    """Set the position's covariance at each time. `standing` is that mode's probability."""
+    undecided = standing * _STANDING_SIGMA_MPS2**2 + (1 - standing) * _MOVING_SIGMA_MPS2**2
+    for step in range(STEPS):
+        time_s = step * STEP_S
+        weights = (1.0, time_s, _PEDAL_S * (time_s + _PEDAL_S * math.expm1(-time_s / _PEDAL_S)))
+        for i in range(2):
+            for j in range(2):
+                spread = undecided * (AGILITIES[label] * time_s**2 / 2) ** 2 if i == j else 0.0
+                for a in range(3):
+                    for b in range(3):
+                        spread += weights[a] * weights[b] * covariance[2 * a + i, 2 * b + j]
+                spreads[step, i, j] = spread
+
+
+def report(table: TrackTable, view: View, noise_scale: float, gaze_state: GazeState) -> Tracks:
     """Return the tracks that are published."""
     (rows,) = table.reported.nonzero()
     states, covariances, edges, paths, spreads = estimates(
-        table.filters, rows, view.point, roughness
+        table.filters, rows, view.point, noise_scale
     )
     seen, scores = table.seen[rows], table.scores[rows]
     bounds = view.bounds(np.where(seen[:, None], table.edges[rows], edges))
@@ -63,7 +121,7 @@ def report(table: TrackTable, view: View, roughness: float, sight: Sight) -> Tra
         seen=seen,
         boxes=boxes,
         bounds=bounds,
-        gaze_spots=gaze_spots(sight, bounds),
+        gaze_spots=gaze_spots(gaze_state, bounds),
         positions_m=states[:, POSITION],
         velocities_mps=states[:, VELOCITY],
         accelerations_mps2=states[:, ACCELERATION],
@@ -77,7 +135,7 @@ def report(table: TrackTable, view: View, roughness: float, sight: Sight) -> Tra
 
 @compiled
 def estimates(
-    filters: Filters, rows: Ints, viewpoint: Viewpoint, roughness: float
+    filters: Filters, rows: Ints, viewpoint: Viewpoint, noise_scale: float
 ) -> tuple[Floats, Floats, Floats, Floats, Floats]:
     """Return these tracks' states over all modes, covariances, edges, paths and paths' spreads."""
     count = len(rows)
@@ -88,10 +146,10 @@ def estimates(
         state, covariance, odds = states[index], covariances[index], filters.probabilities[row]
         kalman.blend(filters.means[row], filters.covariances[row], odds, state, covariance)
         x, y = state[X] - viewpoint.x_m, state[Y] - viewpoint.y_m
-        shape = (roughness * _SHAPE_SIGMA_M) ** 2
+        shape = (noise_scale * _SHAPE_SIGMA_M) ** 2
         # What is taller than its class, such as a van among cars, may well be taller still.
         oddness = max(state[HEIGHT] / SIZES_M[filters.labels[row], 2] - 1, 0.0)
-        bias = ((roughness * _RANGE_BIAS_SHARE) ** 2 + oddness**2) * (x**2 + y**2)
+        bias = ((noise_scale * _RANGE_BIAS_SHARE) ** 2 + oddness**2) * (x**2 + y**2)
         add_ellipse(covariance, X, shape + bias, shape, math.atan2(y, x))
         outline(state, viewpoint, edges[index], jacobian)
         predict_path(state, covariance, paths[index])

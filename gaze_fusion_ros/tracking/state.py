@@ -9,16 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats, Ints
 from gaze_fusion_ros.samples import Label
+from gaze_fusion_ros.support.arrays import Floats, Ints
 
-X, Y, VX, VY, AX, AY, HEADING, LENGTH, WIDTH, HEIGHT, SLOPE, MISFIT = range(12)
+X, Y, VX, VY, AX, AY, HEADING, LENGTH, WIDTH, HEIGHT, SLOPE, BIAS = range(12)
 """SLOPE is the angle by which the ground under the road user lies above the vehicle's own plane.
 
 From MISFIT on, each of the box's four edges has the detector's lasting error, as a share of the
 box's side. A filter without them takes a box that stays too small for a second for a retreat.
 """
-STATES = MISFIT + 4
+STATES = BIAS + 4
 POSITION, VELOCITY, ACCELERATION = slice(X, Y + 1), slice(VX, VY + 1), slice(AX, AY + 1)
 SIZE = slice(LENGTH, HEIGHT + 1)
 

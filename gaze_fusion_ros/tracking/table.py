@@ -7,9 +7,9 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Bools, Floats, Ints
-from gaze_fusion_ros.compiled import compiled
 from gaze_fusion_ros.geometry.boxes import iou
+from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
+from gaze_fusion_ros.support.compiled import compiled
 from gaze_fusion_ros.tracking.box_noise import freshness
 from gaze_fusion_ros.tracking.state import (
     CRUISING,
@@ -22,7 +22,7 @@ from gaze_fusion_ros.tracking.state import (
     VY,
     Filters,
 )
-from gaze_fusion_ros.tracking.view import Sightings
+from gaze_fusion_ros.tracking.view import Measurements
 
 # A track is believed from this much evidence, and cannot save up more than that.
 _BELIEVED, _MOST_EVIDENCE = 0.3, 2.0
@@ -81,22 +81,22 @@ class TrackTable:
     @staticmethod
     def empty() -> TrackTable:
         """Return a table with no tracks."""
-        return TrackTable.start(np.empty(0, int), Sightings.none(), np.empty(0))
+        return TrackTable.start(np.empty(0, int), Measurements.none(), np.empty(0))
 
     @staticmethod
-    def start(ids: Ints, sightings: Sightings, evidence: Floats) -> TrackTable:
+    def start(ids: Ints, measurements: Measurements, evidence: Floats) -> TrackTable:
         """Return one new track for each sighting. Their filters are yet to be set."""
         return TrackTable(
             ids=ids,
             means=np.zeros((len(ids), MODES, STATES)),
             covariances=np.zeros((len(ids), MODES, STATES, STATES)),
             mode_probabilities=np.zeros((len(ids), MODES)),
-            labels=sightings.labels,
-            votes=np.eye(len(KINDS))[sightings.labels] * sightings.scores[:, None],
-            scores=sightings.scores,
-            boxes=sightings.boxes,
-            edges=sightings.edges,
-            errors=np.zeros_like(sightings.edges),
+            labels=measurements.labels,
+            votes=np.eye(len(KINDS))[measurements.labels] * measurements.scores[:, None],
+            scores=measurements.scores,
+            boxes=measurements.boxes,
+            edges=measurements.edges,
+            errors=np.zeros_like(measurements.edges),
             has_errors=np.ones(len(ids), bool),
             evidence=evidence,
             doubt=np.zeros(len(ids)),
@@ -159,20 +159,22 @@ class TrackTable:
         self.errors, self.has_errors = errors, np.zeros(len(self), bool)
         self.has_errors[rows] = True
 
-    def record(self, rows: Ints, sightings: Sightings, support: Floats, dt_s: float) -> None:
+    def record(self, rows: Ints, measurements: Measurements, support: Floats, dt_s: float) -> None:
         """Note that these rows were seen, and that the others were not."""
         fresh = freshness(dt_s)
         _weigh(self.evidence, self.confirmed, self.certain, rows, fresh * support, dt_s)
         if len(rows) < len(self):
-            displaced = iou(self.edges, sightings.edges).max(axis=1, initial=0) > _DISPLACED_OVERLAP
+            displaced = (
+                iou(self.edges, measurements.edges).max(axis=1, initial=0) > _DISPLACED_OVERLAP
+            )
             self.doubt += np.where(displaced, _DISPLACED_DOUBT_PER_S, _DOUBT_PER_S) * dt_s
         self.doubt[rows] = 0
         self.ages_s += dt_s
         self.unseen_s += dt_s
         self.unseen_s[rows] = 0
-        self.scores[rows] = sightings.scores
-        self.boxes[rows] = sightings.boxes
-        _vote(self.votes, self.filters, rows, sightings, fresh)
+        self.scores[rows] = measurements.scores
+        self.boxes[rows] = measurements.boxes
+        _vote(self.votes, self.filters, rows, measurements, fresh)
 
     def vouch(self, row: int, dt_s: float) -> None:
         """Undo this frame's fading for a track that the detector missed but the eyes follow."""
@@ -180,9 +182,9 @@ class TrackTable:
             self.evidence[row] += _FADE_PER_S * dt_s
             self.doubt[row] -= _DOUBT_PER_S * dt_s
 
-    def explains(self, sightings: Sightings) -> Bools:
+    def explains(self, measurements: Measurements) -> Bools:
         """Return which of these are a second box on a road user that was seen in this frame."""
-        overlap = iou(sightings.edges, self.edges[self.seen])
+        overlap = iou(measurements.edges, self.edges[self.seen])
         duplicate: Bools = overlap.max(axis=1, initial=0) > _DUPLICATE_OVERLAP
         return duplicate
 
@@ -210,13 +212,15 @@ def _weigh(
 
 
 @compiled
-def _vote(votes: Floats, filters: Filters, rows: Ints, sightings: Sightings, fresh: float) -> None:
+def _vote(
+    votes: Floats, filters: Filters, rows: Ints, measurements: Measurements, fresh: float
+) -> None:
     for box, row in enumerate(rows):
-        label, own = sightings.labels[box], filters.labels[row]
+        label, own = measurements.labels[box], filters.labels[row]
         speed_mps = math.hypot(filters.means[row, CRUISING, VX], filters.means[row, CRUISING, VY])
         # A rider's box that says "person" is no vote for walking while the track is too fast.
         if label == PERSON and own in RIDERS and speed_mps > _FASTEST_WALK_MPS:
             label = own
         for each in range(votes.shape[1]):
             votes[row, each] *= _VOTE_MEMORY**fresh
-        votes[row, label] += fresh * sightings.scores[box]
+        votes[row, label] += fresh * measurements.scores[box]

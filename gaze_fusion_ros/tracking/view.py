@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Bools, Floats, Ints
-from gaze_fusion_ros.compiled import compiled
 from gaze_fusion_ros.config import VehicleSettings
 from gaze_fusion_ros.geometry.angles import turn
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.samples import Detections
+from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
+from gaze_fusion_ros.support.compiled import compiled
 from gaze_fusion_ros.tracking.state import BOTTOM, LEFT, RIGHT, TOP
 
 # Takes a box to the middle of its left, top, right and bottom side: (x, y) four times.
@@ -49,7 +49,7 @@ class Viewpoint(NamedTuple):
     yaw_rad: float
 
 
-class Sightings(NamedTuple):
+class Measurements(NamedTuple):
     """A frame's detections of road users, as parallel arrays."""
 
     boxes: Floats
@@ -60,14 +60,14 @@ class Sightings(NamedTuple):
     """For each edge, whether it may be the image's border or the bonnet, not the road user's."""
 
     @staticmethod
-    def none() -> Sightings:
+    def none() -> Measurements:
         """Return no rows."""
         boxes = np.empty((0, 4))
-        return Sightings(boxes, np.empty(0), np.empty(0, int), boxes, np.empty((0, 4), bool))
+        return Measurements(boxes, np.empty(0), np.empty(0, int), boxes, np.empty((0, 4), bool))
 
-    def take(self, rows: Bools | Ints) -> Sightings:
+    def take(self, rows: Bools | Ints) -> Measurements:
         """Return these rows."""
-        return Sightings(*(column[rows] for column in self))  # type: ignore[arg-type]
+        return Measurements(*(column[rows] for column in self))  # type: ignore[arg-type]
 
 
 class View:
@@ -95,15 +95,15 @@ class View:
         """Return this camera's view, without building it again for every frame."""
         return View(camera, vehicle)
 
-    def sight(self, detections: Detections) -> Sightings:
+    def measurements_of(self, detections: Detections) -> Measurements:
         """Return the detections that lie in the image, with their edges."""
         boxes = clipped(detections.boxes.astype(float, order="C"), self._image)
         edges = self._edges(boxes)
         cut = cut_edges(boxes.take(self._sides, 1), edges, self._image[self._sides], self._bonnet)
         scores, labels = detections.scores.astype(float), detections.labels.astype(int)
-        sightings = Sightings(boxes, scores, labels, edges, cut)
+        measurements = Measurements(boxes, scores, labels, edges, cut)
         (whole,) = ((edges[:, 2:] - edges[:, :2]).min(axis=1) >= self.pixel_rad).nonzero()
-        return sightings if len(whole) == len(boxes) else sightings.take(whole)
+        return measurements if len(whole) == len(boxes) else measurements.take(whole)
 
     def clip(self, edges: Floats) -> Floats:
         """Return the part of each box that is in view. One outside has no area."""

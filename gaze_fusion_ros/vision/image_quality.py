@@ -5,8 +5,8 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats, Image
 from gaze_fusion_ros.samples import ImageQuality
+from gaze_fusion_ros.support.arrays import Floats, Image
 
 _WIDTH_PX, _TILE_PX = 320, 16
 _TALLEST_PX = 320

@@ -10,7 +10,7 @@ from gaze_fusion_ros.config import CameraSettings, GazeSettings, Settings
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.samples import CameraImage, Frame, GazePoint, GnssFix, Skipped, Twist
 from tests import bag_builder as build
-from tests.adapters.test_lens import CALIBRATOR
+from tests.formats.test_lens import CALIBRATOR
 from tests.reference_data import DATA, needs_reference_data
 
 IMAGE = "/camera/image/compressed"
@@ -184,4 +184,4 @@ def test_a_rectified_scene_camera_is_not_undistorted_again(tmp_path, in_file, na
         build.write_bag(tmp_path / "a", [*entries, ONE_IMAGE]), Settings(gaze=gaze)
     ) as drive:
         scene, _ = drive
-    assert scene.lens.distortion[0] == k1
+    assert scene.intrinsics.distortion[0] == k1

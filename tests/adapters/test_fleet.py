@@ -7,16 +7,16 @@ import pytest
 from gaze_fusion_ros.adapters.drive import RECORDED_IMAGE
 from gaze_fusion_ros.adapters.fleet import recipe, task
 from gaze_fusion_ros.adapters.fleet import replay as fleet
-from gaze_fusion_ros.adapters.fleet.folders import folder_of
-from gaze_fusion_ros.adapters.fleet.search import find_bags, is_one_bag
+from gaze_fusion_ros.adapters.fleet.recipe import folder_of
+from gaze_fusion_ros.adapters.fleet.replay import find_bags, is_one_bag
 from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.awareness.estimator import DEFAULT_MODEL
 from gaze_fusion_ros.display.report.output import report_page
 from gaze_fusion_ros.errors import GazeFusionError
 from tests import bag_builder as build
-from tests.adapters.live.test_recording import record
 from tests.cli.test_replay import camera_bag
 from tests.detection.networks import write_small_model
+from tests.live.test_recording import record
 
 
 def touch(top, *names):

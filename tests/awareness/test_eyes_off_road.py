@@ -2,9 +2,9 @@ import math
 
 import pytest
 
-from gaze_fusion_ros.adapters.frames_jsonl import frame_record
 from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.awareness.eyes_off_road import OffRoadTally
+from gaze_fusion_ros.formats.frames_jsonl import frame_record
 from gaze_fusion_ros.samples import Frame
 from tests.awareness.test_phases import story
 from tests.scene import DASHBOARD_PX, FOCAL_PX, Body, Scene, at, car_ahead, play, seconds, without

@@ -5,10 +5,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from gaze_fusion_ros.awareness.appearance import contrast_levels, shows_green
-from gaze_fusion_ros.awareness.features import NAMES, FeatureWindow
+from gaze_fusion_ros.awareness.features import NAMES, FeatureWindow, contrast_levels, shows_green
 from gaze_fusion_ros.geometry.angles import angle_to_bounds
-from gaze_fusion_ros.results import Sight, Tracks
+from gaze_fusion_ros.results import GazeState, Tracks
 from gaze_fusion_ros.samples import Frame, Label
 from tests.scene import (
     CAMERA,
@@ -57,23 +56,31 @@ def random_frames(rng, frame_hz, count):
         directions = look + rng.normal(0, 0.01, (len(times_s), 2))
         directions[(rng.random(len(times_s)) < 0.1) | (14 < t < 16)] = np.nan
         on_road = np.isfinite(directions[:, 0]) & (not 18 < t < 19)
-        yield stamp(t), tracks, Sight("ok", None, None, 0, times_s, directions, on_road)
+        yield stamp(t), tracks, GazeState("ok", None, None, 0, times_s, directions, on_road)
 
 
 def whole_window(history, id_):
     """The paper's definitions, from every sample of the window."""
     tenth = [(stamp_ns - history[0][0]) // 10**8 for stamp_ns, _, _ in history]
     samples, in_view_s, before_s, frame_ns = [], 0.0, -math.inf, history[0][0]
-    for (stamp_ns, tracks, sight), age in zip(history, tenth[-1] - np.array(tenth), strict=True):
+    for (stamp_ns, tracks, gaze_state), age in zip(
+        history, tenth[-1] - np.array(tenth), strict=True
+    ):
         (row,) = (tracks.ids == id_).nonzero()
         counts = len(row) and age < 100
         in_view_s += (stamp_ns - frame_ns) / 1e9 if counts and tracks.seen[row[0]] else 0
         frame_ns = stamp_ns
-        for index, time_s in enumerate((stamp_ns - history[0][0]) / 1e9 + sight.sample_times_s):
-            span_s, before_s, direction = time_s - before_s, time_s, sight.sample_directions[index]
+        for index, time_s in enumerate(
+            (stamp_ns - history[0][0]) / 1e9 + gaze_state.sample_times_s
+        ):
+            span_s, before_s, direction = (
+                time_s - before_s,
+                time_s,
+                gaze_state.sample_directions[index],
+            )
             if counts and np.isfinite(direction).all():
                 angle = math.degrees(angle_to_bounds(direction, tracks.bounds[row[0]]))
-                distance = min(angle, 60) if sight.sample_on_road[index] else 60
+                distance = min(angle, 60) if gaze_state.sample_on_road[index] else 60
                 samples.append(SimpleNamespace(deg=distance, s=span_s if span_s <= 0.15 else 0))
     deg, s = (np.array([getattr(each, key) for each in samples]) for key in ("deg", "s"))
     average = deg @ s / s.sum() if s.any() else 60
@@ -90,9 +97,9 @@ def whole_window(history, id_):
 @pytest.mark.parametrize(("frame_hz", "count"), [(10, 50), (23, 6)])
 def test_the_running_features_equal_those_of_the_whole_window(frame_hz, count):
     window, history = FeatureWindow(), []
-    for stamp_ns, tracks, sight in random_frames(np.random.default_rng(1), frame_hz, count):
-        history.append((stamp_ns, tracks, sight))
-        rows = window.update(Frame(stamp_ns, CAMERA, detections()), tracks, sight, None)
+    for stamp_ns, tracks, gaze_state in random_frames(np.random.default_rng(1), frame_hz, count):
+        history.append((stamp_ns, tracks, gaze_state))
+        rows = window.update(Frame(stamp_ns, CAMERA, detections()), tracks, gaze_state, None)
         if len(history) % 31 == 0:
             for id_, row in list(zip(tracks.ids, rows, strict=True))[::4]:
                 expected, found = whole_window(history, id_), named(row)

@@ -11,7 +11,7 @@ from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.awareness.phase_maps import PHASES, PhaseMapper, PhaseMaps
 from tests import bag_builder as build
 from tests.cli.command import gaze_fusion, succeeds
-from tests.scene import LENS, Body, Scene, at, car_ahead, missed, seconds
+from tests.scene import INTRINSICS, Body, Scene, at, car_ahead, missed, seconds
 
 SKY_PX, KERB_PX = (640.0, 200.0), (1000.0, 420.0)
 TRAFFIC = Scene(Body(speed=10), (car_ahead(20, speed=10), car_ahead(15, speed=10, y=6)), 6)
@@ -93,7 +93,7 @@ def looks():
 def mapped(results, road_user=None):
     mapper = PhaseMapper(road_user)
     for result in results:
-        mapper.add(LENS, result)
+        mapper.add(INTRINSICS, result)
     return mapper.maps()
 
 
@@ -122,7 +122,7 @@ def test_the_maps_memory_does_not_grow_with_the_drive(looks):
     tracemalloc.start()
     for lap in range(60):
         for result in looks:
-            mapper.add(LENS, replace(result, stamp_ns=result.stamp_ns + lap * 6_100_000_000))
+            mapper.add(INTRINSICS, replace(result, stamp_ns=result.stamp_ns + lap * 6_100_000_000))
         sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert sizes[-1] - sizes[5] < 10_000

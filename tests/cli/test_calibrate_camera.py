@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from gaze_fusion_ros.adapters.live.feeds import Feeds
-from gaze_fusion_ros.adapters.live.health import Health
 from gaze_fusion_ros.adapters.replay import replay
 from gaze_fusion_ros.adapters.settings_file import dotted, load_settings
 from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.live.health import Health
+from gaze_fusion_ros.live.subscriptions import TopicChoice
 from tests import bag_builder as build
-from tests.adapters.live.bench import drive, working
 from tests.cli.command import fails, succeeds
+from tests.live.bench import drive, working
 
 WRONG = ["camera.height_m=1.9", "camera.forward_m=1", "camera.pitch_deg=2", "camera.yaw_deg=-3"]
 
@@ -50,7 +50,7 @@ def test_a_drive_with_too_few_cars_is_refused(tmp_path):
 def test_the_node_reports_it_too():
     with working(dotted(load_settings(None, WRONG))) as (worker, wire):
         drive(worker, wire, between_parked_cars())
-        reports = Health(Settings(), Feeds(Settings()), worker).check(0)
+        reports = Health(Settings(), TopicChoice(Settings()), worker).check(0)
     (report,) = (report for report in reports if report.name == "mounting")
     assert report.level == "WARN"
     assert "pitch_deg is given as 2.00" in report.message

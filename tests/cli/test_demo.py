@@ -17,11 +17,11 @@ from gaze_fusion_ros.simulation.demo import (
     WAITING_CAR,
     demo_glances,
     demo_scene,
+    read_story,
 )
 from gaze_fusion_ros.simulation.drive import drive_through
-from gaze_fusion_ros.simulation.story import read_story
 from gaze_fusion_ros.simulation.vehicle import stamps_ns
-from gaze_fusion_ros.staging import staged_files
+from gaze_fusion_ros.support.staging import staged_files
 from tests.cli.command import COMMAND, fails, json_lines
 
 DRIVE = drive_through(demo_scene, 0, demo_glances)
@@ -154,7 +154,7 @@ def test_a_demo_that_is_stopped_in_its_replay_leaves_the_earlier_one(tmp_path, m
     for path in earlier:
         with staged_files(path.parent, [path.name]) as scratch:
             (scratch / path.name).write_text("old")
-    monkeypatch.setattr("gaze_fusion_ros.simulation.folder.write_picture_folder", draw)
+    monkeypatch.setattr("gaze_fusion_ros.simulation.bag.write_picture_folder", draw)
     monkeypatch.setattr("gaze_fusion_ros.adapters.replay.replay", ctrl_c)
     assert app(["demo", "--out", str(tmp_path), "--force"], standalone_mode=False) == 130
     assert [path.read_text() for path in earlier] == ["old", "old"]

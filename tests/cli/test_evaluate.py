@@ -1,5 +1,5 @@
+from gaze_fusion_ros.simulation.bag import write_folder
 from gaze_fusion_ros.simulation.drive import simulate
-from gaze_fusion_ros.simulation.folder import write_folder
 from tests.cli.command import fails, json_lines, succeeds
 
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from tests.adapters.trackers import files
 from tests.cli.command import fails, json_lines, succeeds
+from tests.formats.eye_trackers import files
 
 
 def test_events_are_in_the_tables_own_seconds_whatever_its_labels_say(tmp_path):

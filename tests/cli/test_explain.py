@@ -10,7 +10,7 @@ import pytest
 
 from tests.cli.command import fails, gaze_fusion, json_lines, succeeds
 from tests.detection.exported_networks import write_hugging_face
-from tests.learning.explanation.street import street
+from tests.research.explanation.street import street
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import pytest
 
 from gaze_fusion_ros.adapters.fleet.replay import Fleet
 from gaze_fusion_ros.adapters.fleet.table import BagRow
-from gaze_fusion_ros.cli.fleet_table import print_fleet
+from gaze_fusion_ros.cli.replay import print_fleet
 
 
 @pytest.mark.parametrize(

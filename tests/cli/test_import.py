@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from tests import bag_builder as ros
-from tests.adapters.importing import ride
-from tests.adapters.trackers import files
 from tests.cli.command import fails, json_lines, succeeds
+from tests.formats.eye_trackers import files
+from tests.importing import ride
 
 
 def mounted(tmp_path, size=ride.SIZE):

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from gaze_fusion_ros.cli.commands import app
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.provenance import RECORD
+from gaze_fusion_ros.support.provenance import RECORD
 from tests import bag_builder as build
 from tests.detection.networks import write_small_model
 from tests.labelled_images import write_blocks

@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 import pytest
 
-from gaze_fusion_ros.adapters.eye_video import read_eye_video
-from gaze_fusion_ros.adapters.image_files import read_image
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.eye.pupil.tracker import find_pupil
+from gaze_fusion_ros.formats.images import read_image
+from gaze_fusion_ros.formats.video.reader import read_eye_video
 from tests.cli.command import fails, json_lines, succeeds
 from tests.eye.drawn_eye import draw_eye
 from tests.reference_data import DATA, needs_reference_data

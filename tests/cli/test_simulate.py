@@ -6,7 +6,7 @@ import pytest
 
 from gaze_fusion_ros.simulation.bag import write_glasses_bag
 from gaze_fusion_ros.simulation.pictures.training import labelled_images, write_training_images
-from gaze_fusion_ros.staging import contents, staged_files
+from gaze_fusion_ros.support.staging import contents, staged_files
 from tests.cli.command import fails, succeeds
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from gaze_fusion_ros.adapters.image_files import read_image
-from gaze_fusion_ros.detection.model import load_model
+from gaze_fusion_ros.detection.darknet.model import load_model
+from gaze_fusion_ros.formats.images import read_image
 from tests.detection.networks import write_small_model
 from tests.reference_data import DATA, MODELS
 

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
-from gaze_fusion_ros.detection.onnx_nodes import OnnxNodes
+from gaze_fusion_ros.detection.onnx.nodes import OnnxNodes
 
 NAMES = ("dog", "person", "cone", "car")
 IMAGENET_RED = (1 - 0.485) / 0.229

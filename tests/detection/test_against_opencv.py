@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 
 from gaze_fusion_ros.detection.agreement import drawn_street
 from gaze_fusion_ros.detection.backends import Job, onnx_runtime
-from gaze_fusion_ros.detection.model import load_model
+from gaze_fusion_ros.detection.darknet.model import load_model
 from gaze_fusion_ros.detection.plan import Plan, Size
 from tests.detection.networks import write_random_weights
 from tests.reference_data import MODELS, needs_reference_data

@@ -9,14 +9,14 @@ from gaze_fusion_ros.adapters.run import Run
 from gaze_fusion_ros.config import DetectorSettings, Settings, TrackingSettings, WarningSettings
 from gaze_fusion_ros.detection.aim import Aim
 from gaze_fusion_ros.detection.detector import Detector
-from gaze_fusion_ros.evaluation.paired import paired_results
-from gaze_fusion_ros.geometry.rigid import Rigid
+from gaze_fusion_ros.evaluation.evaluate import paired_results
+from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.samples import CameraImage, GazePoint, GazeRay, ImuReading, Odometry, Twist
-from tests.scene import CAMERA, FOCAL_PX, LENS, stamp
+from tests.scene import CAMERA, FOCAL_PX, INTRINSICS, stamp
 
-CENTRE_X, CENTRE_Y = LENS.matrix[:2, 2]
+CENTRE_X, CENTRE_Y = INTRINSICS.matrix[:2, 2]
 LOOK = (200.0, CENTRE_Y)
-STREET = np.zeros((LENS.height, LENS.width, 3), np.uint8)
+STREET = np.zeros((INTRINSICS.height, INTRINSICS.width, 3), np.uint8)
 STREET[360:392, 180:220] = 255  # A far car, 10 px wide in the plain input.
 
 
@@ -54,7 +54,9 @@ def test_the_focus_follows_a_left_bend_and_returns_when_ego_motion_falls_silent(
 def test_a_camera_that_faces_backwards_is_focused_on_its_middle():
     backwards = Rigid(np.diag([-1, -1, 1]) @ CAMERA.base_from_camera.rotation, np.zeros(3))
     (focus,) = foci([image(0, replace(CAMERA, base_from_camera=backwards))])
-    assert (focus.path_column_px, focus.horizon_row_px) == pytest.approx((LENS.width / 2, CENTRE_Y))
+    assert (focus.path_column_px, focus.horizon_row_px) == pytest.approx(
+        (INTRINSICS.width / 2, CENTRE_Y)
+    )
 
 
 def test_a_blink_keeps_the_look_and_lost_gaze_is_no_gaze():
@@ -119,13 +121,13 @@ def short_sighted(small, monkeypatch):
     return Settings(detector=detector)
 
 
-def found(settings, lanes=1):
-    return [len(frame.detections) for frame, _ in Run(settings, lanes).frames(darting())]
+def found(settings, workers=1):
+    return [len(frame.detections) for frame, _ in Run(settings, workers).frames(darting())]
 
 
 @pytest.mark.parametrize("lanes", [1, 3])
-def test_a_far_car_is_found_while_it_is_looked_at(short_sighted, lanes):
-    assert found(short_sighted, lanes) == [1, 1, 1, 1, 0, 1]
+def test_a_far_car_is_found_while_it_is_looked_at(short_sighted, workers):
+    assert found(short_sighted, workers) == [1, 1, 1, 1, 0, 1]
 
 
 def test_switched_off_the_focus_finds_nothing_more(short_sighted):

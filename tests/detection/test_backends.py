@@ -16,7 +16,7 @@ from gaze_fusion_ros.detection.backends import Job, onnx_runtime, openvino_cpu
 from gaze_fusion_ros.detection.backends.choice import RUNTIMES
 from gaze_fusion_ros.detection.calibrate import measure_ranges, share_kept
 from gaze_fusion_ros.detection.detector import Detector
-from gaze_fusion_ros.detection.onnx_model import onnx_model
+from gaze_fusion_ros.detection.onnx.graph import onnx_model
 from gaze_fusion_ros.detection.plan import Plan, Size
 from tests.reference_data import needs_reference_data
 
@@ -117,7 +117,7 @@ def test_openvino_has_inferred_once_before_any_lane_can(small, monkeypatch):
     """Two first inferences at once deadlock, but too seldom for a test to wait for it."""
     request, calls = openvino_cpu.openvino.InferRequest, []
     monkeypatch.setattr(request, "infer", lambda *_, **options: calls.append(options) or [None])
-    backend = openvino_cpu.load(Job(Plan(small, INPUT, INPUT, "fp32"), "cpu", lanes=2))
+    backend = openvino_cpu.load(Job(Plan(small, INPUT, INPUT, "fp32"), "cpu", workers=2))
     (on_loading,) = calls
     backend.run(drawn_street(INPUT))
     assert calls[1] == on_loading

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from gaze_fusion_ros.config import DetectorSettings
+from gaze_fusion_ros.detection.darknet.model import load_model
 from gaze_fusion_ros.detection.detector import Detector
-from gaze_fusion_ros.detection.model import load_model
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.geometry.boxes import iou
 from gaze_fusion_ros.simulation.pictures.training import labelled_images

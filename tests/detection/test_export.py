@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from gaze_fusion_ros import extras
 from gaze_fusion_ros.cli import models as commands
 from gaze_fusion_ros.config import DetectorSettings
 from gaze_fusion_ros.detection.agreement import drawn_street
 from gaze_fusion_ros.detection.detector import Detector
 from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.support import extras
 from tests.detection.exported_networks import NAMES, write_hugging_face
 
 

@@ -9,8 +9,8 @@ from gaze_fusion_ros.config import DetectorSettings
 from gaze_fusion_ros.detection.agreement import check_against_reference, compare, drawn_street
 from gaze_fusion_ros.detection.backends import Job
 from gaze_fusion_ros.detection.backends.choice import RUNTIMES, has_nvidia_gpu, reference_runtime
+from gaze_fusion_ros.detection.darknet.forward import CandidateFinder
 from gaze_fusion_ros.detection.detector import Detector
-from gaze_fusion_ros.detection.forward import CandidateFinder
 from gaze_fusion_ros.detection.plan import Plan, Size
 from gaze_fusion_ros.geometry.boxes import iou
 from tests.reference_data import needs_reference_data
@@ -35,7 +35,7 @@ def test_every_kind_of_layer_agrees_with_the_cpu(runtime, small, precision):
 @needs_reference_data
 def test_tiny_gives_the_cpus_boxes_on_real_frames_from_several_threads(runtime, tiny, stills):
     model = str(tiny.weights)
-    on_gpu = Detector(DetectorSettings(model=model, backend=runtime.name, device="gpu"), lanes=4)
+    on_gpu = Detector(DetectorSettings(model=model, backend=runtime.name, device="gpu"), workers=4)
     on_cpu = reference_runtime().load(Job(on_gpu.plan(Size(1280, 720)).in_fp32(), "cpu"))
     backend = on_gpu.backend(on_gpu.plan(Size(1280, 720)))
     with ThreadPoolExecutor(4) as pool:
@@ -69,7 +69,7 @@ def test_the_cuda_graph_for_tensorrt_replays_other_work_just_as_well(small):
     torch = pytest.importorskip("torch")
     pytest.importorskip("cuda.bindings")
     from gaze_fusion_ros.detection.backends.cuda_graph import CudaGraph, gpu_name
-    from gaze_fusion_ros.detection.torch_network import TorchNetwork
+    from gaze_fusion_ros.detection.darknet.torch_network import TorchNetwork
 
     plan = Plan(small, CAMERA, Size(192, 112), "fp16")
     find = CandidateFinder(TorchNetwork(plan, torch.device("cuda")), plan)

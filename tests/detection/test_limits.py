@@ -11,7 +11,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from gaze_fusion_ros.detection.attention.predictor import AttentionPredictor
-from gaze_fusion_ros.detection.exported.onnx_file import OnnxFile
+from gaze_fusion_ros.detection.onnx.file import OnnxFile
 from gaze_fusion_ros.errors import GazeFusionError
 from tests.detection.exported_networks import write_hugging_face, write_ultralytics
 from tests.detection.networks import SMALL_CFG, write_random_weights, write_small_model
@@ -22,7 +22,7 @@ CAPPED = """
 import json, resource, sys
 from gaze_fusion_ros.config import DetectorSettings
 from gaze_fusion_ros.detection.detector import Detector
-from gaze_fusion_ros.detection.exported import reading
+from gaze_fusion_ros.detection.onnx import layouts as reading
 from gaze_fusion_ros.detection.plan import Size
 
 used_bytes = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()

@@ -3,13 +3,13 @@ import json
 import numpy as np
 import pytest
 
-from gaze_fusion_ros.cache import cache_folder
 from gaze_fusion_ros.detection.calibration_table import find_table, table_path
 from gaze_fusion_ros.detection.classes import Kind
+from gaze_fusion_ros.detection.darknet.model import load_model
 from gaze_fusion_ros.detection.lookup import load_any_model
-from gaze_fusion_ros.detection.model import load_model
 from gaze_fusion_ros.detection.plan import Size, input_size_for
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.support.cache import cache_folder
 from tests.detection.networks import SMALL_CFG, write_small_model
 from tests.reference_data import needs_reference_data
 

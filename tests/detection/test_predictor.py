@@ -5,9 +5,11 @@ import onnx
 import pytest
 
 from gaze_fusion_ros.detection.attention.features import even_places
-from gaze_fusion_ros.detection.attention.model_file import MEMORY_SHAPE
-from gaze_fusion_ros.detection.attention.predictor import AttentionPredictor
-from gaze_fusion_ros.detection.attention.shares import shares_of
+from gaze_fusion_ros.detection.attention.predictor import (
+    MEMORY_SHAPE,
+    AttentionPredictor,
+    shares_of,
+)
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.samples import ImageFeatures
 from tests.attention_drives import random_generator, write_generator

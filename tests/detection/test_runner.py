@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from gaze_fusion_ros.detection.runner import run_ahead
+from gaze_fusion_ros.detection.workers import run_ahead
 from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.samples import CameraImage, Frame, GazePoint, Skipped
 
@@ -30,27 +30,27 @@ def test_order_is_kept_when_a_later_image_finishes_first():
         second_is_done.set()
         return detect(image)
 
-    delivered = list(run_ahead(drive(range(50)), slow_on_the_first, lanes=2))
+    delivered = list(run_ahead(drive(range(50)), slow_on_the_first, workers=2))
     assert [(item.stamp_ns, isinstance(item, Frame)) for item in delivered] == [
         (n, n % 3 == 0) for n in range(50)
     ]
 
 
 @pytest.mark.parametrize(("lanes", "most_read"), [(1, 30), (2, 45)])
-def test_it_reads_only_a_little_ahead(lanes, most_read):
+def test_it_reads_only_a_little_ahead(workers, most_read):
     stamps = itertools.count()
-    list(itertools.islice(run_ahead(drive(stamps), detect, lanes), 30))
+    list(itertools.islice(run_ahead(drive(stamps), detect, workers), 30))
     assert next(stamps) <= most_read
 
 
 @pytest.mark.parametrize("lanes", [1, 2])
-def test_a_bad_image_is_skipped_in_its_place(lanes):
+def test_a_bad_image_is_skipped_in_its_place(workers):
     def fail_on_the_second(image):
         if image.stamp_ns == 3:
             raise BadMessageError("undecodable image", "no JPEG")
         return detect(image)
 
-    delivered = list(run_ahead(drive(range(7)), fail_on_the_second, lanes))
+    delivered = list(run_ahead(drive(range(7)), fail_on_the_second, workers))
     assert delivered[3] == Skipped("undecodable image", "no JPEG")
     assert isinstance(delivered[6], Frame)
 
@@ -58,7 +58,7 @@ def test_a_bad_image_is_skipped_in_its_place(lanes):
 def test_an_interrupt_at_any_instant_ends_the_run():
     script = """
 import contextlib, random, signal
-from gaze_fusion_ros.detection.runner import run_ahead
+from gaze_fusion_ros.detection.workers import run_ahead
 from gaze_fusion_ros.samples import CameraImage
 signal.signal(signal.SIGALRM, signal.default_int_handler)
 random.seed(0)

@@ -2,10 +2,10 @@
 
 import threading
 
-from gaze_fusion_ros.adapters.live.outlets import OVERLAY
-from gaze_fusion_ros.adapters.outputs import WARNINGS
+from gaze_fusion_ros.formats.ros.outputs import WARNINGS
+from gaze_fusion_ros.live.publishers import OVERLAY
 from tests import bag_builder as build
-from tests.adapters.live.bench import drive, until, working
+from tests.live.bench import drive, until, working
 
 LAST_NS = build.stamp_ns(4.3)
 

@@ -6,17 +6,16 @@ import cv2
 import numpy as np
 import pytest
 
-from gaze_fusion_ros.display.canvas import Canvas, Label
-from gaze_fusion_ros.display.gaze_patch import fuse_gaze_patch
+from gaze_fusion_ros.display.canvas import COLOURS, GAZE, Canvas, Label
+from gaze_fusion_ros.display.gaze import fuse_gaze_patch
 from gaze_fusion_ros.display.overlay import draw_overlay
-from gaze_fusion_ros.display.style import COLOURS, GAZE
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.results import DriverWarning, Gaze, Status
 from gaze_fusion_ros.samples import Frame, SceneView
 from tests.scene import (
     BASE_FROM_OPTICAL,
     CAMERA,
-    LENS,
+    INTRINSICS,
     Body,
     Scene,
     detections,
@@ -25,7 +24,7 @@ from tests.scene import (
     yawed,
 )
 
-WIDE = replace(LENS, distortion=np.array([-0.3, 0.08, 0, 0, 0]))
+WIDE = replace(INTRINSICS, distortion=np.array([-0.3, 0.08, 0, 0, 0]))
 
 
 @cache
@@ -76,10 +75,10 @@ def texts(monkeypatch):
         ((1920, 1080), None, (1280, 720)),
     ],
 )
-def test_the_gaze_is_in_its_place_at_any_size(lens_size, image_size, size):
-    camera = Camera(LENS.resized(*lens_size), CAMERA.base_from_camera)
+def test_the_gaze_is_in_its_place_at_any_size(intrinsics_size, image_size, size):
+    camera = Camera(INTRINSICS.resized(*intrinsics_size), CAMERA.base_from_camera)
     image = image_size and grey(*image_size)
-    picture = drawn(looking((0.6 * lens_size[0], 0.4 * lens_size[1])), image, camera)
+    picture = drawn(looking((0.6 * intrinsics_size[0], 0.4 * intrinsics_size[1])), image, camera)
     assert picture.shape[1::-1] == size
     assert pixels_of(picture, GAZE).mean(axis=0) == pytest.approx(
         np.multiply(size, (0.6, 0.4)), abs=3
@@ -198,7 +197,9 @@ def test_the_patch_shows_the_scene_image_where_the_road_camera_would_see_it():
 
 
 def test_glasses_that_face_elsewhere_leave_the_lit_spot():
-    scene = SceneView(np.zeros((360, 640, 3), np.uint8), LENS, yawed(np.pi / 2) @ BASE_FROM_OPTICAL)
+    scene = SceneView(
+        np.zeros((360, 640, 3), np.uint8), INTRINSICS, yawed(np.pi / 2) @ BASE_FROM_OPTICAL
+    )
     pictures = grey().copy(), grey().copy()
     for picture, view in zip(pictures, (scene, None), strict=True):
         fuse_gaze_patch(picture, CAMERA, np.array([640.0, 360.0]), view)

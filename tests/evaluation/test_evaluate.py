@@ -8,9 +8,8 @@ from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.evaluation.evaluate import against_table, against_target
 from gaze_fusion_ros.evaluation.reference import resample
-from gaze_fusion_ros.simulation.bag import TARGET_TOPIC
+from gaze_fusion_ros.simulation.bag import TARGET_TOPIC, write_folder
 from gaze_fusion_ros.simulation.drive import simulate
-from gaze_fusion_ros.simulation.folder import write_folder
 
 
 @pytest.fixture(scope="module")

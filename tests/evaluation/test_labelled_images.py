@@ -6,8 +6,8 @@ import pytest
 
 from gaze_fusion_ros.detection.classes import Kind
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.evaluation.images.class_names import ClassMap
 from gaze_fusion_ros.evaluation.images.dataset import read_dataset
+from gaze_fusion_ros.evaluation.images.labels import ClassMap
 from gaze_fusion_ros.evaluation.images.scores import score_detections
 from gaze_fusion_ros.samples import Detections, Label
 

@@ -5,17 +5,17 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from gaze_fusion_ros.eye.calibration.model import direction_of
-from gaze_fusion_ros.geometry.camera import Lens
+from gaze_fusion_ros.geometry.camera import Intrinsics
 from tests.scene import BASE_FROM_OPTICAL
 
 
 def pinhole(width, height, focal_px):
     matrix = np.array([[focal_px, 0, width / 2], [0, focal_px, height / 2], [0, 0, 1.0]])
-    return Lens(width, height, matrix, "plumb_bob", np.zeros(5))
+    return Intrinsics(width, height, matrix, "plumb_bob", np.zeros(5))
 
 
-SCENE_LENS = pinhole(960, 540, 520)
-_CABIN_LENS = pinhole(1400, 800, 250)
+SCENE_INTRINSICS = pinhole(960, 540, 520)
+_CABIN_INTRINSICS = pinhole(1400, 800, 250)
 
 
 def head(yaw_deg=0.0, pitch_deg=0.0, roll_deg=0.0):
@@ -39,13 +39,13 @@ def patchwork(seed, size=(1280, 720), count=500):
 class Headset:
     """The cabin is dim and textured, and has pillars, a mirror and a dashboard before the road."""
 
-    def __init__(self, seed=0, lens=SCENE_LENS, gamma=0.6, gain=1.25, shutter_s=0.012):
-        self.lens, self._shutter_s = lens, shutter_s
+    def __init__(self, seed=0, intrinsics=SCENE_INTRINSICS, gamma=0.6, gain=1.25, shutter_s=0.012):
+        self.intrinsics, self._shutter_s = intrinsics, shutter_s
         self._rng = np.random.default_rng(seed)
         self._exposure = (
             (255 * gain * np.linspace(0, 1, 256) ** gamma).clip(0, 255).astype(np.uint8)
         )
-        size = _CABIN_LENS.width, _CABIN_LENS.height
+        size = _CABIN_INTRINSICS.width, _CABIN_INTRINSICS.height
         self._cabin = patchwork(seed + 99, size, count=1500) // 4
         self._glass = np.zeros(size[::-1], np.uint8)
         cv2.fillConvexPoly(
@@ -63,18 +63,18 @@ class Headset:
         return cv2.LUT(noisy.clip(0, 255).astype(np.uint8), self._exposure)
 
     def _sharp(self, road_image, road_camera, base_from_scene):
-        def warped(image, lens, base_from_source):
-            to_source = lens.matrix @ base_from_source.T @ base_from_scene
-            homography = to_source @ np.linalg.inv(self.lens.matrix)
+        def warped(image, intrinsics, base_from_source):
+            to_source = intrinsics.matrix @ base_from_source.T @ base_from_scene
+            homography = to_source @ np.linalg.inv(self.intrinsics.matrix)
             size, flags = (
-                (self.lens.width, self.lens.height),
+                (self.intrinsics.width, self.intrinsics.height),
                 cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
             )
             return cv2.warpPerspective(image, homography, size, flags=flags)
 
         road = warped(road_image, road_camera.lens, road_camera.base_from_camera.rotation)
-        cabin = warped(self._cabin, _CABIN_LENS, BASE_FROM_OPTICAL)
-        return cv2.copyTo(road, warped(self._glass, _CABIN_LENS, BASE_FROM_OPTICAL), cabin)
+        cabin = warped(self._cabin, _CABIN_INTRINSICS, BASE_FROM_OPTICAL)
+        return cv2.copyTo(road, warped(self._glass, _CABIN_INTRINSICS, BASE_FROM_OPTICAL), cabin)
 
 
 def sweep_deg(share):

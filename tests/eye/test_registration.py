@@ -10,28 +10,28 @@ from gaze_fusion_ros.config import GazeSettings
 from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.eye.glasses import Glasses
 from gaze_fusion_ros.geometry.angles import azimuth_elevation, unit_vector
-from gaze_fusion_ros.geometry.rigid import Rigid
+from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.results import EgoState
 from gaze_fusion_ros.samples import Frame, HeadGaze, SceneImage
 from tests.eye.headset import Headset, head, patchwork, pinhole
 from tests.scene import CAMERA, detections, seconds, stamp
 
 ROAD, ELSEWHERE = patchwork(0), patchwork(1)
-LENS = pinhole(480, 270, 260)
+INTRINSICS = pinhole(480, 270, 260)
 TARGET_DEG = (8.0, -2.0)
 
 
 def wear(pose_at, duration=1.0, outside=lambda _: ROAD, target=lambda _: TARGET_DEG, **changes):
     """Return the looks of a driver who holds a target, at 100 Hz, and the glasses."""
-    headset, glasses = Headset(lens=LENS), Glasses(GazeSettings(), None)
-    lag_s, lens = changes.get("scene_lag_s", 0), changes.get("lens", LENS)
+    headset, glasses = Headset(intrinsics=INTRINSICS), Glasses(GazeSettings(), None)
+    lag_s, intrinsics = changes.get("scene_lag_s", 0), changes.get("intrinsics", INTRINSICS)
     events, tremor = [], changes.get("tremor_rad", 1e-5)
     for t in np.arange(0, duration, 0.01):
         in_scene = unit_vector(*np.radians(target(t)) + tremor * math.sin(99 * t)) @ pose_at(t)
         events.append((t, 0, HeadGaze(stamp(t), in_scene)))
     for t in np.arange(0.004, duration, 1 / changes.get("scene_hz", 30)):
         image = changes.get("distort", lambda i: i)(headset.see(outside(t), CAMERA, pose_at, t))
-        scene = SceneImage(stamp(t + changes.get("clock_s", 0)), lens, lambda _, i=image: i)
+        scene = SceneImage(stamp(t + changes.get("clock_s", 0)), intrinsics, lambda _, i=image: i)
         events.append((t + lag_s, 1, scene))
     road, frames_s = changes.get("road", ROAD), np.arange(0.1, duration, 0.1)
     road_lag_s = changes.get("road_lag_s", 0)
@@ -82,10 +82,12 @@ def test_a_fast_scene_camera_loses_no_look_while_the_road_frames_are_late():
 
 
 def test_the_scene_cameras_distortion_is_taken_out():
-    bent = replace(LENS, model="equidistant", distortion=np.zeros(4))
+    bent = replace(INTRINSICS, model="equidistant", distortion=np.zeros(4))
     grid = np.indices((480, 270)).reshape(2, -1).T
-    sources = LENS.pixels(bent.rays(grid)).reshape(480, 270, 2).swapaxes(0, 1).astype(np.float32)
-    rays, _ = wear(shaking, 0.5, lens=bent, distort=lambda i: cv2.remap(i, sources, None, 1))
+    sources = (
+        INTRINSICS.pixels(bent.rays(grid)).reshape(480, 270, 2).swapaxes(0, 1).astype(np.float32)
+    )
+    rays, _ = wear(shaking, 0.5, intrinsics=bent, distort=lambda i: cv2.remap(i, sources, None, 1))
     assert errors_deg(between(rays, 0.1)).max() < 0.5
 
 
@@ -138,7 +140,7 @@ def test_a_frozen_tracker_is_no_eye_that_keeps_still():
 
 
 def test_a_slip_widens_the_uncertainty_and_a_new_calibration_is_advised(monkeypatch):
-    monkeypatch.setattr("gaze_fusion_ros.eye.slip._SAMPLES", 2)  # In place of a minute's.
+    monkeypatch.setattr("gaze_fusion_ros.eye.line_of_sight._SAMPLES", 2)  # In place of a minute's.
     ego = EgoState(Rigid.identity(), np.array([15.0, 0]), 0.0, 0.0, np.eye(6))
     rays, glasses = wear(lambda _: head(), 1.3, target=lambda t: (6 * (t > 0.45), 0), ego=ego)
     assert between(rays, 0.2)[0].sigma_deg < 1.6 < 3 < rays[-1].sigma_deg
@@ -159,5 +161,5 @@ def test_images_that_stay_unmatched_are_named():
 
 
 def test_a_scene_image_of_one_pixel_does_not_hang():
-    rays, _ = wear(shaking, 0.3, lens=pinhole(1, 1, 300), distort=lambda image: image[:1, :1])
+    rays, _ = wear(shaking, 0.3, intrinsics=pinhole(1, 1, 300), distort=lambda image: image[:1, :1])
     assert all(ray.direction is None for ray in between(rays, 0))

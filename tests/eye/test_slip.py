@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from gaze_fusion_ros.eye.slip import SlipEstimator
-from gaze_fusion_ros.geometry.rigid import Rigid
+from gaze_fusion_ros.eye.line_of_sight import SlipEstimator
+from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.results import EgoState
 from tests.scene import stamp
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from gaze_fusion_ros.config import GazeSettings, Settings
-from gaze_fusion_ros.geometry.rigid import Rigid
+from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.pipeline import Pipeline
 from gaze_fusion_ros.samples import ImuReading, Label, Odometry, Twist
 from tests.scene import (

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from gaze_fusion_ros.geometry.rigid import Rigid
+from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.samples import GnssFix, GroundVelocity, ImuReading, Odometry, Twist
 from gaze_fusion_ros.simulation.drive import simulate
 from tests.scene import Body, Scene, at, car_ahead, person, play, seconds, stamp

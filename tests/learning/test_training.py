@@ -10,7 +10,7 @@ from gaze_fusion_ros.adapters.replay import replay
 from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.awareness.classifier import Classifier
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.learning.awareness.answers import read_answers
+from gaze_fusion_ros.learning.awareness.study import read_answers
 from gaze_fusion_ros.learning.awareness.training import FILES, train
 from tests.cli.command import fails, succeeds
 from tests.learning.pauses import HEADER, write_drive

@@ -1,6 +1,6 @@
 """Starting the product, and driving it from a probe."""
 
-from gaze_fusion_ros.adapters.transforms import nanoseconds
+from gaze_fusion_ros.formats.ros.transforms import nanoseconds
 from tests import bag_builder as build
 from tests.cli.command import COMMAND
 from tests.nodes.graph import Process

@@ -16,11 +16,11 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 
-from gaze_fusion_ros.adapters.live.outlets import LIVE_TYPES
-from gaze_fusion_ros.adapters.outputs import WARNINGS
-from gaze_fusion_ros.adapters.transforms import nanoseconds
-from gaze_fusion_ros.nodes.diagnostics import DIAGNOSTICS
+from gaze_fusion_ros.formats.ros.outputs import WARNINGS
+from gaze_fusion_ros.formats.ros.transforms import nanoseconds
+from gaze_fusion_ros.live.publishers import LIVE_TYPES
 from gaze_fusion_ros.nodes.message_classes import CLASSES
+from gaze_fusion_ros.nodes.process import DIAGNOSTICS
 from tests.bag_builder import serialized
 
 PATIENCE_S = 60

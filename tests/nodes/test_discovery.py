@@ -2,7 +2,7 @@
 
 from lifecycle_msgs.msg import Transition
 
-from gaze_fusion_ros.adapters.outputs import WARNINGS
+from gaze_fusion_ros.formats.ros.outputs import WARNINGS
 from tests import bag_builder as build
 from tests.cli.command import COMMAND
 from tests.nodes.driving import CAMERA, Sensors, describe_rig, running

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from rclpy.parameter import Parameter
 
-from gaze_fusion_ros.adapters.calibrate import calibrate
-from gaze_fusion_ros.adapters.outputs import GAZE
 from gaze_fusion_ros.adapters.replay import replay
-from gaze_fusion_ros.adapters.roles import PUPILS
-from gaze_fusion_ros.adapters.transforms import nanoseconds
 from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.formats.ros.outputs import GAZE
+from gaze_fusion_ros.formats.ros.roles import PUPILS
+from gaze_fusion_ros.formats.ros.transforms import nanoseconds
+from gaze_fusion_ros.learning.calibration import calibrate
 from tests import bag_builder as build
 from tests.cli.command import json_lines
 from tests.detection.networks import write_small_model

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from gaze_fusion_ros.adapters.markers import MARKERS
-from gaze_fusion_ros.adapters.outputs import WARNINGS
+from gaze_fusion_ros.formats.ros.outputs import WARNINGS
+from gaze_fusion_ros.formats.ros.standard_outputs import MARKERS
 from tests import bag_builder as build
 from tests.cli.command import COMMAND
 from tests.nodes.graph import Process

@@ -6,8 +6,8 @@ import pytest
 from lifecycle_msgs.msg import Transition
 from rclpy.parameter import Parameter
 
-from gaze_fusion_ros.adapters.outputs import WARNINGS
 from gaze_fusion_ros.adapters.settings_file import descriptions
+from gaze_fusion_ros.formats.ros.outputs import WARNINGS
 from tests.cli.command import COMMAND
 from tests.nodes.driving import CAMERA, Sensors, describe_rig
 from tests.nodes.graph import Process

@@ -1,9 +1,9 @@
 import cv2
 import numpy as np
 
-from gaze_fusion_ros.adapters.live.outlets import OVERLAY
-from gaze_fusion_ros.adapters.outputs import WARNINGS
-from gaze_fusion_ros.display.style import COLOURS
+from gaze_fusion_ros.display.canvas import COLOURS
+from gaze_fusion_ros.formats.ros.outputs import WARNINGS
+from gaze_fusion_ros.live.publishers import OVERLAY
 from tests import bag_builder as build
 from tests.nodes.driving import drive, running
 from tests.reference_data import ROOT

@@ -10,14 +10,13 @@ from itertools import groupby
 import numpy as np
 import pytest
 
-from gaze_fusion_ros.adapters.autoware import AUTOWARE, PREDICTED_OBJECTS
-from gaze_fusion_ros.adapters.bags.bag import Bag
-from gaze_fusion_ros.adapters.live.outlets import TF
-from gaze_fusion_ros.adapters.markers import MARKERS
-from gaze_fusion_ros.adapters.outputs import OUTPUT_TYPES, ROAD_USERS, STATUS, WARNINGS
 from gaze_fusion_ros.adapters.replay import replay
-from gaze_fusion_ros.adapters.standard_outputs import DETECTIONS, ODOMETRY
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.formats.bags.bag import Bag
+from gaze_fusion_ros.formats.ros.autoware import AUTOWARE, PREDICTED_OBJECTS
+from gaze_fusion_ros.formats.ros.outputs import OUTPUT_TYPES, ROAD_USERS, STATUS, WARNINGS
+from gaze_fusion_ros.formats.ros.standard_outputs import DETECTIONS, MARKERS, ODOMETRY
+from gaze_fusion_ros.live.publishers import TF
 from tests import bag_builder as build
 from tests.cli.command import COMMAND, json_lines
 from tests.detection.networks import write_small_model

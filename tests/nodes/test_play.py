@@ -1,6 +1,6 @@
 import pytest
 
-from gaze_fusion_ros.adapters.outputs import WARNINGS
+from gaze_fusion_ros.formats.ros.outputs import WARNINGS
 from tests import bag_builder as build
 from tests.cli.command import COMMAND, fails
 from tests.nodes.driving import running

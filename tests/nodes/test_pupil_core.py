@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tests.adapters.pupil_core.capture import HEIGHT, JPEG, WIDTH, Capture, frame, gaze
+from tests.live.pupil_core.capture import HEIGHT, JPEG, WIDTH, Capture, frame, gaze
 from tests.nodes.graph import Process
 
 PROGRAM = """

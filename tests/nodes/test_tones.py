@@ -4,11 +4,11 @@ import os
 
 import pytest
 
-from gaze_fusion_ros.adapters.live.tones import ADVISORY, ALERT, FAULT
-from gaze_fusion_ros.adapters.outputs import OUTPUT_TYPES, STATUS, WARNINGS
+from gaze_fusion_ros.formats.ros.outputs import OUTPUT_TYPES, STATUS, WARNINGS
+from gaze_fusion_ros.live.tones import ADVISORY, ALERT, FAULT
 from gaze_fusion_ros.nodes.message_classes import PARTS
-from tests.adapters.live.bench import install_aplay
 from tests.cli.command import COMMAND
+from tests.live.bench import install_aplay
 from tests.nodes.graph import Process
 
 PROGRAM = COMMAND.with_name("gaze-fusion-tones")

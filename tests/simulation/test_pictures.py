@@ -5,12 +5,10 @@ import numpy as np
 import pytest
 
 from benchmarks.pictures import recalls
-from gaze_fusion_ros.geometry.rigid import Rigid
+from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.samples import Label
-from gaze_fusion_ros.simulation.pictures.light import Light
-from gaze_fusion_ros.simulation.pictures.painter import View
+from gaze_fusion_ros.simulation.pictures.painter import Light, Sensor, View
 from gaze_fusion_ros.simulation.pictures.roads import Layout
-from gaze_fusion_ros.simulation.pictures.sensor import Sensor
 from gaze_fusion_ros.simulation.pictures.street import Figure, Street
 from gaze_fusion_ros.simulation.pictures.training import labelled_images
 from gaze_fusion_ros.simulation.scenarios import SCENARIOS

@@ -3,7 +3,7 @@ import pytest
 
 from gaze_fusion_ros.config import VehicleSettings
 from gaze_fusion_ros.geometry.camera import Camera
-from gaze_fusion_ros.geometry.rigid import Rigid
+from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.samples import Label
 from gaze_fusion_ros.tracking.measurement import azimuth, outline
 from gaze_fusion_ros.tracking.state import STATES
@@ -12,7 +12,7 @@ from tests.scene import (
     BASE_FROM_OPTICAL,
     CAMERA,
     CAR_M,
-    LENS,
+    INTRINSICS,
     Body,
     Scene,
     detections,
@@ -20,7 +20,7 @@ from tests.scene import (
     yawed,
 )
 
-TURNED = Camera(LENS, Rigid(yawed(0.3) @ BASE_FROM_OPTICAL, np.array([2.0, 0.4, 1.6])))
+TURNED = Camera(INTRINSICS, Rigid(yawed(0.3) @ BASE_FROM_OPTICAL, np.array([2.0, 0.4, 1.6])))
 VIEWPOINT = View(TURNED, VehicleSettings()).point
 
 
@@ -50,4 +50,4 @@ def test_the_outline_is_the_box_round_the_projected_corners(camera, heading):
     box = Scene(Body(), (Body(15, 3, heading=heading),), camera=camera).box(0, 0)
     edges = box_model(np.array([15, 3, 0, 0, 0, 0, heading, *CAR_M, *[0] * 5]), view.point)[0][None]
     np.testing.assert_allclose(view.boxes(edges), [box])
-    np.testing.assert_allclose(view.sight(detections((box, 0.9, Label.CAR))).edges, edges)
+    np.testing.assert_allclose(view.measurements_of(detections((box, 0.9, Label.CAR))).edges, edges)

@@ -11,7 +11,7 @@ from scipy.stats import chi2
 
 from gaze_fusion_ros.geometry.boxes import iou
 from gaze_fusion_ros.geometry.camera import Camera
-from gaze_fusion_ros.geometry.rigid import Rigid
+from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.samples import Detections, Frame, Label
 from gaze_fusion_ros.simulation.drive import simulate
 from tests.reference_data import ROOT
@@ -19,7 +19,7 @@ from tests.scene import (
     BASE_FROM_OPTICAL,
     CAMERA,
     CAR_M,
-    LENS,
+    INTRINSICS,
     Body,
     Scene,
     at,
@@ -31,7 +31,7 @@ from tests.scene import (
 )
 
 FOLLOWING = Scene(Body(speed=10), (Body(25, 0, speed=11),))
-WHOLE_METRES = Camera(LENS, Rigid(BASE_FROM_OPTICAL, np.array([2, 0, 2])))
+WHOLE_METRES = Camera(INTRINSICS, Rigid(BASE_FROM_OPTICAL, np.array([2, 0, 2])))
 STORIES = {
     "lead car": FOLLOWING,
     "parked car": Scene(Body(speed=8), (Body(48, -3),)),
@@ -66,8 +66,10 @@ def test_position_velocity_and_path_are_found(scene):
 
 def test_a_tilted_camera_with_a_distorting_lens_gives_the_same_metres():
     tilt = Rotation.from_euler("ZYX", [8, 6, 1], degrees=True).as_matrix()
-    lens = replace(LENS, distortion=np.array([-0.25, 0.08, 0, 0, 0]))
-    camera = Camera(lens, Rigid(tilt @ BASE_FROM_OPTICAL, CAMERA.base_from_camera.translation))
+    intrinsics = replace(INTRINSICS, distortion=np.array([-0.25, 0.08, 0, 0, 0]))
+    camera = Camera(
+        intrinsics, Rigid(tilt @ BASE_FROM_OPTICAL, CAMERA.base_from_camera.translation)
+    )
     scene = STORIES["parked car"].but(camera=camera)
     assert scene.run()[-1].objects[0].position_m == pytest.approx(scene.position(0, 4), abs=1.0)
 
@@ -158,7 +160,7 @@ def test_a_cyclist_whose_bicycle_is_missed_stays_a_cyclist():
 def test_a_box_that_the_border_cuts_does_not_drag_the_track():
     scene = Scene(Body(speed=4), (Body(22, -5),), duration=3.5)
     (car,) = scene.run()[-1].objects
-    assert scene.box(0, 3.5)[2] > LENS.width + 300
+    assert scene.box(0, 3.5)[2] > INTRINSICS.width + 300
     assert car.position_m == pytest.approx(scene.position(0, 3.5), abs=0.6)
     assert np.linalg.norm(car.velocity_mps) < 0.5
 
@@ -210,7 +212,7 @@ def test_errors_in_simulated_drives_are_as_large_as_the_covariances_say():
 
 @pytest.mark.parametrize("label", [Label.PERSON, Label.CYCLIST, Label.TRUCK, Label.BUS])
 def test_a_box_that_fits_no_road_user_still_gives_a_real_size_in_front_of_the_camera(label):
-    box = np.array([[0.47, 0.83, 0.5, 0.89]]) * ([LENS.width, LENS.height] * 2)
+    box = np.array([[0.47, 0.83, 0.5, 0.89]]) * ([INTRINSICS.width, INTRINSICS.height] * 2)
     (result,) = play([Frame(1, CAMERA, Detections(box, np.array([0.95]), np.array([label])))])
     (found,) = result.objects
     assert found.size_m.min() > 0

@@ -15,9 +15,9 @@ from unittest.mock import patch
 import cv2
 
 from gaze_fusion_ros.adapters.fleet.task import Outcome, Outcomes, Task, carry_out
-from gaze_fusion_ros.detection.cores import environment_for, usable_cores
+from gaze_fusion_ros.detection.workers import environment_for, usable_cores
 from gaze_fusion_ros.errors import GazeFusionError, first_line
-from gaze_fusion_ros.extras import require
+from gaze_fusion_ros.support.extras import require
 
 LOCAL = "local"
 _QUIET = {"log_to_driver": False, "logging_level": logging.ERROR}

@@ -17,7 +17,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe, wait
 
 from gaze_fusion_ros.adapters.fleet.task import Outcome, Outcomes, Task, carry_out
-from gaze_fusion_ros.detection.cores import environment_for, usable_cores
+from gaze_fusion_ros.detection.workers import environment_for, usable_cores
 
 _MAIN = f"from {__name__} import serve; serve()"
 _MOST_BY_DEFAULT = 8

@@ -1,4 +1,4 @@
-"""All that a bag's results depend on: the content of `recipe.json`."""
+"""Each bag's folder of results, and all that they depend on: the content of `recipe.json`."""
 
 from __future__ import annotations
 
@@ -6,27 +6,34 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
+from itertools import count
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 import gaze_fusion_ros
 from gaze_fusion_ros.adapters.settings_file import dotted
-from gaze_fusion_ros.adapters.summary import Summary
-from gaze_fusion_ros.cache import digest
 from gaze_fusion_ros.config import Settings, path_of
 from gaze_fusion_ros.detection.calibration_table import table_path
-from gaze_fusion_ros.detection.exported.hugging_face import CONFIG, PREPROCESSOR
-from gaze_fusion_ros.detection.exported.model import ExportedModel
 from gaze_fusion_ros.detection.lookup import load_any_model
+from gaze_fusion_ros.detection.onnx.exported_model import ExportedModel
+from gaze_fusion_ros.detection.onnx.layouts import CONFIG, PREPROCESSOR
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.formats.replay_folder import RECIPE, SUMMARY
+from gaze_fusion_ros.formats.summary import Summary
+from gaze_fusion_ros.support.cache import digest
 
 DETECTOR_MODEL = "detector.model"
 _BLOCK_BYTES = 2**20
 _BAG_FILE = re.compile(r"\.(mcap|db3|bag)(?!-shm)")
+
+EARLIER = "earlier"
+_MOST_CHARACTERS = 50
+"""Even of four bytes each, they fit a file name."""
 
 
 class Recipe(BaseModel, frozen=True):
@@ -149,3 +156,73 @@ def _model_files(name: str) -> list[Path]:
         folders = model.path.parent, model.path.parent.parent
         return [model.path, *(each / file for each in folders for file in (CONFIG, PREPROCESSOR))]
     return [*map(model.weights.with_suffix, (".weights", ".cfg", ".names")), table_path(model)]
+
+
+def folder_of(bag: Path, out: Path) -> Path:
+    """Return a folder that depends on this bag's real path alone, so no other bag moves it."""
+    name = re.sub(r"[^\w.-]+", "_", f"{bag.parent.name}_{bag.name}")[-_MOST_CHARACTERS:]
+    return out / f"{name.lstrip('.-')}-{digest(os.fsencode(bag))[:10]}"
+
+
+@dataclass(frozen=True, slots=True)
+class _Made:
+    summary: Summary
+    recipe: Recipe
+
+
+class Folders:
+    """Decides from what a folder holds whether its bag is done."""
+
+    def __init__(self) -> None:
+        self._files = NamedFiles()
+
+    def done(self, folder: Path, wanted: Recipe) -> Summary | None:
+        """Return the summary of results that serve. Ones that were set aside are brought back."""
+        for place in (folder, *sorted(_shelf(folder).glob("*"))):
+            made = _read(place, wanted)
+            if made and self._serves(made, wanted):
+                if place != folder:
+                    _set_aside(folder)
+                    place.rename(folder)
+                return made.summary
+        return None
+
+    def protect(self, folder: Path, wanted: Recipe) -> bool:
+        """Set aside results that the wanted ones would not replace in full, and tell if so."""
+        made = _read(folder, wanted)
+        is_replaced = made and self._has_method(made, wanted) and wanted.has_outputs_of(made.recipe)
+        if is_replaced or not (folder / SUMMARY).exists():
+            return False
+        _set_aside(folder)
+        return True
+
+    def _serves(self, made: _Made, wanted: Recipe) -> bool:
+        is_current = made.recipe.bag_state == wanted.bag_state
+        return is_current and made.recipe.has_outputs_of(wanted) and self._has_method(made, wanted)
+
+    def _has_method(self, made: _Made, wanted: Recipe) -> bool:
+        return made.recipe.has_method_of(self._files.completed(wanted, made.summary))
+
+
+def _read(folder: Path, wanted: Recipe) -> _Made | None:
+    """Return how results were made, if they are intact. A video that is not wanted may be gone."""
+    try:
+        summary = Summary.model_validate_json((folder / SUMMARY).read_bytes())
+        recipe = Recipe.model_validate_json((folder / RECIPE).read_bytes())
+        sizes = sizes_in(folder)
+    except (OSError, ValidationError):
+        return None
+    needed = recipe.sizes.keys() - (recipe.outputs.keys() - wanted.outputs.keys())
+    is_intact = all(sizes.get(name) == recipe.sizes[name] for name in needed)
+    return _Made(summary, recipe) if is_intact else None
+
+
+def _shelf(folder: Path) -> Path:
+    return folder.parent / EARLIER / folder.name
+
+
+def _set_aside(folder: Path) -> None:
+    if folder.exists():
+        _shelf(folder).mkdir(parents=True, exist_ok=True)
+        places = (_shelf(folder) / str(number) for number in count(1))
+        folder.rename(next(place for place in places if not place.exists()))

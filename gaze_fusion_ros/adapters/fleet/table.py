@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from gaze_fusion_ros.adapters.csv_table import csv_table
-from gaze_fusion_ros.adapters.outages import total_s
-from gaze_fusion_ros.adapters.study.tables import ROW_TYPES
-from gaze_fusion_ros.adapters.summary import Summary, path_text
-from gaze_fusion_ros.staging import staged_files
+from gaze_fusion_ros.formats.outages import total_s
+from gaze_fusion_ros.formats.summary import Summary, path_text
+from gaze_fusion_ros.formats.tables.writer import csv_table
+from gaze_fusion_ros.study.tables import ROW_TYPES
+from gaze_fusion_ros.support.staging import staged_files
 
 TABLE, TOTAL = "fleet.csv", "total"
 JOINED = {f"fleet_{name}": name for name in ROW_TYPES}

@@ -12,12 +12,12 @@ from pathlib import Path
 
 from gaze_fusion_ros.adapters.fleet.recipe import NamedFiles, Recipe, sizes_in, software
 from gaze_fusion_ros.adapters.replay import Output, replay
-from gaze_fusion_ros.adapters.replay_folder import RECIPE
-from gaze_fusion_ros.adapters.summary import Summary
 from gaze_fusion_ros.awareness.phase_maps import PhaseMaps
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.detection.detector import Detector
 from gaze_fusion_ros.errors import GazeFusionError, first_line, plain_text
+from gaze_fusion_ros.formats.replay_folder import RECIPE
+from gaze_fusion_ros.formats.summary import Summary
 from gaze_fusion_ros.results import FrameResult
 from gaze_fusion_ros.samples import Frame
 

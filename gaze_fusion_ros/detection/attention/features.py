@@ -7,11 +7,11 @@ import itertools
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.config import DetectorSettings
 from gaze_fusion_ros.detection.lookup import AnyModel, darknet_only
 from gaze_fusion_ros.detection.plan import Precision, Size
 from gaze_fusion_ros.samples import ImageFeatures
+from gaze_fusion_ros.support.arrays import Floats
 
 GRID = Size(64, 36)
 """The paper's. It covers the whole image, whatever its shape."""

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, Protocol, TypeAlias
 
-from gaze_fusion_ros.arrays import Floats, Image
 from gaze_fusion_ros.detection.plan import Plan
-from gaze_fusion_ros.feedback import Note, silent
+from gaze_fusion_ros.support.arrays import Floats, Image
+from gaze_fusion_ros.support.feedback import Note, silent
 
 Device: TypeAlias = Literal["cpu", "gpu"]
 
@@ -27,7 +27,7 @@ class Job:
 
     plan: Plan
     device: Device
-    lanes: int = 1
+    workers: int = 1
     """How many images will be in flight at once. One gives the least latency."""
     report: Note = silent
     """Is told about a step that may take minutes, before it begins."""

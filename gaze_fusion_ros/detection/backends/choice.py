@@ -1,4 +1,4 @@
-"""Which back ends can run here, and which one the settings ask for."""
+"""Which back ends can run here, and which back end and precision the settings ask for."""
 
 from __future__ import annotations
 
@@ -16,8 +16,9 @@ import numpy as np
 from gaze_fusion_ros.config import DetectorSettings
 from gaze_fusion_ros.detection.backends import Backend, Device, Job, Loader
 from gaze_fusion_ros.detection.bounds import check_activations
-from gaze_fusion_ros.detection.exported.model import ExportedModel
+from gaze_fusion_ros.detection.calibration_table import CalibrationTable, find_table
 from gaze_fusion_ros.detection.lookup import AnyModel
+from gaze_fusion_ros.detection.onnx.exported_model import ExportedModel
 from gaze_fusion_ros.detection.plan import Plan, Precision
 from gaze_fusion_ros.errors import GazeFusionError, first_line
 
@@ -164,3 +165,31 @@ def allowed_runtimes(settings: DetectorSettings) -> list[Runtime]:
         and settings.device in ("auto", runtime.device)
         and settings.precision in ("auto", *runtime.precisions)
     ]
+
+
+def choose_precision(
+    settings: DetectorSettings, runtime: Runtime, model: AnyModel
+) -> tuple[Precision, CalibrationTable | None]:
+    """Return the precision that will really be used, with its table if that is int8."""
+    if isinstance(model, ExportedModel):
+        # A CPU computes in float32 whatever the weights are.
+        own: Precision = "fp16" if model.is_half and runtime.device == "gpu" else "fp32"
+        if settings.precision not in ("auto", own):
+            raise GazeFusionError(
+                f"{model.name} runs as it was exported, in {own}, and not in "
+                f"{settings.precision}. Set detector.precision to auto."
+            )
+        return own, None
+    precision = runtime.precisions[0] if settings.precision == "auto" else settings.precision
+    if precision != "int8":
+        return precision, None
+    table = find_table(model)
+    if settings.precision == "auto":
+        # INT8 has been measured to pay on x86 alone.
+        return ("int8", table) if table and platform.machine() == "x86_64" else ("fp32", None)
+    if not table:
+        raise GazeFusionError(
+            f"{model.name} has no INT8 calibration table. Make one with "
+            "`gaze-fusion models calibrate`, or set detector.precision to auto."
+        )
+    return "int8", table

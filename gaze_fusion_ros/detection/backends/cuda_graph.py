@@ -12,9 +12,9 @@ import numpy as np
 from cuda.bindings import runtime as cudart
 from numpy.typing import DTypeLike, NDArray
 
-from gaze_fusion_ros.arrays import Floats, Image
 from gaze_fusion_ros.detection.plan import Plan
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.support.arrays import Floats, Image
 
 
 class CudaGraph:

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats, Image
 from gaze_fusion_ros.detection.backends import Backend, Job
-from gaze_fusion_ros.detection.cores import core_limit, usable_cores
-from gaze_fusion_ros.detection.exported.model import ExportedModel
-from gaze_fusion_ros.detection.onnx_model import onnx_model
+from gaze_fusion_ros.detection.onnx.exported_model import ExportedModel
+from gaze_fusion_ros.detection.onnx.graph import onnx_model
 from gaze_fusion_ros.detection.plan import CANDIDATES, IMAGE
+from gaze_fusion_ros.detection.workers import core_limit, usable_cores
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.support.arrays import Floats, Image
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is read on import.
 import onnxruntime
@@ -36,8 +36,8 @@ class CpuBackend:
 
     def __init__(self, job: Job) -> None:
         options = onnxruntime.SessionOptions()
-        if job.lanes > 1 or core_limit():
-            options.intra_op_num_threads = max(usable_cores() // job.lanes, 1)
+        if job.workers > 1 or core_limit():
+            options.intra_op_num_threads = max(usable_cores() // job.workers, 1)
         self._session = onnxruntime.InferenceSession(
             onnx_model(job.plan), options, providers=["CPUExecutionProvider"]
         )

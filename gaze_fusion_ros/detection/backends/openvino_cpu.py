@@ -1,16 +1,22 @@
 """OpenVINO: the fastest back end on a CPU, and the only one for INT8."""
 
+import sys
 from functools import cache
 from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats, Image
 from gaze_fusion_ros.detection.backends import Job
-from gaze_fusion_ros.detection.backends.openvino_library import openvino
-from gaze_fusion_ros.detection.cores import core_limit
-from gaze_fusion_ros.detection.onnx_model import onnx_model
+from gaze_fusion_ros.detection.onnx.graph import onnx_model
+from gaze_fusion_ros.detection.workers import core_limit
+from gaze_fusion_ros.support.arrays import Floats, Image
+
+# Importing OpenVINO reports to Intel. With this module barred, it uses its own empty stand-in.
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+import openvino  # noqa: E402
+
+__all__ = ["openvino"]
 
 
 @cache
@@ -23,11 +29,11 @@ def _core() -> Any:
     return openvino.Core()
 
 
-def compile_model(onnx: bytes, lanes: int, threads: int = 0) -> Any:
+def compile_model(onnx: bytes, workers: int, threads: int = 0) -> Any:
     """Compile an ONNX model, with the cores shared out among this many images at once."""
     core = _core()
     options = {
-        "NUM_STREAMS": lanes,
+        "NUM_STREAMS": workers,
         # Left alone, it would use bfloat16 or float16 on the CPUs that have them.
         "INFERENCE_PRECISION_HINT": "f32",
         "ENABLE_CPU_PINNING": False,
@@ -41,9 +47,9 @@ class OpenVinoBackend:
     """One inference request for each lane."""
 
     def __init__(self, job: Job) -> None:
-        compiled = compile_model(onnx_model(job.plan), job.lanes)
+        compiled = compile_model(onnx_model(job.plan), job.workers)
         self._idle: SimpleQueue[Any] = SimpleQueue()
-        for _ in range(job.lanes):
+        for _ in range(job.workers):
             self._idle.put(compiled.create_infer_request())
         # OpenVINO sets up its NumPy binding on first use. Two lanes that do so at once deadlock.
         self.run(np.zeros(job.plan.image_shape[1:], np.uint8))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from gaze_fusion_ros.arrays import Image
+from gaze_fusion_ros.support.arrays import Image
 
 LARGE_PX, SMALL_PX = 1280, 720
 _QUALITY = 70

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from gaze_fusion_ros.config import WarningSettings
-from gaze_fusion_ros.display.report.event_log import Ending, Event, Kind
+from gaze_fusion_ros.display.report.events import Ending, Event, Kind
 from gaze_fusion_ros.results import AWARE
 
 TITLES: dict[Kind, str] = {

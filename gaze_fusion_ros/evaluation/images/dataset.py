@@ -9,15 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
-from gaze_fusion_ros.adapters.image_files import read_image
-from gaze_fusion_ros.arrays import Floats, Ints
 from gaze_fusion_ros.detection.classes import Kind
 from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.evaluation.images.class_names import ClassMap, found_names, given_names
-from gaze_fusion_ros.evaluation.images.label_files import read_labels
-from gaze_fusion_ros.feedback import Note, Progress
+from gaze_fusion_ros.evaluation.images.labels import ClassMap, found_names, given_names, read_labels
+from gaze_fusion_ros.formats.images import read_image
 from gaze_fusion_ros.geometry.boxes import area
+from gaze_fusion_ros.support.arrays import Floats, Ints
+from gaze_fusion_ros.support.feedback import Note, Progress
 
 _IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
 _LABEL_FOLDERS = {"images": "labels", "JPEGImages": "labels", "image_2": "label_2"}

@@ -12,16 +12,16 @@ import numpy as np
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from gaze_fusion_ros.adapters.image_files import read_image
-from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.detection.classes import road_users
 from gaze_fusion_ros.detection.detector import Detector
-from gaze_fusion_ros.detection.lanes import Lanes
+from gaze_fusion_ros.detection.workers import WorkerPool
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.evaluation.images.class_names import ClassMap
 from gaze_fusion_ros.evaluation.images.dataset import LabelledImage
-from gaze_fusion_ros.feedback import Progress
+from gaze_fusion_ros.evaluation.images.labels import ClassMap
+from gaze_fusion_ros.formats.images import read_image
 from gaze_fusion_ros.samples import Detections, Label
+from gaze_fusion_ros.support.arrays import Floats
+from gaze_fusion_ros.support.feedback import Progress
 
 CURVE_MIN_SCORE = 0.005
 """The detector's minimum for average precision, which needs the weak detections too."""
@@ -56,7 +56,7 @@ def detect_all(
 ) -> list[Detections]:
     """Run the ordinary detector on each image."""
     found = []
-    with Lanes(detector.lanes) as pool:
+    with WorkerPool(detector.workers) as pool:
         jobs = [pool.submit(lambda path: detector.detect(read_image(path)), e.path) for e in images]
         for job in jobs:
             found.append(job.result())

@@ -5,9 +5,9 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats, Image
-from gaze_fusion_ros.geometry.camera import Lens
+from gaze_fusion_ros.geometry.camera import Intrinsics
 from gaze_fusion_ros.geometry.rotations import unit
+from gaze_fusion_ros.support.arrays import Floats, Image
 
 _CODES = cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_4X4_50)
 _ID = 7
@@ -22,7 +22,7 @@ def marker_picture() -> Image:
     return np.asarray(picture, np.uint8)
 
 
-def find_marker(image: Image, lens: Lens) -> Floats | None:
+def find_marker(image: Image, intrinsics: Intrinsics) -> Floats | None:
     """Return the direction of the marker's middle, if the image shows exactly one."""
     options = cv2.aruco.DetectorParameters()
     options.cornerRefinementMethod = cv2.aruco.CORNER_REFINE_SUBPIX
@@ -30,7 +30,7 @@ def find_marker(image: Image, lens: Lens) -> Floats | None:
     ours = [] if ids is None else np.flatnonzero(ids == _ID).tolist()
     if len(ours) != 1:
         return None
-    a, b, c, d = lens.rays(outlines[ours[0]].reshape(4, 2).astype(float))
+    a, b, c, d = intrinsics.rays(outlines[ours[0]].reshape(4, 2).astype(float))
     # The diagonals cross at the middle, from whatever angle the sheet is seen.
     middle = np.cross(np.cross(a, c), np.cross(b, d))
     return unit(middle / middle[2])

@@ -11,7 +11,7 @@ from typing import Annotated, Literal, TypeAlias
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from gaze_fusion_ros.arrays import Floats
+from gaze_fusion_ros.support.arrays import Floats
 
 Source: TypeAlias = Literal["eye0", "eye1", "tracker"]
 """A pupil's centre in pixels, or the angles that the vendor's software gives."""

@@ -1,16 +1,32 @@
-"""The rotation between two flat pictures: from nothing, from a guess, or from frame to frame."""
+"""The rotation between two cameras' pictures: from nothing, from a guess, or frame to frame."""
 
 from __future__ import annotations
 
-from functools import cached_property
+import math
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
 
 import cv2
 import numpy as np
 
-from gaze_fusion_ros.arrays import Bools, Floats, Image
-from gaze_fusion_ros.eye.head.consensus import Consensus, find_consensus
-from gaze_fusion_ros.eye.head.flat_view import FlatView
-from gaze_fusion_ros.geometry.camera import Lens
+from gaze_fusion_ros.geometry.camera import Intrinsics, shrink_within
+from gaze_fusion_ros.geometry.rotations import best_rotation, unit
+from gaze_fusion_ros.support.arrays import Bools, Floats, Image
+
+# The two cameras are some decimetres apart, which moves a point 20 m away by about this much.
+_AGREEMENT_RAD = math.radians(1.0)
+# Within that, a pair counts half at this error (Cauchy's loss).
+_SOFT_RAD = math.radians(0.25)
+# Two pairs fix a rotation. These draws are fixed, so that a replay repeats itself.
+_DRAWS = np.random.default_rng(0).random((2, 400))
+
+FOCAL_PX = 230.0
+"""A quarter of a degree a pixel. Corners are placed to a fraction of that."""
+# Further out, a pinhole picture is too stretched to be matched.
+_WIDEST = np.tan(np.radians([50.0, 33.0]))
+# An image is halved until interpolation skips fewer of its pixels than this.
+_MOST_SKIPPING = 1.6
 
 _WINDOW_PX = 13
 _WINDOW = np.indices((_WINDOW_PX,) * 2).reshape(2, -1).T - _WINDOW_PX // 2
@@ -23,11 +39,114 @@ _LEAST_FOR_KEY, _LEAST_FOR_FLOW, _LEAST_FOR_GUESS = 12, 6, 6
 _NOISE_LEVELS = 3.0
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class Consensus:
+    """A rotation from the sources' axes to the targets'."""
+
+    rotation: Floats
+    agreeing: Bools
+    sigma_rad: float
+    """The pairs' scatter, and the doubt about the axis that they fix least."""
+
+
+def find_consensus(targets: Floats, sources: Floats, least: int, draws: int) -> Consensus | None:
+    """Run RANSAC on unit directions. Return None unless `least` pairs agree."""
+    if len(targets) < least:
+        return None
+    first, second = (_DRAWS[:, :draws] * len(targets)).astype(int)
+    second = np.where(first == second, first - 1, second)
+    guesses = _axes(targets[first], targets[second]).swapaxes(1, 2) @ _axes(
+        sources[first], sources[second]
+    )
+    cosines = guesses.reshape(-1, 9) @ np.einsum("ni,nj->ijn", targets, sources).reshape(9, -1)
+    votes = np.maximum(cosines - math.cos(_AGREEMENT_RAD), 0).sum(axis=1)
+    rotation = guesses[votes.argmax()]
+    for _ in range(2):
+        squares = ((targets - sources @ rotation.T) ** 2).sum(axis=1)
+        agreeing = squares < _AGREEMENT_RAD**2
+        if np.count_nonzero(agreeing) < least:
+            return None
+        rotation = best_rotation(targets, sources, agreeing / (1 + squares / _SOFT_RAD**2))
+    used = targets[agreeing]
+    weakest = len(used) - np.linalg.eigvalsh(used.T @ used)[-1]
+    variance = squares[agreeing].mean() / 2 * (1 + 1 / max(weakest, 1e-9))
+    return Consensus(rotation, agreeing, math.sqrt(variance))
+
+
+def _axes(a: Floats, b: Floats) -> Floats:
+    """Return three perpendicular rows that each two directions span."""
+    middle, apart = unit(a + b), unit(a - b + 1e-12)
+    normal = middle[:, [1, 2, 0]] * apart[:, [2, 0, 1]] - middle[:, [2, 0, 1]] * apart[:, [1, 2, 0]]
+    return np.stack([middle, apart, normal], axis=1)
+
+
+class FlatView:
+    """The pinhole camera that stands in for one lens. It has the same optical axes."""
+
+    def __init__(self, intrinsics: Intrinsics) -> None:
+        self._intrinsics = intrinsics
+        (fx, _, cx), (_, _, cy), _ = intrinsics.matrix
+        rim = intrinsics.rays(
+            np.array([[0, cy], [cx, 0], [intrinsics.width - 1, cy], [cx, intrinsics.height - 1]])
+        )
+        low = np.maximum(rim[[0, 1], [0, 1]], -_WIDEST) * FOCAL_PX
+        high = np.minimum(rim[[2, 3], [0, 1]], _WIDEST) * FOCAL_PX
+        self.size = max(int(high[0] - low[0]), 1), max(int(high[1] - low[1]), 1)
+        self.matrix = np.array([[FOCAL_PX, 0, -low[0]], [0, FOCAL_PX, -low[1]], [0, 0, 1]])
+        self._source_width = max(intrinsics.width * FOCAL_PX / fx, 2)  # Halving ends at one pixel.
+        self._maps = lru_cache(maxsize=4)(self._build_maps)
+
+    @staticmethod
+    @lru_cache(maxsize=4)
+    def of(intrinsics: Intrinsics) -> FlatView:
+        """Return this lens's view, without building it again for every image."""
+        return FlatView(intrinsics)
+
+    @property
+    def allowed_shrink(self) -> int:
+        """By how much an image may be shrunk as it is decoded."""
+        return shrink_within(self._intrinsics.width / self._source_width)
+
+    def render(self, grey: Image, step: int) -> Image:
+        """Return every `step`-th row and column of the picture of a grey image of any size."""
+        shape, source, halvings = grey.shape, grey, 0
+        while source.shape[1] * step >= _MOST_SKIPPING * self._source_width:
+            source, halvings = np.asarray(cv2.pyrDown(source), np.uint8), halvings + 1
+        whole, fractions = self._maps(shape, halvings, step)
+        flat = cv2.remap(source, whole, fractions, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+        return np.asarray(flat, np.uint8)
+
+    def rays(self, points: Floats) -> Floats:
+        """Return the unit direction of each row of pixels."""
+        rays = np.full((len(points), 3), FOCAL_PX)
+        rays[:, :2] = points - self.matrix[:2, 2]
+        return unit(rays)
+
+    def points(self, rays: Floats) -> Floats:
+        """Return the pixel of each direction. One that points backwards lies far outside."""
+        points: Floats = FOCAL_PX * rays[:, :2] / np.maximum(rays[:, 2:], 1e-3) + self.matrix[:2, 2]
+        return points
+
+    def _build_maps(self, shape: tuple[int, int], halvings: int, step: int) -> tuple[Any, Any]:
+        rows, columns = np.mgrid[: self.size[1] : step, : self.size[0] : step]
+        pixels = self._intrinsics.pixels(
+            self.rays(np.column_stack([columns.ravel(), rows.ravel()]))
+        )
+        shrunk = (pixels + 0.5) * shape[::-1] / (
+            self._intrinsics.width,
+            self._intrinsics.height,
+        ) - 0.5
+        x, y = (
+            np.nan_to_num(shrunk.T / 2**halvings, nan=-1).astype(np.float32).reshape(2, *rows.shape)
+        )
+        return cv2.convertMaps(x, y, cv2.CV_16SC2)
+
+
 class Picture:
     """An image in its flat view. Most scene images are needed only at half size."""
 
-    def __init__(self, image: Image, lens: Lens) -> None:
-        self.view = FlatView.of(lens)
+    def __init__(self, image: Image, intrinsics: Intrinsics) -> None:
+        self.view = FlatView.of(intrinsics)
         self._source = np.asarray(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), np.uint8)
 
     @cached_property

@@ -15,11 +15,11 @@ from operator import attrgetter
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats, Image
 from gaze_fusion_ros.eye.head.matching import Picture, flow, refine, search
-from gaze_fusion_ros.geometry.camera import Lens
+from gaze_fusion_ros.geometry.camera import Intrinsics
 from gaze_fusion_ros.geometry.rotations import angle_between, partway
 from gaze_fusion_ros.samples import Frame, SceneView
+from gaze_fusion_ros.support.arrays import Floats, Image
 
 _MS = 1_000_000
 # A search costs several keys, so a head that stays lost is looked for less often.
@@ -56,7 +56,7 @@ class HeadPose:
 class _Scene:
     stamp_ns: int
     image: Image
-    lens: Lens
+    intrinsics: Intrinsics
     picture: Picture
     chain: int
     chain_from_scene: Floats
@@ -81,15 +81,15 @@ class HeadRegistration:
         self._keys: deque[_Key] = deque(maxlen=2)
         self._frame_ns = self._tried_ns = self._searched_ns = -_SEARCH_EVERY_NS
 
-    def add_scene(self, stamp_ns: int, image: Image, lens: Lens) -> None:
+    def add_scene(self, stamp_ns: int, image: Image, intrinsics: Intrinsics) -> None:
         """Take a scene image that is later than the last one."""
-        picture, chain, rotation = Picture(image, lens), stamp_ns, np.eye(3)
+        picture, chain, rotation = Picture(image, intrinsics), stamp_ns, np.eye(3)
         last = self._scenes[-1] if self._scenes else None
-        if last and last.lens is lens and stamp_ns - last.stamp_ns <= _GAP_NS:
+        if last and last.intrinsics is intrinsics and stamp_ns - last.stamp_ns <= _GAP_NS:
             step = flow(last.picture, picture, self._last_step(), self._outside(last))
             if step is not None:
                 chain, rotation = last.chain, last.chain_from_scene @ step
-        self._scenes.append(_Scene(stamp_ns, image, lens, picture, chain, rotation))
+        self._scenes.append(_Scene(stamp_ns, image, intrinsics, picture, chain, rotation))
 
     def add_road(self, frame: Frame) -> None:
         """Take a road frame. From now on, scene images up to its stamp are used."""
@@ -136,7 +136,7 @@ class HeadRegistration:
         pose = self.pose(scene.stamp_ns)
         if not (pose and pose.is_sure):
             return None
-        return SceneView(scene.image, scene.lens, pose.base_from_scene)
+        return SceneView(scene.image, scene.intrinsics, pose.base_from_scene)
 
     def _usable(self) -> list[_Scene]:
         return [scene for scene in self._scenes if scene.stamp_ns <= self._frame_ns]

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats
-from gaze_fusion_ros.compiled import compiled
+from gaze_fusion_ros.support.arrays import Floats
+from gaze_fusion_ros.support.compiled import compiled
 
 _MIN_SUPPORT = 0.35
 """A shorter share of the outline does not fix the centre."""

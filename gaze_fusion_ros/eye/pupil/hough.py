@@ -9,9 +9,9 @@ import math
 import cv2
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats, Image, Ints
-from gaze_fusion_ros.compiled import compiled
 from gaze_fusion_ros.eye.pupil.ellipse import Ellipse
+from gaze_fusion_ros.support.arrays import Floats, Image, Ints
+from gaze_fusion_ros.support.compiled import compiled
 
 _SIDE_PX = 96
 """The search runs on a copy with the area of this square."""

@@ -3,10 +3,15 @@
 import math
 from dataclasses import dataclass
 
-from gaze_fusion_ros.arrays import Floats, Image
 from gaze_fusion_ros.eye.pupil.ellipse import Ellipse, fit_ellipse
-from gaze_fusion_ros.eye.pupil.patch import Patch
-from gaze_fusion_ros.eye.pupil.rays import edge_points, first_edges, nearest_edges, share_on_rim
+from gaze_fusion_ros.eye.pupil.rays import (
+    Patch,
+    edge_points,
+    first_edges,
+    nearest_edges,
+    share_on_rim,
+)
+from gaze_fusion_ros.support.arrays import Floats, Image
 
 _MIN_RADIUS_PX = 2.0
 _MAX_RADIUS = 0.4

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from gaze_fusion_ros.arrays import Image
 from gaze_fusion_ros.errors import BadMessageError
-from gaze_fusion_ros.eye.pupil.confidence import confidence
+from gaze_fusion_ros.eye.pupil.confidence import confidence, is_blink
 from gaze_fusion_ros.eye.pupil.ellipse import Ellipse
 from gaze_fusion_ros.eye.pupil.hough import dark_circles
-from gaze_fusion_ros.eye.pupil.lids import is_blink
 from gaze_fusion_ros.eye.pupil.outline import Outline, trace
 from gaze_fusion_ros.samples import Pupil
+from gaze_fusion_ros.support.arrays import Image
 
 MIN_CONFIDENCE = 0.6
 """Less sure outlines are mostly of closing eyes. Pupil Core draws the line at the same value."""

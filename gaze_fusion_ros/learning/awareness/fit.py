@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.awareness.classifier import Classifier, Parameters, memory_scores
 from gaze_fusion_ros.awareness.features import NAMES
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 
 MEMORY_CAPACITY = 7
 """Miller's number, which the paper also found best."""

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from gaze_fusion_ros.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.awareness.classifier import Classifier
 from gaze_fusion_ros.awareness.features import NAMES
 from gaze_fusion_ros.config import AwarenessSettings, Settings
@@ -21,6 +20,7 @@ from gaze_fusion_ros.simulation.busy import busy_street
 from gaze_fusion_ros.simulation.drive import SimulatedDrive, drive_through
 from gaze_fusion_ros.simulation.memory import in_mind
 from gaze_fusion_ros.simulation.scenarios import SCENARIOS
+from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 
 TRAINING_SEEDS = range(1_000_000, 1_000_300)
 """Far from those that tests and benchmarks use."""

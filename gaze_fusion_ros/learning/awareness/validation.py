@@ -2,21 +2,32 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from pydantic import BaseModel
 
-from gaze_fusion_ros.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.awareness.classifier import Classifier
 from gaze_fusion_ros.awareness.features import NAMES
-from gaze_fusion_ros.feedback import Progress, silent
+from gaze_fusion_ros.display.canvas import INK, WHITE, Canvas, Label
 from gaze_fusion_ros.learning.awareness.fit import fit, scene_rows
 from gaze_fusion_ros.learning.awareness.study import Study
+from gaze_fusion_ros.support.arrays import Bools, Floats, Image, Ints
+from gaze_fusion_ros.support.feedback import Progress, silent
 
 _RULE = "Baseline 1 (fixation rule)"
 _DWELL = "hv_dwell_2.5"
 _FOVEA = ("hv_elapse_2.5", _DWELL, "hv_average_2.5")
+
+_WIDTH, _HEIGHT = 760, 1010
+_ORIGIN_PX, _SIDE_PX = np.array([80, 720]), 630
+_GRID = (228, 228, 228)
+# Okabe and Ito's colours, which stay apart for the colour-blind, in OpenCV's order.
+_COLOURS = (
+    *((140, 140, 140), (195, 195, 195), (233, 180, 86), (178, 114, 0)),
+    *((0, 159, 230), (167, 121, 204), (115, 158, 0), (0, 70, 213)),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,3 +150,38 @@ def _row(name: str, aware: Bools, scores: Floats, decisions: Bools | None) -> Ro
         auc=auc(false_rates, true_rates),
         roc=np.column_stack([false_rates, true_rates]).round(4).tolist(),
     )
+
+
+def draw_roc(tables: Mapping[str, Sequence[Row]]) -> Image:
+    """Return a panel under each title, side by side."""
+    return np.concatenate([_panel(title, rows) for title, rows in tables.items()], axis=1)
+
+
+def _panel(title: str, rows: Sequence[Row]) -> Image:
+    canvas = Canvas(np.full((_HEIGHT, _WIDTH, 3), 255, np.uint8))
+
+    def write(text: str, left: float, top: float, size: float = 12) -> None:
+        canvas.place(Label(text, WHITE, size=size), [(left, top)])
+
+    write(title, 20, 14, 17)
+    write("Aware, and called aware (true positive rate)", 20, 54)
+    write("Unaware, but called aware (false positive rate)", 220, 752)
+    for share in np.linspace(0, 1, 6).tolist():
+        lines = _pixels([(share, 0), (share, 1)]), _pixels([(0, share), (1, share)])
+        canvas.strokes(lines, _GRID if share else INK, 1, halo=False)
+        write(f"{share:.1f}", *(lines[0][0] + (-16, 6)))
+        write(f"{share:.1f}", *(lines[1][0] + (-44, -11)))
+    canvas.strokes([_pixels([(0, 0), (1, 1)])], _GRID, 1, halo=False)
+    curves = [row for row in rows if row.roc]
+    for number, (row, colour) in enumerate(zip(curves, _COLOURS, strict=True)):
+        top = 792 + 26 * number
+        key = np.array([[80.0, top + 10], [120, top + 10]])
+        canvas.strokes([_pixels(row.roc), key], colour, 2, halo=False)
+        write(row.method, 128, top)
+        write(f"AUC {row.auc:.3f}", 480, top)
+    return canvas.finish()
+
+
+def _pixels(rates: Sequence[tuple[float, float]]) -> Floats:
+    pixels: Floats = _ORIGIN_PX + np.array(rates, float) * (_SIDE_PX, -_SIDE_PX)
+    return pixels

@@ -10,14 +10,14 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
-from gaze_fusion_ros.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.detection.classes import Kind
-from gaze_fusion_ros.detection.darknet import BOX_FIELDS
-from gaze_fusion_ros.detection.forward import centres_and_sizes, priors_px
+from gaze_fusion_ros.detection.darknet.forward import centres_and_sizes, priors_px
+from gaze_fusion_ros.detection.darknet.layers import BOX_FIELDS
 from gaze_fusion_ros.detection.plan import Size, corners
 from gaze_fusion_ros.geometry.boxes import area, intersection, iou
 from gaze_fusion_ros.learning.detector.mosaic import Picture
 from gaze_fusion_ros.learning.detector.trainable import TrainableNetwork
+from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 
 _BOX_WEIGHT = 4.0
 _MAX_ANCHOR_RATIO = 2.2

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from gaze_fusion_ros.adapters.image_files import read_image
-from gaze_fusion_ros.arrays import Floats, Image, Ints
-from gaze_fusion_ros.detection.darknet import Network
+from gaze_fusion_ros.detection.darknet.layers import Network
 from gaze_fusion_ros.detection.plan import Size, input_size_for_network
 from gaze_fusion_ros.evaluation.images.dataset import LabelledImage
+from gaze_fusion_ros.formats.images import read_image
 from gaze_fusion_ros.geometry.boxes import area
+from gaze_fusion_ros.support.arrays import Floats, Image, Ints
 
 _WINDOW = Size(384, 224)
 """The network is convolutional, so it can learn from parts of its input, which cost less."""

@@ -10,11 +10,11 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats
-from gaze_fusion_ros.detection.darknet_weights import StoredFilters, weights_bytes
+from gaze_fusion_ros.detection.darknet.model import StoredFilters, weights_bytes
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.learning.detector.start import Start
-from gaze_fusion_ros.staging import (
+from gaze_fusion_ros.support.arrays import Floats
+from gaze_fusion_ros.support.staging import (
     check_file,
     check_files,
     remove_outputs,

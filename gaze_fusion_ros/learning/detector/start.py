@@ -10,15 +10,14 @@ from pathlib import Path
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.config import path_of
 from gaze_fusion_ros.detection.classes import Kind
-from gaze_fusion_ros.detection.darknet import BOX_FIELDS, Network
-from gaze_fusion_ros.detection.darknet_cfg import parse_network, read_network
-from gaze_fusion_ros.detection.darknet_weights import StoredFilters, read_stored
+from gaze_fusion_ros.detection.darknet.cfg import parse_network, read_network
+from gaze_fusion_ros.detection.darknet.layers import BOX_FIELDS, Network
+from gaze_fusion_ros.detection.darknet.model import Model, StoredFilters, read_stored
 from gaze_fusion_ros.detection.lookup import darknet_only, load_any_model
-from gaze_fusion_ros.detection.model import Model
-from gaze_fusion_ros.evaluation.images.class_names import ClassMap
+from gaze_fusion_ros.evaluation.images.labels import ClassMap
+from gaze_fusion_ros.support.arrays import Floats
 
 _RELATIVES = {
     Kind.CYCLIST: (Kind.PERSON, Kind.BICYCLE),

@@ -7,11 +7,16 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from gaze_fusion_ros.arrays import Image
-from gaze_fusion_ros.detection.darknet import BATCH_NORM_EPSILON, BOX_FIELDS, Convolution, Network
-from gaze_fusion_ros.detection.darknet_weights import StoredFilters
-from gaze_fusion_ros.detection.forward import run_network
-from gaze_fusion_ros.detection.torch_network import TorchOps
+from gaze_fusion_ros.detection.darknet.forward import run_network
+from gaze_fusion_ros.detection.darknet.layers import (
+    BATCH_NORM_EPSILON,
+    BOX_FIELDS,
+    Convolution,
+    Network,
+)
+from gaze_fusion_ros.detection.darknet.model import StoredFilters
+from gaze_fusion_ros.detection.darknet.torch_network import TorchOps
+from gaze_fusion_ros.support.arrays import Image
 
 _STATISTICS_MOMENTUM = 0.03
 

@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import torch
 
-from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.evaluation.images.dataset import LabelledImage
 from gaze_fusion_ros.learning.detector.loss import Loss
@@ -15,6 +14,7 @@ from gaze_fusion_ros.learning.detector.mosaic import Pictures
 from gaze_fusion_ros.learning.detector.recipe import Recipe
 from gaze_fusion_ros.learning.detector.start import Start
 from gaze_fusion_ros.learning.detector.trainable import TrainableNetwork, fastest_hardware
+from gaze_fusion_ros.support.arrays import Floats
 
 _MAX_GRADIENT_NORM = 10.0
 _BETAS = (0.9, 0.99)

@@ -10,15 +10,15 @@ from statistics import fmean
 
 import torch
 
-from gaze_fusion_ros.cache import digest
 from gaze_fusion_ros.detection.classes import Kind
-from gaze_fusion_ros.detection.darknet_weights import weights_bytes
+from gaze_fusion_ros.detection.darknet.model import weights_bytes
 from gaze_fusion_ros.evaluation.images.dataset import LabelledImage
-from gaze_fusion_ros.feedback import Note, Progress
 from gaze_fusion_ros.learning.detector.outputs import FORMAT_VERSION, Outputs
 from gaze_fusion_ros.learning.detector.recipe import Recipe
 from gaze_fusion_ros.learning.detector.start import Start
 from gaze_fusion_ros.learning.detector.trainer import Trainer
+from gaze_fusion_ros.support.cache import digest
+from gaze_fusion_ros.support.feedback import Note, Progress
 
 _CHECKPOINT_EVERY_S = 30
 _REPORTS = 20

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.simulation.pictures.mesh import (
     UP,
     Mesh,
@@ -18,6 +17,7 @@ from gaze_fusion_ros.simulation.pictures.mesh import (
     paint,
     patches,
 )
+from gaze_fusion_ros.support.arrays import Floats
 
 _SIZE_M = np.array([4.2, 1.76, 1.5])
 """The shape is built at this size, and then stretched."""

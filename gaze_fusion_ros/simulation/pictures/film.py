@@ -10,28 +10,26 @@ from typing import Literal
 
 import numpy as np
 
-from gaze_fusion_ros.arrays import Floats, Image
 from gaze_fusion_ros.geometry.angles import azimuth_elevation, unit_vector
-from gaze_fusion_ros.geometry.rigid import Rigid
-from gaze_fusion_ros.geometry.rotations import unit
+from gaze_fusion_ros.geometry.rotations import Rigid, unit
 from gaze_fusion_ros.simulation.drive import SimulatedDrive
 from gaze_fusion_ros.simulation.driver import NOBODY
-from gaze_fusion_ros.simulation.pictures.cabin import HEAD_M, cabin
-from gaze_fusion_ros.simulation.pictures.eye import Eye
 from gaze_fusion_ros.simulation.pictures.headset import (
-    SCENE_LENS,
+    HEAD_M,
+    SCENE_INTRINSICS,
+    Eye,
     MarkerWall,
     base_from_scene,
+    cabin,
     head_angles,
     marker_looks,
 )
-from gaze_fusion_ros.simulation.pictures.light import Light
 from gaze_fusion_ros.simulation.pictures.mesh import Mesh
-from gaze_fusion_ros.simulation.pictures.painter import View
+from gaze_fusion_ros.simulation.pictures.painter import Light, Sensor, View
 from gaze_fusion_ros.simulation.pictures.roads import Layout
-from gaze_fusion_ros.simulation.pictures.sensor import Sensor
 from gaze_fusion_ros.simulation.pictures.street import Figure, Street
 from gaze_fusion_ros.simulation.vehicle import PICTURE_CAMERA
+from gaze_fusion_ros.support.arrays import Floats, Image
 
 CameraName = Literal["road", "scene", "eye"]
 # One scene image for this many of the eye: 20 a second in a drive, and 10 before the marker.
@@ -93,8 +91,8 @@ class Film:
             yield self._shot("eye", time_s, eye)
 
     def _scene_picture(self, time_s: float, rotation: Floats) -> Image:
-        inside = View(SCENE_LENS, Rigid(rotation, HEAD_M))
-        view = View(SCENE_LENS, self._pose(time_s) @ inside.world_from_camera)
+        inside = View(SCENE_INTRINSICS, Rigid(rotation, HEAD_M))
+        view = View(SCENE_INTRINSICS, self._pose(time_s) @ inside.world_from_camera)
         image = self._street.picture(view, self._road_users(time_s))
         inside.fill(image, cabin().quads, cabin().colours)
         return image

@@ -9,9 +9,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gaze_fusion_ros.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.geometry.angles import with_yaw
 from gaze_fusion_ros.geometry.rotations import unit
+from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 
 UP: Floats = np.array([0.0, 0, 1])
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.simulation.pictures.mesh import Mesh, ball, circle, joined, paint, rod, turned
+from gaze_fusion_ros.support.arrays import Floats
 
 _HEIGHT_M, _BICYCLE_M = 1.75, 1.75
 """The shapes are built at these sizes, and then stretched."""

@@ -10,12 +10,11 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from gaze_fusion_ros.arrays import Bools, Floats
 from gaze_fusion_ros.geometry.rotations import unit
 from gaze_fusion_ros.samples import Label
-from gaze_fusion_ros.simulation.motion import Motion
 from gaze_fusion_ros.simulation.pictures.mesh import UP, Mesh, joined, paint
-from gaze_fusion_ros.simulation.scene import LANE_M, Scene
+from gaze_fusion_ros.simulation.scene import LANE_M, Motion, Scene
+from gaze_fusion_ros.support.arrays import Bools, Floats
 
 PAVEMENT_M, STEP_M = 3.2, 3.0
 _KERB_M, _LINE_M, _VERGE_M = 0.25, 0.14, 2.3

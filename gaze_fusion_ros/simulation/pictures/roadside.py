@@ -10,7 +10,6 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.simulation.pictures.mesh import (
     Mesh,
     ball,
@@ -23,6 +22,7 @@ from gaze_fusion_ros.simulation.pictures.mesh import (
     rod,
 )
 from gaze_fusion_ros.simulation.pictures.roads import PAVEMENT_M, STEP_M, Layout, Road
+from gaze_fusion_ros.support.arrays import Floats
 
 _WALLS = np.array(
     [

@@ -9,12 +9,10 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from gaze_fusion_ros.arrays import Floats, Image
 from gaze_fusion_ros.samples import Label
 from gaze_fusion_ros.simulation.pictures.cars import car
-from gaze_fusion_ros.simulation.pictures.light import Light, mottle
 from gaze_fusion_ros.simulation.pictures.mesh import Mesh, joined
-from gaze_fusion_ros.simulation.pictures.painter import View
+from gaze_fusion_ros.simulation.pictures.painter import Light, View, mottle
 from gaze_fusion_ros.simulation.pictures.people import Outfit, cyclist, person
 from gaze_fusion_ros.simulation.pictures.roads import Layout
 from gaze_fusion_ros.simulation.pictures.roadside import (
@@ -24,6 +22,7 @@ from gaze_fusion_ros.simulation.pictures.roadside import (
     buildings,
     furniture,
 )
+from gaze_fusion_ros.support.arrays import Floats, Image
 
 # Edges are smoothed by drawing larger. OpenCV's own smoothing fattens every face by a pixel.
 _OVERSAMPLING = 2
@@ -98,7 +97,9 @@ class Street:
             tile_m = len(self._wear) * _TEXEL_M
             corner_m = view.world_from_camera.translation[:2] // tile_m * tile_m
             ground[:, 2] += camera_from_world.rotation[:, :2] @ corner_m
-            warp = np.array([[1, 0, 0], [0, 1, -stains], [0, 0, 1]]) @ small.lens.matrix @ ground
+            warp = (
+                np.array([[1, 0, 0], [0, 1, -stains], [0, 0, 1]]) @ small.intrinsics.matrix @ ground
+            )
             size = light[stains:].shape[::-1]
             light[stains:] = cv2.warpPerspective(self._wear, warp, size, borderMode=cv2.BORDER_WRAP)
         shadows = [self._shadows, *map(self._light.shadows, road_users)]
@@ -114,7 +115,9 @@ class Street:
 
 def _first_row(view: View, within_m: float) -> int:
     """Return the row from which the middle of the image shows ground that is this near."""
-    rows = np.arange(view.lens.height)
-    rays = view.lens.rays(np.column_stack([np.full(len(rows), view.lens.width / 2), rows]))
+    rows = np.arange(view.intrinsics.height)
+    rays = view.intrinsics.rays(
+        np.column_stack([np.full(len(rows), view.intrinsics.width / 2), rows])
+    )
     drops = -rays @ view.world_from_camera.rotation[2]
     return int((drops * within_m < view.world_from_camera.translation[2]).sum())

@@ -13,21 +13,19 @@ import numpy as np
 from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
-from gaze_fusion_ros.arrays import Floats
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.feedback import Progress
-from gaze_fusion_ros.geometry.rigid import Rigid
+from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.samples import Label
-from gaze_fusion_ros.simulation.pictures.light import Light
 from gaze_fusion_ros.simulation.pictures.mesh import Mesh
-from gaze_fusion_ros.simulation.pictures.painter import View
+from gaze_fusion_ros.simulation.pictures.painter import Light, Sensor, View
 from gaze_fusion_ros.simulation.pictures.roads import STEP_M, Layout, Road
-from gaze_fusion_ros.simulation.pictures.sensor import Sensor
 from gaze_fusion_ros.simulation.pictures.street import Figure, Street
 from gaze_fusion_ros.simulation.scenarios import SCENARIOS
 from gaze_fusion_ros.simulation.scene import LANE_M
 from gaze_fusion_ros.simulation.vehicle import PICTURE_CAMERA
-from gaze_fusion_ros.staging import contents, staged_files
+from gaze_fusion_ros.support.arrays import Floats
+from gaze_fusion_ros.support.feedback import Progress
+from gaze_fusion_ros.support.staging import contents, staged_files
 from gaze_fusion_ros.tracking.state import SIZES_M
 
 CLASSES = (Label.PERSON, Label.CYCLIST, Label.CAR)

@@ -6,13 +6,13 @@ from functools import cache
 
 import numpy as np
 
-from gaze_fusion_ros.adapters.stopwatch import Latency
-from gaze_fusion_ros.adapters.summary import Summary, Tally
 from gaze_fusion_ros.awareness.phase_maps import PhaseMapper
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.display.report.output import Report
-from gaze_fusion_ros.geometry.rigid import Rigid
+from gaze_fusion_ros.formats.summary import Summary, Tally
+from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.samples import Frame
+from gaze_fusion_ros.support.stopwatch import Latency
 from tests.scene import CAMERA, Body, Scene, car_ahead, detections, distracted, watching, yawed
 
 APPROACH_S, SPEED_MPS = 5.0, 10.0

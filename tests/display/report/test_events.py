@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from gaze_fusion_ros.config import WarningSettings
-from gaze_fusion_ros.display.report import event_log, wording
-from gaze_fusion_ros.display.report.encounters import Encounters
-from gaze_fusion_ros.display.report.event_log import EventLog
-from gaze_fusion_ros.display.report.plans import Plans
-from gaze_fusion_ros.display.style import COLOURS
+from gaze_fusion_ros.display.canvas import COLOURS
+from gaze_fusion_ros.display.report import events as event_log
+from gaze_fusion_ros.display.report import wording
+from gaze_fusion_ros.display.report.events import Encounters, EventLog
+from gaze_fusion_ros.display.report.timeline import Plans
 from gaze_fusion_ros.samples import Frame
 from tests.display.report.drives import approach, calm, in_turn
 from tests.scene import CAMERA, detections, seconds

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from gaze_fusion_ros.display.report import event_log
-from gaze_fusion_ros.display.report.encounters import Encounters
+from gaze_fusion_ros.display.report import events as event_log
+from gaze_fusion_ros.display.report.events import Encounters
 from gaze_fusion_ros.display.report.explainer import Explained
 from gaze_fusion_ros.display.report.pictures import Picture
-from gaze_fusion_ros.display.report.plans import Plans
+from gaze_fusion_ros.display.report.timeline import Plans
 from gaze_fusion_ros.samples import Frame
 from tests.display.report.drives import approach, in_turn
 from tests.scene import CAMERA, detections, seconds

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from gaze_fusion_ros.config import Settings
-from gaze_fusion_ros.display.report import event_log
+from gaze_fusion_ros.display.report import events as event_log
 from tests import bag_builder as build
 from tests.cli.command import succeeds
 from tests.display.report.browser import CHROMIUM, chromium, opened, pixels_of, settle

@@ -4,7 +4,8 @@ import numpy as np
 import orjson
 import pytest
 
-from gaze_fusion_ros.display.report import plans, timeline
+from gaze_fusion_ros.display.report import timeline
+from gaze_fusion_ros.display.report import timeline as plans
 from tests.display.report.drives import approach, calm, in_turn
 from tests.scene import seconds
 

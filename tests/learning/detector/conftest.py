@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from gaze_fusion_ros.evaluation.images.class_names import ClassMap
 from gaze_fusion_ros.evaluation.images.dataset import read_dataset
+from gaze_fusion_ros.evaluation.images.labels import ClassMap
 from tests.labelled_images import write_blocks
 
 

@@ -8,10 +8,9 @@ import pytest
 import torch
 
 from gaze_fusion_ros.detection.classes import Kind
-from gaze_fusion_ros.detection.darknet_weights import read_stored, weights_bytes
-from gaze_fusion_ros.detection.model import load_model
+from gaze_fusion_ros.detection.darknet.model import load_model, read_stored, weights_bytes
 from gaze_fusion_ros.detection.plan import Size
-from gaze_fusion_ros.evaluation.images.class_names import ClassMap
+from gaze_fusion_ros.evaluation.images.labels import ClassMap
 from gaze_fusion_ros.learning.detector.loss import Loss, complete_iou_loss
 from gaze_fusion_ros.learning.detector.mosaic import Picture, Pictures
 from gaze_fusion_ros.learning.detector.recipe import Recipe

@@ -12,12 +12,11 @@ from gaze_fusion_ros.cli.commands import app
 from gaze_fusion_ros.detection.backends import Job
 from gaze_fusion_ros.detection.backends.choice import RUNTIMES
 from gaze_fusion_ros.detection.classes import Kind
-from gaze_fusion_ros.detection.darknet_weights import read_stored
-from gaze_fusion_ros.detection.forward import CandidateFinder
-from gaze_fusion_ros.detection.model import load_model
+from gaze_fusion_ros.detection.darknet.forward import CandidateFinder
+from gaze_fusion_ros.detection.darknet.model import load_model, read_stored
 from gaze_fusion_ros.detection.plan import Plan, Size
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.evaluation.images.class_names import ClassMap
+from gaze_fusion_ros.evaluation.images.labels import ClassMap
 from gaze_fusion_ros.learning.detector.outputs import Outputs
 from gaze_fusion_ros.learning.detector.recipe import Recipe
 from gaze_fusion_ros.learning.detector.start import transferred

@@ -1,1 +1,0 @@
-"""From a road video or bag and an eye tracker's recording to one bag that `replay` takes."""

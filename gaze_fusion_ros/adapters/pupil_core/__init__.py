@@ -1,1 +1,0 @@
-"""The live link to Pupil Capture, short of ROS itself. Begin with `bridge`."""

@@ -1,1 +1,0 @@
-"""A drive as tables for a study: a row a conflict, and a row a glance."""

@@ -1,1 +1,0 @@
-"""The one reader of text tables: gaze, truth and answers."""

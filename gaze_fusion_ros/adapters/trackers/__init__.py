@@ -1,1 +1,0 @@
-"""The recordings of eye trackers: one module a format, and `formats` to tell them apart."""

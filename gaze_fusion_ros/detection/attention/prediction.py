@@ -1,0 +1,76 @@
+"""Predicted attention in one run, and what a fault of it does to the run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+from gaze_fusion_ros.config import PredictedAttentionSettings, path_of
+from gaze_fusion_ros.detection.detector import Detector
+from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.results import FrameResult
+from gaze_fusion_ros.samples import Frame
+from gaze_fusion_ros.support.stopwatch import Stopwatch
+
+if TYPE_CHECKING:
+    from gaze_fusion_ros.detection.attention.predictor import AttentionPredictor
+
+AttentionUse: TypeAlias = Literal["none", "features", "predicted", "live"]
+"""What a run does for predicted attention. Only the last two read the generator.
+
+- `features` gives each frame what a generator is trained on.
+- `predicted` adds the prediction to each result, and raises a fault.
+- `live` leaves it to the shell to add, once the warnings are out. A fault ends only the prediction.
+"""
+
+
+class Prediction:
+    """Adds predicted attention to finished results, if the settings and the use ask for it."""
+
+    def __init__(
+        self, settings: PredictedAttentionSettings, stopwatch: Stopwatch, use: AttentionUse
+    ) -> None:
+        self.fault: str | None = None
+        """Why nothing is predicted any more."""
+        self._stopwatch, self._may_fail = stopwatch, use == "live"
+        self._predictor: AttentionPredictor | None = None
+        if settings.model and use in ("predicted", "live"):
+            with self._guarded():
+                # onnx and OpenVINO are slow to import, and a bag of boxes needs neither.
+                from gaze_fusion_ros.detection.attention import predictor
+
+                self._predictor = predictor.AttentionPredictor.read(path_of(settings.model))
+
+    def detector(self, with_features: Callable[[], Detector]) -> Detector | None:
+        """Return the detector that this function makes, if there is a generator that fits it."""
+        if self._predictor:
+            with self._guarded():
+                detector = with_features()
+                assert detector.feature_source
+                self._predictor.check(detector.feature_source)
+                return detector
+        return None
+
+    def added_to(self, frame: Frame, result: FrameResult) -> FrameResult:
+        """Return the frame's result with the map and the shares, or else as it is."""
+        if self._predictor:
+            with self._guarded(), self._stopwatch.timing("attention"):
+                if not frame.features:
+                    raise GazeFusionError(
+                        "Attention is predicted from images, and the camera's topic holds boxes. "
+                        "Name an image topic in topics.camera, or leave predicted_attention.model "
+                        "empty."
+                    )
+                return self._predictor.added_to(result, frame.features, frame.camera.lens)
+        return result
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if not self._may_fail:
+                raise
+            self._predictor = None
+            self.fault = str(error) if isinstance(error, GazeFusionError) else repr(error)

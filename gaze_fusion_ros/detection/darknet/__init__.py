@@ -1,0 +1,1 @@
+"""Darknet models: their files, and their forward pass."""

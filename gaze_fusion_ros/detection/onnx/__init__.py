@@ -1,0 +1,1 @@
+"""ONNX: our own graphs, and other projects' exports."""

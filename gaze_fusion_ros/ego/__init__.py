@@ -1,0 +1,1 @@
+"""The vehicle's own motion, the checks between its sensors, and the camera's extrinsics."""

@@ -1,0 +1,106 @@
+"""What a recorded drive says about itself, so that it replays as it was driven."""
+
+from __future__ import annotations
+
+import hashlib
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+
+from gaze_fusion_ros.adapters.settings_file import dotted, settings_from
+from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
+from gaze_fusion_ros.eye.calibration.model import Calibration
+from gaze_fusion_ros.formats.bags.bag import Bag
+from gaze_fusion_ros.formats.calibration_file import read_calibration
+from gaze_fusion_ros.formats.ros.roles import GLASSES_ROLES, OUTPUT_NAMESPACE, TYPES, find_roles
+from gaze_fusion_ros.geometry.camera import Camera
+
+DRIVE_RECORD = f"{OUTPUT_NAMESPACE}drive_record"
+"""A `std_msgs/String` that holds a `DriveRecord` as JSON."""
+GAZE_RAYS = f"{OUTPUT_NAMESPACE}gaze_rays"
+"""The glasses' looks as the core got them, so that a replay needs no images."""
+_PREDICTION = "predicted_attention.model"
+_OF_GLASSES = ("gaze.calibration_file", "gaze.scene_calibration_file", "gaze.max_slip_deg")
+
+
+class DriveRecord(BaseModel):
+    """The settings, the model and the calibration of a live run."""
+
+    format_version: Literal[1] = 1
+    software_version: str
+    settings: dict[str, Any]
+    """Every setting, under its dotted key."""
+    camera_topic: str
+    camera_info_topic: str = ""
+    """Without the images, nothing else tells it from the scene camera's."""
+    detections_topic: str
+    """Holds the boxes of exactly those frames that were processed."""
+    detector: dict[str, Any] | None
+    """What ran, with `model_sha256`. None where the boxes came from the user's own detector."""
+    calibration_sha256: str
+    gaze_calibration: Calibration | None = None
+
+    def settings_for_replay(self, bag: Bag, given: Settings, *, from_images: bool) -> Settings:
+        """Return the drive's settings, with the changes that the user has asked for.
+
+        Some changes, and `from_images`, run the detector again in place of reading its boxes.
+        """
+        asked = dotted(given, only_given=True)
+        changes = {key: value for key, value in asked.items() if value != self.settings.get(key)}
+        starts_anew = from_images or any(
+            key.startswith("detector.") or key in _OF_GLASSES for key in changes
+        )
+        # Predicting attention needs the detector, so it is repeated only on request.
+        inputs = self._recorded_inputs(bag) | {_PREDICTION: asked.get(_PREDICTION, "")}
+        inputs["topics.camera"] = self.camera_topic if starts_anew else self.detections_topic
+        if not starts_anew:
+            inputs |= {f"topics.{role}": "none" for role in GLASSES_ROLES}
+            inputs |= {"gaze.calibration_file": "", "gaze.scene_calibration_file": ""}
+            if GAZE_RAYS in bag.topics and "gaze.fixed_map" not in changes:
+                inputs["topics.gaze"] = GAZE_RAYS
+        settings = settings_from(self.settings | inputs | changes)
+        if starts_anew and "gaze.calibration_file" not in asked:
+            self._check_calibration(settings)
+        return settings
+
+    def _check_calibration(self, settings: Settings) -> None:
+        """The file may since have been written over, for another driver or another fitting."""
+        if self.gaze_calibration and read_calibration(settings.gaze) != self.gaze_calibration:
+            raise GazeFusionError(
+                f"This drive was calibrated for {self.gaze_calibration}, and the recorded "
+                f"gaze.calibration_file {settings.gaze.calibration_file!r} no longer holds that. "
+                "Name the file to use with --set gaze.calibration_file=FILE."
+            )
+
+    def _recorded_inputs(self, bag: Bag) -> dict[str, str]:
+        """Only one topic of each role was recorded, and a calibration file as a CameraInfo."""
+        glasses = find_roles(bag.recorded(), settings_from(self.settings)).topics
+        inputs = {f"topics.{role}": glasses.get(role, "none") for role in GLASSES_ROLES}
+        others = {kind: n for n, kind in bag.recorded() if n not in (GAZE_RAYS, *inputs.values())}
+        for role in TYPES.keys() - GLASSES_ROLES:
+            inputs[f"topics.{role}"] = next((others[k] for k in TYPES[role] if k in others), "none")
+        if self.camera_info_topic:
+            inputs["topics.camera_info"] = self.camera_info_topic
+        return inputs | {"camera.calibration_file": ""}
+
+
+def read_drive_record(bag: Bag) -> DriveRecord | None:
+    """Return the record, or None for a bag that we did not make."""
+    first = next(bag.records([DRIVE_RECORD]), None) if DRIVE_RECORD in bag.topics else None
+    try:
+        return first and DriveRecord.model_validate_json(bag.message(first).data)
+    except (BadMessageError, ValidationError):
+        raise GazeFusionError(
+            f"{DRIVE_RECORD} is damaged, or from a later release. Upgrade gaze_fusion_ros."
+        ) from None
+
+
+def calibration_sha256(camera: Camera) -> str:
+    """Return a checksum of the lens and the mounting, wherever they came from."""
+    intrinsics, extrinsics = camera.lens, camera.base_from_camera
+    numbers = [intrinsics.width, intrinsics.height, *intrinsics.matrix.flat, *intrinsics.distortion]
+    numbers += [*extrinsics.rotation.flat, *extrinsics.translation]
+    content = np.array(numbers, "<f8").tobytes()
+    return hashlib.sha256(intrinsics.model.encode() + content).hexdigest()

@@ -1,0 +1,164 @@
+"""A look ahead into a bag, for the roles and the rig, before any frame is handed out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.detection.box_check import BOXES_OF_ANOTHER_SIZE
+from gaze_fusion_ros.errors import BadMessageError
+from gaze_fusion_ros.formats.bags.bag import Bag
+from gaze_fusion_ros.formats.bags.drive_record import read_drive_record
+from gaze_fusion_ros.formats.images import WRONG_SIZE, decode_image
+from gaze_fusion_ros.formats.intrinsics import (
+    OFF_CENTRE_INTRINSICS,
+    SCALED_INTRINSICS,
+    STATE_A_CROP,
+)
+from gaze_fusion_ros.formats.ros.detections import CLASSES_FROM_1, NORMALISED_BOXES
+from gaze_fusion_ros.formats.ros.rig import Rig
+from gaze_fusion_ros.formats.ros.roles import IMAGE_TYPES, find_roles, is_rectified
+from gaze_fusion_ros.formats.ros.transforms import frame_name
+
+_SUPPLY_INTRINSICS = "Give a calibration of these images with --set camera.calibration_file=FILE."
+_SUPPLY_EXTRINSICS = (
+    "Supply that transform, name the vehicle's frame in vehicle.base_frame, or give the mounting "
+    "with --set camera.height_m=METRES and camera.forward_m, left_m, roll_deg, pitch_deg, yaw_deg."
+)
+NOTICES = {
+    SCALED_INTRINSICS: (
+        "A camera's CameraInfo holds the intrinsics of another resolution, so they are scaled to "
+        f"its width and height. Calibrate at the resolution in use. {STATE_A_CROP}"
+    ),
+    OFF_CENTRE_INTRINSICS: (
+        "A camera's intrinsics seem to be of another resolution than its images, which makes "
+        f"ranges and directions wrong. Calibrate at the resolution in use. {STATE_A_CROP}"
+    ),
+    NORMALISED_BOXES: (
+        "The detector's boxes are in shares of the image, so they are scaled to the camera model's "
+        "size. Publish them in pixels."
+    ),
+    BOXES_OF_ANOTHER_SIZE: (
+        "The detector's boxes seem to be of another resolution than the camera model, which makes "
+        "every range wrong. Publish them in pixels of the image that CameraInfo describes. If they "
+        "are, the camera's pitch is wrong: check it with `gaze-fusion calibrate BAG --camera`."
+    ),
+    CLASSES_FROM_1: (
+        "The detector's class numbers seem to be counted from 1, with 1 for a person and 3 for a "
+        "car, and are read so. Publish class names, or COCO numbers counted from 0."
+    ),
+}
+"""The advice for faults that are counted like skips, although the messages are used."""
+REMEDIES = {
+    **NOTICES,
+    "no camera model": _SUPPLY_INTRINSICS,
+    WRONG_SIZE: _SUPPLY_INTRINSICS,
+    "no camera mounting": _SUPPLY_EXTRINSICS,
+    "no scene camera model": "Set topics.scene_info or gaze.scene_calibration_file.",
+    "gaze in another camera": "Send that camera's images as topics.scene, or set gaze.fixed_map.",
+    "pupils without a calibration": "Run `gaze-fusion calibrate`, and set gaze.calibration_file.",
+}
+"""For the causes of skipping under which a whole input cannot be used."""
+
+
+def skip_sentence(cause: str, example: str | None) -> str:
+    """Say why messages are skipped, with the remedy where one is known."""
+    heading = "Note" if cause in NOTICES else "Skipping"
+    sentence = f"{heading}: {cause} ({example})." if example else f"{heading}: {cause}."
+    return f"{sentence} {REMEDIES[cause]}" if cause in REMEDIES else sentence
+
+
+class Survey:
+    """Fills the rig from wherever in the bag it is described, so that no early frame is lost."""
+
+    def __init__(self, bag: Bag, settings: Settings, *, from_images: bool = False) -> None:
+        self._bag = bag
+        self.record = read_drive_record(bag)
+        if self.record:
+            settings = self.record.settings_for_replay(bag, settings, from_images=from_images)
+        self.settings = settings
+        """Those given, on top of the drive's own if the live node recorded it."""
+        self.roles = find_roles(bag.recorded(), settings)
+        camera = self.roles.topics.get("camera", "")
+        self.rig = Rig(settings, rectified=is_rectified(camera))
+        find_scene(bag, self.roles.topics, self.rig)
+        self.has_images = bool(camera) and bag.topics[camera].type in IMAGE_TYPES
+        self.problems = list(self.roles.problems.values())
+        """What stands in the way of a replay, each with its remedy."""
+        self.notes: list[str] = []
+        """What is wrong with the rig, but does not stand in the way."""
+        if camera:
+            first = next(self._messages("camera"), None)
+            if first is None:
+                self.problems.append(
+                    f"No message on {camera} can be read as {bag.topics[camera].type}"
+                    f"{_why_unreadable(bag, camera)}. "
+                    "Choose another camera with --set topics.camera=TOPIC."
+                )
+            else:
+                self.rig.add_image_frame(first.header.frame_id)
+                if "camera_info" not in self.roles.problems:
+                    self._find_intrinsics(camera, first)
+                self._find_extrinsics()
+
+    def _find_intrinsics(self, camera: str, first: Any) -> None:
+        fault = None
+        for info in self._messages("camera_info"):
+            try:
+                self.rig.add_camera_info(info)
+                break
+            except BadMessageError as error:
+                if error.cause in NOTICES:
+                    self.notes.append(NOTICES[error.cause])
+                    break
+                fault = f"{self.roles.topics['camera_info']} is unusable, as {error.detail}"
+        try:
+            intrinsics = self.rig.intrinsics()
+        except BadMessageError as error:
+            self.problems.append(
+                f"There is no camera model for {camera}: {fault or error.detail}. {_SUPPLY_INTRINSICS}"
+            )
+            return
+        if self.has_images:
+            try:
+                decode_image(first, intrinsics, 1)
+            except BadMessageError as error:
+                # Any other fault may be this one image's, and is counted when its turn comes.
+                if error.cause == WRONG_SIZE:
+                    self.problems.append(f"On {camera}, {error.detail}. {_SUPPLY_INTRINSICS}")
+
+    def _find_extrinsics(self) -> None:
+        for transforms in self._messages("tf_static"):
+            with suppress(BadMessageError):
+                self.rig.add_transforms(transforms)
+        try:
+            self.rig.extrinsics()
+        except BadMessageError as error:
+            self.problems.append(
+                f"The camera's mounting is unknown: {error.detail}. {_SUPPLY_EXTRINSICS}"
+            )
+
+    def _messages(self, role: str) -> Iterator[Any]:
+        return self._bag.messages(self.roles.topics.get(role))
+
+
+def _why_unreadable(bag: Bag, topic: str) -> str:
+    try:
+        for record in islice(bag.records([topic]), 1):
+            bag.message(record)
+    except BadMessageError as error:
+        return f" ({error.detail})"
+    return ""
+
+
+def find_scene(bag: Bag, topics: Mapping[str, str], rig: Rig) -> None:
+    """Give the rig the scene camera's name and lens, as far as the bag has them."""
+    rig.scene.set_topic(topics.get("scene", ""))
+    if first := next(bag.messages(topics.get("scene")), None):
+        rig.scene.image_frame = frame_name(first.header.frame_id)
+    if info := next(bag.messages(topics.get("scene_info")), None):
+        with suppress(BadMessageError):
+            rig.scene.add_info(info)

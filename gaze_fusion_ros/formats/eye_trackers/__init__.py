@@ -1,0 +1,1 @@
+"""Eye trackers' recordings."""

@@ -1,0 +1,114 @@
+"""A recording of Pupil Capture: gaze in `.pldata`, and the files round it."""
+
+from __future__ import annotations
+
+import json
+from array import array
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgpack
+import numpy as np
+
+from gaze_fusion_ros.formats.eye_trackers.recording import (
+    Clip,
+    NominalLens,
+    Recording,
+    checked_intrinsics,
+    seconds_as_ns,
+)
+from gaze_fusion_ros.formats.video.reader import Video
+from gaze_fusion_ros.geometry.camera import Intrinsics
+from gaze_fusion_ros.live.pupil_core.records import FARTHEST_WIDTHS
+from gaze_fusion_ros.support.arrays import Floats
+
+# The wide-angle lens. Each angle gives the vendor's default calibration near the middle.
+CORE_LENSES = (
+    NominalLens("Pupil Core", (1280, 720), 93, is_fisheye=True),
+    NominalLens("Pupil Core", (1920, 1080), 137, is_fisheye=True),
+    NominalLens("Pupil Core", (640, 480), 94, is_fisheye=True),
+)
+_INFO = "info.player.json"
+_LARGEST_RECORD = 2**20  # A sample takes two kilobytes.
+_MODELS = {"fisheye": "equidistant", "radial": "plumb_bob"}
+
+
+def read_pupil_core(path: Path) -> Recording:
+    """Read a `.pldata` file of gaze."""
+    rows, is_cut = _gaze_rows(path)
+    table, folder = np.array(rows).reshape(-1, 4), recording_folder(path)
+    videos = sorted([*folder.glob("world*.mp4"), *folder.glob("world*.mjpeg")])
+    times = {video: folder / f"{video.stem}_timestamps.npy" for video in videos}
+    notes = [f"{path.name} is damaged or cut short, and is read up to there."] if is_cut else []
+    return Recording(
+        "Pupil Core",
+        seconds_as_ns(table[:, 0]),
+        from_top_left(table[:, 2:]),
+        "share",
+        CORE_LENSES,
+        lenses_in(folder),
+        confidence=table[:, 1],
+        clips=[
+            Clip(Video(video), seconds_as_ns(np.load(file, mmap_mode="r")))
+            for video, file in times.items()
+            if file.exists()
+        ],
+        to_unix_ns=to_unix_ns(folder),
+        notes=notes + untimed_notes(folder / "world.mp4", folder / "world_timestamps.npy"),
+    )
+
+
+def _gaze_rows(path: Path) -> tuple[array[float], bool]:
+    """Return time, confidence, x and y of each sample before any damage, and whether it has any."""
+    rows, read_bytes = array("d"), 0
+    with path.open("rb") as file, suppress(TypeError, ValueError, msgpack.UnpackException):
+        stream = msgpack.Unpacker(file, max_buffer_size=_LARGEST_RECORD)
+        for topic, packed in stream:
+            if topic.startswith("gaze"):
+                sample = _unpacked(packed)
+                x, y = sample["norm_pos"]
+                rows += array("d", (sample["timestamp"], sample["confidence"], x, y))
+            read_bytes = stream.tell()
+    return rows, read_bytes < path.stat().st_size
+
+
+def recording_folder(path: Path) -> Path:
+    """Return the recording of a file. Exports and gaze mapped afterwards lie two folders down."""
+    folder = path.absolute().parent
+    is_inside = folder.parent.name in ("exports", "offline_data")
+    return folder.parents[1] if is_inside else folder
+
+
+def from_top_left(norm_pos: Floats) -> Floats:
+    """Return shares of the image, NaN if absurd. Pupil counts them from the bottom left."""
+    return np.where(np.abs(norm_pos - 0.5) < FARTHEST_WIDTHS, norm_pos * [1, -1] + [0, 1], np.nan)
+
+
+def untimed_notes(video: Path, times: Path) -> list[str]:
+    """Return a sentence if the video is there without the times of its frames."""
+    is_untimed = video.exists() and not times.exists()
+    return [f"{video} is left out, because {times.name} is missing."] if is_untimed else []
+
+
+def lenses_in(folder: Path) -> list[Intrinsics]:
+    """Return the scene camera's calibrations."""
+    path = folder / "world.intrinsics"
+    entries = _unpacked(path.read_bytes()).values() if path.exists() else ()
+    return [
+        checked_intrinsics(each["resolution"], each["camera_matrix"], each["dist_coefs"], model)
+        for each in entries
+        if isinstance(each, dict) and (model := _MODELS.get(each["cam_type"]))
+    ]
+
+
+def to_unix_ns(folder: Path) -> int | None:
+    """Return how far the computer's clock was ahead of the tracker's."""
+    if not (folder / _INFO).exists():
+        return None
+    info = json.loads((folder / _INFO).read_bytes())
+    return int(seconds_as_ns(info["start_time_system_s"] - info["start_time_synced_s"]))
+
+
+def _unpacked(packed: bytes) -> Any:
+    return msgpack.unpackb(packed, strict_map_key=False)  # Old maps have the eye's id as a key.

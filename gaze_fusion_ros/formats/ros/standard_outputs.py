@@ -1,0 +1,176 @@
+"""Our results in the standard messages that planners and RViz read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from gaze_fusion_ros.config import VehicleSettings
+from gaze_fusion_ros.formats.ros.outputs import Parts
+from gaze_fusion_ros.formats.ros.roles import OUTPUT_NAMESPACE
+from gaze_fusion_ros.geometry.camera import Intrinsics
+from gaze_fusion_ros.results import EgoState, FrameResult, Level, RoadUser
+from gaze_fusion_ros.samples import Frame, Label
+
+DETECTIONS = f"{OUTPUT_NAMESPACE}detections"
+ODOMETRY = f"{OUTPUT_NAMESPACE}odometry"
+ODOMETRY_FRAME = "gaze_fusion_odom"
+
+MARKERS = f"{OUTPUT_NAMESPACE}markers"
+
+_COLOURS = {
+    "alert": (0.9, 0.1, 0.1),
+    "advisory": (1.0, 0.65, 0.0),
+    "noticed": (0.2, 0.75, 0.35),
+    "not noticed": (0.25, 0.5, 1.0),
+    "unknown": (0.7, 0.7, 0.7),
+    "vehicle": (1.0, 1.0, 1.0),
+}
+_LIFETIME_NS = 500_000_000  # A frozen picture must not outlive the results.
+_VEHICLE_HEIGHT_M, _LINE_WIDTH_M, _TEXT_HEIGHT_M = 1.5, 0.1, 0.7
+
+
+def detections_message(parts: Parts, frame: Frame, image_frame: str) -> Any:
+    """Return the `Detection2DArray` from which a replay reads this frame's boxes again."""
+    header, found = parts.header(frame.stamp_ns, image_frame), frame.detections
+    nowhere = parts.uncertain_pose(parts.pose(), np.empty((0, 0)))
+
+    def detection(box: list[float], score: float, label: int) -> Any:
+        left, top, right, bottom = box
+        middle = parts["vision_msgs/Point2D"](x=(left + right) / 2, y=(top + bottom) / 2)
+        guess = parts["vision_msgs/ObjectHypothesis"](class_id=Label(label).text, score=score)
+        return parts["vision_msgs/Detection2D"](
+            header=header,
+            results=[parts["vision_msgs/ObjectHypothesisWithPose"](hypothesis=guess, pose=nowhere)],
+            bbox=parts["vision_msgs/BoundingBox2D"](
+                center=parts["vision_msgs/Pose2D"](position=middle, theta=0.0),
+                size_x=right - left,
+                size_y=bottom - top,
+            ),
+            id="",
+        )
+
+    rows = map(detection, found.boxes.tolist(), found.scores.tolist(), found.labels.tolist())
+    return parts["vision_msgs/Detection2DArray"](header=header, detections=list(rows))
+
+
+def odometry_message(parts: Parts, stamp_ns: int, ego: EgoState, base_frame: str) -> Any:
+    """Return the vehicle's motion as `Odometry`."""
+    pose = parts.pose(ego.world_from_base.translation, ego.world_from_base.rotation)
+    return parts["nav_msgs/Odometry"](
+        header=parts.header(stamp_ns, ODOMETRY_FRAME),
+        child_frame_id=base_frame,
+        pose=parts.uncertain_pose(pose, ego.covariance[:3, :3]),
+        twist=parts.uncertain_twist(ego.velocity_mps, ego.yaw_rate_rps, ego.covariance[3:, 3:]),
+    )
+
+
+def transform_message(parts: Parts, odometry: Any) -> Any:
+    """Return the pose of an `Odometry` as a `TFMessage`."""
+    place, rotation = odometry.pose.pose.position, odometry.pose.pose.orientation
+    transform = parts["geometry_msgs/TransformStamped"](
+        header=odometry.header,
+        child_frame_id=odometry.child_frame_id,
+        transform=parts["geometry_msgs/Transform"](
+            translation=parts.vector(place.x, place.y, place.z), rotation=rotation
+        ),
+    )
+    return parts["tf2_msgs/TFMessage"](transforms=[transform])
+
+
+def camera_info_message(parts: Parts, intrinsics: Intrinsics) -> Any:
+    """Return a `CameraInfo` that gives this lens again, for raw and for rectified images."""
+    return parts["sensor_msgs/CameraInfo"](
+        header=parts.header(0, ""),
+        width=intrinsics.width,
+        height=intrinsics.height,
+        distortion_model=intrinsics.model,
+        d=parts.sequence(intrinsics.distortion),
+        k=intrinsics.matrix.ravel(),
+        r=np.eye(3).ravel(),
+        p=np.column_stack([intrinsics.matrix, np.zeros(3)]).ravel(),
+        binning_x=0,
+        binning_y=0,
+        roi=parts["sensor_msgs/RegionOfInterest"](
+            x_offset=0, y_offset=0, width=0, height=0, do_rectify=False
+        ),
+    )
+
+
+class MarkerConverter:
+    """Draws the vehicle, and each road user's box, label and path."""
+
+    def __init__(self, parts: Parts, vehicle: VehicleSettings) -> None:
+        self._parts, self._vehicle = parts, vehicle
+        self._marker = parts["visualization_msgs/Marker"]
+        self._lifetime = parts.time(_LIFETIME_NS, "Duration")
+
+    def convert(self, result: FrameResult) -> Any:
+        """Return a `MarkerArray` that replaces the last one. It is never empty."""
+        parts, vehicle = self._parts, self._vehicle
+        header = parts.header(result.stamp_ns, vehicle.base_frame)
+        markers = [
+            self._marker(header=header, action=self._marker.DELETEALL),
+            self._marker(
+                header=header,
+                ns="vehicle",
+                type=self._marker.CUBE,
+                pose=parts.pose(((vehicle.front_m - vehicle.rear_m) / 2, 0, _VEHICLE_HEIGHT_M / 2)),
+                scale=parts.vector(
+                    vehicle.front_m + vehicle.rear_m, vehicle.width_m, _VEHICLE_HEIGHT_M
+                ),
+                color=self._colour("vehicle", opacity=0.5),
+                lifetime=self._lifetime,
+            ),
+        ]
+        if result.status.camera != "ok":
+            markers.append(
+                self._marker(
+                    header=header,
+                    ns="status",
+                    type=self._marker.TEXT_VIEW_FACING,
+                    pose=parts.pose((vehicle.front_m, 0, _VEHICLE_HEIGHT_M + _TEXT_HEIGHT_M)),
+                    scale=parts.vector(z=_TEXT_HEIGHT_M),
+                    text=f"camera {result.status.camera}",
+                    color=self._colour("alert", opacity=1.0),
+                    lifetime=self._lifetime,
+                )
+            )
+        levels = {warning.id: warning.level for warning in result.warnings}
+        for user in result.objects:
+            markers += self._road_user(header, user, levels.get(user.id))
+        return parts["visualization_msgs/MarkerArray"](markers=markers)
+
+    def _road_user(self, header: Any, user: RoadUser, level: Level | None) -> Iterator[Any]:
+        parts, marker, height_m = self._parts, self._marker, user.size_m[2]
+        colour = self._colour(level or user.noticing, opacity=0.9 if user.seen else 0.4)
+        shared = {"header": header, "id": user.id, "color": colour, "lifetime": self._lifetime}
+        yield marker(
+            ns="boxes",
+            type=marker.CUBE,
+            pose=parts.pose((*user.position_m, height_m / 2), user.heading_rad),
+            scale=parts.vector(*user.size_m),
+            **shared,
+        )
+        yield marker(
+            ns="labels",
+            type=marker.TEXT_VIEW_FACING,
+            pose=parts.pose((*user.position_m, height_m + _TEXT_HEIGHT_M)),
+            scale=parts.vector(z=_TEXT_HEIGHT_M),
+            text=f"{user.label.text} {user.id}"
+            + ("" if user.ttc_s is None else f"\n{user.ttc_s:.1f} s"),
+            **shared,
+        )
+        yield marker(
+            ns="paths",
+            type=marker.LINE_STRIP,
+            scale=parts.vector(_LINE_WIDTH_M),
+            points=[parts.point(x, y) for _, x, y in user.path.tolist()],
+            **shared,
+        )
+
+    def _colour(self, name: str, opacity: float) -> Any:
+        red, green, blue = _COLOURS[name]
+        return self._parts["std_msgs/ColorRGBA"](r=red, g=green, b=blue, a=opacity)

@@ -1,0 +1,206 @@
+"""The tree of frames, as /tf and /tf_static give it."""
+
+from __future__ import annotations
+
+import math
+import threading
+from bisect import bisect_left
+from collections import defaultdict, deque
+from collections.abc import Callable
+from functools import partial
+from operator import attrgetter, itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gaze_fusion_ros.errors import BadMessageError
+from gaze_fusion_ros.formats.ros.standard_outputs import ODOMETRY_FRAME
+from gaze_fusion_ros.geometry.rotations import Rigid, partway
+from gaze_fusion_ros.support.arrays import Floats
+
+_FARTHEST_M = 1e8  # Room for Earth-centred coordinates.
+
+# A pose may trail the image. Braking hard for this long puts a constant velocity 0.2 m off.
+_EXTRAPOLATION_NS = 200_000_000
+# Two poses further apart than this say little about the way between them, or lie across a jump.
+_GAP_NS = 1_000_000_000
+_KEPT = 500  # Seconds of any usual localisation, and so longer than a frame takes.
+
+
+def frame_name(frame_id: str) -> str:
+    """Return a frame's name without the leading slash that ROS 1 allowed."""
+    return frame_id.lstrip("/")
+
+
+def nanoseconds(stamp: Any) -> int:
+    """Return a `builtin_interfaces/Time` as one number."""
+    return int(stamp.sec * 10**9 + stamp.nanosec)
+
+
+def rotation_of(quaternion: Any) -> Floats | None:
+    """Return a `geometry_msgs/Quaternion` as a matrix, or None if it is far from unit length."""
+    x, y, z, w = quaternion.x, quaternion.y, quaternion.z, quaternion.w
+    norm = x * x + y * y + z * z + w * w
+    if not 0.5 < norm < 2:
+        return None
+    # Written out, since SciPy's Rotation takes longer than all the rest of a message's conversion.
+    s = 2 / norm
+    return np.array(
+        [
+            [1 - s * (y * y + z * z), s * (x * y - z * w), s * (x * z + y * w)],
+            [s * (x * y + z * w), 1 - s * (x * x + z * z), s * (y * z - x * w)],
+            [s * (x * z - y * w), s * (y * z + x * w), 1 - s * (x * x + y * y)],
+        ]
+    )
+
+
+def vector_of(vector: Any, limit: float) -> Floats | None:
+    """Return a Vector3 or Point as an array, or None unless it is finite and within the limit."""
+    values = vector.x, vector.y, vector.z
+    return np.array(values) if math.hypot(*values) <= limit else None
+
+
+def rigid_of(position: Any, quaternion: Any) -> Rigid | None:
+    """Return the two halves of a pose or transform as one, or None if either is unusable."""
+    rotation, translation = rotation_of(quaternion), vector_of(position, _FARTHEST_M)
+    return None if rotation is None or translation is None else Rigid(rotation, translation)
+
+
+class FrameTree:
+    """Static transforms, gathered from any number of messages."""
+
+    def __init__(self, base_frame: str) -> None:
+        self.base_frame = frame_name(base_frame)
+        self._parents: dict[str, tuple[str, Rigid]] = {}
+        self._placed = {self.base_frame: Rigid.identity()}
+
+    @property
+    def frames(self) -> list[str]:
+        """Every frame named so far, whether or not it is joined to the base."""
+        return sorted({*self._parents, *(parent for parent, _ in self._parents.values())})
+
+    def add(self, message: Any) -> None:
+        """Take in a `TFMessage`. Unusable transforms raise, once the others are in."""
+        unusable = []
+        for each in message.transforms:
+            child = frame_name(each.child_frame_id)
+            parent_from_child = rigid_of(each.transform.translation, each.transform.rotation)
+            if parent_from_child is None:
+                unusable.append(child)
+            else:
+                self._parents[child] = frame_name(each.header.frame_id), parent_from_child
+        self._place_frames()
+        if unusable:
+            raise BadMessageError(
+                "unusable transform", f"no finite, unit transform for {', '.join(unusable)}"
+            )
+
+    def base_from(self, frame_id: str) -> Rigid | None:
+        """Return a frame's place on the vehicle, or None if no chain joins it to the base."""
+        return self._placed.get(frame_name(frame_id))
+
+    def _place_frames(self) -> None:
+        self._placed = {self.base_frame: Rigid.identity()}
+        neighbours = defaultdict(list)
+        for child, (parent, parent_from_child) in self._parents.items():
+            neighbours[parent].append((child, parent_from_child))
+            neighbours[child].append((parent, parent_from_child.inverse()))
+        reached = [self.base_frame]
+        for frame in reached:
+            for neighbour, frame_from_neighbour in neighbours[frame]:
+                if neighbour not in self._placed:
+                    self._placed[neighbour] = self._placed[frame] @ frame_from_neighbour
+                    reached.append(neighbour)
+
+
+class _Link(NamedTuple):
+    stamp_ns: int
+    parent: str
+    parent_from_child: Rigid
+
+
+class Localisation:
+    """The chain of frames above the base frame. Any thread may use it."""
+
+    def __init__(self, base_frame: str) -> None:
+        self._base_frame = frame_name(base_frame)
+        self._fixed: dict[str, _Link] = {}
+        self._moving: dict[str, deque[_Link]] = {}
+        self._lock = threading.Lock()
+
+    @property
+    def base_has_parent(self) -> bool:
+        """Whether the vehicle has placed its base frame. A frame can have only one parent."""
+        return self._base_frame in self._fixed or self._base_frame in self._moving
+
+    def add(self, message: Any, *, static: bool) -> None:
+        """Take in a `TFMessage`. Our own transform and unusable ones are passed over."""
+        for each in message.transforms:
+            parent, child = frame_name(each.header.frame_id), frame_name(each.child_frame_id)
+            # Other nodes may give a frame to every object that they see, without end.
+            if not (static or self._is_on_chain(child)):
+                continue
+            moved = rigid_of(each.transform.translation, each.transform.rotation)
+            if moved and parent != ODOMETRY_FRAME:
+                link = _Link(nanoseconds(each.header.stamp), parent, moved)
+                with self._lock:
+                    if static:
+                        self._fixed[child] = link
+                    else:
+                        _extend(self._moving.setdefault(child, deque(maxlen=_KEPT)), link)
+
+    def from_base(self, frame: str, stamp_ns: int) -> Rigid | None:
+        """Return the base frame's pose in a frame above it, or None if it is unknown just then."""
+        frame, pose = frame_name(frame), Rigid.identity()
+        if frame == self._base_frame:
+            return pose
+        for link in self._chain(partial(_at, stamp_ns=stamp_ns)):
+            pose = link.parent_from_child @ pose
+            if link.parent == frame:
+                return pose
+        return None
+
+    def _is_on_chain(self, frame: str) -> bool:
+        newest = self._chain(itemgetter(-1))
+        return frame == self._base_frame or any(link.parent == frame for link in newest)
+
+    def _chain(self, choose: Callable[[deque[_Link]], _Link | None]) -> list[_Link]:
+        """Return the links from the base frame upwards, up to a gap or a loop."""
+        reached = self._base_frame
+        links: dict[str, _Link] = {}
+        with self._lock:
+            while reached not in links:
+                history = self._moving.get(reached)
+                link = self._fixed.get(reached) or (choose(history) if history else None)
+                if link is None:
+                    break
+                links[reached] = link
+                reached = link.parent
+        return list(links.values())
+
+
+def _extend(history: deque[_Link], link: _Link) -> None:
+    if history and (
+        link.parent != history[-1].parent or link.stamp_ns < history[-1].stamp_ns - _GAP_NS
+    ):
+        history.clear()
+    if not history or link.stamp_ns > history[-1].stamp_ns:
+        history.append(link)
+
+
+def _at(history: deque[_Link], stamp_ns: int) -> _Link | None:
+    """Interpolate between the two nearest poses, or carry their motion on a little."""
+    if stamp_ns < history[0].stamp_ns:
+        return None
+    index = min(bisect_left(history, stamp_ns, key=attrgetter("stamp_ns")), len(history) - 1)
+    before, after = history[max(index - 1, 0)], history[index]
+    if after.stamp_ns == stamp_ns:
+        return after
+    span_ns = after.stamp_ns - before.stamp_ns
+    if not 0 < span_ns <= _GAP_NS or stamp_ns - after.stamp_ns > _EXTRAPOLATION_NS:
+        return None
+    share = (stamp_ns - before.stamp_ns) / span_ns
+    start, end = before.parent_from_child, after.parent_from_child
+    rotation = partway(start.rotation, end.rotation, share)
+    translation = start.translation + share * (end.translation - start.translation)
+    return _Link(stamp_ns, after.parent, Rigid(rotation, translation))

@@ -1,0 +1,156 @@
+"""A text table, as programs export it and as spreadsheets save it again."""
+
+from __future__ import annotations
+
+import csv
+import re
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.formats.tables.column import BETWEEN_CELLS, MISSING, Column
+from gaze_fusion_ros.formats.text import open_text
+
+if TYPE_CHECKING:
+    from _csv import Reader
+
+_HEADER_WITHIN_LINES = 50
+_BLOCK_ROWS = 512
+_LONGEST_LINE = 100_000  # The csv module refuses a cell of 131,072 characters.
+_ZIP_START = "PK\x03\x04"
+
+
+def plain_name(name: str) -> str:
+    """Return a name in one spelling: `Gaze X [px]` becomes `gaze_x_px`."""
+    return re.sub(r"[\W_]+", "_", name.lower().replace("µ", "u").replace("°", " deg")).strip("_")
+
+
+class Table:
+    """Finds the header, below any title. Columns are asked for by their `plain_name`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with open_text(path) as file:
+            start = file.read(_LONGEST_LINE).replace("\0", "")
+        if start.startswith(_ZIP_START):
+            raise GazeFusionError(f"{path} is a workbook or an archive. Save the table as CSV.")
+        lines = start.rstrip().split("\n")[:_HEADER_WITHIN_LINES]
+        self._header_line, self._delimiter, self.titles = _header(lines, ",;\t|")
+        if len(self.titles) < 2 and len(lines[-1].split()) > 1:
+            self._header_line, self._delimiter, self.titles = _header(lines, " ")
+        self.names = [plain_name(title) for title in self.titles]
+        self.losses: list[str] = []
+        """A clause on each kind of row that `columns` has left out."""
+
+    @property
+    def notes(self) -> list[str]:
+        """The losses as sentences."""
+        return [f"{loss}, and is left out." for loss in self.losses]
+
+    def columns(self, *names: str) -> list[Column]:
+        """Return these columns of each row that has something in the first of them."""
+        for name in names:
+            if self.names.count(name) != 1:
+                raise GazeFusionError(
+                    f"{self.path} has {self.names.count(name) or 'no'} columns called {name}, "
+                    f"and needs one. Its columns are {', '.join(self.titles)[:1000] or 'none'}."
+                )
+        places = [self.names.index(name) for name in names]
+        blocks: list[list[str]] = [[] for _ in places]
+        lines, rows = array("q"), self._rows_with(places)
+        while block := list(islice(rows, _BLOCK_ROWS)):
+            lines.extend(line for line, _ in block)
+            for place, texts in zip(places, blocks, strict=True):
+                texts.append(BETWEEN_CELLS.join([row[place].strip() for _, row in block]))
+        return [
+            Column(self.path, self.titles[place], texts, lines, self._delimiter in ";\t")
+            for place, texts in zip(places, blocks, strict=True)
+        ]
+
+    def _rows_with(self, places: Sequence[int]) -> Iterator[tuple[int, list[str]]]:
+        title, unkeyed, first_unkeyed = self.titles[places[0]], 0, 0
+        for line, row in self._whole_rows():
+            key = row[places[0]].strip()
+            if key.lower() not in MISSING:
+                if key != title:  # Files that were joined repeat the header.
+                    yield line, row
+            elif sum(row[place].strip().lower() not in MISSING for place in places) > 1:
+                unkeyed, first_unkeyed = unkeyed + 1, first_unkeyed or line
+        if unkeyed:
+            others = f" (like {unkeyed - 1} more)" if unkeyed > 1 else ""
+            self.losses.insert(0, f"Line {first_unkeyed} of {self.path}{others} has no {title}")
+
+    def _whole_rows(self) -> Iterator[tuple[int, list[str]]]:
+        """Yield each row below the header with its line's number, and a cell for each column."""
+        width, shortest = len(self.titles), None
+        rows = self._filled_rows()
+        ahead = next(rows, None)
+        while ahead:
+            (line, row), ahead = ahead, next(rows, None)
+            # A last row that is shorter than any other was cut off, perhaps within a number.
+            if not ahead and len(row) < min(shortest or 0, width):
+                self.losses.append(f"Line {line} of {self.path} seems to be cut off")
+                return
+            shortest = min(shortest or width, len(row))
+            if len(row) != width:
+                self._check_width(line, row)
+                row += [""] * (width - len(row))
+            yield line, row
+
+    def _check_width(self, line: int, row: Sequence[str]) -> None:
+        if self._delimiter == " ":
+            remedy = "Spaces cannot show which is which, so save it with commas between cells."
+        elif "".join(row[len(self.titles) :]).strip():
+            remedy = "If its numbers have decimal commas, save it with semicolons between cells."
+        else:
+            return
+        raise GazeFusionError(
+            f"Line {line} of {self.path} has {len(row)} cells for {len(self.titles)} columns. "
+            + remedy
+        )
+
+    def _filled_rows(self) -> Iterator[tuple[int, list[str]]]:
+        with open_text(self.path) as file:
+            lines = islice(iter(partial(file.readline, _LONGEST_LINE), ""), self._header_line, None)
+            reader = _reader(lines, self._delimiter)
+            line = self._header_line + 1
+            try:
+                for row in reader:
+                    last = self._header_line + reader.line_num
+                    if last > line and _has_swallowed_rows(row, self._delimiter, len(self.titles)):
+                        raise csv.Error
+                    if any(row):
+                        yield line, row
+                    line = last + 1
+            except csv.Error:
+                raise GazeFusionError(
+                    f"Line {line} of {self.path} opens a quotation that runs on over the next "
+                    "rows. Close it, or remove the quotation mark."
+                ) from None
+
+
+def _has_swallowed_rows(row: Sequence[str], delimiter: str, width: int) -> bool:
+    """Tell a stray quotation mark from a remark of several lines."""
+    return any(cell.partition("\n")[2].count(delimiter) >= width - 1 > 0 for cell in row)
+
+
+def _header(lines: Sequence[str], delimiters: str) -> tuple[int, str, list[str]]:
+    """Return the first line, counted from 1, and the delimiter that give the most worded cells."""
+    readings = (
+        (number, delimiter, [cell.strip() for cell in next(_reader([line], delimiter), [])])
+        for number, line in enumerate(lines, 1)
+        for delimiter in delimiters
+    )
+    return max(readings, key=lambda each: sum(any(map(str.isalpha, cell)) for cell in each[2]))
+
+
+def _reader(lines: Iterable[str], delimiter: str) -> Reader:
+    # Power loss leaves zeros at the end of a file.
+    lines = (line.replace("\0", "") for line in lines)
+    if delimiter == " ":
+        lines = (" ".join(line.split()) + "\n" for line in lines)
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)

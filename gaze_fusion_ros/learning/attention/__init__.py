@@ -1,1 +1,0 @@
-"""Trains the generator of predicted attention on the gaze of recorded drives."""

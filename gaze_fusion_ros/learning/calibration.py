@@ -1,0 +1,98 @@
+"""Calibrations from recordings: the gaze from the marker, and the extrinsics from a drive."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from gaze_fusion_ros.adapters.drive import Drive, inputs_of
+from gaze_fusion_ros.adapters.run import Run
+from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.detection.detector import workers_for_throughput
+from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
+from gaze_fusion_ros.eye.calibration.fit import Outcome, Session
+from gaze_fusion_ros.formats.bags.bag import Bag
+from gaze_fusion_ros.formats.bags.survey import find_scene, skip_sentence
+from gaze_fusion_ros.formats.ros.rig import Rig, settings_of
+from gaze_fusion_ros.formats.ros.roles import EYE_ROLES, GLASSES_ROLES, find_roles
+from gaze_fusion_ros.formats.summary import Tally
+from gaze_fusion_ros.samples import GlassesSample, SceneImage, Skipped
+from gaze_fusion_ros.support.feedback import Progress, silent
+
+
+def calibrate(
+    path: Path,
+    settings: Settings,
+    driver: str = "",
+    progress: Progress = silent,
+) -> Outcome:
+    """Return the calibration that a bag gives, or raise `GazeFusionError`."""
+    session, tally, scenes = Session(), Tally(), 0
+    with Bag(path) as bag:
+        roles = find_roles(bag.recorded(), settings)
+        wanted = ("gaze", *GLASSES_ROLES)
+        problems = [text for role, text in roles.problems.items() if role in wanted]
+        if problems or "scene" not in roles.topics:
+            cause = " ".join(problems) or "It has no scene camera. Name one in topics.scene."
+            raise GazeFusionError(f"Cannot calibrate from {path}. {cause}")
+        topics = {role: topic for role, topic in roles.topics.items() if role in wanted}
+        if topics.keys() & EYE_ROLES:
+            topics.pop("pupils", None)
+        rig = Rig(settings, rectified=False)
+        find_scene(bag, topics, rig)
+        for item in inputs_of(bag, topics, rig):
+            try:
+                if isinstance(item, GlassesSample):
+                    session.add(item)
+                elif isinstance(item, Skipped):
+                    tally.skip(item)
+            except BadMessageError as error:
+                tally.skip(Skipped(error.cause, error.detail))
+            scenes += isinstance(item, SceneImage)
+            progress(scenes, bag.topics[topics["scene"]].messages)
+    skips = [skip_sentence(cause, example) for cause, example in tally.skipped_examples.items()]
+    skips += bag.losses
+    try:
+        outcome = session.finish(driver)
+    except GazeFusionError as error:
+        causes = " ".join([str(error), *skips] if scenes else skips or [str(error)])
+        raise GazeFusionError(f"Cannot calibrate from {path}: {causes}") from None
+    return Outcome(outcome.calibration, outcome.findings + skips)
+
+
+@dataclass(frozen=True, slots=True)
+class CameraOutcome:
+    """All six values of the settings under `camera`, and a sentence on each that was estimated."""
+
+    values: dict[str, float]
+    findings: list[str]
+
+
+def calibrate_camera(
+    path: Path,
+    settings: Settings,
+    progress: Progress = silent,
+) -> CameraOutcome:
+    """Refine a rough mounting, or raise `GazeFusionError`."""
+    with Drive(path, settings) as drive:
+        run = Run(drive.settings, workers_for_throughput())
+        for _ in run.results(drive):
+            progress(run.tally.frames, drive.frames)
+    estimate = run.pipeline.extrinsics.estimate()
+    if estimate is None:
+        raise GazeFusionError(
+            f"{path} shows too few whole cars, near and far. Record a minute or two on a level, "
+            "straight street with parked cars."
+        )
+    values = settings_of(drive.camera.base_from_camera)
+    findings = [f"From {estimate.cars} cars:"]
+    for name in ("pitch_deg", "yaw_deg", "height_m"):
+        if value := getattr(estimate, name):
+            values[name] = value.found
+            given = round(value.given, 2) + 0.0  # The sum has no negative zero.
+            findings.append(f"{name}: {value.found:.2f} +- {value.sigma:.2f} (given: {given:.2f})")
+        else:
+            findings.append(
+                f"{name}: unchanged. It needs ego motion, and more cars passed going straight."
+            )
+    return CameraOutcome({name: round(value, 3) for name, value in values.items()}, findings)

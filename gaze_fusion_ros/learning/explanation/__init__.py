@@ -1,1 +1,0 @@
-"""What the detector responded to, and how well that explains it."""

@@ -1,1 +1,0 @@
-"""Explanations of moments of a drive, beside the gaze, and HAG-XAI fitted to that gaze."""

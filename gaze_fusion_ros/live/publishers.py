@@ -1,0 +1,209 @@
+"""Where each result goes, the most urgent first."""
+
+from __future__ import annotations
+
+import threading
+import time
+import traceback
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.detection.attention.prediction import Prediction
+from gaze_fusion_ros.formats.ros.autoware import AUTOWARE, PREDICTED_OBJECTS, AutowareConverter
+from gaze_fusion_ros.formats.ros.outputs import (
+    OPTIONAL_TYPES,
+    OUTPUT_TYPES,
+    WARNINGS,
+    OutputConverter,
+    Parts,
+)
+from gaze_fusion_ros.formats.ros.rig import Rig
+from gaze_fusion_ros.formats.ros.roles import DETECTIONS_TYPE, OUTPUT_NAMESPACE, TRANSFORMS_TYPE
+from gaze_fusion_ros.formats.ros.standard_outputs import (
+    DETECTIONS,
+    MARKERS,
+    ODOMETRY,
+    MarkerConverter,
+    detections_message,
+    odometry_message,
+    transform_message,
+)
+from gaze_fusion_ros.formats.ros.transforms import Localisation
+from gaze_fusion_ros.live.zeromq import ResultStream
+from gaze_fusion_ros.results import FrameResult
+from gaze_fusion_ros.samples import Frame
+
+TF = "/tf"
+OVERLAY = f"{OUTPUT_NAMESPACE}overlay/compressed"
+LIVE_TYPES = {
+    **OUTPUT_TYPES,
+    **OPTIONAL_TYPES,
+    PREDICTED_OBJECTS: f"{AUTOWARE}/msg/PredictedObjects",
+    ODOMETRY: "nav_msgs/msg/Odometry",
+    TF: TRANSFORMS_TYPE,
+    DETECTIONS: DETECTIONS_TYPE,
+    MARKERS: "visualization_msgs/msg/MarkerArray",
+    OVERLAY: "sensor_msgs/msg/CompressedImage",
+}
+_LISTENING_S = 2.0  # The vehicle's own transform has this long to show before ours is sent.
+_STOPPING_S = 2.0
+
+
+class Serialiser(Protocol):
+    """The publishers of `LIVE_TYPES`."""
+
+    parts: Parts
+
+    def offers(self, topic: str) -> bool:
+        """Tell whether this topic's message package is installed."""
+
+    def is_heard(self, topic: str) -> bool:
+        """Tell whether anyone subscribes."""
+
+    def publish(self, topic: str, message: Any) -> None:
+        """Send a message."""
+
+    def serialize(self, message: Any) -> bytes:
+        """Return a message as it is sent."""
+
+    def draw(self, frame: Frame, result: FrameResult, image_frame: str) -> Any:
+        """Return the overlay's message."""
+
+
+class _Painter:
+    """Draws and publishes the newest frame's overlay, on a thread that nothing waits for."""
+
+    def __init__(self, wire: Serialiser) -> None:
+        self._wire = wire
+        self._changed = threading.Condition()
+        self._newest: tuple[Frame, FrameResult, str] | None = None
+        self._is_closed = self._has_failed = False
+        self._thread = threading.Thread(target=self._paint, name="overlay", daemon=True)
+
+    def offer(self, frame: Frame, result: FrameResult, image_frame: str) -> None:
+        """Replace the frame that waits, if one does."""
+        with self._changed:
+            self._newest = frame, result, image_frame
+            self._changed.notify()
+            if self._thread.ident is None:
+                self._thread.start()
+
+    def close(self) -> None:
+        """Finish the picture in hand, so that it is not published once the publishers are gone."""
+        with self._changed:
+            self._is_closed = True
+            self._changed.notify()
+        if self._thread.is_alive():
+            self._thread.join(_STOPPING_S)
+
+    def _paint(self) -> None:
+        while newest := self._take():
+            self._publish(*newest)
+
+    def _publish(self, frame: Frame, result: FrameResult, image_frame: str) -> None:
+        """A bug that one frame sets off costs only that picture. The first is reported."""
+        try:
+            self._wire.publish(OVERLAY, self._wire.draw(frame, result, image_frame))
+        except Exception:  # noqa: BLE001
+            if not self._has_failed:
+                traceback.print_exc()
+            self._has_failed = True
+
+    def _take(self) -> tuple[Frame, FrameResult, str] | None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._newest or self._is_closed)
+            newest, self._newest = self._newest, None
+            return None if self._is_closed else newest
+
+
+class Publishers:
+    """Builds a message only where it has a reader, except for our own few."""
+
+    def __init__(self, settings: Settings, wire: Serialiser, prediction: Prediction) -> None:
+        outputs = settings.outputs
+        self.localisation = Localisation(settings.vehicle.base_frame)
+        self.serves_autoware = outputs.autoware and wire.offers(PREDICTED_OBJECTS)
+        self.autoware_fault: str | None = None
+        """Why the latest result could not be given to Autoware."""
+        self.has_odometry_input = False
+        self._settings, self._wire, self._prediction = settings, wire, prediction
+        self._ours = OutputConverter(wire.parts, settings)
+        self._autoware = AutowareConverter(wire.parts, outputs.map_frame)
+        self._markers = MarkerConverter(wire.parts, settings.vehicle)
+        self._painter = _Painter(wire)
+        self._first_result_s: float | None = None
+        self._stream = None
+        if outputs.zeromq:
+            self._stream = ResultStream(outputs.zeromq_endpoint, settings.warnings.mode)
+
+    @property
+    def needs_tf(self) -> bool:
+        """Whether anything still depends on the vehicle's /tf."""
+        return self.serves_autoware or self._may_send_transform
+
+    @property
+    def _may_send_transform(self) -> bool:
+        has_its_own = self.has_odometry_input or self.localisation.base_has_parent
+        return self._settings.outputs.ego_transform and not has_its_own
+
+    def send(self, frame: Frame, result: FrameResult, rig: Rig) -> Iterator[tuple[str, Any]]:
+        """Publish a frame's messages, and yield each as soon as it is out. The overlay follows."""
+        for topic, message in self._messages(frame, result, rig):
+            self._wire.publish(topic, message)
+            yield topic, message
+        if self._wire.is_heard(OVERLAY):
+            self._painter.offer(frame, result, rig.image_frame)
+
+    def close(self) -> None:
+        """Stop drawing, and free the stream's address."""
+        self._painter.close()
+        if self._stream:
+            self._stream.close()
+
+    def _messages(self, frame: Frame, result: FrameResult, rig: Rig) -> Iterator[tuple[str, Any]]:
+        wire = self._wire
+        yield WARNINGS, self._ours.warnings(result)
+        result = self._prediction.added_to(frame, result)
+        yield from self._ours.others(result, rig.camera_frame)
+        if self._stream:
+            self._stream.send(result)
+        if self.serves_autoware:
+            yield from self._for_autoware(result)
+        yield from self._ego_motion(result)
+        if self._settings.recording.folder or wire.is_heard(DETECTIONS):
+            yield DETECTIONS, detections_message(wire.parts, frame, rig.image_frame)
+        if wire.is_heard(MARKERS):
+            yield MARKERS, self._markers.convert(result)
+
+    def _for_autoware(self, result: FrameResult) -> Iterator[tuple[str, Any]]:
+        """Yield nothing where unsure: to a planner, an empty message means a clear road."""
+        map_frame, base_frame = self._settings.outputs.map_frame, self._settings.vehicle.base_frame
+        map_from_base = self.localisation.from_base(map_frame, result.stamp_ns)
+        if map_from_base is None:
+            self.autoware_fault = (
+                f"/tf does not place {base_frame} in {map_frame} at the image's stamp. Start the "
+                "vehicle's localisation, or set outputs.autoware to false."
+            )
+        elif result.status.camera != "ok" and not result.objects:
+            self.autoware_fault = (
+                f"The camera is {result.status.camera}, so the road is not known to be clear."
+            )
+        elif result.ego is None:
+            self.autoware_fault = (
+                "Velocities over the ground are unknown. Give the node a fix, a twist or odometry."
+            )
+        else:
+            self.autoware_fault = None
+            if self._wire.is_heard(PREDICTED_OBJECTS):
+                yield PREDICTED_OBJECTS, self._autoware.convert(result, map_from_base)
+
+    def _ego_motion(self, result: FrameResult) -> Iterator[tuple[str, Any]]:
+        now_s, parts = time.monotonic(), self._wire.parts
+        self._first_result_s = self._first_result_s or now_s
+        if result.ego:
+            base_frame = self._settings.vehicle.base_frame
+            odometry = odometry_message(parts, result.stamp_ns, result.ego, base_frame)
+            yield ODOMETRY, odometry
+            if self._may_send_transform and now_s - self._first_result_s >= _LISTENING_S:
+                yield TF, transform_message(parts, odometry)

@@ -1,0 +1,254 @@
+"""Records a drive to an MCAP file, in an order that lets a replay repeat it exactly."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import shutil
+import threading
+import time
+from contextlib import suppress
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import Any, BinaryIO, NamedTuple
+
+from mcap.writer import CompressionType, Writer
+
+from gaze_fusion_ros.adapters.settings_file import dotted
+from gaze_fusion_ros.config import Settings, path_of
+from gaze_fusion_ros.detection.detector import DetectorInfo
+from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.eye.calibration.model import Calibration
+from gaze_fusion_ros.formats.bags.codec import standard_types
+from gaze_fusion_ros.formats.bags.drive_record import (
+    DRIVE_RECORD,
+    GAZE_RAYS,
+    DriveRecord,
+    calibration_sha256,
+)
+from gaze_fusion_ros.formats.ros.gaze import ray_message
+from gaze_fusion_ros.formats.ros.outputs import OPTIONAL_TYPES, OUTPUT_TYPES
+from gaze_fusion_ros.formats.ros.recorded_frames import (
+    IMAGE_QUALITY,
+    IMAGE_QUALITY_TYPE,
+    quality_message,
+)
+from gaze_fusion_ros.formats.ros.roles import (
+    DETECTIONS_TYPE,
+    GAZE_SAMPLE_TYPE,
+    OUTPUT_NAMESPACE,
+    TYPES,
+    is_rectified,
+    is_static,
+)
+from gaze_fusion_ros.formats.ros.standard_outputs import DETECTIONS, camera_info_message
+from gaze_fusion_ros.geometry.camera import Camera, Intrinsics
+from gaze_fusion_ros.live.inbox import Arrival
+from gaze_fusion_ros.live.publishers import Serialiser
+from gaze_fusion_ros.samples import Frame
+
+_SYNC_S = 0.5  # A power cut costs about this much of the drive.
+_BACKLOG_BYTES = 256 * 2**20
+"""Beyond this, images are left out. At twice as much the disk has failed, and recording ends."""
+_RESERVE_BYTES = 2**30
+"""With less free space, images are left out. What a replay needs then fits for a long while yet."""
+# In the form that `ros2 bag play` reads in every release. Durability 1 is transient local.
+_NEVER = "{sec: 0, nsec: 0}"
+_LATCHED = (
+    f"- {{history: 1, depth: 100, reliability: 1, durability: 1, deadline: {_NEVER}, "
+    f"lifespan: {_NEVER}, liveliness: 1, liveliness_lease_duration: {_NEVER}, "
+    "avoid_ros_namespace_conventions: false}"
+)
+
+
+class _Entry(NamedTuple):
+    topic: str
+    kind: str
+    data: bytes
+    time_ns: int
+
+
+class Recorder:
+    """Creates a new file in `folder`, named after the time. Times are on the steady clock."""
+
+    def __init__(self, folder: Path) -> None:
+        self.path, self._file = _new_file(folder)
+        self.failure: str | None = None
+        """Why recording has ended."""
+        self.images_left_out = 0
+        self.is_nearly_full = _is_nearly_full(self.path)
+        self._entries: SimpleQueue[_Entry | None] = SimpleQueue()
+        self._lock = threading.Lock()
+        self._backlog_bytes, self._last_ns = 0, time.monotonic_ns()
+        # Taken once, because the wall clock may step when the receiver first gets a fix.
+        self._epoch_ns = time.time_ns() - time.monotonic_ns()
+        self._writer = Writer(self._file, compression=CompressionType.NONE)
+        self._channels: dict[str, int] = {}
+        self._types = standard_types()
+        self._thread = threading.Thread(target=self._write_all, name="recorder", daemon=True)
+        self._thread.start()
+
+    def add(self, topic: str, kind: str, data: bytes, time_ns: int | None = None) -> None:
+        """Add a message that a replay must meet after all those that were added before it."""
+        self._last_ns = max(self._last_ns + 1, time_ns or 0)
+        self._queue(_Entry(topic, kind, data, self._last_ns))
+
+    def add_image(self, topic: str, kind: str, data: bytes, time_ns: int) -> None:
+        """Add a message that a replay can do without, if the disk keeps up and has room."""
+        if self.is_nearly_full or self._backlog_bytes > _BACKLOG_BYTES:
+            self.images_left_out += 1
+        else:
+            self._queue(_Entry(topic, kind, data, time_ns))
+
+    def close(self) -> None:
+        """Write what is left, and the index."""
+        self._entries.put(None)
+        self._thread.join()
+
+    def _queue(self, entry: _Entry) -> None:
+        if self._backlog_bytes > 2 * _BACKLOG_BYTES:
+            self.failure = self.failure or "the disk does not keep up"
+        if not self.failure:
+            with self._lock:
+                self._backlog_bytes += len(entry.data)
+            self._entries.put(entry)
+
+    def _write_all(self) -> None:
+        try:
+            with self._file:
+                self._writer.start(profile="ros2")
+                while self._write_for(_SYNC_S):
+                    self._writer.flush()  # type: ignore[no-untyped-call]
+                    os.fsync(self._file.fileno())
+                    self.is_nearly_full = _is_nearly_full(self.path)
+                self._writer.finish()  # type: ignore[no-untyped-call]
+                self._file.flush()
+                os.fsync(self._file.fileno())
+        except OSError as error:
+            self.failure = error.strerror or str(error)
+            self._entries = SimpleQueue()  # Frees the backlog.
+
+    def _write_for(self, duration_s: float) -> bool:
+        """Write entries as they come. Return whether more may follow."""
+        until_s = time.monotonic() + duration_s
+        with suppress(Empty):
+            while (left_s := until_s - time.monotonic()) > 0:
+                entry = self._entries.get(timeout=left_s)
+                if entry is None:
+                    return False
+                time_ns = entry.time_ns + self._epoch_ns
+                self._writer.add_message(self._channel(entry), time_ns, entry.data, time_ns)
+                with self._lock:
+                    self._backlog_bytes -= len(entry.data)
+        return True
+
+    def _channel(self, entry: _Entry) -> int:
+        if entry.topic not in self._channels:
+            definition = self._types.generate_msgdef(entry.kind, ros_version=2)[0]
+            schema = self._writer.register_schema(entry.kind, "ros2msg", definition.encode())
+            qos = {"offered_qos_profiles": _LATCHED if is_static(entry.topic, entry.kind) else ""}
+            self._channels[entry.topic] = self._writer.register_channel(
+                entry.topic, "cdr", schema, qos
+            )
+        return self._channels[entry.topic]
+
+
+def _is_nearly_full(path: Path) -> bool:
+    with suppress(OSError):  # The file can still be written after its folder has been renamed.
+        return shutil.disk_usage(path).free < _RESERVE_BYTES
+    return False
+
+
+def _new_file(folder: Path) -> tuple[Path, BinaryIO]:
+    """Never reuse a name: a computer without a battery may wake at the same time every day."""
+    stem = time.strftime("drive-%Y%m%d-%H%M%S")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for number in itertools.count(1):
+            path = folder / (f"{stem}.mcap" if number == 1 else f"{stem}-{number}.mcap")
+            with suppress(FileExistsError):
+                file = path.open("xb")
+                break
+        # Until its folder is synchronised, a new file may not survive a power cut.
+        descriptor = os.open(folder, os.O_RDONLY)
+        with suppress(OSError):
+            os.fsync(descriptor)
+        os.close(descriptor)
+    except OSError as error:
+        raise GazeFusionError(
+            f"cannot record into {folder}: {error.strerror}. Choose another recording.folder."
+        ) from None
+    return path, file
+
+
+class DriveLog:
+    """Inputs are logged as the core takes them, and each frame's boxes in the frame's place."""
+
+    def __init__(self, settings: Settings, wire: Serialiser) -> None:
+        self.recorder = Recorder(path_of(settings.recording.folder))
+        self._settings, self._wire = settings, wire
+        self._camera_topic = self._info_topic = ""
+        self._described: tuple[str, DetectorInfo | None, Calibration | None] | None = None
+
+    @property
+    def _detections_topic(self) -> str:
+        # The name tells a replay which lens the boxes belong to.
+        return f"{DETECTIONS}_rect" if is_rectified(self._camera_topic) else DETECTIONS
+
+    def begin(self, camera_topic: str, intrinsics_from_file: Intrinsics | None) -> None:
+        """Note the camera. A calibration file is logged, as it may be gone by the replay."""
+        self._camera_topic = camera_topic
+        if intrinsics_from_file:
+            info = camera_info_message(self._wire.parts, intrinsics_from_file)
+            self._info_topic = f"{OUTPUT_NAMESPACE}camera_info"
+            self._add(self._info_topic, TYPES["camera_info"][0], info)
+
+    def add_image(self, arrival: Arrival) -> None:
+        """Log a camera message on its arrival, whether or not it will be processed."""
+        if self._settings.recording.images:
+            topic = arrival.topic
+            self.recorder.add_image(topic.name, topic.type, arrival.data, arrival.arrived_ns)
+
+    def add_input(self, arrival: Arrival) -> None:
+        """Log any other message, as the core takes it."""
+        if arrival.role == "camera_info":
+            self._info_topic = arrival.topic.name
+        self.recorder.add(arrival.topic.name, arrival.topic.type, arrival.data, arrival.arrived_ns)
+
+    def describe(
+        self, camera: Camera, detector: DetectorInfo | None, gaze: Calibration | None
+    ) -> None:
+        """Log the settings and the checksums, at first and whenever they change."""
+        described = calibration_sha256(camera), detector, gaze
+        if described != self._described:
+            self._described = described
+            record = DriveRecord(
+                software_version=version("gaze_fusion_ros"),
+                settings=dotted(self._settings),
+                camera_topic=self._camera_topic,
+                camera_info_topic=self._info_topic,
+                detections_topic=self._detections_topic,
+                detector=asdict(detector) if detector else None,
+                calibration_sha256=described[0],
+                gaze_calibration=gaze,
+            )
+            text = self._wire.parts["std_msgs/String"](data=record.model_dump_json())
+            self._add(DRIVE_RECORD, "std_msgs/msg/String", text)
+
+    def add_outputs(self, frame: Frame, messages: dict[str, Any], arrived_ns: int) -> None:
+        """Log a frame's looks, quality, boxes and results, at the time of the frame's arrival."""
+        for ray in frame.rays:
+            look = ray_message(
+                self._wire.parts, ray, frame.camera, self._settings.vehicle.base_frame
+            )
+            self._add(GAZE_RAYS, GAZE_SAMPLE_TYPE, look)
+        self._add(IMAGE_QUALITY, IMAGE_QUALITY_TYPE, quality_message(self._wire.parts, frame))
+        self._add(self._detections_topic, DETECTIONS_TYPE, messages[DETECTIONS], arrived_ns)
+        for topic, kind in (OUTPUT_TYPES | OPTIONAL_TYPES).items():
+            if topic in messages:
+                self._add(topic, kind, messages[topic])
+
+    def _add(self, topic: str, kind: str, message: Any, time_ns: int | None = None) -> None:
+        self.recorder.add(topic, kind, self._wire.serialize(message), time_ns)

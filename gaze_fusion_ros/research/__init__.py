@@ -1,0 +1,1 @@
+"""Explanations and the attention papers' models. The product runs without them."""

@@ -1,0 +1,1 @@
+"""Training the generator of predicted attention."""

@@ -1,0 +1,229 @@
+"""From drives with gaze to a generator's file and its held-out scores."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from gaze_fusion_ros.adapters.drive import Drive
+from gaze_fusion_ros.adapters.run import Run
+from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.detection.attention.features import GRID, FeatureSource
+from gaze_fusion_ros.detection.attention.predictor import (
+    LONGEST_STEP_S,
+    MEMORY_SHAPE,
+    AttentionPredictor,
+    Card,
+)
+from gaze_fusion_ros.detection.detector import workers_for_throughput
+from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.formats.ros.roles import EYE_ROLES
+from gaze_fusion_ros.research.attention.clips import STEP_S, Clip, ClipStore
+from gaze_fusion_ros.research.attention.generator import Generator
+from gaze_fusion_ros.results import FrameResult
+from gaze_fusion_ros.samples import Frame, ImageFeatures
+from gaze_fusion_ros.support.arrays import Floats
+from gaze_fusion_ros.support.feedback import Note, Progress
+from gaze_fusion_ros.support.torch_threads import one_thread
+
+_BATCH_CLIPS = 4
+_LEARNING_RATE, _WEIGHT_DECAY = 5e-3, 0.05
+_CLIPS_FOR_STATISTICS = 50
+
+_HELD_OUT_SHARE = 0.2
+_LEAST_CLIPS = 3
+
+
+@one_thread()
+def fit(clips: Sequence[Clip], steps: int, seed: int, progress: Progress) -> Generator:
+    """Return the generator after so many batches."""
+    random = np.random.default_rng(seed)
+    torch.manual_seed(seed)
+    generator = Generator(*_channel_statistics(clips))
+    optimiser = torch.optim.AdamW(
+        generator.parameters(), _LEARNING_RATE, weight_decay=_WEIGHT_DECAY
+    )
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
+    memory = torch.zeros(_BATCH_CLIPS, *MEMORY_SHAPE[1:])
+    for done in range(1, steps + 1):
+        batch = [clips[i] for i in random.integers(len(clips), size=_BATCH_CLIPS)]
+        # Half of the clips inherit another's memory. A generator that always began afresh would
+        # never meet the states of a long drive, nor learn to let go of a stale one.
+        inherits = torch.from_numpy(random.random((_BATCH_CLIPS, 1, 1, 1)) < 0.5)
+        loss, memory = _cross_entropy(generator, batch, memory.detach() * inherits)
+        optimiser.zero_grad()
+        loss.backward()  # type: ignore[no-untyped-call]
+        torch.nn.utils.clip_grad_norm_(generator.parameters(), 1.0)
+        optimiser.step()
+        schedule.step()
+        progress(done, steps)
+    return generator.eval()
+
+
+def _cross_entropy(
+    generator: Generator, batch: Sequence[Clip], memory: Tensor
+) -> tuple[Tensor, Tensor]:
+    """A step without a look has a target of zeros, and so only feeds the memory."""
+    inputs = pad_sequence([generator.reduced(clip.features()) for clip in batch])
+    targets = pad_sequence([_targets(clip) for clip in batch])
+    loss = torch.zeros(())
+    for reduced, target in zip(inputs, targets, strict=True):
+        log_maps, memory = generator(reduced, memory)
+        loss = loss - (target * log_maps).sum()
+    return loss / targets.sum(), memory
+
+
+def _targets(clip: Clip) -> Tensor:
+    maps = [look.target() if look else np.zeros(GRID[::-1]) for look in clip.looks]
+    # Rounded, since a Gaussian's subnormal tails would slow the arithmetic down.
+    return torch.tensor(np.round(maps, 9), dtype=torch.float32)
+
+
+def _channel_statistics(clips: Sequence[Clip]) -> tuple[Floats, Floats]:
+    some = clips[:: len(clips) // _CLIPS_FOR_STATISTICS + 1]
+    frames = (clip.features().cells[0].astype(float) for clip in some)
+    mean, square = np.mean([(x.mean((0, 1)), (x**2).mean((0, 1))) for x in frames], axis=0)
+    spread = np.sqrt(np.maximum(square - mean**2, 0))
+    # A channel that was silent in training must not be amplified when it first speaks.
+    return mean, np.maximum(spread, 0.1 * spread.mean() + 1e-6)
+
+
+@dataclass(frozen=True, slots=True)
+class Split:
+    """Neighbouring frames are nearly the same, so only whole drives or an end are held out."""
+
+    training: list[Clip]
+    held_out: list[Clip]
+    by: Literal["drives", "time"]
+
+    @staticmethod
+    def of(clips: Sequence[Clip], phase: str) -> Split:
+        """Hold out the last fifth of the drives, or of the only drive."""
+        clips = sorted(clips, key=attrgetter("number"))
+        if len(clips) < _LEAST_CLIPS:
+            raise GazeFusionError(
+                f"The gaze was {phase} in {len(clips)} stretches of a second, and training needs "
+                f"{_LEAST_CLIPS} or more. Give longer drives with gaze, or another --phase. "
+                "`gaze-fusion replay --heat-maps` shows what a drive has."
+            )
+        drives = sorted({clip.drive for clip in clips})
+        if len(drives) == 1:
+            count = max(round(len(clips) * _HELD_OUT_SHARE), 1)
+            return Split(clips[: -count - 1], clips[-count:], "time")  # One clip keeps them apart.
+        first = drives[-max(round(len(drives) * _HELD_OUT_SHARE), 1)]
+        count = sum(clip.drive >= first for clip in clips)
+        return Split(clips[:-count], clips[-count:], "drives")
+
+
+def mean_map(clips: Sequence[Clip]) -> Floats:
+    """Return the best guess of one who sees no image."""
+    total = np.asarray(sum(target for clip in clips for target in clip.targets()))
+    return np.asarray(total / total.sum())
+
+
+def correlation(predicted: Floats, target: Floats) -> float:
+    """Return Pearson's coefficient over the cells. An even map has none, and scores 0."""
+    if not np.ptp(predicted):
+        return 0.0
+    return float(np.corrcoef(predicted.ravel(), target.ravel())[0, 1])
+
+
+def held_out_correlations(predictor: AttentionPredictor, split: Split) -> tuple[float, float]:
+    """Return the means over the held-out looks: the generator's, then the mean map's."""
+    mean, scores = mean_map(split.training), []
+    for clip in split.held_out:
+        all_cells = clip.features().cells.astype(np.float32)
+        for stamp_ns, cells, look in zip(clip.stamps_ns, all_cells, clip.looks, strict=True):
+            predicted = predictor.predict(stamp_ns, ImageFeatures(cells, clip.row_places))
+            if look:
+                ours = 0.0 if predicted is None else correlation(predicted, look.target())
+                scores.append((ours, correlation(mean, look.target())))
+    ours, theirs = np.mean(scores, axis=0).tolist()
+    return ours, theirs
+
+
+@dataclass(frozen=True, slots=True)
+class Trained:
+    """A generator's file, and how well it does on what it has not seen."""
+
+    content: bytes
+    split: Split
+    correlation: float
+    mean_map_correlation: float
+
+
+def gather(
+    bags: Sequence[Path],
+    settings: Settings,
+    store: ClipStore,
+    report: Note,
+    progress: Progress,
+) -> FeatureSource:
+    """Replay the bags into the store, through the very detector that runs live."""
+    sources: list[FeatureSource] = []
+    for bag in bags:  # A fault of the last bag should not wait for the replay of the others.
+        with Drive(bag, settings, "detected") as drive:
+            sources.append(_source_of(bag, drive))
+        if not sources[0].fits(sources[-1]):
+            raise GazeFusionError(
+                f"{bags[0]} was recorded with {sources[0]}, and {bag} with {sources[-1]}. Choose "
+                "for all of them with --model and --set."
+            )
+    for bag in bags:
+        with Drive(bag, settings, "detected") as drive:
+            count = store.add_drive(_frames(drive, progress))
+            report("\n".join([f"{bag}: {count} clips with {store.phase} gaze", *drive.losses]))
+    return sources[0]
+
+
+def train(
+    store: ClipStore, source: FeatureSource, steps: int, seed: int, progress: Progress
+) -> Trained:
+    """Fit a generator, and score the exported file as the node would run it."""
+    split = Split.of(store.clips, store.phase)
+    # Only now, so that no error waits for torch to load.
+    from gaze_fusion_ros.research.attention.generator import export
+
+    generator = fit(split.training, steps, seed, progress)
+    spans_s = np.concatenate([np.diff(clip.stamps_ns) / 1e9 for clip in split.training])
+    step_s = min(float(np.median(spans_s)), LONGEST_STEP_S) if len(spans_s) else STEP_S
+    card = Card(phase=store.phase, features=source, channels=len(generator.mean), step_s=step_s)
+    content = export(generator, card)
+    predictor = AttentionPredictor(content, "The new generator")
+    return Trained(content, split, *held_out_correlations(predictor, split))
+
+
+def _run(drive: Drive) -> Run:
+    return Run(drive.settings, workers_for_throughput(), attention="features")
+
+
+def _source_of(bag: Path, drive: Drive) -> FeatureSource:
+    if not drive.needs_detector:
+        raise GazeFusionError(
+            f"{bag} holds boxes, and the generator learns from images. Give drives with the road "
+            "camera's images, or name their topic with --set topics.camera=TOPIC."
+        )
+    if drive.topics.keys().isdisjoint(("gaze", "pupils", *EYE_ROLES)):
+        raise GazeFusionError(
+            f"{bag} has no gaze to learn from. Leave it out, or name the topic with "
+            "--set topics.gaze=TOPIC."
+        )
+    source = _run(drive).find_detector().feature_source
+    assert source
+    return source
+
+
+def _frames(drive: Drive, progress: Progress) -> Iterator[tuple[Frame, FrameResult]]:
+    run = _run(drive)
+    run.prepare(drive.camera.lens)
+    for done, pair in enumerate(run.frames(drive), 1):
+        progress(done, drive.frames)
+        yield pair

@@ -1,0 +1,1 @@
+"""A drive's conflicts and glances, as tables."""

@@ -1,0 +1,37 @@
+"""Writes a drive's conflicts and glances as they end."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gaze_fusion_ros.awareness.slots import FrameSpans
+from gaze_fusion_ros.formats.replay_folder import CONFLICTS, GLANCES
+from gaze_fusion_ros.formats.summary import DriveClock
+from gaze_fusion_ros.formats.tables.writer import csv_table
+from gaze_fusion_ros.results import FrameResult
+from gaze_fusion_ros.study.conflicts import ConflictRow, ConflictRows
+from gaze_fusion_ros.study.glances import GlanceRow, GlanceRows
+
+ROW_TYPES: dict[str, type] = {CONFLICTS: ConflictRow, GLANCES: GlanceRow}
+
+
+@contextmanager
+def study_tables(folder: Path, bag: str) -> Iterator[Callable[[FrameResult], None]]:
+    """Yield a function to call with each result. Every row names the `bag`."""
+    clock, spans = DriveClock(), FrameSpans()
+    conflicts, glances = ConflictRows(), GlanceRows()
+    with (
+        csv_table(folder / CONFLICTS, ConflictRow) as write_conflicts,
+        csv_table(folder / GLANCES, GlanceRow) as write_glances,
+    ):
+
+        def add(result: FrameResult) -> None:
+            time_s, span_s = clock.time_s(result.stamp_ns), spans.span_ns(result.stamp_ns) / 1e9
+            write_conflicts(bag, conflicts.add(time_s, span_s, result))
+            write_glances(bag, glances.add(time_s, span_s, result))
+
+        yield add
+        write_conflicts(bag, conflicts.close())
+        write_glances(bag, glances.close())

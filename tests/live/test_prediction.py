@@ -1,0 +1,79 @@
+"""Predicted attention never stands between the camera and the warnings."""
+
+import pytest
+
+from gaze_fusion_ros.detection.agreement import drawn_street
+from gaze_fusion_ros.detection.attention.predictor import AttentionPredictor
+from gaze_fusion_ros.detection.plan import Size
+from gaze_fusion_ros.formats.ros.outputs import PREDICTED_ATTENTION, ROAD_USERS, WARNINGS
+from gaze_fusion_ros.live.health import Health
+from gaze_fusion_ros.live.subscriptions import TopicChoice
+from tests import bag_builder as build
+from tests.attention_drives import DEMO, IMAGES, write_generator
+from tests.live.bench import drive, until, working
+
+FRAMES = 8
+
+
+@pytest.fixture(scope="module")
+def predicting(tmp_path_factory):
+    file = write_generator(tmp_path_factory.mktemp("attention") / "random.onnx")
+    return DEMO | {"predicted_attention.model": str(file)}
+
+
+def street():
+    picture = drawn_street(Size(build.WIDTH, build.HEIGHT))
+    images = [(IMAGES, build.compressed_image(1 + tick / 10, picture)) for tick in range(FRAMES)]
+    return [*build.rig(), *images]
+
+
+def report_after(worker, wire, entries):
+    drive(worker, wire, entries)
+    until(lambda: len(wire.sent[ROAD_USERS]) == len(wire.sent[WARNINGS]))
+    settings = worker.run.settings
+    reports = Health(settings, TopicChoice(settings), worker).check(0)
+    return next(report for report in reports if report.name == "predicted_attention")
+
+
+def test_a_frames_warnings_are_out_before_its_attention_is_predicted(predicting, monkeypatch):
+    predict, published = AttentionPredictor.predict, []
+
+    def watched(*arguments):
+        published.append(len(wire.sent[WARNINGS]))
+        return predict(*arguments)
+
+    monkeypatch.setattr(AttentionPredictor, "predict", watched)
+    with working(predicting) as (worker, wire):
+        assert report_after(worker, wire, street()).level == "OK"
+    assert published == list(range(1, FRAMES + 1))
+    assert len(wire.sent[PREDICTED_ATTENTION]) == FRAMES
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"predicted_attention.model": __file__}, "is damaged"),
+        ({"detector.focus": False}, "was trained for"),
+        ({}, "out of order"),
+    ],
+    ids=["damaged file", "another detector", "error in the generator"],
+)
+def test_a_fault_ends_only_the_prediction(predicting, monkeypatch, change, words):
+    def broken(*_):
+        raise RuntimeError("out of order")
+
+    monkeypatch.setattr(AttentionPredictor, "predict", broken)
+    with working(predicting | change) as (worker, wire):
+        report = report_after(worker, wire, street())
+    assert report.level == "ERROR"
+    assert words in report.message
+    assert len(wire.sent[WARNINGS]) == FRAMES
+    assert wire.sent[ROAD_USERS][-1].road_users
+    assert not wire.sent[PREDICTED_ATTENTION]
+
+
+def test_boxes_in_place_of_images_are_still_warned_of(predicting):
+    with working(predicting) as (worker, wire):
+        report = report_after(worker, wire, build.approach())
+    assert "the camera's topic holds boxes" in report.message
+    assert any(message.warnings for message in wire.sent[WARNINGS])
