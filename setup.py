@@ -49,7 +49,7 @@ setup(
         "lz4>=4",
         "mcap>=1.6",
         "msgpack>=1",
-        "numba>=0.57",
+        "numba>=0.62",
         "numpy>=1.22.4",
         "numpy<2; python_version == '3.10'",  # Humble's packages are built against NumPy 1.
         "onnx>=1.16",

@@ -1,6 +1,8 @@
 import importlib.util
+import resource
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -56,10 +58,12 @@ def test_sums_keep_their_order_so_that_every_run_gives_the_same_bytes():
     assert compiled.compiled(total)(values) == total(values)
 
 
-def test_damaged_code_is_compiled_again(load, tmp_path):
+@pytest.mark.parametrize("suffix", [".nbi", ".nbc"])
+@pytest.mark.parametrize("damage", [lambda b: b[:-9], lambda b: b[:99] + b"\xfe" * 9 + b[108:]])
+def test_damaged_code_is_compiled_again(load, tmp_path, suffix, damage):
     load("first")
-    (file,) = tmp_path.rglob("*.code")
-    file.write_bytes(file.read_bytes()[:-9])
+    (file,) = tmp_path.rglob(f"*{suffix}")
+    file.write_bytes(damage(file.read_bytes()))
     assert not load("second").stats.cache_hits
     assert load("third").stats.cache_hits
 
@@ -69,11 +73,30 @@ def test_code_runs_where_the_cache_cannot_be_written(load, tmp_path):
     assert load("first")(2) == 3
 
 
-@pytest.mark.parametrize("name", ["_reduce", "_rebuild"])
-def test_code_runs_on_a_numba_that_has_moved_its_private_names(load, monkeypatch, name):
-    monkeypatch.delattr(compiled.CompileResult, name)
-    load("first")
-    assert not load("second").stats.cache_hits
+@pytest.mark.usefixtures("load")
+def test_code_runs_on_a_full_disk_and_leaves_no_part_behind(tmp_path):
+    @compiled.compiled
+    def inner(x):
+        return x + 1
+
+    @compiled.compiled
+    def outer(x):
+        return 2 * inner(x)
+
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))  # The index fits, the code not.
+    try:
+        result = outer(1)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert result == 4
+    assert not list(tmp_path.rglob("*.nb*"))
+
+
+def test_the_cache_of_a_users_own_functions_stays_where_numba_puts_it(load):
+    add = load("first")
+    own = compiled.numba.njit(add.py_func, cache=True)
+    assert "compiled" not in Path(own.stats.cache_path).parts
 
 
 def test_only_the_versions_used_last_are_kept(load, tmp_path, monkeypatch):
@@ -82,14 +105,14 @@ def test_only_the_versions_used_last_are_kept(load, tmp_path, monkeypatch):
     for step in (2, 3, 4):
         load(f"edit {step}", step)
         assert load(f"steady {step}").stats.cache_hits
-    assert len(list(tmp_path.rglob("*.code"))) == 2
+    assert len(list(tmp_path.rglob("*.nbc"))) == 2
 
 
 def test_code_runs_beside_a_coverage_that_numba_cannot_use(tmp_path):
     (tmp_path / "coverage.py").write_text("__version__ = '6.2'")  # It has no `types` either.
     program = (
         f"import sys; sys.path.insert(0, {str(tmp_path)!r})\n"
-        "from gaze_fusion_ros.tracking import kalman\n"
+        "from gaze_fusion_ros.support import kalman\n"
         "import numba, coverage\n"
         "assert (numba.njit(lambda: 1)(), coverage.__version__) == (1, '6.2')"
     )
