@@ -64,7 +64,7 @@ setup(
         "pyzmq>=22",
         "requests>=2.25",
         "rich>=13",
-        "rosbags>=0.11,<0.12",  # formats/bags/codec.py calls its code generators.
+        "rosbags>=0.11",
         "ruamel.yaml>=0.17",
         # pip keeps any system package that fits. These two are the first that load under NumPy 2.
         "scikit-learn>=1.4.2",

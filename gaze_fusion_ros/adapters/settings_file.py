@@ -10,11 +10,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-from pydantic_core import ErrorDetails
-
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.formats.dotted_settings import dotted, validated_settings
 from gaze_fusion_ros.formats.text import parse_yaml, yaml_text
 
 FORMAT_VERSION = 1
@@ -26,10 +24,6 @@ _UNUSABLE_CHARACTER = re.compile(r"[\x00-\x08\ud800-\udc7f\udd00-\udfff]")
 _MAY_BE_EMPTY = {"", *Settings.model_fields}
 _UNIT = re.compile(r"_(m|cm|mm|s|ms|sec|deg|rad|px)$")
 _ALIKE = 0.75  # Two swapped letters in a word of four.
-_HINTS = {
-    "float_type": ", such as 1.5, with no unit or quotes",
-    "string_type": '. Put it in quotes, or write "" for none',
-}
 
 
 def load_settings(config: Path | None, overrides: Sequence[str] | None) -> Settings:
@@ -41,18 +35,12 @@ def load_settings(config: Path | None, overrides: Sequence[str] | None) -> Setti
 
 def settings_from(values: Mapping[str, object]) -> Settings:
     """Check values under dotted keys, such as `camera.height_m`, and return them as settings."""
-    sections: dict[str, dict[str, object]] = {}
     for key, value in values.items():
         if key not in _keys():
             raise GazeFusionError(_unknown(key))
         if isinstance(value, str) and _UNUSABLE_CHARACTER.search(value):
             raise GazeFusionError(f"{key} is {value!r}. Write it in single quotes.")
-        section, name = key.split(".")
-        sections.setdefault(section, {})[name] = value
-    try:
-        return Settings.model_validate(sections)
-    except ValidationError as error:
-        raise GazeFusionError("; ".join(map(_explain, error.errors()))) from None
+    return validated_settings(values)
 
 
 def settings_from_parameters(values: Mapping[str, object]) -> Settings:
@@ -67,12 +55,6 @@ def is_foreign(key: str) -> bool:
     Launch files such as Autoware's hand the vehicle's parameters to every node in their scope.
     """
     return key not in _NOT_SETTINGS and key not in _keys() and _meant(key) is None
-
-
-def dotted(settings: Settings, *, only_given: bool = False) -> dict[str, Any]:
-    """Return every value under its dotted key, which is also its name as a ROS parameter."""
-    sections = settings.model_dump(exclude_unset=only_given)
-    return {f"{name}.{key}": value for name in sections for key, value in sections[name].items()}
 
 
 def descriptions() -> dict[str, str]:
@@ -221,11 +203,3 @@ def _unknown(key: str) -> str:
     nearest = _meant(key) or _closest(key, _keys(), cutoff=0.6)
     hint = f"Did you mean {nearest}?" if nearest else "`gaze-fusion settings` lists them all."
     return f"there is no setting {key}. {hint}"
-
-
-def _explain(error: ErrorDetails) -> str:
-    if error["type"] == "value_error":
-        return str(error["ctx"]["error"])
-    key = ".".join(map(str, error["loc"]))
-    hint = _HINTS.get(error["type"], "")
-    return f"{key} is {error['input']!r:.80}, but {error['msg'].replace('Input', 'it', 1)}{hint}"

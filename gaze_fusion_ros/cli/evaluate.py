@@ -98,11 +98,12 @@ def evaluate(
 ) -> None:
     """Score a drive against its truth, or a detector on images."""
     from gaze_fusion_ros.evaluation.evaluate import against_table, against_target
+    from gaze_fusion_ros.formats.bags.files import is_bag
 
     if not all(abs(metres) <= _LONGEST_LEVER_M for metres in target_antenna):
         raise GazeFusionError("--target-antenna is not on the vehicle. Give it in metres.")
     settings = settings_for(config, overrides, model=model, backend=backend, min_score=min_score)
-    if not (truth or target_topic or any(target_antenna) or _is_bag(source)):
+    if not (truth or target_topic or any(target_antenna) or is_bag(source)):
         scores = score_folder(source, classes, rules or [], settings.detector)
         print(json.dumps(asdict(scores)) if as_json else "\n".join(describe_scores(scores)))
         return
@@ -118,12 +119,6 @@ def evaluate(
                 "Give either --truth CSV, or --target-topic TOPIC with any --target-antenna."
             )
     print(json.dumps(asdict(result)) if as_json else "\n".join(_describe(result)))
-
-
-def _is_bag(source: Path) -> bool:
-    from gaze_fusion_ros.formats.bags.files import is_bag_file
-
-    return any(map(is_bag_file, (source, *source.glob("*"))))
 
 
 def _describe(result: Evaluation) -> Iterator[str]:

@@ -35,13 +35,6 @@ TrainedParameters = Annotated[
 ]
 
 
-def is_bag(path: Path) -> bool:
-    """Tell a bag from an image by its name."""
-    from gaze_fusion_ros.formats.bags.files import is_bag_file
-
-    return path.is_dir() or is_bag_file(path)
-
-
 def check_times(at_s: Sequence[float], every_s: float | None) -> None:
     """Refuse times that no drive has."""
     if not all(0 <= time_s < math.inf for time_s in at_s):
@@ -186,6 +179,7 @@ def explain(
     """
     from gaze_fusion_ros.detection.detector import Detector, workers_for_throughput
     from gaze_fusion_ros.display.heat_maps import draw_explanation, title_of
+    from gaze_fusion_ros.formats.bags.files import is_bag
     from gaze_fusion_ros.formats.images import read_image
     from gaze_fusion_ros.research.explanation import outputs
 

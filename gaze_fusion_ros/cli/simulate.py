@@ -50,6 +50,7 @@ def simulate(
         return
     assert scenario is not None
 
+    from gaze_fusion_ros.learning.calibration import calibrate
     from gaze_fusion_ros.simulation import drive as simulator
     from gaze_fusion_ros.simulation.bag import (
         BAG,
@@ -70,7 +71,9 @@ def simulate(
         )
     if pictures:
         with progress_bar("frames") as progress:
-            write_picture_folder(Film(drive, seed), out, force=force, progress=progress)
+            write_picture_folder(
+                Film(drive, seed), out, calibrate=calibrate, force=force, progress=progress
+            )
     else:
         write_folder(drive, out, force=force)
     ending = "no conflict" if scene.impact_s is None else f"impact due at {scene.impact_s:.2f} s"
@@ -109,6 +112,7 @@ def demo(
     from gaze_fusion_ros.display.report.output import REPORT_PAGE
     from gaze_fusion_ros.display.video import OVERLAY_VIDEO
     from gaze_fusion_ros.formats.replay_folder import FRAMES, check_folder, staged
+    from gaze_fusion_ros.learning.calibration import calibrate
     from gaze_fusion_ros.simulation import bag as folder
     from gaze_fusion_ros.simulation.demo import demo_glances, demo_scene, read_story
     from gaze_fusion_ros.simulation.drive import drive_through
@@ -122,7 +126,9 @@ def demo(
         note("Drawing the road, the driver's view and the eye, and calibrating the gaze")
         with progress_bar("frames") as progress:
             film = Film(drive_through(demo_scene, seed, demo_glances), seed)
-            folder.write_picture_folder(film, drive, force=False, progress=progress)
+            folder.write_picture_folder(
+                film, drive, calibrate=calibrate, force=False, progress=progress
+            )
 
         note("Replaying the images")
         settings = Settings(

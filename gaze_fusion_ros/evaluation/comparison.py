@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from gaze_fusion_ros.evaluation.evaluate import Pair
 from gaze_fusion_ros.evaluation.reference import TrueState, Truth
 from gaze_fusion_ros.geometry.angles import angle_to_bounds, azimuth_elevation
 from gaze_fusion_ros.geometry.boxes import iou
@@ -26,6 +25,15 @@ _HOLD_S = 1.5
 PAPER_SIZE_PX = (480, 270)
 _CENTRE_HEIGHT_M = 0.75
 _FOVEA_RAD = math.radians(2.5)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Pair:
+    """The results of one frame, without and with gaze fusion."""
+
+    camera: Camera
+    detector: FrameResult
+    fused: FrameResult
 
 
 @dataclass(frozen=True, slots=True, eq=False)

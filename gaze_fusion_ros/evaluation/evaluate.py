@@ -10,24 +10,14 @@ from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.adapters.run import Run
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.evaluation.comparison import compare
+from gaze_fusion_ros.evaluation.comparison import Pair, compare
 from gaze_fusion_ros.evaluation.figures import Errors, GazePlace, errors_by_case, gaze_places
 from gaze_fusion_ros.evaluation.reference import NO_FRAME, TargetRtk, Truth, read_truth
 from gaze_fusion_ros.formats.ros.inputs import Input
-from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.pipeline import Pipeline
 from gaze_fusion_ros.results import FrameResult
 from gaze_fusion_ros.samples import Frame, Sample
 from gaze_fusion_ros.support.feedback import Progress
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Pair:
-    """The two results of one frame."""
-
-    camera: Camera
-    detector: FrameResult
-    fused: FrameResult
 
 
 def paired_results(settings: Settings, inputs: Iterable[Input]) -> Iterator[Pair]:

@@ -15,18 +15,30 @@ import numpy as np
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.bags.bag import Bag
-from gaze_fusion_ros.formats.bags.files import METADATA, is_bag_file
+from gaze_fusion_ros.formats.bags.files import is_bag
+from gaze_fusion_ros.formats.bags.input_records import (
+    camera_records,
+    camera_schemas,
+    gaze_record,
+    schema,
+)
 from gaze_fusion_ros.formats.bags.storage import Record
 from gaze_fusion_ros.formats.bags.writer import write_bag
 from gaze_fusion_ros.formats.eye_trackers.recording import Recording
-from gaze_fusion_ros.formats.eye_trackers.scene_camera import SceneCamera
+from gaze_fusion_ros.formats.eye_trackers.scene_camera import SceneCamera, gaze_pixels, gaze_rays
 from gaze_fusion_ros.formats.ros.roles import TYPES
+from gaze_fusion_ros.formats.video.reader import at_most
 from gaze_fusion_ros.geometry.camera import Intrinsics
-from gaze_fusion_ros.importing.messages import GAZE, SCENE_FRAME, Glasses
 from gaze_fusion_ros.importing.road import Road, RoadBag, RoadVideo
 from gaze_fusion_ros.importing.shared_motion import Footage, align
 from gaze_fusion_ros.support.arrays import Image, Ints
 from gaze_fusion_ros.support.feedback import Progress
+
+_GAZE = "/glasses/gaze"
+_SCENE_FRAME = "scene_camera"
+_SCENE = "/glasses/scene"
+_SCENE_WIDTH_PX = 960
+_LEAD_NS = 10**9  # Kept from before the first road frame, so that gaze is known on it.
 
 Offset: TypeAlias = float | Literal["motion", "wall clock"]
 """Seconds from the first road frame to the recording's start, or how to find them."""
@@ -34,6 +46,57 @@ Offset: TypeAlias = float | Literal["motion", "wall clock"]
 _COMPARED_WIDTH_PX = 640
 _GIVE_IT = "Give --offset, the seconds from the first road frame to the start of the recording"
 _GIVE_EITHER = f"{_GIVE_IT}, or --wall-clock if both clocks were set right."
+
+
+class Glasses:
+    """Gaze in the camera with these intrinsics: a direction with a scene video, else pixels."""
+
+    def __init__(self, recording: Recording, intrinsics: Intrinsics, frame: str) -> None:
+        self._recording, self.intrinsics, self._frame = recording, intrinsics, frame
+        if recording.clips:
+            self._gaze = gaze_rays(recording, intrinsics)
+            self.schemas = camera_schemas(_SCENE)
+            self.schemas[_GAZE] = schema("gaze_fusion_msgs/GazeSample")
+        else:
+            self._gaze = gaze_pixels(recording, intrinsics)
+            self.schemas = {_GAZE: schema("geometry_msgs/PointStamped")}
+
+    @property
+    def scene_stamps_ns(self) -> Ints:
+        """The scene frames' stamps, rising."""
+        return np.unique(np.concatenate([clip.stamps_ns for clip in self._recording.clips]))
+
+    def images(self, width: int) -> Iterator[tuple[int, Image]]:
+        """Yield the scene frames at most this wide, with rising stamps on the tracker's clock."""
+        size, last_ns = at_most((self.intrinsics.width, self.intrinsics.height), width), -(2**63)
+        for clip in self._recording.clips:
+            for number, image in clip.video.frames(size):
+                if number < len(clip.stamps_ns) and clip.stamps_ns[number] > last_ns:
+                    last_ns = int(clip.stamps_ns[number])
+                    yield last_ns, image
+
+    def records(self, road: Road, shift_ns: int) -> Iterator[Record]:
+        """Yield what falls within the road's time, once `shift_ns` is added to each stamp."""
+        first_ns = max(int(road.stamps_ns[0]) - _LEAD_NS, 1)
+        span = range(first_ns, int(road.stamps_ns[-1]) + 1)
+        streams = self._scene_records(span, shift_ns), self._gaze_records(span, shift_ns)
+        for record in heapq.merge(*streams, key=attrgetter("recorded_ns")):
+            yield record._replace(recorded_ns=road.recorded_ns(record.recorded_ns))
+
+    def _scene_records(self, span: range, shift_ns: int) -> Iterator[Record]:
+        intrinsics = self.intrinsics.resized(
+            *at_most((self.intrinsics.width, self.intrinsics.height), _SCENE_WIDTH_PX)
+        )
+        for own_ns, image in self.images(intrinsics.width):
+            if (stamp_ns := own_ns + shift_ns) >= span.stop:
+                return
+            if stamp_ns in span:
+                yield from camera_records(_SCENE, self._frame, intrinsics, stamp_ns, image)
+
+    def _gaze_records(self, span: range, shift_ns: int) -> Iterator[Record]:
+        for own_ns, gaze in zip(self._recording.stamps_ns.tolist(), self._gaze, strict=True):
+            if own_ns + shift_ns in span:
+                yield gaze_record(_GAZE, self._frame, own_ns + shift_ns, gaze)
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,7 +193,7 @@ def _footage(
 @contextmanager
 def open_road(path: Path, settings: Settings) -> Iterator[Road]:
     """Open a bag or a video."""
-    if path.is_dir() or path.name == METADATA or is_bag_file(path):
+    if is_bag(path):
         with Bag(path) as bag:
             yield RoadBag(bag, settings)
     else:
@@ -151,7 +214,7 @@ def import_drive(
     Without a scene camera, the gaze is in the road camera.
     """
     if scene:
-        glasses = Glasses(recording, scene.intrinsics, SCENE_FRAME)
+        glasses = Glasses(recording, scene.intrinsics, _SCENE_FRAME)
     elif recording.clips:
         raise GazeFusionError(
             "This recording has a scene video, so its gaze is not in the road camera. Leave out "
@@ -199,4 +262,4 @@ def _replay_advice(road: Road, *, needs_map: bool) -> Iterator[str]:
             "If the gaze is in the road camera's pixels, import with --gaze-in-road-camera."
         )
     if others := [name for name, each in road.schemas.items() if each.type in TYPES["gaze"]]:
-        yield f"The bag also has {', '.join(others)}. Replay with --set topics.gaze={GAZE}."
+        yield f"The bag also has {', '.join(others)}. Replay with --set topics.gaze={_GAZE}."

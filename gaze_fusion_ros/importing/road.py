@@ -18,6 +18,12 @@ from gaze_fusion_ros.config import Settings, path_of
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
 from gaze_fusion_ros.formats.bags.bag import Bag
 from gaze_fusion_ros.formats.bags.codec import as_cdr, standard_types
+from gaze_fusion_ros.formats.bags.input_records import (
+    camera_records,
+    camera_schemas,
+    schema,
+    transform_record,
+)
 from gaze_fusion_ros.formats.bags.playback import ros2_name
 from gaze_fusion_ros.formats.bags.storage import Record, Topic
 from gaze_fusion_ros.formats.bags.survey import Survey
@@ -28,7 +34,6 @@ from gaze_fusion_ros.formats.ros.rig import extrinsics_in_settings
 from gaze_fusion_ros.formats.ros.transforms import nanoseconds
 from gaze_fusion_ros.formats.video.reader import Video, at_most
 from gaze_fusion_ros.geometry.camera import Intrinsics, shrink_within
-from gaze_fusion_ros.importing import messages
 from gaze_fusion_ros.support.arrays import Image, Ints
 
 _HEADER = "std_msgs/msg/Header"
@@ -202,12 +207,13 @@ class RoadVideo:
         if (width, height) != (self.intrinsics.width, self.intrinsics.height):
             raise GazeFusionError(
                 f"{path} is {width}x{height}, and camera.calibration_file is for "
-                f"{self.intrinsics.width}x{self.intrinsics.height}. Give a calibration of this video's size."
+                f"{self.intrinsics.width}x{self.intrinsics.height}. "
+                "Give a calibration of this video's size."
             )
         self.has_wall_clock = self._video.created_ns is not None
         self.stamps_ns = self._video.times_ns + (self._video.created_ns or _UNDATED_START_NS)
-        self.schemas = messages.camera_schemas(_NAMESPACE)
-        self.schemas[_TRANSFORMS] = messages.schema("tf2_msgs/TFMessage")
+        self.schemas = camera_schemas(_NAMESPACE)
+        self.schemas[_TRANSFORMS] = schema("tf2_msgs/TFMessage")
 
     @property
     def notes(self) -> list[str]:
@@ -226,11 +232,9 @@ class RoadVideo:
             extrinsics_in_settings(self._settings.camera),
         )
         start_ns = int(self.stamps_ns[0])
-        yield messages.transform_record(_TRANSFORMS, base, self.camera_frame, start_ns, place)
+        yield transform_record(_TRANSFORMS, base, self.camera_frame, start_ns, place)
         for frame in self.images(self.intrinsics.width):
-            yield from messages.camera_records(
-                _NAMESPACE, self.camera_frame, self.intrinsics, *frame
-            )
+            yield from camera_records(_NAMESPACE, self.camera_frame, self.intrinsics, *frame)
 
     def recorded_ns(self, stamp_ns: int) -> int:
         """Return the stamp itself."""

@@ -29,7 +29,7 @@ from gaze_fusion_ros.formats.ros.standard_outputs import (
     odometry_message,
     transform_message,
 )
-from gaze_fusion_ros.formats.ros.transforms import Localisation
+from gaze_fusion_ros.formats.ros.transforms import TransformTree
 from gaze_fusion_ros.live.zeromq import ResultStream
 from gaze_fusion_ros.results import FrameResult
 from gaze_fusion_ros.samples import Frame
@@ -122,7 +122,7 @@ class Publishers:
 
     def __init__(self, settings: Settings, wire: Serialiser, prediction: Prediction) -> None:
         outputs = settings.outputs
-        self.localisation = Localisation(settings.vehicle.base_frame)
+        self.localisation = TransformTree(settings.vehicle.base_frame)
         self.serves_autoware = outputs.autoware and wire.offers(PREDICTED_OBJECTS)
         self.autoware_fault: str | None = None
         """Why the latest result could not be given to Autoware."""

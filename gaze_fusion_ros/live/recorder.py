@@ -16,7 +16,6 @@ from typing import Any, BinaryIO, NamedTuple
 
 from mcap.writer import CompressionType, Writer
 
-from gaze_fusion_ros.adapters.settings_file import dotted
 from gaze_fusion_ros.config import Settings, path_of
 from gaze_fusion_ros.detection.detector import DetectorInfo
 from gaze_fusion_ros.errors import GazeFusionError
@@ -28,6 +27,7 @@ from gaze_fusion_ros.formats.bags.drive_record import (
     DriveRecord,
     calibration_sha256,
 )
+from gaze_fusion_ros.formats.dotted_settings import dotted
 from gaze_fusion_ros.formats.ros.gaze import ray_message
 from gaze_fusion_ros.formats.ros.outputs import OPTIONAL_TYPES, OUTPUT_TYPES
 from gaze_fusion_ros.formats.ros.recorded_frames import (

@@ -11,12 +11,12 @@ from rclpy.parameter import Parameter
 
 from gaze_fusion_ros.adapters.settings_file import (
     descriptions,
-    dotted,
     is_foreign,
     settings_from_parameters,
 )
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.formats.dotted_settings import dotted
 from gaze_fusion_ros.nodes.process import NAMESPACE
 
 _ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides.")

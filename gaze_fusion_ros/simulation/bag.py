@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
@@ -12,16 +12,9 @@ from typing import Any
 import numpy as np
 
 from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.eye.calibration.fit import Outcome
 from gaze_fusion_ros.formats.bags.codec import standard_types
-from gaze_fusion_ros.formats.bags.storage import Record
-from gaze_fusion_ros.formats.bags.writer import Schema, write_bag
-from gaze_fusion_ros.formats.ros.outputs import Parts
-from gaze_fusion_ros.formats.ros.roles import OUTPUT_NAMESPACE
-from gaze_fusion_ros.formats.ros.standard_outputs import camera_info_message, detections_message
-from gaze_fusion_ros.formats.ros.transforms import nanoseconds
-from gaze_fusion_ros.geometry.camera import Camera
-from gaze_fusion_ros.geometry.rotations import Rigid
-from gaze_fusion_ros.importing.messages import (
+from gaze_fusion_ros.formats.bags.input_records import (
     camera_records,
     camera_schemas,
     gaze_record,
@@ -30,7 +23,14 @@ from gaze_fusion_ros.importing.messages import (
     schema,
     transform_record,
 )
-from gaze_fusion_ros.learning.calibration import calibrate
+from gaze_fusion_ros.formats.bags.storage import Record
+from gaze_fusion_ros.formats.bags.writer import Schema, write_bag
+from gaze_fusion_ros.formats.ros.outputs import Parts
+from gaze_fusion_ros.formats.ros.roles import OUTPUT_NAMESPACE
+from gaze_fusion_ros.formats.ros.standard_outputs import camera_info_message, detections_message
+from gaze_fusion_ros.formats.ros.transforms import nanoseconds
+from gaze_fusion_ros.geometry.camera import Camera
+from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.samples import Frame, GazePoint, GnssFix, ImuReading, Twist
 from gaze_fusion_ros.simulation.drive import SimulatedDrive
 from gaze_fusion_ros.simulation.driver import GAZE_STEP_S
@@ -188,10 +188,11 @@ def write_picture_folder(
     film: Film,
     out: Path,
     *,
+    calibrate: Callable[[Path, Settings, str], Outcome],
     force: bool,
     progress: Progress = silent,
 ) -> None:
-    """Write a bag of images, another of the marker, and the calibration that is fitted to that."""
+    """Write a bag of images, another of the marker, and what `calibrate` fits to that."""
 
     def shots() -> Iterator[Shot]:
         done = 0

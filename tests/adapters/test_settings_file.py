@@ -1,13 +1,13 @@
 import pytest
 
 from gaze_fusion_ros.adapters.settings_file import (
-    dotted,
     load_settings,
     settings_from_parameters,
     settings_text,
 )
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.formats.dotted_settings import dotted
 from tests.reference_data import ROOT
 
 DEFAULT_FILE = ROOT / "config/default.yaml"

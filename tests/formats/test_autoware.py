@@ -16,7 +16,7 @@ from gaze_fusion_ros.formats.bags.codec import standard_types
 from gaze_fusion_ros.formats.ros.autoware import AUTOWARE, PREDICTED_OBJECTS, AutowareConverter
 from gaze_fusion_ros.formats.ros.outputs import Parts
 from gaze_fusion_ros.formats.ros.rig import Rig
-from gaze_fusion_ros.formats.ros.transforms import Localisation
+from gaze_fusion_ros.formats.ros.transforms import TransformTree
 from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.live.publishers import Publishers
 from gaze_fusion_ros.samples import Label
@@ -111,7 +111,7 @@ def moving(time_s, xyz, yaw_deg=0):
 
 @pytest.fixture
 def localisation():
-    localisation = Localisation("base_link")
+    localisation = TransformTree("base_link")
     map_to_odom = build.transform("map", "odom", (500, 80, 0), (0, 0, 90))
     localisation.add(build.tf_static(map_to_odom), static=True)
     localisation.add(moving(10.0, (0, 0, 0)), static=False)

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from gaze_fusion_ros.config import CameraSettings
+from gaze_fusion_ros.config import CameraSettings, Settings
 from gaze_fusion_ros.errors import BadMessageError
-from gaze_fusion_ros.formats.ros.rig import extrinsics_in_settings, extrinsics_in_tree
-from gaze_fusion_ros.formats.ros.transforms import FrameTree
+from gaze_fusion_ros.formats.ros.rig import Rig, extrinsics_in_settings, extrinsics_in_tree
+from gaze_fusion_ros.formats.ros.transforms import TransformTree
 from tests.bag_builder import OPTICAL_RPY_DEG, ROS, tf_static, transform
 
 TILTED = CameraSettings(
@@ -15,9 +15,9 @@ OPTICAL = transform("body", "camera", rpy_deg=OPTICAL_RPY_DEG)
 
 
 def extrinsics(*transforms, frame="camera"):
-    tree = FrameTree("base_link")
+    tree = TransformTree("base_link")
     for each in transforms:
-        tree.add(tf_static(each))
+        tree.add(tf_static(each), static=True)
     return extrinsics_in_tree(tree, [frame])
 
 
@@ -68,8 +68,9 @@ def test_a_mounting_that_would_give_wrong_metres_is_refused(transforms, message)
 def test_a_zero_quaternion_spoils_only_its_own_transform():
     broken = transform("base_link", "radar")
     broken.transform.rotation = ROS.Quaternion(0, 0, 0, 0)
-    tree = FrameTree("base_link")
+    rig = Rig(Settings(), rectified=False)
+    rig.add_image_frame("camera")
     with pytest.raises(BadMessageError, match="radar"):
-        tree.add(tf_static(broken, BODY, OPTICAL))
-    assert tree.base_from("radar") is None
-    assert_is_tilted(extrinsics_in_tree(tree, ["camera"]))
+        rig.add_transforms(tf_static(broken, BODY, OPTICAL))
+    assert rig.placed("radar") is None
+    assert_is_tilted(rig.extrinsics())

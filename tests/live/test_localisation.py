@@ -1,7 +1,7 @@
 import tracemalloc
 from dataclasses import replace
 
-from gaze_fusion_ros.formats.ros.transforms import Localisation
+from gaze_fusion_ros.formats.ros.transforms import TransformTree
 from tests import bag_builder as build
 
 
@@ -13,7 +13,7 @@ def links(time_s, *pairs):
 
 
 def test_a_chain_of_moving_frames_is_followed_whichever_link_comes_first():
-    localisation = Localisation("base_link")
+    localisation = TransformTree("base_link")
     localisation.add(links(0, ("footprint", "base_link")), static=True)
     for time_s in (1, 2, 3):
         localisation.add(links(time_s, ("map", "odom"), ("odom", "footprint")), static=False)
@@ -21,7 +21,7 @@ def test_a_chain_of_moving_frames_is_followed_whichever_link_comes_first():
 
 
 def test_frames_that_other_nodes_give_to_passing_objects_are_not_kept():
-    localisation = Localisation("base_link")
+    localisation = TransformTree("base_link")
     messages = [links(1, ("map", f"object_{n}")) for n in range(1000)]
     tracemalloc.start()
     for message in messages:

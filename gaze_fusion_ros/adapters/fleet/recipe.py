@@ -16,13 +16,13 @@ from typing import Any, Literal
 from pydantic import BaseModel, ValidationError
 
 import gaze_fusion_ros
-from gaze_fusion_ros.adapters.settings_file import dotted
 from gaze_fusion_ros.config import Settings, path_of
 from gaze_fusion_ros.detection.calibration_table import table_path
 from gaze_fusion_ros.detection.lookup import load_any_model
 from gaze_fusion_ros.detection.onnx.exported_model import ExportedModel
 from gaze_fusion_ros.detection.onnx.layouts import CONFIG, PREPROCESSOR
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.formats.dotted_settings import dotted
 from gaze_fusion_ros.formats.replay_folder import RECIPE, SUMMARY
 from gaze_fusion_ros.formats.summary import Summary
 from gaze_fusion_ros.support.cache import digest

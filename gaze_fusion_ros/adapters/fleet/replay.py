@@ -24,11 +24,11 @@ from gaze_fusion_ros.adapters.fleet.table import FILES, BagRow, figures, write_t
 from gaze_fusion_ros.adapters.fleet.task import Outcome, OutputsFor, Task
 from gaze_fusion_ros.adapters.replay import Output
 from gaze_fusion_ros.adapters.run import Run
-from gaze_fusion_ros.adapters.settings_file import dotted
 from gaze_fusion_ros.config import Settings, path_of
 from gaze_fusion_ros.detection.lookup import load_any_model
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.bags.files import METADATA, bags_in
+from gaze_fusion_ros.formats.dotted_settings import dotted
 from gaze_fusion_ros.formats.replay_folder import RESULT_BAG
 from gaze_fusion_ros.formats.ros.rig import Rig
 from gaze_fusion_ros.support.feedback import Note, Progress, silent

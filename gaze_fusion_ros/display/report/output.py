@@ -12,7 +12,6 @@ import orjson
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from gaze_fusion_ros.adapters.replay import Output
-from gaze_fusion_ros.adapters.settings_file import dotted
 from gaze_fusion_ros.awareness.phase_maps import PHASES, PhaseMaps
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.display.heat_maps import draw_heat_map
@@ -22,6 +21,7 @@ from gaze_fusion_ros.display.report.explainer import Explainer
 from gaze_fusion_ros.display.report.pictures import SMALL_PX, Picture, shrunk
 from gaze_fusion_ros.display.report.timeline import Plans, Timeline
 from gaze_fusion_ros.display.view import backdrop
+from gaze_fusion_ros.formats.dotted_settings import dotted
 from gaze_fusion_ros.formats.replay_folder import REPORT
 from gaze_fusion_ros.formats.summary import Summary
 from gaze_fusion_ros.results import AWARE, FrameResult, Phase

@@ -1,22 +1,16 @@
-"""From a record's bytes to a message object.
-
-rosbags generates thirteen functions for each type that it meets, nested ones included, and that
-takes 0.10 s of CPU time for the types of a replay. Most runs call only the three for little-endian
-CDR, which take 0.04 s.
-"""
+"""From a record's bytes to a message object."""
 
 from __future__ import annotations
 
 from copy import copy
-from functools import cache, cached_property, partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import zstandard
 from rosbags.interfaces.typing import Typesdict
-from rosbags.serde import SerdeError, cdr
+from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
-from rosbags.typesys.base import normalize_fieldname
 from rosbags.typesys.store import Typestore
 
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
@@ -77,38 +71,10 @@ _PACKAGES = {
 }
 
 
-def lazy_store(base: Stores) -> Typestore:
-    """Return a store that generates each of rosbags' usual functions at its first use."""
-    store = get_typestore(base)
-    store.get_msgdef = cache(partial(_LazyDefinition, store))  # type: ignore[method-assign, assignment]
-    return store
-
-
-class _LazyDefinition:
-    """Stands in for rosbags' `Msgdef`, and leaves the unusual functions to that."""
-
-    def __init__(self, store: Typestore, name: str) -> None:
-        self._store, self.name, self.cls = store, name, store.types[name]
-        self.fields = [(normalize_fieldname(key), kind) for key, kind in store.fielddefs[name][1]]
-        # This visits every nested type, so one that is missing shows now.
-        self.getsize_cdr, self.size_cdr = cdr.generate_getsize_cdr(self.fields, store)
-
-    @cached_property
-    def serialize_cdr_le(self) -> Any:
-        return cdr.generate_serialize_cdr(self.fields, self._store, "le")
-
-    @cached_property
-    def deserialize_cdr_le(self) -> Any:
-        return cdr.generate_deserialize_cdr(self.fields, self._store, "le")
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(Typestore.get_msgdef(self._store, self.name), name)
-
-
 @cache
 def standard_types() -> Typestore:
     """Return our types, and ROS's as in Humble, the last release whose bags embed none."""
-    store = lazy_store(Stores.ROS2_HUMBLE)
+    store = get_typestore(Stores.ROS2_HUMBLE)
     types: Typesdict = {}
     for package, layouts in _PACKAGES.items():
         for name, text in layouts.items():
@@ -175,7 +141,7 @@ def _embedded_types(topic: Topic) -> Typestore:
     types = get_types_from_msg(topic.definition, topic.type)
     if all(standard_types().fielddefs.get(name) == types[name] for name in types):
         return standard_types()
-    store = lazy_store(Stores.EMPTY)
+    store = get_typestore(Stores.EMPTY)
     store.register(
         {
             name: (constants, [(field.lower(), kind) for field, kind in fields])

@@ -8,12 +8,12 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
-from gaze_fusion_ros.adapters.settings_file import dotted, settings_from
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
 from gaze_fusion_ros.eye.calibration.model import Calibration
 from gaze_fusion_ros.formats.bags.bag import Bag
 from gaze_fusion_ros.formats.calibration_file import read_calibration
+from gaze_fusion_ros.formats.dotted_settings import dotted, validated_settings
 from gaze_fusion_ros.formats.ros.roles import GLASSES_ROLES, OUTPUT_NAMESPACE, TYPES, find_roles
 from gaze_fusion_ros.geometry.camera import Camera
 
@@ -47,6 +47,11 @@ class DriveRecord(BaseModel):
 
         Some changes, and `from_images`, run the detector again in place of reading its boxes.
         """
+        if unknown := self.settings.keys() - dotted(given).keys():
+            raise GazeFusionError(
+                f"This drive was recorded by release {self.software_version}, with settings that "
+                f"this one lacks ({', '.join(sorted(unknown))}). Upgrade gaze_fusion_ros."
+            )
         asked = dotted(given, only_given=True)
         changes = {key: value for key, value in asked.items() if value != self.settings.get(key)}
         starts_anew = from_images or any(
@@ -60,7 +65,7 @@ class DriveRecord(BaseModel):
             inputs |= {"gaze.calibration_file": "", "gaze.scene_calibration_file": ""}
             if GAZE_RAYS in bag.topics and "gaze.fixed_map" not in changes:
                 inputs["topics.gaze"] = GAZE_RAYS
-        settings = settings_from(self.settings | inputs | changes)
+        settings = validated_settings(self.settings | inputs | changes)
         if starts_anew and "gaze.calibration_file" not in asked:
             self._check_calibration(settings)
         return settings
@@ -76,7 +81,7 @@ class DriveRecord(BaseModel):
 
     def _recorded_inputs(self, bag: Bag) -> dict[str, str]:
         """Only one topic of each role was recorded, and a calibration file as a CameraInfo."""
-        glasses = find_roles(bag.recorded(), settings_from(self.settings)).topics
+        glasses = find_roles(bag.recorded(), validated_settings(self.settings)).topics
         inputs = {f"topics.{role}": glasses.get(role, "none") for role in GLASSES_ROLES}
         others = {kind: n for n, kind in bag.recorded() if n not in (GAZE_RAYS, *inputs.values())}
         for role in TYPES.keys() - GLASSES_ROLES:
@@ -98,7 +103,7 @@ def read_drive_record(bag: Bag) -> DriveRecord | None:
 
 
 def calibration_sha256(camera: Camera) -> str:
-    """Return a checksum of the lens and the mounting, wherever they came from."""
+    """Return a checksum of the intrinsics and the extrinsics, wherever they came from."""
     intrinsics, extrinsics = camera.lens, camera.base_from_camera
     numbers = [intrinsics.width, intrinsics.height, *intrinsics.matrix.flat, *intrinsics.distortion]
     numbers += [*extrinsics.rotation.flat, *extrinsics.translation]

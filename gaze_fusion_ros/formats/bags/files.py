@@ -42,9 +42,10 @@ def bags_in(folder: Path) -> list[Path]:
     return [folder] if is_split or _listed(folder) else [*files.values(), *broken]
 
 
-def is_bag_file(path: Path) -> bool:
-    """Tell a bag's storage file by its name."""
-    return bool(_STORAGE_NAME.fullmatch(path.name))
+def is_bag(path: Path) -> bool:
+    """Tell by names alone whether this is a bag's folder, storage file or `metadata.yaml`."""
+    parts = (path, *path.glob("*"))
+    return path.name == METADATA or any(_STORAGE_NAME.fullmatch(part.name) for part in parts)
 
 
 def storage_files(folder: Path) -> list[Path]:

@@ -11,6 +11,7 @@ from typing import Any
 import msgpack
 import numpy as np
 
+from gaze_fusion_ros.formats.eye_trackers.pupil_messages import FARTHEST_WIDTHS
 from gaze_fusion_ros.formats.eye_trackers.recording import (
     Clip,
     NominalLens,
@@ -20,7 +21,6 @@ from gaze_fusion_ros.formats.eye_trackers.recording import (
 )
 from gaze_fusion_ros.formats.video.reader import Video
 from gaze_fusion_ros.geometry.camera import Intrinsics
-from gaze_fusion_ros.live.pupil_core.records import FARTHEST_WIDTHS
 from gaze_fusion_ros.support.arrays import Floats
 
 # The wide-angle lens. Each angle gives the vendor's default calibration near the middle.

@@ -13,7 +13,7 @@ from gaze_fusion_ros.config import CameraSettings, Settings, path_of
 from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.formats.intrinsics import Calibration, read_intrinsics
 from gaze_fusion_ros.formats.ros.roles import is_rectified
-from gaze_fusion_ros.formats.ros.transforms import FrameTree, frame_name
+from gaze_fusion_ros.formats.ros.transforms import TransformTree, frame_name
 from gaze_fusion_ros.geometry.angles import yaw_of
 from gaze_fusion_ros.geometry.camera import Camera, Intrinsics
 from gaze_fusion_ros.geometry.rotations import Rigid
@@ -37,7 +37,7 @@ def extrinsics_in_settings(camera: CameraSettings) -> Rigid:
     return Rigid(np.asarray(yaw @ pitch @ roll, dtype=float), place) @ _BODY_FROM_OPTICAL
 
 
-def extrinsics_in_tree(tree: FrameTree, frames: Sequence[str]) -> Rigid:
+def extrinsics_in_tree(tree: TransformTree, frames: Sequence[str]) -> Rigid:
     """Return `base_from_camera` by the first of the camera's names that the tree can place.
 
     Many drivers stamp images with the camera's body frame. Its z axis points at the sky, or at
@@ -47,7 +47,7 @@ def extrinsics_in_tree(tree: FrameTree, frames: Sequence[str]) -> Rigid:
         if base_from_frame := tree.base_from(frame):
             break
     else:
-        known = f"has {', '.join(tree.frames)}" if tree.frames else "is missing"
+        known = f"has {', '.join(tree.static_frames)}" if tree.static_frames else "is missing"
         raise BadMessageError(
             _NO_EXTRINSICS,
             f"nothing joins {tree.base_frame} to the camera's frame "
@@ -73,7 +73,7 @@ def extrinsics_in_tree(tree: FrameTree, frames: Sequence[str]) -> Rigid:
 
 
 def settings_of(base_from_camera: Rigid) -> dict[str, float]:
-    """Return the six values from which `mounting_in_settings` gives this mounting again."""
+    """Return the six values from which `extrinsics_in_settings` gives these extrinsics again."""
     body = base_from_camera.rotation @ _BODY_FROM_OPTICAL.rotation.T
     angles = math.atan2(body[2, 1], body[2, 2]), -math.asin(body[2, 0]), yaw_of(body)
     names = "forward_m", "left_m", "height_m", "roll_deg", "pitch_deg", "yaw_deg"
@@ -82,7 +82,7 @@ def settings_of(base_from_camera: Rigid) -> dict[str, float]:
 
 
 class Optics:
-    """One camera's lens, from a file or its CameraInfo, and the names of its frame."""
+    """One camera's intrinsics, from a file or its CameraInfo, and the names of its frame."""
 
     def __init__(self, name: str, file: str, *, rectified: bool) -> None:
         self.image_frame = ""
@@ -117,7 +117,7 @@ class Optics:
             raise BadMessageError(self._doubt.cause, f"{self._name}: {self._doubt.detail}")
 
     def intrinsics(self) -> Intrinsics:
-        """Return the lens, or raise `BadMessageError`."""
+        """Return the intrinsics, or raise `BadMessageError`."""
         if self._intrinsics is None:
             raise BadMessageError(f"no {self._name} model", f"the {self._name} has no CameraInfo")
         return self._intrinsics
@@ -133,7 +133,7 @@ class Rig:
         self.gaze_map = settings.gaze.parsed_map
         self.scene = Optics("scene camera", settings.gaze.scene_calibration_file, rectified=False)
         self._road = Optics("camera", settings.camera.calibration_file, rectified=rectified)
-        self._tree = FrameTree(settings.vehicle.base_frame)
+        self._tree = TransformTree(settings.vehicle.base_frame)
         self._camera: Camera | None = None
 
     @property
@@ -156,9 +156,12 @@ class Rig:
         self._road.add_info(message)
 
     def add_transforms(self, message: Any) -> None:
-        """Take in a message from /tf_static."""
+        """Take in a message from /tf_static. Unusable transforms raise, once the others are in."""
         self._camera = None
-        self._tree.add(message)
+        if unusable := self._tree.add(message, static=True):
+            raise BadMessageError(
+                "unusable transform", f"no finite, unit transform for {', '.join(unusable)}"
+            )
 
     def add_image_frame(self, frame_id: str) -> None:
         """Take in the frame that an image or its detections are stamped with."""
@@ -166,7 +169,7 @@ class Rig:
             self._road.image_frame, self._camera = frame, None
 
     def intrinsics(self) -> Intrinsics:
-        """Return the road camera's lens, or raise `BadMessageError`."""
+        """Return the road camera's intrinsics, or raise `BadMessageError`."""
         return self._road.intrinsics()
 
     def extrinsics(self) -> Rigid:
@@ -176,7 +179,7 @@ class Rig:
         return extrinsics_in_tree(self._tree, self.camera_frames)
 
     def camera(self) -> Camera:
-        """Return the lens and the mounting as one, or raise `BadMessageError`."""
+        """Return the intrinsics and the extrinsics as one, or raise `BadMessageError`."""
         if self._camera is None or self._camera.lens is not self.intrinsics():
             self._camera = Camera(self.intrinsics(), self.extrinsics())
         return self._camera

@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.formats.ros.standard_outputs import ODOMETRY_FRAME
 from gaze_fusion_ros.geometry.rotations import Rigid, partway
 from gaze_fusion_ros.support.arrays import Floats
@@ -24,7 +23,7 @@ _FARTHEST_M = 1e8  # Room for Earth-centred coordinates.
 _EXTRAPOLATION_NS = 200_000_000
 # Two poses further apart than this say little about the way between them, or lie across a jump.
 _GAP_NS = 1_000_000_000
-_KEPT = 500  # Seconds of any usual localisation, and so longer than a frame takes.
+_KEPT = 500  # Poses of each link: 5 s at 100 Hz, far longer than an image is in the pipeline.
 
 
 def frame_name(frame_id: str) -> str:
@@ -66,93 +65,69 @@ def rigid_of(position: Any, quaternion: Any) -> Rigid | None:
     return None if rotation is None or translation is None else Rigid(rotation, translation)
 
 
-class FrameTree:
-    """Static transforms, gathered from any number of messages."""
-
-    def __init__(self, base_frame: str) -> None:
-        self.base_frame = frame_name(base_frame)
-        self._parents: dict[str, tuple[str, Rigid]] = {}
-        self._placed = {self.base_frame: Rigid.identity()}
-
-    @property
-    def frames(self) -> list[str]:
-        """Every frame named so far, whether or not it is joined to the base."""
-        return sorted({*self._parents, *(parent for parent, _ in self._parents.values())})
-
-    def add(self, message: Any) -> None:
-        """Take in a `TFMessage`. Unusable transforms raise, once the others are in."""
-        unusable = []
-        for each in message.transforms:
-            child = frame_name(each.child_frame_id)
-            parent_from_child = rigid_of(each.transform.translation, each.transform.rotation)
-            if parent_from_child is None:
-                unusable.append(child)
-            else:
-                self._parents[child] = frame_name(each.header.frame_id), parent_from_child
-        self._place_frames()
-        if unusable:
-            raise BadMessageError(
-                "unusable transform", f"no finite, unit transform for {', '.join(unusable)}"
-            )
-
-    def base_from(self, frame_id: str) -> Rigid | None:
-        """Return a frame's place on the vehicle, or None if no chain joins it to the base."""
-        return self._placed.get(frame_name(frame_id))
-
-    def _place_frames(self) -> None:
-        self._placed = {self.base_frame: Rigid.identity()}
-        neighbours = defaultdict(list)
-        for child, (parent, parent_from_child) in self._parents.items():
-            neighbours[parent].append((child, parent_from_child))
-            neighbours[child].append((parent, parent_from_child.inverse()))
-        reached = [self.base_frame]
-        for frame in reached:
-            for neighbour, frame_from_neighbour in neighbours[frame]:
-                if neighbour not in self._placed:
-                    self._placed[neighbour] = self._placed[frame] @ frame_from_neighbour
-                    reached.append(neighbour)
-
-
 class _Link(NamedTuple):
     stamp_ns: int
     parent: str
     parent_from_child: Rigid
 
 
-class Localisation:
-    """The chain of frames above the base frame. Any thread may use it."""
+class TransformTree:
+    """The sensors' static places on the vehicle, and the vehicle's pose in the frames above it.
+
+    Any thread may use it.
+    """
 
     def __init__(self, base_frame: str) -> None:
-        self._base_frame = frame_name(base_frame)
-        self._fixed: dict[str, _Link] = {}
+        self.base_frame = frame_name(base_frame)
+        # Each link is kept under its child, as a frame has only one parent.
+        self._static: dict[str, _Link] = {}
         self._moving: dict[str, deque[_Link]] = {}
+        self._base_from = {self.base_frame: Rigid.identity()}
         self._lock = threading.Lock()
 
     @property
-    def base_has_parent(self) -> bool:
-        """Whether the vehicle has placed its base frame. A frame can have only one parent."""
-        return self._base_frame in self._fixed or self._base_frame in self._moving
+    def static_frames(self) -> list[str]:
+        """Every frame that /tf_static has named, whether or not it is joined to the base."""
+        with self._lock:
+            return sorted({*self._static, *(link.parent for link in self._static.values())})
 
-    def add(self, message: Any, *, static: bool) -> None:
-        """Take in a `TFMessage`. Our own transform and unusable ones are passed over."""
+    @property
+    def base_has_parent(self) -> bool:
+        """Whether another node publishes the base frame's pose."""
+        return self.base_frame in self._static or self.base_frame in self._moving
+
+    def add(self, message: Any, *, static: bool) -> list[str]:
+        """Take in a `TFMessage`, and return the child frames whose transforms are unusable."""
+        unusable = []
         for each in message.transforms:
             parent, child = frame_name(each.header.frame_id), frame_name(each.child_frame_id)
-            # Other nodes may give a frame to every object that they see, without end.
-            if not (static or self._is_on_chain(child)):
+            # Our own odometry comes back on /tf, where other nodes may also give a frame to every
+            # object that they see, without end.
+            if not static and (parent == ODOMETRY_FRAME or not self._is_on_chain(child)):
                 continue
-            moved = rigid_of(each.transform.translation, each.transform.rotation)
-            if moved and parent != ODOMETRY_FRAME:
-                link = _Link(nanoseconds(each.header.stamp), parent, moved)
-                with self._lock:
-                    if static:
-                        self._fixed[child] = link
-                    else:
-                        _extend(self._moving.setdefault(child, deque(maxlen=_KEPT)), link)
+            parent_from_child = rigid_of(each.transform.translation, each.transform.rotation)
+            if parent_from_child is None:
+                unusable.append(child)
+                continue
+            link = _Link(nanoseconds(each.header.stamp), parent, parent_from_child)
+            with self._lock:
+                if static:
+                    self._static[child] = link
+                else:
+                    _extend(self._moving.setdefault(child, deque(maxlen=_KEPT)), link)
+        if static:
+            with self._lock:
+                self._base_from = _static_places(self.base_frame, self._static)
+        return unusable
+
+    def base_from(self, frame_id: str) -> Rigid | None:
+        """Return a frame's place on the vehicle, or None if no static chain joins the two."""
+        return self._base_from.get(frame_name(frame_id))
 
     def from_base(self, frame: str, stamp_ns: int) -> Rigid | None:
         """Return the base frame's pose in a frame above it, or None if it is unknown just then."""
         frame, pose = frame_name(frame), Rigid.identity()
-        if frame == self._base_frame:
+        if frame == self.base_frame:
             return pose
         for link in self._chain(partial(_at, stamp_ns=stamp_ns)):
             pose = link.parent_from_child @ pose
@@ -162,21 +137,36 @@ class Localisation:
 
     def _is_on_chain(self, frame: str) -> bool:
         newest = self._chain(itemgetter(-1))
-        return frame == self._base_frame or any(link.parent == frame for link in newest)
+        return frame == self.base_frame or any(link.parent == frame for link in newest)
 
     def _chain(self, choose: Callable[[deque[_Link]], _Link | None]) -> list[_Link]:
         """Return the links from the base frame upwards, up to a gap or a loop."""
-        reached = self._base_frame
+        reached = self.base_frame
         links: dict[str, _Link] = {}
         with self._lock:
             while reached not in links:
                 history = self._moving.get(reached)
-                link = self._fixed.get(reached) or (choose(history) if history else None)
+                link = self._static.get(reached) or (choose(history) if history else None)
                 if link is None:
                     break
                 links[reached] = link
                 reached = link.parent
         return list(links.values())
+
+
+def _static_places(base_frame: str, links: dict[str, _Link]) -> dict[str, Rigid]:
+    """Return `base_from_frame` for each frame that these links join to the base, up or down."""
+    neighbours = defaultdict(list)
+    for child, (_, parent, parent_from_child) in links.items():
+        neighbours[parent].append((child, parent_from_child))
+        neighbours[child].append((parent, parent_from_child.inverse()))
+    places, reached = {base_frame: Rigid.identity()}, [base_frame]
+    for frame in reached:
+        for neighbour, frame_from_neighbour in neighbours[frame]:
+            if neighbour not in places:
+                places[neighbour] = places[frame] @ frame_from_neighbour
+                reached.append(neighbour)
+    return places
 
 
 def _extend(history: deque[_Link], link: _Link) -> None:

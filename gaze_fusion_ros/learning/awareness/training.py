@@ -15,10 +15,11 @@ from pydantic import BaseModel
 
 from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.adapters.run import Run
-from gaze_fusion_ros.adapters.settings_file import dotted, settings_from
+from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.detection.detector import workers_for_throughput
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.formats.dotted_settings import dotted
 from gaze_fusion_ros.formats.replay_folder import SUMMARY
 from gaze_fusion_ros.learning.awareness.fit import fit
 from gaze_fusion_ros.learning.awareness.study import STAMP_TOLERANCE_NS, Match, join, read_answers

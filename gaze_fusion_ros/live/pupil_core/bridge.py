@@ -11,14 +11,9 @@ from typing import Literal
 
 from gaze_fusion_ros.config import PupilCoreSettings
 from gaze_fusion_ros.errors import BadMessageError
+from gaze_fusion_ros.formats.eye_trackers.pupil_messages import MALFORMED, read_frame, read_gaze
 from gaze_fusion_ros.live.pupil_core.link import Link, TrackerClock
-from gaze_fusion_ros.live.pupil_core.records import (
-    MALFORMED,
-    GazeMerger,
-    TimedGaze,
-    read_frame,
-    read_gaze,
-)
+from gaze_fusion_ros.live.pupil_core.merger import GazeMerger, TimedGaze
 from gaze_fusion_ros.live.reports import Report
 
 NAME = "pupil_core"

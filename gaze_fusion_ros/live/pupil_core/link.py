@@ -14,9 +14,7 @@ import numpy as np
 import zmq
 
 from gaze_fusion_ros.errors import GazeFusionError
-
-# Beyond this, a float no longer holds a tenth of a millisecond.
-LARGEST_TIME_S = 1e11
+from gaze_fusion_ros.formats.eye_trackers.pupil_messages import LARGEST_TIME_S
 
 # The quickest answer of each second is kept, for as long as a crystal's drift stays the same.
 _SLOT_S = 1.0

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from gaze_fusion_ros.errors import BadMessageError
-from gaze_fusion_ros.live.pupil_core.records import read_frame, read_gaze
+from gaze_fusion_ros.formats.eye_trackers.pupil_messages import read_frame, read_gaze
 from tests.live.pupil_core.capture import HEIGHT, JPEG, WIDTH, frame, gaze
 
 AREA = WIDTH * HEIGHT
