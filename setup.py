@@ -46,6 +46,7 @@ setup(
     install_requires=[
         "av>=12.1",
         "jinja2>=3",
+        "loky>=3.7",
         "lz4>=4",
         "mcap>=1.6",
         "msgpack>=1",

@@ -3,6 +3,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -37,6 +38,13 @@ def assert_same_as_single_replays(out, scratch, settings=None):
 
 def children(pid):
     return list(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
+
+
+def workers(pid):
+    """Leave out the pool's resource trackers."""
+    return [
+        each for each in children(pid) if b"popen" in Path(f"/proc/{each}/cmdline").read_bytes()
+    ]
 
 
 def until(condition):
@@ -88,9 +96,9 @@ def test_a_killed_worker_fails_one_bag_and_ctrl_c_stops_the_rest_for_a_later_run
         [COMMAND, *arguments], stderr=subprocess.PIPE, text=True, start_new_session=True
     ) as command:
         try:
-            os.kill(until(lambda: children(command.pid))[0], signal.SIGKILL)
+            os.kill(until(lambda: workers(command.pid))[0], signal.SIGKILL)
             until(lambda: len(list(out.glob("*/summary.json"))) > 1)
-            (worker,) = children(command.pid)
+            (worker,) = workers(command.pid)
         finally:
             os.killpg(command.pid, signal.SIGINT)
         said = command.communicate(timeout=10)[1]
@@ -103,6 +111,20 @@ def test_a_killed_worker_fails_one_bag_and_ctrl_c_stops_the_rest_for_a_later_run
     succeeds(*arguments)
     states = [row["state"] for row in table(out / "fleet.csv")]
     assert states[:2] == ["replayed", "up to date"]
+
+
+def test_a_script_runs_once_and_its_workers_import_nothing_from_the_working_folder(tmp_path):
+    approach(tmp_path / "bag", looks_at_it=True)
+    (tmp_path / "pickle.py").write_text("raise SystemExit(3)")
+    (script := tmp_path / "scripts/study.py").parent.mkdir()
+    script.write_text(
+        "from gaze_fusion_ros.adapters.fleet.replay import replay_fleet\n"
+        "print('failed:', replay_fleet('bag', 'out').failed)"
+    )
+    run = subprocess.run(
+        [sys.executable, script], cwd=tmp_path, capture_output=True, text=True, check=True
+    )
+    assert (run.stdout, run.stderr) == ("failed: 0\n", "")
 
 
 def test_a_private_ray_gives_the_same_results_and_listens_on_loopback_only(tmp_path):

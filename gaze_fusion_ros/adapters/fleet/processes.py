@@ -1,25 +1,29 @@
-"""Workers on this machine.
+"""Workers on this machine, in loky's process pools.
 
-The standard library's pools cannot tell which task a dead worker had, nor stop a running one.
+Unlike the standard pool and Pebble, loky sets a worker's environment before NumPy reads it, and
+does not run the caller's script again in each worker.
 """
 
 from __future__ import annotations
 
 import os
+import re
 import signal
-import subprocess
-import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Sequence
-from contextlib import suppress
-from multiprocessing.connection import Connection, Pipe, wait
+from collections.abc import Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from contextlib import contextmanager, suppress
+from multiprocessing import resource_tracker
+from multiprocessing.connection import Connection, Pipe
+from pathlib import Path
+
+from loky import ProcessPoolExecutor
 
 from gaze_fusion_ros.adapters.fleet.task import Outcome, Outcomes, Task, carry_out
 from gaze_fusion_ros.detection.workers import environment_for, usable_cores
 
-_MAIN = f"from {__name__} import serve; serve()"
 _MOST_BY_DEFAULT = 8
 """Each worker holds its own copy of the model."""
 _GRACE_S = 2.0
@@ -30,99 +34,96 @@ def in_processes(tasks: Sequence[Task], jobs: int | None) -> Outcomes:
     """Yield each task's outcome as it comes. Closing the generator stops the workers."""
     cores = usable_cores()
     jobs = min(jobs or min(cores, _MOST_BY_DEFAULT), len(tasks))
-    workers = [_Worker(max((cores + number) // jobs, 1)) for number in range(jobs)]
-    waiting = deque(tasks)
+    lifeline, our_end = Pipe(duplex=False)
+    workers = [_Worker(max((cores + number) // jobs, 1), lifeline) for number in range(jobs)]
+    waiting, idle = deque(tasks), deque(workers)
+    running: dict[Future[Outcome], tuple[_Worker, Task]] = {}
     try:
-        while True:
-            for worker in workers:
-                if waiting and not worker.task:
-                    worker.give(waiting.popleft())
-            if not (busy := {worker.line: worker for worker in workers if worker.task}):
-                return
-            ready = wait(list(busy))
-            yield from [worker.take() for line, worker in busy.items() if line in ready]
+        while waiting or running:
+            while waiting and idle:
+                worker, task = idle.popleft(), waiting.popleft()
+                running[worker.submit(task)] = worker, task
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                worker, task = running.pop(future)
+                idle.append(worker)
+                yield task, _outcome(future)
     finally:
-        _stop([worker.process for worker in workers if worker.process])
+        our_end.close()
+        for worker in workers:
+            worker.join()
+        lifeline.close()
 
 
 class _Worker:
-    """Starts its process when it is first needed, and again after that has died."""
+    """A pool of one process, because a process that dies fails every task of its pool."""
 
-    line: Connection
+    def __init__(self, cores: int, lifeline: Connection) -> None:
+        self._cores, self._lifeline = cores, lifeline
+        self._pool: Executor | None = None
 
-    def __init__(self, cores: int) -> None:
-        self._cores = cores
-        self.process: subprocess.Popen[bytes] | None = None
-        self.task: Task | None = None
+    def submit(self, task: Task) -> Future[Outcome]:
+        """Start the task, in a new process if there is none yet or it has died."""
+        if self._pool:
+            with suppress(BrokenExecutor):
+                return self._pool.submit(_carry_out_or_exit, task)
+        with _starting_processes():
+            self._pool = ProcessPoolExecutor(
+                max_workers=1,
+                initializer=_stop_when_closed,
+                initargs=(self._lifeline,),
+                env=environment_for(self._cores) | {"PYTHONFAULTHANDLER": ""},
+            )
+            return self._pool.submit(_carry_out_or_exit, task)
 
-    def give(self, task: Task) -> None:
-        if not self.process or self.process.poll() is not None:
-            self._start()
-        self.task = task
-        with suppress(ConnectionError):  # It has just died, which `take` will find.
-            self.line.send(task)
+    def join(self) -> None:
+        if self._pool:
+            self._pool.shutdown()
 
-    def take(self) -> tuple[Task, Outcome]:
-        task, self.task = self.task, None
-        assert task and self.process  # noqa: PT018
-        try:
-            return task, self.line.recv()
-        except (EOFError, OSError):
-            return task, Outcome(failure=_death(self.process.wait()))
 
-    def _start(self) -> None:
-        self.line, theirs = Pipe()
-        import_path = os.pathsep.join(map(os.path.abspath, sys.path))
-        # The worker inherits the block, so Ctrl-C is ours alone, even while the worker starts.
+@contextmanager
+def _starting_processes() -> Iterator[None]:
+    """New processes leave Ctrl-C to us from the start, and import nothing from the user's folder."""
+    folder = Path.cwd()
+    os.chdir("/")
+    try:
+        resource_tracker.ensure_running()  # Starting it later would lift the block below.
         before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
         try:
-            with theirs:
-                self.process = subprocess.Popen(
-                    [sys.executable, "-c", _MAIN, str(theirs.fileno())],
-                    stdin=subprocess.PIPE,
-                    pass_fds=[theirs.fileno()],
-                    env=os.environ | environment_for(self._cores) | {"PYTHONPATH": import_path},
-                    cwd="/",  # Or Python would import from the user's folder.
-                )
+            yield
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-def _death(code: int) -> str:
-    if code == -signal.SIGKILL:
-        return "its worker was killed, perhaps for lack of memory. Run again with fewer --jobs."
-    cause = signal.strsignal(-code) if code < 0 else f"exit code {code}"
-    return f"its worker ended ({cause}). Replay the bag alone to see why."
-
-
-def _stop(processes: Sequence[subprocess.Popen[bytes]]) -> None:
-    deadline_s = time.monotonic() + _GRACE_S
-    try:
-        for process in processes:
-            process.terminate()
-        with suppress(subprocess.TimeoutExpired):
-            for process in processes:
-                process.wait(deadline_s - time.monotonic())
     finally:
-        for process in processes:
-            process.kill()
-            process.communicate()
+        os.chdir(folder)
 
 
-def serve() -> None:
-    """Carry out tasks until told to stop, or until the command is gone."""
+def _outcome(future: Future[Outcome]) -> Outcome:
+    try:
+        return future.result()
+    except BrokenExecutor as error:
+        found = re.search(r"exit codes of the workers are {(.+?)}", str(error))
+        cause = found[1] if found else type(error).__name__
+    if "SIGKILL" in cause:
+        advice = "was killed, perhaps for lack of memory. Run again with fewer --jobs."
+    else:
+        advice = f"ended ({cause}). Replay the bag alone to see why."
+    return Outcome(failure=f"its worker {advice}")
+
+
+def _carry_out_or_exit(task: Task) -> Outcome:
+    try:
+        return carry_out(task)
+    except KeyboardInterrupt:  # loky would send it on, and so stop the whole command.
+        os._exit(1)
+
+
+def _stop_when_closed(lifeline: Connection) -> None:
+    """Unwind and end this worker when the pipe closes, as it does however the command ends."""
+
+    def watch() -> None:
+        lifeline.poll(None)
+        os.kill(os.getpid(), signal.SIGTERM)
+        time.sleep(_GRACE_S)
+        os._exit(1)
+
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    threading.Thread(target=_stop_with_command, daemon=True).start()
-    with (
-        suppress(KeyboardInterrupt, EOFError, ConnectionError),
-        Connection(int(sys.argv[1])) as line,
-    ):
-        while True:
-            line.send(carry_out(line.recv()))
-    os._exit(1)  # Nothing is left to save, and unloading the libraries takes a while.
-
-
-def _stop_with_command() -> None:
-    """The kernel closes this pipe however the command ends."""
-    os.read(sys.stdin.fileno(), 1)
-    os.kill(os.getpid(), signal.SIGTERM)
+    threading.Thread(target=watch, daemon=True).start()
