@@ -24,11 +24,10 @@ from gaze_fusion_ros.detection.attention.features import GRID
 from gaze_fusion_ros.detection.attention.predictor import AttentionPredictor
 from gaze_fusion_ros.formats.bags.codec import standard_types
 from gaze_fusion_ros.formats.frames_jsonl import frame_line
-from gaze_fusion_ros.formats.ros.inputs import Input
 from gaze_fusion_ros.formats.ros.outputs import OutputConverter, Parts
 from gaze_fusion_ros.research.attention.clips import ClipStore, Look
 from gaze_fusion_ros.research.attention.training import correlation, mean_map, train
-from gaze_fusion_ros.samples import CameraImage, Frame, GazePoint, Label
+from gaze_fusion_ros.samples import CameraImage, Frame, GazePoint, Input, Label
 from gaze_fusion_ros.simulation.drive import simulate
 from gaze_fusion_ros.simulation.pictures.film import Film
 from gaze_fusion_ros.simulation.scenarios import SCENARIOS

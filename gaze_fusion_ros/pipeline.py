@@ -1,35 +1,199 @@
-"""The data flow after detection: stamped samples go in, and one result a camera frame comes out."""
+"""The whole data flow, from images and stamped samples to one result a camera frame.
+
+    road image ─ aim ─ detection ─ image quality ─┬──────────────┐
+    pupils ─ gaze in the head ─┬─ head registration ─ gaze rays ─┼─ core ─ predicted attention
+    scene images ──────────────┘          ▲                      │    │
+    gaze points, ego samples ─────────────┼──────────────────────┘    │
+                                          └─ last frame's ego motion ─┘
+
+`DataFlow.frames` is that diagram, and `Pipeline.process` is the core. Whatever reads pixels runs
+ahead of the core and hands it numbers. It never depends on tracks or on measured time, so results
+are the same with any number of workers, and a recording replays without its images.
+"""
 
 from __future__ import annotations
 
 import itertools
 from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property, partial
 
 from gaze_fusion_ros.awareness.estimator import load_method
 from gaze_fusion_ros.awareness.eyes_off_road import EyesOffRoad
 from gaze_fusion_ros.awareness.features import FeatureWindow
 from gaze_fusion_ros.awareness.phases import Phases
 from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.detection.aim import Aim
+from gaze_fusion_ros.detection.attention.prediction import AttentionUse, Prediction
+from gaze_fusion_ros.detection.box_check import BoxCheck
+from gaze_fusion_ros.detection.detector import Detector, DetectorInfo
+from gaze_fusion_ros.detection.plan import Size
+from gaze_fusion_ros.detection.workers import run_ahead
 from gaze_fusion_ros.ego.cross_check import CrossCheck
 from gaze_fusion_ros.ego.extrinsics import ExtrinsicsCheck
 from gaze_fusion_ros.ego.motion import EgoMotion
+from gaze_fusion_ros.errors import BadMessageError
+from gaze_fusion_ros.eye.calibration.model import Calibration
+from gaze_fusion_ros.eye.frozen import is_same_picture
 from gaze_fusion_ros.eye.gaze import GazeEstimator
+from gaze_fusion_ros.eye.glasses import Glasses
+from gaze_fusion_ros.geometry.boxes import turned_size
+from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.hazards.conflicts import ConflictFinder
 from gaze_fusion_ros.hazards.policy import WarningPolicy
-from gaze_fusion_ros.results import FrameResult, Status
-from gaze_fusion_ros.samples import Frame, Sample
+from gaze_fusion_ros.results import EgoState, FrameResult, Status
+from gaze_fusion_ros.samples import (
+    CameraImage,
+    Frame,
+    GazeSample,
+    GlassesSample,
+    Input,
+    Sample,
+    SkipCounter,
+    Skipped,
+)
 from gaze_fusion_ros.screening import admits, with_usable_boxes
+from gaze_fusion_ros.support.arrays import Image
+from gaze_fusion_ros.support.feedback import silent
+from gaze_fusion_ros.support.stopwatch import Stopwatch
 from gaze_fusion_ros.timeline import Timeline
 from gaze_fusion_ros.tracking.tracker import Tracker
 from gaze_fusion_ros.vision.camera_check import CameraCheck
+from gaze_fusion_ros.vision.image_quality import measure_quality
+
+
+class DataFlow:
+    """The front end, the core and predicted attention. `adapters.run.Run` builds one.
+
+    The detector is loaded only for images, so detections from elsewhere need no model.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        calibration: Calibration | None,
+        pipeline: Pipeline,
+        load_detector: Callable[..., Detector],
+        *,
+        workers: int,
+        attention: AttentionUse,
+    ) -> None:
+        self.settings, self.pipeline = settings, pipeline
+        self.skipped = pipeline.skipped
+        self.stopwatch = Stopwatch()
+        self.glasses = Glasses(settings.gaze, calibration)
+        self.prediction = Prediction(settings.predicted_attention, self.stopwatch, attention)
+        self.detector_info: DetectorInfo | None = None
+        self._load_detector, self._workers = load_detector, workers
+        self._keeps_features = attention == "features"
+        self._aim, self._box_check = Aim(settings), BoxCheck()
+        self._previous_image: Image | None = None
+        self._ego: EgoState | None = None
+        """The only feedback from the core: the vehicle's motion at the frame before."""
+
+    def frames(
+        self, inputs: Iterable[Input], warn: Callable[[FrameResult], None] = silent
+    ) -> Iterator[tuple[Frame, FrameResult]]:
+        """Yield each usable camera frame with its result.
+
+        `warn` is given the core's result first, so that no warning waits for predicted attention.
+        """
+        # Only `_detect` runs on the workers. From here on, all is in order and on this thread.
+        for item in run_ahead(map(self._before_detection, inputs), self._detect, self._workers):
+            if not isinstance(item, Frame):
+                self._add(item)
+                continue
+            frame = self._read_pixels(item)
+            frame = self._register_head(frame, self._ego)
+            with self.stopwatch.timing("tracking"):
+                result = self.pipeline.process(frame)
+            if result:
+                self._ego = result.ego
+                warn(result)
+                yield frame, self.prediction.added_to(frame, result)
+
+    def find_detector(self) -> Detector:
+        """Choose the back end and read the model, or raise `GazeFusionError`."""
+        return self._detector
+
+    def prepare(self, camera: Camera) -> None:
+        """Load the network for this camera's upright images, so that the first need not wait."""
+        size = turned_size((camera.lens.width, camera.lens.height), camera.quarter_turns)
+        self.detector_info = self._detector.prepare(Size(*size))
+
+    def _before_detection(self, item: Input) -> Input:
+        """Aim the detector at each image, and check the boxes that come in place of images."""
+        if isinstance(item, CameraImage):
+            return self._aim.focused(item)
+        if isinstance(item, Frame):
+            if fault := self._box_check.fault(item):
+                self.skipped.add(fault)
+        elif isinstance(item, Sample):
+            self._aim.add(item)
+        return item
+
+    def _detect(self, image: CameraImage) -> Frame:
+        """Decode an image and find its road users. Several workers may be in here at once."""
+        size = Size(image.camera.lens.width, image.camera.lens.height)
+        with self.stopwatch.timing("decoding"):
+            pixels = image.decode(self._detector.allowed_shrink(size))
+        with self.stopwatch.timing("detection"):
+            found, features = self._detector.detect_with_features(pixels, size, image.focus)
+        detections = self._detector.for_tracking(found)
+        frame = Frame(image.stamp_ns, image.camera, detections, pixels)
+        return replace(frame, features=features, delay_s=image.delay_s)
+
+    def _add(self, item: Sample | GlassesSample | Skipped) -> None:
+        """Hand what is no frame to the stage that holds it until its frame comes."""
+        if isinstance(item, Skipped):
+            self.skipped.add(item)
+        elif isinstance(item, GlassesSample):
+            try:
+                if admits(item, self.skipped):
+                    self.glasses.add(item)  # Pupils become gaze in the head's axes.
+            except BadMessageError as error:
+                self.skipped.add(Skipped(error.cause, error.detail))
+        # Two sources of gaze in one stream would look like a darting eye.
+        elif not (isinstance(item, GazeSample) and self.glasses.follows_pupils):
+            self.pipeline.add(item)
+
+    def _read_pixels(self, frame: Frame) -> Frame:
+        """Run the stages that compare an image with the one before, and so need them in order."""
+        # A recorded frame brings what the vehicle measured, and a frame of boxes has no pixels.
+        if frame.quality or frame.image is None or not frame.image.size:
+            return frame
+        image, previous = frame.image, self._previous_image
+        self._previous_image = image
+        with self.stopwatch.timing("image quality"):
+            is_repeat = previous is not None and is_same_picture(image, previous)
+            quality = measure_quality(image, is_repeat=is_repeat)
+        return replace(frame, quality=quality)
+
+    def _register_head(self, frame: Frame, ego: EgoState | None) -> Frame:
+        """Give the frame the glasses' gaze in the vehicle's axes. `ego` serves to estimate slip."""
+        # A frame that is not admitted is counted once, by the core.
+        if not (self.glasses.is_worn and admits(frame, Counter())):
+            return frame
+        with self.stopwatch.timing("glasses"):
+            frame = self.glasses.complete(frame, ego)
+        if cause := self.glasses.why_head_is_lost:
+            self.skipped.add(Skipped("gaze without a head pose", cause))
+        return frame
+
+    @cached_property
+    def _detector(self) -> Detector:
+        load = self._load_detector
+        for_prediction = self.prediction.detector(partial(load, with_features=True))
+        return for_prediction or load(with_features=self._keeps_features)
 
 
 class Pipeline:
     """The core. It reads no clock, so the same calls in the same order give the same results."""
 
     def __init__(self, settings: Settings) -> None:
-        self.skipped: Counter[str] = Counter()
-        """Everything that was dropped, by cause."""
+        self.skipped = SkipCounter()
+        """Everything that was dropped, by cause. The stages ahead of the core count here too."""
         self.resets = 0
         """How often time has jumped, as it does when a bag loops."""
         self.extrinsics = ExtrinsicsCheck(settings.vehicle)

@@ -6,7 +6,8 @@ No stage meets a number that is not finite: `screening` sees to that. Vectors ar
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
@@ -266,8 +267,24 @@ class Skipped:
     detail: str
 
 
+class SkipCounter(Counter[str]):
+    """Counts what could not be used, by cause."""
+
+    def __init__(self, counts: Mapping[str, int] | Iterable[str] = (), /) -> None:
+        super().__init__(counts)
+        self.examples: dict[str, str] = {}
+        """The first detail of each cause that came with one."""
+
+    def add(self, skipped: Skipped) -> None:
+        """Count a message."""
+        self.examples.setdefault(skipped.cause, skipped.detail)
+        self[skipped.cause] += 1
+
+
 EgoSample: TypeAlias = GnssFix | GroundVelocity | ImuReading | Twist | Odometry
 GazeSample: TypeAlias = GazePoint | GazeRay
 Sample: TypeAlias = GazeSample | EgoSample
 GlassesSample: TypeAlias = HeadGaze | PupilSample | SceneImage
-"""These become a `GazeRay` ahead of the pipeline."""
+"""These become a `GazeRay` ahead of the core."""
+Input: TypeAlias = Sample | GlassesSample | CameraImage | Frame | Skipped
+"""All that the data flow takes."""

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections import Counter, deque
+from collections import Counter
 from dataclasses import dataclass
-from operator import attrgetter
 from typing import Generic, TypeVar
 
+from gaze_fusion_ros.geometry.stamped import StampedBuffer, stamp_of
 from gaze_fusion_ros.results import Due
 from gaze_fusion_ros.samples import DISORDER_NS, LEAD_NS, EgoSample, GazeSample, Sample
 from gaze_fusion_ros.support.limits import SAMPLES_PER_S
@@ -64,10 +64,12 @@ class Timeline:
 
 
 class _Queue(Generic[S]):
+    """One input's samples, limited in rate. It counts those that no frame can use."""
+
     def __init__(self, name: str, skipped: Counter[str]) -> None:
         self._name = name
         self._skipped = skipped
-        self._waiting: deque[S] = deque(maxlen=_CAPACITY)
+        self._waiting = StampedBuffer[S](_CAPACITY)
         self._counts: dict[tuple[type, int], int] = {}
         """Arrivals since the last frame, by kind and slice, so that a flood spares other kinds."""
         self._unsynchronised = False
@@ -80,22 +82,20 @@ class _Queue(Generic[S]):
         if count > _MOST_A_SLICE:
             self._skipped[f"{self._name} beyond {SAMPLES_PER_S} samples a second"] += 1
             return
-        if len(self._waiting) == _CAPACITY:
+        if self._waiting.is_full:
             self._skipped[f"{self._name} with no frame near it"] += 1
-        self._waiting.append(sample)
+        self._waiting.add(sample)
 
     def take(self, since_ns: int | None, frame_ns: int) -> Due[S]:
         """Hand out what is due. `since_ns` is the last frame, or None at a fresh start."""
         first_ns = (frame_ns if since_ns is None else since_ns) - DISORDER_NS
-        near = [s for s in self._waiting if first_ns <= s.stamp_ns <= frame_ns + LEAD_NS]
-        if far := len(self._waiting) - len(near):
+        last_ns = frame_ns + LEAD_NS
+        if far := len(self._waiting.keep_between(first_ns, last_ns)):
             # At a fresh start they may just be left over from before it.
             cause = "with no frame near it" if since_ns is None else "on another clock"
             self._skipped[f"{self._name} {cause}"] += far
-        if self._waiting:
-            self._unsynchronised = not near and since_ns is not None
-        self._waiting.clear()
+        if far or self._waiting:
+            self._unsynchronised = not self._waiting and since_ns is not None
         self._counts.clear()
-        self._waiting.extend(s for s in near if s.stamp_ns > frame_ns)
-        due = sorted((s for s in near if s.stamp_ns <= frame_ns), key=attrgetter("stamp_ns"))
-        return Due(due, self._unsynchronised)
+        due = self._waiting.keep_between(frame_ns + 1, last_ns)
+        return Due(sorted(due, key=stamp_of), self._unsynchronised)

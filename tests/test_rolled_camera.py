@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
 from gaze_fusion_ros.adapters.run import Run
+from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.config import DetectorSettings, Settings, VehicleSettings
 from gaze_fusion_ros.formats.images import read_image
 from gaze_fusion_ros.formats.ros.rig import Rig
@@ -17,6 +18,7 @@ from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.samples import CameraImage, Detections, GazePoint, Label
 from gaze_fusion_ros.tracking.view import View
 from tests import bag_builder as build
+from tests.attention_drives import DEMO
 from tests.reference_data import DATA, MODELS, needs_reference_data
 from tests.scene import CAMERA, INTRINSICS, stamp
 
@@ -80,6 +82,18 @@ def test_the_detector_finds_the_same_road_users(focus):
         # The lowest row of cells is never squeezed.
         cells = np.rot90(turned.features.cells, -turns)
         assert_allclose(cells[-1], upright.features.cells[-1], atol=0.05)
+
+
+@pytest.mark.parametrize("turns", [0, 1, 2, 3])
+def test_a_prepared_run_loads_nothing_more_for_the_first_image(turns):
+    loaded = []
+    run = Run(settings_from(DEMO), report=loaded.append)
+    run.prepare(camera := rolled(turns))
+    assert loaded
+    loaded.clear()
+    pixels = np.zeros((camera.lens.height, camera.lens.width, 3), np.uint8)
+    assert list(run.results([CameraImage(stamp(0), camera, lambda _: pixels)]))
+    assert not loaded
 
 
 def test_a_body_frame_that_hangs_upside_down_is_recognised():

@@ -15,7 +15,7 @@ from gaze_fusion_ros.formats.bags.survey import Survey
 from gaze_fusion_ros.formats.calibration_file import read_calibration
 from gaze_fusion_ros.formats.camera_delay import CameraDelay
 from gaze_fusion_ros.formats.outages import Outage, Silences
-from gaze_fusion_ros.formats.ros.inputs import Input, InputConverter
+from gaze_fusion_ros.formats.ros.inputs import InputConverter
 from gaze_fusion_ros.formats.ros.recorded_frames import (
     IMAGE_QUALITY,
     IMAGE_QUALITY_TYPE,
@@ -25,7 +25,7 @@ from gaze_fusion_ros.formats.ros.recorded_frames import (
 )
 from gaze_fusion_ros.formats.ros.rig import Rig
 from gaze_fusion_ros.formats.ros.roles import EYE_ROLES, IMAGE_TYPES, is_rectified
-from gaze_fusion_ros.samples import Frame, Skipped
+from gaze_fusion_ros.samples import Frame, Input, Skipped
 from gaze_fusion_ros.support.batches import batches
 
 # In CDR and in ROS 1 alike, a message's header has its stamp behind it after this many bytes.

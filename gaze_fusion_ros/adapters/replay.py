@@ -86,7 +86,7 @@ def replay(
             drive.settings, workers, report, attention="predicted", load_detector=load_detector
         )
         if drive.needs_detector:
-            run.prepare(drive.camera.lens)
+            run.prepare(drive.camera)
         started_s += time.perf_counter() - loading_since_s
         mapper = PhaseMapper()
         with staged(out, names, force=force) as scratch:
@@ -154,11 +154,11 @@ def _summarise(bag: Path, drive: Drive, run: Run, processing_s: float) -> Summar
         advisories=tally.warnings("advisory"),
         alerts=tally.warnings("alert"),
         eyes_off_road=tally.off_road.totals(),
-        skipped=tally.skipped + run.pipeline.skipped,
-        skipped_examples=tally.skipped_examples,
+        skipped=+run.skipped,
+        skipped_examples=run.skipped.examples,
         assumptions=list(drive.assumptions),
         advice=[
-            *(REMEDIES[c] for c in tally.skipped if c in REMEDIES),
+            *(REMEDIES[c] for c in run.skipped.examples if c in REMEDIES),
             *outage_sentences(faults, drive.topics),
             *tally.ego_faults,
             *run.glasses.advice,

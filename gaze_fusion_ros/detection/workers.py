@@ -1,7 +1,8 @@
 """Runs the detector on worker threads ahead of the core, and delivers in order.
 
-An interrupt can leave a lock of `concurrent.futures` held, and the program hanging for good.
-`SimpleQueue` is safe from that.
+`concurrent.futures.ThreadPoolExecutor` would do, but for Ctrl-C: an interrupt inside `submit` can
+leave a lock held, and the program then hangs as it joins the threads at exit. `SimpleQueue` and
+daemon threads are safe from that.
 """
 
 from __future__ import annotations
@@ -18,18 +19,16 @@ from gaze_fusion_ros.samples import CameraImage, Frame, Skipped
 
 _LIMIT = "GAZE_FUSION_CORES"
 _LIBRARIES_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
-
-A = TypeVar("A")
-R = TypeVar("R")
-
-T = TypeVar("T")
-
 _MAX_WAITING = 10_000
 """Samples that may queue behind an image, which bounds memory where the camera falls silent."""
 
+A = TypeVar("A")
+R = TypeVar("R")
+T = TypeVar("T")
+
 
 def core_limit() -> int:
-    """Return this process's share, or 0 where it has the machine to itself."""
+    """Return this process's share of the cores, or 0 where it has the machine to itself."""
     text = os.environ.get(_LIMIT, "")
     return int(text) if text.isdecimal() else 0
 
@@ -46,7 +45,7 @@ def environment_for(cores: int) -> dict[str, str]:
 
 
 class Job(Generic[R]):
-    """One call, which some lane will make."""
+    """One call, which some worker will make."""
 
     def __init__(self, call: Callable[[], R]) -> None:
         self._call = call
@@ -71,7 +70,9 @@ class WorkerPool:
 
     def __init__(self, count: int) -> None:
         self._jobs: SimpleQueue[Job[Any] | None] = SimpleQueue()
-        self._threads = [Thread(target=self._work, name="lane", daemon=True) for _ in range(count)]
+        self._threads = [
+            Thread(target=self._work, name="pool", daemon=True) for _ in range(count)
+        ]
         self._is_open = True
 
     def __enter__(self) -> WorkerPool:
@@ -103,7 +104,7 @@ def run_ahead(
 ) -> Iterator[T | Frame | Skipped]:
     """Yield the inputs in their order, with each image replaced by what was detected in it.
 
-    With one lane, an image is finished before the next input is asked for, as a live source
+    With one worker, an image is finished before the next input is asked for, as a live source
     needs. With more, that many images are worked on while the caller handles earlier ones.
     """
 
@@ -123,7 +124,7 @@ def run_ahead(
         for item in inputs:
             images += isinstance(item, CameraImage)
             waiting.append(pool.submit(attempt, item) if isinstance(item, CameraImage) else item)
-            # Twice as many images as lanes keep every lane busy while the caller takes its turn.
+            # Twice as many images as workers keep them all busy while the caller takes its turn.
             while waiting and (not images or images > 2 * workers or len(waiting) > _MAX_WAITING):
                 first = waiting.popleft()
                 images -= isinstance(first, Job)

@@ -13,10 +13,9 @@ from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.evaluation.comparison import Pair, compare
 from gaze_fusion_ros.evaluation.figures import Errors, GazePlace, errors_by_case, gaze_places
 from gaze_fusion_ros.evaluation.reference import NO_FRAME, TargetRtk, Truth, read_truth
-from gaze_fusion_ros.formats.ros.inputs import Input
 from gaze_fusion_ros.pipeline import Pipeline
 from gaze_fusion_ros.results import FrameResult
-from gaze_fusion_ros.samples import Frame, Sample
+from gaze_fusion_ros.samples import Frame, Input, Sample
 from gaze_fusion_ros.support.feedback import Progress
 
 

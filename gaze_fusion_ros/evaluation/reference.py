@@ -13,12 +13,11 @@ from pymap3d import geodetic2enu
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
 from gaze_fusion_ros.formats.bags.bag import Bag
 from gaze_fusion_ros.formats.ros.ego_messages import fix_of
-from gaze_fusion_ros.formats.ros.inputs import Input
 from gaze_fusion_ros.formats.ros.roles import TYPES
 from gaze_fusion_ros.formats.ros.transforms import nanoseconds
 from gaze_fusion_ros.formats.tables.table import Table
 from gaze_fusion_ros.geometry.angles import yaw_of
-from gaze_fusion_ros.samples import CameraImage, Frame, GnssFix, ImuReading
+from gaze_fusion_ros.samples import CameraImage, Frame, GnssFix, ImuReading, Input
 from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.support.feedback import Note, silent
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import deque
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +16,7 @@ from gaze_fusion_ros.eye.head.registration import REACH_NS, HeadPose, HeadRegist
 from gaze_fusion_ros.eye.line_of_sight import LineOfSight, SlipEstimator
 from gaze_fusion_ros.geometry.angles import azimuth_elevation
 from gaze_fusion_ros.geometry.camera import Camera
+from gaze_fusion_ros.geometry.stamped import StampedBuffer
 from gaze_fusion_ros.results import EgoState
 from gaze_fusion_ros.samples import (
     DISORDER_NS,
@@ -49,7 +49,7 @@ class Glasses:
     def __init__(self, settings: GazeSettings, calibration: Calibration | None) -> None:
         self._settings = settings
         self._registration = HeadRegistration()
-        self._waiting: deque[HeadGaze] = deque(maxlen=_CAPACITY)
+        self._waiting = StampedBuffer[HeadGaze](_CAPACITY)
         self._look_ns = 0
         """When the last of them began."""
         self._repeats = Repeats[list[float]]()
@@ -117,10 +117,10 @@ class Glasses:
             if held_s:
                 return
         if self._waiting and abs(look.stamp_ns - self._look_ns) < _SAME_LOOK_NS:
-            self._waiting.pop()
+            self._waiting.replace_last(look)
         else:
             self._look_ns = look.stamp_ns
-        self._waiting.append(look)
+            self._waiting.add(look)
 
     def _add_scene(self, scene: SceneImage) -> None:
         if not self.is_worn:
@@ -146,11 +146,7 @@ class Glasses:
         since_ns = now_ns
         if latest_ns is not None and now_ns - latest_ns <= _LATE_SCENE_NS:
             since_ns = min(latest_ns + REACH_NS, now_ns)
-        looks = list(self._waiting)
-        waits = [since_ns < look.stamp_ns <= now_ns + LEAD_NS for look in looks]
-        self._waiting.clear()
-        self._waiting.extend(look for look, has_to in zip(looks, waits, strict=True) if has_to)
-        return [look for look, has_to in zip(looks, waits, strict=True) if not has_to]
+        return self._waiting.keep_between(since_ns + 1, now_ns + LEAD_NS)
 
     def _ray(self, look: HeadGaze, camera: Camera, ego: EgoState | None) -> GazeRay:
         pose = None if look.direction is None else self._registration.pose(look.stamp_ns)

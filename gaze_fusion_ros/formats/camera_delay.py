@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from gaze_fusion_ros.formats.ros.inputs import Input
-from gaze_fusion_ros.samples import LATE_S, CameraImage, Frame, Skipped
+from gaze_fusion_ros.samples import LATE_S, CameraImage, Frame, Input, Skipped
 
 # No queue starts out this long, while GPS time is 18 s and TAI 37 s from UTC.
 _OTHER_CLOCK_S = 10.0

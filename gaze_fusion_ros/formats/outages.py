@@ -8,10 +8,9 @@ from dataclasses import dataclass, field
 
 from pydantic import BaseModel
 
-from gaze_fusion_ros.formats.ros.inputs import Input
 from gaze_fusion_ros.formats.ros.roles import EYE_ROLES
 from gaze_fusion_ros.results import Status
-from gaze_fusion_ros.samples import CameraImage, Frame, Skipped
+from gaze_fusion_ros.samples import CameraImage, Frame, Input, Skipped
 from gaze_fusion_ros.vision.camera_check import CAMERA_FAULTS
 
 # A longer step, or one backwards, is a clock that jumps.

@@ -13,7 +13,6 @@ from gaze_fusion_ros.eye.calibration.model import Calibration
 from gaze_fusion_ros.formats.bags.drive_record import DriveRecord
 from gaze_fusion_ros.formats.outages import LONGEST_GAP_S, Outage, StateSpans
 from gaze_fusion_ros.results import FrameResult, Level
-from gaze_fusion_ros.samples import Skipped
 from gaze_fusion_ros.support.stopwatch import Latency
 
 # A jump of the clock gets this little room on the time line.
@@ -93,15 +92,13 @@ def storable(text: str) -> str:
 
 
 class Tally:
-    """Counts results and skips as they pass."""
+    """Counts results as they pass."""
 
     def __init__(self) -> None:
         self.frames = 0
         self.duration_s = 0.0
         self._clock = DriveClock()
         self.status: dict[str, Counter[str]] = defaultdict(Counter)
-        self.skipped: Counter[str] = Counter()
-        self.skipped_examples: dict[str, str] = {}
         self.off_road = OffRoadTally()
         self.spans = StateSpans()
         self.ego_faults: dict[str, None] = {}
@@ -129,11 +126,6 @@ class Tally:
         self.off_road.add(result)
         self._ids.update(user.id for user in result.objects)
         self._warned.update((warning.id, warning.level) for warning in result.warnings)
-
-    def skip(self, skipped: Skipped) -> None:
-        """Count a message that could not be used, and keep the first of each cause."""
-        self.skipped[skipped.cause] += 1
-        self.skipped_examples.setdefault(skipped.cause, skipped.detail)
 
     @property
     def ego(self) -> EgoTotals | None:

@@ -15,8 +15,7 @@ from gaze_fusion_ros.formats.bags.bag import Bag
 from gaze_fusion_ros.formats.bags.survey import find_scene, skip_sentence
 from gaze_fusion_ros.formats.ros.rig import Rig, settings_of
 from gaze_fusion_ros.formats.ros.roles import EYE_ROLES, GLASSES_ROLES, find_roles
-from gaze_fusion_ros.formats.summary import Tally
-from gaze_fusion_ros.samples import GlassesSample, SceneImage, Skipped
+from gaze_fusion_ros.samples import GlassesSample, SceneImage, SkipCounter, Skipped
 from gaze_fusion_ros.support.feedback import Progress, silent
 
 
@@ -27,7 +26,7 @@ def calibrate(
     progress: Progress = silent,
 ) -> Outcome:
     """Return the calibration that a bag gives, or raise `GazeFusionError`."""
-    session, tally, scenes = Session(), Tally(), 0
+    session, skipped, scenes = Session(), SkipCounter(), 0
     with Bag(path) as bag:
         roles = find_roles(bag.recorded(), settings)
         wanted = ("gaze", *GLASSES_ROLES)
@@ -45,12 +44,12 @@ def calibrate(
                 if isinstance(item, GlassesSample):
                     session.add(item)
                 elif isinstance(item, Skipped):
-                    tally.skip(item)
+                    skipped.add(item)
             except BadMessageError as error:
-                tally.skip(Skipped(error.cause, error.detail))
+                skipped.add(Skipped(error.cause, error.detail))
             scenes += isinstance(item, SceneImage)
             progress(scenes, bag.topics[topics["scene"]].messages)
-    skips = [skip_sentence(cause, example) for cause, example in tally.skipped_examples.items()]
+    skips = [skip_sentence(cause, example) for cause, example in skipped.examples.items()]
     skips += bag.losses
     try:
         outcome = session.finish(driver)

@@ -98,7 +98,7 @@ class Health:
 
     def _results(self, now_ns: int) -> Report:
         worker, jumps, causes = self._worker, self._recent_jumps(now_ns), self._recent_skips(now_ns)
-        skips = [skip_sentence(c, worker.run.tally.skipped_examples.get(c)) for c in causes]
+        skips = [skip_sentence(c, worker.run.skipped.examples.get(c)) for c in causes]
         values = {
             "mode": self._settings.warnings.mode,
             "frames": worker.run.tally.frames,
@@ -136,7 +136,7 @@ class Health:
     def _recent_skips(self, now_ns: int) -> list[str]:
         run = self._worker.run
         # Copied first, as the worker may be adding to them.
-        skipped = dict(run.tally.skipped) | dict(run.pipeline.skipped)
+        skipped = dict(run.skipped)
         self._skipped_ns |= {c: now_ns for c, n in skipped.items() if n != self._skipped.get(c)}
         self._skipped = skipped
         return [cause for cause, at_ns in self._skipped_ns.items() if now_ns - at_ns < _RECENT_NS]

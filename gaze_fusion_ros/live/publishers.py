@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from typing import Any, Protocol
 
 from gaze_fusion_ros.config import Settings
-from gaze_fusion_ros.detection.attention.prediction import Prediction
 from gaze_fusion_ros.formats.ros.autoware import AUTOWARE, PREDICTED_OBJECTS, AutowareConverter
 from gaze_fusion_ros.formats.ros.outputs import (
     OPTIONAL_TYPES,
@@ -120,14 +119,14 @@ class _Painter:
 class Publishers:
     """Builds a message only where it has a reader, except for our own few."""
 
-    def __init__(self, settings: Settings, wire: Serialiser, prediction: Prediction) -> None:
+    def __init__(self, settings: Settings, wire: Serialiser) -> None:
         outputs = settings.outputs
         self.localisation = TransformTree(settings.vehicle.base_frame)
         self.serves_autoware = outputs.autoware and wire.offers(PREDICTED_OBJECTS)
         self.autoware_fault: str | None = None
         """Why the latest result could not be given to Autoware."""
         self.has_odometry_input = False
-        self._settings, self._wire, self._prediction = settings, wire, prediction
+        self._settings, self._wire = settings, wire
         self._ours = OutputConverter(wire.parts, settings)
         self._autoware = AutowareConverter(wire.parts, outputs.map_frame)
         self._markers = MarkerConverter(wire.parts, settings.vehicle)
@@ -147,8 +146,13 @@ class Publishers:
         has_its_own = self.has_odometry_input or self.localisation.base_has_parent
         return self._settings.outputs.ego_transform and not has_its_own
 
+    def warn(self, result: FrameResult) -> Any:
+        """Publish a frame's warnings, ahead of all else, and return their message."""
+        self._wire.publish(WARNINGS, message := self._ours.warnings(result))
+        return message
+
     def send(self, frame: Frame, result: FrameResult, rig: Rig) -> Iterator[tuple[str, Any]]:
-        """Publish a frame's messages, and yield each as soon as it is out. The overlay follows."""
+        """Publish the other messages, and yield each as soon as it is out. The overlay follows."""
         for topic, message in self._messages(frame, result, rig):
             self._wire.publish(topic, message)
             yield topic, message
@@ -163,8 +167,6 @@ class Publishers:
 
     def _messages(self, frame: Frame, result: FrameResult, rig: Rig) -> Iterator[tuple[str, Any]]:
         wire = self._wire
-        yield WARNINGS, self._ours.warnings(result)
-        result = self._prediction.added_to(frame, result)
         yield from self._ours.others(result, rig.camera_frame)
         if self._stream:
             self._stream.send(result)

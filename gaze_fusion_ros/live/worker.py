@@ -17,7 +17,7 @@ from gaze_fusion_ros.formats.bags.codec import Decoder
 from gaze_fusion_ros.formats.bags.storage import Topic
 from gaze_fusion_ros.formats.calibration_file import read_calibration
 from gaze_fusion_ros.formats.camera_delay import CameraDelay
-from gaze_fusion_ros.formats.ros.inputs import Input, InputConverter
+from gaze_fusion_ros.formats.ros.inputs import InputConverter
 from gaze_fusion_ros.formats.ros.outputs import WARNINGS
 from gaze_fusion_ros.formats.ros.rig import Rig
 from gaze_fusion_ros.formats.ros.roles import IMAGE_TYPES, is_rectified
@@ -26,7 +26,7 @@ from gaze_fusion_ros.live.inbox import RIG_ROLES, Arrival, Gate, Inbox
 from gaze_fusion_ros.live.publishers import Publishers, Serialiser
 from gaze_fusion_ros.live.recorder import DriveLog
 from gaze_fusion_ros.results import FrameResult, Status
-from gaze_fusion_ros.samples import Frame, Skipped
+from gaze_fusion_ros.samples import Frame, Input, Skipped
 from gaze_fusion_ros.support.feedback import Note
 
 INTERNAL_ERROR = "internal error"
@@ -57,12 +57,14 @@ class Worker:
         self._settings, self._note = settings, note
         self._camera: Topic | None = None
         self._may_begin = threading.Event()
-        self._prepared_for: Intrinsics | None = None
+        self._prepared_for: tuple[Intrinsics, int] | None = None
         self._held: deque[Arrival] | None = deque(maxlen=_HELD)
         self._frame_arrived_ns = 0
+        self._sent: dict[str, object] = {}
+        """The messages of the frame in hand, by topic."""
         self._delay = CameraDelay()
         with ExitStack() as resources:
-            self.outlets = Publishers(settings, wire, self.run.prediction)
+            self.outlets = Publishers(settings, wire)
             resources.callback(self.outlets.close)
             self.log = DriveLog(settings, wire) if settings.recording.folder else None
             if self.log:
@@ -127,7 +129,7 @@ class Worker:
         self._prepare(camera)
         while not self.inbox.is_closed:
             with self._surviving():
-                for frame, result in self.run.frames(self._inputs(converter, camera)):
+                for frame, result in self.run.frames(self._inputs(converter, camera), self._warn):
                     # An output that fails at every frame must leave the tracks to be warned of.
                     with self._surviving():
                         self._send(frame, result)
@@ -142,9 +144,9 @@ class Worker:
         except GazeFusionError:
             raise
         except Exception as error:  # noqa: BLE001
-            if INTERNAL_ERROR not in self.run.tally.skipped:
+            if INTERNAL_ERROR not in self.run.skipped:
                 self._note(traceback.format_exc())
-            self.run.tally.skip(Skipped(INTERNAL_ERROR, repr(error)))
+            self.run.skipped.add(Skipped(INTERNAL_ERROR, repr(error)))
 
     def _inputs(self, converter: InputConverter, camera: Topic) -> Iterator[Input]:
         """Yield what the core takes. Samples are held until the rig can place a frame, and them."""
@@ -153,6 +155,7 @@ class Worker:
                 self._frame_arrived_ns = arrival.arrived_ns
                 inputs = self._convert(converter, arrival)
                 if self._held is not None and not isinstance(inputs[-1], Skipped):
+                    self._prepare(camera)  # Only an image may have named the camera's frame.
                     held, self._held = self._held, None
                     yield from (item for each in held for item in self._convert(converter, each))
                 yield from inputs
@@ -180,24 +183,26 @@ class Worker:
         return [self._delay.noted_in(item, arrival.role, on_host_ns) for item in inputs]
 
     def _prepare(self, camera: Topic) -> None:
-        """Load the detector as soon as the images' size is known. Frames are dropped meanwhile."""
+        """Load the detector as soon as the upright size is known. Frames are dropped meanwhile."""
         with suppress(BadMessageError):
-            intrinsics = self.rig.intrinsics()
-            if camera.type in IMAGE_TYPES and intrinsics is not self._prepared_for:
-                self.run.prepare(intrinsics)
-                self._prepared_for, self.activity = intrinsics, None
+            placed = self.rig.camera()
+            upright = placed.lens, placed.quarter_turns
+            if camera.type in IMAGE_TYPES and upright != self._prepared_for:
+                self.run.prepare(placed)
+                self._prepared_for, self.activity = upright, None
+
+    def _warn(self, result: FrameResult) -> None:
+        self._sent = {}
+        with self._surviving():
+            self._sent[WARNINGS] = self.outlets.warn(result)
+            self.ego_faults = result.ego_faults
+            self.status, self.last_result_ns = result.status, time.monotonic_ns()
+            waited_ns = self.last_result_ns - self._frame_arrived_ns
+            self.run.stopwatch.add("arrival to warnings", waited_ns)
 
     def _send(self, frame: Frame, result: FrameResult) -> None:
-        stopwatch, sent = self.run.stopwatch, {}
-        with stopwatch.timing("output"):
-            for topic, message in self.outlets.send(frame, result, self.rig):
-                sent[topic] = message
-                if topic == WARNINGS:
-                    self.ego_faults = result.ego_faults
-                    self.status, self.last_result_ns = result.status, time.monotonic_ns()
-                    stopwatch.add(
-                        "arrival to warnings", self.last_result_ns - self._frame_arrived_ns
-                    )
+        with self.run.stopwatch.timing("output"):
+            sent = self._sent | dict(self.outlets.send(frame, result, self.rig))
             if self.log:
                 self.log.describe(
                     frame.camera, self.run.detector_info, self.run.glasses.calibration

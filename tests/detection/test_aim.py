@@ -28,8 +28,13 @@ def foci(stream, settings=None):
     settings = (settings or Settings()).model_copy(
         update={"detector": DetectorSettings(focus=True)}
     )
-    items = Aim(settings).focused(stream)
-    return [item.focus for item in items if isinstance(item, CameraImage)]
+    aim, found = Aim(settings), []
+    for item in stream:
+        if isinstance(item, CameraImage):
+            found.append(aim.focused(item).focus)
+        else:
+            aim.add(item)
+    return found
 
 
 def twist(stamp_ns, rates):

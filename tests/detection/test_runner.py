@@ -36,14 +36,14 @@ def test_order_is_kept_when_a_later_image_finishes_first():
     ]
 
 
-@pytest.mark.parametrize(("lanes", "most_read"), [(1, 30), (2, 45)])
+@pytest.mark.parametrize(("workers", "most_read"), [(1, 30), (2, 45)])
 def test_it_reads_only_a_little_ahead(workers, most_read):
     stamps = itertools.count()
     list(itertools.islice(run_ahead(drive(stamps), detect, workers), 30))
     assert next(stamps) <= most_read
 
 
-@pytest.mark.parametrize("lanes", [1, 2])
+@pytest.mark.parametrize("workers", [1, 2])
 def test_a_bad_image_is_skipped_in_its_place(workers):
     def fail_on_the_second(image):
         if image.stamp_ns == 3:

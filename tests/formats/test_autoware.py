@@ -10,7 +10,6 @@ import pytest
 from rosbags.typesys import get_types_from_msg
 from scipy.spatial.transform import Rotation
 
-from gaze_fusion_ros.adapters.run import Run
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.formats.bags.codec import standard_types
 from gaze_fusion_ros.formats.ros.autoware import AUTOWARE, PREDICTED_OBJECTS, AutowareConverter
@@ -142,7 +141,7 @@ def test_a_planner_gets_nothing_rather_than_a_guess(parts):
     wire = KeepingWire()
     wire.parts = parts
     wire.offers = wire.is_heard = lambda topic: topic == PREDICTED_OBJECTS
-    outlets = Publishers(Settings(), wire, Run(Settings()).prediction)
+    outlets = Publishers(Settings(), wire)
     rig = Rig(Settings(), rectified=False)
 
     def is_served(result):

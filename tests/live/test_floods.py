@@ -35,7 +35,7 @@ def test_a_message_that_is_too_large_is_named_and_is_neither_read_nor_recorded(
         worker.receive(sent._replace(data=b"junk" * (limit // 4 + 1)))
         drive(worker, wire, build.approach())
     assert len(wire.sent[WARNINGS]) == 44
-    assert not worker.run.tally.skipped
+    assert not worker.run.skipped
     assert b"junkjunk" not in worker.log.recorder.path.read_bytes()
     report = report_on(worker, sent, sent.arrived_ns)
     assert (report.level, report.values["too_large"]) == ("WARN", 1)

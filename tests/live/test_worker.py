@@ -93,10 +93,10 @@ def test_garbage_and_a_bug_each_cost_only_their_own_frame(monkeypatch):
         worker.use_camera(frames[0].topic)
         for each in (*(arrival(*entry) for entry in build.rig()), frames[0]._replace(data=b"junk")):
             worker.receive(each._replace(arrived_ns=time.monotonic_ns()))
-        until(lambda: worker.run.tally.skipped["unreadable message"])
+        until(lambda: worker.run.skipped["unreadable message"])
         monkeypatch.setattr(worker.run.pipeline, "process", lambda _: 1 / 0)
         worker.receive(frames[1])
-        until(lambda: worker.run.tally.skipped["internal error"])
+        until(lambda: worker.run.skipped["internal error"])
         monkeypatch.undo()
         worker.receive(frames[2])
         until(lambda: wire.sent[STATUS])

@@ -21,7 +21,7 @@ AttentionUse: TypeAlias = Literal["none", "features", "predicted", "live"]
 
 - `features` gives each frame what a generator is trained on.
 - `predicted` adds the prediction to each result, and raises a fault.
-- `live` leaves it to the shell to add, once the warnings are out. A fault ends only the prediction.
+- `live` adds it too, but a fault ends only the prediction, so that the warnings go on.
 """
 
 

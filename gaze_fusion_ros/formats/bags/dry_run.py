@@ -11,7 +11,7 @@ from gaze_fusion_ros.formats.bags.bag import Bag
 from gaze_fusion_ros.formats.bags.storage import Record
 from gaze_fusion_ros.formats.bags.survey import NOTICES, REMEDIES
 from gaze_fusion_ros.formats.calibration_file import read_calibration
-from gaze_fusion_ros.formats.ros.inputs import Input, InputConverter
+from gaze_fusion_ros.formats.ros.inputs import InputConverter
 from gaze_fusion_ros.formats.ros.rig import Rig
 from gaze_fusion_ros.formats.ros.roles import EYE_ROLES
 from gaze_fusion_ros.samples import (
@@ -19,6 +19,7 @@ from gaze_fusion_ros.samples import (
     Frame,
     GazePoint,
     HeadGaze,
+    Input,
     PupilSample,
     SceneImage,
     Skipped,

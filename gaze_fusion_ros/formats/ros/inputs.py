@@ -6,7 +6,7 @@ Messages are read by their field names only, so those of rosbags and of rclpy bo
 from __future__ import annotations
 
 from functools import cache, partial
-from typing import Any, TypeAlias
+from typing import Any
 
 from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.formats.images import decode_image
@@ -17,9 +17,14 @@ from gaze_fusion_ros.formats.ros.recorded_frames import RECORDED_IMAGE, Recorded
 from gaze_fusion_ros.formats.ros.rig import Rig
 from gaze_fusion_ros.formats.ros.roles import EYE_ROLES
 from gaze_fusion_ros.formats.ros.transforms import frame_name, nanoseconds
-from gaze_fusion_ros.samples import CameraImage, Frame, GlassesSample, Sample, SceneImage, Skipped
-
-Input: TypeAlias = Sample | GlassesSample | CameraImage | Frame | Skipped
+from gaze_fusion_ros.samples import (
+    CameraImage,
+    Frame,
+    GlassesSample,
+    Input,
+    SceneImage,
+    Skipped,
+)
 
 
 class InputConverter:

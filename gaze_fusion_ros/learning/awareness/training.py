@@ -84,7 +84,7 @@ class Source:
         with Drive(self.bag, self.settings, "shown") as drive:
             run = Run(drive.settings, workers_for_throughput(), report)
             if drive.needs_detector:
-                run.prepare(drive.camera.lens)
+                run.prepare(drive.camera)
             for done, result in enumerate(run.results(drive), 1):
                 first = bisect_left(wanted, result.stamp_ns - STAMP_TOLERANCE_NS)
                 last = bisect_right(wanted, result.stamp_ns + _OLDEST_FRAME_NS)

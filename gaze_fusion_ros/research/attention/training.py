@@ -223,7 +223,7 @@ def _source_of(bag: Path, drive: Drive) -> FeatureSource:
 
 def _frames(drive: Drive, progress: Progress) -> Iterator[tuple[Frame, FrameResult]]:
     run = _run(drive)
-    run.prepare(drive.camera.lens)
+    run.prepare(drive.camera)
     for done, pair in enumerate(run.frames(drive), 1):
         progress(done, drive.frames)
         yield pair

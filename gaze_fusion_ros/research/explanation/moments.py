@@ -219,7 +219,7 @@ def moments_of(
     """Replay a drive as far as is needed, and yield the chosen moments."""
     run = Run(drive.settings, workers_for_throughput(), report)
     if drive.needs_detector:
-        run.prepare(drive.camera.lens)
+        run.prepare(drive.camera)
     clock, room = DriveClock(), WaitingRoom[DriverWarning | None]()
     for done, (frame, result) in enumerate(run.frames(drive), 1):
         time_s = clock.time_s(result.stamp_ns)
@@ -233,5 +233,5 @@ def moments_of(
     for loss in drive.losses:
         report(loss)
     if not run.tally.frames:
-        causes = [f"{cause}: {detail}" for cause, detail in run.tally.skipped_examples.items()]
+        causes = [f"{cause}: {detail}" for cause, detail in run.skipped.examples.items()]
         raise GazeFusionError(f"no frame of the drive could be used. {'; '.join(causes)}")
