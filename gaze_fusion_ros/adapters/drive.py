@@ -15,7 +15,13 @@ from gaze_fusion_ros.formats.bags.survey import Survey
 from gaze_fusion_ros.formats.calibration_file import read_calibration
 from gaze_fusion_ros.formats.camera_delay import CameraDelay
 from gaze_fusion_ros.formats.outages import Outage, Silences
-from gaze_fusion_ros.formats.ros.inputs import InputConverter
+from gaze_fusion_ros.formats.ros.inputs import (
+    CAMERA_INFO,
+    EYE_ROLES,
+    ROLES,
+    SCENE_INFO,
+    InputConverter,
+)
 from gaze_fusion_ros.formats.ros.recorded_frames import (
     IMAGE_QUALITY,
     IMAGE_QUALITY_TYPE,
@@ -24,14 +30,14 @@ from gaze_fusion_ros.formats.ros.recorded_frames import (
     as_recorded,
 )
 from gaze_fusion_ros.formats.ros.rig import Rig
-from gaze_fusion_ros.formats.ros.roles import EYE_ROLES, IMAGE_TYPES, is_rectified
+from gaze_fusion_ros.formats.ros.topics import IMAGE_TYPES, is_rectified
 from gaze_fusion_ros.samples import Frame, Input, Skipped
 from gaze_fusion_ros.support.batches import batches
 
 # In CDR and in ROS 1 alike, a message's header has its stamp behind it after this many bytes.
 _STAMP_END = 12
 _BATCH_BYTES = 2**16
-_NO_SENSORS = ("camera_info", "scene_info", "tf_static", RECORDED_IMAGE)
+_INFO_ROLES = (CAMERA_INFO.name, SCENE_INFO.name)
 
 ImageUse: TypeAlias = Literal["none", "shown", "detected"]
 """What becomes of the images in the node's own recording, which holds their boxes too.
@@ -99,7 +105,7 @@ class Drive:
     @property
     def outages(self) -> list[Outage]:
         """Each time for which a sensor's topic gave nothing usable. Complete after iteration."""
-        found = self._silences.outages(role for role in self.topics if role not in _NO_SENSORS)
+        found = self._silences.outages(role for role in self.topics if ROLES[role].is_sensor)
         if self.record and self.topics["camera"] == self.record.detections_topic:
             # The node records its other inputs while it is still loading the detector.
             return [outage for outage in found if outage.start_s >= 0]
@@ -132,7 +138,7 @@ def inputs_of(
         nonlocal quality
         role = roles[record.topic]
         # Cameras repeat their model with every image.
-        info = bytes(record.data[_STAMP_END:]) if role in ("camera_info", "scene_info") else None
+        info = bytes(record.data[_STAMP_END:]) if role in _INFO_ROLES else None
         if info and known_infos.get(role) == info:
             return []
         try:

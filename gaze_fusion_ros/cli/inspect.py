@@ -22,7 +22,7 @@ def inspect(
     from gaze_fusion_ros.formats.bags.bag import Bag
     from gaze_fusion_ros.formats.bags.dry_run import dropped_inputs
     from gaze_fusion_ros.formats.bags.survey import Survey
-    from gaze_fusion_ros.formats.ros.roles import EYE_ROLES
+    from gaze_fusion_ros.formats.ros.inputs import EYE_ROLES
 
     settings = load_settings(config, overrides)
     with Bag(bag) as opened:

@@ -13,7 +13,7 @@ from pymap3d import geodetic2enu
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
 from gaze_fusion_ros.formats.bags.bag import Bag
 from gaze_fusion_ros.formats.ros.ego_messages import fix_of
-from gaze_fusion_ros.formats.ros.roles import TYPES
+from gaze_fusion_ros.formats.ros.inputs import FIX
 from gaze_fusion_ros.formats.ros.transforms import nanoseconds
 from gaze_fusion_ros.formats.tables.table import Table
 from gaze_fusion_ros.geometry.angles import yaw_of
@@ -143,7 +143,7 @@ class TargetRtk:
         self._ours: list[GnssFix] = []
         self._yaws: dict[int, float] = {}
         with Bag(path) as bag:
-            self.topics = [name for name, kind in bag.recorded() if kind in TYPES["fix"]]
+            self.topics = [name for name, kind in bag.recorded() if kind in FIX.types]
             """Every NavSatFix topic of the bag."""
             for message in bag.messages(topic if topic in self.topics else None):
                 with suppress(BadMessageError):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from pydantic import BaseModel
 
-from gaze_fusion_ros.formats.ros.roles import EYE_ROLES
+from gaze_fusion_ros.formats.ros.inputs import CAMERA, ROLES
 from gaze_fusion_ros.results import Status
 from gaze_fusion_ros.samples import CameraImage, Frame, Input, Skipped
 from gaze_fusion_ros.vision.camera_check import CAMERA_FAULTS
@@ -24,10 +24,6 @@ _PERIODS, _LONGEST_PERIOD_S = 2.5, 1.0
 # A recorder does not subscribe to all topics at one instant.
 _AT_THE_ENDS_S = 0.5
 _MOST_IN_A_SENTENCE = 10
-_ROLES_OF = {
-    "gaze": ("gaze", "scene", "pupils", *EYE_ROLES),
-    "ego": ("fix", "imu", "twist", "odometry"),
-}
 _UNUSABLE: dict[tuple[str, str], str] = {
     ("gaze", "lost"): "Gaze was lost {}, so awareness was unknown. Check the tracker's fit.",
     ("ego", "lost"): "Ego motion was lost {}, so velocities were relative. Check its sensors.",
@@ -133,7 +129,7 @@ class Silences:
             return []
         origin_s, end_s, found = camera.first_s, self._now_s, []
         for role in roles:
-            start_s = 0.0 if role == "camera" else origin_s
+            start_s = 0.0 if role == CAMERA.name else origin_s
             if stream := self._streams.get(role):
                 spans = list(stream.silences(start_s, end_s))
             else:
@@ -187,7 +183,7 @@ class StateSpans:
 def _explains(silence: Outage, span: Outage) -> bool:
     slack_s = _PERIODS * _LONGEST_PERIOD_S  # An estimate takes a while to come back.
     is_within = silence.start_s <= span.start_s and span.end_s <= silence.end_s + slack_s
-    return is_within and silence.input in _ROLES_OF[span.input]
+    return is_within and ROLES[silence.input].informs == span.input
 
 
 def outage_sentences(outages: Iterable[Outage], topics: Mapping[str, str]) -> Iterator[str]:

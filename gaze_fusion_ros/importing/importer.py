@@ -26,7 +26,7 @@ from gaze_fusion_ros.formats.bags.storage import Record
 from gaze_fusion_ros.formats.bags.writer import write_bag
 from gaze_fusion_ros.formats.eye_trackers.recording import Recording
 from gaze_fusion_ros.formats.eye_trackers.scene_camera import SceneCamera, gaze_pixels, gaze_rays
-from gaze_fusion_ros.formats.ros.roles import TYPES
+from gaze_fusion_ros.formats.ros.inputs import GAZE
 from gaze_fusion_ros.formats.video.reader import at_most
 from gaze_fusion_ros.geometry.camera import Intrinsics
 from gaze_fusion_ros.importing.road import Road, RoadBag, RoadVideo
@@ -261,5 +261,5 @@ def _replay_advice(road: Road, *, needs_map: bool) -> Iterator[str]:
             "map, --set gaze.fixed_map=X0,Y0,SCALE: road pixel = (scene pixel - (X0, Y0)) * SCALE. "
             "If the gaze is in the road camera's pixels, import with --gaze-in-road-camera."
         )
-    if others := [name for name, each in road.schemas.items() if each.type in TYPES["gaze"]]:
+    if others := [name for name, each in road.schemas.items() if each.type in GAZE.types]:
         yield f"The bag also has {', '.join(others)}. Replay with --set topics.gaze={_GAZE}."

@@ -13,8 +13,9 @@ from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
 from gaze_fusion_ros.eye.calibration.fit import Outcome, Session
 from gaze_fusion_ros.formats.bags.bag import Bag
 from gaze_fusion_ros.formats.bags.survey import find_scene, skip_sentence
+from gaze_fusion_ros.formats.ros.inputs import EYE_ROLES, GLASSES_ROLES
 from gaze_fusion_ros.formats.ros.rig import Rig, settings_of
-from gaze_fusion_ros.formats.ros.roles import EYE_ROLES, GLASSES_ROLES, find_roles
+from gaze_fusion_ros.formats.ros.roles import find_roles
 from gaze_fusion_ros.samples import GlassesSample, SceneImage, SkipCounter, Skipped
 from gaze_fusion_ros.support.feedback import Progress, silent
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gaze_fusion_ros.formats.bags.storage import Topic
-from gaze_fusion_ros.formats.ros.roles import DETECTIONS_TYPE, IMAGE_TYPES, TRANSFORMS_TYPE
+from gaze_fusion_ros.formats.ros.topics import DETECTIONS_TYPE, IMAGE_TYPES, TRANSFORMS_TYPE
 from gaze_fusion_ros.support import limits
 from gaze_fusion_ros.support.limits import MESSAGE_BYTES
 

@@ -18,7 +18,6 @@ from gaze_fusion_ros.formats.ros.outputs import (
     Parts,
 )
 from gaze_fusion_ros.formats.ros.rig import Rig
-from gaze_fusion_ros.formats.ros.roles import DETECTIONS_TYPE, OUTPUT_NAMESPACE, TRANSFORMS_TYPE
 from gaze_fusion_ros.formats.ros.standard_outputs import (
     DETECTIONS,
     MARKERS,
@@ -28,6 +27,7 @@ from gaze_fusion_ros.formats.ros.standard_outputs import (
     odometry_message,
     transform_message,
 )
+from gaze_fusion_ros.formats.ros.topics import DETECTIONS_TYPE, OUTPUT_NAMESPACE, TRANSFORMS_TYPE
 from gaze_fusion_ros.formats.ros.transforms import TransformTree
 from gaze_fusion_ros.live.zeromq import ResultStream
 from gaze_fusion_ros.results import FrameResult

@@ -29,21 +29,22 @@ from gaze_fusion_ros.formats.bags.drive_record import (
 )
 from gaze_fusion_ros.formats.dotted_settings import dotted
 from gaze_fusion_ros.formats.ros.gaze import ray_message
+from gaze_fusion_ros.formats.ros.inputs import CAMERA, CAMERA_INFO
 from gaze_fusion_ros.formats.ros.outputs import OPTIONAL_TYPES, OUTPUT_TYPES
 from gaze_fusion_ros.formats.ros.recorded_frames import (
     IMAGE_QUALITY,
     IMAGE_QUALITY_TYPE,
     quality_message,
 )
-from gaze_fusion_ros.formats.ros.roles import (
+from gaze_fusion_ros.formats.ros.standard_outputs import DETECTIONS, camera_info_message
+from gaze_fusion_ros.formats.ros.topics import (
+    CAMERA_INFO_TYPE,
     DETECTIONS_TYPE,
     GAZE_SAMPLE_TYPE,
     OUTPUT_NAMESPACE,
-    TYPES,
     is_rectified,
     is_static,
 )
-from gaze_fusion_ros.formats.ros.standard_outputs import DETECTIONS, camera_info_message
 from gaze_fusion_ros.geometry.camera import Camera, Intrinsics
 from gaze_fusion_ros.live.inbox import Arrival
 from gaze_fusion_ros.live.publishers import Serialiser
@@ -189,21 +190,22 @@ class DriveLog:
     def __init__(self, settings: Settings, wire: Serialiser) -> None:
         self.recorder = Recorder(path_of(settings.recording.folder))
         self._settings, self._wire = settings, wire
-        self._camera_topic = self._info_topic = ""
-        self._described: tuple[str, DetectorInfo | None, Calibration | None] | None = None
+        self._topics: dict[str, str] = {}
+        """The topic of each role that has been heard."""
+        self._described: object = None
 
     @property
     def _detections_topic(self) -> str:
         # The name tells a replay which lens the boxes belong to.
-        return f"{DETECTIONS}_rect" if is_rectified(self._camera_topic) else DETECTIONS
+        return f"{DETECTIONS}_rect" if is_rectified(self._topics[CAMERA.name]) else DETECTIONS
 
     def begin(self, camera_topic: str, intrinsics_from_file: Intrinsics | None) -> None:
         """Note the camera. A calibration file is logged, as it may be gone by the replay."""
-        self._camera_topic = camera_topic
+        self._topics[CAMERA.name] = camera_topic
         if intrinsics_from_file:
             info = camera_info_message(self._wire.parts, intrinsics_from_file)
-            self._info_topic = f"{OUTPUT_NAMESPACE}camera_info"
-            self._add(self._info_topic, TYPES["camera_info"][0], info)
+            self._topics[CAMERA_INFO.name] = topic = f"{OUTPUT_NAMESPACE}camera_info"
+            self._add(topic, CAMERA_INFO_TYPE, info)
 
     def add_image(self, arrival: Arrival) -> None:
         """Log a camera message on its arrival, whether or not it will be processed."""
@@ -213,8 +215,7 @@ class DriveLog:
 
     def add_input(self, arrival: Arrival) -> None:
         """Log any other message, as the core takes it."""
-        if arrival.role == "camera_info":
-            self._info_topic = arrival.topic.name
+        self._topics[arrival.role] = arrival.topic.name
         self.recorder.add(arrival.topic.name, arrival.topic.type, arrival.data, arrival.arrived_ns)
 
     def describe(
@@ -227,8 +228,8 @@ class DriveLog:
             record = DriveRecord(
                 software_version=version("gaze_fusion_ros"),
                 settings=dotted(self._settings),
-                camera_topic=self._camera_topic,
-                camera_info_topic=self._info_topic,
+                camera_topic=self._topics[CAMERA.name],
+                camera_info_topic=self._topics.get(CAMERA_INFO.name, ""),
                 detections_topic=self._detections_topic,
                 detector=asdict(detector) if detector else None,
                 calibration_sha256=described[0],

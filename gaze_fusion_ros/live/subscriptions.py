@@ -8,18 +8,12 @@ from dataclasses import dataclass, field
 
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.formats.bags.storage import Topic
-from gaze_fusion_ros.formats.ros.roles import (
-    EYE_ROLES,
-    IMAGE_TYPES,
-    TYPES,
-    Roles,
-    are_twins,
-    find_roles,
-    is_debug,
-)
+from gaze_fusion_ros.formats.ros.inputs import EYE_ROLES, ROLES
+from gaze_fusion_ros.formats.ros.roles import Roles, find_roles
+from gaze_fusion_ros.formats.ros.topics import IMAGE_TYPES, are_twins, is_debug
 
 _RATE_OVER = 50  # messages
-PERCEPTION_ROLES = {"tf_static", *TYPES}.difference(EYE_ROLES)
+PERCEPTION_ROLES = ROLES.keys() - EYE_ROLES
 """Eye images go to the pupil node."""
 
 
@@ -129,7 +123,7 @@ class TopicChoice:
             elif not are_twins(name, in_use := self.by_role[role].topic.name):
                 remedy = (
                     f"Choose one with --set topics.{role}=TOPIC."
-                    if role in TYPES
+                    if ROLES[role].has_setting
                     else "Restart the node to use it."
                 )
                 self.problems[role] = (

@@ -20,7 +20,7 @@ from gaze_fusion_ros.formats.camera_delay import CameraDelay
 from gaze_fusion_ros.formats.ros.inputs import InputConverter
 from gaze_fusion_ros.formats.ros.outputs import WARNINGS
 from gaze_fusion_ros.formats.ros.rig import Rig
-from gaze_fusion_ros.formats.ros.roles import IMAGE_TYPES, is_rectified
+from gaze_fusion_ros.formats.ros.topics import IMAGE_TYPES, is_rectified
 from gaze_fusion_ros.geometry.camera import Intrinsics
 from gaze_fusion_ros.live.inbox import RIG_ROLES, Arrival, Gate, Inbox
 from gaze_fusion_ros.live.publishers import Publishers, Serialiser

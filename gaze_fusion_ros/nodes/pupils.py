@@ -13,7 +13,8 @@ from rclpy.qos import qos_profile_sensor_data
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.formats.ros.gaze import EyeCamera, pupil_message
-from gaze_fusion_ros.formats.ros.roles import EYE_ROLES, IMAGE_TYPES, PUPILS, TYPES
+from gaze_fusion_ros.formats.ros.inputs import EYE_ROLES
+from gaze_fusion_ros.formats.ros.topics import IMAGE_TYPES, PUPIL_TYPE, PUPILS
 from gaze_fusion_ros.formats.ros.transforms import nanoseconds
 from gaze_fusion_ros.live.reports import Report
 from gaze_fusion_ros.live.subscriptions import Feed, TopicChoice
@@ -43,7 +44,7 @@ class PupilNode(Node):  # type: ignore[misc]
     def _watch(self) -> None:
         published, now_ns = published_topics(self, IMAGE_TYPES), time.monotonic_ns()
         for feed in self._feeds.update(published, now_ns):
-            kind = CLASSES[TYPES["pupils"][0]]
+            kind = CLASSES[PUPIL_TYPE]
             self._publisher = self._publisher or self.create_publisher(kind, PUPILS, _DEPTH)
             hear = partial(self._hear, feed, EyeCamera(EYE_ROLES.index(feed.role)))
             topic = feed.topic

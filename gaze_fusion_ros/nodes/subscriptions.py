@@ -11,7 +11,9 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from gaze_fusion_ros.config import Settings
-from gaze_fusion_ros.formats.ros.roles import INPUT_TYPES, POINT_TYPE, TRANSFORMS_TYPE, needs_frame
+from gaze_fusion_ros.formats.ros.inputs import INPUT_TYPES
+from gaze_fusion_ros.formats.ros.roles import needs_frame
+from gaze_fusion_ros.formats.ros.topics import POINT_TYPE, TRANSFORMS_TYPE
 from gaze_fusion_ros.formats.ros.transforms import frame_name
 from gaze_fusion_ros.live.inbox import Arrival
 from gaze_fusion_ros.live.publishers import LIVE_TYPES, TF

@@ -26,8 +26,8 @@ from gaze_fusion_ros.formats.bags.input_records import (
 from gaze_fusion_ros.formats.bags.storage import Record
 from gaze_fusion_ros.formats.bags.writer import Schema, write_bag
 from gaze_fusion_ros.formats.ros.outputs import Parts
-from gaze_fusion_ros.formats.ros.roles import OUTPUT_NAMESPACE
 from gaze_fusion_ros.formats.ros.standard_outputs import camera_info_message, detections_message
+from gaze_fusion_ros.formats.ros.topics import OUTPUT_NAMESPACE
 from gaze_fusion_ros.formats.ros.transforms import nanoseconds
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.geometry.rotations import Rigid

@@ -202,7 +202,7 @@ def test_the_camera_changes_only_when_its_calibration_does():
     first = camera_after(build.camera_info(1))
     assert camera_after(build.camera_info(2)) is first
     assert camera_after(build.camera_info(3, k=np.zeros(9))) is first
-    assert camera_after(build.camera_info(4, binning_x=2)).intrinsics.width == 320
+    assert camera_after(build.camera_info(4, binning_x=2)).lens.width == 320
 
 
 def test_a_live_image_before_any_camera_info_is_skipped():

@@ -1,7 +1,8 @@
 import pytest
 
 from gaze_fusion_ros.config import Settings, TopicSettings
-from gaze_fusion_ros.formats.ros.roles import find_roles, is_rectified
+from gaze_fusion_ros.formats.ros.roles import find_roles
+from gaze_fusion_ros.formats.ros.topics import is_rectified
 
 RAW = "sensor_msgs/msg/Image"
 JPEG = "sensor_msgs/msg/CompressedImage"

@@ -10,14 +10,14 @@ import numpy as np
 from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.formats.bags.codec import standard_types
 from gaze_fusion_ros.formats.bags.storage import Topic
+from gaze_fusion_ros.formats.ros.inputs import ROLES
 from gaze_fusion_ros.formats.ros.outputs import WARNINGS, Parts
-from gaze_fusion_ros.formats.ros.roles import TYPES
 from gaze_fusion_ros.live.inbox import Arrival
 from gaze_fusion_ros.live.worker import Worker
 from tests.bag_builder import serialized
 
 STORE = standard_types()
-ROLES = {kind: role for role, kinds in reversed(TYPES.items()) for kind in kinds}
+ROLE_OF_TYPE = {kind: name for name, role in reversed(ROLES.items()) for kind in role.types}
 
 
 class KeepingWire:
@@ -49,7 +49,7 @@ class KeepingWire:
 def arrival(topic, message):
     kind = message.__msgtype__
     described = Topic(topic, kind, 0, "cdr", "")
-    role = ROLES.get(kind, "tf_static")
+    role = ROLE_OF_TYPE[kind]
     if "/scene/" in topic:
         role = {"camera": "scene", "camera_info": "scene_info"}[role]
     return Arrival(role, described, serialized(message), time.monotonic_ns())

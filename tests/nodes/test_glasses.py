@@ -7,7 +7,7 @@ from rclpy.parameter import Parameter
 from gaze_fusion_ros.adapters.replay import replay
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.formats.ros.outputs import GAZE
-from gaze_fusion_ros.formats.ros.roles import PUPILS
+from gaze_fusion_ros.formats.ros.topics import PUPILS
 from gaze_fusion_ros.formats.ros.transforms import nanoseconds
 from gaze_fusion_ros.learning.calibration import calibrate
 from tests import bag_builder as build

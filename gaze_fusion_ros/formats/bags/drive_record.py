@@ -14,7 +14,9 @@ from gaze_fusion_ros.eye.calibration.model import Calibration
 from gaze_fusion_ros.formats.bags.bag import Bag
 from gaze_fusion_ros.formats.calibration_file import read_calibration
 from gaze_fusion_ros.formats.dotted_settings import dotted, validated_settings
-from gaze_fusion_ros.formats.ros.roles import GLASSES_ROLES, OUTPUT_NAMESPACE, TYPES, find_roles
+from gaze_fusion_ros.formats.ros.inputs import GLASSES_ROLES, ROLES
+from gaze_fusion_ros.formats.ros.roles import find_roles
+from gaze_fusion_ros.formats.ros.topics import OUTPUT_NAMESPACE
 from gaze_fusion_ros.geometry.camera import Camera
 
 DRIVE_RECORD = f"{OUTPUT_NAMESPACE}drive_record"
@@ -84,8 +86,10 @@ class DriveRecord(BaseModel):
         glasses = find_roles(bag.recorded(), validated_settings(self.settings)).topics
         inputs = {f"topics.{role}": glasses.get(role, "none") for role in GLASSES_ROLES}
         others = {kind: n for n, kind in bag.recorded() if n not in (GAZE_RAYS, *inputs.values())}
-        for role in TYPES.keys() - GLASSES_ROLES:
-            inputs[f"topics.{role}"] = next((others[k] for k in TYPES[role] if k in others), "none")
+        for name, role in ROLES.items():
+            if role.has_setting and not role.is_on_glasses:
+                fitting = (others[kind] for kind in role.types if kind in others)
+                inputs[f"topics.{name}"] = next(fitting, "none")
         if self.camera_info_topic:
             inputs["topics.camera_info"] = self.camera_info_topic
         return inputs | {"camera.calibration_file": ""}

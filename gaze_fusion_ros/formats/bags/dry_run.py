@@ -11,9 +11,8 @@ from gaze_fusion_ros.formats.bags.bag import Bag
 from gaze_fusion_ros.formats.bags.storage import Record
 from gaze_fusion_ros.formats.bags.survey import NOTICES, REMEDIES
 from gaze_fusion_ros.formats.calibration_file import read_calibration
-from gaze_fusion_ros.formats.ros.inputs import InputConverter
+from gaze_fusion_ros.formats.ros.inputs import ROLES, InputConverter
 from gaze_fusion_ros.formats.ros.rig import Rig
-from gaze_fusion_ros.formats.ros.roles import EYE_ROLES
 from gaze_fusion_ros.samples import (
     CameraImage,
     Frame,
@@ -27,7 +26,6 @@ from gaze_fusion_ros.samples import (
 from gaze_fusion_ros.screening import admits
 from gaze_fusion_ros.timeline import Timeline
 
-_RIG_ROLES = ("camera_info", "scene_info", "tf_static")
 # An input's first message passes checks that the later ones fail, such as that of a stamp of zero.
 _ENOUGH_USED, _DROPPED_PER_USED = 3, 10
 _OTHER_CLOCK = Skipped("on another clock", "the stamps are far from those of the camera's frames")
@@ -67,7 +65,7 @@ def dropped_inputs(bag: Bag, topics: Mapping[str, str], rig: Rig) -> dict[str, s
 
     The bag is read only until some of each input has been used, so a sound bag takes a moment.
     """
-    run = _DryRun(bag, {r: t for r, t in topics.items() if r not in _RIG_ROLES}, rig)
+    run = _DryRun(bag, {r: t for r, t in topics.items() if ROLES[r].is_sensor}, rig)
     for record in bag.records(run.roles):
         run.take(record)
         if all(fate.used >= _ENOUGH_USED for fate in run.fates.values()):
@@ -92,7 +90,7 @@ class _DryRun:
     def take(self, record: Record) -> None:
         role = self.roles[record.topic]
         fate = self.fates[role]
-        if fate.used >= _ENOUGH_USED and role in ("scene", *EYE_ROLES):
+        if fate.used >= _ENOUGH_USED and ROLES[role].is_on_glasses and ROLES[role].takes_images:
             return
         try:
             for item in self._converter.convert(role, self._bag.message(record)):

@@ -10,13 +10,8 @@ from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
 from gaze_fusion_ros.formats.bags.bag import Bag
 from gaze_fusion_ros.formats.bags.codec import as_cdr
 from gaze_fusion_ros.formats.bags.storage import Record
-from gaze_fusion_ros.formats.ros.roles import (
-    DETECTIONS_TYPE,
-    INPUT_TYPES,
-    OUTPUT_NAMESPACE,
-    TYPES,
-    is_static,
-)
+from gaze_fusion_ros.formats.ros.inputs import CAMERA_INFO, INPUT_TYPES
+from gaze_fusion_ros.formats.ros.topics import DETECTIONS_TYPE, OUTPUT_NAMESPACE, is_static
 
 
 def ros2_name(topic: str) -> str:
@@ -67,7 +62,7 @@ class Playback:
 
     def rig(self) -> list[Record]:
         """Return what may be sent early: all static transforms, and each first CameraInfo."""
-        infos = [name for name, kind in self.types.items() if kind in TYPES["camera_info"]]
+        infos = [name for name, kind in self.types.items() if kind in CAMERA_INFO.types]
         counts = {name: self.count(name) for name in self.static} | dict.fromkeys(infos, 1)
         return [r for name, count in counts.items() for r in islice(self._records([name]), count)]
 

@@ -20,7 +20,8 @@ from gaze_fusion_ros.formats.intrinsics import (
 )
 from gaze_fusion_ros.formats.ros.detections import CLASSES_FROM_1, NORMALISED_BOXES
 from gaze_fusion_ros.formats.ros.rig import Rig
-from gaze_fusion_ros.formats.ros.roles import IMAGE_TYPES, find_roles, is_rectified
+from gaze_fusion_ros.formats.ros.roles import find_roles
+from gaze_fusion_ros.formats.ros.topics import IMAGE_TYPES, is_rectified
 from gaze_fusion_ros.formats.ros.transforms import frame_name
 
 _SUPPLY_INTRINSICS = "Give a calibration of these images with --set camera.calibration_file=FILE."

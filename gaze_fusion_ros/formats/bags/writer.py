@@ -24,7 +24,7 @@ from gaze_fusion_ros.formats.bags.codec import standard_types
 from gaze_fusion_ros.formats.bags.files import METADATA
 from gaze_fusion_ros.formats.bags.storage import Record
 from gaze_fusion_ros.formats.ros.outputs import OPTIONAL_TYPES, OUTPUT_TYPES, OutputConverter, Parts
-from gaze_fusion_ros.formats.ros.roles import is_static
+from gaze_fusion_ros.formats.ros.topics import is_static
 from gaze_fusion_ros.results import FrameResult
 from gaze_fusion_ros.support.staging import check_files, contents, staged_files
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gaze_fusion_ros.formats.ros.outputs import Parts, spatial_covariance
-from gaze_fusion_ros.formats.ros.roles import OUTPUT_NAMESPACE
+from gaze_fusion_ros.formats.ros.topics import OUTPUT_NAMESPACE
 from gaze_fusion_ros.geometry.angles import turn, yaw_of
 from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.results import FrameResult, RoadUser

@@ -40,34 +40,27 @@ class EgoReader:
         self._up = _UpAxis()
         self._fix_frame: str | None = None
         self._fix_course, self._pose_course = _Course(_FIX_STEP_M), _Course(_POSE_STEP_M)
-        self._turns: set[str] = set()
-        """The roles that have shown a turn rate, which no receiver's velocity has."""
-        self._in_map_axes: dict[str, bool] = {}
-        """By role, once the positions have shown it."""
-        self._has_twist = False
+        self._turns: set[bool] = set()
+        """By `of_receiver`, the twists that have shown a turn rate, as no GNSS velocity does."""
+        self._in_map_axes: dict[bool, bool] = {}
+        """By `of_receiver`, once the fixes have shown it."""
+        self._is_odometry_in_map_axes = self._has_twist = False
 
-    def read(self, role: str, message: Any, stamp_ns: int) -> list[EgoSample]:
-        """Return the samples in a message."""
-        frame = frame_name(message.header.frame_id)
-        if role == "imu":
-            return [self._imu(message, stamp_ns, frame)]
-        if role == "odometry":
-            return [self._odometry(message, stamp_ns)]
-        samples: list[EgoSample] = [self._fix(message, stamp_ns, frame)] if role == "fix" else []
-        if hasattr(message, "track"):
-            samples += filter(None, [ego_messages.track_of(message, stamp_ns)])
-        elif role != "fix":
-            samples += self._twist(role, message, stamp_ns, frame)
-        return samples
-
-    def _fix(self, message: Any, stamp_ns: int, frame: str) -> GnssFix:
-        self._fix_frame = frame
+    def fix(self, message: Any, stamp_ns: int) -> GnssFix:
+        """Read the position in a NavSatFix or a GPSFix."""
+        self._fix_frame = frame = frame_name(message.header.frame_id)
         fix = ego_messages.fix_of(message, stamp_ns, self._rig.antenna_m(frame))
         place_m = complex(fix.longitude_deg, fix.latitude_deg) * _METRES_PER_DEG
         self._fix_course.add(stamp_ns, place_m, math.cos(math.radians(fix.latitude_deg)))
         return fix
 
-    def _imu(self, message: Any, stamp_ns: int, frame: str) -> ImuReading:
+    def track(self, message: Any, stamp_ns: int) -> list[EgoSample]:
+        """Read the velocity in a GPSFix, if it has one."""
+        return list(filter(None, [ego_messages.track_of(message, stamp_ns)]))
+
+    def imu(self, message: Any, stamp_ns: int) -> ImuReading:
+        """Read an Imu."""
+        frame = frame_name(message.header.frame_id)
         if not self._rig.placed(frame):
             up = self._up.update(message, frame)
             if up[2] != 1:
@@ -75,36 +68,44 @@ class EgoReader:
                 return ego_messages.turn_rate_of(message, stamp_ns, up)
         return ego_messages.imu_of(message, stamp_ns, self._rig.base_from(frame))
 
-    def _twist(self, role: str, message: Any, stamp_ns: int, frame: str) -> list[EgoSample]:
-        is_report = hasattr(message, "heading_rate")
-        if not is_report and self._is_east_north(role, message, stamp_ns, frame):
+    def velocity_report(self, message: Any, stamp_ns: int) -> EgoSample:
+        """Read Autoware's VelocityReport."""
+        base_from_sensor = self._rig.base_from(frame_name(message.header.frame_id))
+        twist = ego_messages.report_of(message, stamp_ns, base_from_sensor)
+        self._has_twist = True
+        return twist
+
+    def twist(self, message: Any, stamp_ns: int, *, of_receiver: bool) -> list[EgoSample]:
+        """Read a twist. `of_receiver` says that its topic was taken for the GNSS velocity."""
+        frame = frame_name(message.header.frame_id)
+        if self._is_east_north(message, stamp_ns, frame, of_receiver=of_receiver):
             return [ego_messages.ground_velocity_of(message, stamp_ns)]
-        if role == "velocity" and self._has_twist:
+        if of_receiver and self._has_twist:
             return []  # Two twists in one stream could not be told apart.
-        convert = ego_messages.report_of if is_report else ego_messages.twist_of
-        twist = convert(message, stamp_ns, self._rig.base_from(frame))
-        self._has_twist |= role == "twist"
+        twist = ego_messages.twist_of(message, stamp_ns, self._rig.base_from(frame))
+        self._has_twist |= not of_receiver
         return [twist]
 
-    def _is_east_north(self, role: str, message: Any, stamp_ns: int, frame: str) -> bool:
+    def _is_east_north(self, message: Any, stamp_ns: int, frame: str, *, of_receiver: bool) -> bool:
         """Tell a receiver's velocity from a twist: by the fixes, and until then by its names."""
         twist = ego_messages.plain_twist(message)
         if abs(twist.angular.z) > 0:
-            self._turns.add(role)
-        if role in self._turns or frame in _NOT_EAST_NORTH:
+            self._turns.add(of_receiver)
+        if of_receiver in self._turns or frame in _NOT_EAST_NORTH:
             return False
         velocity = complex(twist.linear.x, twist.linear.y)
-        self._judge(role, velocity, self._fix_course.at(stamp_ns), frame)
-        if role in self._in_map_axes:
-            return self._in_map_axes[role]
+        self._judge(velocity, self._fix_course.at(stamp_ns), frame, of_receiver=of_receiver)
+        if of_receiver in self._in_map_axes:
+            return self._in_map_axes[of_receiver]
         has_own_frame, is_receivers = frame not in ("", self._base_frame), frame == self._fix_frame
-        if role == "twist":
+        if not of_receiver:
             # Along x, both readings give the same speed, and the name says that it is a twist.
             return has_own_frame and is_receivers and _angle(velocity, 1) > _SLIP_RAD
         topics = self._rig.settings.topics
         return has_own_frame or is_receivers or topics.velocity not in ("", topics.twist)
 
-    def _odometry(self, message: Any, stamp_ns: int) -> Odometry:
+    def odometry(self, message: Any, stamp_ns: int) -> Odometry:
+        """Read an Odometry."""
         base_from_child = self._rig.base_from(message.child_frame_id)
         pose, linear = message.pose.pose, message.twist.twist.linear
         self._pose_course.add(stamp_ns, complex(pose.position.x, pose.position.y))
@@ -117,11 +118,13 @@ class EgoReader:
                 # Facing along the map's x axis, the two readings are the same.
                 map_error, child_error = _angle(as_map, course), _angle(as_child, course)
                 if min(map_error, child_error) < _SLIP_RAD < abs(map_error - child_error):
-                    self._in_map_axes["odometry"] = map_error < child_error
-        in_map_axes = self._in_map_axes.get("odometry", False)
+                    self._is_odometry_in_map_axes = map_error < child_error
+        in_map_axes = self._is_odometry_in_map_axes
         return ego_messages.odometry_of(message, stamp_ns, base_from_child, in_map_axes=in_map_axes)
 
-    def _judge(self, role: str, velocity: complex, course: complex | None, frame: str) -> None:
+    def _judge(
+        self, velocity: complex, course: complex | None, frame: str, *, of_receiver: bool
+    ) -> None:
         """Note the axes, where one reading fits the course of the fixes and the other cannot."""
         if course and _MOVING_MPS < math.hypot(velocity.real, velocity.imag) < math.inf:
             placed = self._rig.placed(frame)
@@ -129,7 +132,7 @@ class EgoReader:
             is_lengthwise = min(_angle(velocity, ahead), _angle(velocity, -ahead)) < _SLIP_RAD
             follows_course = _angle(velocity, course) < _SAME_COURSE_RAD
             if follows_course != is_lengthwise:
-                self._in_map_axes[role] = follows_course
+                self._in_map_axes[of_receiver] = follows_course
 
 
 class _UpAxis:

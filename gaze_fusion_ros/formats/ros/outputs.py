@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gaze_fusion_ros.config import Settings
-from gaze_fusion_ros.formats.ros.roles import OUTPUT_NAMESPACE
+from gaze_fusion_ros.formats.ros.topics import OUTPUT_NAMESPACE
 from gaze_fusion_ros.geometry.rotations import quaternion_of
 from gaze_fusion_ros.results import EgoState, FrameResult, Gaze, RoadUser, Status
 from gaze_fusion_ros.support.arrays import Floats

@@ -8,7 +8,7 @@ from typing import Any
 
 from gaze_fusion_ros.formats.images import decode_image
 from gaze_fusion_ros.formats.ros.outputs import Parts
-from gaze_fusion_ros.formats.ros.roles import OUTPUT_NAMESPACE
+from gaze_fusion_ros.formats.ros.topics import OUTPUT_NAMESPACE
 from gaze_fusion_ros.formats.ros.transforms import nanoseconds
 from gaze_fusion_ros.geometry.camera import shrink_within
 from gaze_fusion_ros.samples import Frame, ImageQuality

@@ -12,7 +12,7 @@ import numpy as np
 from gaze_fusion_ros.config import CameraSettings, Settings, path_of
 from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.formats.intrinsics import Calibration, read_intrinsics
-from gaze_fusion_ros.formats.ros.roles import is_rectified
+from gaze_fusion_ros.formats.ros.topics import is_rectified
 from gaze_fusion_ros.formats.ros.transforms import TransformTree, frame_name
 from gaze_fusion_ros.geometry.angles import yaw_of
 from gaze_fusion_ros.geometry.camera import Camera, Intrinsics

@@ -9,7 +9,7 @@ import numpy as np
 
 from gaze_fusion_ros.config import VehicleSettings
 from gaze_fusion_ros.formats.ros.outputs import Parts
-from gaze_fusion_ros.formats.ros.roles import OUTPUT_NAMESPACE
+from gaze_fusion_ros.formats.ros.topics import OUTPUT_NAMESPACE
 from gaze_fusion_ros.geometry.camera import Intrinsics
 from gaze_fusion_ros.results import EgoState, FrameResult, Level, RoadUser
 from gaze_fusion_ros.samples import Frame, Label

@@ -25,7 +25,7 @@ from gaze_fusion_ros.detection.attention.predictor import (
 )
 from gaze_fusion_ros.detection.detector import workers_for_throughput
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.formats.ros.roles import EYE_ROLES
+from gaze_fusion_ros.formats.ros.inputs import EYE_ROLES
 from gaze_fusion_ros.research.attention.clips import STEP_S, Clip, ClipStore
 from gaze_fusion_ros.research.attention.generator import Generator
 from gaze_fusion_ros.results import FrameResult

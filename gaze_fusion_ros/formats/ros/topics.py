@@ -1,0 +1,56 @@
+"""The names of topics and message types that several modules share, and what a name tells."""
+
+import re
+
+OUTPUT_NAMESPACE = "/gaze_fusion/"
+PUPILS = f"{OUTPUT_NAMESPACE}pupils"
+"""The pupil node's output, and so the only one of ours that is taken unasked."""
+
+RAW_IMAGE_TYPE = "sensor_msgs/msg/Image"
+IMAGE_TYPES = (RAW_IMAGE_TYPE, "sensor_msgs/msg/CompressedImage")
+CAMERA_INFO_TYPE = "sensor_msgs/msg/CameraInfo"
+DETECTIONS_TYPE = "vision_msgs/msg/Detection2DArray"
+GAZE_SAMPLE_TYPE = "gaze_fusion_msgs/msg/GazeSample"
+POINT_TYPE = "geometry_msgs/msg/PointStamped"
+PUPIL_TYPE = "gaze_fusion_msgs/msg/Pupil"
+TRANSFORMS_TYPE = "tf2_msgs/msg/TFMessage"
+TWIST_TYPES = ("geometry_msgs/msg/TwistStamped", "geometry_msgs/msg/TwistWithCovarianceStamped")
+GPS_FIX_TYPES = ("gps_msgs/msg/GPSFix", "gps_common/msg/GPSFix")  # The second is ROS 1's.
+VELOCITY_REPORT_TYPES = (
+    "autoware_vehicle_msgs/msg/VelocityReport",
+    "autoware_auto_vehicle_msgs/msg/VelocityReport",
+)
+
+
+def whole_words(words: str) -> re.Pattern[str]:
+    """Match whole words of a topic's name, so that `eye0` is an eye and `fisheye` is not."""
+    return re.compile(rf"(?<![a-z])({words})(?![a-z])", re.IGNORECASE)
+
+
+_DEBUG = whole_words("debug|dbg|annotated|overlay|viz|visuali[sz]ation")
+_RECTIFIED = whole_words("rect|rectified|undistorted")
+
+
+def is_static(topic: str, kind: str) -> bool:
+    """Tell whether a topic holds static transforms."""
+    return kind == TRANSFORMS_TYPE and topic.endswith("tf_static")
+
+
+def is_rectified(topic: str) -> bool:
+    """Tell from a camera topic's name whether the lens distortion is already taken out."""
+    return bool(_RECTIFIED.search(topic))
+
+
+def is_debug(topic: str) -> bool:
+    """Tell from its name whether a topic is there for people to look at."""
+    return bool(_DEBUG.search(topic))
+
+
+def raw_topic(topic: str) -> str:
+    """Return the name of a compressed topic's raw twin. Any other name stays as it is."""
+    return topic.removesuffix("/compressed")
+
+
+def are_twins(topic: str, other: str) -> bool:
+    """Tell whether two topics are the same but for compression."""
+    return raw_topic(topic) == raw_topic(other)
