@@ -19,7 +19,7 @@ from gaze_fusion_ros.eye.events import classify, find_events
 STEADY = ("fixation", "pursuit")
 # Every second subject in alphabetical order. The constants were chosen on these alone.
 TUNING_SUBJECTS = ("TH34", "TL20", "TL24", "UH21", "UH27", "UH33", "UL23", "UL31", "UL43")
-# The drives come without a lens: 960 pixels are taken to span 60 degrees.
+# The drives come without intrinsics: 960 pixels are taken to span 60 degrees.
 DRIVE_PX_PER_DEG = 16
 WINDOW_S = 0.4
 

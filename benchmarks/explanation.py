@@ -13,9 +13,8 @@ from benchmarks.reference import DATA, MODELS
 from gaze_fusion_ros.config import DetectorSettings
 from gaze_fusion_ros.detection.detector import Detector, workers_for_throughput
 from gaze_fusion_ros.formats.images import read_image
-from gaze_fusion_ros.research.explanation.faithfulness import faithfulness
 from gaze_fusion_ros.research.explanation.gradients import Explainer
-from gaze_fusion_ros.research.explanation.methods import heat_map
+from gaze_fusion_ros.research.explanation.methods import faithfulness, heat_map
 from gaze_fusion_ros.research.explanation.parameters import Method
 
 
@@ -48,7 +47,7 @@ def main() -> None:
     settings = DetectorSettings(model=model, device="cpu", precision=options.precision)
     detector = Detector(settings, workers_for_throughput(), print, one_camera=False)
     explainer, random = Explainer(detector), np.random.default_rng(0)
-    explainer.evidence(read_image(paths[0]))  # Loads the network.
+    explainer.backpropagate(read_image(paths[0]))  # Loads the network.
 
     areas, seconds, objects = defaultdict(list), defaultdict(list), []
     for number in numbers:
@@ -56,19 +55,19 @@ def main() -> None:
         maps = {}
         for method in Method:
             started = time.perf_counter()
-            evidence = explainer.evidence(image)
-            maps[method.value] = heat_map(evidence, method)
+            backward = explainer.backpropagate(image)
+            maps[method.value] = heat_map(backward, method)
             seconds["an explanation"].append(time.perf_counter() - started)
-        if not len(evidence.found):
+        if not len(backward.found):
             continue
-        objects.append(len(evidence.found))
-        maps["random"] = random.random(evidence.input_size[::-1])
+        objects.append(len(backward.found))
+        maps["random"] = random.random(backward.input_size[::-1])
         # The sparsest map shows how much hangs on the order of pixels that have no heat.
-        sparse = heat_map(evidence, Method.FULLGRAD_CAM, size=evidence.input_size)
+        sparse = heat_map(backward, Method.FULLGRAD_CAM, size=backward.input_size)
         maps["fullgrad-cam, zeros in random order"] = sparse + 1e-9 * maps["random"]
         for name, heat in maps.items():
             started = time.perf_counter()
-            areas[name].append(astuple(faithfulness(detector, image, evidence, heat)))
+            areas[name].append(astuple(faithfulness(detector, image, backward, heat)))
             seconds["its faithfulness"].append(time.perf_counter() - started)
 
     print(f"{len(objects)} images, {sum(objects)} objects, at most {max(objects)} in one")

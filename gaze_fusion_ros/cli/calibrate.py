@@ -22,16 +22,17 @@ def calibrate(
         Path | None, typer.Option(metavar="FILE", help="Write the marker to print, as a PNG.")
     ] = None,
     camera: Annotated[
-        bool, typer.Option("--camera", help="Find the road camera's mounting, as a settings file.")
+        bool,
+        typer.Option("--camera", help="Find the road camera's extrinsics, as a settings file."),
     ] = False,
     force: Annotated[bool, typer.Option("--force", help="Replace an earlier file.")] = False,
     config: ConfigFile = None,
     overrides: Overrides = None,
 ) -> None:
-    """Calibrate a driver's gaze, or the road camera's mounting.
+    """Calibrate a driver's gaze, or the road camera's extrinsics.
 
     Pupils or a vendor's gaze are fitted to a recording of the printed marker. With --camera, the
-    mounting is fitted to the cars that a drive passes.
+    extrinsics are fitted to the cars that a drive passes.
     """
     target = marker or out
     if not target or bool(bag) == bool(marker) or (marker and (out or camera)):

@@ -5,14 +5,12 @@ from typing import Annotated
 import typer
 
 from gaze_fusion_ros.cli.calibrate import calibrate
-from gaze_fusion_ros.cli.detect import detect
 from gaze_fusion_ros.cli.doctor import compile_, doctor, settings
 from gaze_fusion_ros.cli.evaluate import evaluate
 from gaze_fusion_ros.cli.explain import explain
 from gaze_fusion_ros.cli.eye import events, pupil
-from gaze_fusion_ros.cli.import_ import import_
-from gaze_fusion_ros.cli.inspect import inspect
-from gaze_fusion_ros.cli.models import models
+from gaze_fusion_ros.cli.models import detect, models
+from gaze_fusion_ros.cli.recordings import import_, inspect
 from gaze_fusion_ros.cli.replay import replay
 from gaze_fusion_ros.cli.run import play, run
 from gaze_fusion_ros.cli.simulate import demo, simulate

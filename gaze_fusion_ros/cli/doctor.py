@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator
+from importlib.metadata import packages_distributions, version
 from importlib.util import find_spec
+from traceback import walk_tb
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gaze_fusion_ros.cli.crashes import crash_text
 from gaze_fusion_ros.cli.options import (
     BackendChoice,
     ConfigFile,
@@ -18,7 +19,7 @@ from gaze_fusion_ros.cli.options import (
     settings_for,
 )
 from gaze_fusion_ros.cli.terminal import note
-from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.errors import GazeFusionError, first_line
 
 if TYPE_CHECKING:
     from gaze_fusion_ros.config import Settings
@@ -75,7 +76,7 @@ def _lines(name: str, findings: Iterator[Finding]) -> Iterator[tuple[str, str]]:
     except (GazeFusionError, OSError):
         raise
     except Exception as error:  # noqa: BLE001 - A library that does not fit may raise anything.
-        yield "FAILED", f"{name}: {crash_text(error)}"
+        yield "FAILED", f"{name}: {_crash_text(error)}"
 
 
 def _check_pipeline(settings: Settings) -> Iterator[Finding]:
@@ -125,3 +126,19 @@ def _check_ros() -> Iterator[Finding]:
         yield Finding("FAILED" if find_spec("rclpy") else "absent", f"ROS: {problem}")
     if not problems:
         yield Finding("ok", "ROS: rclpy and the message packages load, and ours match this release")
+
+
+def _crash_text(error: Exception) -> str:
+    """Return the cause, the library that raised it, and a remedy."""
+    cause = f"{type(error).__name__}: {first_line(error)}"
+    owners = packages_distributions()
+    modules = [frame.f_globals for frame, _ in walk_tb(error.__traceback__)]
+    for module in reversed(modules):
+        package = module.get("__name__", "").partition(".")[0]
+        if package in owners and package != "gaze_fusion_ros":
+            name = owners[package][0]
+            return (
+                f"{name} {version(name)} fails in {module.get('__file__')} ({cause}). With the "
+                f"virtual environment active, run `pip install --upgrade {name}`."
+            )
+    return f"{cause}. Run `pip install .` in the checkout again, in a new virtual environment."

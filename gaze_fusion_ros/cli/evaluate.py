@@ -33,43 +33,6 @@ if TYPE_CHECKING:
 _LONGEST_LEVER_M = 20
 
 
-def score_folder(
-    folder: Path, classes: str | None, rules: list[str], settings: DetectorSettings
-) -> Scores:
-    """Run the detector on labelled images, and score it."""
-    require("pycocotools", "training")
-    from gaze_fusion_ros.detection.detector import Detector, workers_for_throughput
-    from gaze_fusion_ros.evaluation.images.dataset import read_dataset
-    from gaze_fusion_ros.evaluation.images.labels import ClassMap
-    from gaze_fusion_ros.evaluation.images.scores import (
-        CURVE_MIN_SCORE,
-        detect_all,
-        score_detections,
-    )
-
-    class_map = ClassMap.parse(rules)
-    with progress_bar("labels") as progress:
-        images = read_dataset(folder, classes, class_map, note, progress)
-    keen = settings.model_copy(update={"min_score": min(CURVE_MIN_SCORE, settings.min_score)})
-    detector = Detector(keen, workers_for_throughput(), note, one_camera=False)
-    with progress_bar("images") as progress:
-        found = detect_all(detector, images, progress)
-    return score_detections(images, found, class_map, settings.min_score)
-
-
-def describe_scores(scores: Scores) -> Iterator[str]:
-    """Yield the lines of a table, in per cent."""
-    yield (
-        f"{scores.images} images. Precision, recall and F1 are at IoU 0.5, "
-        f"for scores of {scores.min_score:g} or more.\n"
-    )
-    titles = ("Boxes", "AP50", "AP50-95", "Precision", "Recall", "F1")
-    yield f"{'Class':14}" + "".join(f"{title:>10}" for title in titles)
-    for name, row in [*scores.classes.items(), ("mean", scores.mean)]:
-        shares = (row.ap50, row.ap, row.precision, row.recall, row.f1)
-        yield f"{name:14}{row.boxes:10}" + "".join(f"{100 * share:10.1f}" for share in shares)
-
-
 def evaluate(
     source: Annotated[
         Path, typer.Argument(help="A bag, or a folder of images with YOLO or KITTI labels.")
@@ -104,8 +67,8 @@ def evaluate(
         raise GazeFusionError("--target-antenna is not on the vehicle. Give it in metres.")
     settings = settings_for(config, overrides, model=model, backend=backend, min_score=min_score)
     if not (truth or target_topic or any(target_antenna) or is_bag(source)):
-        scores = score_folder(source, classes, rules or [], settings.detector)
-        print(json.dumps(asdict(scores)) if as_json else "\n".join(describe_scores(scores)))
+        scores = _score_folder(source, classes, rules or [], settings.detector)
+        print(json.dumps(asdict(scores)) if as_json else "\n".join(_describe_scores(scores)))
         return
     if classes or rules:
         raise GazeFusionError("--classes and --map are for a folder of labelled images.")
@@ -119,6 +82,43 @@ def evaluate(
                 "Give either --truth CSV, or --target-topic TOPIC with any --target-antenna."
             )
     print(json.dumps(asdict(result)) if as_json else "\n".join(_describe(result)))
+
+
+def _score_folder(
+    folder: Path, classes: str | None, rules: list[str], settings: DetectorSettings
+) -> Scores:
+    """Run the detector on labelled images, and score it."""
+    require("pycocotools", "training")
+    from gaze_fusion_ros.detection.detector import Detector, workers_for_throughput
+    from gaze_fusion_ros.evaluation.images.dataset import read_dataset
+    from gaze_fusion_ros.evaluation.images.labels import ClassMap
+    from gaze_fusion_ros.evaluation.images.scores import (
+        CURVE_MIN_SCORE,
+        detect_all,
+        score_detections,
+    )
+
+    class_map = ClassMap.parse(rules)
+    with progress_bar("labels") as progress:
+        images = read_dataset(folder, classes, class_map, note, progress)
+    keen = settings.model_copy(update={"min_score": min(CURVE_MIN_SCORE, settings.min_score)})
+    detector = Detector(keen, workers_for_throughput(), note, one_camera=False)
+    with progress_bar("images") as progress:
+        found = detect_all(detector, images, progress)
+    return score_detections(images, found, class_map, settings.min_score)
+
+
+def _describe_scores(scores: Scores) -> Iterator[str]:
+    """Yield the lines of a table, in per cent."""
+    yield (
+        f"{scores.images} images. Precision, recall and F1 are at IoU 0.5, "
+        f"for scores of {scores.min_score:g} or more.\n"
+    )
+    titles = ("Boxes", "AP50", "AP50-95", "Precision", "Recall", "F1")
+    yield f"{'Class':14}" + "".join(f"{title:>10}" for title in titles)
+    for name, row in [*scores.classes.items(), ("mean", scores.mean)]:
+        shares = (row.ap50, row.ap, row.precision, row.recall, row.f1)
+        yield f"{name:14}{row.boxes:10}" + "".join(f"{100 * share:10.1f}" for share in shares)
 
 
 def _describe(result: Evaluation) -> Iterator[str]:

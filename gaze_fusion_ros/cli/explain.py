@@ -25,7 +25,7 @@ from gaze_fusion_ros.support.extras import require
 if TYPE_CHECKING:
     from gaze_fusion_ros.config import Settings
     from gaze_fusion_ros.detection.detector import Detector
-    from gaze_fusion_ros.display.report.explainer import Explainer
+    from gaze_fusion_ros.display.report.pictures import Explainer
     from gaze_fusion_ros.research.explanation.comparison import Comparer
     from gaze_fusion_ros.research.explanation.moments import Choice
 
@@ -43,13 +43,6 @@ def check_times(at_s: Sequence[float], every_s: float | None) -> None:
         raise GazeFusionError("--every takes a number of seconds above 0.")
 
 
-def hag_parameters(file: Path | None, method: Method, detector: Detector) -> HagParameters:
-    """Return the file's parameters or the initial ones, and say what speaks against them."""
-    from gaze_fusion_ros.research.explanation.parameters import parameters_for
-
-    return parameters_for(file, method, detector.model, note)
-
-
 def report_explainer(bag: Path, settings: Settings, method: Method, file: Path | None) -> Explainer:
     """Return the explainer for a bag's report. All that could stop it is refused here."""
     from gaze_fusion_ros.research.explanation.moments import open_drive
@@ -61,79 +54,6 @@ def report_explainer(bag: Path, settings: Settings, method: Method, file: Path |
     from gaze_fusion_ros.research.explanation.comparison import EntryExplainer
 
     return EntryExplainer(comparer)
-
-
-def explain_drive(
-    bag: Path,
-    out: Path,
-    settings: Settings,
-    method: Method,
-    file: Path | None,
-    *,
-    at_s: Sequence[float],
-    every_s: float | None,
-    user_id: int | None,
-    all_objects: bool,
-    faithfulness: bool,
-    force: bool,
-) -> None:
-    """Write a picture, and print a line of JSON, for each chosen moment."""
-    from gaze_fusion_ros.research.explanation.moments import Choice, moments_of, open_drive
-    from gaze_fusion_ros.research.explanation.outputs import check_outputs
-
-    check_times(at_s, every_s)
-    if all_objects and user_id is not None:
-        raise GazeFusionError("Give either --object or --all-objects.")
-    # The moments are known only after the replay, which is too late to refuse.
-    earlier = sorted(out.glob(f"[0-9]*s*.{method.value}.png"))
-    check_outputs(out, earlier, [bag], force=force)
-    choice, objects = Choice(at_s, every_s), []
-    with open_drive(bag, settings) as drive, progress_bar("frames") as progress:
-        comparer = _comparer(drive.settings, method, file)
-
-        from gaze_fusion_ros.research.explanation.comparison import write_moment
-
-        for moment, warning in moments_of(drive, choice, note, progress):
-            if warning and user_id not in (None, warning.id):
-                continue
-            subject = warning.id if warning and not all_objects else user_id
-            line = write_moment(
-                out, comparer, moment, warning, subject, with_faithfulness=faithfulness
-            )
-            print(json.dumps(line), flush=True)
-            objects.append(line["objects"])
-    _tell_what_is_missing(bag, choice, objects, user_id)
-
-
-def _comparer(settings: Settings, method: Method, file: Path | None) -> Comparer:
-    from gaze_fusion_ros.detection.detector import Detector, workers_for_throughput
-
-    detector = Detector(settings.detector, workers_for_throughput(), one_camera=False)
-    parameters = hag_parameters(file, method, detector)
-
-    # Only now, so that no error above waits for torch to load.
-    from gaze_fusion_ros.research.explanation.comparison import Comparer
-
-    return Comparer(detector, method, parameters)
-
-
-def _tell_what_is_missing(
-    bag: Path, choice: Choice, objects: Sequence[object], user_id: int | None
-) -> None:
-    if choice.unreached_s:
-        times = ", ".join(f"{time_s:g}" for time_s in choice.unreached_s)
-        raise GazeFusionError(
-            f"{bag} ends {choice.latest_s:.1f} s after its first frame, so it has no moment at "
-            f"{times} s. Give an earlier --at."
-        )
-    if not objects:
-        about = "" if user_id is None else f" about road user {user_id}"
-        note(
-            f"{bag} has no warnings{about}, so nothing is written. Choose moments with "
-            "--at SECONDS or --every SECONDS."
-        )
-    elif user_id is not None and not any(objects):
-        note(f"Road user {user_id} is detected in none of these moments, so the maps are empty.")
 
 
 def explain(
@@ -188,7 +108,7 @@ def explain(
     if any(map(is_bag, images)):
         if len(images) > 1:
             raise GazeFusionError("Give either images, or one bag.")
-        explain_drive(
+        _explain_drive(
             images[0],
             out,
             settings,
@@ -212,11 +132,11 @@ def explain(
         read_image(path)
     workers = workers_for_throughput() if faithfulness else 1
     detector = Detector(settings.detector, workers, note, one_camera=False)
-    hag = hag_parameters(parameters, method, detector)
+    hag = _hag_parameters(parameters, method, detector)
 
-    from gaze_fusion_ros.research.explanation import faithfulness as scoring
     from gaze_fusion_ros.research.explanation.gradients import Explainer
-    from gaze_fusion_ros.research.explanation.methods import blank_objects, heat_map
+    from gaze_fusion_ros.research.explanation.methods import blank_objects, heat_map, json_fields
+    from gaze_fusion_ros.research.explanation.methods import faithfulness as faithfulness_of
 
     explainer = Explainer(detector)
     for path, picture in zip(images, pictures, strict=True):
@@ -224,8 +144,8 @@ def explain(
         found = outputs.chosen(detector.detect(image), number, path)
         if not len(found):
             note(f"{path}: the detector finds nothing, so the map is empty.")
-        evidence = explainer.evidence(image, found)
-        heat, blank = heat_map(evidence, method, hag), blank_objects(evidence, method, hag)
+        backward = explainer.backpropagate(image, found)
+        heat, blank = heat_map(backward, method, hag), blank_objects(backward, method, hag)
         title = title_of(method.value, len(found), blank)
         drawn = draw_explanation(image, heat, found.boxes, title)
         line = {
@@ -236,5 +156,85 @@ def explain(
             **outputs.write_explanation(picture, drawn, heat),
         }
         if faithfulness:
-            line |= scoring.json_fields(scoring.faithfulness(detector, image, evidence, heat))
+            line |= json_fields(faithfulness_of(detector, image, backward, heat))
         print(json.dumps(line), flush=True)
+
+
+def _hag_parameters(file: Path | None, method: Method, detector: Detector) -> HagParameters:
+    """Return the file's parameters or the initial ones, and say what speaks against them."""
+    from gaze_fusion_ros.research.explanation.parameters import parameters_for
+
+    return parameters_for(file, method, detector.model, note)
+
+
+def _explain_drive(
+    bag: Path,
+    out: Path,
+    settings: Settings,
+    method: Method,
+    file: Path | None,
+    *,
+    at_s: Sequence[float],
+    every_s: float | None,
+    user_id: int | None,
+    all_objects: bool,
+    faithfulness: bool,
+    force: bool,
+) -> None:
+    """Write a picture, and print a line of JSON, for each chosen moment."""
+    from gaze_fusion_ros.research.explanation.moments import Choice, moments_of, open_drive
+    from gaze_fusion_ros.research.explanation.outputs import check_outputs
+
+    check_times(at_s, every_s)
+    if all_objects and user_id is not None:
+        raise GazeFusionError("Give either --object or --all-objects.")
+    # The moments are known only after the replay, which is too late to refuse.
+    earlier = sorted(out.glob(f"[0-9]*s*.{method.value}.png"))
+    check_outputs(out, earlier, [bag], force=force)
+    choice, objects = Choice(at_s, every_s), []
+    with open_drive(bag, settings) as drive, progress_bar("frames") as progress:
+        comparer = _comparer(drive.settings, method, file)
+
+        from gaze_fusion_ros.research.explanation.comparison import write_moment
+
+        for moment, warning in moments_of(drive, choice, note, progress):
+            if warning and user_id not in (None, warning.id):
+                continue
+            subject = warning.id if warning and not all_objects else user_id
+            line = write_moment(
+                out, comparer, moment, warning, subject, with_faithfulness=faithfulness
+            )
+            print(json.dumps(line), flush=True)
+            objects.append(line["objects"])
+    _tell_what_is_missing(bag, choice, objects, user_id)
+
+
+def _comparer(settings: Settings, method: Method, file: Path | None) -> Comparer:
+    from gaze_fusion_ros.detection.detector import Detector, workers_for_throughput
+
+    detector = Detector(settings.detector, workers_for_throughput(), one_camera=False)
+    parameters = _hag_parameters(file, method, detector)
+
+    # Only now, so that no error above waits for torch to load.
+    from gaze_fusion_ros.research.explanation.comparison import Comparer
+
+    return Comparer(detector, method, parameters)
+
+
+def _tell_what_is_missing(
+    bag: Path, choice: Choice, objects: Sequence[object], user_id: int | None
+) -> None:
+    if choice.unreached_s:
+        times = ", ".join(f"{time_s:g}" for time_s in choice.unreached_s)
+        raise GazeFusionError(
+            f"{bag} ends {choice.latest_s:.1f} s after its first frame, so it has no moment at "
+            f"{times} s. Give an earlier --at."
+        )
+    if not objects:
+        about = "" if user_id is None else f" about road user {user_id}"
+        note(
+            f"{bag} has no warnings{about}, so nothing is written. Choose moments with "
+            "--at SECONDS or --every SECONDS."
+        )
+    elif user_id is not None and not any(objects):
+        note(f"Road user {user_id} is detected in none of these moments, so the maps are empty.")

@@ -44,6 +44,31 @@ def pupil(
         _print_pupils(path)
 
 
+def events(
+    gaze_file: Annotated[Path, typer.Argument(metavar="recording", help=RECORDING_HELP)],
+    *,
+    columns: Columns = None,
+    min_confidence: MinConfidence = MIN_CONFIDENCE,
+    scene_calibration: SceneCalibration = None,
+    scene_fov: SceneFov = None,
+) -> None:
+    """List a recording's fixations, pursuits, saccades and losses.
+
+    Times are in seconds, on the recording's own clock.
+    """
+    from gaze_fusion_ros.eye.events import find_events
+    from gaze_fusion_ros.formats.eye_trackers.scene_camera import find_scene_camera, gaze_angles
+
+    recording = recording_for(gaze_file, columns, min_confidence)
+    camera = find_scene_camera(recording, scene_calibration, scene_fov)
+    for text in recording.notes:
+        note(text)
+    if recording.unit != "degree":
+        note(camera.source)
+    for event in find_events(recording.stamps_ns / 1e9, gaze_angles(recording, camera.intrinsics)):
+        print(json.dumps({"kind": event.kind, "start_s": event.start_s, "end_s": event.end_s}))
+
+
 def _start_up() -> None:
     # numba makes many objects that live to the end. Not collecting them saves a fifth of a second.
     gc.disable()
@@ -93,28 +118,3 @@ def _record(found: Pupil | None) -> dict[str, object]:
         "angle_deg": round(found.angle_deg, 1),
         "confidence": round(found.confidence, 3),
     }
-
-
-def events(
-    gaze_file: Annotated[Path, typer.Argument(metavar="recording", help=RECORDING_HELP)],
-    *,
-    columns: Columns = None,
-    min_confidence: MinConfidence = MIN_CONFIDENCE,
-    scene_calibration: SceneCalibration = None,
-    scene_fov: SceneFov = None,
-) -> None:
-    """List a recording's fixations, pursuits, saccades and losses.
-
-    Times are in seconds, on the recording's own clock.
-    """
-    from gaze_fusion_ros.eye.events import find_events
-    from gaze_fusion_ros.formats.eye_trackers.scene_camera import find_scene_camera, gaze_angles
-
-    recording = recording_for(gaze_file, columns, min_confidence)
-    camera = find_scene_camera(recording, scene_calibration, scene_fov)
-    for text in recording.notes:
-        note(text)
-    if recording.unit != "degree":
-        note(camera.source)
-    for event in find_events(recording.stamps_ns / 1e9, gaze_angles(recording, camera.intrinsics)):
-        print(json.dumps({"kind": event.kind, "start_s": event.start_s, "end_s": event.end_s}))

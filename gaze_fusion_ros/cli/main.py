@@ -2,7 +2,7 @@
 
 import gc
 
-from gaze_fusion_ros.cli.ending import clean_ending
+from gaze_fusion_ros.cli.terminal import clean_ending
 
 
 def main() -> None:

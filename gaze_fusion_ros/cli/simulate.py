@@ -88,14 +88,6 @@ def simulate(
         print(f"Replay it with --model demo --set gaze.calibration_file={out / CALIBRATION}")
 
 
-def _write_training_images(out: Path, count: int, seed: int) -> None:
-    from gaze_fusion_ros.simulation.pictures.training import write_training_images
-
-    with progress_bar("images") as progress:
-        labels = write_training_images(out, count, seed, progress)
-    print(f"{count} images with {labels} labels", f"Written to {out}", sep="\n")
-
-
 def demo(
     *,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the outputs.")],
@@ -147,6 +139,14 @@ def demo(
         f"Open {out / REPORT_PAGE.name} in a browser, or play {out / OVERLAY_VIDEO.name}.",
         sep="\n",
     )
+
+
+def _write_training_images(out: Path, count: int, seed: int) -> None:
+    from gaze_fusion_ros.simulation.pictures.training import write_training_images
+
+    with progress_bar("images") as progress:
+        labels = write_training_images(out, count, seed, progress)
+    print(f"{count} images with {labels} labels", f"Written to {out}", sep="\n")
 
 
 def _name_final_paths(scratch: Path) -> None:

@@ -223,8 +223,13 @@ def detector(
     from gaze_fusion_ros.detection.lookup import darknet_only, load_any_model
     from gaze_fusion_ros.evaluation.images.dataset import read_dataset
     from gaze_fusion_ros.evaluation.images.labels import ClassMap
-    from gaze_fusion_ros.learning.detector import start as starts
-    from gaze_fusion_ros.learning.detector.outputs import Outputs
+    from gaze_fusion_ros.learning.detector.outputs import (
+        Outputs,
+        description_file,
+        random_start,
+        resized,
+        transferred,
+    )
 
     require("torch", "training")
     if learning_rate is not None and not 0 < learning_rate <= 1:
@@ -239,7 +244,7 @@ def detector(
     recipe = FROM_SCRATCH if from_scratch else FINE_TUNING
     recipe = replace(recipe, **{key: value for key, value in given.items() if value is not None})
     outputs, class_map = Outputs(out), ClassMap.parse(rules or [])
-    outputs.check_start(starts.description_file(model))
+    outputs.check_start(description_file(model))
     outputs.check(resume=resume, force=force)
     earlier = None if from_scratch else darknet_only(load_any_model(model), "Training")
     with progress_bar("images") as progress:
@@ -250,11 +255,11 @@ def detector(
 
     counts = boxes_by_kind(images)
     if earlier:
-        start = starts.transferred(earlier, list(counts), class_map)
+        start = transferred(earlier, list(counts), class_map)
     else:
-        start = starts.from_scratch(model, list(counts), recipe.seed)
+        start = random_start(model, list(counts), recipe.seed)
     if side_px:
-        start = starts.resized(start, side_px)
+        start = resized(start, side_px)
     note("\n".join([f"{len(images)} images", *describe_classes(start, counts)]))
     try:
         with progress_bar("steps") as progress:

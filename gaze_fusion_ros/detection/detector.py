@@ -58,7 +58,7 @@ def workers_for_throughput() -> int:
 
 
 class Detector:
-    """Finds road users and traffic lights. Up to `lanes` threads may use it at once.
+    """Finds road users and traffic lights. Up to `workers` threads may use it at once.
 
     The network is loaded for each image size on first use, or ahead of it by `prepare`.
     `report` is told what runs, and of any step that may take minutes. Without `one_camera`,

@@ -58,7 +58,7 @@ class Overview:
         sky = (focus.horizon_row_px - _HEADROOM * full_size.width) / full_size.height
         sky_rows = min(max(sky, 0), 1) * plain.height
         lost_rows = min(plain.height - size.height, _MOST_SQUEEZE * sky_rows)
-        # The squeeze sets in gently, so that a hill or a wrong mounting does little harm.
+        # The squeeze sets in gently, so that a hill or wrong extrinsics do little harm.
         rows = _SKY_KNOTS * sky_rows - lost_rows * (1 - (1 - _SKY_KNOTS) ** 2)
         self._image_knots = np.append(_SKY_KNOTS * sky_rows / plain.height, 1)
         self._input_knots = np.append(rows / size.height, 1)

@@ -7,9 +7,8 @@ import math
 import cv2
 import numpy as np
 
-from gaze_fusion_ros.display.canvas import GAZE, Canvas, Label
+from gaze_fusion_ros.display.canvas import GAZE, Canvas, Label, at_each_pixel
 from gaze_fusion_ros.display.fusion import Disc, Window, fuse
-from gaze_fusion_ros.display.view import at_each_pixel
 from gaze_fusion_ros.geometry.angles import unit_vector
 from gaze_fusion_ros.geometry.camera import Camera, Intrinsics
 from gaze_fusion_ros.results import Gaze
@@ -47,19 +46,6 @@ def fuse_gaze_patch(picture: Image, camera: Camera, pixel: Floats, scene: SceneV
     fuse(picture, patch, *patch_shape(camera.lens, pixel))
 
 
-def _warped(scene: SceneView, camera: Camera, window: Window, otherwise: Image) -> Image:
-    """Return the scene image as the road camera would see it. The road is far, so no parallax."""
-    height, width = scene.image.shape[:2]
-    intrinsics = scene.intrinsics.resized(width, height)
-    sources = at_each_pixel(
-        window, lambda pixels: intrinsics.pixels(camera.directions(pixels) @ scene.base_from_scene)
-    )
-    x, y = (np.nan_to_num(sources[..., axis], nan=-1) for axis in (0, 1))
-    is_seen = (x >= 0) & (x <= width - 1) & (y >= 0) & (y <= height - 1)
-    warped = cv2.remap(scene.image, x, y, cv2.INTER_LINEAR)
-    return np.asarray(cv2.copyTo(warped, is_seen.astype(np.uint8), otherwise), np.uint8)
-
-
 def draw_gaze(canvas: Canvas, camera: Camera, gaze: Gaze, pixel: Floats | None) -> None:
     """Draw the gaze, whose pixel in the picture is given where it has one."""
     if pixel is not None and canvas.shows(pixel):
@@ -76,6 +62,19 @@ def draw_gaze(canvas: Canvas, camera: Camera, gaze: Gaze, pixel: Floats | None) 
         arrows = [tip + (turned - outward * back) * canvas.point_px for back in (0, 13)]
         canvas.strokes(arrows, GAZE, 4)
         _name(canvas, gaze.region or "looking away", tip, -outward)
+
+
+def _warped(scene: SceneView, camera: Camera, window: Window, otherwise: Image) -> Image:
+    """Return the scene image as the road camera would see it. The road is far, so no parallax."""
+    height, width = scene.image.shape[:2]
+    intrinsics = scene.intrinsics.resized(width, height)
+    sources = at_each_pixel(
+        window, lambda pixels: intrinsics.pixels(camera.directions(pixels) @ scene.base_from_scene)
+    )
+    x, y = (np.nan_to_num(sources[..., axis], nan=-1) for axis in (0, 1))
+    is_seen = (x >= 0) & (x <= width - 1) & (y >= 0) & (y <= height - 1)
+    warped = cv2.remap(scene.image, x, y, cv2.INTER_LINEAR)
+    return np.asarray(cv2.copyTo(warped, is_seen.astype(np.uint8), otherwise), np.uint8)
 
 
 def _ring(camera: Camera, pixel: Floats, radius_rad: float) -> Floats:

@@ -10,8 +10,7 @@ import numpy as np
 
 from gaze_fusion_ros.adapters.replay import Output
 from gaze_fusion_ros.awareness.phase_maps import PHASES, PhaseMaps
-from gaze_fusion_ros.display.canvas import INK, WHITE, Canvas, Label
-from gaze_fusion_ros.display.view import backdrop
+from gaze_fusion_ros.display.canvas import INK, WHITE, Canvas, Label, backdrop
 from gaze_fusion_ros.formats.replay_folder import HEAT_MAPS
 from gaze_fusion_ros.formats.summary import Summary
 from gaze_fusion_ros.results import FrameResult, Phase
@@ -25,7 +24,18 @@ _MAX_OPACITY = 0.65
 """What lies under the peak must stay visible, as it is the answer."""
 
 
-def tinted(background: Image, level: Floats, max_opacity: float = 0.9) -> Image:
+def draw_heat_map(maps: PhaseMaps, phase: Phase, background: Image) -> Image:
+    """Return one phase's map over a dimmed picture from the road camera, scaled to its own peak."""
+    heat = cv2.resize(maps.heat(phase), background.shape[1::-1])
+    # Most of the time is spent straight ahead. The root keeps the other looks visible beside it.
+    canvas = Canvas(_tinted(background, np.sqrt(heat / max(heat.max(), 1e-9))))
+    canvas.place(
+        Label(f"{phase.capitalize()}: {maps.seconds(phase):.1f} s", INK, size=16), [(8, 8)]
+    )
+    return canvas.finish()
+
+
+def _tinted(background: Image, level: Floats, max_opacity: float = 0.9) -> Image:
     """Return levels from 0 to 1 in colour, over a dimmed grey picture of the same size."""
     colours = cv2.applyColorMap((255 * level).astype(np.uint8), cv2.COLORMAP_INFERNO)
     opacity = np.minimum(3 * level, max_opacity, dtype=np.float32)
@@ -33,18 +43,7 @@ def tinted(background: Image, level: Floats, max_opacity: float = 0.9) -> Image:
     return np.asarray(cv2.blendLinear(colours, grey, opacity, 1 - opacity), np.uint8)
 
 
-def draw_heat_map(maps: PhaseMaps, phase: Phase, background: Image) -> Image:
-    """Return one phase's map over a dimmed picture from the road camera, scaled to its own peak."""
-    heat = cv2.resize(maps.heat(phase), background.shape[1::-1])
-    # Most of the time is spent straight ahead. The root keeps the other looks visible beside it.
-    canvas = Canvas(tinted(background, np.sqrt(heat / max(heat.max(), 1e-9))))
-    canvas.place(
-        Label(f"{phase.capitalize()}: {maps.seconds(phase):.1f} s", INK, size=16), [(8, 8)]
-    )
-    return canvas.finish()
-
-
-def draw_heat_maps(maps: PhaseMaps, background: Image) -> Image:
+def _draw_heat_maps(maps: PhaseMaps, background: Image) -> Image:
     """Return the three maps, one below the other."""
     panels = [draw_heat_map(maps, phase, background) for phase in PHASES]
     for panel in panels[1:]:
@@ -65,7 +64,7 @@ class _Picture:
 
     def conclude(self, _: Summary, maps: PhaseMaps | None) -> None:
         if maps and self._background is not None:
-            picture = draw_heat_maps(maps, self._background)
+            picture = _draw_heat_maps(maps, self._background)
             self._path.write_bytes(cv2.imencode(".png", picture)[1].tobytes())
 
 
@@ -82,7 +81,7 @@ def title_of(method: str, subject: int | str, blank: int) -> str:
 
 def draw_explanation(image: Image, heat: Floats, boxes: Floats, title: str) -> Image:
     """Return a map of the image's size, from 0 to 1, with the explained boxes outlined."""
-    canvas = Canvas(tinted(image, heat, _MAX_OPACITY))
+    canvas = Canvas(_tinted(image, heat, _MAX_OPACITY))
     outlines = [np.reshape(box[[0, 1, 2, 1, 2, 3, 0, 3, 0, 1]], (-1, 2)) for box in boxes]
     canvas.strokes(outlines, WHITE, 1, halo=False)
     canvas.place(Label(title, INK, size=16), [(8, 8)])

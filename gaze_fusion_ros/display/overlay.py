@@ -1,27 +1,67 @@
-"""A frame and its result as one picture, with the warnings and the inputs' state in panels."""
+"""A frame and its result as one picture: road users, gaze, warnings and the inputs' state."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gaze_fusion_ros.display.canvas import COLOURS, INK, WHITE, Canvas, Label
+from gaze_fusion_ros.display.canvas import (
+    COLOURS,
+    INK,
+    WHITE,
+    Canvas,
+    Colour,
+    Label,
+    backdrop,
+    ground_pixels,
+)
 from gaze_fusion_ros.display.gaze import draw_gaze, fuse_gaze_patch
-from gaze_fusion_ros.display.road_users import SIGNS, draw_road_users
-from gaze_fusion_ros.display.view import backdrop
-from gaze_fusion_ros.results import FrameResult, Noticing
+from gaze_fusion_ros.geometry.boxes import area, intersection
+from gaze_fusion_ros.geometry.camera import Camera
+from gaze_fusion_ros.results import FrameResult, Noticing, RoadUser
 from gaze_fusion_ros.samples import Frame
-from gaze_fusion_ros.support.arrays import Image
+from gaze_fusion_ros.support.arrays import Bools, Floats, Image
 
 _MOST_WARNINGS = 3  # More would hide the road. The others' boxes still show them.
 _MARGIN = 6
 _WARNING_SIGN = [np.array([[0.5, 0], [1.05, 1], [-0.05, 1], [0.5, 0]])]
 
+_SIGNS: dict[Noticing, list[Floats]] = {
+    "noticed": [np.array([[0, 0.55], [0.35, 0.95], [1, 0.1]])],
+    "not noticed": [np.array([[0.1, 0.1], [0.9, 0.9]]), np.array([[0.1, 0.9], [0.9, 0.1]])],
+    "unknown": [
+        np.array([[0.2, 0.2], [0.35, 0], [0.65, 0], [0.8, 0.25], [0.5, 0.5], [0.5, 0.62]]),
+        np.array([[0.5, 0.97], [0.5, 1]]),
+    ],
+}
+"""A tick, a cross and a question mark."""
+_SHORTEST_PATH_M = 2.0  # Less is the noise of a road user that stands.
+_PATH_POINTS = 41  # A straight path is curved in a wide lens.
+_DASH = 16
+_HIDDEN_SHARE = 0.6
+_NO_BOXES = np.empty((0, 4))
 
-def draw_warnings(canvas: Canvas, result: FrameResult) -> None:
+
+def draw_overlay(frame: Frame, result: FrameResult) -> Image:
+    """Return a new picture. What comes first here has first claim to room for its labels."""
+    picture, camera = backdrop(frame)
+    canvas, gaze, intrinsics = Canvas(picture), result.gaze, frame.camera.lens
+    zoom = np.array([canvas.width / intrinsics.width, canvas.height / intrinsics.height])
+    pixel = (np.array(gaze.pixel) + 0.5) * zoom - 0.5 if gaze and gaze.pixel else None
+    if pixel is not None and canvas.shows(pixel):
+        fuse_gaze_patch(picture, camera, pixel, frame.scene)
+    _draw_warnings(canvas, result)
+    _draw_status(canvas, result)
+    _draw_road_users(canvas, camera, result, zoom)
+    if gaze:
+        draw_gaze(canvas, camera, gaze, pixel)
+    return canvas.finish()
+
+
+def _draw_warnings(canvas: Canvas, result: FrameResult) -> None:
     """List the most urgent warnings."""
     names = {user.id: f"{user.label.text} {user.id}" for user in result.objects}
     top = margin = _MARGIN * canvas.point_px
@@ -36,7 +76,7 @@ def draw_warnings(canvas: Canvas, result: FrameResult) -> None:
         top += height + margin / 2
 
 
-def draw_status(canvas: Canvas, result: FrameResult) -> None:
+def _draw_status(canvas: Canvas, result: FrameResult) -> None:
     """Give the inputs' state from the left, and the key from the right as far as it has room."""
     left = margin = _MARGIN * canvas.point_px
     for label in _states(result):
@@ -47,7 +87,7 @@ def draw_status(canvas: Canvas, result: FrameResult) -> None:
     key: list[Noticing] = ["not noticed", "noticed"] if result.gaze else ["unknown"]
     for noticing in key:
         text = noticing if result.gaze else "awareness unknown"
-        label = Label(text, COLOURS[noticing], SIGNS[noticing])
+        label = Label(text, COLOURS[noticing], _SIGNS[noticing])
         width, height = canvas.measure(label)
         canvas.place(label, [(right - width, canvas.height - height - margin)])
         right -= width + margin / 2
@@ -73,17 +113,106 @@ def _states(result: FrameResult) -> Iterator[Label]:
         yield Label(f"{ego.source}: {speed_kmh} km/h, {turn_dps} deg/s", INK)
 
 
-def draw_overlay(frame: Frame, result: FrameResult) -> Image:
-    """Return a new picture. What comes first here has first claim to room for its labels."""
-    picture, camera = backdrop(frame)
-    canvas, gaze, intrinsics = Canvas(picture), result.gaze, frame.camera.lens
-    zoom = np.array([canvas.width / intrinsics.width, canvas.height / intrinsics.height])
-    pixel = (np.array(gaze.pixel) + 0.5) * zoom - 0.5 if gaze and gaze.pixel else None
-    if pixel is not None and canvas.shows(pixel):
-        fuse_gaze_patch(picture, camera, pixel, frame.scene)
-    draw_warnings(canvas, result)
-    draw_status(canvas, result)
-    draw_road_users(canvas, camera, result, zoom)
-    if gaze:
-        draw_gaze(canvas, camera, gaze, pixel)
-    return canvas.finish()
+@dataclass(frozen=True, slots=True, eq=False)
+class _Figure:
+    """A road user as it is drawn."""
+
+    user: RoadUser
+    colour: Colour
+    is_warned_of: bool
+    box: Floats
+    """NaN outside the picture."""
+    covers: Floats
+    """The boxes in front of it."""
+    is_hidden: bool
+    """Its box is mostly behind another, where a whole label would be clutter."""
+
+
+def _draw_road_users(canvas: Canvas, camera: Camera, result: FrameResult, zoom: Floats) -> None:
+    """Draw those that are warned of, then the nearest, on top and with first claim to a label.
+
+    `zoom` takes x and y from the full image to the picture.
+    """
+    figures = list(_figures(result, zoom, (canvas.width - 1, canvas.height - 1)))
+    boxed = [figure for figure in figures if figure.user.box is not None]
+    for figure in reversed(figures):
+        _path(canvas, camera, figure)
+    for figure in reversed(boxed):
+        weight = 4 if figure.is_warned_of else 1 if figure.is_hidden else 2
+        dash_px = (_DASH + 2 * weight) * canvas.point_px
+        canvas.strokes(_outline(figure.box, figure.user.noticing, dash_px), figure.colour, weight)
+    middles = np.tile(np.reshape([figure.box for figure in boxed], (-1, 2, 2)).mean(axis=1), 2)
+    for figure in boxed:
+        user, kept_clear = figure.user, _NO_BOXES if figure.is_warned_of else middles
+        name = f"{user.label.text} {user.id}, {'' if user.seen else '~'}{_range_m(user):.0f} m"
+        label = Label(name, figure.colour, _SIGNS[user.noticing])
+        with_covers = np.concatenate([kept_clear, figure.covers])
+        if figure.is_hidden or not _place(canvas, label, figure.box, with_covers):
+            _place(canvas, replace(label, text=str(user.id)), figure.box, kept_clear)
+
+
+def _figures(result: FrameResult, zoom: Floats, last_pixel: tuple[int, int]) -> Iterator[_Figure]:
+    levels = {warning.id: warning.level for warning in result.warnings}
+    users = sorted(result.objects, key=lambda user: (user.id not in levels, _range_m(user)))
+    corners = np.reshape([[np.nan] * 4 if u.box is None else u.box for u in users], (-1, 2, 2))
+    boxes = (corners * zoom).clip(0, last_pixel).reshape(-1, 4)
+    hides = intersection(boxes, boxes) > _HIDDEN_SHARE * area(boxes)[:, None]
+    for row, user in enumerate(users):
+        level = levels.get(user.id)
+        front = slice(0 if level else row)
+        colour, is_hidden = COLOURS[level or user.noticing], bool(hides[row, front].any())
+        yield _Figure(user, colour, bool(level), boxes[row], boxes[front], is_hidden)
+
+
+def _range_m(user: RoadUser) -> float:
+    return math.hypot(*user.position_m)
+
+
+def _path(canvas: Canvas, camera: Camera, figure: _Figure) -> None:
+    """Draw a dot a second, and nothing behind the boxes that cover the path."""
+    times_s, x, y = figure.user.path.T
+    if math.hypot(x[-1] - x[0], y[-1] - y[0]) < _SHORTEST_PATH_M:
+        return
+    at_s = np.concatenate(
+        [np.linspace(0, times_s[-1], _PATH_POINTS), np.arange(1, math.floor(times_s[-1]) + 1)]
+    )
+    places_m = np.column_stack([np.interp(at_s, times_s, x), np.interp(at_s, times_s, y)])
+    pixels = ground_pixels(camera, places_m)
+    pixels[_is_within(pixels, figure.covers)] = np.nan
+    canvas.curve(pixels[:_PATH_POINTS], figure.colour, 2)
+    for second in pixels[_PATH_POINTS:]:
+        canvas.dot(second, figure.colour, 6)
+
+
+def _outline(box: Floats, state: Noticing, dash_px: float) -> list[Floats]:
+    """Return a whole frame if noticed, only its corners if not, and dashes if that is unknown."""
+    left, top, right, bottom = box
+    corners = np.array([[left, top], [right, top], [right, bottom], [left, bottom]])
+    before, after = corners[[3, 0, 1, 2]] - corners, corners[[1, 2, 3, 0]] - corners
+    if state == "noticed":
+        return [corners[[0, 1, 2, 3, 0]]]
+    if state == "not noticed":
+        return list(np.stack([corners + before / 4, corners, corners + after / 4], axis=1))
+    dashes: list[Floats] = []
+    for corner, side in zip(corners, after, strict=True):
+        count = max(round(math.hypot(*side) / dash_px), 2)
+        shares = ((np.arange(count + 1)[:, None] + [-0.2, 0.2]) / count).clip(0, 1)
+        dashes += list(corner + shares[..., None] * side)
+    return dashes
+
+
+def _place(canvas: Canvas, label: Label, box: Floats, kept_clear: Floats) -> bool:
+    """Put a label beside its box and off some others, if it has room."""
+    left, top, right, bottom = box.tolist()
+    (width, height), gap = canvas.measure(label), 3 * canvas.point_px
+    tops = top - height - gap, bottom + gap, top - 2 * height - gap - 1
+    corners = np.array([(x, y) for y in tops for x in (left, right - width)])
+    is_free = ~_is_within(corners, kept_clear - (width, height, 0, 0))
+    return canvas.place(label, corners[is_free].tolist()) is not None
+
+
+def _is_within(pixels: Floats, boxes: Floats) -> Bools:
+    """Return which pixels lie in any of the boxes."""
+    (x, y), (left, top, right, bottom) = pixels.T[..., None], boxes.T
+    is_within: Bools = ((left < x) & (x < right) & (top < y) & (y < bottom)).any(axis=1)
+    return is_within

@@ -82,13 +82,6 @@ def read_story(frames_file: Path) -> list[Event]:
     return list(events.values())
 
 
-@dataclass(frozen=True, eq=False)
-class _Script(Scene):
-    @property
-    def duration_s(self) -> float:
-        return _DURATION_S
-
-
 def demo_scene(_: Generator) -> Scene:
     """A car waits to turn left. After the junction, somebody crosses from the right."""
     unbraked = Motion.of(10, *_SLOWING).at(np.array([MEETING_S]))
@@ -140,3 +133,10 @@ def replay_a_few_frames(awareness: AwarenessSettings) -> Summary:
         bag, out = Path(scratch, "bag"), Path(scratch, "out")
         write_drive_bag(drive, bag, shots)
         return replay(bag, out, Settings(detector=detector, awareness=awareness))
+
+
+@dataclass(frozen=True, eq=False)
+class _Script(Scene):
+    @property
+    def duration_s(self) -> float:
+        return _DURATION_S

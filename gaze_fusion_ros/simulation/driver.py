@@ -1,8 +1,8 @@
-"""A driver's glances, as an eye tracker reports them.
+"""A simulated driver: their glances as an eye tracker reports them, and what they keep in mind.
 
-It fits six five-minute drives of DR(eye)VE (Palazzi et al., corrected by Kotseruba and Tsotsos).
-
-Fixations, blinks and the shares of looks are fitted to real drives. The numbers below are assumed.
+Fixations, blinks and the shares of looks are fitted by `benchmarks/glance_statistics.py` to six
+five-minute drives of DR(eye)VE (Palazzi et al., corrected by Kotseruba and Tsotsos). Every other
+number is assumed, and so is the whole model of memory.
 """
 
 from __future__ import annotations
@@ -13,11 +13,12 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from gaze_fusion_ros.geometry.angles import azimuth_elevation, unit_vector
+from gaze_fusion_ros.geometry.angles import angle_to_bounds, azimuth_elevation, unit_vector
 from gaze_fusion_ros.simulation.noise import lasting_noise
 from gaze_fusion_ros.simulation.scene import Scene
+from gaze_fusion_ros.simulation.truth import FRAME_S, Truth
 from gaze_fusion_ros.simulation.vehicle import CAMERA, Vehicle
-from gaze_fusion_ros.support.arrays import Floats, Ints
+from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 
 Driver: TypeAlias = Literal["attentive", "distracted", "biased", "wandering"]
 NOBODY = -1
@@ -40,6 +41,27 @@ _JITTER_RAD, _BIAS_SIGMA_RAD, _LARGE_BIAS_RAD = (
 # A longer gap would be a lost eye, and those were left out of the fit.
 _LONGEST_BLINK_S = 0.45
 
+_CAPACITY = (5, 9)
+"""Miller's seven, plus or minus two."""
+_KEPT_S = (3.0, 12.0)
+"""How long a road user stays in mind after it was last perceived."""
+_UNREGISTERED_SHARE = 0.15
+"""Of all looks, those that land on a road user and take nothing in."""
+_LEAST_VISIBLE = 0.3
+# Without a look, a road user is detected at this rate at the centre of gaze. The rate falls by e
+# with each few degrees, and is higher for one that moves.
+_DETECTIONS_HZ, _FALL_RAD, _MOVING_GAIN, _MOVING_MPS = 2.0, math.radians(2), 2.0, 0.5
+# What is in mind already is far easier to keep track of than something new is to find.
+_TRACKING_GAIN = 3.0
+_OUTDATED_MPS = 3.0
+"""A road user whose velocity has changed this much is no longer where the driver thinks."""
+IN_VEHICLE_SHARE = 0.029
+"""Of all fixations, those on a mirror or an instrument."""
+GLANCE_SHARE = 0.18
+"""Of the looks at the scene, those that are such a glance. The others are fixations ahead."""
+AHEAD_SPREAD_DEG = (2.5, 2.1)
+"""The standard deviations of the fixations ahead, in azimuth and elevation."""
+
 
 @dataclass(frozen=True, slots=True)
 class LogNormal:
@@ -58,12 +80,6 @@ GLANCE_S = LogNormal(0.40, 0.90)
 """A run of fixations more than 5 degrees to one side of the road ahead."""
 BLINK_S = LogNormal(0.26, 0.38)
 BETWEEN_BLINKS_S = LogNormal(2.79, 1.21)
-IN_VEHICLE_SHARE = 0.029
-"""Of all fixations, those on a mirror or an instrument."""
-GLANCE_SHARE = 0.18
-"""Of the looks at the scene, those that are such a glance. The others are fixations ahead."""
-AHEAD_SPREAD_DEG = (2.5, 2.1)
-"""The standard deviations of the fixations ahead, in azimuth and elevation."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -101,6 +117,31 @@ def glances(scene: Scene, vehicle: Vehicle, driver: Driver, rng: np.random.Gener
         opens_s = closes_s + min(BLINK_S.draw(rng), _LONGEST_BLINK_S)
         pixels[(times_s >= closes_s) & (times_s < opens_s)] = np.nan
     return Glances(times_s, pixels, attended, angles)
+
+
+def in_mind(truth: Truth, glances: Glances, rng: np.random.Generator) -> Bools:
+    """Return, by frame and by actor, what the driver would point out if the scene were paused."""
+    capacity, count = rng.integers(*_CAPACITY, endpoint=True), truth.visible.shape[1]
+    kept_s, perceived_s = rng.uniform(*_KEPT_S, count), np.full(count, -np.inf)
+    believed_mps = np.zeros((count, 2))
+    samples = glances.times_s.searchsorted(truth.times_s).clip(max=len(glances.times_s) - 1)
+    looks = np.cumsum(np.diff(glances.attended, prepend=glances.attended[0]) != 0)
+    registers = (rng.random(looks[-1] + 1) >= _UNREGISTERED_SHARE)[looks]
+    aware = np.zeros(truth.visible.shape, bool)
+    for frame, (time_s, sample) in enumerate(zip(truth.times_s, samples, strict=True)):
+        velocities_mps = truth.velocities_mps[frame]
+        rates_hz = _detection_rates_hz(truth.boxes[frame], velocities_mps, glances.angles[sample])
+        rates_hz *= np.where(aware[frame - 1], _TRACKING_GAIN, 1)
+        perceived = rng.random(count) < -np.expm1(-rates_hz * FRAME_S)
+        perceived[np.arange(count) == glances.attended[sample]] = registers[sample]
+        perceived &= (truth.visible[frame] >= _LEAST_VISIBLE) & ~np.isnan(glances.pixels[sample, 0])
+        perceived_s[perceived], believed_mps[perceived] = time_s, velocities_mps[perceived]
+
+        outdated = np.linalg.norm(velocities_mps - believed_mps, axis=1) > _OUTDATED_MPS
+        perceived_s[outdated | (time_s - perceived_s > kept_s)] = -np.inf
+        perceived_s[np.argsort(-perceived_s, kind="stable")[capacity:]] = -np.inf
+        aware[frame] = perceived_s > -np.inf
+    return aware
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -165,3 +206,11 @@ class _Eyes:
 
     def _from_camera(self, times_s: Floats, points_m: Floats) -> Floats:
         return self.vehicle.in_base(times_s, points_m)[:, 0] - CAMERA.base_from_camera.translation
+
+
+def _detection_rates_hz(boxes: Floats, velocities_mps: Floats, gaze: Floats) -> Floats:
+    corners = azimuth_elevation(CAMERA.directions(boxes.reshape(-1, 2))).reshape(-1, 2, 2)
+    bounds = np.hstack([corners.min(axis=1), corners.max(axis=1)])
+    gains = np.where(np.linalg.norm(velocities_mps, axis=1) > _MOVING_MPS, _MOVING_GAIN, 1)
+    rates_hz: Floats = _DETECTIONS_HZ * gains * np.exp(-angle_to_bounds(gaze, bounds) / _FALL_RAD)
+    return np.nan_to_num(rates_hz)

@@ -92,16 +92,6 @@ class Motion:
         return np.stack([x, y, np.broadcast_to(up, x.shape)], axis=-1)
 
 
-def _forward(headings_rad: Floats) -> Floats:
-    return np.column_stack([np.cos(headings_rad), np.sin(headings_rad)])
-
-
-def _integral(rates: Floats) -> Floats:
-    """The trapezoidal rule."""
-    total: Floats = (rates.cumsum(axis=0) - (rates + rates[0]) / 2) * STEP_S
-    return total
-
-
 @dataclass(frozen=True, slots=True, eq=False)
 class Actor:
     """A road user: a cuboid that stands on the road."""
@@ -141,3 +131,13 @@ class Scene:
     def duration_s(self) -> float:
         """How long the drive lasts."""
         return _UNEVENTFUL_S if self.impact_s is None else self.impact_s - _END_BEFORE_IMPACT_S
+
+
+def _forward(headings_rad: Floats) -> Floats:
+    return np.column_stack([np.cos(headings_rad), np.sin(headings_rad)])
+
+
+def _integral(rates: Floats) -> Floats:
+    """The trapezoidal rule."""
+    total: Floats = (rates.cumsum(axis=0) - (rates + rates[0]) / 2) * STEP_S
+    return total

@@ -4,7 +4,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from gaze_fusion_ros.cli.inspect import inspect
+from gaze_fusion_ros.cli.recordings import inspect
 from tests import bag_builder as build
 
 IMAGE = build.compressed_image(0)

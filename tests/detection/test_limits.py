@@ -22,7 +22,7 @@ CAPPED = """
 import json, resource, sys
 from gaze_fusion_ros.config import DetectorSettings
 from gaze_fusion_ros.detection.detector import Detector
-from gaze_fusion_ros.detection.onnx import layouts as reading
+from gaze_fusion_ros.detection.onnx import layouts
 from gaze_fusion_ros.detection.plan import Size
 
 used_bytes = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()

@@ -9,9 +9,9 @@ from gaze_fusion_ros.learning.awareness.simulated import (
     simulated_answers,
     train_simulated,
 )
-from gaze_fusion_ros.simulation.busy import busy_street
 from gaze_fusion_ros.simulation.drive import drive_through, simulate
-from gaze_fusion_ros.simulation.memory import in_mind
+from gaze_fusion_ros.simulation.driver import in_mind
+from gaze_fusion_ros.simulation.scenarios import busy_street
 
 
 def minds(truth, glances, drivers=30):

@@ -82,7 +82,7 @@ class _Worker:
 
 @contextmanager
 def _starting_processes() -> Iterator[None]:
-    """New processes leave Ctrl-C to us from the start, and import nothing from the user's folder."""
+    """New processes leave Ctrl-C to us, and import nothing from the user's working folder."""
     folder = Path.cwd()
     os.chdir("/")
     try:

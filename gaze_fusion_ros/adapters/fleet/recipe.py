@@ -131,33 +131,6 @@ def bag_files(bag: Path) -> dict[str, os.stat_result]:
         return {}
 
 
-def _may_hold_messages(path: Path) -> bool:
-    """Notes beside a bag do not, nor what any reader of an SQLite file leaves behind."""
-    is_bag_file = _BAG_FILE.search(path.name)
-    return bool(is_bag_file) and path.is_file() and path.stat().st_size > 0
-
-
-def _state(bag: Path) -> str:
-    """Sizes and times stand for the content, which would take as long to read as to replay."""
-    files = [(name, file.st_size, file.st_mtime_ns) for name, file in bag_files(bag).items()]
-    return digest(ascii(files).encode())
-
-
-def _named_checksum(key: str, name: str) -> str:
-    try:
-        return checksum(_model_files(name) if key == DETECTOR_MODEL else [path_of(name)])
-    except (GazeFusionError, OSError):
-        return "unreadable"
-
-
-def _model_files(name: str) -> list[Path]:
-    model = load_any_model(name)
-    if isinstance(model, ExportedModel):
-        folders = model.path.parent, model.path.parent.parent
-        return [model.path, *(each / file for each in folders for file in (CONFIG, PREPROCESSOR))]
-    return [*map(model.weights.with_suffix, (".weights", ".cfg", ".names")), table_path(model)]
-
-
 def folder_of(bag: Path, out: Path) -> Path:
     """Return a folder that depends on this bag's real path alone, so no other bag moves it."""
     name = re.sub(r"[^\w.-]+", "_", f"{bag.parent.name}_{bag.name}")[-_MOST_CHARACTERS:]
@@ -202,6 +175,33 @@ class Folders:
 
     def _has_method(self, made: _Made, wanted: Recipe) -> bool:
         return made.recipe.has_method_of(self._files.completed(wanted, made.summary))
+
+
+def _may_hold_messages(path: Path) -> bool:
+    """Notes beside a bag do not, nor what any reader of an SQLite file leaves behind."""
+    is_bag_file = _BAG_FILE.search(path.name)
+    return bool(is_bag_file) and path.is_file() and path.stat().st_size > 0
+
+
+def _state(bag: Path) -> str:
+    """Sizes and times stand for the content, which would take as long to read as to replay."""
+    files = [(name, file.st_size, file.st_mtime_ns) for name, file in bag_files(bag).items()]
+    return digest(ascii(files).encode())
+
+
+def _named_checksum(key: str, name: str) -> str:
+    try:
+        return checksum(_model_files(name) if key == DETECTOR_MODEL else [path_of(name)])
+    except (GazeFusionError, OSError):
+        return "unreadable"
+
+
+def _model_files(name: str) -> list[Path]:
+    model = load_any_model(name)
+    if isinstance(model, ExportedModel):
+        folders = model.path.parent, model.path.parent.parent
+        return [model.path, *(each / file for each in folders for file in (CONFIG, PREPROCESSOR))]
+    return [*map(model.weights.with_suffix, (".weights", ".cfg", ".names")), table_path(model)]
 
 
 def _read(folder: Path, wanted: Recipe) -> _Made | None:

@@ -61,39 +61,6 @@ def is_one_bag(paths: list[Path], out: Path) -> bool:
     return len(found) <= 1 and all(bag == place or bag in _files_in(place) for bag in found)
 
 
-def _files_in(folder: Path) -> list[Path]:
-    return [_real(path) for path in folder.iterdir() if path.is_file()]
-
-
-def _below(top: Path, out: Path) -> set[Path]:
-    bags: set[Path] = set()
-    waiting, seen = [top], {top, _real(out)}
-    while waiting:
-        folder = waiting.pop()
-        try:
-            bags.update(map(_real, here := bags_in(folder)))
-            # One stray part must not hide the folders beside it.
-            is_whole = here == [folder] and (folder / METADATA).exists()
-            inner = [] if is_whole else [p for p in folder.iterdir() if _is_searched(p)]
-        except OSError:
-            bags.add(folder)  # It may hold bags, so it must show as a failure.
-            continue
-        # A link that leads upwards would take in all that lies beside the top.
-        new = {path for path in map(_real, inner) if not top.is_relative_to(path)} - seen
-        waiting += new
-        seen |= new
-    return bags
-
-
-def _is_searched(path: Path) -> bool:
-    return path.name not in (RESULT_BAG, "lost+found") and path.name[0] != "." and path.is_dir()
-
-
-def _real(path: Path) -> Path:
-    """Unlike `Path.resolve`, this does not raise on a loop of links."""
-    return Path(realpath(path))
-
-
 @dataclass(frozen=True, slots=True)
 class Fleet:
     """What became of each bag."""
@@ -166,6 +133,39 @@ def replay_fleet(
     fleet = Fleet({bag: rows[bag] for bag in bags}, figures(sorted(summaries, key=lambda s: s.bag)))
     write_tables(out, fleet.rows, fleet.total)
     return fleet
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return [_real(path) for path in folder.iterdir() if path.is_file()]
+
+
+def _below(top: Path, out: Path) -> set[Path]:
+    bags: set[Path] = set()
+    waiting, seen = [top], {top, _real(out)}
+    while waiting:
+        folder = waiting.pop()
+        try:
+            bags.update(map(_real, here := bags_in(folder)))
+            # One stray part must not hide the folders beside it.
+            is_whole = here == [folder] and (folder / METADATA).exists()
+            inner = [] if is_whole else [p for p in folder.iterdir() if _is_searched(p)]
+        except OSError:
+            bags.add(folder)  # It may hold bags, so it must show as a failure.
+            continue
+        # A link that leads upwards would take in all that lies beside the top.
+        new = {path for path in map(_real, inner) if not top.is_relative_to(path)} - seen
+        waiting += new
+        seen |= new
+    return bags
+
+
+def _is_searched(path: Path) -> bool:
+    return path.name not in (RESULT_BAG, "lost+found") and path.name[0] != "." and path.is_dir()
+
+
+def _real(path: Path) -> Path:
+    """Unlike `Path.resolve`, this does not raise on a loop of links."""
+    return Path(realpath(path))
 
 
 def _check_settings(settings: Settings) -> None:

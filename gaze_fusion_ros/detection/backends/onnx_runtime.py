@@ -32,7 +32,7 @@ def has_cuda() -> bool:
 
 
 class CpuBackend:
-    """One session, which all lanes share."""
+    """One session, which all workers share."""
 
     def __init__(self, job: Job) -> None:
         options = onnxruntime.SessionOptions()

@@ -44,14 +44,14 @@ def compile_model(onnx: bytes, workers: int, threads: int = 0) -> Any:
 
 
 class OpenVinoBackend:
-    """One inference request for each lane."""
+    """One inference request for each worker."""
 
     def __init__(self, job: Job) -> None:
         compiled = compile_model(onnx_model(job.plan), job.workers)
         self._idle: SimpleQueue[Any] = SimpleQueue()
         for _ in range(job.workers):
             self._idle.put(compiled.create_infer_request())
-        # OpenVINO sets up its NumPy binding on first use. Two lanes that do so at once deadlock.
+        # OpenVINO sets up its NumPy binding on first use. Two workers doing so at once deadlock.
         self.run(np.zeros(job.plan.image_shape[1:], np.uint8))
 
     def run(self, image: Image) -> Floats:

@@ -15,7 +15,7 @@ from gaze_fusion_ros.config import path_of
 from gaze_fusion_ros.detection.bounds import read_names
 from gaze_fusion_ros.detection.classes import COCO_CLASSES, Kind, kind_of
 from gaze_fusion_ros.detection.darknet.cfg import read_network
-from gaze_fusion_ros.detection.darknet.layers import (
+from gaze_fusion_ros.detection.darknet.network import (
     BATCH_NORM_EPSILON,
     BOX_FIELDS,
     Network,
@@ -56,25 +56,9 @@ class StoredFilters:
         return Filters(self.kernels * gains[:, None, None, None], shifts - means * gains)
 
 
-def check_weights(weights: Path, network: Network) -> int:
-    """Refuse a file of the wrong length, which Darknet would accept. Return its header's length."""
-    with weights.open("rb") as file:
-        major, minor = (int.from_bytes(file.read(4), "little") for _ in range(2))
-    header = 20 if major * 10 + minor >= 2 else 16
-    needed = header + 4 * network.floats
-    found = weights.stat().st_size
-    if found != needed:
-        cause = "It is cut short, or" if found < needed else "It"
-        raise GazeFusionError(
-            f"{weights} has {found:,} bytes, but its .cfg describes {needed:,}. {cause} belongs to "
-            "another network. Copy it again, or download one with `gaze-fusion models fetch`."
-        )
-    return header
-
-
 def read_stored(weights: Path, network: Network) -> dict[int, StoredFilters]:
     """Return each convolution's numbers as the file has them, by layer number."""
-    numbers = np.fromfile(weights, "<f4", offset=check_weights(weights, network))
+    numbers = np.fromfile(weights, "<f4", offset=_check_weights(weights, network))
     if not np.isfinite(numbers).all():
         raise GazeFusionError(f"{weights} is damaged: it holds numbers that are not finite")
     stored = {}
@@ -89,11 +73,6 @@ def read_stored(weights: Path, network: Network) -> dict[int, StoredFilters]:
             )
         stored[index] = StoredFilters(kernels.reshape(layer.kernel_shape), vectors)
     return stored
-
-
-def read_weights(weights: Path, network: Network) -> dict[int, Filters]:
-    """Return each convolution's weights by layer number."""
-    return {index: each.folded() for index, each in read_stored(weights, network).items()}
 
 
 def weights_bytes(stored: dict[int, StoredFilters]) -> bytes:
@@ -128,7 +107,7 @@ class Model:
 
     def filters(self) -> dict[int, Filters]:
         """Read the weights, for a BGR input and with the heads cut down to `kinds`."""
-        filters = read_weights(self.weights, self.network)
+        filters = _read_weights(self.weights, self.network)
         # Swapping the first layer's kernels converts the colours at no cost.
         filters[0] = Filters(np.ascontiguousarray(filters[0].kernels[:, ::-1]), filters[0].biases)
         fields = [*range(BOX_FIELDS), *(BOX_FIELDS + number for number in self.kinds)]
@@ -152,8 +131,29 @@ def load_model(name_or_path: str) -> Model:
     if not cfg.is_file():
         raise GazeFusionError(f"{weights} needs its Darknet description beside it, as {cfg.name}")
     network = read_network(cfg)
-    check_weights(weights, network)
+    _check_weights(weights, network)
     return Model(weights, network, _kinds(weights.with_suffix(".names"), network))
+
+
+def _check_weights(weights: Path, network: Network) -> int:
+    """Refuse a file of the wrong length, which Darknet would accept. Return its header's length."""
+    with weights.open("rb") as file:
+        major, minor = (int.from_bytes(file.read(4), "little") for _ in range(2))
+    header = 20 if major * 10 + minor >= 2 else 16
+    needed = header + 4 * network.floats
+    found = weights.stat().st_size
+    if found != needed:
+        cause = "It is cut short, or" if found < needed else "It"
+        raise GazeFusionError(
+            f"{weights} has {found:,} bytes, but its .cfg describes {needed:,}. {cause} belongs to "
+            "another network. Copy it again, or download one with `gaze-fusion models fetch`."
+        )
+    return header
+
+
+def _read_weights(weights: Path, network: Network) -> dict[int, Filters]:
+    """Return each convolution's weights by layer number."""
+    return {index: each.folded() for index, each in read_stored(weights, network).items()}
 
 
 def _find_weights(name_or_path: str) -> Path:

@@ -80,7 +80,7 @@ class ExportedModel:
 
     @property
     def is_overconfident(self) -> bool:
-        """Tell whether even its doubtful boxes score near 1, as a softmax's do."""
+        """Tell whether even its uncertain boxes score near 1, as a softmax's do."""
         return self.interface.layout is Layout.SOFTMAX_QUERIES
 
     @property

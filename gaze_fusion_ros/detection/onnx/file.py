@@ -27,32 +27,10 @@ Shape: TypeAlias = tuple[int, ...]
 """A length that is left open is 0."""
 SidePx: TypeAlias = Annotated[int, Field(gt=0, le=NETWORK_SIDE_PX)]
 
-PIXEL_MASK = "pixel_mask"
+_PIXEL_MASK = "pixel_mask"
 """A second input of some Hugging Face exports. It marks the pixels that are not padding."""
 _OLDEST_OPSET = 11
 _FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16)
-
-
-def load_onnx(path: Path) -> ModelProto:
-    """Return a model with all its weights in it, so that no back end opens a file that it names."""
-    size_bytes = path.stat().st_size
-    check_weights_size(size_bytes, path)
-    model, folder = onnx.load(path, format="protobuf", load_external_data=False), path.parent
-    external = external_tensors(model)
-    for tensor in external:
-        place = external_data_helper.ExternalDataInfo(tensor)
-        file = (folder / place.location).resolve()
-        if not file.is_relative_to(folder.resolve()):
-            raise GazeFusionError(
-                f"{path} takes weights from {file}, which is outside its folder and is not read. "
-                "Export it again, with its weights in it or beside it."
-            )
-        size_bytes += place.length or file.stat().st_size
-    check_weights_size(size_bytes, path)
-    for tensor in external:
-        external_data_helper.load_external_data_for_tensor(tensor, str(folder))
-        tensor.data_location = TensorProto.DEFAULT
-    return model
 
 
 def external_tensors(model: ModelProto) -> list[TensorProto]:
@@ -81,24 +59,13 @@ def check_tensors(model: ModelProto, origin: object) -> None:
     check_activations([math.prod(max(n.dim_value, 1) for n in s.dim) for s in shapes], origin)
 
 
-def _tensors(message: Message) -> Iterator[TensorProto]:
-    """Yield every tensor, those of attributes, subgraphs and sparse constants included."""
-    if isinstance(message, TensorProto):
-        yield message
-        return
-    for field, value in message.ListFields():
-        if field.message_type:
-            for part in [value] if isinstance(value, Message) else value:
-                yield from _tensors(part)
-
-
 class OnnxFile:
     """A network that takes one colour image. Any other file is refused."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
-            self.proto = load_onnx(path)
+            self.proto = _load_onnx(path)
         except (OSError, ValueError, ProtobufError, onnx.checker.ValidationError) as error:
             raise self.error(f"cannot be read as ONNX ({first_line(error)})") from None
         graph = self.proto.graph
@@ -113,7 +80,7 @@ class OnnxFile:
         # Early versions of the format list the weights among the inputs.
         weights = {tensor.name for tensor in graph.initializer}
         inputs = {value.name: value for value in graph.input if value.name not in weights}
-        self.mask = inputs.pop(PIXEL_MASK, None)
+        self.mask = inputs.pop(_PIXEL_MASK, None)
         self.image = self._only_image(list(inputs.values()))
         shapes = {value.name: shape_of(value) for value in (self.image, self.mask) if value}
         if any(length > NETWORK_SIDE_PX for shape in shapes.values() for length in shape):
@@ -148,10 +115,10 @@ class OnnxFile:
         """Return an error that names the file."""
         return GazeFusionError(f"{self.path} {fault}. {remedy}")
 
-    def no_detector(self, evidence: str) -> GazeFusionError:
+    def no_detector(self, reason: str) -> GazeFusionError:
         """Return the error for a sound network of another sort."""
         return self.error(
-            f"is no detector that we can read: {evidence}",
+            f"is no detector that we can read: {reason}",
             "Give a detection model that Ultralytics or `gaze-fusion models export` has exported.",
         )
 
@@ -193,3 +160,36 @@ def kinds_among(names: Mapping[int, str], source: Path, remedy: str) -> dict[int
             f"{source} names none of the classes that we use ({ours}), but {theirs}. {remedy}"
         )
     return kinds
+
+
+def _load_onnx(path: Path) -> ModelProto:
+    """Return a model with all its weights in it, so that no back end opens a file that it names."""
+    size_bytes = path.stat().st_size
+    check_weights_size(size_bytes, path)
+    model, folder = onnx.load(path, format="protobuf", load_external_data=False), path.parent
+    external = external_tensors(model)
+    for tensor in external:
+        place = external_data_helper.ExternalDataInfo(tensor)
+        file = (folder / place.location).resolve()
+        if not file.is_relative_to(folder.resolve()):
+            raise GazeFusionError(
+                f"{path} takes weights from {file}, which is outside its folder and is not read. "
+                "Export it again, with its weights in it or beside it."
+            )
+        size_bytes += place.length or file.stat().st_size
+    check_weights_size(size_bytes, path)
+    for tensor in external:
+        external_data_helper.load_external_data_for_tensor(tensor, str(folder))
+        tensor.data_location = TensorProto.DEFAULT
+    return model
+
+
+def _tensors(message: Message) -> Iterator[TensorProto]:
+    """Yield every tensor, those of attributes, subgraphs and sparse constants included."""
+    if isinstance(message, TensorProto):
+        yield message
+        return
+    for field, value in message.ListFields():
+        if field.message_type:
+            for part in [value] if isinstance(value, Message) else value:
+                yield from _tensors(part)

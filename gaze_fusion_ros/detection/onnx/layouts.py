@@ -67,25 +67,6 @@ class _Preprocessor(BaseModel):
 Settings = TypeVar("Settings", _Config, _Preprocessor)
 
 
-def _hugging_face_interface(file: OnnxFile, folder: Path) -> Interface:
-    """Return how to use the file, from the settings in this folder."""
-    names = _read(folder / CONFIG, _Config).id2label
-    pictures = read_input_format(folder, file.fixed_size)
-    size = pictures.fixed_size or (10 * _STEP_PX,) * 2
-    boxes, logits = (file.output_shape(name, size) for name in OUTPUTS)
-    if boxes[2:] != (4,) or len(logits) != 3:
-        raise file.no_detector(f"it gives {describe(file.outputs)}")
-    classes = max(names, default=0) + 1
-    layout = {classes + 1: Layout.SOFTMAX_QUERIES, classes: Layout.SIGMOID_QUERIES}.get(logits[2])
-    if not layout:
-        raise file.error(
-            f"gives {logits[2]} logits a box, but {folder / CONFIG} names {classes} classes",
-            f"Give it the {CONFIG} of the model that it was exported from.",
-        )
-    kinds = kinds_among(names, folder / CONFIG, "Rename them in its id2label.")
-    return Interface(pictures, layout, OUTPUTS, kinds)
-
-
 def read_input_format(folder: Path, fixed_size: tuple[int, int] | None = None) -> InputFormat:
     """Return the pictures that the model in this folder was trained on."""
     is_like_detr = _read(folder / CONFIG, _Config).model_type in _PREPARED_LIKE_DETR
@@ -108,6 +89,48 @@ def read_input_format(folder: Path, fixed_size: tuple[int, int] | None = None) -
         gains=tuple(scale / std for std in stds),
         offsets=tuple(-mean / std for mean, std in zip(means, stds, strict=True)),
     )
+
+
+def read_exported(path: Path) -> ExportedModel:
+    """Tell by its outputs which project a file comes from, and read it in that project's way."""
+    file, name = OnnxFile(path), path.stem
+    if set(OUTPUTS) <= set(file.outputs):
+        # Repositories on the hub keep their exports in a folder below the settings.
+        folder = path.absolute().parent
+        if folder.name == "onnx" and not (folder / CONFIG).exists():
+            folder = folder.parent
+        interface = _hugging_face_interface(file, folder)
+        name = folder.resolve().name if name == "model" else name
+    else:
+        interface = _ultralytics_interface(file)
+    graph = file.proto.graph
+    return ExportedModel(
+        path,
+        name,
+        file.sha256(),
+        interface,
+        is_half=any(tensor.data_type == TensorProto.FLOAT16 for tensor in graph.initializer),
+        has_varying_shapes=any(node.op_type in _VARYING_OPERATORS for node in graph.node),
+    )
+
+
+def _hugging_face_interface(file: OnnxFile, folder: Path) -> Interface:
+    """Return how to use the file, from the settings in this folder."""
+    names = _read(folder / CONFIG, _Config).id2label
+    pictures = read_input_format(folder, file.fixed_size)
+    size = pictures.fixed_size or (10 * _STEP_PX,) * 2
+    boxes, logits = (file.output_shape(name, size) for name in OUTPUTS)
+    if boxes[2:] != (4,) or len(logits) != 3:
+        raise file.no_detector(f"it gives {describe(file.outputs)}")
+    classes = max(names, default=0) + 1
+    layout = {classes + 1: Layout.SOFTMAX_QUERIES, classes: Layout.SIGMOID_QUERIES}.get(logits[2])
+    if not layout:
+        raise file.error(
+            f"gives {logits[2]} logits a box, but {folder / CONFIG} names {classes} classes",
+            f"Give it the {CONFIG} of the model that it was exported from.",
+        )
+    kinds = kinds_among(names, folder / CONFIG, "Rename them in its id2label.")
+    return Interface(pictures, layout, OUTPUTS, kinds)
 
 
 def _read(path: Path, form: type[Settings]) -> Settings:
@@ -185,26 +208,3 @@ def _entry(file: OnnxFile, key: str, form: Any, default: T) -> T:
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         raise file.error(f"has metadata whose `{key}` cannot be read, or is too large") from None
     return value
-
-
-def read_exported(path: Path) -> ExportedModel:
-    """Tell by its outputs which project a file comes from, and read it in that project's way."""
-    file, name = OnnxFile(path), path.stem
-    if set(OUTPUTS) <= set(file.outputs):
-        # Repositories on the hub keep their exports in a folder below the settings.
-        folder = path.absolute().parent
-        if folder.name == "onnx" and not (folder / CONFIG).exists():
-            folder = folder.parent
-        interface = _hugging_face_interface(file, folder)
-        name = folder.resolve().name if name == "model" else name
-    else:
-        interface = _ultralytics_interface(file)
-    graph = file.proto.graph
-    return ExportedModel(
-        path,
-        name,
-        file.sha256(),
-        interface,
-        is_half=any(tensor.data_type == TensorProto.FLOAT16 for tensor in graph.initializer),
-        has_varying_shapes=any(node.op_type in _VARYING_OPERATORS for node in graph.node),
-    )

@@ -11,12 +11,18 @@ from typing import Literal, TypeAlias, get_args
 
 from gaze_fusion_ros.awareness.slots import FrameSpans
 from gaze_fusion_ros.display.overlay import draw_overlay
-from gaze_fusion_ros.display.report.explainer import Explained, Explainer
-from gaze_fusion_ros.display.report.pictures import LARGE_PX, SMALL_PX, Picture, shrunk
+from gaze_fusion_ros.display.report.pictures import (
+    LARGE_PX,
+    SMALL_PX,
+    Explained,
+    Explainer,
+    Picture,
+    shrunk,
+)
 from gaze_fusion_ros.display.report.timeline import Plans
 from gaze_fusion_ros.results import DriverWarning, FrameResult, InputState, RoadUser
 from gaze_fusion_ros.samples import Frame
-from gaze_fusion_ros.study import conflicts as encounters
+from gaze_fusion_ros.study import conflicts
 from gaze_fusion_ros.study.conflicts import BREAK_S, Conflict
 
 Kind: TypeAlias = Literal["alert", "advisory", "held", "passed"]
@@ -38,22 +44,12 @@ class _Moment:
     result: FrameResult
 
 
-@dataclass(slots=True)
-class _Story:
-    """What is told of one conflict."""
-
-    event: Event | None = None
-    """Its latest warning, or advisory held back."""
-    closest: tuple[Event, _Moment] | None = None
-    """Until it has one of those, its most urgent moment."""
-
-
 class Encounters:
     """Follows the road users, and gives the log their events."""
 
     def __init__(self, log: EventLog, plans: Plans) -> None:
         self._log, self._plans = log, plans
-        self._spans, self._encounters = FrameSpans(), encounters.Encounters()
+        self._spans, self._encounters = FrameSpans(), conflicts.Encounters()
         self._stories: defaultdict[Conflict, _Story] = defaultdict(_Story)
 
     def add(self, time_s: float, frame: Frame, result: FrameResult) -> None:
@@ -235,3 +231,13 @@ class EventLog:
             _, least = heapq.heappop(self._pictured)
             self._picture_bytes -= least.picture_bytes
             least.picture = least.explained = None
+
+
+@dataclass(slots=True)
+class _Story:
+    """What is told of one conflict."""
+
+    event: Event | None = None
+    """Its latest warning, or advisory held back."""
+    closest: tuple[Event, _Moment] | None = None
+    """Until it has one of those, its most urgent moment."""

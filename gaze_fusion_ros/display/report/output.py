@@ -14,13 +14,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from gaze_fusion_ros.adapters.replay import Output
 from gaze_fusion_ros.awareness.phase_maps import PHASES, PhaseMaps
 from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.display.canvas import backdrop
 from gaze_fusion_ros.display.heat_maps import draw_heat_map
 from gaze_fusion_ros.display.report import wording
 from gaze_fusion_ros.display.report.events import Encounters, EventLog
-from gaze_fusion_ros.display.report.explainer import Explainer
-from gaze_fusion_ros.display.report.pictures import SMALL_PX, Picture, shrunk
+from gaze_fusion_ros.display.report.pictures import SMALL_PX, Explainer, Picture, shrunk
 from gaze_fusion_ros.display.report.timeline import Plans, Timeline
-from gaze_fusion_ros.display.view import backdrop
 from gaze_fusion_ros.formats.dotted_settings import dotted
 from gaze_fusion_ros.formats.replay_folder import REPORT
 from gaze_fusion_ros.formats.summary import Summary
@@ -33,7 +32,44 @@ _SCRIPTS = ("drive.js", "canvas.js", "lanes.js", "timeline.js", "above.js", "eve
 _HIGHLIGHTS = 4
 
 
-def write_page(
+class Report:
+    """Call it with each frame in turn, and then `conclude`."""
+
+    def __init__(self, path: Path, explainer: Explainer | None = None) -> None:
+        self._path, self._explainer = path, explainer
+        self._timeline, self._plans, self._log = Timeline(), Plans(), EventLog(explainer)
+        self._encounters = Encounters(self._log, self._plans)
+        self._background: Image | None = None
+
+    def __call__(self, frame: Frame, result: FrameResult) -> None:
+        """Take the next frame."""
+        time_s = self._timeline.add(result)
+        self._plans.add(time_s, result)
+        if self._explainer:
+            self._explainer.add(time_s, frame, result)
+        self._encounters.add(time_s, frame, result)
+        if self._background is None:
+            self._background = shrunk(backdrop(frame)[0], SMALL_PX)
+
+    def conclude(self, summary: Summary, maps: PhaseMaps | None) -> None:
+        """Write the page."""
+        self._encounters.close()
+        if self._explainer:
+            self._explainer.close()
+        heat_maps = {}
+        if maps and self._background is not None:
+            heat_maps = {
+                phase: Picture.of(draw_heat_map(maps, phase, self._background)) for phase in PHASES
+            }
+        _write_page(self._path, summary, self._timeline, self._plans, self._log, heat_maps)
+
+
+def report_page(explainer: Explainer | None = None) -> Output:
+    """Return the report as one of the `outputs` of `replay`. An explainer serves one replay."""
+    return Output(REPORT, lambda path: nullcontext(Report(path, explainer)))
+
+
+def _write_page(
     path: Path,
     summary: Summary,
     timeline: Timeline,
@@ -95,43 +131,6 @@ def _name(bag: str) -> str:
     """A bag that is just called "bag" goes by its folder."""
     path = PurePath(bag)
     return (path.parent.name if path.stem == "bag" else "") or path.name
-
-
-class Report:
-    """Call it with each frame in turn, and then `conclude`."""
-
-    def __init__(self, path: Path, explainer: Explainer | None = None) -> None:
-        self._path, self._explainer = path, explainer
-        self._timeline, self._plans, self._log = Timeline(), Plans(), EventLog(explainer)
-        self._encounters = Encounters(self._log, self._plans)
-        self._background: Image | None = None
-
-    def __call__(self, frame: Frame, result: FrameResult) -> None:
-        """Take the next frame."""
-        time_s = self._timeline.add(result)
-        self._plans.add(time_s, result)
-        if self._explainer:
-            self._explainer.add(time_s, frame, result)
-        self._encounters.add(time_s, frame, result)
-        if self._background is None:
-            self._background = shrunk(backdrop(frame)[0], SMALL_PX)
-
-    def conclude(self, summary: Summary, maps: PhaseMaps | None) -> None:
-        """Write the page."""
-        self._encounters.close()
-        if self._explainer:
-            self._explainer.close()
-        heat_maps = {}
-        if maps and self._background is not None:
-            heat_maps = {
-                phase: Picture.of(draw_heat_map(maps, phase, self._background)) for phase in PHASES
-            }
-        write_page(self._path, summary, self._timeline, self._plans, self._log, heat_maps)
-
-
-def report_page(explainer: Explainer | None = None) -> Output:
-    """Return the report as one of the `outputs` of `replay`. An explainer serves one replay."""
-    return Output(REPORT, lambda path: nullcontext(Report(path, explainer)))
 
 
 REPORT_PAGE = report_page()

@@ -85,51 +85,6 @@ class Timeline:
             before[_FLAGS] = int(before[_FLAGS]) | _BITS["gap"]
 
 
-def _row(time_s: float, result: FrameResult) -> list[float]:
-    """Return the columns of `_DECIMALS`, with NaN for what is unknown."""
-    conflicts = [(u.ttc_s, u.id, u.awareness) for u in result.objects if u.ttc_s is not None]
-    ttc_s, urgent_id, awareness = min(conflicts, default=(math.nan, 0, None))
-    direction_deg = result.gaze and result.gaze.direction_deg
-    speed_kmh, x_m, y_m = _motion(result.ego)
-    return [
-        *(time_s, _flags(result), ttc_s, urgent_id, math.nan if awareness is None else awareness),
-        *(direction_deg or (math.nan, math.nan)),
-        *(speed_kmh, len(result.objects)),
-        sum(user.noticing == "noticed" for user in result.objects),
-        *(x_m, y_m),
-    ]
-
-
-def _motion(ego: EgoState | None) -> tuple[float, float, float]:
-    if ego is None:
-        return math.nan, math.nan, math.nan
-    x_m, y_m, _ = ego.world_from_base.translation
-    return 3.6 * ego.velocity_mps[0], x_m, y_m
-
-
-def _flags(result: FrameResult) -> int:
-    gaze = result.gaze
-    states: dict[str, object] = {
-        **{warning.level: True for warning in result.warnings},
-        "held": result.held_back,
-        "on_road": gaze and gaze.off_road.now is False,
-        "off_road": gaze and gaze.off_road.now,
-        "distracted": gaze and gaze.off_road.distraction,
-        "no_gaze": gaze is None,
-        "no_ego": result.ego is None,
-        "no_camera": result.status.camera != "ok",
-    }
-    return sum(_BITS[name] for name, holds in states.items() if holds)
-
-
-def _merged(earlier: Floats, later: Floats) -> Floats:
-    is_worse = later[:, _TTC] < np.nan_to_num(earlier[:, _TTC], nan=np.inf)
-    rows = np.where(is_worse[:, None], later, earlier)
-    rows[:, _TIME] = earlier[:, _TIME]
-    rows[:, _FLAGS] = earlier[:, _FLAGS].astype(int) | later[:, _FLAGS].astype(int)
-    return rows
-
-
 class Plans:
     """Whenever the budget is spent, every other plan goes, and half as many are taken."""
 
@@ -176,6 +131,51 @@ class Plans:
         plan = [round(time_s, 3), pose, path, look and np.round(look, 1).tolist(), rows]
         # orjson's own result keeps the whole of its buffer, which is several times the text.
         return bytes(memoryview(orjson.dumps(plan)))
+
+
+def _row(time_s: float, result: FrameResult) -> list[float]:
+    """Return the columns of `_DECIMALS`, with NaN for what is unknown."""
+    conflicts = [(u.ttc_s, u.id, u.awareness) for u in result.objects if u.ttc_s is not None]
+    ttc_s, urgent_id, awareness = min(conflicts, default=(math.nan, 0, None))
+    direction_deg = result.gaze and result.gaze.direction_deg
+    speed_kmh, x_m, y_m = _motion(result.ego)
+    return [
+        *(time_s, _flags(result), ttc_s, urgent_id, math.nan if awareness is None else awareness),
+        *(direction_deg or (math.nan, math.nan)),
+        *(speed_kmh, len(result.objects)),
+        sum(user.noticing == "noticed" for user in result.objects),
+        *(x_m, y_m),
+    ]
+
+
+def _motion(ego: EgoState | None) -> tuple[float, float, float]:
+    if ego is None:
+        return math.nan, math.nan, math.nan
+    x_m, y_m, _ = ego.world_from_base.translation
+    return 3.6 * ego.velocity_mps[0], x_m, y_m
+
+
+def _flags(result: FrameResult) -> int:
+    gaze = result.gaze
+    states: dict[str, object] = {
+        **{warning.level: True for warning in result.warnings},
+        "held": result.held_back,
+        "on_road": gaze and gaze.off_road.now is False,
+        "off_road": gaze and gaze.off_road.now,
+        "distracted": gaze and gaze.off_road.distraction,
+        "no_gaze": gaze is None,
+        "no_ego": result.ego is None,
+        "no_camera": result.status.camera != "ok",
+    }
+    return sum(_BITS[name] for name, holds in states.items() if holds)
+
+
+def _merged(earlier: Floats, later: Floats) -> Floats:
+    is_worse = later[:, _TTC] < np.nan_to_num(earlier[:, _TTC], nan=np.inf)
+    rows = np.where(is_worse[:, None], later, earlier)
+    rows[:, _TIME] = earlier[:, _TIME]
+    rows[:, _FLAGS] = earlier[:, _FLAGS].astype(int) | later[:, _FLAGS].astype(int)
+    return rows
 
 
 def _user(user: RoadUser, kind: str | None) -> list[Any]:

@@ -16,10 +16,9 @@ from gaze_fusion_ros.learning.awareness.study import LEAST_IOU, track_boxes
 from gaze_fusion_ros.pipeline import Pipeline
 from gaze_fusion_ros.results import FrameResult
 from gaze_fusion_ros.samples import Frame
-from gaze_fusion_ros.simulation.busy import busy_street
 from gaze_fusion_ros.simulation.drive import SimulatedDrive, drive_through
-from gaze_fusion_ros.simulation.memory import in_mind
-from gaze_fusion_ros.simulation.scenarios import SCENARIOS
+from gaze_fusion_ros.simulation.driver import in_mind
+from gaze_fusion_ros.simulation.scenarios import SCENARIOS, busy_street
 from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 
 TRAINING_SEEDS = range(1_000_000, 1_000_300)

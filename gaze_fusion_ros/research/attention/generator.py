@@ -21,7 +21,7 @@ from gaze_fusion_ros.detection.onnx.nodes import IR_VERSION, OnnxNodes
 from gaze_fusion_ros.samples import ImageFeatures
 from gaze_fusion_ros.support.arrays import Floats
 
-READOUT_GAIN = 10.0
+_READOUT_GAIN = 10.0
 """A hidden state lies within -1 and 1, and a peaked map needs logits far beyond that."""
 _WIDTHS = (32, 16, 8)
 _DROPOUT = 0.1
@@ -69,20 +69,13 @@ class Generator(nn.Module):
         let_in, keep, let_out, new = gates.chunk(4, dim=1)
         cell = keep.sigmoid() * cell + let_in.sigmoid() * new.tanh()
         hidden = let_out.sigmoid() * cell.tanh()
-        logits = (hidden * self.readout.weight).sum(dim=1) * READOUT_GAIN
+        logits = (hidden * self.readout.weight).sum(dim=1) * _READOUT_GAIN
         smooth = self.smoothing[0] @ logits @ self.smoothing[1]
         return smooth.flatten(1).log_softmax(1).view_as(smooth), torch.cat([hidden, cell], dim=1)
 
     def _dropped(self, x: Tensor) -> Tensor:
         """Drop whole channels, since smoothing would average single cells out."""
         return x * functional.dropout(torch.ones_like(x[:, :1, :1]), _DROPOUT, self.training)
-
-
-def _smoothing(count: int) -> Tensor:
-    cells = np.arange(count)
-    weights = np.exp(-(((cells[:, None] - cells) / _SIGMA_CELLS) ** 2) / 2)
-    weights[weights < 1e-6] = 0  # Subnormal numbers would slow every product down.
-    return torch.tensor(weights / weights.sum(axis=1, keepdims=True), dtype=torch.float32)
 
 
 def export(generator: Generator, card: Card) -> bytes:
@@ -105,6 +98,13 @@ def export(generator: Generator, card: Card) -> bytes:
     model = helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
     helper.set_model_props(model, {CARD_KEY: card.model_dump_json()})
     return bytes(model.SerializeToString())
+
+
+def _smoothing(count: int) -> Tensor:
+    cells = np.arange(count)
+    weights = np.exp(-(((cells[:, None] - cells) / _SIGMA_CELLS) ** 2) / 2)
+    weights[weights < 1e-6] = 0  # Subnormal numbers would slow every product down.
+    return torch.tensor(weights / weights.sum(axis=1, keepdims=True), dtype=torch.float32)
 
 
 class _Step(OnnxNodes):
@@ -138,7 +138,7 @@ class _Step(OnnxNodes):
 
     def _map(self, hidden: str) -> str:
         down, across = map(self._values, self._generator.smoothing)
-        x = self.node("Conv", hidden, self._values(self._generator.readout.weight * READOUT_GAIN))
+        x = self.node("Conv", hidden, self._values(self._generator.readout.weight * _READOUT_GAIN))
         x = self.node("MatMul", self.node("MatMul", down, self._shaped(x, *GRID[::-1])), across)
         return self._shaped(self.node("Softmax", self.flatten(x), axis=1), *GRID[::-1])
 

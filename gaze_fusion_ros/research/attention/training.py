@@ -68,34 +68,6 @@ def fit(clips: Sequence[Clip], steps: int, seed: int, progress: Progress) -> Gen
     return generator.eval()
 
 
-def _cross_entropy(
-    generator: Generator, batch: Sequence[Clip], memory: Tensor
-) -> tuple[Tensor, Tensor]:
-    """A step without a look has a target of zeros, and so only feeds the memory."""
-    inputs = pad_sequence([generator.reduced(clip.features()) for clip in batch])
-    targets = pad_sequence([_targets(clip) for clip in batch])
-    loss = torch.zeros(())
-    for reduced, target in zip(inputs, targets, strict=True):
-        log_maps, memory = generator(reduced, memory)
-        loss = loss - (target * log_maps).sum()
-    return loss / targets.sum(), memory
-
-
-def _targets(clip: Clip) -> Tensor:
-    maps = [look.target() if look else np.zeros(GRID[::-1]) for look in clip.looks]
-    # Rounded, since a Gaussian's subnormal tails would slow the arithmetic down.
-    return torch.tensor(np.round(maps, 9), dtype=torch.float32)
-
-
-def _channel_statistics(clips: Sequence[Clip]) -> tuple[Floats, Floats]:
-    some = clips[:: len(clips) // _CLIPS_FOR_STATISTICS + 1]
-    frames = (clip.features().cells[0].astype(float) for clip in some)
-    mean, square = np.mean([(x.mean((0, 1)), (x**2).mean((0, 1))) for x in frames], axis=0)
-    spread = np.sqrt(np.maximum(square - mean**2, 0))
-    # A channel that was silent in training must not be amplified when it first speaks.
-    return mean, np.maximum(spread, 0.1 * spread.mean() + 1e-6)
-
-
 @dataclass(frozen=True, slots=True)
 class Split:
     """Neighbouring frames are nearly the same, so only whole drives or an end are held out."""
@@ -134,20 +106,6 @@ def correlation(predicted: Floats, target: Floats) -> float:
     if not np.ptp(predicted):
         return 0.0
     return float(np.corrcoef(predicted.ravel(), target.ravel())[0, 1])
-
-
-def held_out_correlations(predictor: AttentionPredictor, split: Split) -> tuple[float, float]:
-    """Return the means over the held-out looks: the generator's, then the mean map's."""
-    mean, scores = mean_map(split.training), []
-    for clip in split.held_out:
-        all_cells = clip.features().cells.astype(np.float32)
-        for stamp_ns, cells, look in zip(clip.stamps_ns, all_cells, clip.looks, strict=True):
-            predicted = predictor.predict(stamp_ns, ImageFeatures(cells, clip.row_places))
-            if look:
-                ours = 0.0 if predicted is None else correlation(predicted, look.target())
-                scores.append((ours, correlation(mean, look.target())))
-    ours, theirs = np.mean(scores, axis=0).tolist()
-    return ours, theirs
 
 
 @dataclass(frozen=True, slots=True)
@@ -198,7 +156,49 @@ def train(
     card = Card(phase=store.phase, features=source, channels=len(generator.mean), step_s=step_s)
     content = export(generator, card)
     predictor = AttentionPredictor(content, "The new generator")
-    return Trained(content, split, *held_out_correlations(predictor, split))
+    return Trained(content, split, *_held_out_correlations(predictor, split))
+
+
+def _cross_entropy(
+    generator: Generator, batch: Sequence[Clip], memory: Tensor
+) -> tuple[Tensor, Tensor]:
+    """A step without a look has a target of zeros, and so only feeds the memory."""
+    inputs = pad_sequence([generator.reduced(clip.features()) for clip in batch])
+    targets = pad_sequence([_targets(clip) for clip in batch])
+    loss = torch.zeros(())
+    for reduced, target in zip(inputs, targets, strict=True):
+        log_maps, memory = generator(reduced, memory)
+        loss = loss - (target * log_maps).sum()
+    return loss / targets.sum(), memory
+
+
+def _targets(clip: Clip) -> Tensor:
+    maps = [look.target() if look else np.zeros(GRID[::-1]) for look in clip.looks]
+    # Rounded, since a Gaussian's subnormal tails would slow the arithmetic down.
+    return torch.tensor(np.round(maps, 9), dtype=torch.float32)
+
+
+def _channel_statistics(clips: Sequence[Clip]) -> tuple[Floats, Floats]:
+    some = clips[:: len(clips) // _CLIPS_FOR_STATISTICS + 1]
+    frames = (clip.features().cells[0].astype(float) for clip in some)
+    mean, square = np.mean([(x.mean((0, 1)), (x**2).mean((0, 1))) for x in frames], axis=0)
+    spread = np.sqrt(np.maximum(square - mean**2, 0))
+    # A channel that was silent in training must not be amplified when it first speaks.
+    return mean, np.maximum(spread, 0.1 * spread.mean() + 1e-6)
+
+
+def _held_out_correlations(predictor: AttentionPredictor, split: Split) -> tuple[float, float]:
+    """Return the means over the held-out looks: the generator's, then the mean map's."""
+    mean, scores = mean_map(split.training), []
+    for clip in split.held_out:
+        all_cells = clip.features().cells.astype(np.float32)
+        for stamp_ns, cells, look in zip(clip.stamps_ns, all_cells, clip.looks, strict=True):
+            predicted = predictor.predict(stamp_ns, ImageFeatures(cells, clip.row_places))
+            if look:
+                ours = 0.0 if predicted is None else correlation(predicted, look.target())
+                scores.append((ours, correlation(mean, look.target())))
+    ours, theirs = np.mean(scores, axis=0).tolist()
+    return ours, theirs
 
 
 def _run(drive: Drive) -> Run:

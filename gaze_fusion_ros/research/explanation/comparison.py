@@ -13,15 +13,17 @@ from torch import Tensor
 
 from gaze_fusion_ros.detection.detector import Detector
 from gaze_fusion_ros.detection.plan import Size
-from gaze_fusion_ros.display.canvas import WHITE
+from gaze_fusion_ros.display.canvas import WHITE, backdrop
 from gaze_fusion_ros.display.heat_maps import draw_explanation, title_of
-from gaze_fusion_ros.display.report.explainer import Explained
-from gaze_fusion_ros.display.report.pictures import SMALL_PX, Picture, shrunk
-from gaze_fusion_ros.display.view import backdrop
+from gaze_fusion_ros.display.report.pictures import SMALL_PX, Explained, Picture, shrunk
 from gaze_fusion_ros.geometry.boxes import iou
-from gaze_fusion_ros.research.explanation.faithfulness import faithfulness, json_fields
-from gaze_fusion_ros.research.explanation.gradients import Evidence, Explainer
-from gaze_fusion_ros.research.explanation.methods import blank_objects, heat_map
+from gaze_fusion_ros.research.explanation.gradients import BackwardPass, Explainer
+from gaze_fusion_ros.research.explanation.methods import (
+    blank_objects,
+    faithfulness,
+    heat_map,
+    json_fields,
+)
 from gaze_fusion_ros.research.explanation.moments import WINDOW_S, Moment, WaitingRoom
 from gaze_fusion_ros.research.explanation.outputs import write_explanation
 from gaze_fusion_ros.research.explanation.parameters import INITIAL, HagParameters, Method
@@ -62,7 +64,7 @@ def pcc_and_rmse(heat: Tensor, gaze: Tensor) -> tuple[Tensor, Tensor]:
 class Comparison:
     """The maps and the pictures have one size, at which their labels are legible."""
 
-    evidence: Evidence
+    backward: BackwardPass
     heat: Floats
     blank_objects: int
     plausibility: Plausibility | None
@@ -83,19 +85,19 @@ class Comparer:
     def compare(self, moment: Moment, user_id: int | None) -> Comparison:
         """Explain one road user, or with None all that the replay detected in the frame."""
         found, subject = _subject(moment, user_id)
-        evidence = evidence_in(self._explainer, moment.frame, found)
+        backward = backpropagate_frame(self._explainer, moment.frame, found)
         picture = backdrop(moment.frame)[0]
         size = Size(picture.shape[1], picture.shape[0])
-        heat = heat_map(evidence, self.method, self.parameters, size)
-        blank = blank_objects(evidence, self.method, self.parameters)
+        heat = heat_map(backward, self.method, self.parameters, size)
+        blank = blank_objects(backward, self.method, self.parameters)
         boxes = _scaled(found, moment.frame, picture).boxes
-        gaze, scores, title = np.zeros_like(heat), None, f"Gaze: {why_no_gaze(moment)}"
+        gaze, scores, title = np.zeros_like(heat), None, f"Gaze: {_why_no_gaze(moment)}"
         if moment.gaze:
             gaze = moment.gaze.heat(size.height, size.width)
             scores = plausibility(heat, gaze) if len(found) else None
             title = f"Gaze: PCC {scores.pcc:.2f}" if scores else "Gaze"
         return Comparison(
-            evidence,
+            backward,
             heat,
             blank,
             scores,
@@ -104,37 +106,10 @@ class Comparer:
         )
 
 
-def evidence_in(explainer: Explainer, frame: Frame, found: Detections) -> Evidence:
-    """Return the evidence for some of a frame's detections."""
+def backpropagate_frame(explainer: Explainer, frame: Frame, found: Detections) -> BackwardPass:
+    """Return the backward pass for some of a frame's detections."""
     image = backdrop(frame)[0] if frame.image is None else frame.image
-    return explainer.evidence(image, _scaled(found, frame, image))
-
-
-def why_no_gaze(moment: Moment) -> str:
-    """Say in a few words why a moment has no gaze map."""
-    state = moment.result.status.gaze
-    return "no look within the image" if state == "ok" else state
-
-
-def _subject(moment: Moment, user_id: int | None) -> tuple[Detections, int | str]:
-    found = moment.frame.detections
-    none = found[np.zeros(len(found), bool)]
-    if moment.frame.image is None:
-        return none, "this image was not recorded"
-    if user_id is None:
-        return found, len(found)
-    user = next((user for user in moment.result.objects if user.id == user_id), None)
-    name = f"{user.label.text if user else 'road user'} {user_id}"
-    if not (user and user.seen and user.box is not None and len(found)):
-        return none, f"{name} is not detected in this frame"
-    return found[iou(user.box[None], found.boxes).argmax(axis=1)], name
-
-
-def _scaled(found: Detections, frame: Frame, image: Image) -> Detections:
-    """Boxes are in the lens's pixels, and an image may have been shrunk as it was decoded."""
-    intrinsics = frame.camera.lens
-    zoom = image.shape[1] / intrinsics.width, image.shape[0] / intrinsics.height
-    return replace(found, boxes=found.boxes * np.tile(zoom, 2))
+    return explainer.backpropagate(image, _scaled(found, frame, image))
 
 
 def write_moment(
@@ -160,7 +135,7 @@ def write_moment(
         "warning": warning and {"id": warning.id, "level": warning.level, "reason": warning.reason},
         "road_user": user_id,
         "method": method,
-        "objects": len(compared.evidence.found),
+        "objects": len(compared.backward.found),
         "blank_objects": compared.blank_objects,
         "gaze_s": round(moment.gaze.seconds, 3) if moment.gaze else 0.0,
         "pcc": scores and round(scores.pcc, 4),
@@ -168,7 +143,7 @@ def write_moment(
         **write_explanation(picture, both, compared.heat),
     }
     if with_faithfulness and (image := moment.frame.image) is not None:
-        areas = faithfulness(comparer.detector, image, compared.evidence, compared.heat)
+        areas = faithfulness(comparer.detector, image, compared.backward, compared.heat)
         line |= json_fields(areas)
     return line
 
@@ -217,6 +192,33 @@ class EntryExplainer:
             return f"{caption} The road user was detected, but this method leaves its map blank."
         if scores := compared.plausibility:
             return f"{caption} Correlation (PCC) {scores.pcc:.2f}, RMSE {scores.rmse:.3f}."
-        if not len(compared.evidence.found):
+        if not len(compared.backward.found):
             return f"{caption} The road user was tracked but not detected in this frame."
         return f"{caption} No look is known within the image."
+
+
+def _why_no_gaze(moment: Moment) -> str:
+    """Say in a few words why a moment has no gaze map."""
+    state = moment.result.status.gaze
+    return "no look within the image" if state == "ok" else state
+
+
+def _subject(moment: Moment, user_id: int | None) -> tuple[Detections, int | str]:
+    found = moment.frame.detections
+    none = found[np.zeros(len(found), bool)]
+    if moment.frame.image is None:
+        return none, "this image was not recorded"
+    if user_id is None:
+        return found, len(found)
+    user = next((user for user in moment.result.objects if user.id == user_id), None)
+    name = f"{user.label.text if user else 'road user'} {user_id}"
+    if not (user and user.seen and user.box is not None and len(found)):
+        return none, f"{name} is not detected in this frame"
+    return found[iou(user.box[None], found.boxes).argmax(axis=1)], name
+
+
+def _scaled(found: Detections, frame: Frame, image: Image) -> Detections:
+    """Boxes are in the camera's pixels, and an image may have been shrunk as it was decoded."""
+    intrinsics = frame.camera.lens
+    zoom = image.shape[1] / intrinsics.width, image.shape[0] / intrinsics.height
+    return replace(found, boxes=found.boxes * np.tile(zoom, 2))

@@ -11,8 +11,7 @@ import torch
 from torch import Tensor
 
 from gaze_fusion_ros.detection.classes import Kind
-from gaze_fusion_ros.detection.darknet.forward import CandidateFinder
-from gaze_fusion_ros.detection.darknet.layers import Convolution
+from gaze_fusion_ros.detection.darknet.network import CandidateFinder, Convolution
 from gaze_fusion_ros.detection.darknet.torch_network import TorchNetwork
 from gaze_fusion_ros.detection.detector import Detector
 from gaze_fusion_ros.detection.lookup import darknet_only
@@ -76,7 +75,7 @@ def trace(
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class HeadEvidence:
+class HeadGradients:
     """The layer that feeds one head, and the objects that this head detected."""
 
     activations: Tensor
@@ -88,19 +87,19 @@ class HeadEvidence:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Evidence:
+class BackwardPass:
     """What the network computed for some objects in one image."""
 
     found: Detections
     targets: Targets
-    heads: tuple[HeadEvidence, ...]
+    heads: tuple[HeadGradients, ...]
     """Only those that detected any of the objects."""
     image_size: Size
     input_size: Size
 
 
 class Explainer:
-    """Gathers evidence for what a detector reports, from the same network in float32."""
+    """Finds the gradients of what a detector reports, in the same network in float32."""
 
     def __init__(self, detector: Detector) -> None:
         self.detector = detector
@@ -109,8 +108,8 @@ class Explainer:
         self._network = _TappedNetwork(plan.in_fp32())
 
     @one_thread()
-    def evidence(self, image: Image, found: Detections | None = None) -> Evidence:
-        """Return the evidence for these objects of a BGR image: by default, all that it holds."""
+    def backpropagate(self, image: Image, found: Detections | None = None) -> BackwardPass:
+        """Return the backward pass for these objects of a BGR image, by default all of them."""
         found = self.detector.detect(image) if found is None else found
         size = Size(image.shape[1], image.shape[0])
         plan = self.detector.plan(size)
@@ -129,19 +128,19 @@ class Explainer:
                 anchors, cell_count = len(head.anchors_px), layer[0, 0].numel()
                 cells = (rows - first_row) // anchors
                 if own := np.flatnonzero((cells >= 0) & (cells < cell_count)).tolist():
-                    heads.append(_head_evidence(layer, scores[own], cells[own].tolist()))
+                    heads.append(_head_gradients(layer, scores[own], cells[own].tolist()))
                 first_row += anchors * cell_count
-        return Evidence(found, targets, tuple(heads), size, plan.input_size)
+        return BackwardPass(found, targets, tuple(heads), size, plan.input_size)
 
 
-def _head_evidence(layer: Tensor, scores: Tensor, cells: list[int]) -> HeadEvidence:
+def _head_gradients(layer: Tensor, scores: Tensor, cells: list[int]) -> HeadGradients:
     gradients = [
         torch.autograd.grad(score, layer, retain_graph=True)[0][0].flatten(1)[:, cell].clone()
         for score, cell in zip(scores, cells, strict=True)
     ]
     marks = torch.nn.functional.one_hot(torch.tensor(cells), layer[0, 0].numel()).float()
     activations = layer.detach()[0].contiguous()
-    return HeadEvidence(activations, torch.stack(gradients), marks.view(-1, *layer.shape[2:]))
+    return HeadGradients(activations, torch.stack(gradients), marks.view(-1, *layer.shape[2:]))
 
 
 class _TappedNetwork(TorchNetwork):

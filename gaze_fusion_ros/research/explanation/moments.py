@@ -85,35 +85,6 @@ class GazeMap:
         return profiles
 
 
-def _carried(camera: Camera, then: FrameResult, now: FrameResult) -> tuple[float, float] | None:
-    """Return where that which was looked at `then` is `now`. None unless the gaze was resting."""
-    gaze = then.gaze
-    if not (gaze and gaze.pixel and gaze.direction_deg) or gaze.event == "saccade" or gaze.region:
-        return None
-    if (shift_px := _shift_of_road_user(then, now)) is not None:
-        x, y = (gaze.pixel + shift_px).tolist()
-        return x, y
-    # The depth of anything else is unknown, so only the vehicle's turning can be taken out.
-    direction = unit_vector(*map(math.radians, gaze.direction_deg))
-    if then.ego and now.ego:
-        direction = (
-            now.ego.world_from_base.rotation.T @ then.ego.world_from_base.rotation @ direction
-        )
-    x, y = camera.pixels(direction[None])[0].tolist()
-    return (x, y) if math.isfinite(x + y) else None
-
-
-def _shift_of_road_user(then: FrameResult, now: FrameResult) -> Floats | None:
-    """Return how far the spot that was looked at has moved, if it is on a box in both frames."""
-    before = next((user for user in then.objects if user.gaze_spot), None)
-    after = next((user for user in now.objects if before and user.id == before.id), None)
-    if before is None or after is None or before.box is None or after.box is None:
-        return None
-    moved = after.box - before.box
-    shift_px: Floats = moved[:2] + np.array(before.gaze_spot) * (moved[2:] - moved[:2])
-    return shift_px
-
-
 @dataclass(frozen=True, slots=True, eq=False)
 class Moment:
     """A frame, and where the driver looked just before and after it."""
@@ -235,3 +206,32 @@ def moments_of(
     if not run.tally.frames:
         causes = [f"{cause}: {detail}" for cause, detail in run.skipped.examples.items()]
         raise GazeFusionError(f"no frame of the drive could be used. {'; '.join(causes)}")
+
+
+def _carried(camera: Camera, then: FrameResult, now: FrameResult) -> tuple[float, float] | None:
+    """Return where that which was looked at `then` is `now`. None unless the gaze was resting."""
+    gaze = then.gaze
+    if not (gaze and gaze.pixel and gaze.direction_deg) or gaze.event == "saccade" or gaze.region:
+        return None
+    if (shift_px := _shift_of_road_user(then, now)) is not None:
+        x, y = (gaze.pixel + shift_px).tolist()
+        return x, y
+    # The depth of anything else is unknown, so only the vehicle's turning can be taken out.
+    direction = unit_vector(*map(math.radians, gaze.direction_deg))
+    if then.ego and now.ego:
+        direction = (
+            now.ego.world_from_base.rotation.T @ then.ego.world_from_base.rotation @ direction
+        )
+    x, y = camera.pixels(direction[None])[0].tolist()
+    return (x, y) if math.isfinite(x + y) else None
+
+
+def _shift_of_road_user(then: FrameResult, now: FrameResult) -> Floats | None:
+    """Return how far the spot that was looked at has moved, if it is on a box in both frames."""
+    before = next((user for user in then.objects if user.gaze_spot), None)
+    after = next((user for user in now.objects if before and user.id == before.id), None)
+    if before is None or after is None or before.box is None or after.box is None:
+        return None
+    moved = after.box - before.box
+    shift_px: Floats = moved[:2] + np.array(before.gaze_spot) * (moved[2:] - moved[:2])
+    return shift_px

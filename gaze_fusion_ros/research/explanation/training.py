@@ -28,11 +28,11 @@ from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.research.explanation.comparison import (
     Plausibility,
-    evidence_in,
+    backpropagate_frame,
     pcc_and_rmse,
     plausibility,
 )
-from gaze_fusion_ros.research.explanation.gradients import Evidence, Explainer
+from gaze_fusion_ros.research.explanation.gradients import BackwardPass, Explainer
 from gaze_fusion_ros.research.explanation.methods import HagTerms, hag_xai, heat_map
 from gaze_fusion_ros.research.explanation.moments import (
     Choice,
@@ -54,7 +54,7 @@ from gaze_fusion_ros.support.arrays import Floats
 from gaze_fusion_ros.support.feedback import Note, Progress, silent
 from gaze_fusion_ros.support.torch_threads import one_thread
 
-FOLDS = 5
+_FOLDS = 5
 GAP_S = 2.0
 """No moment this near to a held-out one is trained on: they share looks, and much of the scene."""
 _BUDGET_BYTES = 256 * 2**20
@@ -76,12 +76,12 @@ class Example:
     untrained: dict[Method, Plausibility]
 
     @staticmethod
-    def of(drive: int, time_s: float, evidence: Evidence, gaze: GazeMap) -> Example:
+    def of(drive: int, time_s: float, backward: BackwardPass, gaze: GazeMap) -> Example:
         """Score the methods that need no training now, on HAG-XAI's grid."""
-        terms = HagTerms.of(evidence)
+        terms = HagTerms.of(backward)
         rows, columns = terms.cells.shape[1:]
         heat, grid = gaze.heat(rows, columns), Size(columns, rows)
-        scores = {m: plausibility(heat_map(evidence, m, size=grid), heat) for m in Method}
+        scores = {m: plausibility(heat_map(backward, m, size=grid), heat) for m in Method}
         return Example(drive, time_s, Pair(terms, torch.from_numpy(heat)), scores)
 
     @property
@@ -123,25 +123,13 @@ class Fold:
 def folds_of(examples: Sequence[Example]) -> tuple[Literal["drive", "time"], list[Fold]]:
     """Hold out whole drives if there are enough, and else blocks of time. Give them in order."""
     counts = Counter(example.drive for example in examples)
-    if len(counts) < FOLDS:
-        blocks = np.array_split(np.arange(len(examples)), FOLDS)
+    if len(counts) < _FOLDS:
+        blocks = np.array_split(np.arange(len(examples)), _FOLDS)
         return "time", [_fold(examples, [examples[i] for i in block]) for block in blocks]
-    groups: list[list[Example]] = [[] for _ in range(FOLDS)]
+    groups: list[list[Example]] = [[] for _ in range(_FOLDS)]
     for drive, _ in counts.most_common():
         min(groups, key=len).extend(example for example in examples if example.drive == drive)
     return "drive", [_fold(examples, group) for group in groups]
-
-
-def _fold(examples: Sequence[Example], held_out: list[Example]) -> Fold:
-    first_s = {example.drive: example.time_s - GAP_S for example in reversed(held_out)}
-    last_s = {example.drive: example.time_s + GAP_S for example in held_out}
-    training = [
-        example
-        for example in examples
-        if example.drive not in first_s
-        or not first_s[example.drive] <= example.time_s <= last_s[example.drive]
-    ]
-    return Fold(training, held_out)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -185,12 +173,6 @@ def fit(pairs: Sequence[Pair]) -> HagParameters:
     return HagParameters(*(round(value, 4) for value in _all_eight(torch.tensor(best.x)).tolist()))
 
 
-def _all_eight(free: Tensor) -> Tensor:
-    slopes = torch.stack([free[:2].cos(), free[:2].sin()], dim=1)
-    kernels = torch.stack([torch.ones(2), free[2:].exp()], dim=1)
-    return torch.cat([slopes, kernels]).flatten()
-
-
 def gather(
     bags: Sequence[Path],
     settings: Settings,
@@ -230,7 +212,7 @@ def train(
     if not all(fold.training and fold.held_out for fold in folds):
         raise GazeFusionError(
             f"{len(examples)} moments with both a detection and a look are too few, or too close "
-            f"together, for {FOLDS} folds. Give more or longer drives, and check with "
+            f"together, for {_FOLDS} folds. Give more or longer drives, and check with "
             "`gaze-fusion inspect` that they hold gaze."
         )
     trained = []
@@ -238,7 +220,7 @@ def train(
         fitted = torch.tensor(astuple(fit([e.pair for e in fold.training])))
         pairs = (example.pair for example in fold.held_out)
         trained += [plausibility(hag_xai(p.terms, fitted).numpy(), p.gaze.numpy()) for p in pairs]
-        progress(done, FOLDS + 1)
+        progress(done, _FOLDS + 1)
     names = {Method.HAG_XAI: INITIAL_ROW} | {m: m.value for m in Method if m is not Method.HAG_XAI}
     others = [_mean(name, [e.untrained[m] for e in examples]) for m, name in names.items()]
     return ParameterFile(
@@ -253,6 +235,24 @@ def train(
     )
 
 
+def _fold(examples: Sequence[Example], held_out: list[Example]) -> Fold:
+    first_s = {example.drive: example.time_s - GAP_S for example in reversed(held_out)}
+    last_s = {example.drive: example.time_s + GAP_S for example in held_out}
+    training = [
+        example
+        for example in examples
+        if example.drive not in first_s
+        or not first_s[example.drive] <= example.time_s <= last_s[example.drive]
+    ]
+    return Fold(training, held_out)
+
+
+def _all_eight(free: Tensor) -> Tensor:
+    slopes = torch.stack([free[:2].cos(), free[:2].sin()], dim=1)
+    kernels = torch.stack([torch.ones(2), free[2:].exp()], dim=1)
+    return torch.cat([slopes, kernels]).flatten()
+
+
 def _detector_of(bag: Path, settings: Settings) -> Detector:
     with open_drive(bag, settings) as drive:
         return Detector(drive.settings.detector, one_camera=False)
@@ -260,8 +260,8 @@ def _detector_of(bag: Path, settings: Settings) -> Detector:
 
 def _example(explainer: Explainer, drive: int, moment: Moment) -> Example:
     assert moment.gaze
-    evidence = evidence_in(explainer, moment.frame, moment.frame.detections)
-    return Example.of(drive, moment.time_s, evidence, moment.gaze)
+    backward = backpropagate_frame(explainer, moment.frame, moment.frame.detections)
+    return Example.of(drive, moment.time_s, backward, moment.gaze)
 
 
 def _mean(method: str, scores: Sequence[Plausibility]) -> Score:

@@ -76,19 +76,6 @@ def cabin() -> Mesh:
     )
 
 
-def _panel(x: float, right: float, left: float, low: float, high: float) -> Floats:
-    return np.array([(x, right, low), (x, left, low), (x, left, high), (x, right, high)])
-
-
-def _disc(x: float, y: float, z: float, radius_m: float) -> Floats:
-    return np.insert((y, z) + radius_m * circle(16), 0, x, axis=1)
-
-
-def _faces(quads: ArrayLike, colour: ArrayLike) -> Mesh:
-    corners = np.reshape(quads, (-1, 4, 3))
-    return paint(corners, unit(HEAD_M - corners.mean(axis=1)), colour)
-
-
 class Eye:
     """One person's eye, behind one fitting of the glasses."""
 
@@ -190,3 +177,16 @@ class MarkerWall:
         warp = SCENE_INTRINSICS.matrix @ rotation.T @ self._base_from_sheet
         size = SCENE_INTRINSICS.width, SCENE_INTRINSICS.height
         return np.asarray(cv2.warpPerspective(self._sheet, warp, size, borderValue=_WALL), np.uint8)
+
+
+def _panel(x: float, right: float, left: float, low: float, high: float) -> Floats:
+    return np.array([(x, right, low), (x, left, low), (x, left, high), (x, right, high)])
+
+
+def _disc(x: float, y: float, z: float, radius_m: float) -> Floats:
+    return np.insert((y, z) + radius_m * circle(16), 0, x, axis=1)
+
+
+def _faces(quads: ArrayLike, colour: ArrayLike) -> Mesh:
+    corners = np.reshape(quads, (-1, 4, 3))
+    return paint(corners, unit(HEAD_M - corners.mean(axis=1)), colour)

@@ -175,17 +175,6 @@ class View:
         return fixed
 
 
-def _ahead(corners: Floats) -> Floats:
-    """Cut off what is behind the nearest plane (Sutherland and Hodgman, 1974)."""
-    kept = []
-    for start, end in zip(corners[[-1, 0, 1, 2]], corners, strict=True):
-        if (start[2] < _NEAREST_M) != (end[2] < _NEAREST_M):
-            kept.append(start + (end - start) * (_NEAREST_M - start[2]) / (end[2] - start[2]))
-        if end[2] >= _NEAREST_M:
-            kept.append(end)
-    return np.reshape(kept, (-1, 3))
-
-
 class Sensor:
     """Adds noise. Without it, the image of a standing vehicle would pass for a frozen camera."""
 
@@ -201,3 +190,14 @@ class Sensor:
             self._noise = np.rint(128 + self._sigma * draws).astype(np.uint8)
         noise = self._noise[self._rng.integers(_OFFSETS) :][: image.size].reshape(image.shape)
         return np.asarray(cv2.addWeighted(image, 1, noise, 1, -128), np.uint8)
+
+
+def _ahead(corners: Floats) -> Floats:
+    """Cut off what is behind the nearest plane (Sutherland and Hodgman, 1974)."""
+    kept = []
+    for start, end in zip(corners[[-1, 0, 1, 2]], corners, strict=True):
+        if (start[2] < _NEAREST_M) != (end[2] < _NEAREST_M):
+            kept.append(start + (end - start) * (_NEAREST_M - start[2]) / (end[2] - start[2]))
+        if end[2] >= _NEAREST_M:
+            kept.append(end)
+    return np.reshape(kept, (-1, 3))

@@ -10,10 +10,9 @@ import numpy as np
 from numpy.random import Generator
 
 from gaze_fusion_ros.samples import Label
-from gaze_fusion_ros.simulation.pictures.cars import car
 from gaze_fusion_ros.simulation.pictures.mesh import Mesh, joined
 from gaze_fusion_ros.simulation.pictures.painter import Light, View, mottle
-from gaze_fusion_ros.simulation.pictures.people import Outfit, cyclist, person
+from gaze_fusion_ros.simulation.pictures.road_users import Outfit, car, cyclist, person
 from gaze_fusion_ros.simulation.pictures.roads import Layout
 from gaze_fusion_ros.simulation.pictures.roadside import (
     BUILT,

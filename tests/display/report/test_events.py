@@ -6,8 +6,7 @@ import pytest
 
 from gaze_fusion_ros.config import WarningSettings
 from gaze_fusion_ros.display.canvas import COLOURS
-from gaze_fusion_ros.display.report import events as event_log
-from gaze_fusion_ros.display.report import wording
+from gaze_fusion_ros.display.report import events, wording
 from gaze_fusion_ros.display.report.events import Encounters, EventLog
 from gaze_fusion_ros.display.report.timeline import Plans
 from gaze_fusion_ros.samples import Frame
@@ -103,8 +102,8 @@ def test_a_conflict_with_no_warning_is_shown_at_its_most_urgent_with_the_cause()
 
 def test_where_room_runs_out_alerts_are_kept_and_all_is_still_counted(monkeypatch):
     picture_bytes = len(log_of(approach("distracted")).events()[-1].picture.data)
-    monkeypatch.setattr(event_log, "MOST_EVENTS", 5)
-    monkeypatch.setattr(event_log, "PICTURE_BUDGET_BYTES", picture_bytes)
+    monkeypatch.setattr(events, "MOST_EVENTS", 5)
+    monkeypatch.setattr(events, "PICTURE_BUDGET_BYTES", picture_bytes)
     log = log_of(in_turn([approach("attentive"), approach("distracted")], 4))
     assert log.counts == {"alert": 4, "advisory": 2, "held": 2}
     assert sorted(event.kind for event in log.events()) == ["advisory", *["alert"] * 4]

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from gaze_fusion_ros.display.report import events as event_log
+from gaze_fusion_ros.display.report import events
 from gaze_fusion_ros.display.report.events import Encounters
-from gaze_fusion_ros.display.report.explainer import Explained
-from gaze_fusion_ros.display.report.pictures import Picture
+from gaze_fusion_ros.display.report.pictures import Explained, Picture
 from gaze_fusion_ros.display.report.timeline import Plans
 from gaze_fusion_ros.samples import Frame
 from tests.display.report.drives import approach, in_turn
@@ -18,9 +17,9 @@ class LateExplainer(list):
 
 
 def test_the_least_urgent_entries_lose_their_explanations_with_their_pictures(monkeypatch):
-    monkeypatch.setattr(event_log, "PICTURE_BUDGET_BYTES", 450_000)
+    monkeypatch.setattr(events, "PICTURE_BUDGET_BYTES", 450_000)
     explainer, plans, image = LateExplainer(), Plans(), np.zeros((72, 128, 3), np.uint8)
-    log = event_log.EventLog(explainer)
+    log = events.EventLog(explainer)
     encounters = Encounters(log, plans)
     for result in in_turn([approach("distracted")], 6):
         while explainer:

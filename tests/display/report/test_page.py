@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from gaze_fusion_ros.config import Settings
-from gaze_fusion_ros.display.report import events as event_log
+from gaze_fusion_ros.display.report import events
 from tests import bag_builder as build
 from tests.cli.command import succeeds
 from tests.display.report.browser import CHROMIUM, chromium, opened, pixels_of, settle
@@ -127,8 +127,8 @@ def test_any_drive_has_a_page_that_works(browser, tmp_path, results, headline):
 
 
 def test_the_page_says_what_was_left_out_for_size(browser, tmp_path, monkeypatch):
-    monkeypatch.setattr(event_log, "MOST_EVENTS", 12)
-    monkeypatch.setattr(event_log, "PICTURE_BUDGET_BYTES", 1)
+    monkeypatch.setattr(events, "MOST_EVENTS", 12)
+    monkeypatch.setattr(events, "PICTURE_BUDGET_BYTES", 1)
     path = write_report(tmp_path / "report.html", in_turn([approach("distracted")], 7))
     with opened(browser, path) as page:
         assert page.inner_text("h1") == "7 alerts and 7 advisories"

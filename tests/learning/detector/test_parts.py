@@ -11,11 +11,10 @@ from gaze_fusion_ros.detection.classes import Kind
 from gaze_fusion_ros.detection.darknet.model import load_model, read_stored, weights_bytes
 from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.evaluation.images.labels import ClassMap
-from gaze_fusion_ros.learning.detector.loss import Loss, complete_iou_loss
+from gaze_fusion_ros.learning.detector.loss import Loss, TrainableNetwork, complete_iou_loss
 from gaze_fusion_ros.learning.detector.mosaic import Picture, Pictures
+from gaze_fusion_ros.learning.detector.outputs import transferred
 from gaze_fusion_ros.learning.detector.recipe import Recipe
-from gaze_fusion_ros.learning.detector.start import transferred
-from gaze_fusion_ros.learning.detector.trainable import TrainableNetwork
 from tests.detection.networks import write_small_model
 
 EXACT = (torch.device("cpu"), torch.float32)

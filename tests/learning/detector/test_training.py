@@ -12,15 +12,14 @@ from gaze_fusion_ros.cli.commands import app
 from gaze_fusion_ros.detection.backends import Job
 from gaze_fusion_ros.detection.backends.choice import RUNTIMES
 from gaze_fusion_ros.detection.classes import Kind
-from gaze_fusion_ros.detection.darknet.forward import CandidateFinder
 from gaze_fusion_ros.detection.darknet.model import load_model, read_stored
+from gaze_fusion_ros.detection.darknet.network import CandidateFinder
 from gaze_fusion_ros.detection.plan import Plan, Size
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.evaluation.images.labels import ClassMap
-from gaze_fusion_ros.learning.detector.outputs import Outputs
+from gaze_fusion_ros.learning.detector.outputs import Outputs, transferred
 from gaze_fusion_ros.learning.detector.recipe import Recipe
-from gaze_fusion_ros.learning.detector.start import transferred
-from gaze_fusion_ros.learning.detector.trainer import Trainer
+from gaze_fusion_ros.learning.detector.training import Trainer
 from tests.detection.networks import write_small_model
 from tests.labelled_images import write_blocks
 

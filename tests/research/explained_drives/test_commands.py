@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 from gaze_fusion_ros.cli.commands import app
 from gaze_fusion_ros.detection.darknet.model import load_model
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.research.explanation import training as fit
+from gaze_fusion_ros.research.explanation import training
 from gaze_fusion_ros.research.explanation.parameters import INITIAL, Method, parameters_for
 from gaze_fusion_ros.support import extras
 from tests import bag_builder as build
@@ -162,7 +162,7 @@ def test_detected_objects_that_the_slopes_blank_out_are_counted(bags, images, tm
 def test_trained_parameters_fit_the_gaze_better_and_serve_bags_and_images(
     bags, images, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(fit, "_MOST_PASSES", 8)
+    monkeypatch.setattr(training, "_MOST_PASSES", 8)
     drives, file = [bags("attentive") for _ in range(5)], tmp_path / "hag.json"
     printed = run("train", "explanation", *drives, drives[0], "--out", file, "--every", 2).stdout
     assert "10 moments, held out by drive" in printed

@@ -24,7 +24,7 @@ from gaze_fusion_ros.simulation.pictures.training import labelled_images
 def terms():
     explainer = Explainer(Detector(DetectorSettings(model="demo", input_side_px=480)))
     jpegs = (np.frombuffer(each.jpeg, np.uint8) for each in islice(labelled_images(0), 8))
-    return [HagTerms.of(explainer.evidence(cv2.imdecode(j, cv2.IMREAD_COLOR))) for j in jpegs]
+    return [HagTerms.of(explainer.backpropagate(cv2.imdecode(j, cv2.IMREAD_COLOR))) for j in jpegs]
 
 
 def map_of(terms, parameters):

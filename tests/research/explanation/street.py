@@ -26,10 +26,10 @@ def demo_explainer():
 
 @cache
 def street():
-    """Return an image in which every head detects something, and its evidence."""
+    """Return an image in which every head detects something, and its backward pass."""
     for labelled in islice(labelled_images(seed=3), 16):
         image = cv2.imdecode(np.frombuffer(labelled.jpeg, np.uint8), cv2.IMREAD_COLOR)
-        evidence = demo_explainer().evidence(image)
-        if len(evidence.heads) > 1 and len(evidence.found) > 2:
-            return image, evidence
+        backward = demo_explainer().backpropagate(image)
+        if len(backward.heads) > 1 and len(backward.found) > 2:
+            return image, backward
     raise AssertionError("no render has both near and far road users")

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import torch
 
-from gaze_fusion_ros.detection.darknet.forward import CandidateFinder
+from gaze_fusion_ros.detection.darknet.network import CandidateFinder
 from gaze_fusion_ros.detection.darknet.torch_network import TorchNetwork
 from gaze_fusion_ros.detection.plan import corners
 from gaze_fusion_ros.research.explanation.methods import heat_map
@@ -83,9 +83,9 @@ def test_each_objects_map_is_the_librarys_at_the_layer_that_feeds_its_head(
     pixels = torch.from_numpy(cv2.resize(image, size)).permute(2, 0, 1)[None] / 255
 
     for number in range(len(everything.found)):
-        evidence = explainer.evidence(image, everything.found[np.array([number])])
+        backward = explainer.backpropagate(image, everything.found[np.array([number])])
 
-        def score(candidates, targets=evidence.targets):
+        def score(candidates, targets=backward.targets):
             boxes = corners(candidates.detach().numpy()).clip(0, 1)
             row = abs(boxes - targets.boxes).sum(axis=1).argmin()
             return candidates[row, 4:][targets.kinds[0]].sum()
@@ -96,7 +96,7 @@ def test_each_objects_map_is_the_librarys_at_the_layer_that_feeds_its_head(
                 maps.append(cam(pixels.clone().requires_grad_(), [score])[0])
         # A score does not depend on the layers after its own head's, so their maps are empty.
         expected = [each for each in maps if each.any()][-1]
-        found = heat_map(evidence, method, size=size)
+        found = heat_map(backward, method, size=size)
         if method is Method.GRAD_CAM_PLUS:
             # The library adds 1e-6 to a squared gradient, which is much for a sure object.
             assert np.corrcoef(found.ravel(), expected.ravel())[0, 1] > 0.9

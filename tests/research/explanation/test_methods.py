@@ -11,9 +11,15 @@ from gaze_fusion_ros.detection.darknet.model import BUNDLED
 from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.detection.suppression import suppress
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.research.explanation.faithfulness import faithfulness, pixel_ranks
-from gaze_fusion_ros.research.explanation.gradients import Evidence, HeadEvidence, trace
-from gaze_fusion_ros.research.explanation.methods import CELL_PX, HagTerms, hag_xai, heat_map
+from gaze_fusion_ros.research.explanation.gradients import BackwardPass, HeadGradients, trace
+from gaze_fusion_ros.research.explanation.methods import (
+    CELL_PX,
+    HagTerms,
+    faithfulness,
+    hag_xai,
+    heat_map,
+    pixel_ranks,
+)
 from gaze_fusion_ros.research.explanation.parameters import HagParameters, Method
 from gaze_fusion_ros.samples import Label
 from tests.detection.networks import SMALL_CFG, write_random_weights
@@ -21,14 +27,14 @@ from tests.research.explanation.street import demo_explainer, explainer_of, stre
 
 
 def test_the_explained_scores_are_the_reported_ones():
-    image, evidence = street()
+    image, backward = street()
     detector = demo_explainer().detector
     found = detector.detect(image)
-    np.testing.assert_array_equal(evidence.found.boxes, found.boxes)
-    assert sum(len(head.gradients) for head in evidence.heads) == len(found)
+    np.testing.assert_array_equal(backward.found.boxes, found.boxes)
+    assert sum(len(head.gradients) for head in backward.heads) == len(found)
     # With a flat map and one step, deletion starts from the whole image and ends on noise.
-    everywhere = type(found)(np.array([[0, 0, *evidence.image_size]]), found.scores[:1], [0])
-    whole = Evidence(everywhere, evidence.targets, (), evidence.image_size, evidence.input_size)
+    everywhere = type(found)(np.array([[0, 0, *backward.image_size]]), found.scores[:1], [0])
+    whole = BackwardPass(everywhere, backward.targets, (), backward.image_size, backward.input_size)
     areas = faithfulness(detector, image, whole, np.ones((2, 2)), steps=1)
     assert astuple(areas) == pytest.approx([found.scores.mean() / 2] * 2, abs=0.01)
 
@@ -59,10 +65,10 @@ def test_an_object_that_only_the_close_up_found_is_not_traced_to_its_surer_neigh
 
 @pytest.mark.parametrize("method", [Method.FULLGRAD_CAM, Method.HAG_XAI])
 def test_one_objects_map_peaks_on_that_object(method):
-    image, evidence = street()
-    cell_px = 16 * evidence.image_size.width / evidence.input_size.width
-    for number, box in enumerate(evidence.found.boxes):
-        one = demo_explainer().evidence(image, evidence.found[np.array([number])])
+    image, backward = street()
+    cell_px = 16 * backward.image_size.width / backward.input_size.width
+    for number, box in enumerate(backward.found.boxes):
+        one = demo_explainer().backpropagate(image, backward.found[np.array([number])])
         heat = heat_map(one, method)
         peak = np.unravel_index(heat.argmax(), heat.shape)[::-1]
         assert (box[:2] - cell_px < peak).all()
@@ -70,13 +76,13 @@ def test_one_objects_map_peaks_on_that_object(method):
 
 
 def test_the_maps_change_when_the_weights_are_randomised(tmp_path):
-    image, evidence = street()
+    image, backward = street()
     for ending in ("cfg", "names"):
         shutil.copy(BUNDLED / f"demo.{ending}", tmp_path)
     random = explainer_of(write_random_weights(tmp_path / "demo.cfg"), min_score=0.1)
-    own, same_boxes = random.evidence(image), random.evidence(image, evidence.found)
+    own, same_boxes = random.backpropagate(image), random.backpropagate(image, backward.found)
     for method in Method:
-        trained = heat_map(evidence, method).ravel()
+        trained = heat_map(backward, method).ravel()
         assert np.corrcoef(trained, heat_map(own, method).ravel())[0, 1] < 0.5, method
         # Even when it is told where the objects are, which fixes much of a map.
         assert abs(trained - heat_map(same_boxes, method).ravel()).max() > 0.2, method
@@ -87,7 +93,7 @@ def test_hag_xai_is_the_papers_equation_and_has_gradients():
     activations = random.normal(0.3, 1, (5, 12, 30))
     gradients, cells = random.normal(0.3, 1, (2, 5)), np.zeros((2, 12, 30))
     cells[0, 1, 2] = cells[1, 7, 20] = 1
-    head = HeadEvidence(*(torch.tensor(x).float() for x in (activations, gradients, cells)))
+    head = HeadGradients(*(torch.tensor(x).float() for x in (activations, gradients, cells)))
     size = Size(grid.width * CELL_PX, grid.height * CELL_PX)
     values = HagParameters(0.8, -0.3, 1.2, 0.4, 2.0, 5.0, 0.7, 1.5)
 
@@ -104,18 +110,18 @@ def test_hag_xai_is_the_papers_equation_and_has_gradients():
         expected += total / total.sum()
 
     parameters = torch.tensor(astuple(values), requires_grad=True)
-    found = hag_xai(HagTerms.of(Evidence(None, None, (head,), size, size)), parameters)
+    found = hag_xai(HagTerms.of(BackwardPass(None, None, (head,), size, size)), parameters)
     np.testing.assert_allclose(found.detach(), smoothed(expected, 0.7, 1.5), atol=1e-5)
     found.square().sum().backward()
     assert (parameters.grad[[0, 1, 2, 3, 5, 6, 7]].abs() > 1e-4).all()
 
 
 def test_a_real_map_is_more_faithful_than_a_random_or_an_inverted_one():
-    (image, evidence), detector = street(), demo_explainer().detector
-    heat = heat_map(evidence, Method.HAG_XAI)
-    real = faithfulness(detector, image, evidence, heat, steps=10)
+    (image, backward), detector = street(), demo_explainer().detector
+    heat = heat_map(backward, Method.HAG_XAI)
+    real = faithfulness(detector, image, backward, heat, steps=10)
     for other in (np.random.default_rng(0).random(heat.shape), 1 - heat):
-        areas = faithfulness(detector, image, evidence, other, steps=10)
+        areas = faithfulness(detector, image, backward, other, steps=10)
         assert real.insertion_auc > areas.insertion_auc + 0.05
         assert real.deletion_auc < areas.deletion_auc - 0.05
 
