@@ -24,7 +24,7 @@ from gaze_fusion_ros.eye.pupil.confidence import Evidence, evidence
 from gaze_fusion_ros.eye.pupil.hough import dark_circles
 from gaze_fusion_ros.eye.pupil.outline import trace
 from gaze_fusion_ros.eye.pupil.tracker import PupilTracker, find_pupil
-from gaze_fusion_ros.formats.video.reader import read_eye_video
+from gaze_fusion_ros.formats.video.reader import Video
 from tests.eye.drawn_eye import draw_eye
 from tests.reference_data import DATA
 
@@ -153,11 +153,12 @@ def speed(scratch: Path) -> None:
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     peer = [python, "-c", PEER_SCRIPT]
     for video in VIDEOS:
-        frames = list(read_eye_video(video))
+        opened = Video(video)
+        frames = [(int(opened.times_ns[n]), grey) for n, grey in opened.grey_frames()]
         rounds, our_process_s, their_process_s = [], [], []
         for _ in range(ROUNDS):
             tracker, started = PupilTracker(), time.process_time()
-            ours = [tracker.update(frame.stamp_ns, frame.grey) for frame in frames]
+            ours = [tracker.update(*frame) for frame in frames]
             rounds.append(
                 {"ours": {"cpu_s": time.process_time() - started}}
                 | {name: json.loads(run(*peer, name, video, "alone").output) for name in PEERS}
@@ -198,9 +199,10 @@ def tuning_examples() -> Iterator[Example]:
         yield example
         yield through_another_camera(example, random)
     recorded = np.loadtxt(VIDEOS[0].with_suffix(".csv"), delimiter=",", skiprows=1)
-    for frame, (x, y) in list(zip(read_eye_video(VIDEOS[0]), recorded[:, 3:5], strict=False))[::8]:
+    frames = Video(VIDEOS[0]).grey_frames()
+    for (_, grey), (x, y) in list(zip(frames, recorded[:, 3:5], strict=False))[::8]:
         if x:
-            yield Example(frame.grey.copy(), (191 - x, 191 - y))
+            yield Example(grey.copy(), (191 - x, 191 - y))
     for seed in range(300):
         center_px, length = tuple(random.uniform(30, 160, 2)), random.uniform(12, 70)
         grey = draw_eye(

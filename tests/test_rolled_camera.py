@@ -9,8 +9,9 @@ from scipy.spatial.transform import Rotation
 
 from gaze_fusion_ros.adapters.run import Run
 from gaze_fusion_ros.adapters.settings_file import settings_from
-from gaze_fusion_ros.config import DetectorSettings, Settings, VehicleSettings
+from gaze_fusion_ros.config import DetectorSettings, Settings, TrackingSettings, VehicleSettings
 from gaze_fusion_ros.formats.images import read_image
+from gaze_fusion_ros.formats.ros.detections import DetectionReader
 from gaze_fusion_ros.formats.ros.rig import Rig
 from gaze_fusion_ros.geometry.boxes import turned_boxes, turned_points, turned_size
 from gaze_fusion_ros.geometry.camera import Camera
@@ -58,6 +59,17 @@ def test_the_tracker_measures_the_same_edges_and_reports_boxes_as_published(turn
     assert seen.cut.tolist() == expected.cut.tolist()
     assert_allclose(seen.edges, expected.edges, atol=1e-9)
     assert_allclose(view.boxes(seen.edges), published, atol=1e-6)
+
+
+@TURNS
+def test_another_detectors_rider_is_joined_to_the_bicycle(turns):
+    rider, bicycle, both = turned_boxes(
+        np.array([[520.0, 300, 560, 400], [500, 360, 580, 430], [500, 300, 580, 430]]), SIZE, turns
+    )
+    message = build.detections(0, [("person", rider), ("bicycle", bicycle)])
+    found, fault = DetectionReader(TrackingSettings()).read(message, rolled(turns))
+    assert (found.labels.tolist(), fault) == ([Label.CYCLIST], None)
+    assert_allclose(found.boxes, [both])
 
 
 @needs_reference_data

@@ -87,26 +87,29 @@ def _print_pupils(path: Path) -> None:
     if path.is_dir():
         raise GazeFusionError(f"{path} is a folder. Name its images, such as {path}/*.png.")
     try:
-        for frame, found in enumerate(_pupils(path)):
+        for frame, found in _pupils(path):
             print(json.dumps({"file": str(path), "frame": frame, **_record(found)}))
     except BadMessageError as error:
         raise GazeFusionError(f"{path} is {error}") from error
 
 
-def _pupils(path: Path) -> Iterator[Pupil | None]:
+def _pupils(path: Path) -> Iterator[tuple[int, Pupil | None]]:
     import cv2
     import numpy as np
 
     from gaze_fusion_ros.eye.pupil.tracker import PupilTracker, find_pupil
     from gaze_fusion_ros.formats.images import read_image
-    from gaze_fusion_ros.formats.video.reader import read_eye_video
+    from gaze_fusion_ros.formats.video.reader import Video
 
     if path.suffix.lower() in _IMAGE_SUFFIXES:
-        yield find_pupil(np.asarray(cv2.cvtColor(read_image(path), cv2.COLOR_BGR2GRAY)))
+        yield 0, find_pupil(np.asarray(cv2.cvtColor(read_image(path), cv2.COLOR_BGR2GRAY)))
     else:
-        tracker = PupilTracker()
-        for frame in read_eye_video(path):
-            yield tracker.update(frame.stamp_ns, frame.grey)
+        tracker, video = PupilTracker(), Video(path, needs_times=False)
+        for number, grey in video.grey_frames():
+            yield number, tracker.update(int(video.times_ns[number]), grey)
+        if video.losses:
+            remedy = "Copy it again, or re-encode it with ffmpeg to skip the damage."
+            raise GazeFusionError(" ".join([*video.losses, remedy]))
 
 
 def _record(found: Pupil | None) -> dict[str, object]:

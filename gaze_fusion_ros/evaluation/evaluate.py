@@ -81,9 +81,8 @@ def against_target(
 ) -> Evaluation:
     """Replay the bag, and compare it with the RTK of a target vehicle."""
     target = TargetRtk(bag, topic, antenna_m)
-    others = [name for name in target.topics if name != topic]
-    if not settings.topics.fix and len(others) == 1:
-        topics = settings.topics.model_copy(update={"fix": others[0]})
+    if not settings.topics.fix and len(target.other_topics) == 1:
+        topics = settings.topics.model_copy(update={"fix": target.other_topics[0]})
         settings = settings.model_copy(update={"topics": topics})
     with Drive(bag, settings) as drive:
         if drive.topics.get("fix") == topic:

@@ -27,6 +27,7 @@ _SAME_NS, _LONGEST_GAP_NS = 2 * 10**6, 300 * 10**6
 _BOX = ("x1", "y1", "x2", "y2")
 _UNLABELLED_REGION = "-1"
 _FARTHEST_M = 1e4
+_NAV_SAT_FIX = "sensor_msgs/msg/NavSatFix"
 
 NO_FRAME = "No frame of the bag could be used. `gaze-fusion replay` says why."
 # A course is taken over twice this time, from an antenna that has moved at least this far.
@@ -143,16 +144,20 @@ class TargetRtk:
         self._ours: list[GnssFix] = []
         self._yaws: dict[int, float] = {}
         with Bag(path) as bag:
-            self.topics = [name for name, kind in bag.recorded() if kind in FIX.types]
-            """Every NavSatFix topic of the bag."""
-            for message in bag.messages(topic if topic in self.topics else None):
+            fixes = {name: kind for name, kind in bag.recorded() if kind in FIX.types}
+            candidates = [name for name, kind in fixes.items() if kind == _NAV_SAT_FIX]
+            others = [name for name in fixes if name != topic]
+            # Receivers' drivers publish a GPSFix beside the NavSatFix, which is no further vehicle.
+            self.other_topics = [name for name in others if name in candidates] or others
+            """The topics that could be our own vehicle's fix."""
+            for message in bag.messages(topic if topic in candidates else None):
                 with suppress(BadMessageError):
                     stamp_ns = nanoseconds(message.header.stamp)
                     self._theirs.append(fix_of(message, stamp_ns, np.array([*antenna_m, 0])))
         if not self._theirs:
             raise GazeFusionError(
                 f"{path} has no usable NavSatFix on {topic}. Give --target-topic one of: "
-                f"{', '.join(self.topics) or 'it has none'}."
+                f"{', '.join(candidates) or 'it has none'}."
             )
 
     def trajectory(self, inputs: Iterable[Input]) -> Trajectory:

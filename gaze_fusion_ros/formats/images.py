@@ -203,14 +203,15 @@ def _bgr(pixels: Any, to_bgr: int | None) -> Image:
 
 
 def _check_size(width: int, height: int, intrinsics: Intrinsics | None) -> None:
-    """Refuse another size than the lens's: nothing says whether it was scaled or cropped."""
+    """Refuse another size than CameraInfo's: nothing says whether it was scaled or cropped."""
     if not (width and height):
         raise BadMessageError(_UNDECODABLE, f"its size is {width}x{height}")
     check_area(width, height)
     if intrinsics and (width, height) != (intrinsics.width, intrinsics.height):
         raise BadMessageError(
             WRONG_SIZE,
-            f"the image is {width}x{height} and the camera model is for {intrinsics.width}x{intrinsics.height}",
+            f"the image is {width}x{height} and the camera model is for "
+            f"{intrinsics.width}x{intrinsics.height}",
         )
 
 

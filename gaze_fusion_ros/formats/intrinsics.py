@@ -10,10 +10,10 @@ from typing import Any, Literal
 import numpy as np
 
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
+from gaze_fusion_ros.formats.images import check_area
 from gaze_fusion_ros.formats.text import parse_yaml, yaml_text
 from gaze_fusion_ros.geometry.camera import Intrinsics
 from gaze_fusion_ros.support.arrays import Floats
-from gaze_fusion_ros.support.limits import IMAGE_PIXELS
 
 _Model = Literal["plumb_bob", "rational_polynomial", "equidistant"]
 _UNUSABLE = "unusable camera model"
@@ -57,16 +57,16 @@ class Calibration:
         )
 
     def intrinsics(self, *, rectified: bool) -> Intrinsics:
-        """Return the lens of the raw or the rectified images, or raise `BadMessageError`.
+        """Return the intrinsics of the raw or the rectified images, or raise `BadMessageError`.
 
-        A matrix that is plainly of another resolution is scaled to the stated one. See `doubt`.
+        A matrix that is plainly of another resolution is scaled to the stated one. See `mismatch`.
         """
         matrix = self._matrix(rectified=rectified)
         if scale := self._usual_scale(matrix):
             matrix[:2] *= scale
         return self._cropped_intrinsics(matrix, rectified=rectified)
 
-    def doubt(self, *, rectified: bool) -> BadMessageError | None:
+    def mismatch(self, *, rectified: bool) -> BadMessageError | None:
         """Return what suggests that the matrix is of another resolution than the stated size."""
         matrix = self._matrix(rectified=rectified)
         if scale := self._usual_scale(matrix):
@@ -124,11 +124,9 @@ class Calibration:
         matrix[:2, 2] -= left, top
         matrix[:2] /= [[across], [down]]
         size = (width or self.width) // across, (height or self.height) // down
-        if min(size) < 1 or size[0] * size[1] > IMAGE_PIXELS:
-            raise BadMessageError(
-                _UNUSABLE,
-                f"its image is {size[0]}x{size[1]}, and may have 1 to {IMAGE_PIXELS} pixels",
-            )
+        if min(size) < 1:
+            raise BadMessageError(_UNUSABLE, f"its image is {size[0]}x{size[1]}, which is empty")
+        check_area(*size)
         return Intrinsics(*size, matrix, *_distortion(self.model, () if rectified else self.d))
 
 
@@ -162,9 +160,9 @@ def read_intrinsics(path: Path, *, rectified: bool) -> Intrinsics:
     """Read the YAML of ROS's calibrator, of OpenCV's FileStorage, or of an echoed CameraInfo."""
     try:
         calibration = _calibration_in(yaml_text(path))
-        if not (doubt := calibration.doubt(rectified=rectified)):
+        if not (mismatch := calibration.mismatch(rectified=rectified)):
             return calibration.intrinsics(rectified=rectified)
-        cause = f"it seems to be of another resolution, as {doubt.detail}. {STATE_A_CROP[:-1]}"
+        cause = f"it seems to be of another resolution, as {mismatch.detail}. {STATE_A_CROP[:-1]}"
     except OSError as error:
         cause = str(error.strerror)
     except BadMessageError as error:

@@ -193,7 +193,7 @@ def _footage(
 @contextmanager
 def open_road(path: Path, settings: Settings) -> Iterator[Road]:
     """Open a bag or a video."""
-    if is_bag(path):
+    if is_bag(path) or path.is_dir():  # A folder is no video, and `Bag` says what it lacks.
         with Bag(path) as bag:
             yield RoadBag(bag, settings)
     else:

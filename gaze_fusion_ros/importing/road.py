@@ -226,7 +226,7 @@ class RoadVideo:
             yield int(self.stamps_ns[number]), image
 
     def records(self) -> Iterator[Record]:
-        """Yield the mounting, then each frame with its CameraInfo."""
+        """Yield the extrinsics, then each frame with its CameraInfo."""
         base, place = (
             self._settings.vehicle.base_frame,
             extrinsics_in_settings(self._settings.camera),

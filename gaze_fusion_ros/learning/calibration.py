@@ -73,7 +73,7 @@ def calibrate_camera(
     settings: Settings,
     progress: Progress = silent,
 ) -> CameraOutcome:
-    """Refine a rough mounting, or raise `GazeFusionError`."""
+    """Refine rough extrinsics, or raise `GazeFusionError`."""
     with Drive(path, settings) as drive:
         run = Run(drive.settings, workers_for_throughput())
         for _ in run.results(drive):

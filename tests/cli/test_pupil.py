@@ -1,6 +1,8 @@
 import csv
 import math
+import os
 from collections import defaultdict
+from threading import Thread
 
 import av
 import cv2
@@ -10,7 +12,7 @@ import pytest
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.eye.pupil.tracker import find_pupil
 from gaze_fusion_ros.formats.images import read_image
-from gaze_fusion_ros.formats.video.reader import read_eye_video
+from gaze_fusion_ros.formats.video.reader import Video
 from tests.cli.command import fails, json_lines, succeeds
 from tests.eye.drawn_eye import draw_eye
 from tests.reference_data import DATA, needs_reference_data
@@ -72,8 +74,8 @@ def test_a_video_is_tracked_through_a_blink(tmp_path, name, codec, pixel_format)
     ("name", "content", "message"),
     [
         ("eye.png", b"text", "is not an image, or is damaged"),
-        ("eye.mp4", b"text", "is not an image or a video"),
-        ("eye.avi", b"", "is not an image or a video"),
+        ("eye.mp4", b"text", "Give a whole video file"),
+        ("eye.avi", b"", "Give a whole video file"),
         ("eye.mp4", None, "No such file"),
     ],
 )
@@ -106,14 +108,32 @@ def test_a_video_cut_in_or_between_frames_never_ends_in_silence(
     path = tmp_path / name
     write_video(path, [draw_eye((60 + 4 * i, 90)) for i in range(8)], codec, pixel_format)
     whole = path.read_bytes()
-    assert len(list(read_eye_video(path))) == 8
+    video = Video(path)
+    assert (len(list(video.grey_frames())), video.losses) == (8, [])
     with av.open(str(path)) as container:
         packets = [bytes(packet) for packet in container.demux() if packet.size]
     for count in range(1, 8):
         for into in (-8, len(packets[count]) // 2):
             path.write_bytes(whole[: whole.index(packets[count]) + into])
-            with pytest.raises(GazeFusionError, match=f"damaged after {count} frames"):
-                list(read_eye_video(path))
+            video = Video(path)
+            assert len(list(video.frames(video.size))) == count
+            assert f"damaged after {count} frames" in video.losses[0]
+
+
+def test_a_raw_stream_gives_pupils_but_no_times_for_a_road_camera(tmp_path):
+    path = tmp_path / "eye.h264"
+    write_video(path, [draw_eye((90, 90))] * 5, "libx264", "yuv420p")
+    assert [n for n, _ in Video(path, needs_times=False).grey_frames()] == [0, 1, 2, 3, 4]
+    with pytest.raises(GazeFusionError, match="no frames with times"):
+        Video(path)
+
+
+def test_a_video_may_come_through_a_pipe(tmp_path):
+    write_video(tmp_path / "eye.avi", [draw_eye((90, 90))] * 5, "mjpeg", "yuvj420p")
+    os.mkfifo(pipe := tmp_path / "pipe")
+    content = (tmp_path / "eye.avi").read_bytes()
+    Thread(target=pipe.write_bytes, args=(content,), daemon=True).start()
+    assert len(list(Video(pipe).grey_frames())) == 5
 
 
 @pytest.mark.parametrize("bits", [10, 12, 16])

@@ -7,9 +7,11 @@ import pytest
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.evaluation.evaluate import against_table, against_target
-from gaze_fusion_ros.evaluation.reference import resample
+from gaze_fusion_ros.evaluation.reference import TargetRtk, resample
 from gaze_fusion_ros.simulation.bag import TARGET_TOPIC, write_folder
 from gaze_fusion_ros.simulation.drive import simulate
+from tests import bag_builder as build
+from tests.formats.test_ego_reader import gps_fix
 
 
 @pytest.fixture(scope="module")
@@ -82,6 +84,14 @@ def test_the_targets_rtk_agrees_with_the_table(folder, imu):
     assert astuple(rtk.errors["all"].fused)[0] == pytest.approx(
         table.errors["all"].fused.m, rel=0.1
     )
+
+
+@pytest.mark.parametrize("ours", ["/ours/fix", "/ours/extended_fix"])
+def test_a_gps_fix_counts_as_our_own_only_without_a_nav_sat_fix(tmp_path, ours):
+    entries = {"/target": build.fix(1), "/ours/extended_fix": gps_fix(1, 0.0, 0.0)}
+    entries.setdefault(ours, build.fix(1))
+    bag = build.write_bag(tmp_path / "bag", entries.items())
+    assert TargetRtk(bag, "/target", (0, 0)).other_topics == [ours]
 
 
 def test_truth_is_interpolated_but_not_across_a_long_gap():

@@ -28,7 +28,7 @@ from gaze_fusion_ros.formats.bags.codec import Decoder
 from gaze_fusion_ros.formats.bags.mcap_file import MAGIC
 from gaze_fusion_ros.formats.bags.storage import Topic, unpacked
 from gaze_fusion_ros.formats.images import decode_image, read_image, stated_size
-from gaze_fusion_ros.formats.video.reader import read_eye_video
+from gaze_fusion_ros.formats.video.reader import Video
 from gaze_fusion_ros.support.limits import OBJECTS_PER_FRAME
 from tests import bag_builder as build
 from tests.formats.test_bags import POINT, points, read, write_mcap
@@ -111,7 +111,7 @@ def test_a_webp_of_the_largest_size_is_refused(tmp_path):
 def test_a_video_of_huge_frames_is_refused(tmp_path):
     (tmp_path / "a.mjpeg").write_bytes(huge_picture(".jpg").replace(b"\x75\x30", b"\x2e\xe0") * 3)
     with little_memory(), pytest.raises(GazeFusionError, match="has over 67,108,864 pixels"):
-        next(read_eye_video(tmp_path / "a.mjpeg"))
+        Video(tmp_path / "a.mjpeg")
 
 
 def test_a_camera_model_of_absurd_size_is_refused(tmp_path):

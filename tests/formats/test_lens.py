@@ -126,7 +126,7 @@ def test_real_calibration_files_are_read(name, model, width):
         (CALIBRATOR.replace("camera_matrix", "matrix"), "it has no camera_matrix"),
         (CALIBRATOR.replace("500.", "wide"), "'wide'"),
         (CALIBRATOR.replace("500.", "500,5"), "decimal commas"),
-        (CALIBRATOR.replace("640", "640000"), "640000x360, and may have"),
+        (CALIBRATOR.replace("640", "640000"), "640000x360 is over the limit"),
         (CALIBRATOR + "binning_x: 999\n", "its image is 0x360"),
         ("? [a]\n: b", "it has no image_width"),
         ("k: &k [*k]", "aliases"),

@@ -74,7 +74,7 @@ def test_a_crop_is_not_taken_for_another_resolution():
     without_sky = Calibration.of(scaled_info(1, 0.3))
     corner = replace(Calibration.of(build.camera_info()), roi=(213, 120, 427, 240))
     for calibration in without_sky, corner:
-        assert calibration.doubt(rectified=False) is None
+        assert calibration.mismatch(rectified=False) is None
         assert calibration.intrinsics(rectified=False).matrix[0, 0] == build.FOCAL_PX
 
 

@@ -20,8 +20,8 @@ from gaze_fusion_ros.formats.intrinsics import (
 )
 from gaze_fusion_ros.formats.ros.detections import CLASSES_FROM_1, NORMALISED_BOXES
 from gaze_fusion_ros.formats.ros.rig import Rig
-from gaze_fusion_ros.formats.ros.roles import find_roles
-from gaze_fusion_ros.formats.ros.topics import IMAGE_TYPES, is_rectified
+from gaze_fusion_ros.formats.ros.roles import find_roles, needs_frame
+from gaze_fusion_ros.formats.ros.topics import IMAGE_TYPES, POINT_TYPE, is_rectified
 from gaze_fusion_ros.formats.ros.transforms import frame_name
 
 _SUPPLY_INTRINSICS = "Give a calibration of these images with --set camera.calibration_file=FILE."
@@ -87,7 +87,7 @@ class Survey:
         self.rig = Rig(settings, rectified=is_rectified(camera))
         find_scene(bag, self.roles.topics, self.rig)
         self.has_images = bool(camera) and bag.topics[camera].type in IMAGE_TYPES
-        self.problems = list(self.roles.problems.values())
+        self.problems: list[str] = []
         """What stands in the way of a replay, each with its remedy."""
         self.notes: list[str] = []
         """What is wrong with the rig, but does not stand in the way."""
@@ -104,6 +104,20 @@ class Survey:
                 if "camera_info" not in self.roles.problems:
                     self._find_intrinsics(camera, first)
                 self._find_extrinsics()
+        # The cameras' frames are known only now, and they tell gaze from other points.
+        self.roles = find_roles(bag.recorded(), settings, in_camera_frame=self._camera_points())
+        self.problems[:0] = self.roles.problems.values()
+
+    def _camera_points(self) -> set[str]:
+        """Return the PointStamped topics whose first message is in a camera's frame."""
+        cameras = {*self.rig.camera_frames, *self.rig.scene.frames}
+        return {
+            name
+            for name, kind in self._bag.recorded()
+            if kind == POINT_TYPE and needs_frame(name)
+            for first in islice(self._bag.messages(name), 1)
+            if frame_name(first.header.frame_id) in cameras
+        }
 
     def _find_intrinsics(self, camera: str, first: Any) -> None:
         fault = None
@@ -120,7 +134,8 @@ class Survey:
             intrinsics = self.rig.intrinsics()
         except BadMessageError as error:
             self.problems.append(
-                f"There is no camera model for {camera}: {fault or error.detail}. {_SUPPLY_INTRINSICS}"
+                f"There is no camera model for {camera}: {fault or error.detail}. "
+                f"{_SUPPLY_INTRINSICS}"
             )
             return
         if self.has_images:
@@ -156,7 +171,7 @@ def _why_unreadable(bag: Bag, topic: str) -> str:
 
 
 def find_scene(bag: Bag, topics: Mapping[str, str], rig: Rig) -> None:
-    """Give the rig the scene camera's name and lens, as far as the bag has them."""
+    """Give the rig the scene camera's name and intrinsics, as far as the bag has them."""
     rig.scene.set_topic(topics.get("scene", ""))
     if first := next(bag.messages(topics.get("scene")), None):
         rig.scene.image_frame = frame_name(first.header.frame_id)

@@ -15,11 +15,13 @@ import numpy as np
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
 from gaze_fusion_ros.formats.eye_trackers.plain_table import read_plain_table
 from gaze_fusion_ros.formats.eye_trackers.pupil_cloud import CLOUD_COLUMNS, read_pupil_cloud
-from gaze_fusion_ros.formats.eye_trackers.pupil_core import read_pupil_core
-from gaze_fusion_ros.formats.eye_trackers.pupil_player import PLAYER_COLUMNS, read_pupil_player
+from gaze_fusion_ros.formats.eye_trackers.pupil_core import (
+    PLAYER_COLUMNS,
+    read_pupil_core,
+    read_pupil_player,
+)
 from gaze_fusion_ros.formats.eye_trackers.recording import Recording
-from gaze_fusion_ros.formats.eye_trackers.tobii_glasses2 import read_tobii_glasses2
-from gaze_fusion_ros.formats.eye_trackers.tobii_glasses3 import read_tobii_glasses3
+from gaze_fusion_ros.formats.eye_trackers.tobii import read_tobii_glasses2, read_tobii_glasses3
 from gaze_fusion_ros.formats.tables.table import Table
 from gaze_fusion_ros.formats.video.reader import VideoError
 from gaze_fusion_ros.support.arrays import Bools, Ints

@@ -1,4 +1,4 @@
-"""A recording of Pupil Capture: gaze in `.pldata`, and the files round it."""
+"""A recording of Pupil Capture, with gaze in `.pldata`, or its export by Pupil Player."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from typing import Any
 import msgpack
 import numpy as np
 
+from gaze_fusion_ros.formats.eye_trackers.pupil_cloud import INVISIBLE, NEON
 from gaze_fusion_ros.formats.eye_trackers.pupil_messages import FARTHEST_WIDTHS
 from gaze_fusion_ros.formats.eye_trackers.recording import (
     Clip,
@@ -19,12 +20,15 @@ from gaze_fusion_ros.formats.eye_trackers.recording import (
     checked_intrinsics,
     seconds_as_ns,
 )
+from gaze_fusion_ros.formats.tables.table import Table
 from gaze_fusion_ros.formats.video.reader import Video
 from gaze_fusion_ros.geometry.camera import Intrinsics
 from gaze_fusion_ros.support.arrays import Floats
 
+PLAYER_COLUMNS = ("gaze_timestamp", "confidence", "norm_pos_x", "norm_pos_y")
+
 # The wide-angle lens. Each angle gives the vendor's default calibration near the middle.
-CORE_LENSES = (
+_CORE_LENSES = (
     NominalLens("Pupil Core", (1280, 720), 93, is_fisheye=True),
     NominalLens("Pupil Core", (1920, 1080), 137, is_fisheye=True),
     NominalLens("Pupil Core", (640, 480), 94, is_fisheye=True),
@@ -37,25 +41,48 @@ _MODELS = {"fisheye": "equidistant", "radial": "plumb_bob"}
 def read_pupil_core(path: Path) -> Recording:
     """Read a `.pldata` file of gaze."""
     rows, is_cut = _gaze_rows(path)
-    table, folder = np.array(rows).reshape(-1, 4), recording_folder(path)
+    table, folder = np.array(rows).reshape(-1, 4), _recording_folder(path)
     videos = sorted([*folder.glob("world*.mp4"), *folder.glob("world*.mjpeg")])
     times = {video: folder / f"{video.stem}_timestamps.npy" for video in videos}
     notes = [f"{path.name} is damaged or cut short, and is read up to there."] if is_cut else []
     return Recording(
         "Pupil Core",
         seconds_as_ns(table[:, 0]),
-        from_top_left(table[:, 2:]),
+        _from_top_left(table[:, 2:]),
         "share",
-        CORE_LENSES,
-        lenses_in(folder),
+        _CORE_LENSES,
+        _intrinsics_in(folder),
         confidence=table[:, 1],
         clips=[
             Clip(Video(video), seconds_as_ns(np.load(file, mmap_mode="r")))
             for video, file in times.items()
             if file.exists()
         ],
-        to_unix_ns=to_unix_ns(folder),
-        notes=notes + untimed_notes(folder / "world.mp4", folder / "world_timestamps.npy"),
+        to_unix_ns=_to_unix_ns(folder),
+        notes=notes + _untimed_notes(folder / "world.mp4", folder / "world_timestamps.npy"),
+    )
+
+
+def read_pupil_player(table: Table) -> Recording:
+    """Read `gaze_positions.csv`, with the exported video and the recording above, if any."""
+    times, confidence, x, y = table.columns(*PLAYER_COLUMNS)
+    video, frame_times = (table.path.with_name(n) for n in ("world.mp4", "world_timestamps.csv"))
+    clips = []
+    if video.exists() and frame_times.exists():
+        (seconds,) = Table(frame_times).columns("timestamps_seconds")
+        clips.append(Clip(Video(video), seconds.stamps_ns(10**9)))
+    folder = _recording_folder(table.path)
+    return Recording(
+        "Pupil Player",
+        times.stamps_ns(10**9),
+        _from_top_left(np.column_stack([x.numbers(), y.numbers()])),
+        "share",
+        (*_CORE_LENSES, INVISIBLE, NEON),
+        _intrinsics_in(folder),
+        confidence=confidence.numbers(),
+        clips=clips,
+        to_unix_ns=_to_unix_ns(folder),
+        notes=table.notes + _untimed_notes(video, frame_times),
     )
 
 
@@ -73,25 +100,25 @@ def _gaze_rows(path: Path) -> tuple[array[float], bool]:
     return rows, read_bytes < path.stat().st_size
 
 
-def recording_folder(path: Path) -> Path:
+def _recording_folder(path: Path) -> Path:
     """Return the recording of a file. Exports and gaze mapped afterwards lie two folders down."""
     folder = path.absolute().parent
     is_inside = folder.parent.name in ("exports", "offline_data")
     return folder.parents[1] if is_inside else folder
 
 
-def from_top_left(norm_pos: Floats) -> Floats:
+def _from_top_left(norm_pos: Floats) -> Floats:
     """Return shares of the image, NaN if absurd. Pupil counts them from the bottom left."""
     return np.where(np.abs(norm_pos - 0.5) < FARTHEST_WIDTHS, norm_pos * [1, -1] + [0, 1], np.nan)
 
 
-def untimed_notes(video: Path, times: Path) -> list[str]:
+def _untimed_notes(video: Path, times: Path) -> list[str]:
     """Return a sentence if the video is there without the times of its frames."""
     is_untimed = video.exists() and not times.exists()
     return [f"{video} is left out, because {times.name} is missing."] if is_untimed else []
 
 
-def lenses_in(folder: Path) -> list[Intrinsics]:
+def _intrinsics_in(folder: Path) -> list[Intrinsics]:
     """Return the scene camera's calibrations."""
     path = folder / "world.intrinsics"
     entries = _unpacked(path.read_bytes()).values() if path.exists() else ()
@@ -102,7 +129,7 @@ def lenses_in(folder: Path) -> list[Intrinsics]:
     ]
 
 
-def to_unix_ns(folder: Path) -> int | None:
+def _to_unix_ns(folder: Path) -> int | None:
     """Return how far the computer's clock was ahead of the tracker's."""
     if not (folder / _INFO).exists():
         return None

@@ -1,4 +1,4 @@
-"""The scene camera's lens, and a recording's gaze as pixels and directions of it."""
+"""The scene camera's intrinsics, and a recording's gaze as pixels and directions of it."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _SAME_SHAPE = 0.01  # Rounding moves the sides' ratio by less when a video is sc
 
 @dataclass(frozen=True, slots=True)
 class SceneCamera:
-    """A lens, of the scene video's size where there is one."""
+    """Intrinsics, of the scene video's size where there is one."""
 
     intrinsics: Intrinsics
     source: str
@@ -31,7 +31,7 @@ class SceneCamera:
 def find_scene_camera(
     recording: Recording, calibration: Path | None = None, fov_deg: float | None = None
 ) -> SceneCamera:
-    """Return the recording's own lens, or else the user's, or else the device's nominal one."""
+    """Return the recording's own intrinsics, or else the user's, or else the device's nominal."""
     size = recording.clips[0].video.size if recording.clips else None
     own = [
         intrinsics for intrinsics in recording.lenses if not size or _has_shape(intrinsics, size)
@@ -53,7 +53,8 @@ def find_scene_camera(
         if recording.unit == "pixel" or not _has_shape(intrinsics, size):
             raise GazeFusionError(
                 f"The scene video is {size[0]}x{size[1]}, and its calibration is for "
-                f"{intrinsics.width}x{intrinsics.height}. Use the video and the calibration of one size."
+                f"{intrinsics.width}x{intrinsics.height}. "
+                "Use the video and the calibration of one size."
             )
         intrinsics = intrinsics.resized(*size)
     return SceneCamera(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -11,13 +12,14 @@ import numpy as np
 from gaze_fusion_ros.config import TrackingSettings
 from gaze_fusion_ros.detection.classes import COCO_CLASSES, Kind, are_ridden, kind_of, road_users
 from gaze_fusion_ros.errors import BadMessageError
-from gaze_fusion_ros.geometry.camera import Intrinsics
+from gaze_fusion_ros.geometry.boxes import turned_boxes, turned_size
+from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.samples import Detections
 from gaze_fusion_ros.support.arrays import Floats, Ints
 from gaze_fusion_ros.support.limits import OBJECTS_PER_FRAME
 
 # The numbers of a person, a car, a bus and a truck. Counted from 0, the second set is a bicycle and
-# a motorcycle that nobody rides, a train and a boat. Neither is long the most of a street.
+# a motorcycle that nobody rides, a train and a boat. No street shows mostly those for long.
 _USUAL_FROM_0, _USUAL_FROM_1 = {"0", "2", "5", "7"}, {"1", "3", "6", "8"}
 _LEAST_FRAMES, _LEAST_MAJORITY = 10, 2
 _KINDS_FROM_1 = {
@@ -30,14 +32,14 @@ _FROM_1 = CLASSES_FROM_1, "most boxes are of class 1 or 3, and none is of class 
 
 # A detector's boxes may overhang the image, but not by more than its size.
 _OVERHANG = 1.0
-# After this many boxes without one that could be tracked, the detector speaks another language.
+# After this many boxes without one that could be tracked, the classes or scores must be foreign.
 _BOXES_IN_VAIN = 50
 # A rider and the machine are two boxes. Pairing them takes memory by the square of their number.
 _MOST_BOXES = 2 * OBJECTS_PER_FRAME
 
 
-class ClassNumbers:
-    """Takes them as counted from 0 until the frames so far say otherwise."""
+class _ClassNumbers:
+    """Takes COCO class numbers as counted from 0, until the frames so far say otherwise."""
 
     def __init__(self) -> None:
         self._has_zero = False
@@ -70,18 +72,17 @@ class DetectionReader:
         self._least_score = max(settings.start_score, settings.clutter_score)
         self._has_found = False
         self._boxes = self._corrected = 0
-        self._numbers = ClassNumbers()
+        self._numbers = _ClassNumbers()
 
-    def read(
-        self, message: Any, intrinsics: Intrinsics
-    ) -> tuple[Detections, BadMessageError | None]:
+    def read(self, message: Any, camera: Camera) -> tuple[Detections, BadMessageError | None]:
         """Return the road users, and the fault if there is one: the usable boxes still count."""
+        intrinsics = camera.lens
         boxes = [_box_of(detection) for detection in message.detections if detection.results]
         self._numbers.observe([box.name for box in boxes if box.score > self._least_score])
         are_shares = bool(boxes) and all(box.is_in_shares for box in boxes)
         if are_shares:
             boxes = [box.scaled(intrinsics.width, intrinsics.height) for box in boxes]
-        detections, fault = _detections(boxes, self._numbers, intrinsics)
+        detections, fault = _detections(boxes, self._numbers, camera)
         self._has_found = self._has_found or bool((detections.scores > self._least_score).any())
         self._boxes += len(message.detections)
         if not (fault or self._has_found) and message.detections and self._boxes > _BOXES_IN_VAIN:
@@ -130,8 +131,9 @@ def _box_of(detection: Any) -> _Box:
 
 
 def _detections(
-    sent: list[_Box], numbers: ClassNumbers, intrinsics: Intrinsics
+    sent: list[_Box], numbers: _ClassNumbers, camera: Camera
 ) -> tuple[Detections, BadMessageError | None]:
+    intrinsics = camera.lens
     boxes, scores, kinds, fault = [], [], [], None
     for name, x, y, width, height, score in sent:
         if (kind := numbers.kind(name)) is None:
@@ -148,7 +150,8 @@ def _detections(
             fault = BadMessageError(
                 "unusable detection",
                 f"centre, size and score are {[x, y, width, height, score]}, where pixels of a "
-                f"{intrinsics.width}x{intrinsics.height} image and a score above 0 and up to 1 are expected",
+                f"{intrinsics.width}x{intrinsics.height} image and a score "
+                "above 0 and up to 1 are expected",
             )
     found = np.array(boxes, float).reshape(-1, 4), np.array(scores, float), np.array(kinds, int)
     if len(scores) > _MOST_BOXES:
@@ -157,9 +160,21 @@ def _detections(
         fault = BadMessageError(
             "too many boxes", f"of {len(scores)}, the {_MOST_BOXES} with the best scores are kept"
         )
+    return _joined(*found, numbers, camera), fault
+
+
+def _joined(
+    boxes: Floats, scores: Floats, kinds: Ints, numbers: _ClassNumbers, camera: Camera
+) -> Detections:
+    """Join riders to their machines. A rider is above the machine only in an upright image."""
+    if not (kinds >= Kind.BICYCLE).any():
+        return Detections(boxes, scores, kinds)
+    size, turns = (camera.lens.width, camera.lens.height), camera.quarter_turns
+    upright = turned_boxes(boxes, size, turns)
     if numbers.count_from_1:
-        _keep_possible_cars(found[0], found[2])
-    return road_users(*found), fault
+        _keep_possible_cars(upright, kinds)
+    found = road_users(upright, scores, kinds)
+    return replace(found, boxes=turned_boxes(found.boxes, turned_size(size, turns), -turns))
 
 
 def _keep_possible_cars(boxes: Floats, kinds: Ints) -> None:

@@ -100,7 +100,7 @@ class _Readers:
     def boxes(self, message: Any, stamp_ns: int) -> list[Input]:
         self.rig.add_image_frame(message.header.frame_id)
         camera = self.rig.camera()
-        detections, fault = self._boxes.read(message, camera.lens)
+        detections, fault = self._boxes.read(message, camera)
         frame = Frame(stamp_ns, camera, detections)
         try:
             frame = self.recorded.shown_in(frame)

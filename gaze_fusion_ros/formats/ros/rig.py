@@ -89,7 +89,7 @@ class Optics:
         self._name, self._file, self._rectified = name, file, rectified
         self._info_frame = ""
         self._calibration: Calibration | None = None
-        self._doubt: BadMessageError | None = None
+        self._mismatch: BadMessageError | None = None
         self._intrinsics = read_intrinsics(path_of(file), rectified=rectified) if file else None
 
     @property
@@ -107,14 +107,14 @@ class Optics:
             self._rectified = rectified
 
     def add_info(self, message: Any) -> None:
-        """Take in a CameraInfo. A bad one raises and is left out. A doubtful one raises too."""
+        """Take in a CameraInfo. A bad one raises and is left out. A mismatched one raises too."""
         frame, calibration = frame_name(message.header.frame_id), Calibration.of(message)
         if (frame, calibration) != (self._info_frame, self._calibration):
             self._intrinsics = calibration.intrinsics(rectified=self._rectified)
-            self._doubt = calibration.doubt(rectified=self._rectified)
+            self._mismatch = calibration.mismatch(rectified=self._rectified)
             self._info_frame, self._calibration = frame, calibration
-        if self._doubt:
-            raise BadMessageError(self._doubt.cause, f"{self._name}: {self._doubt.detail}")
+        if self._mismatch:
+            raise BadMessageError(self._mismatch.cause, f"{self._name}: {self._mismatch.detail}")
 
     def intrinsics(self) -> Intrinsics:
         """Return the intrinsics, or raise `BadMessageError`."""

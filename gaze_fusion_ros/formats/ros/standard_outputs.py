@@ -81,7 +81,7 @@ def transform_message(parts: Parts, odometry: Any) -> Any:
 
 
 def camera_info_message(parts: Parts, intrinsics: Intrinsics) -> Any:
-    """Return a `CameraInfo` that gives this lens again, for raw and for rectified images."""
+    """Return a `CameraInfo` that gives these intrinsics again, for raw and for rectified images."""
     return parts["sensor_msgs/CameraInfo"](
         header=parts.header(0, ""),
         width=intrinsics.width,

@@ -1,4 +1,4 @@
-"""A video file, as frames with their times."""
+"""A video file of any camera, road, scene or eye, as numbered frames with their times."""
 
 from __future__ import annotations
 
@@ -7,8 +7,9 @@ import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
+from io import BytesIO
 from pathlib import Path
 
 import av
@@ -19,13 +20,15 @@ from gaze_fusion_ros.formats.images import eight_bit
 from gaze_fusion_ros.support.arrays import Image
 from gaze_fusion_ros.support.limits import IMAGE_PIXELS
 
+# FFmpeg itself refuses a larger frame, wherever in the file it comes, before it takes the memory.
+_DECODER_OPTIONS = {"max_pixels": str(IMAGE_PIXELS)}
+# A playlist must not lead FFmpeg onto the network.
+_OPEN_OPTIONS = {**_DECODER_OPTIONS, "protocol_whitelist": "file"}
 _MOST_REORDERED = 16  # H.264 shows no frame later than this many after it is stored.
-
-_LIMIT = {"max_pixels": str(IMAGE_PIXELS)}
+_ONE_THREAD_PIXELS = 640 * 480  # Handing smaller frames to threads costs more than decoding them.
 _LUMA_FIRST = {"gray", "nv12", "yuv420p", "yuv422p", "yuv444p", "yuvj420p", "yuvj422p", "yuvj444p"}
 """Formats whose first plane is the grey image, which then needs no conversion."""
 _ASSUMED_PERIOD_NS = 33_333_333
-"""For a raw stream, whose frames carry no time."""
 
 
 class VideoError(GazeFusionError):
@@ -33,28 +36,40 @@ class VideoError(GazeFusionError):
 
 
 class Video:
-    """Opening goes through the file once, without decoding, because headers lie about length."""
+    """Opening goes through the file once, without decoding, because headers lie about length.
 
-    def __init__(self, path: Path) -> None:
+    A raw stream, whose frames carry no times, is refused. Without `needs_times` it counts as 30 Hz.
+    """
+
+    def __init__(self, path: Path, *, needs_times: bool = True) -> None:
         self.path = path
+        if path.is_dir():
+            raise _unreadable(path, "it is a folder")
+        # A pipe cannot be read twice.
+        self._piped = path.read_bytes() if path.is_fifo() else None
         try:
-            with av.open(str(path.resolve()), metadata_errors="replace") as container:
-                if not container.streams.video:
+            with self._open() as container:
+                if not (container.streams.video and container.streams.video[0].codec_context):
                     raise _unreadable(path, "it holds no pictures")
                 stream = container.streams.video[0]
-                self._ticks = _frame_ticks(container)
                 self.size = stream.codec_context.width, stream.codec_context.height
+                self._index = _index_of(container, stream)
                 self._is_avi = container.format.name == "avi"
                 tick_ns = float((stream.time_base or 0) * 10**9)
                 created = container.metadata.get("creation_time", "")
-        except av.FFmpegError as error:
+        except (av.FFmpegError, OSError) as error:
             raise _unreadable(path, str(error.strerror)) from error
-        if not (self._ticks and all(self.size)):
+        if not 0 < math.prod(self.size) <= IMAGE_PIXELS:
+            raise _unreadable(path, f"it is damaged, or has over {IMAGE_PIXELS:,} pixels a frame")
+        ticks = sorted(self._index.ticks)
+        self._numbers: dict[int | None, int] = {tick: n for n, tick in enumerate(ticks)}
+        if ticks:
+            times_ns = (np.array(ticks) - ticks[0]) * tick_ns
+        elif self._index.packets and not needs_times:
+            times_ns = np.arange(self._index.packets, dtype=float) * _ASSUMED_PERIOD_NS
+        else:
             raise _unreadable(path, "it holds no frames with times")
-        if self.size[0] * self.size[1] > IMAGE_PIXELS:
-            raise _unreadable(path, f"its frames have over {IMAGE_PIXELS} pixels")
-        ticks = np.array(list(self._ticks))
-        self.times_ns = np.rint((ticks - ticks[0]) * tick_ns).astype(np.int64)
+        self.times_ns = np.rint(times_ns).astype(np.int64)
         """Of each frame, counted from the first."""
         self.created_ns: int | None = None
         """The Unix time in the file's header."""
@@ -64,23 +79,49 @@ class Video:
         """A sentence on any damage. It is known once the frames have been read to the end."""
 
     def frames(self, size: tuple[int, int]) -> Iterator[tuple[int, Image]]:
-        """Yield each frame's number, and its pixels at this size. Damaged frames are left out."""
-        last, count = -1, 0
-        for frame in _retimed(self._decoded()) if self._is_avi else self._decoded():
-            if (number := self._ticks.get(frame.pts, -1)) > last:
+        """Yield each frame's number, and its BGR pixels at this size. Damaged ones are left out."""
+        for number, frame in self._numbered():
+            scaled = frame.reformat(*size, format="bgr24", interpolation="AREA")
+            yield number, np.asarray(scaled.to_ndarray(), np.uint8)
+
+    def grey_frames(self) -> Iterator[tuple[int, Image]]:
+        """Yield the same in grey, at full size."""
+        for number, frame in self._numbered():
+            yield number, _grey(frame)
+
+    def _open(self) -> av.container.InputContainer:
+        # An absolute path, because FFmpeg would take a name with a colon for an address.
+        source = str(self.path.resolve()) if self._piped is None else BytesIO(self._piped)
+        return av.open(source, "r", options=dict(_OPEN_OPTIONS), metadata_errors="replace")
+
+    def _numbered(self) -> Iterator[tuple[int, av.VideoFrame]]:
+        is_timed = bool(self._numbers)
+        frames = _retimed(self._decoded()) if self._is_avi and is_timed else self._decoded()
+        last, count, before_damage = -1, 0, 0
+        for frame in frames:
+            number = self._numbers.get(frame.pts, -1) if is_timed else count
+            if last < number < len(self.times_ns) and frame.pts not in self._index.incomplete:
+                before_damage += number == count
                 last, count = number, count + 1
-                scaled = frame.reformat(*size, format="bgr24", interpolation="AREA")
-                yield number, np.asarray(scaled.to_ndarray(), np.uint8)
+                yield number, frame
         if not count:
             raise _unreadable(self.path, "none of its frames can be decoded")
-        if lost := len(self._ticks) - count:
-            self.losses = [f"{self.path} is damaged. Frames left out: {lost}."]
+        lost = len(self.times_ns) - count
+        if lost or self._index.fault:
+            cause = self._index.fault or "frames cannot be decoded"
+            left_out = f" Frames left out: {lost}." if lost else ""
+            self.losses = [
+                f"{self.path} is damaged after {before_damage} frames ({cause}).{left_out}"
+            ]
 
     def _decoded(self) -> Iterator[av.VideoFrame]:
-        container = av.open(str(self.path.resolve()), metadata_errors="replace")
-        with container, suppress(av.FFmpegError):
+        with self._open() as container, suppress(av.FFmpegError):
             stream = container.streams.video[0]
-            stream.thread_type = "AUTO"
+            stream.codec_context.options = dict(_DECODER_OPTIONS)
+            if math.prod(self.size) <= _ONE_THREAD_PIXELS:
+                stream.codec_context.thread_count = 1
+            else:
+                stream.thread_type = "AUTO"
             for packet in container.demux(stream):
                 with suppress(av.FFmpegError):
                     yield from stream.decode(packet)
@@ -97,14 +138,49 @@ def at_most(size: tuple[int, int], width: int) -> tuple[int, int]:
     return size if size[0] <= width else (width, round(size[1] * width / size[0]))
 
 
-def _frame_ticks(container: av.container.InputContainer) -> dict[int | None, int]:
-    """Return the number of the frame at each presentation time, up to any damage."""
-    ticks = set()
-    with suppress(av.FFmpegError):
-        for packet in container.demux(container.streams.video[0]):
-            if packet.pts is not None and not packet.is_discard:
-                ticks.add(packet.pts)
-    return {tick: number for number, tick in enumerate(sorted(ticks))}
+@dataclass(slots=True)
+class _Index:
+    """What a video's packets say. Times are in ticks of the stream's time base."""
+
+    packets: int = 0
+    ticks: set[int] = field(default_factory=set)
+    """The presentation time of each frame."""
+    incomplete: set[int] = field(default_factory=set)
+    fault: str | None = None
+
+
+def _index_of(container: av.container.InputContainer, stream: av.VideoStream) -> _Index:
+    """Read the packets up to any damage, and look for a cut, which FFmpeg takes for the end."""
+    index, first, end = _Index(), math.inf, -math.inf
+    try:
+        for packet in container.demux(stream):
+            index.packets += packet.size > 0
+            if packet.is_corrupt:
+                index.fault = "a frame is incomplete"
+            if packet.pts is not None:
+                first, end = min(first, packet.pts), max(end, packet.pts + (packet.duration or 0))
+                if not packet.is_discard:
+                    index.ticks.add(packet.pts)
+                if packet.is_corrupt:
+                    index.incomplete.add(packet.pts)
+    except av.FFmpegError as error:
+        index.fault = str(error.strerror)
+    count = index.packets
+    # The lengths are compared in time, as AVI also counts the frames that a camera dropped.
+    if count and index.ticks and stream.time_base and not 0 < stream.frames <= count:
+        read_s, stated_s = float((end - first) * stream.time_base), _stated_s(container, stream)
+        if stated_s - read_s > 0.9 * read_s / count:
+            index.fault = index.fault or f"it ends at {read_s:.2f} s of {stated_s:.2f} s"
+    return index
+
+
+def _stated_s(container: av.container.InputContainer, stream: av.VideoStream) -> float:
+    """Return the video's length by the file's header, or 0 if that does not give it."""
+    if stream.frames and stream.average_rate:
+        return float(stream.frames / stream.average_rate)
+    if container.duration and len(container.streams) == 1:
+        return (container.duration - (container.start_time or 0)) / av.time_base
+    return 0.0
 
 
 def _retimed(frames: Iterable[av.VideoFrame]) -> Iterator[av.VideoFrame]:
@@ -125,81 +201,6 @@ def _retimed(frames: Iterable[av.VideoFrame]) -> Iterator[av.VideoFrame]:
     yield from release(0)
 
 
-def _unreadable(path: Path, cause: str) -> VideoError:
-    return VideoError(
-        f"Cannot read the video {path}: {cause}. Give a whole video file, such as an MP4."
-    )
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class EyeFrame:
-    """One frame, with its time in the file."""
-
-    stamp_ns: int
-    grey: Image
-
-
-def read_eye_video(path: Path) -> Iterator[EyeFrame]:
-    """Yield the frames in the order in which they are shown, and raise where they break off."""
-    count, fault = 0, None
-    # An open file, because FFmpeg would take a name with a colon for an address.
-    with path.open("rb") as file:
-        try:
-            with av.open(file, "r", options=_LIMIT, metadata_errors="replace") as container:
-                for frame in _frames(container):
-                    untimed_ns = count * _ASSUMED_PERIOD_NS
-                    stamp_ns = untimed_ns if frame.pts is None else round(frame.time * 1e9)
-                    yield EyeFrame(stamp_ns, _grey(frame))
-                    count += 1
-        except (av.FFmpegError, OSError) as error:
-            fault = error.strerror
-        except EOFError as error:
-            fault = str(error)
-    if not count:
-        raise GazeFusionError(
-            f"{path} is not an image or a video, is damaged, or has over {IMAGE_PIXELS:,} pixels. "
-            "Give JPEG or PNG files, or a video such as MP4 or AVI."
-        )
-    if fault:
-        raise GazeFusionError(
-            f"{path} is damaged after {count} frames ({fault}). "
-            "Copy it again, or re-encode it with ffmpeg to skip the damage."
-        )
-
-
-def _frames(container: av.container.InputContainer) -> Iterator[av.VideoFrame]:
-    """Yield the first video's whole frames, and look for a cut, which FFmpeg takes for the end."""
-    for stream in container.streams.video[:1]:
-        decoder = stream.codec_context
-        if decoder is None:
-            return
-        # Handing frames this small to other threads costs more than decoding them.
-        decoder.thread_count, decoder.options = 1, dict(_LIMIT)
-        count, first, end = 0, math.inf, -math.inf
-        for packet in container.demux(stream):
-            if packet.is_corrupt:
-                raise EOFError("a frame is incomplete")
-            if (ticks := packet.dts if packet.pts is None else packet.pts) is not None:
-                count, first = count + 1, min(first, ticks)
-                end = max(end, ticks + (packet.duration or 0))
-            yield from stream.decode(packet)
-        if count and stream.time_base and not 0 < stream.frames <= count:
-            _check_length(container, stream, float((end - first) * stream.time_base), count)
-
-
-def _check_length(
-    container: av.container.InputContainer, stream: av.VideoStream, read_s: float, count: int
-) -> None:
-    """Go by time, as AVI also counts the frames that a camera dropped."""
-    stated_s = 0.0
-    if stream.frames and stream.average_rate:
-        stated_s = float(stream.frames / stream.average_rate)
-    elif container.duration and len(container.streams) == 1:
-        stated_s = (container.duration - (container.start_time or 0)) / av.time_base
-    if stated_s - read_s > 0.9 * read_s / count:
-        raise EOFError(f"it ends at {read_s:.2f} s of {stated_s:.2f} s")
-
-
 def _grey(frame: av.VideoFrame) -> Image:
     if frame.format.name.startswith("gray16"):
         return eight_bit(frame.to_ndarray())
@@ -208,3 +209,9 @@ def _grey(frame: av.VideoFrame) -> Image:
     plane = frame.planes[0]
     rows = np.frombuffer(memoryview(plane), np.uint8).reshape(-1, plane.line_size)
     return rows[: frame.height, : frame.width]
+
+
+def _unreadable(path: Path, cause: str) -> VideoError:
+    return VideoError(
+        f"Cannot read the video {path}: {cause}. Give a whole video file, such as an MP4."
+    )

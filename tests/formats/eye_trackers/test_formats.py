@@ -42,7 +42,7 @@ def test_every_format_gives_the_same_gaze_at_the_same_time(tmp_path, write):
     recording = read(write(tmp_path))
     camera = find_scene_camera(recording)
 
-    rays = gaze_rays(recording, camera.lens)
+    rays = gaze_rays(recording, camera.intrinsics)
     expected = [[0.4, -0.225, 1], [np.nan] * 3, [0, 0, 1]]
     np.testing.assert_allclose(rays / rays[:, 2:], expected, atol=1e-6)
     assert "own calibration" in camera.source
