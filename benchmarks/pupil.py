@@ -20,7 +20,7 @@ import numpy as np
 
 from benchmarks.figures import figure
 from benchmarks.reference import GAZE_FUSION, run, score
-from gaze_fusion_ros.eye.pupil.confidence import Evidence, evidence
+from gaze_fusion_ros.eye.pupil.confidence import OutlineFeatures, outline_features
 from gaze_fusion_ros.eye.pupil.hough import dark_circles
 from gaze_fusion_ros.eye.pupil.outline import trace
 from gaze_fusion_ros.eye.pupil.tracker import PupilTracker, find_pupil
@@ -222,7 +222,9 @@ def fit(_: Path) -> None:
     rows, right = [], []
     for example in tuning_examples():
         traced = filter(None, (trace(example.grey, guess) for guess in dark_circles(example.grey)))
-        measured = [(outline.ellipse, evidence(outline, example.grey)) for outline in traced]
+        measured = [
+            (outline.ellipse, outline_features(outline, example.grey)) for outline in traced
+        ]
         # The labels give only centres, and the iris has the same one as the pupil inside it.
         radii = [e.radius for e, seen in measured if example.is_hit(e[:2]) and seen.support > 0.6]
         iris_radius = 1.7 * min(radii, default=math.inf)
@@ -235,7 +237,7 @@ def fit(_: Path) -> None:
         curvature = (design.T * probability * (1 - probability)) @ design + ridge
         weights -= np.linalg.solve(curvature, design.T @ (probability - right) + ridge @ weights)
     *slopes, bias = weights.round(2).tolist()
-    print(f"_WEIGHTS = {Evidence(*slopes)}\n_BIAS = {bias}")
+    print(f"_WEIGHTS = {OutlineFeatures(*slopes)}\n_BIAS = {bias}")
 
 
 if __name__ == "__main__":

@@ -59,8 +59,7 @@ from gaze_fusion_ros.support.feedback import silent
 from gaze_fusion_ros.support.stopwatch import Stopwatch
 from gaze_fusion_ros.timeline import Timeline
 from gaze_fusion_ros.tracking.tracker import Tracker
-from gaze_fusion_ros.vision.camera_check import CameraCheck
-from gaze_fusion_ros.vision.image_quality import measure_quality
+from gaze_fusion_ros.vision.camera_check import CameraCheck, measure_quality
 
 
 class DataFlow:

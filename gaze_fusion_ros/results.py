@@ -197,7 +197,7 @@ class Due(Generic[S]):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class GazeState:
-    """The gaze, for the stages. A direction is azimuth and elevation, in radians."""
+    """The gaze as the stages take it. A direction is azimuth and elevation, in radians."""
 
     state: InputState
     gaze: Gaze | None

@@ -90,7 +90,7 @@ class CameraImage:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class SceneView:
-    """An image of the glasses' scene camera, which may be smaller than its lens says."""
+    """An image of the glasses' scene camera, which may be smaller than its intrinsics say."""
 
     image: Image
     intrinsics: Intrinsics
@@ -132,7 +132,7 @@ class Frame:
     camera: Camera
     detections: Detections
     image: Image | None = None
-    """As it was decoded for the detector, so it may be smaller than the lens says."""
+    """As it was decoded for the detector, so it may be smaller than the intrinsics say."""
     scene: SceneView | None = None
     """What the glasses saw last, if that is registered to the vehicle."""
     rays: tuple[GazeRay, ...] = ()

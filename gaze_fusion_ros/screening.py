@@ -1,6 +1,6 @@
 """Keeps numbers that no filter survives out of the core, whoever has built the sample.
 
-The adapters know what a message means, and say what is wrong with it. This only asks whether the
+`formats` knows what a message means, and says what is wrong with it. This only asks whether the
 numbers can be computed with. Each function counts what it leaves out in `skipped`.
 """
 
@@ -36,7 +36,7 @@ from gaze_fusion_ros.support.limits import LATEST_NS, OBJECTS_PER_FRAME
 
 # No pixel, metre or variance is larger, and products of a few such numbers stay finite.
 _LARGEST = 1e12
-# A lever arm multiplies the heading's doubt, so a far longer one ruins the ego filter's covariance.
+# A lever arm multiplies the heading's error, so a far longer one ruins the ego filter's covariance.
 _LONGEST_VEHICLE_M = 100.0
 _LABELS = frozenset(map(int, Label))
 

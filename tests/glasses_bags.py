@@ -6,7 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from gaze_fusion_ros.eye.calibration.marker import marker_picture
+from gaze_fusion_ros.eye.calibration.fit import marker_picture
 from gaze_fusion_ros.eye.calibration.model import angles_of, direction_of
 from gaze_fusion_ros.geometry.angles import unit_vector
 from gaze_fusion_ros.geometry.camera import Camera

@@ -58,7 +58,7 @@ def calibrate(
     else:
         import cv2
 
-        from gaze_fusion_ros.eye.calibration.marker import marker_picture
+        from gaze_fusion_ros.eye.calibration.fit import marker_picture
 
         write_output(target, cv2.imencode(".png", marker_picture())[1].tobytes())
         print(f"Print {target} as large as the sheet allows.")

@@ -27,76 +27,6 @@ R = TypeVar("R")
 T = TypeVar("T")
 
 
-def core_limit() -> int:
-    """Return this process's share of the cores, or 0 where it has the machine to itself."""
-    text = os.environ.get(_LIMIT, "")
-    return int(text) if text.isdecimal() else 0
-
-
-def usable_cores() -> int:
-    """Return the share, or else all that the process may run on."""
-    cores = len(os.sched_getaffinity(0))
-    return min(core_limit() or cores, cores)
-
-
-def environment_for(cores: int) -> dict[str, str]:
-    """Return the variables that keep a new process to this share."""
-    return dict.fromkeys((_LIMIT, *_LIBRARIES_LIMITS), str(cores))
-
-
-class Job(Generic[R]):
-    """One call, which some worker will make."""
-
-    def __init__(self, call: Callable[[], R]) -> None:
-        self._call = call
-        self._outcome: SimpleQueue[R | Exception] = SimpleQueue()
-
-    def run(self) -> None:
-        """Make the call."""
-        try:
-            self._outcome.put(self._call())
-        except Exception as error:  # noqa: BLE001
-            self._outcome.put(error)
-
-    def result(self) -> R:
-        """Wait, and return what the call returned or raise what it raised. Ask only once."""
-        if isinstance(outcome := self._outcome.get(), Exception):
-            raise outcome
-        return outcome
-
-
-class WorkerPool:
-    """Works off jobs in the order given. Those that have not begun by the end are dropped."""
-
-    def __init__(self, count: int) -> None:
-        self._jobs: SimpleQueue[Job[Any] | None] = SimpleQueue()
-        self._threads = [
-            Thread(target=self._work, name="pool", daemon=True) for _ in range(count)
-        ]
-        self._is_open = True
-
-    def __enter__(self) -> WorkerPool:
-        for thread in self._threads:
-            thread.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._is_open = False
-        for _thread in self._threads:
-            self._jobs.put(None)
-        for thread in self._threads:
-            thread.join()
-
-    def submit(self, function: Callable[[A], R], argument: A) -> Job[R]:
-        """Queue a call."""
-        self._jobs.put(job := Job(lambda: function(argument)))
-        return job
-
-    def _work(self) -> None:
-        while (job := self._jobs.get()) and self._is_open:
-            job.run()
-
-
 def run_ahead(
     inputs: Iterable[T | CameraImage],
     detect: Callable[[CameraImage], Frame],
@@ -130,3 +60,71 @@ def run_ahead(
                 images -= isinstance(first, Job)
                 yield first.result() if isinstance(first, Job) else first
         yield from (item.result() if isinstance(item, Job) else item for item in waiting)
+
+
+class WorkerPool:
+    """Works off jobs in the order given. Those that have not begun by the end are dropped."""
+
+    def __init__(self, count: int) -> None:
+        self._jobs: SimpleQueue[Job[Any] | None] = SimpleQueue()
+        self._threads = [Thread(target=self._work, name="pool", daemon=True) for _ in range(count)]
+        self._is_open = True
+
+    def __enter__(self) -> WorkerPool:
+        for thread in self._threads:
+            thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._is_open = False
+        for _thread in self._threads:
+            self._jobs.put(None)
+        for thread in self._threads:
+            thread.join()
+
+    def submit(self, function: Callable[[A], R], argument: A) -> Job[R]:
+        """Queue a call."""
+        self._jobs.put(job := Job(lambda: function(argument)))
+        return job
+
+    def _work(self) -> None:
+        while (job := self._jobs.get()) and self._is_open:
+            job.run()
+
+
+class Job(Generic[R]):
+    """One call, which some worker will make."""
+
+    def __init__(self, call: Callable[[], R]) -> None:
+        self._call = call
+        self._outcome: SimpleQueue[R | Exception] = SimpleQueue()
+
+    def run(self) -> None:
+        """Make the call."""
+        try:
+            self._outcome.put(self._call())
+        except Exception as error:  # noqa: BLE001
+            self._outcome.put(error)
+
+    def result(self) -> R:
+        """Wait, and return what the call returned or raise what it raised. Ask only once."""
+        if isinstance(outcome := self._outcome.get(), Exception):
+            raise outcome
+        return outcome
+
+
+def core_limit() -> int:
+    """Return this process's share of the cores, or 0 where it has the machine to itself."""
+    text = os.environ.get(_LIMIT, "")
+    return int(text) if text.isdecimal() else 0
+
+
+def usable_cores() -> int:
+    """Return the share, or else all that the process may run on."""
+    cores = len(os.sched_getaffinity(0))
+    return min(core_limit() or cores, cores)
+
+
+def environment_for(cores: int) -> dict[str, str]:
+    """Return the variables that keep a new process to this share."""
+    return dict.fromkeys((_LIMIT, *_LIBRARIES_LIMITS), str(cores))

@@ -18,36 +18,10 @@ from gaze_fusion_ros.support.arrays import Floats, Ints
 
 # A look that may be at a region counts as one, since the other mistake would mute an advisory.
 _MARGIN_SIGMAS = 2.0
-
 # A look that is less sure than this cannot be given to any one road user.
 _VAGUEST_RAD = math.radians(4)
 # No tracker is surer than this, and the stages divide by it.
 _FINEST_DEG = 0.01
-
-
-class Regions:
-    """Directions are azimuth and elevation in the vehicle's axes, in radians."""
-
-    def __init__(self, settings: GazeSettings) -> None:
-        regions = settings.parsed_regions
-        self._names = [name for name, _ in regions]
-        ranges = np.sort(np.radians([angles for _, angles in regions]).reshape(-1, 2, 2))
-        self._bounds = ranges.swapaxes(1, 2).reshape(-1, 4)
-
-    def __len__(self) -> int:
-        return len(self._names)
-
-    def find(self, directions: Floats, sigmas_rad: Floats) -> Ints:
-        """Return the number of the region that each row looks at, or -1. There must be regions."""
-        angles = angle_to_bounds(directions[:, None], self._bounds)
-        return np.where(
-            angles.min(axis=1) <= _MARGIN_SIGMAS * sigmas_rad, angles.argmin(axis=1), -1
-        )
-
-    def name_at(self, direction: Floats, sigma_rad: float) -> str | None:
-        """Return the name of the region in one direction, if there is one."""
-        (number,) = self.find(direction[None], np.array([sigma_rad])).tolist()
-        return None if number < 0 else self._names[number]
 
 
 class GazeEstimator:
@@ -61,7 +35,7 @@ class GazeEstimator:
         self._sample_ns: int | None = None
         self._eye_open = False
         self._repeats = Repeats[list[float]]()
-        self._regions = Regions(settings)
+        self._regions = _Regions(settings)
         self._sigma_deg, self._slip_deg = settings.sigma_deg, 0.0
         # Times are in seconds relative to the latest frame. Only open-eyed samples are kept.
         self._times_s: Floats = np.empty(0)
@@ -152,6 +126,31 @@ class GazeEstimator:
         directions = np.concatenate([self._directions, directions])
         first = times_s.searchsorted(times_s[-1] - WINDOW_S) if len(times_s) else 0
         self._times_s, self._directions = times_s[first:], directions[first:]
+
+
+class _Regions:
+    """The mirrors and instruments. Directions are azimuth and elevation, in radians."""
+
+    def __init__(self, settings: GazeSettings) -> None:
+        regions = settings.parsed_regions
+        self._names = [name for name, _ in regions]
+        ranges = np.sort(np.radians([angles for _, angles in regions]).reshape(-1, 2, 2))
+        self._bounds = ranges.swapaxes(1, 2).reshape(-1, 4)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def find(self, directions: Floats, sigmas_rad: Floats) -> Ints:
+        """Return the number of the region that each row looks at, or -1. There must be regions."""
+        angles = angle_to_bounds(directions[:, None], self._bounds)
+        return np.where(
+            angles.min(axis=1) <= _MARGIN_SIGMAS * sigmas_rad, angles.argmin(axis=1), -1
+        )
+
+    def name_at(self, direction: Floats, sigma_rad: float) -> str | None:
+        """Return the name of the region in one direction, if there is one."""
+        (number,) = self.find(direction[None], np.array([sigma_rad])).tolist()
+        return None if number < 0 else self._names[number]
 
 
 def _pixel(camera: Camera, azimuth: float, elevation: float) -> tuple[float, float] | None:

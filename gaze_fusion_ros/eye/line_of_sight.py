@@ -24,14 +24,6 @@ from gaze_fusion_ros.results import EgoState
 from gaze_fusion_ros.samples import HeadGaze, PupilSample
 from gaze_fusion_ros.support.arrays import Floats
 
-# A stretch is a minute of such driving, sampled ten times a second.
-_SAMPLE_EVERY_NS, _SAMPLES = 90_000_000, 600
-# The first stretches are the reference. The median of the last few outvotes one odd stretch.
-_FIRST_STRETCHES, _LAST_STRETCHES = 2, 3
-_SLOWEST_MPS, _TIGHTEST_BEND_M = 8.0, 500.0
-# The usual place wanders by about this much without any slip.
-_WANDER_DEG = 1.5
-
 # The two eye cameras run freely. An older reading of the other eye would smear a saccade.
 _TOGETHER_NS = 20_000_000
 # Up to this age, it still shows that the other eye is being followed.
@@ -44,56 +36,16 @@ _PATIENCE_NS = 1_000_000_000
 _LEAST_SIGMA_DEG = 0.5
 # Two eyes that differ by more than this cannot both be right.
 _SQUINT_DEG = 6.0
-# Not every reading has a partner to be compared with, so the doubt lasts this long.
-_DOUBT_NS = 200_000_000
+# Not every reading has a partner to be compared with, so a disagreement holds for this long.
+_DISAGREEMENT_NS = 200_000_000
 
-
-class SlipEstimator:
-    """Angles are azimuth and elevation in degrees, before any correction."""
-
-    def __init__(self, bound_deg: float) -> None:
-        self.slip_deg = 0.0
-        """How far the usual place has moved, if further than it wanders by itself."""
-        self.correction_deg: Floats = np.zeros(2)
-        self._bound_deg = bound_deg
-        self._stretch: list[Floats] = []
-        self._first: list[Floats] = []
-        self._last: deque[Floats] = deque(maxlen=_LAST_STRETCHES)
-        self._sampled_ns = 0
-
-    @property
-    def is_past_bound(self) -> bool:
-        """Whether it is time to calibrate again."""
-        return self.slip_deg > self._bound_deg
-
-    def observe(self, stamp_ns: int, angles_deg: Floats, ego: EgoState | None) -> None:
-        """Take a look whose direction is sure."""
-        if ego is None or abs(stamp_ns - self._sampled_ns) < _SAMPLE_EVERY_NS:
-            return
-        if ego.velocity_mps[0] < max(_SLOWEST_MPS, _TIGHTEST_BEND_M * abs(ego.yaw_rate_rps)):
-            return
-        self._sampled_ns = stamp_ns
-        self._stretch.append(angles_deg)
-        if len(self._stretch) == _SAMPLES:
-            self._end_stretch()
-
-    def _end_stretch(self) -> None:
-        stretches = self._first if len(self._first) < _FIRST_STRETCHES else self._last
-        stretches.append(np.median(self._stretch, axis=0))
-        self._stretch = []
-        if len(self._last) == _LAST_STRETCHES:
-            # On each axis, only a shift from every one of the first stretches counts.
-            now = np.median(self._last, axis=0)
-            shift = now - now.clip(np.min(self._first, axis=0), np.max(self._first, axis=0))
-            size_deg = math.hypot(*shift)
-            self.slip_deg = size_deg if size_deg > _WANDER_DEG else 0.0
-            self.correction_deg = -shift * min(self.slip_deg, self._bound_deg) / max(size_deg, 1e-9)
-
-
-class _Reading(NamedTuple):
-    stamp_ns: int
-    look: tuple[Floats, float] | None
-    """The two angles and their standard deviation, if the pupil was found."""
+# Slip is measured in stretches: a minute of straight, fast driving, sampled ten times a second.
+_SAMPLE_EVERY_NS, _SAMPLES = 90_000_000, 600
+# The first stretches are the reference. The median of the last few outvotes one odd stretch.
+_FIRST_STRETCHES, _LAST_STRETCHES = 2, 3
+_SLOWEST_MPS, _TIGHTEST_BEND_M = 8.0, 500.0
+# The usual place wanders by about this much without any slip.
+_WANDER_DEG = 1.5
 
 
 class LineOfSight:
@@ -144,8 +96,10 @@ class LineOfSight:
             self._squint_ns = stamp_ns if is_squint else None
         if other and not looks:
             return None  # The other eye's own samples carry the gaze.
-        is_in_doubt = self._squint_ns is not None and abs(stamp_ns - self._squint_ns) < _DOUBT_NS
-        if not looks or is_in_doubt:
+        eyes_disagree = (
+            self._squint_ns is not None and abs(stamp_ns - self._squint_ns) < _DISAGREEMENT_NS
+        )
+        if not looks or eyes_disagree:
             return HeadGaze(stamp_ns, None)
         angles_deg, sigmas_deg = map(np.array, zip(*looks, strict=True))
         sigmas_deg = np.maximum(sigmas_deg, _LEAST_SIGMA_DEG)
@@ -160,6 +114,54 @@ class LineOfSight:
         if nearest is None or (apart_ns := abs(nearest.stamp_ns - stamp_ns)) > _ALIVE_NS:
             return None, 0
         return nearest.look, apart_ns
+
+
+class SlipEstimator:
+    """Angles are azimuth and elevation in degrees, before any correction."""
+
+    def __init__(self, bound_deg: float) -> None:
+        self.slip_deg = 0.0
+        """How far the usual place has moved, if further than it wanders by itself."""
+        self.correction_deg: Floats = np.zeros(2)
+        self._bound_deg = bound_deg
+        self._stretch: list[Floats] = []
+        self._first: list[Floats] = []
+        self._last: deque[Floats] = deque(maxlen=_LAST_STRETCHES)
+        self._sampled_ns = 0
+
+    @property
+    def is_past_bound(self) -> bool:
+        """Whether it is time to calibrate again."""
+        return self.slip_deg > self._bound_deg
+
+    def observe(self, stamp_ns: int, angles_deg: Floats, ego: EgoState | None) -> None:
+        """Take a look whose direction is sure."""
+        if ego is None or abs(stamp_ns - self._sampled_ns) < _SAMPLE_EVERY_NS:
+            return
+        if ego.velocity_mps[0] < max(_SLOWEST_MPS, _TIGHTEST_BEND_M * abs(ego.yaw_rate_rps)):
+            return
+        self._sampled_ns = stamp_ns
+        self._stretch.append(angles_deg)
+        if len(self._stretch) == _SAMPLES:
+            self._end_stretch()
+
+    def _end_stretch(self) -> None:
+        stretches = self._first if len(self._first) < _FIRST_STRETCHES else self._last
+        stretches.append(np.median(self._stretch, axis=0))
+        self._stretch = []
+        if len(self._last) == _LAST_STRETCHES:
+            # On each axis, only a shift from every one of the first stretches counts.
+            now = np.median(self._last, axis=0)
+            shift = now - now.clip(np.min(self._first, axis=0), np.max(self._first, axis=0))
+            size_deg = math.hypot(*shift)
+            self.slip_deg = size_deg if size_deg > _WANDER_DEG else 0.0
+            self.correction_deg = -shift * min(self.slip_deg, self._bound_deg) / max(size_deg, 1e-9)
+
+
+class _Reading(NamedTuple):
+    stamp_ns: int
+    look: tuple[Floats, float] | None
+    """The two angles and their standard deviation, if the pupil was found."""
 
 
 def _corrected(gaze: HeadGaze, mapping: Mapping | None) -> HeadGaze:

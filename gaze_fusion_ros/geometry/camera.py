@@ -26,11 +26,6 @@ _TANGENTIAL_PASSES = 4
 _PRISM_REACH = 2.0
 
 
-def shrink_within(spare: float) -> int:
-    """Return the largest factor that a JPEG decoder can shrink by, up to this one."""
-    return max(factor for factor in (1, 2, 4, 8) if factor <= max(spare, 1))
-
-
 @dataclass(frozen=True, eq=False)
 class Intrinsics:
     """A camera's intrinsic model, with the names and order of `sensor_msgs/CameraInfo`."""
@@ -61,7 +56,7 @@ class Intrinsics:
         return plane * self._focal_px + self._centre_px
 
     def resized(self, width: int, height: int) -> Intrinsics:
-        """Return the lens of the same image at another size."""
+        """Return the intrinsics of the same image at another size."""
         scale = np.array([width / self.width, height / self.height])
         matrix = self.matrix.astype(float)
         matrix[:2] *= scale[:, None]
@@ -83,7 +78,7 @@ class Intrinsics:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Camera:
-    """A lens and its place on the vehicle."""
+    """A camera's intrinsics (`lens`) and its extrinsics, which place it on the vehicle."""
 
     lens: Intrinsics
     base_from_camera: Rigid
@@ -101,6 +96,11 @@ class Camera:
     def pixels(self, directions: Floats) -> Floats:
         """Return the pixel of each direction in the axes of `base_link`, or NaN."""
         return self.lens.pixels(directions @ self.base_from_camera.rotation)
+
+
+def shrink_within(spare: float) -> int:
+    """Return the largest factor that a JPEG decoder can shrink by, up to this one."""
+    return max(factor for factor in (1, 2, 4, 8) if factor <= max(spare, 1))
 
 
 @dataclass(frozen=True, slots=True, eq=False)

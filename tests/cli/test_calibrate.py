@@ -9,7 +9,7 @@ from gaze_fusion_ros.adapters.replay import replay
 from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.config import GazeSettings
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.eye.calibration.marker import find_marker
+from gaze_fusion_ros.eye.calibration.fit import find_marker
 from gaze_fusion_ros.formats.calibration_file import read_calibration
 from gaze_fusion_ros.formats.images import read_image
 from tests import bag_builder as build

@@ -130,7 +130,7 @@ def found(settings, workers=1):
     return [len(frame.detections) for frame, _ in Run(settings, workers).frames(darting())]
 
 
-@pytest.mark.parametrize("lanes", [1, 3])
+@pytest.mark.parametrize("workers", [1, 3])
 def test_a_far_car_is_found_while_it_is_looked_at(short_sighted, workers):
     assert found(short_sighted, workers) == [1, 1, 1, 1, 0, 1]
 

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from gaze_fusion_ros.simulation.pictures.training import labelled_images
-from gaze_fusion_ros.vision.camera_check import image_state
-from gaze_fusion_ros.vision.image_quality import measure_quality
+from gaze_fusion_ros.vision.camera_check import image_state, measure_quality
 from tests.reference_data import DATA, needs_reference_data
 from tests.vision.views import view
 

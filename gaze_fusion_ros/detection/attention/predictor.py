@@ -44,78 +44,11 @@ MEMORY_SHAPE = (1, 2 * MEMORY_CHANNELS, GRID.height, GRID.width)
 """The ConvLSTM's hidden state, then its cell state."""
 
 
-class Cadence:
-    """Picks frames about `step_s` apart, in training and in use alike."""
-
-    def __init__(self, step_s: float) -> None:
-        self._due_ns = _DUE_SHARE * step_s * 1e9
-        self._frame_ns: int | None = None
-        self._step_ns = 0
-
-    def advance(self, stamp_ns: int) -> Literal["start", "step", "between"]:
-        """Say what a frame is. After a gap or a jump in time, it is a new start."""
-        last_ns, self._frame_ns = self._frame_ns, stamp_ns
-        is_start = last_ns is None or not 0 < stamp_ns - last_ns <= LONGEST_STEP_S * 1e9
-        if not is_start and stamp_ns - self._step_ns < self._due_ns:
-            return "between"
-        self._step_ns = stamp_ns
-        return "start" if is_start else "step"
-
-
-def shares_of(attention: Floats, boxes: Floats) -> Floats:
-    """Return the sum of the map on and near each box, given in 0 to 1. Overlaps are divided."""
-    rows, columns = attention.shape
-    down, across = _covered(boxes[:, 1::2], rows), _covered(boxes[:, ::2], columns)
-    for_each = attention / np.maximum(down.T @ across, 1)
-    return np.asarray(((down @ for_each) * across).sum(axis=1).clip(0, 1))
-
-
-def _covered(spans: Floats, count: int) -> Floats:
-    """Return how much of each cell along one axis lies within each widened span."""
-    first, last = spans[:, :1] * count - _MARGIN_CELLS, spans[:, 1:] * count + _MARGIN_CELLS
-    cells = np.arange(count)
-    return np.asarray((np.minimum(last, cells + 1) - np.maximum(first, cells)).clip(0, 1))
-
-
-class Card(BaseModel):
-    """What a generator was trained for."""
-
-    format_version: Literal[1] = 1
-    phase: Phase
-    features: FeatureSource
-    channels: int = Field(gt=0, le=4096)
-    step_s: float = Field(gt=0, le=LONGEST_STEP_S)
-    """The time between the frames that it was trained on."""
-
-
-def read_card(content: bytes, name: str) -> Card:
-    """Return the card in a file's content, or raise `GazeFusionError`."""
-    try:
-        model = onnx.load_from_string(content)
-        if external_tensors(model):
-            raise GazeFusionError(
-                f"{name} takes weights from other files, as no generator does. Set "
-                "predicted_attention.model to a file from `gaze-fusion train attention`."
-            )
-        check_tensors(model, name)
-        return Card.model_validate_json({e.key: e.value for e in model.metadata_props}[CARD_KEY])
-    except (DecodeError, KeyError):
-        raise GazeFusionError(
-            f"{name} is no attention generator, or is damaged. Set predicted_attention.model to a "
-            "file from `gaze-fusion train attention`."
-        ) from None
-    except ValidationError:
-        raise GazeFusionError(
-            f"{name} is not in version 1 of the generator's format, which this release reads. "
-            "Upgrade gaze_fusion_ros, or run `gaze-fusion train attention` again."
-        ) from None
-
-
 class AttentionPredictor:
     """Takes frames in order. `content` is the generator's file, which errors call `name`."""
 
     def __init__(self, content: bytes, name: str) -> None:
-        self.card, self._name = read_card(content, name), name
+        self.card, self._name = _read_card(content, name), name
         self._cadence = Cadence(self.card.step_s)
         self._memory: Floats = np.zeros(MEMORY_SHAPE, np.float32)
         blank = ImageFeatures(np.zeros((2, 2, self.card.channels), np.float32), even_places(2))
@@ -190,3 +123,70 @@ class AttentionPredictor:
         inputs = [features.cells, *onto_grid(features), self._memory]
         attention, memory = self._request.infer(inputs, share_inputs=True).to_tuple()
         return attention, memory
+
+
+class Card(BaseModel):
+    """What a generator was trained for."""
+
+    format_version: Literal[1] = 1
+    phase: Phase
+    features: FeatureSource
+    channels: int = Field(gt=0, le=4096)
+    step_s: float = Field(gt=0, le=LONGEST_STEP_S)
+    """The time between the frames that it was trained on."""
+
+
+class Cadence:
+    """Picks frames about `step_s` apart, in training and in use alike."""
+
+    def __init__(self, step_s: float) -> None:
+        self._due_ns = _DUE_SHARE * step_s * 1e9
+        self._frame_ns: int | None = None
+        self._step_ns = 0
+
+    def advance(self, stamp_ns: int) -> Literal["start", "step", "between"]:
+        """Say what a frame is. After a gap or a jump in time, it is a new start."""
+        last_ns, self._frame_ns = self._frame_ns, stamp_ns
+        is_start = last_ns is None or not 0 < stamp_ns - last_ns <= LONGEST_STEP_S * 1e9
+        if not is_start and stamp_ns - self._step_ns < self._due_ns:
+            return "between"
+        self._step_ns = stamp_ns
+        return "start" if is_start else "step"
+
+
+def shares_of(attention: Floats, boxes: Floats) -> Floats:
+    """Return the sum of the map on and near each box, given in 0 to 1. Overlaps are divided."""
+    rows, columns = attention.shape
+    down, across = _covered(boxes[:, 1::2], rows), _covered(boxes[:, ::2], columns)
+    for_each = attention / np.maximum(down.T @ across, 1)
+    return np.asarray(((down @ for_each) * across).sum(axis=1).clip(0, 1))
+
+
+def _read_card(content: bytes, name: str) -> Card:
+    """Return the card in a file's content, or raise `GazeFusionError`."""
+    try:
+        model = onnx.load_from_string(content)
+        if external_tensors(model):
+            raise GazeFusionError(
+                f"{name} takes weights from other files, as no generator does. Set "
+                "predicted_attention.model to a file from `gaze-fusion train attention`."
+            )
+        check_tensors(model, name)
+        return Card.model_validate_json({e.key: e.value for e in model.metadata_props}[CARD_KEY])
+    except (DecodeError, KeyError):
+        raise GazeFusionError(
+            f"{name} is no attention generator, or is damaged. Set predicted_attention.model to a "
+            "file from `gaze-fusion train attention`."
+        ) from None
+    except ValidationError:
+        raise GazeFusionError(
+            f"{name} is not in version 1 of the generator's format, which this release reads. "
+            "Upgrade gaze_fusion_ros, or run `gaze-fusion train attention` again."
+        ) from None
+
+
+def _covered(spans: Floats, count: int) -> Floats:
+    """Return how much of each cell along one axis lies within each widened span."""
+    first, last = spans[:, :1] * count - _MARGIN_CELLS, spans[:, 1:] * count + _MARGIN_CELLS
+    cells = np.arange(count)
+    return np.asarray((np.minimum(last, cells + 1) - np.maximum(first, cells)).clip(0, 1))

@@ -21,7 +21,7 @@ _SOFT_RAD = math.radians(0.25)
 # Two pairs fix a rotation. These draws are fixed, so that a replay repeats itself.
 _DRAWS = np.random.default_rng(0).random((2, 400))
 
-FOCAL_PX = 230.0
+_FOCAL_PX = 230.0
 """A quarter of a degree a pixel. Corners are placed to a fraction of that."""
 # Further out, a pinhole picture is too stretched to be matched.
 _WIDEST = np.tan(np.radians([50.0, 33.0]))
@@ -34,54 +34,13 @@ _STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.05)
 # Flow stays put on a blank cabin, and so would confirm any guess. The patches must look alike.
 _LEAST_CORRELATION = 0.7
 # So many corners must agree. Chance and a repeating facade give a handful.
-_LEAST_FOR_KEY, _LEAST_FOR_FLOW, _LEAST_FOR_GUESS = 12, 6, 6
+_LEAST_FOR_KEYFRAME, _LEAST_FOR_FLOW, _LEAST_FOR_GUESS = 12, 6, 6
 # Weaker local contrast than this, in grey levels, is noise and is not stretched.
 _NOISE_LEVELS = 3.0
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Consensus:
-    """A rotation from the sources' axes to the targets'."""
-
-    rotation: Floats
-    agreeing: Bools
-    sigma_rad: float
-    """The pairs' scatter, and the doubt about the axis that they fix least."""
-
-
-def find_consensus(targets: Floats, sources: Floats, least: int, draws: int) -> Consensus | None:
-    """Run RANSAC on unit directions. Return None unless `least` pairs agree."""
-    if len(targets) < least:
-        return None
-    first, second = (_DRAWS[:, :draws] * len(targets)).astype(int)
-    second = np.where(first == second, first - 1, second)
-    guesses = _axes(targets[first], targets[second]).swapaxes(1, 2) @ _axes(
-        sources[first], sources[second]
-    )
-    cosines = guesses.reshape(-1, 9) @ np.einsum("ni,nj->ijn", targets, sources).reshape(9, -1)
-    votes = np.maximum(cosines - math.cos(_AGREEMENT_RAD), 0).sum(axis=1)
-    rotation = guesses[votes.argmax()]
-    for _ in range(2):
-        squares = ((targets - sources @ rotation.T) ** 2).sum(axis=1)
-        agreeing = squares < _AGREEMENT_RAD**2
-        if np.count_nonzero(agreeing) < least:
-            return None
-        rotation = best_rotation(targets, sources, agreeing / (1 + squares / _SOFT_RAD**2))
-    used = targets[agreeing]
-    weakest = len(used) - np.linalg.eigvalsh(used.T @ used)[-1]
-    variance = squares[agreeing].mean() / 2 * (1 + 1 / max(weakest, 1e-9))
-    return Consensus(rotation, agreeing, math.sqrt(variance))
-
-
-def _axes(a: Floats, b: Floats) -> Floats:
-    """Return three perpendicular rows that each two directions span."""
-    middle, apart = unit(a + b), unit(a - b + 1e-12)
-    normal = middle[:, [1, 2, 0]] * apart[:, [2, 0, 1]] - middle[:, [2, 0, 1]] * apart[:, [1, 2, 0]]
-    return np.stack([middle, apart, normal], axis=1)
-
-
 class FlatView:
-    """The pinhole camera that stands in for one lens. It has the same optical axes."""
+    """The pinhole camera that stands in for a real one. It has the same optical axes."""
 
     def __init__(self, intrinsics: Intrinsics) -> None:
         self._intrinsics = intrinsics
@@ -89,17 +48,17 @@ class FlatView:
         rim = intrinsics.rays(
             np.array([[0, cy], [cx, 0], [intrinsics.width - 1, cy], [cx, intrinsics.height - 1]])
         )
-        low = np.maximum(rim[[0, 1], [0, 1]], -_WIDEST) * FOCAL_PX
-        high = np.minimum(rim[[2, 3], [0, 1]], _WIDEST) * FOCAL_PX
+        low = np.maximum(rim[[0, 1], [0, 1]], -_WIDEST) * _FOCAL_PX
+        high = np.minimum(rim[[2, 3], [0, 1]], _WIDEST) * _FOCAL_PX
         self.size = max(int(high[0] - low[0]), 1), max(int(high[1] - low[1]), 1)
-        self.matrix = np.array([[FOCAL_PX, 0, -low[0]], [0, FOCAL_PX, -low[1]], [0, 0, 1]])
-        self._source_width = max(intrinsics.width * FOCAL_PX / fx, 2)  # Halving ends at one pixel.
+        self.matrix = np.array([[_FOCAL_PX, 0, -low[0]], [0, _FOCAL_PX, -low[1]], [0, 0, 1]])
+        self._source_width = max(intrinsics.width * _FOCAL_PX / fx, 2)  # Halving ends at one pixel.
         self._maps = lru_cache(maxsize=4)(self._build_maps)
 
     @staticmethod
     @lru_cache(maxsize=4)
     def of(intrinsics: Intrinsics) -> FlatView:
-        """Return this lens's view, without building it again for every image."""
+        """Return the view for these intrinsics, without building it again for every image."""
         return FlatView(intrinsics)
 
     @property
@@ -118,13 +77,15 @@ class FlatView:
 
     def rays(self, points: Floats) -> Floats:
         """Return the unit direction of each row of pixels."""
-        rays = np.full((len(points), 3), FOCAL_PX)
+        rays = np.full((len(points), 3), _FOCAL_PX)
         rays[:, :2] = points - self.matrix[:2, 2]
         return unit(rays)
 
     def points(self, rays: Floats) -> Floats:
         """Return the pixel of each direction. One that points backwards lies far outside."""
-        points: Floats = FOCAL_PX * rays[:, :2] / np.maximum(rays[:, 2:], 1e-3) + self.matrix[:2, 2]
+        points: Floats = (
+            _FOCAL_PX * rays[:, :2] / np.maximum(rays[:, 2:], 1e-3) + self.matrix[:2, 2]
+        )
         return points
 
     def _build_maps(self, shape: tuple[int, int], halvings: int, step: int) -> tuple[Any, Any]:
@@ -160,6 +121,16 @@ class Picture:
         return self.view.render(self._source, 2)
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class Consensus:
+    """A rotation from the sources' axes to the targets'."""
+
+    rotation: Floats
+    agreeing: Bools
+    sigma_rad: float
+    """From the pairs' scatter, widened for the axis that they constrain least."""
+
+
 def search(road: Picture, scene: Picture) -> Floats | None:
     """Guess `road_from_scene` from ORB features. It is to be trusted only once refined."""
     orb = cv2.ORB.create(nlevels=1, edgeThreshold=12, patchSize=21)
@@ -178,7 +149,7 @@ def search(road: Picture, scene: Picture) -> Floats | None:
     matches = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True).match(*descriptors)
     best = sorted(matches, key=lambda match: match.distance)[:80]
     in_road, in_scene = [m.queryIdx for m in best], [m.trainIdx for m in best]
-    agreed = find_consensus(rays[0][in_road], rays[1][in_scene], _LEAST_FOR_GUESS, draws=400)
+    agreed = _find_consensus(rays[0][in_road], rays[1][in_scene], _LEAST_FOR_GUESS, draws=400)
     return agreed.rotation if agreed else None
 
 
@@ -194,7 +165,7 @@ def refine(road: Picture, scene: Picture, guess: Floats) -> tuple[Consensus, Flo
     evened = _evened(road.grey), _evened(np.asarray(turned, np.uint8))
     corners, moved = _follow(*evened, corners, corners, levels=2)
     rays = view.rays(corners)
-    agreed = find_consensus(rays, view.rays(moved) @ guess, _LEAST_FOR_KEY, draws=16)
+    agreed = _find_consensus(rays, view.rays(moved) @ guess, _LEAST_FOR_KEYFRAME, draws=16)
     return (agreed, rays[agreed.agreeing]) if agreed else None
 
 
@@ -207,11 +178,42 @@ def flow(earlier: Picture, later: Picture, guess: Floats, preferred: Floats) -> 
     def turn(points: Floats, guess: Floats) -> Floats | None:
         expected = view.points(view.rays(2 * points) @ guess) / 2
         points, moved = _follow(earlier.halved, later.halved, points, expected, levels=3)
-        agreed = find_consensus(view.rays(2 * points), view.rays(2 * moved), _LEAST_FOR_FLOW, 12)
+        agreed = _find_consensus(view.rays(2 * points), view.rays(2 * moved), _LEAST_FOR_FLOW, 12)
         return agreed.rotation if agreed else None
 
     found = turn(points, guess)
     return turn(_corners(earlier.halved, 40, apart_px=12), guess) if found is None else found
+
+
+def _find_consensus(targets: Floats, sources: Floats, least: int, draws: int) -> Consensus | None:
+    """Run RANSAC on unit directions. Return None unless `least` pairs agree."""
+    if len(targets) < least:
+        return None
+    first, second = (_DRAWS[:, :draws] * len(targets)).astype(int)
+    second = np.where(first == second, first - 1, second)
+    guesses = _axes(targets[first], targets[second]).swapaxes(1, 2) @ _axes(
+        sources[first], sources[second]
+    )
+    cosines = guesses.reshape(-1, 9) @ np.einsum("ni,nj->ijn", targets, sources).reshape(9, -1)
+    votes = np.maximum(cosines - math.cos(_AGREEMENT_RAD), 0).sum(axis=1)
+    rotation = guesses[votes.argmax()]
+    for _ in range(2):
+        squares = ((targets - sources @ rotation.T) ** 2).sum(axis=1)
+        agreeing = squares < _AGREEMENT_RAD**2
+        if np.count_nonzero(agreeing) < least:
+            return None
+        rotation = best_rotation(targets, sources, agreeing / (1 + squares / _SOFT_RAD**2))
+    used = targets[agreeing]
+    weakest = len(used) - np.linalg.eigvalsh(used.T @ used)[-1]
+    variance = squares[agreeing].mean() / 2 * (1 + 1 / max(weakest, 1e-9))
+    return Consensus(rotation, agreeing, math.sqrt(variance))
+
+
+def _axes(a: Floats, b: Floats) -> Floats:
+    """Return three perpendicular rows that each two directions span."""
+    middle, apart = unit(a + b), unit(a - b + 1e-12)
+    normal = middle[:, [1, 2, 0]] * apart[:, [2, 0, 1]] - middle[:, [2, 0, 1]] * apart[:, [1, 2, 0]]
+    return np.stack([middle, apart, normal], axis=1)
 
 
 def _corners(grey: Image, count: int, apart_px: int) -> Floats:

@@ -1,8 +1,8 @@
 """Follows the head through the scene camera's images.
 
-Flow from each scene image to the next adds up to a *chain*, whose axes drift. A *key* matches a
-scene image with the road image of the same moment, and so ties the chain to the vehicle. Only the
-outside is in both images, so the cabin has no say in a key.
+Optical flow from each scene image to the next adds up to a *chain* of rotations, whose axes drift.
+A *key* (keyframe) matches a scene image with the road image of the same moment, and so ties the
+chain to the vehicle. Only the outside is in both images, so the cabin has no say in a keyframe.
 """
 
 from __future__ import annotations
@@ -11,13 +11,13 @@ import math
 from bisect import bisect_right
 from collections import deque
 from dataclasses import dataclass
-from operator import attrgetter
 
 import numpy as np
 
 from gaze_fusion_ros.eye.head.matching import Picture, flow, refine, search
 from gaze_fusion_ros.geometry.camera import Intrinsics
 from gaze_fusion_ros.geometry.rotations import angle_between, partway
+from gaze_fusion_ros.geometry.stamped import stamp_of
 from gaze_fusion_ros.samples import Frame, SceneView
 from gaze_fusion_ros.support.arrays import Floats, Image
 
@@ -36,7 +36,6 @@ _SURE_RAD = math.radians(0.75)
 # How fast a brisk head turn gathers speed. It is assumed until three scene images measure it.
 _BRISK_RPS2 = math.radians(400)
 _KEPT_SCENES, _KEPT_ROADS = 24, 6
-_STAMP = attrgetter("stamp_ns")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -63,7 +62,7 @@ class _Scene:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class _Key:
+class _Keyframe:
     stamp_ns: int
     scene: _Scene
     base_from_chain: Floats
@@ -78,7 +77,7 @@ class HeadRegistration:
     def __init__(self) -> None:
         self._scenes: deque[_Scene] = deque(maxlen=_KEPT_SCENES)
         self._roads: deque[Frame] = deque(maxlen=_KEPT_ROADS)
-        self._keys: deque[_Key] = deque(maxlen=2)
+        self._keys: deque[_Keyframe] = deque(maxlen=2)
         self._frame_ns = self._tried_ns = self._searched_ns = -_SEARCH_EVERY_NS
 
     def add_scene(self, stamp_ns: int, image: Image, intrinsics: Intrinsics) -> None:
@@ -111,7 +110,7 @@ class HeadRegistration:
     def pose(self, stamp_ns: int) -> HeadPose | None:
         """Return the head's pose at a recent time, or None if it is unknown."""
         scenes = self._usable()
-        index = bisect_right(scenes, stamp_ns, key=_STAMP)
+        index = bisect_right(scenes, stamp_ns, key=stamp_of)
         if not index or (index == len(scenes) and stamp_ns - scenes[-1].stamp_ns > REACH_NS):
             return None
         scene, other = scenes[index - 1], scenes[index if index < len(scenes) else index - 2]
@@ -184,7 +183,7 @@ class HeadRegistration:
         best = min(pairs, key=lambda pair: max(apart_ns(pair), _SIMULTANEOUS_NS), default=None)
         return best if best and apart_ns(best) <= _FARTHEST_APART_NS else None
 
-    def _match(self, frame: Frame, scene: _Scene) -> _Key | None:
+    def _match(self, frame: Frame, scene: _Scene) -> _Keyframe | None:
         assert frame.image is not None
         base_from_road = frame.camera.base_from_camera.rotation
         road, found = Picture(frame.image, frame.camera.lens), None
@@ -199,7 +198,7 @@ class HeadRegistration:
             return None
         agreed, rays = found
         base_from_chain = base_from_road @ agreed.rotation @ scene.chain_from_scene.T
-        return _Key(
+        return _Keyframe(
             scene.stamp_ns, scene, base_from_chain, agreed.sigma_rad, rays @ base_from_road.T
         )
 

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gaze_fusion_ros.eye.pupil.outline import Outline
-from gaze_fusion_ros.eye.pupil.rays import (
+from gaze_fusion_ros.eye.pupil.outline import (
     RAYS,
     RIM,
+    Outline,
     edge_points,
+    inner_and_outer_levels,
     quantile,
     share_on_rim,
-    telling_levels,
 )
 from gaze_fusion_ros.support.arrays import Floats, Image, Ints
 from gaze_fusion_ros.support.compiled import compiled
@@ -35,6 +35,60 @@ _EYE_RADII = 4
 """How far round a pupil the eye reaches, at the least."""
 _BLACK = 10
 """Grey levels added to a divisor, since a ratio of levels near black is noise."""
+
+
+class OutlineFeatures(NamedTuple):
+    """What tells a pupil from an iris, mascara, a shadow or the slit of a closing eye."""
+
+    support: float
+    """The share of rays with an edge on the ellipse."""
+    exact_support: float
+    darker_inside: float
+    """An iris has a darker spot inside it."""
+    enclosed: float
+    """How far the darkest thing round it is above it. A lash line runs on."""
+    darker_nearby: float
+    """Nothing in an eye is darker than its pupil, though the background may be."""
+    roundness: float
+    small: float
+    large: float
+
+
+_WEIGHTS = OutlineFeatures(
+    support=4.36,
+    exact_support=5.45,
+    darker_inside=-7.82,
+    enclosed=3.61,
+    darker_nearby=-6.1,
+    roundness=2.88,
+    small=-2.62,
+    large=-3.0,
+)
+_BIAS = -6.57
+"""Both are printed by `python -m benchmarks.pupil fit`."""
+
+
+def confidence(outline: Outline, grey: Image) -> float:
+    """Return the probability that this is a pupil, with its centre in the right place."""
+    log_odds = _BIAS + sum(map(operator.mul, _WEIGHTS, outline_features(outline, grey)))
+    return 0.5 + 0.5 * math.tanh(log_odds / 2)
+
+
+def outline_features(outline: Outline, grey: Image) -> OutlineFeatures:
+    """Measure an outline."""
+    core, outside, darkest_inside, darkest_outside = inner_and_outer_levels(outline.levels)
+    x, y, radius = outline.ellipse.x, outline.ellipse.y, outline.ellipse.radius
+    size = math.log(radius / math.sqrt(grey.size) / _USUAL_RADIUS)
+    return OutlineFeatures(
+        support=share_on_rim(outline.edges, _ON_RIM),
+        exact_support=share_on_rim(outline.edges, _EXACTLY_ON_RIM),
+        darker_inside=(core - darkest_inside) / (core + _BLACK),
+        enclosed=min(max((darkest_outside - core) / max(outside - core, 1.0), 0.0), 1.0),
+        darker_nearby=math.sqrt(_share_darker(grey, int(x), int(y), radius, int(core))),
+        roundness=outline.ellipse.semi_minor / outline.ellipse.semi_major,
+        small=min(size, 0.0) ** 2,
+        large=max(size, 0.0) ** 2,
+    )
 
 
 def is_blink(outline: Outline) -> bool:
@@ -81,60 +135,6 @@ def _visible_share(points: Floats, rays: Ints) -> float:
     for ray in rays:
         height = max(height, abs((points[ray, 0] - x) * along_y - (points[ray, 1] - y) * along_x))
     return height**2 / (height**2 + chord**2 / 4) if chord else 0.0
-
-
-class Evidence(NamedTuple):
-    """What tells a pupil from an iris, mascara, a shadow or the slit of a closing eye."""
-
-    support: float
-    """The share of rays with an edge on the ellipse."""
-    exact_support: float
-    darker_inside: float
-    """An iris has a darker spot inside it."""
-    enclosed: float
-    """How far the darkest thing round it is above it. A lash line runs on."""
-    darker_nearby: float
-    """Nothing in an eye is darker than its pupil, though the background may be."""
-    roundness: float
-    small: float
-    large: float
-
-
-_WEIGHTS = Evidence(
-    support=4.36,
-    exact_support=5.45,
-    darker_inside=-7.82,
-    enclosed=3.61,
-    darker_nearby=-6.1,
-    roundness=2.88,
-    small=-2.62,
-    large=-3.0,
-)
-_BIAS = -6.57
-"""Both are printed by `python -m benchmarks.pupil fit`."""
-
-
-def confidence(outline: Outline, grey: Image) -> float:
-    """Return the probability that this is a pupil, with its centre in the right place."""
-    log_odds = _BIAS + sum(map(operator.mul, _WEIGHTS, evidence(outline, grey)))
-    return 0.5 + 0.5 * math.tanh(log_odds / 2)
-
-
-def evidence(outline: Outline, grey: Image) -> Evidence:
-    """Measure an outline."""
-    core, outside, darkest_inside, darkest_outside = telling_levels(outline.levels)
-    x, y, radius = outline.ellipse.x, outline.ellipse.y, outline.ellipse.radius
-    size = math.log(radius / math.sqrt(grey.size) / _USUAL_RADIUS)
-    return Evidence(
-        support=share_on_rim(outline.edges, _ON_RIM),
-        exact_support=share_on_rim(outline.edges, _EXACTLY_ON_RIM),
-        darker_inside=(core - darkest_inside) / (core + _BLACK),
-        enclosed=min(max((darkest_outside - core) / max(outside - core, 1.0), 0.0), 1.0),
-        darker_nearby=math.sqrt(_share_darker(grey, int(x), int(y), radius, int(core))),
-        roundness=outline.ellipse.semi_minor / outline.ellipse.semi_major,
-        small=min(size, 0.0) ** 2,
-        large=max(size, 0.0) ** 2,
-    )
 
 
 @compiled

@@ -12,7 +12,7 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike, NDArray
 from scipy.spatial.transform import Rotation
 
-from gaze_fusion_ros.eye.calibration.marker import marker_picture
+from gaze_fusion_ros.eye.calibration.fit import marker_picture
 from gaze_fusion_ros.geometry.camera import Intrinsics
 from gaze_fusion_ros.geometry.rotations import unit
 from gaze_fusion_ros.simulation.driver import GAZE_STEP_S
