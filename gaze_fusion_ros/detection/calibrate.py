@@ -9,8 +9,9 @@ import numpy as np
 from gaze_fusion_ros.detection.backends import Job
 from gaze_fusion_ros.detection.backends.openvino_cpu import OpenVinoBackend, compile_model
 from gaze_fusion_ros.detection.calibration_table import CalibrationTable, table_path
+from gaze_fusion_ros.detection.darknet.forward import run_network
+from gaze_fusion_ros.detection.darknet.layers import Convolution, Shortcut
 from gaze_fusion_ros.detection.darknet.model import Model
-from gaze_fusion_ros.detection.darknet.network import Convolution, Shortcut, run_network
 from gaze_fusion_ros.detection.onnx.graph import OnnxGraph
 from gaze_fusion_ros.detection.plan import IMAGE, Plan, Size, input_size_for
 from gaze_fusion_ros.detection.suppression import suppress

@@ -12,8 +12,8 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from gaze_fusion_ros.detection.calibration_table import CalibrationTable
+from gaze_fusion_ros.detection.darknet.layers import Network
 from gaze_fusion_ros.detection.darknet.model import Model
-from gaze_fusion_ros.detection.darknet.network import Network
 from gaze_fusion_ros.detection.lookup import AnyModel, darknet_only
 from gaze_fusion_ros.detection.onnx.exported_model import ExportedModel
 from gaze_fusion_ros.errors import GazeFusionError

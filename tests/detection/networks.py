@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gaze_fusion_ros.detection.darknet.cfg import read_network
-from gaze_fusion_ros.detection.darknet.network import BOX_FIELDS, Shortcut
+from gaze_fusion_ros.detection.darknet.layers import BOX_FIELDS, Shortcut
 
 # Every kind of layer of YOLOv4, tiny and Yolo-Fastest, in a network small enough for quick tests.
 SMALL_CFG = """

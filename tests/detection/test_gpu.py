@@ -9,7 +9,7 @@ from gaze_fusion_ros.config import DetectorSettings
 from gaze_fusion_ros.detection.agreement import check_against_reference, compare, drawn_street
 from gaze_fusion_ros.detection.backends import Job
 from gaze_fusion_ros.detection.backends.choice import RUNTIMES, has_nvidia_gpu, reference_runtime
-from gaze_fusion_ros.detection.darknet.network import CandidateFinder
+from gaze_fusion_ros.detection.darknet.forward import CandidateFinder
 from gaze_fusion_ros.detection.detector import Detector
 from gaze_fusion_ros.detection.plan import Plan, Size
 from gaze_fusion_ros.geometry.boxes import iou

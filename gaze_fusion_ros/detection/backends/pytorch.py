@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from gaze_fusion_ros.detection.backends import Backend, Job
-from gaze_fusion_ros.detection.darknet.network import CandidateFinder
+from gaze_fusion_ros.detection.darknet.forward import CandidateFinder
 from gaze_fusion_ros.detection.darknet.torch_network import TorchNetwork
 from gaze_fusion_ros.support.arrays import Floats, Image
 

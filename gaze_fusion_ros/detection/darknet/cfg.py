@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gaze_fusion_ros.detection.bounds import check_activations, check_weights_size, read_text
-from gaze_fusion_ros.detection.darknet.network import (
+from gaze_fusion_ros.detection.darknet.layers import (
     BOX_FIELDS,
     Convolution,
     Head,

@@ -15,11 +15,7 @@ from gaze_fusion_ros.config import path_of
 from gaze_fusion_ros.detection.bounds import read_names
 from gaze_fusion_ros.detection.classes import COCO_CLASSES, Kind, kind_of
 from gaze_fusion_ros.detection.darknet.cfg import read_network
-from gaze_fusion_ros.detection.darknet.network import (
-    BATCH_NORM_EPSILON,
-    BOX_FIELDS,
-    Network,
-)
+from gaze_fusion_ros.detection.darknet.layers import BATCH_NORM_EPSILON, BOX_FIELDS, Network
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.support.arrays import Floats
 from gaze_fusion_ros.support.cache import cache_folder

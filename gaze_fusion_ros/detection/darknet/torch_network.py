@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from gaze_fusion_ros.detection.darknet.network import LEAKY_SLOPE, Convolution, MaxPool
+from gaze_fusion_ros.detection.darknet.layers import LEAKY_SLOPE, Convolution, MaxPool
 from gaze_fusion_ros.detection.plan import Plan, Size
 from gaze_fusion_ros.support.arrays import Floats
 

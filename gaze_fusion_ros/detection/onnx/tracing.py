@@ -14,7 +14,6 @@ from torch import Tensor
 from gaze_fusion_ros.detection.agreement import Agreement, compare, drawn_street
 from gaze_fusion_ros.detection.backends.openvino_cpu import compile_model
 from gaze_fusion_ros.detection.onnx.exported_model import InputFormat, Interface, Layout
-from gaze_fusion_ros.detection.onnx.graph import wrap
 from gaze_fusion_ros.detection.onnx.layouts import (
     CONFIG,
     OUTPUTS,
@@ -23,6 +22,7 @@ from gaze_fusion_ros.detection.onnx.layouts import (
     read_input_format,
 )
 from gaze_fusion_ros.detection.onnx.nodes import OPSET
+from gaze_fusion_ros.detection.onnx.wrapper import wrap
 from gaze_fusion_ros.detection.plan import Plan, Size
 from gaze_fusion_ros.errors import GazeFusionError, first_line
 from gaze_fusion_ros.support.arrays import Floats, Image

@@ -12,16 +12,14 @@ from torch.nn import functional
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
 from gaze_fusion_ros.detection.classes import Kind
-from gaze_fusion_ros.detection.darknet.model import StoredFilters
-from gaze_fusion_ros.detection.darknet.network import (
+from gaze_fusion_ros.detection.darknet.forward import centres_and_sizes, priors_px, run_network
+from gaze_fusion_ros.detection.darknet.layers import (
     BATCH_NORM_EPSILON,
     BOX_FIELDS,
     Convolution,
     Network,
-    centres_and_sizes,
-    priors_px,
-    run_network,
 )
+from gaze_fusion_ros.detection.darknet.model import StoredFilters
 from gaze_fusion_ros.detection.darknet.torch_network import TorchOps
 from gaze_fusion_ros.detection.plan import Size, corners
 from gaze_fusion_ros.geometry.boxes import area, intersection, iou

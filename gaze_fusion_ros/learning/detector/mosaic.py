@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from gaze_fusion_ros.detection.darknet.network import Network
+from gaze_fusion_ros.detection.darknet.layers import Network
 from gaze_fusion_ros.detection.plan import Size, input_size_for_network
 from gaze_fusion_ros.evaluation.images.dataset import LabelledImage
 from gaze_fusion_ros.formats.images import read_image

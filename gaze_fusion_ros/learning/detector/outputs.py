@@ -16,8 +16,8 @@ import numpy as np
 from gaze_fusion_ros.config import path_of
 from gaze_fusion_ros.detection.classes import Kind
 from gaze_fusion_ros.detection.darknet.cfg import parse_network, read_network
+from gaze_fusion_ros.detection.darknet.layers import BOX_FIELDS, Network
 from gaze_fusion_ros.detection.darknet.model import Model, StoredFilters, read_stored, weights_bytes
-from gaze_fusion_ros.detection.darknet.network import BOX_FIELDS, Network
 from gaze_fusion_ros.detection.lookup import darknet_only, load_any_model
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.evaluation.images.labels import ClassMap

@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 
 from gaze_fusion_ros.detection.classes import Kind
-from gaze_fusion_ros.detection.darknet.network import CandidateFinder, Convolution
+from gaze_fusion_ros.detection.darknet.forward import CandidateFinder
+from gaze_fusion_ros.detection.darknet.layers import Convolution
 from gaze_fusion_ros.detection.darknet.torch_network import TorchNetwork
 from gaze_fusion_ros.detection.detector import Detector
 from gaze_fusion_ros.detection.lookup import darknet_only

@@ -12,8 +12,8 @@ from gaze_fusion_ros.cli.commands import app
 from gaze_fusion_ros.detection.backends import Job
 from gaze_fusion_ros.detection.backends.choice import RUNTIMES
 from gaze_fusion_ros.detection.classes import Kind
+from gaze_fusion_ros.detection.darknet.forward import CandidateFinder
 from gaze_fusion_ros.detection.darknet.model import load_model, read_stored
-from gaze_fusion_ros.detection.darknet.network import CandidateFinder
 from gaze_fusion_ros.detection.plan import Plan, Size
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.evaluation.images.labels import ClassMap

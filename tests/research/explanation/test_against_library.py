@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import torch
 
-from gaze_fusion_ros.detection.darknet.network import CandidateFinder
+from gaze_fusion_ros.detection.darknet.forward import CandidateFinder
 from gaze_fusion_ros.detection.darknet.torch_network import TorchNetwork
 from gaze_fusion_ros.detection.plan import corners
 from gaze_fusion_ros.research.explanation.methods import heat_map
