@@ -53,6 +53,15 @@ DRIVES = (
 )
 
 
+def values(record, path=()):
+    """Yield each number, word and null in nested records, with the keys that lead to it."""
+    if isinstance(record, dict | list):
+        for key, part in record.items() if isinstance(record, dict) else enumerate(record):
+            yield from values(part, (*path, key))
+    else:
+        yield path, record
+
+
 def _only(record, names):
     return record and {name: record[name] for name in names.split()}
 

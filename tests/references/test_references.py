@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from tests.references.drives import DRIVES
+from tests.references.drives import DRIVES, values
 
 # What each number may differ by for boxes: a few units of the last digit that a replay writes.
 MARGINS = {
@@ -32,15 +32,6 @@ class Tolerance:
 BOXES = Tolerance(margins=1, relative=0, outliers=0)
 # Drawing, JPEG and the network's sums differ between libraries and CPUs, and the boxes with them.
 PICTURES = Tolerance(margins=15, relative=0.03, outliers=0.2)
-
-
-def values(record, path=()):
-    """Yield each number, word and null in nested records, with the keys that lead to it."""
-    if isinstance(record, dict | list):
-        for key, part in record.items() if isinstance(record, dict) else enumerate(record):
-            yield from values(part, (*path, key))
-    else:
-        yield path, record
 
 
 def differences(found, stored, tolerance):
