@@ -125,6 +125,18 @@ class ImageQuality:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
+class Flow:
+    """Points that were tracked from an earlier road image to this one, in pixels of the full image."""
+
+    since_ns: int
+    """The earlier image's stamp."""
+    before: Floats
+    after: Floats
+    noise_px: float
+    """No point is tracked better than this."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class Frame:
     """What was detected in one road camera image."""
 
@@ -143,6 +155,9 @@ class Frame:
     """None where the boxes come from the user's own detector."""
     delay_s: float = 0.0
     """How long after its stamp it arrived. Zero where no clock tells."""
+    flow: Flow | None = None
+    is_searched: bool = True
+    """False where the detector has left this image out, so that it says nothing of any road user."""
 
 
 @dataclass(frozen=True, slots=True)
