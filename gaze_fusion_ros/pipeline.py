@@ -60,6 +60,7 @@ from gaze_fusion_ros.support.stopwatch import Stopwatch
 from gaze_fusion_ros.timeline import Timeline
 from gaze_fusion_ros.tracking.tracker import Tracker
 from gaze_fusion_ros.vision.camera_check import CameraCheck, measure_quality
+from gaze_fusion_ros.vision.flow import FlowTracker
 
 
 class DataFlow:
@@ -87,6 +88,7 @@ class DataFlow:
         self._load_detector, self._workers = load_detector, workers
         self._keeps_features = attention == "features"
         self._aim, self._box_check = Aim(settings), BoxCheck()
+        self._flow = FlowTracker()
         self._previous_image: Image | None = None
         self._ego: EgoState | None = None
         """The only feedback from the core: the vehicle's motion at the frame before."""
@@ -167,7 +169,9 @@ class DataFlow:
         with self.stopwatch.timing("image quality"):
             is_repeat = previous is not None and is_same_picture(image, previous)
             quality = measure_quality(image, is_repeat=is_repeat)
-        return replace(frame, quality=quality)
+        with self.stopwatch.timing("optical flow"):
+            flow = self._flow.update(frame, image)
+        return replace(frame, quality=quality, flow=flow)
 
     def _register_head(self, frame: Frame, ego: EgoState | None) -> Frame:
         """Give the frame the glasses' gaze in the vehicle's axes. `ego` serves to estimate slip."""

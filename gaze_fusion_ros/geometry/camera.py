@@ -82,6 +82,10 @@ class Camera:
 
     lens: Intrinsics
     base_from_camera: Rigid
+    horizon_sigma_rad: float = 0.0
+    """How uncertain its pitch is. Zero for one that has been measured."""
+    bonnet_row_px: float = math.inf
+    """The image row from which the bonnet, the dashboard or a black border hides the road."""
 
     @property
     def quarter_turns(self) -> int:

@@ -101,7 +101,9 @@ def _renewed(regions: _Regions, boxes: Floats) -> _Regions:
 def _tracked(previous: _Previous, grey: Image, step_s: float) -> tuple[Floats, Floats]:
     """Return the points that could be followed there and back, in the two images."""
     boxes, _, shifts_px_per_s = previous.regions
-    on_boxes = (boxes[:, None, :2] + _GRID * (boxes[:, None, 2:] - boxes[:, None, :2])).reshape(-1, 2)
+    on_boxes = (boxes[:, None, :2] + _GRID * (boxes[:, None, 2:] - boxes[:, None, :2])).reshape(
+        -1, 2
+    )
     before = np.vstack([on_boxes, _corners(previous.grey)]).astype(np.float32)
     if not len(before):
         return np.empty((0, 2)), np.empty((0, 2))
