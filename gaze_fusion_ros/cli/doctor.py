@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator
-from importlib.metadata import packages_distributions, version
 from importlib.util import find_spec
 from traceback import walk_tb
 from typing import TYPE_CHECKING, Annotated
@@ -130,6 +129,8 @@ def _check_ros() -> Iterator[Finding]:
 
 def _crash_text(error: Exception) -> str:
     """Return the cause, the library that raised it, and a remedy."""
+    from importlib.metadata import packages_distributions, version
+
     cause = f"{type(error).__name__}: {first_line(error)}"
     owners = packages_distributions()
     modules = [frame.f_globals for frame, _ in walk_tb(error.__traceback__)]

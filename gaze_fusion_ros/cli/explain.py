@@ -162,7 +162,7 @@ def explain(
 
 def _hag_parameters(file: Path | None, method: Method, detector: Detector) -> HagParameters:
     """Return the file's parameters or the initial ones, and say what speaks against them."""
-    from gaze_fusion_ros.research.explanation.parameters import parameters_for
+    from gaze_fusion_ros.research.explanation.outputs import parameters_for
 
     return parameters_for(file, method, detector.model, note)
 

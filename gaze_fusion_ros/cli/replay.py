@@ -11,12 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich import box
-from rich.console import Console
-from rich.table import Column, Table
 
-from gaze_fusion_ros.adapters.fleet.replay import Fleet
-from gaze_fusion_ros.adapters.fleet.table import BagRow
 from gaze_fusion_ros.cli.explain import TrainedParameters, report_explainer
 from gaze_fusion_ros.cli.options import (
     BackendChoice,
@@ -39,6 +34,8 @@ _FIGURES = {
 _WIDTH_IN_A_FILE = 10_000
 
 if TYPE_CHECKING:
+    from gaze_fusion_ros.adapters.fleet.replay import Fleet
+    from gaze_fusion_ros.adapters.fleet.table import BagRow
     from gaze_fusion_ros.adapters.replay import Output
     from gaze_fusion_ros.config import Settings
     from gaze_fusion_ros.formats.summary import Summary
@@ -46,6 +43,10 @@ if TYPE_CHECKING:
 
 def print_fleet(fleet: Fleet) -> None:
     """Print a row a bag and the total, and under them each cause once."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+
     table = Table(
         Column("Bag", overflow="fold"),
         *(Column(title, justify="right", no_wrap=True) for title in _FIGURES),

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from gaze_fusion_ros.learning.awareness.validation import Validation
 
 if TYPE_CHECKING:
-    from gaze_fusion_ros.research.explanation.parameters import ParameterFile
+    from gaze_fusion_ros.research.explanation.outputs import ParameterFile
 
 
 def attention(

@@ -12,11 +12,10 @@ import pytest
 
 from gaze_fusion_ros.config import DetectorSettings
 from gaze_fusion_ros.detection.agreement import check_against_reference, compare, drawn_street
-from gaze_fusion_ros.detection.backends import Job, onnx_runtime, openvino_cpu
+from gaze_fusion_ros.detection.backends import Job, onnx_model, onnx_runtime, openvino_cpu
 from gaze_fusion_ros.detection.backends.choice import RUNTIMES
 from gaze_fusion_ros.detection.calibrate import measure_ranges, share_kept
 from gaze_fusion_ros.detection.detector import Detector
-from gaze_fusion_ros.detection.onnx.graph import onnx_model
 from gaze_fusion_ros.detection.plan import Plan, Size
 from tests.reference_data import needs_reference_data
 

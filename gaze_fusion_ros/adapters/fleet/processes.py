@@ -19,8 +19,6 @@ from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 
-from loky import ProcessPoolExecutor
-
 from gaze_fusion_ros.adapters.fleet.task import Outcome, Outcomes, Task, carry_out
 from gaze_fusion_ros.detection.workers import environment_for, usable_cores
 
@@ -66,6 +64,8 @@ class _Worker:
         if self._pool:
             with suppress(BrokenExecutor):
                 return self._pool.submit(_carry_out_or_exit, task)
+        from loky import ProcessPoolExecutor  # A replay of one bag need not wait for it.
+
         with _starting_processes():
             self._pool = ProcessPoolExecutor(
                 max_workers=1,

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, Protocol, TypeAlias
 
+from gaze_fusion_ros.detection.onnx.exported_model import ExportedModel
 from gaze_fusion_ros.detection.plan import Plan
 from gaze_fusion_ros.support.arrays import Floats, Image
 from gaze_fusion_ros.support.feedback import Note, silent
@@ -34,3 +35,20 @@ class Job:
 
 
 Loader: TypeAlias = Callable[[Job], Backend]
+
+
+def onnx_model(plan: Plan) -> bytes:
+    """Return the serialised model, converting it on first use."""
+    if isinstance(plan.model, ExportedModel):
+        # Not cached: wrapping is quick, and would store all the weights again for each size.
+        from gaze_fusion_ros.detection.onnx.wrapper import wrap
+
+        return wrap(plan.model, plan)
+    return plan.cache_entry(".onnx").read_or_build(lambda: _convert(plan))
+
+
+def _convert(plan: Plan) -> bytes:
+    # onnx is slow to import, and a cached model has no need of it.
+    from gaze_fusion_ros.detection.onnx.graph import Int8Graph, OnnxGraph
+
+    return (Int8Graph(plan, plan.table) if plan.table else OnnxGraph(plan)).export()

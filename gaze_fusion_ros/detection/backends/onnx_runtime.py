@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from gaze_fusion_ros.detection.backends import Backend, Job
+from gaze_fusion_ros.detection.backends import Backend, Job, onnx_model
 from gaze_fusion_ros.detection.onnx.exported_model import ExportedModel
-from gaze_fusion_ros.detection.onnx.graph import onnx_model
 from gaze_fusion_ros.detection.plan import CANDIDATES, IMAGE
 from gaze_fusion_ros.detection.workers import core_limit, usable_cores
 from gaze_fusion_ros.errors import GazeFusionError

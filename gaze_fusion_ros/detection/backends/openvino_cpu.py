@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gaze_fusion_ros.detection.backends import Job
-from gaze_fusion_ros.detection.onnx.graph import onnx_model
+from gaze_fusion_ros.detection.backends import Job, onnx_model
 from gaze_fusion_ros.detection.workers import core_limit
 from gaze_fusion_ros.support.arrays import Floats, Image
 

@@ -4,9 +4,8 @@ from typing import Any
 
 import tensorrt
 
-from gaze_fusion_ros.detection.backends import Backend, Job
+from gaze_fusion_ros.detection.backends import Backend, Job, onnx_model
 from gaze_fusion_ros.detection.backends.cuda_graph import CudaGraph, gpu_name
-from gaze_fusion_ros.detection.onnx.graph import onnx_model
 from gaze_fusion_ros.detection.plan import CANDIDATES, IMAGE, Plan
 from gaze_fusion_ros.errors import GazeFusionError
 

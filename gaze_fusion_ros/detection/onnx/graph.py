@@ -18,7 +18,6 @@ from gaze_fusion_ros.detection.darknet.layers import (
     Route,
     Shortcut,
 )
-from gaze_fusion_ros.detection.onnx.exported_model import ExportedModel
 from gaze_fusion_ros.detection.onnx.nodes import IR_VERSION, OnnxNodes
 from gaze_fusion_ros.detection.plan import CANDIDATES, IMAGE, Plan
 
@@ -107,7 +106,7 @@ class OnnxGraph(OnnxNodes):
         return self.node("Reshape", x, self.array([-1, width]))
 
 
-class _Int8Graph(OnnxGraph):
+class Int8Graph(OnnxGraph):
     """Rounds each convolution's kernels and output to bytes. The heads' outputs stay exact."""
 
     def __init__(self, plan: Plan, table: CalibrationTable) -> None:
@@ -164,19 +163,3 @@ def _shared_ranges(
         lows, highs = zip(*(ranges[i] for i in groups[index] if i in ranges), strict=True)
         shared[index] = min(0, *lows), max(1e-6, *highs)
     return shared
-
-
-def onnx_model(plan: Plan) -> bytes:
-    """Return the serialised model, converting it on first use."""
-    if isinstance(plan.model, ExportedModel):
-        # Not cached: wrapping is quick, and would store all the weights again for each size.
-        from gaze_fusion_ros.detection.onnx.wrapper import wrap
-
-        return wrap(plan.model, plan)
-    return plan.cache_entry(".onnx").read_or_build(lambda: _convert(plan))
-
-
-def _convert(plan: Plan) -> bytes:
-    # onnx is slow to import, and a cached model has no need of it.
-
-    return (_Int8Graph(plan, plan.table) if plan.table else OnnxGraph(plan)).export()

@@ -9,17 +9,13 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.adapters.run import Run
 from gaze_fusion_ros.config import Settings
-from gaze_fusion_ros.detection.attention.features import GRID, FeatureSource
+from gaze_fusion_ros.detection.attention.features import FeatureSource
 from gaze_fusion_ros.detection.attention.predictor import (
     LONGEST_STEP_S,
-    MEMORY_SHAPE,
     AttentionPredictor,
     Card,
 )
@@ -27,45 +23,13 @@ from gaze_fusion_ros.detection.detector import workers_for_throughput
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.ros.inputs import EYE_ROLES
 from gaze_fusion_ros.research.attention.clips import STEP_S, Clip, ClipStore
-from gaze_fusion_ros.research.attention.generator import Generator
 from gaze_fusion_ros.results import FrameResult
 from gaze_fusion_ros.samples import Frame, ImageFeatures
 from gaze_fusion_ros.support.arrays import Floats
 from gaze_fusion_ros.support.feedback import Note, Progress
-from gaze_fusion_ros.support.torch_threads import one_thread
-
-_BATCH_CLIPS = 4
-_LEARNING_RATE, _WEIGHT_DECAY = 5e-3, 0.05
-_CLIPS_FOR_STATISTICS = 50
 
 _HELD_OUT_SHARE = 0.2
 _LEAST_CLIPS = 3
-
-
-@one_thread()
-def fit(clips: Sequence[Clip], steps: int, seed: int, progress: Progress) -> Generator:
-    """Return the generator after so many batches."""
-    random = np.random.default_rng(seed)
-    torch.manual_seed(seed)
-    generator = Generator(*_channel_statistics(clips))
-    optimiser = torch.optim.AdamW(
-        generator.parameters(), _LEARNING_RATE, weight_decay=_WEIGHT_DECAY
-    )
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
-    memory = torch.zeros(_BATCH_CLIPS, *MEMORY_SHAPE[1:])
-    for done in range(1, steps + 1):
-        batch = [clips[i] for i in random.integers(len(clips), size=_BATCH_CLIPS)]
-        # Half of the clips inherit another's memory. A generator that always began afresh would
-        # never meet the states of a long drive, nor learn to let go of a stale one.
-        inherits = torch.from_numpy(random.random((_BATCH_CLIPS, 1, 1, 1)) < 0.5)
-        loss, memory = _cross_entropy(generator, batch, memory.detach() * inherits)
-        optimiser.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
-        torch.nn.utils.clip_grad_norm_(generator.parameters(), 1.0)
-        optimiser.step()
-        schedule.step()
-        progress(done, steps)
-    return generator.eval()
 
 
 @dataclass(frozen=True, slots=True)
@@ -148,7 +112,7 @@ def train(
     """Fit a generator, and score the exported file as the node would run it."""
     split = Split.of(store.clips, store.phase)
     # Only now, so that no error waits for torch to load.
-    from gaze_fusion_ros.research.attention.generator import export
+    from gaze_fusion_ros.research.attention.generator import export, fit
 
     generator = fit(split.training, steps, seed, progress)
     spans_s = np.concatenate([np.diff(clip.stamps_ns) / 1e9 for clip in split.training])
@@ -157,34 +121,6 @@ def train(
     content = export(generator, card)
     predictor = AttentionPredictor(content, "The new generator")
     return Trained(content, split, *_held_out_correlations(predictor, split))
-
-
-def _cross_entropy(
-    generator: Generator, batch: Sequence[Clip], memory: Tensor
-) -> tuple[Tensor, Tensor]:
-    """A step without a look has a target of zeros, and so only feeds the memory."""
-    inputs = pad_sequence([generator.reduced(clip.features()) for clip in batch])
-    targets = pad_sequence([_targets(clip) for clip in batch])
-    loss = torch.zeros(())
-    for reduced, target in zip(inputs, targets, strict=True):
-        log_maps, memory = generator(reduced, memory)
-        loss = loss - (target * log_maps).sum()
-    return loss / targets.sum(), memory
-
-
-def _targets(clip: Clip) -> Tensor:
-    maps = [look.target() if look else np.zeros(GRID[::-1]) for look in clip.looks]
-    # Rounded, since a Gaussian's subnormal tails would slow the arithmetic down.
-    return torch.tensor(np.round(maps, 9), dtype=torch.float32)
-
-
-def _channel_statistics(clips: Sequence[Clip]) -> tuple[Floats, Floats]:
-    some = clips[:: len(clips) // _CLIPS_FOR_STATISTICS + 1]
-    frames = (clip.features().cells[0].astype(float) for clip in some)
-    mean, square = np.mean([(x.mean((0, 1)), (x**2).mean((0, 1))) for x in frames], axis=0)
-    spread = np.sqrt(np.maximum(square - mean**2, 0))
-    # A channel that was silent in training must not be amplified when it first speaks.
-    return mean, np.maximum(spread, 0.1 * spread.mean() + 1e-6)
 
 
 def _held_out_correlations(predictor: AttentionPredictor, split: Split) -> tuple[float, float]:

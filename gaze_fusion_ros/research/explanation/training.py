@@ -41,14 +41,16 @@ from gaze_fusion_ros.research.explanation.moments import (
     moments_of,
     open_drive,
 )
-from gaze_fusion_ros.research.explanation.parameters import (
-    INITIAL,
+from gaze_fusion_ros.research.explanation.outputs import (
     INITIAL_ROW,
     TRAINED_ROW,
-    HagParameters,
-    Method,
     ParameterFile,
     Score,
+)
+from gaze_fusion_ros.research.explanation.parameters import (
+    INITIAL,
+    HagParameters,
+    Method,
 )
 from gaze_fusion_ros.support.arrays import Floats
 from gaze_fusion_ros.support.feedback import Note, Progress, silent

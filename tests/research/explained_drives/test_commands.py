@@ -14,7 +14,8 @@ from gaze_fusion_ros.cli.commands import app
 from gaze_fusion_ros.detection.darknet.model import load_model
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.research.explanation import training
-from gaze_fusion_ros.research.explanation.parameters import INITIAL, Method, parameters_for
+from gaze_fusion_ros.research.explanation.outputs import parameters_for
+from gaze_fusion_ros.research.explanation.parameters import INITIAL, Method
 from gaze_fusion_ros.support import extras
 from tests import bag_builder as build
 from tests.cli.command import json_lines
