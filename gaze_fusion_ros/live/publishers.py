@@ -73,8 +73,8 @@ class Serialiser(Protocol):
 class _Painter:
     """Draws and publishes the newest frame's overlay, on a thread that nothing waits for."""
 
-    def __init__(self, wire: Serialiser) -> None:
-        self._wire = wire
+    def __init__(self, serialiser: Serialiser) -> None:
+        self._serialiser = serialiser
         self._changed = threading.Condition()
         self._newest: tuple[Frame, FrameResult, str] | None = None
         self._is_closed = self._has_failed = False
@@ -103,7 +103,7 @@ class _Painter:
     def _publish(self, frame: Frame, result: FrameResult, image_frame: str) -> None:
         """A bug that one frame sets off costs only that picture. The first is reported."""
         try:
-            self._wire.publish(OVERLAY, self._wire.draw(frame, result, image_frame))
+            self._serialiser.publish(OVERLAY, self._serialiser.draw(frame, result, image_frame))
         except Exception:  # noqa: BLE001
             if not self._has_failed:
                 traceback.print_exc()
@@ -119,18 +119,18 @@ class _Painter:
 class Publishers:
     """Builds a message only where it has a reader, except for our own few."""
 
-    def __init__(self, settings: Settings, wire: Serialiser) -> None:
+    def __init__(self, settings: Settings, serialiser: Serialiser) -> None:
         outputs = settings.outputs
         self.localisation = TransformTree(settings.vehicle.base_frame)
-        self.serves_autoware = outputs.autoware and wire.offers(PREDICTED_OBJECTS)
+        self.serves_autoware = outputs.autoware and serialiser.offers(PREDICTED_OBJECTS)
         self.autoware_fault: str | None = None
         """Why the latest result could not be given to Autoware."""
         self.has_odometry_input = False
-        self._settings, self._wire = settings, wire
-        self._ours = OutputConverter(wire.parts, settings)
-        self._autoware = AutowareConverter(wire.parts, outputs.map_frame)
-        self._markers = MarkerConverter(wire.parts, settings.vehicle)
-        self._painter = _Painter(wire)
+        self._settings, self._serialiser = settings, serialiser
+        self._ours = OutputConverter(serialiser.parts, settings)
+        self._autoware = AutowareConverter(serialiser.parts, outputs.map_frame)
+        self._markers = MarkerConverter(serialiser.parts, settings.vehicle)
+        self._painter = _Painter(serialiser)
         self._first_result_s: float | None = None
         self._stream = None
         if outputs.zeromq:
@@ -148,15 +148,15 @@ class Publishers:
 
     def warn(self, result: FrameResult) -> Any:
         """Publish a frame's warnings, ahead of all else, and return their message."""
-        self._wire.publish(WARNINGS, message := self._ours.warnings(result))
+        self._serialiser.publish(WARNINGS, message := self._ours.warnings(result))
         return message
 
     def send(self, frame: Frame, result: FrameResult, rig: Rig) -> Iterator[tuple[str, Any]]:
         """Publish the other messages, and yield each as soon as it is out. The overlay follows."""
         for topic, message in self._messages(frame, result, rig):
-            self._wire.publish(topic, message)
+            self._serialiser.publish(topic, message)
             yield topic, message
-        if self._wire.is_heard(OVERLAY):
+        if self._serialiser.is_heard(OVERLAY):
             self._painter.offer(frame, result, rig.image_frame)
 
     def close(self) -> None:
@@ -166,16 +166,16 @@ class Publishers:
             self._stream.close()
 
     def _messages(self, frame: Frame, result: FrameResult, rig: Rig) -> Iterator[tuple[str, Any]]:
-        wire = self._wire
+        serialiser = self._serialiser
         yield from self._ours.others(result, rig.camera_frame)
         if self._stream:
             self._stream.send(result)
         if self.serves_autoware:
             yield from self._for_autoware(result)
         yield from self._ego_motion(result)
-        if self._settings.recording.folder or wire.is_heard(DETECTIONS):
-            yield DETECTIONS, detections_message(wire.parts, frame, rig.image_frame)
-        if wire.is_heard(MARKERS):
+        if self._settings.recording.folder or serialiser.is_heard(DETECTIONS):
+            yield DETECTIONS, detections_message(serialiser.parts, frame, rig.image_frame)
+        if serialiser.is_heard(MARKERS):
             yield MARKERS, self._markers.convert(result)
 
     def _for_autoware(self, result: FrameResult) -> Iterator[tuple[str, Any]]:
@@ -197,11 +197,11 @@ class Publishers:
             )
         else:
             self.autoware_fault = None
-            if self._wire.is_heard(PREDICTED_OBJECTS):
+            if self._serialiser.is_heard(PREDICTED_OBJECTS):
                 yield PREDICTED_OBJECTS, self._autoware.convert(result, map_from_base)
 
     def _ego_motion(self, result: FrameResult) -> Iterator[tuple[str, Any]]:
-        now_s, parts = time.monotonic(), self._wire.parts
+        now_s, parts = time.monotonic(), self._serialiser.parts
         self._first_result_s = self._first_result_s or now_s
         if result.ego:
             base_frame = self._settings.vehicle.base_frame

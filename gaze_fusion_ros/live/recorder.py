@@ -29,7 +29,7 @@ from gaze_fusion_ros.formats.bags.drive_record import (
 )
 from gaze_fusion_ros.formats.dotted_settings import dotted
 from gaze_fusion_ros.formats.ros.gaze import ray_message
-from gaze_fusion_ros.formats.ros.inputs import CAMERA, CAMERA_INFO
+from gaze_fusion_ros.formats.ros.inputs import CAMERA_INFO
 from gaze_fusion_ros.formats.ros.outputs import OPTIONAL_TYPES, OUTPUT_TYPES
 from gaze_fusion_ros.formats.ros.recorded_frames import (
     IMAGE_QUALITY,
@@ -48,6 +48,7 @@ from gaze_fusion_ros.formats.ros.topics import (
 from gaze_fusion_ros.geometry.camera import Camera, Intrinsics
 from gaze_fusion_ros.live.inbox import Arrival
 from gaze_fusion_ros.live.publishers import Serialiser
+from gaze_fusion_ros.live.status import RecordingStatus
 from gaze_fusion_ros.samples import Frame
 
 _SYNC_S = 0.5  # A power cut costs about this much of the drive.
@@ -76,10 +77,9 @@ class Recorder:
 
     def __init__(self, folder: Path) -> None:
         self.path, self._file = _new_file(folder)
-        self.failure: str | None = None
-        """Why recording has ended."""
-        self.images_left_out = 0
-        self.is_nearly_full = _is_nearly_full(self.path)
+        self._failure: str | None = None
+        self._images_left_out = 0
+        self._is_nearly_full = _is_nearly_full(self.path)
         self._entries: SimpleQueue[_Entry | None] = SimpleQueue()
         self._lock = threading.Lock()
         self._backlog_bytes, self._last_ns = 0, time.monotonic_ns()
@@ -91,6 +91,13 @@ class Recorder:
         self._thread = threading.Thread(target=self._write_all, name="recorder", daemon=True)
         self._thread.start()
 
+    @property
+    def status(self) -> RecordingStatus:
+        """How it is going. Any thread may ask."""
+        return RecordingStatus(
+            self.path, self._failure, self._is_nearly_full, self._images_left_out
+        )
+
     def add(self, topic: str, kind: str, data: bytes, time_ns: int | None = None) -> None:
         """Add a message that a replay must meet after all those that were added before it."""
         self._last_ns = max(self._last_ns + 1, time_ns or 0)
@@ -98,8 +105,8 @@ class Recorder:
 
     def add_image(self, topic: str, kind: str, data: bytes, time_ns: int) -> None:
         """Add a message that a replay can do without, if the disk keeps up and has room."""
-        if self.is_nearly_full or self._backlog_bytes > _BACKLOG_BYTES:
-            self.images_left_out += 1
+        if self._is_nearly_full or self._backlog_bytes > _BACKLOG_BYTES:
+            self._images_left_out += 1
         else:
             self._queue(_Entry(topic, kind, data, time_ns))
 
@@ -110,8 +117,8 @@ class Recorder:
 
     def _queue(self, entry: _Entry) -> None:
         if self._backlog_bytes > 2 * _BACKLOG_BYTES:
-            self.failure = self.failure or "the disk does not keep up"
-        if not self.failure:
+            self._failure = self._failure or "the disk does not keep up"
+        if not self._failure:
             with self._lock:
                 self._backlog_bytes += len(entry.data)
             self._entries.put(entry)
@@ -123,12 +130,12 @@ class Recorder:
                 while self._write_for(_SYNC_S):
                     self._writer.flush()  # type: ignore[no-untyped-call]
                     os.fsync(self._file.fileno())
-                    self.is_nearly_full = _is_nearly_full(self.path)
+                    self._is_nearly_full = _is_nearly_full(self.path)
                 self._writer.finish()  # type: ignore[no-untyped-call]
                 self._file.flush()
                 os.fsync(self._file.fileno())
         except OSError as error:
-            self.failure = error.strerror or str(error)
+            self._failure = error.strerror or str(error)
             self._entries = SimpleQueue()  # Frees the backlog.
 
     def _write_for(self, duration_s: float) -> bool:
@@ -187,25 +194,24 @@ def _new_file(folder: Path) -> tuple[Path, BinaryIO]:
 class DriveLog:
     """Inputs are logged as the core takes them, and each frame's boxes in the frame's place."""
 
-    def __init__(self, settings: Settings, wire: Serialiser) -> None:
+    def __init__(self, settings: Settings, serialiser: Serialiser) -> None:
         self.recorder = Recorder(path_of(settings.recording.folder))
-        self._settings, self._wire = settings, wire
-        self._topics: dict[str, str] = {}
-        """The topic of each role that has been heard."""
-        self._described: object = None
+        self._settings, self._serialiser = settings, serialiser
+        self._camera_topic = self._info_topic = ""
+        self._described: tuple[str, DetectorInfo | None, Calibration | None] | None = None
 
     @property
     def _detections_topic(self) -> str:
-        # The name tells a replay which lens the boxes belong to.
-        return f"{DETECTIONS}_rect" if is_rectified(self._topics[CAMERA.name]) else DETECTIONS
+        # The name tells a replay which intrinsics the boxes belong to.
+        return f"{DETECTIONS}_rect" if is_rectified(self._camera_topic) else DETECTIONS
 
     def begin(self, camera_topic: str, intrinsics_from_file: Intrinsics | None) -> None:
         """Note the camera. A calibration file is logged, as it may be gone by the replay."""
-        self._topics[CAMERA.name] = camera_topic
+        self._camera_topic = camera_topic
         if intrinsics_from_file:
-            info = camera_info_message(self._wire.parts, intrinsics_from_file)
-            self._topics[CAMERA_INFO.name] = topic = f"{OUTPUT_NAMESPACE}camera_info"
-            self._add(topic, CAMERA_INFO_TYPE, info)
+            info = camera_info_message(self._serialiser.parts, intrinsics_from_file)
+            self._info_topic = f"{OUTPUT_NAMESPACE}camera_info"
+            self._add(self._info_topic, CAMERA_INFO_TYPE, info)
 
     def add_image(self, arrival: Arrival) -> None:
         """Log a camera message on its arrival, whether or not it will be processed."""
@@ -215,7 +221,8 @@ class DriveLog:
 
     def add_input(self, arrival: Arrival) -> None:
         """Log any other message, as the core takes it."""
-        self._topics[arrival.role] = arrival.topic.name
+        if arrival.role is CAMERA_INFO:
+            self._info_topic = arrival.topic.name
         self.recorder.add(arrival.topic.name, arrival.topic.type, arrival.data, arrival.arrived_ns)
 
     def describe(
@@ -228,28 +235,28 @@ class DriveLog:
             record = DriveRecord(
                 software_version=version("gaze_fusion_ros"),
                 settings=dotted(self._settings),
-                camera_topic=self._topics[CAMERA.name],
-                camera_info_topic=self._topics.get(CAMERA_INFO.name, ""),
+                camera_topic=self._camera_topic,
+                camera_info_topic=self._info_topic,
                 detections_topic=self._detections_topic,
                 detector=asdict(detector) if detector else None,
                 calibration_sha256=described[0],
                 gaze_calibration=gaze,
             )
-            text = self._wire.parts["std_msgs/String"](data=record.model_dump_json())
+            text = self._serialiser.parts["std_msgs/String"](data=record.model_dump_json())
             self._add(DRIVE_RECORD, "std_msgs/msg/String", text)
 
     def add_outputs(self, frame: Frame, messages: dict[str, Any], arrived_ns: int) -> None:
-        """Log a frame's looks, quality, boxes and results, at the time of the frame's arrival."""
+        """Log a frame's gaze rays, quality, boxes and results, at the time of its arrival."""
         for ray in frame.rays:
             look = ray_message(
-                self._wire.parts, ray, frame.camera, self._settings.vehicle.base_frame
+                self._serialiser.parts, ray, frame.camera, self._settings.vehicle.base_frame
             )
             self._add(GAZE_RAYS, GAZE_SAMPLE_TYPE, look)
-        self._add(IMAGE_QUALITY, IMAGE_QUALITY_TYPE, quality_message(self._wire.parts, frame))
+        self._add(IMAGE_QUALITY, IMAGE_QUALITY_TYPE, quality_message(self._serialiser.parts, frame))
         self._add(self._detections_topic, DETECTIONS_TYPE, messages[DETECTIONS], arrived_ns)
         for topic, kind in (OUTPUT_TYPES | OPTIONAL_TYPES).items():
             if topic in messages:
                 self._add(topic, kind, messages[topic])
 
     def _add(self, topic: str, kind: str, message: Any, time_ns: int | None = None) -> None:
-        self.recorder.add(topic, kind, self._wire.serialize(message), time_ns)
+        self.recorder.add(topic, kind, self._serialiser.serialize(message), time_ns)

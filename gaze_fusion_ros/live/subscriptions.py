@@ -8,20 +8,20 @@ from dataclasses import dataclass, field
 
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.formats.bags.storage import Topic
-from gaze_fusion_ros.formats.ros.inputs import EYE_ROLES, ROLES
+from gaze_fusion_ros.formats.ros.inputs import EYE_ROLES, ROLES, Role
 from gaze_fusion_ros.formats.ros.roles import Roles, find_roles
-from gaze_fusion_ros.formats.ros.topics import IMAGE_TYPES, are_twins, is_debug
+from gaze_fusion_ros.formats.ros.topics import IMAGE_TYPES, RAW_IMAGE_TYPE, are_twins, is_debug
 
 _RATE_OVER = 50  # messages
-PERCEPTION_ROLES = ROLES.keys() - EYE_ROLES
+_PERCEPTION_ROLES = ROLES.keys() - EYE_ROLES
 """Eye images go to the pupil node."""
 
 
 @dataclass(slots=True)
-class Feed:
+class InputTopic:
     """One input's topic, and what has come of it. Times are on the steady clock."""
 
-    role: str
+    role: Role
     topic: Topic
     since_ns: int
     is_reliable: bool = False
@@ -34,7 +34,7 @@ class Feed:
     @property
     def is_raw_image(self) -> bool:
         """Whether each message is so large that DDS sends it in many fragments."""
-        return self.topic.type == "sensor_msgs/msg/Image"
+        return self.topic.type == RAW_IMAGE_TYPE
 
     def count(self, now_ns: int) -> None:
         """Note that a message has arrived."""
@@ -83,11 +83,11 @@ class TopicChoice:
     def __init__(
         self,
         settings: Settings,
-        roles: Collection[str] = PERCEPTION_ROLES,
+        roles: Collection[str] = _PERCEPTION_ROLES,
         earlier: Mapping[str, str] | None = None,
     ) -> None:
         """Where several topics fit a role, the one that it had `earlier` keeps it."""
-        self.by_role: dict[str, Feed] = {}
+        self.by_role: dict[str, InputTopic] = {}
         self.topics = dict(earlier or {})
         """The topic that each role has, or last had."""
         self.in_camera_frame: set[str] = set()
@@ -97,8 +97,8 @@ class TopicChoice:
         """The cause and the remedy, for each role that is missing or in doubt."""
         self._last_graph: set[tuple[str, str]] = set()
 
-    def update(self, published: Iterable[tuple[str, str]], now_ns: int) -> list[Feed]:
-        """Take the names and types that are published now, and return the feeds that are new."""
+    def update(self, published: Iterable[tuple[str, str]], now_ns: int) -> list[InputTopic]:
+        """Take the names and types that are published now, and return the inputs that are new."""
         # A debug topic is often advertised before the sensor's own, and must not take its place.
         chosen = {f"/{wish.strip('/')}" for wish in self._settings.topics.model_dump().values()}
         graph = {
@@ -115,10 +115,11 @@ class TopicChoice:
         self.problems = dict(roles.problems)
         for role, name in roles.topics.items():
             if role not in self.by_role:
-                if any(feed.topic.name == name for feed in self.by_role.values()):
+                if any(source.topic.name == name for source in self.by_role.values()):
                     continue
                 self.topics[role] = name
-                self.by_role[role] = Feed(role, Topic(name, types[name], 0, "cdr", ""), now_ns)
+                topic = Topic(name, types[name], 0, "cdr", "")
+                self.by_role[role] = InputTopic(ROLES[role], topic, now_ns)
                 new.append(self.by_role[role])
             elif not are_twins(name, in_use := self.by_role[role].topic.name):
                 remedy = (

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gaze_fusion_ros.config import ToneSettings
-from gaze_fusion_ros.live.reports import Report
+from gaze_fusion_ros.live.status import Report
 
 _RATE_HZ = 16_000
 _FADE_S = 0.005  # Without it, each beep clicks.

@@ -19,7 +19,7 @@ from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.ros.outputs import WARNINGS
 from gaze_fusion_ros.live.health import Health
 from gaze_fusion_ros.live.publishers import LIVE_TYPES, OVERLAY
-from gaze_fusion_ros.live.reports import Report
+from gaze_fusion_ros.live.status import Report
 from gaze_fusion_ros.live.worker import Worker
 from gaze_fusion_ros.nodes.message_classes import CLASSES, PARTS
 from gaze_fusion_ros.nodes.parameters import Parameters, node_options
@@ -31,8 +31,7 @@ from gaze_fusion_ros.samples import Frame
 _DEPTH = 10
 _JPEG_QUALITY = 85
 _JPEG_FORMAT = "bgr8; jpeg compressed bgr8"  # In the words of compressed_image_transport.
-
-NAME = "perception"
+_NAME = "perception"
 _WATCH_S = 0.1
 # No ERROR, as DDS takes some seconds to forget a node that has crashed.
 _DUPLICATE = Report(
@@ -42,8 +41,8 @@ _DUPLICATE = Report(
 )
 
 
-class Publishers:
-    """A `Wire`. They are reliable, which serves both kinds of subscriber."""
+class _RosSerialiser:
+    """A `Serialiser` whose publishers are reliable, which serves both kinds of subscriber."""
 
     parts = PARTS
 
@@ -92,7 +91,7 @@ class PerceptionNode(LifecycleNode):  # type: ignore[misc]
     """Each activation reads the parameters, and begins new tracks and a new recording."""
 
     def __init__(self, settings: Settings | None = None) -> None:
-        super().__init__(NAME, **node_options(settings))
+        super().__init__(_NAME, **node_options(settings))
         self._active: _Active | None = None
         self._refusal: str | None = None
         self._topics: dict[str, str] = {}
@@ -102,9 +101,10 @@ class PerceptionNode(LifecycleNode):  # type: ignore[misc]
             lambda: self._active is not None,
             appliers={"gaze.calibration_file": self._recalibrate},
         )
-        self._wire = Publishers(self)
+        self._serialiser = _RosSerialiser(self)
         self._diagnostics = Diagnostics(self)
         steady_timer(self, _WATCH_S, self._watch)
+        # rclpy has no hook for a transition that it refuses, so its own callback is wrapped.
         for service in self.services:
             if service.srv_type is CLASSES["lifecycle_msgs/srv/ChangeState"]:
                 service.callback = partial(_answer_or_refuse, service.callback)
@@ -117,12 +117,12 @@ class PerceptionNode(LifecycleNode):  # type: ignore[misc]
         """Begin to listen and to work."""
         try:
             settings = self._settings.settings()
-            worker = Worker(settings, self._wire, self.get_logger().info)
+            worker = Worker(settings, self._serialiser, self.get_logger().info)
         except GazeFusionError as error:
             self._refusal = str(error)
             return TransitionCallbackReturn.FAILURE
         subscriptions = Subscriptions(self, settings, worker, self._topics)
-        self._active = _Active(worker, subscriptions, Health(settings, subscriptions.feeds, worker))
+        self._active = _Active(worker, subscriptions, Health(settings, subscriptions.choice))
         self._refusal = None
         return super().on_activate(state)
 
@@ -147,18 +147,19 @@ class PerceptionNode(LifecycleNode):  # type: ignore[misc]
 
     def _stop(self) -> None:
         if active := self._active:
-            self._active, self._topics = None, active.subscriptions.feeds.topics
+            self._active, self._topics = None, active.subscriptions.choice.topics
             active.subscriptions.close()
             active.worker.stop()
 
     def _watch(self) -> None:
         if active := self._active:
-            if failure := active.worker.failure:
+            status = active.worker.status
+            if failure := status.failure:
                 last_words = Report("results", "ERROR", f"The node is ending: {failure}")
                 self._diagnostics.update([last_words])
                 raise failure
-            active.subscriptions.refresh()
-            reports = active.health.check(time.monotonic_ns())
+            active.subscriptions.refresh(status)
+            reports = active.health.check(status, time.monotonic_ns())
             if left_out := active.subscriptions.left_out:
                 reports.append(Report("message_types", "WARN", " ".join(left_out)))
             if self.count_publishers(WARNINGS) > 1:

@@ -18,7 +18,7 @@ from rclpy.signals import SignalHandlerOptions
 from rclpy.timer import Timer
 
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.live.reports import Report
+from gaze_fusion_ros.live.status import Report
 
 NAMESPACE = "gaze_fusion"
 

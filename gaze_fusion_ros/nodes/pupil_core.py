@@ -17,7 +17,7 @@ from gaze_fusion_ros.live.pupil_core.bridge import (
     StampedGaze,
     StampedImage,
 )
-from gaze_fusion_ros.live.reports import Report
+from gaze_fusion_ros.live.status import Report
 from gaze_fusion_ros.nodes.message_classes import CLASSES, PARTS
 from gaze_fusion_ros.nodes.parameters import Parameters, node_options
 from gaze_fusion_ros.nodes.process import Diagnostics, steady_timer

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from rclpy.node import Node
-from rclpy.qos import qos_profile_sensor_data
+from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import BadMessageError
@@ -16,8 +16,8 @@ from gaze_fusion_ros.formats.ros.gaze import EyeCamera, pupil_message
 from gaze_fusion_ros.formats.ros.inputs import EYE_ROLES
 from gaze_fusion_ros.formats.ros.topics import IMAGE_TYPES, PUPIL_TYPE, PUPILS
 from gaze_fusion_ros.formats.ros.transforms import nanoseconds
-from gaze_fusion_ros.live.reports import Report
-from gaze_fusion_ros.live.subscriptions import Feed, TopicChoice
+from gaze_fusion_ros.live.status import Report
+from gaze_fusion_ros.live.subscriptions import InputTopic, TopicChoice
 from gaze_fusion_ros.nodes.message_classes import CLASSES, PARTS
 from gaze_fusion_ros.nodes.parameters import Parameters, node_options
 from gaze_fusion_ros.nodes.process import Diagnostics, steady_timer
@@ -34,7 +34,7 @@ class PupilNode(Node):  # type: ignore[misc]
     def __init__(self, settings: Settings | None = None) -> None:
         super().__init__("pupils", **node_options(settings))
         settings = Parameters(self, lambda: True, prefixes=("topics.eye",)).settings()
-        self._feeds = TopicChoice(settings, EYE_ROLES)
+        self._choice = TopicChoice(settings, EYE_ROLES)
         self._found = {role: deque[bool](maxlen=_RECENT_IMAGES) for role in EYE_ROLES}
         self._faults: dict[str, BadMessageError | None] = {}
         self._publisher: Any = None
@@ -43,36 +43,37 @@ class PupilNode(Node):  # type: ignore[misc]
 
     def _watch(self) -> None:
         published, now_ns = published_topics(self, IMAGE_TYPES), time.monotonic_ns()
-        for feed in self._feeds.update(published, now_ns):
+        for source in self._choice.update(published, now_ns):
             kind = CLASSES[PUPIL_TYPE]
             self._publisher = self._publisher or self.create_publisher(kind, PUPILS, _DEPTH)
-            hear = partial(self._hear, feed, EyeCamera(EYE_ROLES.index(feed.role)))
-            topic = feed.topic
-            self.create_subscription(CLASSES[topic.type], topic.name, hear, qos_profile_sensor_data)
-        reports = {role: Report(role, "ERROR", text) for role, text in self._feeds.problems.items()}
-        for role, feed in self._feeds.by_role.items():
-            feed.has_publisher = (feed.topic.name, feed.topic.type) in published
-            reports.setdefault(role, self._report(feed, now_ns))
+            hear = partial(self._hear, source, EyeCamera(EYE_ROLES.index(source.role.name)))
+            topic = source.topic
+            qos = QoSProfile(depth=source.role.qos_depth, reliability=ReliabilityPolicy.BEST_EFFORT)
+            self.create_subscription(CLASSES[topic.type], topic.name, hear, qos)
+        reports = {role: Report(role, "WARN", text) for role, text in self._choice.problems.items()}
+        for role, source in self._choice.by_role.items():
+            source.has_publisher = (source.topic.name, source.topic.type) in published
+            reports.setdefault(role, self._report(source, now_ns))
         if reports:
             self._diagnostics.update(list(reports.values()))
 
-    def _hear(self, feed: Feed, camera: EyeCamera, message: Any) -> None:
-        feed.count(time.monotonic_ns())
+    def _hear(self, source: InputTopic, camera: EyeCamera, message: Any) -> None:
+        source.count(time.monotonic_ns())
         try:
             sample = camera.read(message, nanoseconds(message.header.stamp))
         except BadMessageError as error:
-            self._faults[feed.role] = error
+            self._faults[source.role.name] = error
             return
-        self._faults[feed.role] = None
-        self._found[feed.role].append(sample.pupil is not None)
+        self._faults[source.role.name] = None
+        self._found[source.role.name].append(sample.pupil is not None)
         self._publisher.publish(pupil_message(PARTS, sample, message.header.frame_id))
 
-    def _report(self, feed: Feed, now_ns: int) -> Report:
-        role, name, found = feed.role, feed.topic.name, self._found[feed.role]
+    def _report(self, source: InputTopic, now_ns: int) -> Report:
+        role, name, found = source.role.name, source.topic.name, self._found[source.role.name]
         share = sum(found) / max(len(found), 1)
-        values = {"topic": name, "rate_hz": round(feed.rate_hz(now_ns)), "found": round(share, 2)}
-        if feed.age_s(now_ns) > _SILENT_S:
-            return Report(role, "WARN", f"{name} is silent. {feed.why_silent()}", values)
+        values = {"topic": name, "rate_hz": round(source.rate_hz(now_ns)), "found": round(share, 2)}
+        if source.age_s(now_ns) > _SILENT_S:
+            return Report(role, "WARN", f"{name} is silent. {source.why_silent()}", values)
         if fault := self._faults.get(role):
             return Report(role, "WARN", f"Skipping: {fault}", values)
         if found and share < 0.5:

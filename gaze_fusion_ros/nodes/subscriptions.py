@@ -11,19 +11,19 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from gaze_fusion_ros.config import Settings
-from gaze_fusion_ros.formats.ros.inputs import INPUT_TYPES
+from gaze_fusion_ros.formats.ros.inputs import CAMERA, INPUT_TYPES, Role
 from gaze_fusion_ros.formats.ros.roles import needs_frame
 from gaze_fusion_ros.formats.ros.topics import POINT_TYPE, TRANSFORMS_TYPE
 from gaze_fusion_ros.formats.ros.transforms import frame_name
 from gaze_fusion_ros.live.inbox import Arrival
 from gaze_fusion_ros.live.publishers import LIVE_TYPES, TF
-from gaze_fusion_ros.live.subscriptions import Feed, TopicChoice
+from gaze_fusion_ros.live.status import WorkerStatus
+from gaze_fusion_ros.live.subscriptions import InputTopic, TopicChoice
 from gaze_fusion_ros.live.worker import Worker
 from gaze_fusion_ros.nodes.message_classes import CLASSES, is_installed, missing_package
 from gaze_fusion_ros.nodes.process import steady_timer
 
-# Frames are dropped in the inbox, where that is counted. These queues only bridge a hiccup.
-_FRAME_DEPTH, _SAMPLE_DEPTH = 5, 200
+_TF_DEPTH = 200
 _COLLECT_S = 0.025
 
 
@@ -43,7 +43,7 @@ class Subscriptions:
     def __init__(
         self, node: Node, settings: Settings, worker: Worker, earlier: Mapping[str, str]
     ) -> None:
-        self.feeds = TopicChoice(settings, earlier=earlier)
+        self.choice = TopicChoice(settings, earlier=earlier)
         self.left_out: list[str] = []
         """A sentence for each input whose message package is not installed."""
         self._seeks_gaze = not settings.topics.gaze
@@ -51,13 +51,13 @@ class Subscriptions:
         self._point_frames: dict[str, str] = {}
         self._node, self._worker = node, worker
         self._wants_reliable = settings.live.reliability == "reliable"
-        self._by_role: dict[str, Any] = {}
+        self._by_role: dict[Role, Any] = {}
         self._group = _Collected()
         self._timer = steady_timer(node, _COLLECT_S, self._collect)
-        qos = QoSProfile(depth=_SAMPLE_DEPTH, reliability=ReliabilityPolicy.BEST_EFFORT)
+        qos = QoSProfile(depth=_TF_DEPTH, reliability=ReliabilityPolicy.BEST_EFFORT)
         self._tf = self._collected(TRANSFORMS_TYPE, TF, qos, raw=False)
 
-    def refresh(self) -> None:
+    def refresh(self, status: WorkerStatus) -> None:
         """Look at the graph, and subscribe to what is new."""
         node = self._node
         published = published_topics(node, INPUT_TYPES)
@@ -66,16 +66,19 @@ class Subscriptions:
         published = [topic for topic in published if topic not in unreadable]
         if self._seeks_gaze:
             self._read_point_frames(name for name, kind in published if kind == POINT_TYPE)
+            self.choice.in_camera_frame = {
+                name for name, frame in self._point_frames.items() if frame in status.camera_frames
+            }
         now_ns = time.monotonic_ns()
-        for feed in self.feeds.update(published, now_ns):
-            self._subscribe(feed)
-        for feed in self.feeds.by_role.values():
-            feed.has_publisher = (feed.topic.name, feed.topic.type) in published
+        for source in self.choice.update(published, now_ns):
+            self._subscribe(source)
+        for source in self.choice.by_role.values():
+            source.has_publisher = (source.topic.name, source.topic.type) in published
             if self._wants_reliable:
-                feed.has_reliable_publisher = any(map(_is_reliable, self._offers(feed)))
-            elif feed.is_raw_image and feed.has_publisher:
-                self._follow_publishers(feed)
-        if self._tf and not self._worker.outlets.needs_tf:
+                source.has_reliable_publisher = any(map(_is_reliable, self._offers(source)))
+            elif source.is_raw_image and source.has_publisher:
+                self._follow_publishers(source)
+        if self._tf and not status.needs_tf:
             node.destroy_subscription(self._tf)
             self._tf = None
 
@@ -97,42 +100,39 @@ class Subscriptions:
             for message in list(_take_all(subscription)):
                 self._point_frames[name] = frame_name(message.header.frame_id)
                 self._node.destroy_subscription(self._points.pop(name))
-        rig = self._worker.rig
-        cameras = {*rig.camera_frames, *rig.scene.frames}
-        self.feeds.in_camera_frame = {n for n, f in self._point_frames.items() if f in cameras}
 
-    def _offers(self, feed: Feed) -> list[QoSProfile]:
-        return [p.qos_profile for p in self._node.get_publishers_info_by_topic(feed.topic.name)]
+    def _offers(self, source: InputTopic) -> list[QoSProfile]:
+        return [p.qos_profile for p in self._node.get_publishers_info_by_topic(source.topic.name)]
 
-    def _can_be_resent(self, feed: Feed) -> bool:
-        return set(map(_is_reliable, self._offers(feed))) == {True}
+    def _can_be_resent(self, source: InputTopic) -> bool:
+        return set(map(_is_reliable, self._offers(source))) == {True}
 
-    def _follow_publishers(self, feed: Feed) -> None:
+    def _follow_publishers(self, source: InputTopic) -> None:
         """Subscribe anew if the camera's driver has come back with the other reliability."""
-        if feed.is_reliable != self._can_be_resent(feed):
-            self._node.destroy_subscription(self._by_role[feed.role])
-            self._subscribe(feed)
+        if source.is_reliable != self._can_be_resent(source):
+            self._node.destroy_subscription(self._by_role[source.role])
+            self._subscribe(source)
 
-    def _subscribe(self, feed: Feed) -> None:
-        # Some drivers latch their CameraInfo, and never send it again.
-        is_latched = feed.role == "tf_static" or (
-            feed.role.endswith("_info") and set(map(_is_latched, self._offers(feed))) == {True}
+    def _subscribe(self, source: InputTopic) -> None:
+        role = source.role
+        is_latched = role.latching == "always" or (
+            role.latching == "as offered" and set(map(_is_latched, self._offers(source))) == {True}
         )
         # A raw image overflows Fast DDS's buffer, and best effort then loses most of them whole.
-        needs_resending = feed.is_raw_image and self._can_be_resent(feed)
-        feed.is_reliable = is_latched or needs_resending or self._wants_reliable
+        needs_resending = source.is_raw_image and self._can_be_resent(source)
+        source.is_reliable = is_latched or needs_resending or self._wants_reliable
         qos = QoSProfile(
-            depth=_FRAME_DEPTH if feed.role in ("camera", "scene") else _SAMPLE_DEPTH,
-            reliability=ReliabilityPolicy["RELIABLE" if feed.is_reliable else "BEST_EFFORT"],
+            depth=role.qos_depth,
+            reliability=ReliabilityPolicy["RELIABLE" if source.is_reliable else "BEST_EFFORT"],
             durability=DurabilityPolicy["TRANSIENT_LOCAL" if is_latched else "VOLATILE"],
         )
-        kind, name = feed.topic.type, feed.topic.name
-        if feed.role == "camera":
+        kind, name = source.topic.type, source.topic.name
+        if role is CAMERA:
             subscribe = self._node.create_subscription
-            self._by_role["camera"] = subscribe(CLASSES[kind], name, self._on_frame, qos, raw=True)
-            self._worker.use_camera(feed.topic)
+            self._by_role[CAMERA] = subscribe(CLASSES[kind], name, self._on_frame, qos, raw=True)
+            self._worker.use_camera(source.topic)
         else:
-            self._by_role[feed.role] = self._collected(kind, name, qos, raw=True)
+            self._by_role[source.role] = self._collected(kind, name, qos, raw=True)
 
     def _collected(self, kind: str, topic: str, qos: QoSProfile, *, raw: bool) -> Any:
         return self._node.create_subscription(
@@ -141,23 +141,23 @@ class Subscriptions:
 
     def _on_frame(self, data: bytes) -> None:
         # The samples go first, so that a frame never overtakes one that was sent before it.
-        frames = [data, *_take_all(self._by_role["camera"])]
+        frames = [data, *_take_all(self._by_role[CAMERA])]
         self._collect()
-        self._pass_on("camera", frames)
+        self._pass_on(CAMERA, frames)
 
     def _collect(self) -> None:
         for role, subscription in self._by_role.items():
-            if role != "camera":
+            if role is not CAMERA:
                 self._pass_on(role, _take_all(subscription))
         for transforms in _take_all(self._tf) if self._tf else ():
-            self._worker.outlets.localisation.add(transforms, static=False)
+            self._worker.receive_transforms(transforms)
 
-    def _pass_on(self, role: str, messages: Iterable[bytes]) -> None:
-        feed = self.feeds.by_role[role]
+    def _pass_on(self, role: Role, messages: Iterable[bytes]) -> None:
+        source = self.choice.by_role[role.name]
         for data in messages:
             now_ns = time.monotonic_ns()
-            feed.count(now_ns)
-            self._worker.receive(Arrival(role, feed.topic, data, now_ns))
+            source.count(now_ns)
+            self._worker.receive(Arrival(role, source.topic, data, now_ns))
 
 
 def published_topics(node: Node, types: Collection[str]) -> list[tuple[str, str]]:

@@ -51,7 +51,7 @@ def test_a_drive_with_too_few_cars_is_refused(tmp_path):
 def test_the_node_reports_it_too():
     with working(dotted(load_settings(None, WRONG))) as (worker, wire):
         drive(worker, wire, between_parked_cars())
-        reports = Health(Settings(), TopicChoice(Settings()), worker).check(0)
+        reports = Health(Settings(), TopicChoice(Settings())).check(worker.status, 0)
     (report,) = (report for report in reports if report.name == "mounting")
     assert report.level == "WARN"
     assert "pitch_deg is given as 2.00" in report.message

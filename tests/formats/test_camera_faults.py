@@ -18,6 +18,7 @@ from gaze_fusion_ros.formats.ros.recorded_frames import IMAGE_QUALITY
 from gaze_fusion_ros.live.health import Health
 from gaze_fusion_ros.live.recorder import Recorder
 from gaze_fusion_ros.live.subscriptions import TopicChoice
+from gaze_fusion_ros.pipeline import Pipeline
 from gaze_fusion_ros.samples import CameraImage, GazePoint
 from tests import bag_builder as build
 from tests.detection.networks import write_small_model
@@ -122,15 +123,22 @@ def test_frames_that_reach_the_node_late_are_an_error_and_replay_as_late(tmp_pat
     assert [outage.cause for outage in summary.outages] == ["late"]
 
 
-def test_an_ego_fault_is_in_the_diagnostics_while_it_lasts_and_once_in_the_advice():
+def test_an_ego_fault_is_in_the_diagnostics_while_it_lasts_and_once_in_the_advice(
+    tmp_path, monkeypatch
+):
+    process = Pipeline.process
+    monkeypatch.setattr(
+        Pipeline, "process", lambda *given: replace(process(*given), ego_faults=("Stuck.",))
+    )
     with working({}) as (worker, wire):
-        process = worker.run.pipeline.process
-        worker.run.pipeline.process = lambda frame: replace(process(frame), ego_faults=("Stuck.",))
         drive(worker, wire, build.approach()[:30])
-    checked = Health(Settings(), TopicChoice(Settings()), worker).check(worker.last_result_ns)
+    checked = Health(Settings(), TopicChoice(Settings())).check(
+        worker.status, worker.status.result.sent_ns
+    )
     report = next(each for each in checked if each.name == "results")
     assert (report.level, "Stuck." in report.message) == ("WARN", True)
-    assert list(worker.run.tally.ego_faults) == ["Stuck."]
+    summary = replay(build.write_bag(tmp_path / "bag", build.approach()[:30]), tmp_path / "out")
+    assert sum("Stuck." in sentence for sentence in summary.advice) == 1
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ STORE = standard_types()
 ROLE_OF_TYPE = {kind: name for name, role in reversed(ROLES.items()) for kind in role.types}
 
 
-class KeepingWire:
+class KeepingSerialiser:
     parts = Parts(STORE.types, np.asarray)
 
     def __init__(self):
@@ -52,7 +52,7 @@ def arrival(topic, message):
     role = ROLE_OF_TYPE[kind]
     if "/scene/" in topic:
         role = {"camera": "scene", "camera_info": "scene_info"}[role]
-    return Arrival(role, described, serialized(message), time.monotonic_ns())
+    return Arrival(ROLES[role], described, serialized(message), time.monotonic_ns())
 
 
 def install_aplay(monkeypatch, folder, script, shell="/bin/sh"):
@@ -70,15 +70,15 @@ def until(condition):
 
 @contextmanager
 def working(values, note=lambda _: None):
-    wire = KeepingWire()
-    worker = Worker(settings_from(values), wire, note)
+    serialiser = KeepingSerialiser()
+    worker = Worker(settings_from(values), serialiser, note)
     try:
-        yield worker, wire
+        yield worker, serialiser
     finally:
         worker.stop()
 
 
-def drive(worker, wire, entries, frames_per_result=1):
+def drive(worker, serialiser, entries, frames_per_result=1):
     """Let so many frames arrive while each result is being sent. Return once all are done."""
     arrivals = (arrival(*entry) for entry in entries)
     is_over = []
@@ -87,12 +87,14 @@ def drive(worker, wire, entries, frames_per_result=1):
         frames = 0
         for each in arrivals:
             worker.receive(each)
-            frames += each.role == "camera"
+            frames += each.role.name == "camera"
             if frames == frames_per_result:
                 return
         is_over.append(not frames)
 
-    wire.on_warnings = go_on
+    serialiser.on_warnings = go_on
     go_on()
-    worker.use_camera(next(a for a in (arrival(*e) for e in entries) if a.role == "camera").topic)
+    worker.use_camera(
+        next(a for a in (arrival(*e) for e in entries) if a.role.name == "camera").topic
+    )
     until(lambda: any(is_over))

@@ -2,6 +2,7 @@
 
 import pytest
 
+from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.detection.agreement import drawn_street
 from gaze_fusion_ros.detection.attention.predictor import AttentionPredictor
 from gaze_fusion_ros.detection.plan import Size
@@ -27,11 +28,11 @@ def street():
     return [*build.rig(), *images]
 
 
-def report_after(worker, wire, entries):
-    drive(worker, wire, entries)
-    until(lambda: len(wire.sent[ROAD_USERS]) == len(wire.sent[WARNINGS]))
-    settings = worker.run.settings
-    reports = Health(settings, TopicChoice(settings), worker).check(0)
+def report_after(values, worker, serialiser, entries):
+    drive(worker, serialiser, entries)
+    until(lambda: len(serialiser.sent[ROAD_USERS]) == len(serialiser.sent[WARNINGS]))
+    settings = settings_from(values)
+    reports = Health(settings, TopicChoice(settings)).check(worker.status, 0)
     return next(report for report in reports if report.name == "predicted_attention")
 
 
@@ -39,14 +40,14 @@ def test_a_frames_warnings_are_out_before_its_attention_is_predicted(predicting,
     predict, published = AttentionPredictor.predict, []
 
     def watched(*arguments):
-        published.append(len(wire.sent[WARNINGS]))
+        published.append(len(serialiser.sent[WARNINGS]))
         return predict(*arguments)
 
     monkeypatch.setattr(AttentionPredictor, "predict", watched)
-    with working(predicting) as (worker, wire):
-        assert report_after(worker, wire, street()).level == "OK"
+    with working(predicting) as (worker, serialiser):
+        assert report_after(predicting, worker, serialiser, street()).level == "OK"
     assert published == list(range(1, FRAMES + 1))
-    assert len(wire.sent[PREDICTED_ATTENTION]) == FRAMES
+    assert len(serialiser.sent[PREDICTED_ATTENTION]) == FRAMES
 
 
 @pytest.mark.parametrize(
@@ -63,17 +64,17 @@ def test_a_fault_ends_only_the_prediction(predicting, monkeypatch, change, words
         raise RuntimeError("out of order")
 
     monkeypatch.setattr(AttentionPredictor, "predict", broken)
-    with working(predicting | change) as (worker, wire):
-        report = report_after(worker, wire, street())
+    with working(predicting | change) as (worker, serialiser):
+        report = report_after(predicting | change, worker, serialiser, street())
     assert report.level == "ERROR"
     assert words in report.message
-    assert len(wire.sent[WARNINGS]) == FRAMES
-    assert wire.sent[ROAD_USERS][-1].road_users
-    assert not wire.sent[PREDICTED_ATTENTION]
+    assert len(serialiser.sent[WARNINGS]) == FRAMES
+    assert serialiser.sent[ROAD_USERS][-1].road_users
+    assert not serialiser.sent[PREDICTED_ATTENTION]
 
 
 def test_boxes_in_place_of_images_are_still_warned_of(predicting):
-    with working(predicting) as (worker, wire):
-        report = report_after(worker, wire, build.approach())
+    with working(predicting) as (worker, serialiser):
+        report = report_after(predicting, worker, serialiser, build.approach())
     assert "the camera's topic holds boxes" in report.message
-    assert any(message.warnings for message in wire.sent[WARNINGS])
+    assert any(message.warnings for message in serialiser.sent[WARNINGS])

@@ -39,13 +39,13 @@ projection_matrix: {data: [500, 0, 320, 0, 0, 500, 180, 0, 0, 0, 1, 0]}
 
 
 def record(folder, entries, frames_per_result=1, **values):
-    with working({"recording.folder": str(folder), **values}) as (worker, wire):
-        drive(worker, wire, entries, frames_per_result)
-    return worker, wire.sent
+    with working({"recording.folder": str(folder), **values}) as (worker, serialiser):
+        drive(worker, serialiser, entries, frames_per_result)
+    return worker, serialiser.sent
 
 
 def recording_report(worker):
-    return Health(Settings(), TopicChoice(Settings()), worker).check(0)[-1]
+    return Health(Settings(), TopicChoice(Settings())).check(worker.status, 0)[-1]
 
 
 def outcome(sent):
@@ -76,7 +76,9 @@ def replayed(bag, out):
 def test_a_drive_with_dropped_frames_replays_as_it_was_driven(tmp_path, mode, levels):
     values = {"warnings.mode": mode, "vehicle.front_m": 5.0}
     worker, sent = record(tmp_path / "drives", build.approach(looks_at_it=True), 2, **values)
-    assert worker.inbox.dropped == {"camera": 22}
+    assert {r: each.dropped for r, each in worker.status.losses.items() if each.dropped} == {
+        "camera": 22
+    }
     assert {w.level for message in sent[WARNINGS] for w in message.warnings} == levels
     assert replayed(tmp_path / "drives", tmp_path / "out")[1] == outcome(sent)
 
@@ -115,7 +117,7 @@ def test_images_replay_without_the_model_unless_another_detector_is_asked_for(tm
     summary, results = replayed(tmp_path / "drives", tmp_path / "out")
     assert results == outcome(sent)
     assert summary.backend is None
-    assert summary.recorded.detector["model_sha256"] == worker.run.detector_info.model_sha256
+    assert summary.recorded.detector["model_sha256"] == worker.status.detector.model_sha256
     for given, needs_detector in (str(model), False), ("yolov4", True):
         with Drive(tmp_path / "drives", settings_from({"detector.model": given})) as again:
             assert again.needs_detector == needs_detector
@@ -170,18 +172,18 @@ def test_the_calibrations_checksum_follows_the_mounting(tmp_path):
 
 
 def test_a_power_cut_keeps_what_was_driven_before_it(tmp_path):
-    with working({"recording.folder": str(tmp_path / "drives")}) as (worker, wire):
-        drive(worker, wire, build.approach())
+    with working({"recording.folder": str(tmp_path / "drives")}) as (worker, serialiser):
+        drive(worker, serialiser, build.approach())
 
         def is_on_disk():
-            if not worker.log.recorder.path.stat().st_size:
+            if not worker.status.recording.path.stat().st_size:
                 return False
-            with Bag(shutil.copyfile(worker.log.recorder.path, tmp_path / "cut.mcap")) as bag:
+            with Bag(shutil.copyfile(worker.status.recording.path, tmp_path / "cut.mcap")) as bag:
                 return WARNINGS in bag.topics and bag.topics[WARNINGS].messages == 44
 
         until(is_on_disk)
     summary, results = replayed(tmp_path / "cut.mcap", tmp_path / "out")
-    assert results == outcome(wire.sent)
+    assert results == outcome(serialiser.sent)
     assert "cut short" in summary.losses[0]
 
 
@@ -195,11 +197,11 @@ def test_a_recording_never_replaces_an_earlier_one(tmp_path, monkeypatch):
 
 def test_a_full_disk_ends_the_recording_and_nothing_else(tmp_path, monkeypatch):
     monkeypatch.setattr(recorder, "_new_file", lambda folder: (folder, FULL.open("wb")))
-    with working({"recording.folder": str(tmp_path)}) as (worker, wire):
-        until(lambda: worker.log.recorder.failure)
-        drive(worker, wire, build.approach())
-    assert worker.log.recorder.failure == "No space left on device"
-    assert len(wire.sent[WARNINGS]) == 44
+    with working({"recording.folder": str(tmp_path)}) as (worker, serialiser):
+        until(lambda: worker.status.recording.failure)
+        drive(worker, serialiser, build.approach())
+    assert worker.status.recording.failure == "No space left on device"
+    assert len(serialiser.sent[WARNINGS]) == 44
     report = recording_report(worker)
     assert report.level == "ERROR"
     assert "restart the node" in report.message

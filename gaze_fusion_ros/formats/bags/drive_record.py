@@ -14,9 +14,9 @@ from gaze_fusion_ros.eye.calibration.model import Calibration
 from gaze_fusion_ros.formats.bags.bag import Bag
 from gaze_fusion_ros.formats.calibration_file import read_calibration
 from gaze_fusion_ros.formats.dotted_settings import dotted, validated_settings
-from gaze_fusion_ros.formats.ros.inputs import GLASSES_ROLES, ROLES
+from gaze_fusion_ros.formats.ros.inputs import GLASSES_ROLES
 from gaze_fusion_ros.formats.ros.roles import find_roles
-from gaze_fusion_ros.formats.ros.topics import OUTPUT_NAMESPACE
+from gaze_fusion_ros.formats.ros.topics import CAMERA_INFO_TYPE, OUTPUT_NAMESPACE
 from gaze_fusion_ros.geometry.camera import Camera
 
 DRIVE_RECORD = f"{OUTPUT_NAMESPACE}drive_record"
@@ -82,16 +82,19 @@ class DriveRecord(BaseModel):
             )
 
     def _recorded_inputs(self, bag: Bag) -> dict[str, str]:
-        """Only one topic of each role was recorded, and a calibration file as a CameraInfo."""
-        glasses = find_roles(bag.recorded(), validated_settings(self.settings)).topics
-        inputs = {f"topics.{role}": glasses.get(role, "none") for role in GLASSES_ROLES}
-        others = {kind: n for n, kind in bag.recorded() if n not in (GAZE_RAYS, *inputs.values())}
-        for name, role in ROLES.items():
-            if role.has_setting and not role.is_on_glasses:
-                fitting = (others[kind] for kind in role.types if kind in others)
-                inputs[f"topics.{name}"] = next(fitting, "none")
-        if self.camera_info_topic:
-            inputs["topics.camera_info"] = self.camera_info_topic
+        """Give each topic the role that it had live, by the drive's own settings.
+
+        Only one topic of each role was recorded, and a calibration file as a CameraInfo.
+        """
+        live = validated_settings(self.settings)
+        found = dict(find_roles(bag.recorded(), live).topics)
+        others = {kind: name for name, kind in bag.recorded() if name not in found.values()}
+        if info := self.camera_info_topic or found.get("camera_info", others.get(CAMERA_INFO_TYPE)):
+            found["camera_info"] = info
+        if "velocity" in found and not live.topics.velocity:
+            # Naming it would say that it is east and north, and switching the twist off hides it.
+            found |= {"velocity": "", "twist": found.get("twist", "")}
+        inputs = {f"topics.{role}": found.get(role, "none") for role in live.topics.model_dump()}
         return inputs | {"camera.calibration_file": ""}
 
 

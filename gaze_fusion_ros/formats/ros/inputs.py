@@ -51,6 +51,8 @@ class Role:
     informs: Literal["camera", "gaze", "ego", "rig", "display"]
     types: Mapping[str, Converter] = field(repr=False)
     """The converter of each message type."""
+    is_required: bool = False
+    """Whether no result can come while its topic is missing or in doubt."""
     is_on_glasses: bool = False
     most_bytes: Mapping[str, int] = field(default_factory=dict, repr=False)
     """The live node's limit for each type whose messages exceed `limits.LIVE_SAMPLE_BYTES`."""
@@ -59,7 +61,10 @@ class Role:
     latching: Literal["never", "as offered", "always"] = "never"
     """When the subscription's durability is transient local."""
     backlog: int | None = None
-    """How many messages may wait for the live worker. None shares one queue with other samples."""
+    """How many messages may wait for the live worker. None shares one queue with other samples.
+
+    What is sent only once needs a queue of its own, so that no flood of samples pushes it out.
+    """
 
     @property
     def has_setting(self) -> bool:
@@ -125,6 +130,7 @@ CAMERA = Role(
     "camera",
     informs="camera",
     types={**_each(IMAGE_TYPES, _Readers.road_image), DETECTIONS_TYPE: _Readers.boxes},
+    is_required=True,
     most_bytes={**_IMAGE_BYTES, DETECTIONS_TYPE: limits.LIVE_LIST_BYTES},
     qos_depth=5,
     backlog=1,  # Only the newest frame is worth the time.
@@ -133,6 +139,7 @@ CAMERA_INFO = Role(
     "camera_info",
     informs="rig",
     types={CAMERA_INFO_TYPE: lambda r, m, _: r.rig.add_camera_info(m)},
+    is_required=True,  # A calibration file switches the role off.
     latching="as offered",  # Some drivers latch it, and never send it again.
     backlog=SAMPLE_BACKLOG,
 )

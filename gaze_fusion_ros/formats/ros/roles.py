@@ -106,7 +106,7 @@ def find_roles(
     Where several topics fit, the one `in_use` keeps its role, and the problem is still stated.
     """
     types = dict(sorted(topics))
-    wishes = _wishes(settings, types)
+    wishes = _wishes(settings)
     if not wishes["gaze"]:
         # A fixed map takes the pixels of a camera that we do not know.
         types = _without_stray_points(types, None if settings.gaze.fixed_map else in_camera_frame)
@@ -141,18 +141,14 @@ def needs_frame(topic: str) -> bool:
     return not (_GAZE.search(topic) or _NO_GAZE.search(topic) or is_debug(topic))
 
 
-def _wishes(settings: Settings, types: Mapping[str, str]) -> dict[str, str]:
+def _wishes(settings: Settings) -> dict[str, str]:
     wishes = settings.topics.model_dump()
     if settings.camera.calibration_file:
         wishes["camera_info"] = "none"
     if settings.gaze.scene_calibration_file:
         wishes["scene_info"] = "none"
-    # A recorded drive names its topics by type, and the velocity shares each of its types.
-    velocity = wishes["velocity"]
-    if velocity not in ("", "none") and velocity in (wishes["fix"], wishes["twist"]):
-        wishes["velocity"] = ""
-        if velocity == wishes["twist"] and any(map(_RECEIVER_VELOCITY.search, types)):
-            wishes["twist"] = ""
+    if wishes["velocity"] != "none" and wishes["velocity"] in (wishes["fix"], wishes["twist"]):
+        wishes["velocity"] = ""  # A topic has only one role.
     return wishes
 
 
@@ -174,9 +170,10 @@ def _fitting(
     if wish == "none":
         return []
     if wish:
-        wanted = wish.strip("/")
-        names = [name for name in names if name.lstrip("/") in (wanted, f"{wanted}/compressed")]
+        names = [name for name in names if _is_named(name, wish)]
     else:
+        # A topic that the user has given to one role takes no other, whatever it sounds like.
+        names = [n for n in names if not any(_is_named(n, each) for each in wishes.values())]
         names = [name for name in names if _sounds_like(role, name)]
         names = [name for name in names if not is_debug(name)] or names
         if role is VELOCITY:
@@ -191,16 +188,20 @@ def _fitting(
     return [name for name in names if raw_topic(name) == name or raw_topic(name) not in names]
 
 
+def _is_named(topic: str, wish: str) -> bool:
+    wanted = wish.strip("/")
+    return wish not in ("", "none") and topic.lstrip("/") in (wanted, f"{wanted}/compressed")
+
+
 def _velocities(
     names: list[str], wishes: Mapping[str, str], types: Mapping[str, str], fix: str | None
 ) -> list[str]:
     """Return the velocity of our own receiver. Another's may be on a target vehicle."""
-    chosen = wishes["twist"].strip("/")
     twists = [
         name
         for name in names
         if types[name] in TWIST_TYPES and _RECEIVER_VELOCITY.search(name)
-        if chosen not in ("none", name.strip("/"))
+        if wishes["twist"] != "none"
     ]
     if fix:
         twins = [name for name in names if types[name] in GPS_FIX_TYPES and name != fix]

@@ -14,7 +14,7 @@ from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.formats.eye_trackers.pupil_messages import MALFORMED, read_frame, read_gaze
 from gaze_fusion_ros.live.pupil_core.link import Link, TrackerClock
 from gaze_fusion_ros.live.pupil_core.merger import GazeMerger, TimedGaze
-from gaze_fusion_ros.live.reports import Report
+from gaze_fusion_ros.live.status import Report
 
 NAME = "pupil_core"
 GAZE, SCENE, EYE0, EYE1 = "gaze", "scene", "eye0", "eye1"
