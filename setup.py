@@ -34,6 +34,7 @@ setup(
         NAME: ["py.typed"],
         f"{NAME}.formats.bags": ["msg/*.msg"],
         f"{NAME}.awareness": ["bundled/awareness*.json"],
+        f"{NAME}.tracking": ["bundled/parameters.json"],
         f"{NAME}.detection": ["bundled/*.int8.json", "bundled/demo.*"],
         f"{NAME}.display.report": ["assets/*"],
     },

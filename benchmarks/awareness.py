@@ -20,9 +20,10 @@ from benchmarks.reference import DRIVES, GAZE_FUSION, run, score
 from gaze_fusion_ros.awareness.classifier import Classifier
 from gaze_fusion_ros.awareness.estimator import DEFAULT_MODEL, load_method
 from gaze_fusion_ros.awareness.features import FeatureWindow
-from gaze_fusion_ros.config import AwarenessSettings
+from gaze_fusion_ros.config import AwarenessSettings, TrackingSettings
 from gaze_fusion_ros.learning.awareness.fit import scene_rows
 from gaze_fusion_ros.learning.awareness.simulated import simulated_answers
+from gaze_fusion_ros.parameters import load_parameters
 from gaze_fusion_ros.results import AWARE
 from gaze_fusion_ros.simulation.drive import simulate
 from gaze_fusion_ros.simulation.scenarios import SCENARIOS
@@ -116,7 +117,10 @@ def _feature_calls(stream: list) -> list[tuple]:
 
 
 def _cpu_time_s(calls: list[tuple], pixels: np.ndarray | None) -> float:
-    window, estimator = FeatureWindow(), load_method(AwarenessSettings())()
+    window, estimator = (
+        FeatureWindow(),
+        load_method(AwarenessSettings(), load_parameters(TrackingSettings()).look_gate)(),
+    )
     calls = [(replace(frame, image=pixels), *rest) for frame, *rest in calls]
     started_s = time.process_time()
     for frame, tracks, gaze_state, ego in calls:

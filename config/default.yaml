@@ -122,6 +122,9 @@
       memory_s: 2.0
       # Let the gaze direction update the track that the driver's eyes follow.
       fuse_gaze: true
+      # The fitted constants of tracking, warnings and the look gate. Empty takes the bundled ones.
+      # `gaze-fusion train tracker` writes such a file for your own detector and camera.
+      parameters_file: ""
 
     # What counts as having noticed a road user.
     awareness:

@@ -205,6 +205,11 @@ class TrackingSettings(Section):
     """How long a road user that is no longer detected keeps its id."""
     fuse_gaze: Switch = True
     """Let the gaze direction update the track that the driver's eyes follow."""
+    parameters_file: str = ""
+    """The fitted constants of tracking, warnings and the look gate. Empty takes the bundled ones.
+
+    `gaze-fusion train tracker` writes such a file for your own detector and camera.
+    """
 
 
 class AwarenessSettings(Section):

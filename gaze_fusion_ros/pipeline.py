@@ -42,6 +42,7 @@ from gaze_fusion_ros.geometry.boxes import turned_size
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.hazards.conflicts import ConflictFinder
 from gaze_fusion_ros.hazards.policy import WarningPolicy
+from gaze_fusion_ros.parameters import StageParameters, load_parameters
 from gaze_fusion_ros.results import EgoState, FrameResult, Status
 from gaze_fusion_ros.samples import (
     CameraImage,
@@ -58,6 +59,7 @@ from gaze_fusion_ros.support.arrays import Image
 from gaze_fusion_ros.support.feedback import silent
 from gaze_fusion_ros.support.stopwatch import Stopwatch
 from gaze_fusion_ros.timeline import Timeline
+from gaze_fusion_ros.tracking.state import CAR, SIZES_M
 from gaze_fusion_ros.tracking.tracker import Tracker
 from gaze_fusion_ros.vision.camera_check import CameraCheck, measure_quality
 
@@ -190,16 +192,17 @@ class DataFlow:
 class Pipeline:
     """The core. It reads no clock, so the same calls in the same order give the same results."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, parameters: StageParameters | None = None) -> None:
         self.skipped = SkipCounter()
         """Everything that was dropped, by cause. The stages ahead of the core count here too."""
         self.resets = 0
         """How often time has jumped, as it does when a bag loops."""
-        self.extrinsics = ExtrinsicsCheck(settings.vehicle)
+        self.extrinsics = ExtrinsicsCheck(settings.vehicle, car_height_m=float(SIZES_M[CAR, 2]))
+        self._parameters = parameters or load_parameters(settings.tracking)
         self._settings = settings
         self._is_blind = settings.warnings.mode == "gaze-blind"
         """Awareness is then estimated for the study, but neither tracks nor warnings use gaze."""
-        self._new_estimator = load_method(settings.awareness)
+        self._new_estimator = load_method(settings.awareness, self._parameters.look_gate)
         self._ids = itertools.count(1)
         self._timeline = Timeline(self.skipped)
         self._cross_check = CrossCheck()
@@ -255,9 +258,11 @@ class Pipeline:
         self._camera = CameraCheck()
         self._gaze = GazeEstimator(settings.gaze, self.skipped)
         self._ego = EgoMotion(self._cross_check, self.skipped)
-        self._tracker = Tracker(tracking, settings.vehicle, self._ids, self.skipped)
+        self._tracker = Tracker(
+            tracking, self._parameters.tracking, settings.vehicle, self._ids, self.skipped
+        )
         self._features = FeatureWindow()
         self._awareness = self._new_estimator()
         self._phases, self._eyes_off_road = Phases(), EyesOffRoad()
-        self._conflicts = ConflictFinder(settings.vehicle)
-        self._policy = WarningPolicy(settings.warnings)
+        self._conflicts = ConflictFinder(settings.vehicle, self._parameters.hazards)
+        self._policy = WarningPolicy(settings.warnings, self._parameters.hazards)

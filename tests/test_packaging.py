@@ -28,7 +28,8 @@ def test_a_wheel_holds_every_module_and_data_file(tmp_path):
     files = [*(source / PACKAGE).rglob("*"), *(source / PACKAGE).glob("formats/bags/msg/*")]
     needed = {str(path.relative_to(source)) for path in files if path.is_file()}
     for model in (source / "models").iterdir():
-        stage = "awareness" if model.name.startswith("awareness") else "detection"
+        stages = {"awareness-simulated.json": "awareness", "parameters.json": "tracking"}
+        stage = stages.get(model.name, "detection")
         needed.add(f"{PACKAGE}/{stage}/bundled/{model.name}")
 
     build("sdist", source)

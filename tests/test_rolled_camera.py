@@ -16,8 +16,8 @@ from gaze_fusion_ros.formats.ros.rig import Rig
 from gaze_fusion_ros.geometry.boxes import turned_boxes, turned_points, turned_size
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.geometry.rotations import Rigid
+from gaze_fusion_ros.geometry.view import View
 from gaze_fusion_ros.samples import CameraImage, Detections, GazePoint, Label
-from gaze_fusion_ros.tracking.view import View
 from tests import bag_builder as build
 from tests.attention_drives import DEMO
 from tests.reference_data import DATA, MODELS, needs_reference_data

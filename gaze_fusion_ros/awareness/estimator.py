@@ -11,7 +11,7 @@ import numpy as np
 
 from gaze_fusion_ros.awareness.classifier import Classifier
 from gaze_fusion_ros.awareness.fixation_rule import FixationRule
-from gaze_fusion_ros.awareness.look_gate import LookGate
+from gaze_fusion_ros.awareness.look_gate import LookGate, LookGateParameters
 from gaze_fusion_ros.config import AwarenessSettings, path_of
 from gaze_fusion_ros.results import GazeState, Tracks
 from gaze_fusion_ros.support.arrays import Floats
@@ -31,9 +31,9 @@ class AwarenessEstimator(Protocol):
 class Classified:
     """The classifier's probability. With a gate, never more than the measured looks support."""
 
-    def __init__(self, classifier: Classifier, *, gated: bool) -> None:
+    def __init__(self, classifier: Classifier, gate: LookGateParameters | None) -> None:
         self._classifier = classifier
-        self._gate = LookGate() if gated else None
+        self._gate = LookGate(gate) if gate else None
 
     def update(
         self, stamp_ns: int, tracks: Tracks, gaze_state: GazeState, features: Floats
@@ -45,9 +45,11 @@ class Classified:
         return np.minimum(self._classifier.probabilities(features), limits)
 
 
-def load_method(settings: AwarenessSettings) -> Callable[[], AwarenessEstimator]:
+def load_method(
+    settings: AwarenessSettings, gate: LookGateParameters
+) -> Callable[[], AwarenessEstimator]:
     """Read the model, or raise `GazeFusionError`. Return what makes a fresh estimator from it."""
     if settings.method == "fixation_rule":
         return partial(FixationRule, settings)
     classifier = Classifier.load(path_of(settings.model) if settings.model else DEFAULT_MODEL)
-    return partial(Classified, classifier, gated=settings.gate)
+    return partial(Classified, classifier, gate if settings.gate else None)

@@ -16,14 +16,13 @@ import numpy as np
 from gaze_fusion_ros.config import VehicleSettings
 from gaze_fusion_ros.geometry.angles import wrap, yaw_of
 from gaze_fusion_ros.geometry.camera import Camera
+from gaze_fusion_ros.geometry.view import View
 from gaze_fusion_ros.results import FrameResult, RoadUser
 from gaze_fusion_ros.samples import Detections, Label
 from gaze_fusion_ros.support.arrays import Floats
-from gaze_fusion_ros.tracking.state import KINDS
-from gaze_fusion_ros.tracking.view import View
 
 _LOOK_EVERY_NS, _FIT_EVERY_NS = 290_000_000, 10_000_000_000
-# Each car is one piece of evidence, as its size and its ground stay the same while it is seen.
+# Each car is one independent sample, as its size and its ground stay the same while it is seen.
 _LEAST_CARS, _KEPT_CARS, _LOOKS_A_CAR = 12, 200, 20
 _LEAST_SCORE = 0.6
 # Measuring this many boxes takes hardly longer than measuring one.
@@ -52,7 +51,7 @@ class Estimate:
 
 
 @dataclass(frozen=True, slots=True)
-class MountingEstimate:
+class ExtrinsicsEstimate:
     """What so many cars say."""
 
     cars: int
@@ -77,9 +76,9 @@ class MountingEstimate:
 class ExtrinsicsCheck:
     """Give it every result. The estimate is renewed every few seconds."""
 
-    def __init__(self, vehicle: VehicleSettings) -> None:
-        self.latest: MountingEstimate | None = None
-        self._vehicle = vehicle
+    def __init__(self, vehicle: VehicleSettings, car_height_m: float) -> None:
+        self.latest: ExtrinsicsEstimate | None = None
+        self._vehicle, self._car_height_m = vehicle, car_height_m
         self._camera: Camera | None = None
         self._cars: dict[int, deque[tuple[float, ...]]] = {}
         """By id, the last looks at each: its four edges, then the vehicle's yaw or NaN."""
@@ -113,7 +112,7 @@ class ExtrinsicsCheck:
         if abs(result.stamp_ns - self._fitted_ns) >= _FIT_EVERY_NS:
             self._fitted_ns, self.latest = result.stamp_ns, self.estimate()
 
-    def estimate(self) -> MountingEstimate | None:
+    def estimate(self) -> ExtrinsicsEstimate | None:
         """Return the estimate from all that has been seen, or None if that is too little."""
         self._measure()
         cars = [np.array(looks) for looks in self._cars.values() if len(looks) > 1]
@@ -122,10 +121,10 @@ class ExtrinsicsCheck:
         (horizon, ratio), (horizon_sigma, ratio_sigma) = line
         x, y, z = self._camera.base_from_camera.rotation[:, 2]
         pitch_deg, yaw_deg = -math.degrees(math.asin(z)), math.degrees(math.atan2(y, x))
-        car_m = KINDS[Label.CAR].size_m[2]
+        car_m = self._car_height_m
         sigma_m = car_m * math.hypot(ratio_sigma, _HEIGHT_FLOOR_SHARE * ratio)
         ahead = _straight_ahead(cars)
-        return MountingEstimate(
+        return ExtrinsicsEstimate(
             len(cars),
             _angle(
                 pitch_deg,

@@ -8,39 +8,29 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from gaze_fusion_ros.config import VehicleSettings
-from gaze_fusion_ros.hazards.courses import Traffic, course_of, place_at
 from gaze_fusion_ros.hazards.ego_paths import (
     EgoPathPredictor,
     EgoPaths,
     arc_coordinates,
     extrapolated,
+    slowing,
 )
 from gaze_fusion_ros.hazards.looming import Looming
+from gaze_fusion_ros.hazards.parameters import HazardParameters, Ramp
 from gaze_fusion_ros.results import EgoState, Tracks
-from gaze_fusion_ros.samples import Frame
+from gaze_fusion_ros.samples import Frame, Label
 from gaze_fusion_ros.support.arrays import Bools, Floats
 from gaze_fusion_ros.support.compiled import compiled
 
 # Fine enough that no car can pass through the vehicle between two of them.
 _TIMES_S = np.linspace(0, 5, 101)
-# Sideways, the footprints must overlap by this many standard deviations of the road user's course,
-# but never by more than this share of the most that they can. In a conflict, touching is enough.
-_OVERLAP_SIGMAS, _MOST_OVERLAP_SHARE = 1.0, 0.5
-# There is ever less time for that benefit of the doubt from here on.
-_IMMINENT_S = 1.5
 # A driver who will be standing by then can do nothing more about what comes.
 STANDING_MPS = 1.0
-# People walk up to a standing vehicle, and that is no conflict.
-_WALKING_MPS = 1.8
-# A closing speed that is not this many standard deviations above zero may be noise. Once a
-# conflict has begun, less keeps it going.
-_CLOSING_SIGMAS, _STILL_CLOSING_SIGMAS = 1.7, 1.2
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -61,13 +51,54 @@ class _Vehicle(NamedTuple):
     """Without ego motion it stands, and all else moves past it."""
 
 
+class _Traffic(NamedTuple):
+    """Fields of `Tracks`, for compiled code."""
+
+    is_vehicle: Bools
+    bounds: Floats
+    positions_m: Floats
+    velocities_mps: Floats
+    accelerations_mps2: Floats
+    covariances: Floats
+    sizes_m: Floats
+    headings_rad: Floats
+    paths: Floats
+
+    @staticmethod
+    def of(tracks: Tracks) -> _Traffic:
+        """Return copies, so that compiled code meets one kind of array."""
+        copies = [getattr(tracks, name).copy() for name in _Traffic._fields[1:]]
+        return _Traffic(tracks.labels >= Label.CAR.value, *copies)
+
+
+class _Course(NamedTuple):
+    """What one road user is taken to do, against an arc of this curvature."""
+
+    curvature: float
+    along_m: float
+    left_m: float
+    forward_mps: float
+    lateral_weight: float
+    """From 0 to 1: how much of its sideways motion is extrapolated."""
+    enters_lane: bool
+    braking_mps2: float
+    """Above 0, it replaces the pace of the track's own path."""
+    place_m2: float
+    speed_m2ps2: float
+    """The variances across the arc."""
+    length_m: float
+    width_m: float
+    """The footprint's extent along and across the arc."""
+
+
 class ConflictFinder:
     """Compares each road user's path with the vehicle's."""
 
-    def __init__(self, vehicle: VehicleSettings) -> None:
-        _load_compiled_code()
+    def __init__(self, vehicle: VehicleSettings, parameters: HazardParameters) -> None:
+        _load_compiled_code(parameters)
+        self._parameters = parameters
         self._footprint_m = float(vehicle.front_m), float(vehicle.rear_m), float(vehicle.width_m)
-        self._ego_paths = EgoPathPredictor()
+        self._ego_paths = EgoPathPredictor(parameters)
         self._looming = Looming(vehicle)
         self._ongoing: set[int] = set()
 
@@ -79,12 +110,16 @@ class ConflictFinder:
         # A dead speedometer says that the vehicle stands, so that is taken as saying nothing.
         moving = ego if speed_mps >= STANDING_MPS else None
         ttc_s = np.full(len(tracks), np.inf)
-        (rows,) = (closing_mps > (_WALKING_MPS if ego and not moving else 0.0)).nonzero()
+        (rows,) = (
+            closing_mps > (self._parameters.walking_mps if ego and not moving else 0.0)
+        ).nonzero()
         if len(rows):
             ongoing = np.array([i in self._ongoing for i in tracks.ids.tolist()], bool)
             vehicle = _Vehicle(*self._footprint_m, is_relative=moving is None)
             paths = self._ego_paths.predict(moving, _TIMES_S)
-            times_s = _times_to_collision(Traffic.of(tracks), closing_mps, ongoing, vehicle, paths)
+            times_s = _times_to_collision(
+                _Traffic.of(tracks), closing_mps, ongoing, vehicle, paths, self._parameters.record
+            )
             ttc_s[rows] = times_s[rows]
         self._ongoing = set(tracks.ids[ttc_s < np.inf].tolist())
         for approach in self._looming.update(frame, tracks, ego):
@@ -97,15 +132,22 @@ class ConflictFinder:
 
 @compiled
 def _times_to_collision(
-    traffic: Traffic, closing_mps: Floats, ongoing: Bools, vehicle: _Vehicle, paths: EgoPaths
+    traffic: _Traffic,
+    closing_mps: Floats,
+    ongoing: Bools,
+    vehicle: _Vehicle,
+    paths: EgoPaths,
+    parameters: HazardParameters,
 ) -> Floats:
     ttcs_s = np.zeros(len(ongoing))
     for row in range(len(ongoing)):
-        sigmas = _STILL_CLOSING_SIGMAS if ongoing[row] else _CLOSING_SIGMAS
+        sigmas = parameters.still_closing_sigmas if ongoing[row] else parameters.closing_sigmas
         is_closing = closing_mps[row] > sigmas * math.sqrt(traffic.covariances[row, 2, 2])
         ttcs_s[row] = math.inf
         if is_closing and traffic.positions_m[row, 0] > vehicle.front_m:
-            ttc_s = _first_contact_s(traffic, row, 0.0 if ongoing[row] else 1.0, vehicle, paths)
+            ttc_s = _first_contact_s(
+                traffic, row, 0.0 if ongoing[row] else 1.0, vehicle, paths, parameters
+            )
             if ttc_s < math.inf and not _is_shielded(traffic, row, vehicle, paths.curvature):
                 ttcs_s[row] = ttc_s
     return ttcs_s
@@ -113,26 +155,34 @@ def _times_to_collision(
 
 @compiled
 def _first_contact_s(
-    traffic: Traffic, row: int, doubt: float, vehicle: _Vehicle, paths: EgoPaths
+    traffic: _Traffic,
+    row: int,
+    margin_share: float,
+    vehicle: _Vehicle,
+    paths: EgoPaths,
+    parameters: HazardParameters,
 ) -> float:
     """Return when a track first touches the vehicle on its arc, if it does on all of its paths.
 
-    `doubt` is the share of the usual overlap that it takes.
+    `margin_share` is the share of the usual lateral overlap that a contact takes.
     """
-    course, path = course_of(traffic, row, paths.curvature, vehicle.is_relative), traffic.paths[row]
+    course, path = (
+        _course_of(traffic, row, paths.curvature, vehicle, parameters),
+        traffic.paths[row],
+    )
     # The vehicle's rectangle grows by the road user's, which then is a point (Minkowski sum).
     length_m = vehicle.front_m + vehicle.rear_m + course.length_m
     reach_m = (vehicle.width_m + course.width_m) / 2
     ttc_s, gap_m, touched = math.inf, 0.0, np.zeros(len(paths.strays_m))
     for step, time_s in enumerate(_TIMES_S):
-        along_m, left_m, sigma_m = place_at(course, path, time_s)
+        along_m, left_m, sigma_m = _place_at(course, path, time_s)
         bumper_m = paths.travel_m[step] + vehicle.front_m
         before_m, gap_m = gap_m, along_m - course.length_m / 2 - bumper_m
         is_moving = vehicle.is_relative or paths.speed_mps[step] >= STANDING_MPS
         if not (is_moving and -length_m <= gap_m <= 0):
             continue
-        margin_m = min(_OVERLAP_SIGMAS * sigma_m, _MOST_OVERLAP_SHARE * reach_m)
-        margin_m *= min(time_s / _IMMINENT_S, 1.0) * doubt
+        margin_m = min(parameters.overlap_sigmas * sigma_m, parameters.max_overlap_share * reach_m)
+        margin_m *= min(time_s / parameters.imminent_s, 1.0) * margin_share
         for each in range(len(touched)):
             if abs(left_m - paths.strays_m[each, step]) <= reach_m - margin_m:
                 touched[each] = 1
@@ -143,7 +193,7 @@ def _first_contact_s(
 
 
 @compiled
-def _is_shielded(traffic: Traffic, row: int, vehicle: _Vehicle, curvature: float) -> bool:
+def _is_shielded(traffic: _Traffic, row: int, vehicle: _Vehicle, curvature: float) -> bool:
     """Tell whether it is a vehicle behind a nearer one on the path, which is hit first.
 
     Little but its roof shows of such a one, so its range is a guess.
@@ -162,11 +212,83 @@ def _is_shielded(traffic: Traffic, row: int, vehicle: _Vehicle, curvature: float
     return False
 
 
-@cache
-def _load_compiled_code() -> None:
+@compiled
+def _course_of(
+    traffic: _Traffic, row: int, curvature: float, vehicle: _Vehicle, parameters: HazardParameters
+) -> _Course:
+    """Return one track's course. Without ego motion, its velocity is relative."""
+    x_m, y_m = traffic.positions_m[row, 0], traffic.positions_m[row, 1]
+    along_m, left_m = arc_coordinates(curvature, x_m, y_m)
+    angle = curvature * along_m
+    forward_mps, left_mps = _turned(traffic.velocities_mps[row], angle)
+    speed_m2ps2 = _variance_across(traffic.covariances[row], 2, angle)
+    lateral_weight = _ramp(abs(left_mps) / math.sqrt(speed_m2ps2), parameters.lateral_speed_sigmas)
+
+    is_ahead = forward_mps > parameters.driving_mps and not vehicle.is_relative
+    follows_road = is_ahead and abs(left_mps) < parameters.lane_change_slope * forward_mps
+    seen_mps2 = -_turned(traffic.accelerations_mps2[row], angle)[0]
+    unseen_mps2 = parameters.unseen_braking_mps2 * _ramp(seen_mps2, parameters.seen_braking_mps2)
+
+    # A box says little about the heading of what stands, and most of that lines up with the road.
+    askew = lateral_weight * math.asin(abs(math.sin(traffic.headings_rad[row] - angle)))
+    length_m, width_m = traffic.sizes_m[row, 0], traffic.sizes_m[row, 1]
+    return _Course(
+        curvature=curvature,
+        along_m=along_m,
+        left_m=left_m,
+        forward_mps=forward_mps,
+        lateral_weight=lateral_weight,
+        enters_lane=follows_road and abs(left_m) > parameters.in_lane_m,
+        braking_mps2=seen_mps2 + unseen_mps2 if follows_road and unseen_mps2 > 0 else 0.0,
+        place_m2=_variance_across(traffic.covariances[row], 0, angle),
+        speed_m2ps2=speed_m2ps2,
+        length_m=length_m * math.cos(askew) + width_m * math.sin(askew),
+        width_m=length_m * math.sin(askew) + width_m * math.cos(askew),
+    )
+
+
+@compiled
+def _place_at(course: _Course, path: Floats, time_s: float) -> tuple[float, float, float]:
+    """Return how far along the arc it will be, how far to its left, and the sigma of that."""
+    steps = time_s / path[1, 0]
+    step = min(int(steps), len(path) - 2)
+    x_m = path[step, 1] + (steps - step) * (path[step + 1, 1] - path[step, 1])
+    y_m = path[step, 2] + (steps - step) * (path[step + 1, 2] - path[step, 2])
+    along_m, left_m = arc_coordinates(course.curvature, x_m, y_m)
+    left_m = course.left_m + course.lateral_weight * (left_m - course.left_m)
+    if course.enters_lane and left_m * course.left_m < 0:
+        left_m = 0.0
+    if course.braking_mps2 > 0:
+        along_m = course.along_m + slowing(course.forward_mps, course.braking_mps2, time_s)[0]
+    variance_m2 = course.place_m2 + course.speed_m2ps2 * (course.lateral_weight * time_s) ** 2
+    return along_m, left_m, math.sqrt(variance_m2)
+
+
+@compiled
+def _turned(vector: Floats, angle_rad: float) -> tuple[float, float]:
+    """Return the parts along and across a direction."""
+    cos, sin = math.cos(angle_rad), math.sin(angle_rad)
+    return vector[0] * cos + vector[1] * sin, vector[1] * cos - vector[0] * sin
+
+
+@compiled
+def _variance_across(covariance: Floats, at: int, angle_rad: float) -> float:
+    """Return the variance across a direction, of the 2x2 block at this index."""
+    cos, sin = math.cos(angle_rad), math.sin(angle_rad)
+    own = sin**2 * covariance[at, at] + cos**2 * covariance[at + 1, at + 1]
+    return float(own - 2 * sin * cos * covariance[at, at + 1])
+
+
+@compiled
+def _ramp(value: float, ends: Ramp) -> float:
+    """Return 0 up to the first end, and 1 from the second."""
+    return min(max((value - ends[0]) / (ends[1] - ends[0]), 0.0), 1.0)
+
+
+def _load_compiled_code(parameters: HazardParameters) -> None:
     """Call each entry point on no tracks, so that no frame waits for it."""
     row, table, stack = np.empty(0), np.empty((0, 0)), np.empty((0, 0, 0))
-    traffic = Traffic(np.empty(0, bool), table, table, table, table, stack, table, row, stack)
-    paths = EgoPaths(1.0, *extrapolated(0.0, 0.0, 0.0, 0.0, row))
+    traffic = _Traffic(np.empty(0, bool), table, table, table, table, stack, table, row, stack)
+    paths = EgoPaths(1.0, *extrapolated(0.0, 0.0, 0.0, 0.0, row, parameters.record))
     vehicle = _Vehicle(0.0, 0.0, 0.0, is_relative=False)
-    _times_to_collision(traffic, row, np.empty(0, bool), vehicle, paths)
+    _times_to_collision(traffic, row, np.empty(0, bool), vehicle, paths, parameters.record)

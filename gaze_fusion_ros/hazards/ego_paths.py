@@ -11,22 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gaze_fusion_ros.hazards.parameters import HazardParameters
 from gaze_fusion_ros.results import EgoState
 from gaze_fusion_ros.support.arrays import Floats
 from gaze_fusion_ros.support.compiled import compiled
 
-# Drivers keep their lane with about this much sideways acceleration, without noticing.
-# Below this speed the steering wheel wanders no further.
-_WANDER_MPS2, _SLOWEST_WANDER_MPS = 0.09, 5.0
-# The steering is compared with its mean over this time. On a steady bend the two agree.
-_HABIT_S = 1.5
-# A difference between them under this acceleration, and over this radius, only keeps the lane.
-_LANE_KEEPING_MPS2, _LANE_KEEPING_M = 0.6, 400.0
-# A turn tighter than this radius is a corner, and may end. The steering is held for this long, so
-# that what stands in the corner still gets its alert.
-_CORNER_M, _HELD_S = 40.0, 1.2
-# Braking is counted up to a stand, and speeding up for this long: drivers soon ease off.
-_PEDAL_HELD_S = 0.8
 # Below this speed, yaw rate over speed is noise and not a curvature.
 _CRAWL_MPS = 1.0
 _STRAIGHT_PER_M = 1e-6
@@ -46,7 +35,8 @@ class EgoPaths(NamedTuple):
 class EgoPathPredictor:
     """Extrapolates the vehicle's speed and steering."""
 
-    def __init__(self) -> None:
+    def __init__(self, parameters: HazardParameters) -> None:
+        self._parameters = parameters
         self._stamp_ns: int | None = None
         self._usual_curvature = 0.0
 
@@ -54,7 +44,7 @@ class EgoPathPredictor:
         """Follow the steering. Call it for every frame."""
         if ego is not None:
             elapsed_s = math.inf if self._stamp_ns is None else (stamp_ns - self._stamp_ns) / 1e9
-            weight = -math.expm1(-elapsed_s / _HABIT_S)
+            weight = -math.expm1(-elapsed_s / self._parameters.curvature_mean_s)
             self._usual_curvature += weight * (_curvature(ego) - self._usual_curvature)
             self._stamp_ns = stamp_ns
 
@@ -65,37 +55,49 @@ class EgoPathPredictor:
             return EgoPaths(_STRAIGHT_PER_M, still, still, still[None])
         speed_mps = max(float(ego.velocity_mps[0]), 0.0)
         curvature, change = self._steering(ego)
-        change += _WANDER_MPS2 / max(speed_mps, _SLOWEST_WANDER_MPS) ** 2
+        change += (
+            self._parameters.wander_mps2 / max(speed_mps, self._parameters.slowest_wander_mps) ** 2
+        )
         curvature = math.copysign(max(abs(curvature), _STRAIGHT_PER_M), curvature)
         motion = speed_mps, float(ego.acceleration_mps2), curvature, float(change)
-        return EgoPaths(curvature, *extrapolated(*motion, times_s))
+        return EgoPaths(curvature, *extrapolated(*motion, times_s, self._parameters.record))
 
     def _steering(self, ego: EgoState) -> tuple[float, float]:
         """Return the curvature that the driver means, and by how much it has lately changed."""
         speed_mps = max(float(ego.velocity_mps[0]), _CRAWL_MPS)
         noise = math.sqrt(ego.covariance[-1, -1]) / speed_mps
-        lane_keeping = min(_LANE_KEEPING_MPS2 / speed_mps**2, 1 / _LANE_KEEPING_M)
+        lane_keeping = min(
+            self._parameters.lane_keeping_mps2 / speed_mps**2,
+            1 / self._parameters.lane_keeping_radius_m,
+        )
         change = _beyond(_curvature(ego) - self._usual_curvature, noise + lane_keeping)
         return self._usual_curvature + change, abs(change)
 
 
 @compiled
 def extrapolated(
-    speed_mps: float, acceleration_mps2: float, curvature: float, change: float, times_s: Floats
+    speed_mps: float,
+    acceleration_mps2: float,
+    curvature: float,
+    change: float,
+    times_s: Floats,
+    parameters: HazardParameters,
 ) -> tuple[Floats, Floats, Floats]:
     """Return the arrays of `EgoPaths`, for a curvature that may be off by `change`."""
     count = len(times_s)
     travels_m, speeds_mps, strays_m = np.zeros(count), np.zeros(count), np.zeros((4, count))
     for step, time_s in enumerate(times_s):
         travel_m, kept_mps = slowing(speed_mps, max(-acceleration_mps2, 1e-9), time_s)
-        pushed_s = min(time_s, _PEDAL_HELD_S)
+        pushed_s = min(time_s, parameters.throttle_held_s)
         gained_mps = max(acceleration_mps2, 0.0) * pushed_s
         travel_m += gained_mps * (time_s - pushed_s / 2)
         travels_m[step], speeds_mps[step] = travel_m, kept_mps + gained_mps
         strays_m[1, step] = change * travel_m**2 / 2
         strays_m[2, step] = -strays_m[1, step]
-        if abs(curvature) > 1 / _CORNER_M:
-            strays_m[3, step] = -curvature * max(travel_m - speed_mps * _HELD_S, 0.0) ** 2 / 2
+        if abs(curvature) > 1 / parameters.corner_radius_m:
+            strays_m[3, step] = (
+                -curvature * max(travel_m - speed_mps * parameters.steering_held_s, 0.0) ** 2 / 2
+            )
     return travels_m, speeds_mps, strays_m
 
 

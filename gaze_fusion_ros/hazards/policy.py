@@ -9,6 +9,7 @@ import numpy as np
 
 from gaze_fusion_ros.config import WarningSettings
 from gaze_fusion_ros.hazards.conflicts import STANDING_MPS, Conflicts
+from gaze_fusion_ros.hazards.parameters import HazardParameters
 from gaze_fusion_ros.results import AWARE, DriverWarning, EgoState, Level, Tracks
 from gaze_fusion_ros.support.arrays import Floats
 
@@ -16,14 +17,6 @@ from gaze_fusion_ros.support.arrays import Floats
 _HARD_BRAKING_MPS2 = 0.68 * 9.81
 # Without ego motion, or with a speedometer that may be dead, the vehicle is taken to be in town.
 _ASSUMED_MPS = 10.0
-# A conflict must last this long to be more than one bad box. An advisory can afford more.
-_PROOF_S: dict[Level, float] = {"alert": 0.15, "advisory": 0.25}
-# So that a warning does not flicker, it outlasts its cause by this long, and an advisory that has
-# begun goes on up to this much more time to collision.
-_HOLD_S, _HYSTERESIS_S = 0.45, 0.7
-# An alert lasts longer while the gap still closes and the driver does not brake, and less long
-# once it has stopped closing.
-_UNHEEDED_HOLD_S, _OVER_HOLD_S = 0.95, 0.25
 # Faster than this across or against the vehicle's axis, a road user is crossing or oncoming.
 _CROSSING_MPS, _MOVING_MPS = 0.7, 1.5
 BRAKING_MPS2 = 1.0
@@ -43,7 +36,8 @@ class _Episode:
 class WarningPolicy:
     """Turns conflicts into steady warnings."""
 
-    def __init__(self, settings: WarningSettings) -> None:
+    def __init__(self, settings: WarningSettings, parameters: HazardParameters) -> None:
+        self._parameters = parameters
         self._settings = settings
         self._episodes: dict[int, _Episode] = {}
         self.held_back: tuple[DriverWarning, ...] = ()
@@ -66,7 +60,7 @@ class WarningPolicy:
             level = self._level(
                 ttc_s, self._last_moment_s(conflicts.closing_mps[row], ego), episode
             )
-            if not level or (stamp_ns - episode.began_ns) / 1e9 < _PROOF_S[level]:
+            if not level or (stamp_ns - episode.began_ns) / 1e9 < self._delay_s(level):
                 continue
             aware = None if awareness is None else bool(awareness[row] >= AWARE)
             reason = _situation(tracks, row, ego) + (", not looked at" * (aware is False))
@@ -87,10 +81,19 @@ class WarningPolicy:
         # Stopping from v at deceleration a takes as much road as v / 2a seconds of driving on.
         return self._settings.reaction_s + speed_mps / (2 * _HARD_BRAKING_MPS2)
 
+    def _delay_s(self, level: Level) -> float:
+        return (
+            self._parameters.alert_delay_s
+            if level == "alert"
+            else self._parameters.advisory_delay_s
+        )
+
     def _level(self, ttc_s: float, last_moment_s: float, episode: _Episode) -> Level | None:
         if ttc_s <= last_moment_s:
             return "alert"
-        limit_s = self._settings.advisory_ttc_s + _HYSTERESIS_S * bool(episode.warning)
+        limit_s = self._settings.advisory_ttc_s + self._parameters.advisory_hysteresis_s * bool(
+            episode.warning
+        )
         return "advisory" if ttc_s <= limit_s else None
 
     def _expire(
@@ -100,9 +103,13 @@ class WarningPolicy:
         for track_id, episode in list(self._episodes.items()):
             is_alert = episode.warning is not None and episode.warning.level == "alert"
             is_closing = (conflicts.closing_mps[tracks.ids == track_id] > _MOVING_MPS).any()
-            hold_s = _HOLD_S
+            hold_s = self._parameters.hold_s
             if is_alert and not (is_closing and is_braking):
-                hold_s = _UNHEEDED_HOLD_S if is_closing else _OVER_HOLD_S
+                hold_s = (
+                    self._parameters.unheeded_hold_s
+                    if is_closing
+                    else self._parameters.resolved_hold_s
+                )
             if (stamp_ns - episode.last_ns) / 1e9 > hold_s:
                 del self._episodes[track_id]
             elif (stamp_ns - episode.called_for_ns) / 1e9 > hold_s:

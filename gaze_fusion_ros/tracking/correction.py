@@ -4,49 +4,41 @@ from __future__ import annotations
 
 import numpy as np
 
+from gaze_fusion_ros.geometry.view import BOTTOM, LEFT, RIGHT, Viewpoint
 from gaze_fusion_ros.support import kalman
 from gaze_fusion_ros.support.arrays import Floats, Ints
 from gaze_fusion_ros.support.compiled import compiled
 from gaze_fusion_ros.tracking.box_noise import softened_covariance
 from gaze_fusion_ros.tracking.gaze_lock import GazeBearing
 from gaze_fusion_ros.tracking.measurement import azimuth, outline
+from gaze_fusion_ros.tracking.parameters import TrackingParameters
 from gaze_fusion_ros.tracking.state import (
     ACCELERATION,
-    BOTTOM,
     HEADING,
     HEIGHT,
-    LEFT,
     LENGTH,
     MODES,
-    RIGHT,
     SLOPE,
     SMALLEST_M,
     STATES,
     Filters,
 )
-from gaze_fusion_ros.tracking.view import Viewpoint
-
-# The nearer box spans this share of the edge, and ends between these shares of the box's side
-# inside it. A detector that draws only what it sees stops about there.
-_SPANNED, _LEAST_OVERLAP, _MOST_OVERLAP = 0.7, -0.05, 0.2
-
-# An edge that a nearer road user may hide, and that falls short, is this many times as noisy.
-_HIDDEN_SIGMAS = 5.0
 
 
 @compiled
-def is_hidden(own: Floats, edge: int, boxes: Floats) -> bool:
+def is_hidden(own: Floats, edge: int, boxes: Floats, parameters: TrackingParameters) -> bool:
     """Return whether an edge abuts a box that stands nearer, which is lower in the image."""
     if edge not in (LEFT, RIGHT, BOTTOM):
         return False
     opposite, start, end = (edge + 2) % 4, (edge + 1) % 2, (edge + 1) % 2 + 2
+    outside, inside = parameters.occluder_reach[0], parameters.occluder_reach[1]
     side = own[opposite] - own[edge]
     for other in boxes:
         overlap = (other[opposite] - own[edge]) / side
         reaches_out = (other[edge] - own[edge]) / side < 0
-        if other[BOTTOM] > own[BOTTOM] and reaches_out and _LEAST_OVERLAP < overlap < _MOST_OVERLAP:
+        if other[BOTTOM] > own[BOTTOM] and reaches_out and -outside < overlap < inside:
             spanned = min(own[end], other[end]) - max(own[start], other[start])
-            if spanned > _SPANNED * (own[end] - own[start]):
+            if spanned > parameters.occluder_span * (own[end] - own[start]):
                 return True
     return False
 
@@ -61,6 +53,7 @@ def with_boxes(
     sigmas: Floats,
     viewpoint: Viewpoint,
     freshness: float,
+    parameters: TrackingParameters,
 ) -> None:
     """Update the tracks in `rows`, each with its own one of the `boxes` among `edges`."""
     errors, jacobian, log_likelihoods = np.zeros(4), np.zeros((4, STATES)), np.zeros(MODES)
@@ -68,9 +61,11 @@ def with_boxes(
         measured, own_sigmas = edges[boxes[pair]], sigmas[boxes[pair]].copy()
         for edge in range(4):
             errors[edge] = measured[edge] - expected.mean[row, edge]
-            if (errors[edge] > 0) == (edge < RIGHT) and is_hidden(measured, edge, edges):
-                own_sigmas[edge] *= _HIDDEN_SIGMAS
-        noise = softened_covariance(own_sigmas, errors, expected.covariance[row])
+            if (errors[edge] > 0) == (edge < RIGHT) and is_hidden(
+                measured, edge, edges, parameters
+            ):
+                own_sigmas[edge] *= parameters.occluded_noise_factor
+        noise = softened_covariance(own_sigmas, errors, expected.covariance[row], parameters)
         for i in range(4):
             for j in range(4):
                 noise[i, j] /= freshness
@@ -109,7 +104,7 @@ def _keep_scale_unknown(before: Floats, mean: Floats, covariance: Floats) -> Non
     """Move the covariance to the new estimate.
 
     One camera cannot tell a large, far road user from a small, near one. The covariance holds
-    that doubt along the old estimate, and the next Jacobian is blind along the new one. A plain
+    that ambiguity along the old estimate, and the next Jacobian is blind along the new one. A plain
     EKF takes the difference for information, and shrinks the road user towards the camera.
     """
     # (I + s h') P (I + s h')' for the height's axis h and the shear s, which is in all the states

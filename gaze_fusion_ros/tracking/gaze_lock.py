@@ -15,29 +15,16 @@ import numpy as np
 from gaze_fusion_ros.geometry.angles import angle_to_bounds
 from gaze_fusion_ros.results import GazeState
 from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
-
-# The scatter of the gaze about the point that it follows. Most of it is hops to another spot on the
-# same road user that are too small to be told as saccades.
-_SIGMA_RAD = math.radians(1.1)
-# Because of those hops, only this much of the latest gaze tells the direction and the offset.
-_LATEST_S = 0.1
-# Further than this from the expected direction, the eyes have let go.
-_HOLD_RAD = math.radians(1.25)
-# A road user that merely passes through a resting gaze does not keep its offset for this long.
-_PROOF_S = 0.25
-# It still may by chance, so a gaze that has followed for only this long has twice the scatter.
-_TRUSTED_S = 0.5
-# A gaze that has rested for less than this has taken nothing in.
-_REST_S = 0.12
+from gaze_fusion_ros.tracking.parameters import TrackingParameters
 
 
-def looked_at(gaze_state: GazeState, bounds: Floats) -> int | None:
+def looked_at(gaze_state: GazeState, bounds: Floats, parameters: TrackingParameters) -> int | None:
     """Return the row of the box that a fixation or pursuit rests on, if there is one."""
     if not (
         len(bounds)
         and gaze_state.gaze
         and gaze_state.direction is not None
-        and gaze_state.steady_s >= _REST_S
+        and gaze_state.steady_s >= parameters.shortest_look_s
     ):
         return None
     near = angle_to_bounds(gaze_state.direction, bounds) < math.radians(gaze_state.gaze.sigma_deg)
@@ -45,10 +32,10 @@ def looked_at(gaze_state: GazeState, bounds: Floats) -> int | None:
     return int(np.where(near, to_middles, np.inf).argmin()) if near.any() else None
 
 
-def gaze_spots(gaze_state: GazeState, bounds: Floats) -> Floats:
+def gaze_spots(gaze_state: GazeState, bounds: Floats, parameters: TrackingParameters) -> Floats:
     """Return where in its box a road user is looked at, from the top left, and NaN for the rest."""
     spots = np.full((len(bounds), 2), np.nan)
-    if (row := looked_at(gaze_state, bounds)) is not None:
+    if (row := looked_at(gaze_state, bounds, parameters)) is not None:
         least, greatest = bounds[row].reshape(2, 2)
         spots[row] = ((greatest - gaze_state.direction) / np.maximum(greatest - least, 1e-9)).clip(
             0, 1
@@ -70,14 +57,15 @@ class _Lock:
     id: int
     offset_rad: float
     error_rad: float = 0.0
-    proof_s: float = 0.0
+    held_s: float = 0.0
     has_blinked: bool = False
 
 
 class GazeLock:
     """Holds on to a track from one saccade to the next."""
 
-    def __init__(self) -> None:
+    def __init__(self, parameters: TrackingParameters) -> None:
+        self._parameters = parameters
         self._lock: _Lock | None = None
 
     def is_steady(self, gaze_state: GazeState, dt_s: float) -> bool:
@@ -107,21 +95,28 @@ class GazeLock:
         """Return the gaze's measurement, if the eyes follow one of these tracks."""
         if gaze_state.gaze is None or gaze_state.direction is None:
             return None
-        gaze_rad, lock = _latest_azimuth(gaze_state, float(gaze_state.direction[0])), self._lock
+        gaze_rad, lock = (
+            _latest_azimuth(gaze_state, float(gaze_state.direction[0]), self._parameters),
+            self._lock,
+        )
         if lock and lock.id in ids:
             row = ids.tolist().index(lock.id)
             error_rad = gaze_rad - lock.offset_rad - float(azimuths[row])
             # Unseen, the prediction may drift from the eyes, but the eyes may not jump.
-            if abs(error_rad - (0.0 if seen[row] else lock.error_rad)) < _HOLD_RAD:
+            if abs(error_rad - (0.0 if seen[row] else lock.error_rad)) < math.radians(
+                self._parameters.gaze_gate_deg
+            ):
                 lock.error_rad, lock.has_blinked = error_rad, False
                 # A box is several times as precise, so beside one the gaze could only do harm.
                 if seen[row]:
-                    learnt_rad = -math.expm1(-dt_s / _LATEST_S) * error_rad
+                    learnt_rad = -math.expm1(-dt_s / self._parameters.gaze_window_s) * error_rad
                     lock.offset_rad += learnt_rad
                     lock.error_rad -= learnt_rad
-                    lock.proof_s += dt_s
-                elif lock.proof_s >= _PROOF_S:
-                    sigma_rad = _SIGMA_RAD * (1 + (_TRUSTED_S / lock.proof_s) ** 2)
+                    lock.held_s += dt_s
+                elif lock.held_s >= self._parameters.gaze_lock_s:
+                    sigma_rad = math.radians(self._parameters.gaze_sigma_deg) * (
+                        1 + (self._parameters.gaze_settling_s / lock.held_s) ** 2
+                    )
                     return GazeBearing(row, gaze_rad - lock.offset_rad, sigma_rad)
                 return None
         self._lock = None
@@ -132,8 +127,10 @@ class GazeLock:
         return None
 
 
-def _latest_azimuth(gaze_state: GazeState, smoothed_rad: float) -> float:
+def _latest_azimuth(
+    gaze_state: GazeState, smoothed_rad: float, parameters: TrackingParameters
+) -> float:
     """The smoothed direction is a line through the samples, which makes a motion of a hop."""
-    latest = gaze_state.sample_directions[gaze_state.sample_times_s > -_LATEST_S, 0]
+    latest = gaze_state.sample_directions[gaze_state.sample_times_s > -parameters.gaze_window_s, 0]
     mean_rad = float(latest.mean()) if len(latest) else math.nan
     return smoothed_rad if math.isnan(mean_rad) else mean_rad

@@ -10,27 +10,23 @@ import math
 
 import numpy as np
 
+from gaze_fusion_ros.geometry.view import BOTTOM, LEFT, RIGHT, TOP, Viewpoint
 from gaze_fusion_ros.support import kalman
 from gaze_fusion_ros.support.arrays import Floats
 from gaze_fusion_ros.support.compiled import compiled
 from gaze_fusion_ros.tracking.state import (
     BIAS,
-    BOTTOM,
     HEADING,
     HEIGHT,
-    LEFT,
     LENGTH,
     MODES,
-    RIGHT,
     SLOPE,
     STATES,
-    TOP,
     WIDTH,
     Filters,
     X,
     Y,
 )
-from gaze_fusion_ros.tracking.view import Viewpoint
 
 # The footprint's corners, in lengths and widths from its centre.
 _CORNERS = ((0.5, 0.5), (0.5, -0.5), (-0.5, 0.5), (-0.5, -0.5))
@@ -71,11 +67,11 @@ def outline(state: Floats, viewpoint: Viewpoint, edges: Floats, jacobian: Floats
     for edge in (TOP, BOTTOM):
         edges[edge] -= state[SLOPE]
         jacobian[edge, SLOPE] = -1.0
-    _add_misfit(state, edges, jacobian)
+    _add_bias(state, edges, jacobian)
 
 
 @compiled
-def _add_misfit(state: Floats, edges: Floats, jacobian: Floats) -> None:
+def _add_bias(state: Floats, edges: Floats, jacobian: Floats) -> None:
     for low, high in ((LEFT, RIGHT), (TOP, BOTTOM)):
         side = edges[high] - edges[low]
         for index in range(BIAS):
@@ -92,15 +88,21 @@ def expect_boxes(filters: Filters, viewpoint: Viewpoint) -> tuple[Floats, Floats
     """Return each track's edges and their covariance, over all its modes."""
     count = len(filters.labels)
     means, covariances = np.zeros((count, 4)), np.zeros((count, 4, 4))
-    edges, spreads, jacobian = np.zeros((MODES, 4)), np.zeros((MODES, 4, 4)), np.zeros((4, STATES))
+    edges, mode_covariances, jacobian = (
+        np.zeros((MODES, 4)),
+        np.zeros((MODES, 4, 4)),
+        np.zeros((4, STATES)),
+    )
     for row in range(count):
         for mode in range(MODES):
             outline(filters.means[row, mode], viewpoint, edges[mode], jacobian)
-            spread = kalman.propagate(jacobian, filters.covariances[row, mode])
+            projected = kalman.propagate(jacobian, filters.covariances[row, mode])
             for i in range(4):
                 for j in range(4):
-                    spreads[mode, i, j] = spread[i, j]
-        kalman.blend(edges, spreads, filters.probabilities[row], means[row], covariances[row])
+                    mode_covariances[mode, i, j] = projected[i, j]
+        kalman.blend(
+            edges, mode_covariances, filters.probabilities[row], means[row], covariances[row]
+        )
     return means, covariances
 
 

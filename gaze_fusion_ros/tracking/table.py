@@ -1,4 +1,4 @@
-"""Everything that is kept about the tracks, one row each, and when a track is believed."""
+"""Everything that is kept about the tracks, one row each, and track management."""
 
 from __future__ import annotations
 
@@ -8,51 +8,29 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from gaze_fusion_ros.geometry.boxes import iou
+from gaze_fusion_ros.geometry.view import Measurements
 from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.support.compiled import compiled
 from gaze_fusion_ros.tracking.box_noise import freshness
+from gaze_fusion_ros.tracking.parameters import TrackingParameters
 from gaze_fusion_ros.tracking.state import (
     CRUISING,
-    KINDS,
     MODES,
     PERSON,
     RIDERS,
+    SIZES_M,
     STATES,
     VX,
     VY,
     Filters,
 )
-from gaze_fusion_ros.tracking.view import Measurements
-
-# A track is believed from this much evidence, and cannot save up more than that.
-_BELIEVED, _MOST_EVIDENCE = 0.3, 2.0
-# Evidence lost in a second without a detection. It is little, because a small or half-hidden road
-# user is real even if it is found only in every other frame.
-_FADE_PER_S = 0.5
-# Doubt grows far faster, until the next detection: the surest track is published for 0.4 s more.
-_DOUBT_PER_S = 3.5
-# It grows faster still where another track's box takes its place: it is a copy of that, or hidden.
-_DISPLACED_OVERLAP, _DISPLACED_DOUBT_PER_S = 0.3, 13.0
-# A track that nobody believes yet is dropped after so long without a detection.
-_TRIAL_S = 0.25
-# A track that has gone unseen for this long has no better claim to a box than a new one.
-_STALE_S = 0.5
-# A young track yields to an old one, of which it is often a second copy.
-_YOUNG_S = 1.0
-# The class in use counts this many times, so that it does not flip back and forth.
-_LOYALTY = 1.5
-# What is left of a vote after each later whole one.
-_VOTE_MEMORY = 0.95
-_FASTEST_WALK_MPS = 2.0
-_CROSSING_SIGMAS = 2.0
-# A spare box that overlaps a track's own this much is a second box on the same road user.
-_DUPLICATE_OVERLAP = 0.5
 
 
 @dataclass(slots=True, eq=False)
 class TrackTable:
     """Parallel arrays. The first axis is the track; in the filter's, the second is the mode."""
 
+    parameters: TrackingParameters
     ids: Ints
     means: Floats
     covariances: Floats
@@ -69,39 +47,44 @@ class TrackTable:
     """How far the edges were from the prediction when the box noise was last learnt."""
     has_errors: Bools
     """It had a detection then."""
-    evidence: Floats
-    doubt: Floats
+    track_scores: Floats
+    """The boxes' summed scores, less the clutter score for each, and less decay."""
+    coasting_penalties: Floats
+    """Taken off the track score until the next detection."""
     confirmed: Bools
-    """It has been believed at some time."""
-    certain: Bools
-    """It has had all the evidence that it can hold."""
+    """Its track score has reached `confirmation_score` at some time."""
+    saturated: Bools
+    """Its track score has reached the cap at some time."""
     unseen_s: Floats
     ages_s: Floats
 
     @staticmethod
-    def empty() -> TrackTable:
+    def empty(parameters: TrackingParameters) -> TrackTable:
         """Return a table with no tracks."""
-        return TrackTable.start(np.empty(0, int), Measurements.none(), np.empty(0))
+        return TrackTable.start(parameters, np.empty(0, int), Measurements.none(), np.empty(0))
 
     @staticmethod
-    def start(ids: Ints, measurements: Measurements, evidence: Floats) -> TrackTable:
-        """Return one new track for each sighting. Their filters are yet to be set."""
+    def start(
+        parameters: TrackingParameters, ids: Ints, measurements: Measurements, track_scores: Floats
+    ) -> TrackTable:
+        """Return one new track for each measurement. Their filters are yet to be set."""
         return TrackTable(
+            parameters=parameters,
             ids=ids,
             means=np.zeros((len(ids), MODES, STATES)),
             covariances=np.zeros((len(ids), MODES, STATES, STATES)),
             mode_probabilities=np.zeros((len(ids), MODES)),
             labels=measurements.labels,
-            votes=np.eye(len(KINDS))[measurements.labels] * measurements.scores[:, None],
+            votes=np.eye(len(SIZES_M))[measurements.labels] * measurements.scores[:, None],
             scores=measurements.scores,
             boxes=measurements.boxes,
             edges=measurements.edges,
             errors=np.zeros_like(measurements.edges),
             has_errors=np.ones(len(ids), bool),
-            evidence=evidence,
-            doubt=np.zeros(len(ids)),
-            confirmed=evidence >= _BELIEVED,
-            certain=np.zeros(len(ids), bool),
+            track_scores=track_scores,
+            coasting_penalties=np.zeros(len(ids)),
+            confirmed=track_scores >= parameters.confirmation_score,
+            saturated=np.zeros(len(ids), bool),
             unseen_s=np.zeros(len(ids)),
             ages_s=np.zeros(len(ids)),
         )
@@ -110,11 +93,12 @@ class TrackTable:
         return len(self.ids)
 
     def __getitem__(self, rows: Bools | Ints) -> TrackTable:
-        return TrackTable(*(getattr(self, name)[rows] for name in _COLUMNS))
+        return TrackTable(self.parameters, *(getattr(self, name)[rows] for name in _COLUMNS))
 
     def __add__(self, other: TrackTable) -> TrackTable:
         return TrackTable(
-            *(np.concatenate([getattr(self, name), getattr(other, name)]) for name in _COLUMNS)
+            self.parameters,
+            *(np.concatenate([getattr(self, name), getattr(other, name)]) for name in _COLUMNS),
         )
 
     @property
@@ -125,7 +109,7 @@ class TrackTable:
     @property
     def reported(self) -> Bools:
         """Which tracks are published. The rest wait, to be confirmed or to be seen again."""
-        return self.evidence - self.doubt >= _BELIEVED
+        return self.track_scores - self.coasting_penalties >= self.parameters.confirmation_score
 
     @property
     def seen(self) -> Bools:
@@ -136,7 +120,10 @@ class TrackTable:
     @property
     def handicaps(self) -> Floats:
         """From 0 to 1: how weak each track's claim to a box is."""
-        stale, young = np.minimum(self.unseen_s / _STALE_S, 1), np.exp(-self.ages_s / _YOUNG_S)
+        stale, young = (
+            np.minimum(self.unseen_s / self.parameters.stale_s, 1),
+            np.exp(-self.ages_s / self.parameters.young_s),
+        )
         handicaps: Floats = (stale + young + ~self.confirmed) / 3
         return handicaps
 
@@ -147,12 +134,16 @@ class TrackTable:
         squared = (odds * (self.covariances[rows, :, VY, VY] + self.means[rows, :, VY] ** 2)).sum(
             axis=1
         )
-        crosses: Bools = speed_mps**2 > _CROSSING_SIGMAS**2 * (squared - speed_mps**2)
+        crosses: Bools = speed_mps**2 > self.parameters.crossing_sigmas**2 * (
+            squared - speed_mps**2
+        )
         return crosses
 
     def alive(self, memory_s: float) -> Bools:
         """Return which tracks are worth keeping."""
-        return self.unseen_s <= np.where(self.confirmed, memory_s, _TRIAL_S)
+        return self.unseen_s <= np.where(
+            self.confirmed, memory_s, self.parameters.tentative_memory_s
+        )
 
     def keep_errors(self, errors: Floats, rows: Ints) -> None:
         """Keep every track's errors, of which only those in these rows are a detection's."""
@@ -161,66 +152,96 @@ class TrackTable:
 
     def record(self, rows: Ints, measurements: Measurements, support: Floats, dt_s: float) -> None:
         """Note that these rows were seen, and that the others were not."""
-        fresh = freshness(dt_s)
-        _weigh(self.evidence, self.confirmed, self.certain, rows, fresh * support, dt_s)
+        fresh = freshness(dt_s, self.parameters)
+        _update_track_scores(
+            self.track_scores,
+            self.confirmed,
+            self.saturated,
+            rows,
+            fresh * support,
+            dt_s,
+            self.parameters.record,
+        )
         if len(rows) < len(self):
             displaced = (
-                iou(self.edges, measurements.edges).max(axis=1, initial=0) > _DISPLACED_OVERLAP
+                iou(self.edges, measurements.edges).max(axis=1, initial=0)
+                > self.parameters.displaced_iou
             )
-            self.doubt += np.where(displaced, _DISPLACED_DOUBT_PER_S, _DOUBT_PER_S) * dt_s
-        self.doubt[rows] = 0
+            self.coasting_penalties += (
+                np.where(
+                    displaced,
+                    self.parameters.displaced_penalty_per_s,
+                    self.parameters.coasting_penalty_per_s,
+                )
+                * dt_s
+            )
+        self.coasting_penalties[rows] = 0
         self.ages_s += dt_s
         self.unseen_s += dt_s
         self.unseen_s[rows] = 0
         self.scores[rows] = measurements.scores
         self.boxes[rows] = measurements.boxes
-        _vote(self.votes, self.filters, rows, measurements, fresh)
+        _vote(self.votes, self.filters, rows, measurements, fresh, self.parameters.record)
 
-    def vouch(self, row: int, dt_s: float) -> None:
-        """Undo this frame's fading for a track that the detector missed but the eyes follow."""
+    def undo_coasting(self, row: int, dt_s: float) -> None:
+        """Undo this frame's decay for a track that the detector missed but the eyes follow."""
         if self.unseen_s[row] > 0:
-            self.evidence[row] += _FADE_PER_S * dt_s
-            self.doubt[row] -= _DOUBT_PER_S * dt_s
+            self.track_scores[row] += self.parameters.score_decay_per_s * dt_s
+            self.coasting_penalties[row] -= self.parameters.coasting_penalty_per_s * dt_s
 
     def explains(self, measurements: Measurements) -> Bools:
         """Return which of these are a second box on a road user that was seen in this frame."""
         overlap = iou(measurements.edges, self.edges[self.seen])
-        duplicate: Bools = overlap.max(axis=1, initial=0) > _DUPLICATE_OVERLAP
+        duplicate: Bools = overlap.max(axis=1, initial=0) > self.parameters.duplicate_iou
         return duplicate
 
     def outvoted(self, rows: Ints, labels: Ints) -> Bools:
         """Return whether each of these labels has clearly overtaken its row's class."""
-        return self.votes[rows, labels] > _LOYALTY * self.votes[rows, self.labels[rows]]
+        return (
+            self.votes[rows, labels]
+            > self.parameters.class_hysteresis * self.votes[rows, self.labels[rows]]
+        )
 
 
-_COLUMNS = [field.name for field in fields(TrackTable)]
+_COLUMNS = [field.name for field in fields(TrackTable) if field.name != "parameters"]
 
 
 @compiled
-def _weigh(
-    evidence: Floats, confirmed: Bools, certain: Bools, rows: Ints, support: Floats, dt_s: float
+def _update_track_scores(
+    track_scores: Floats,
+    confirmed: Bools,
+    saturated: Bools,
+    rows: Ints,
+    support: Floats,
+    dt_s: float,
+    parameters: TrackingParameters,
 ) -> None:
-    """Add each box's support to the evidence in its row, and let that of the other rows fade."""
-    changes = np.full(len(evidence), -_FADE_PER_S * dt_s)
+    """Add each box's support to its row's track score, and let the other rows' scores decay."""
+    changes = np.full(len(track_scores), -parameters.score_decay_per_s * dt_s)
     for box, row in enumerate(rows):
-        # A track that is certain stays so while boxes keep coming, however low they score.
-        changes[row] = max(support[box], 0.0) if certain[row] else support[box]
+        # A track that is saturated keeps its score while boxes keep coming, however low they score.
+        changes[row] = max(support[box], 0.0) if saturated[row] else support[box]
     for row, change in enumerate(changes):
-        evidence[row] = min(max(evidence[row] + change, 0.0), _MOST_EVIDENCE)
-        confirmed[row] |= evidence[row] >= _BELIEVED
-        certain[row] |= evidence[row] >= _MOST_EVIDENCE
+        track_scores[row] = min(max(track_scores[row] + change, 0.0), parameters.max_track_score)
+        confirmed[row] |= track_scores[row] >= parameters.confirmation_score
+        saturated[row] |= track_scores[row] >= parameters.max_track_score
 
 
 @compiled
 def _vote(
-    votes: Floats, filters: Filters, rows: Ints, measurements: Measurements, fresh: float
+    votes: Floats,
+    filters: Filters,
+    rows: Ints,
+    measurements: Measurements,
+    fresh: float,
+    parameters: TrackingParameters,
 ) -> None:
     for box, row in enumerate(rows):
         label, own = measurements.labels[box], filters.labels[row]
         speed_mps = math.hypot(filters.means[row, CRUISING, VX], filters.means[row, CRUISING, VY])
         # A rider's box that says "person" is no vote for walking while the track is too fast.
-        if label == PERSON and own in RIDERS and speed_mps > _FASTEST_WALK_MPS:
+        if label == PERSON and own in RIDERS and speed_mps > parameters.fastest_walk_mps:
             label = own
         for each in range(votes.shape[1]):
-            votes[row, each] *= _VOTE_MEMORY**fresh
+            votes[row, each] *= parameters.vote_memory**fresh
         votes[row, label] += fresh * measurements.scores[box]

@@ -1,6 +1,8 @@
 import numpy as np
 from filterpy.kalman import ExtendedKalmanFilter, IMMEstimator, KalmanFilter
 
+from gaze_fusion_ros.config import TrackingSettings
+from gaze_fusion_ros.parameters import load_parameters
 from gaze_fusion_ros.support import kalman
 from gaze_fusion_ros.tracking.motion import Step, transition
 from gaze_fusion_ros.tracking.state import CRUISING, STATES
@@ -17,8 +19,9 @@ def test_the_ekf_agrees_with_filterpy():
     oracle = ExtendedKalmanFilter(STATES, 4)
     oracle.x, oracle.P, oracle.Q, oracle.R = mean.copy(), covariance.copy(), drift, noise
 
+    parameters = load_parameters(TrackingSettings()).tracking.record
     for _ in range(20):
-        oracle.F = transition(truth, CRUISING, STEP)
+        oracle.F = transition(truth, CRUISING, STEP, parameters)
         truth = oracle.F @ truth
         edges = box_model(truth)[0] + rng.normal(0, 0.003, 4)
         kalman.predict(mean, covariance, oracle.F, drift)

@@ -4,10 +4,10 @@ import pytest
 from gaze_fusion_ros.config import VehicleSettings
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.geometry.rotations import Rigid
+from gaze_fusion_ros.geometry.view import View
 from gaze_fusion_ros.samples import Label
 from gaze_fusion_ros.tracking.measurement import azimuth, outline
 from gaze_fusion_ros.tracking.state import STATES
-from gaze_fusion_ros.tracking.view import View
 from tests.scene import (
     BASE_FROM_OPTICAL,
     CAMERA,

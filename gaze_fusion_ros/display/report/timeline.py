@@ -9,8 +9,10 @@ import numpy as np
 import orjson
 
 from gaze_fusion_ros.awareness.slots import FrameSpans
+from gaze_fusion_ros.config import TrackingSettings
 from gaze_fusion_ros.formats.summary import DriveClock
 from gaze_fusion_ros.hazards.ego_paths import EgoPathPredictor
+from gaze_fusion_ros.parameters import load_parameters
 from gaze_fusion_ros.results import EgoState, FrameResult, RoadUser
 from gaze_fusion_ros.support.arrays import Floats
 
@@ -92,7 +94,7 @@ class Plans:
         self.frames_per_plan = 1
         self._plans: list[bytes] = []
         self._frames = self._bytes = 0
-        self._ego_paths = EgoPathPredictor()
+        self._ego_paths = EgoPathPredictor(load_parameters(TrackingSettings()).hazards)
 
     def add(self, time_s: float, result: FrameResult) -> None:
         """Take the next frame."""

@@ -1,4 +1,4 @@
-"""Boxes as a level pinhole camera would see them, so that the filter needs no lens model.
+"""Boxes as a level pinhole camera would see them, so that the filter needs no intrinsics.
 
 That camera sits where the real one does and faces the same way, but has no roll, pitch or
 distortion, and a focal length of 1. A box in it is called *edges*: left, top, right and bottom.
@@ -8,17 +8,16 @@ from __future__ import annotations
 
 import math
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from gaze_fusion_ros.config import VehicleSettings
 from gaze_fusion_ros.geometry.angles import turn
 from gaze_fusion_ros.geometry.camera import Camera
-from gaze_fusion_ros.samples import Detections
 from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.support.compiled import compiled
-from gaze_fusion_ros.tracking.state import BOTTOM, LEFT, RIGHT, TOP
+
+LEFT, TOP, RIGHT, BOTTOM = range(4)
 
 # Takes a box to the middle of its left, top, right and bottom side: (x, y) four times.
 _MIDPOINTS = (
@@ -70,10 +69,32 @@ class Measurements(NamedTuple):
         return Measurements(*(column[rows] for column in self))  # type: ignore[arg-type]
 
 
+class _Body(Protocol):
+    """What `VehicleSettings` says of the bonnet."""
+
+    @property
+    def front_m(self) -> float: ...
+    @property
+    def width_m(self) -> float: ...
+    @property
+    def bonnet_height_m(self) -> float: ...
+
+
+class _Detected(Protocol):
+    """The columns of `Detections`."""
+
+    @property
+    def boxes(self) -> Floats: ...
+    @property
+    def scores(self) -> Floats: ...
+    @property
+    def labels(self) -> Ints: ...
+
+
 class View:
     """The level camera that stands in for one real camera."""
 
-    def __init__(self, camera: Camera, vehicle: VehicleSettings) -> None:
+    def __init__(self, camera: Camera, vehicle: _Body) -> None:
         self.camera = camera
         x, y, _ = camera.base_from_camera.rotation[:, 2]
         x_m, y_m, height_m = camera.base_from_camera.translation.astype(float).tolist()
@@ -91,11 +112,11 @@ class View:
 
     @staticmethod
     @lru_cache(maxsize=4)
-    def of(camera: Camera, vehicle: VehicleSettings) -> View:
+    def of(camera: Camera, vehicle: _Body) -> View:
         """Return this camera's view, without building it again for every frame."""
         return View(camera, vehicle)
 
-    def measurements_of(self, detections: Detections) -> Measurements:
+    def measurements_of(self, detections: _Detected) -> Measurements:
         """Return the detections that lie in the image, with their edges."""
         boxes = clipped(detections.boxes.astype(float, order="C"), self._image)
         edges = self._edges(boxes)
@@ -122,7 +143,7 @@ class View:
         """Return each box's least azimuth and elevation, then its greatest."""
         return angular_bounds(edges, self.point.yaw_rad)
 
-    def _bonnet_edges(self, vehicle: VehicleSettings) -> Floats:
+    def _bonnet_edges(self, vehicle: _Body) -> Floats:
         """Return the left, top and right edge of the bonnet's front, if the camera sees over it."""
         corners_m = [[vehicle.front_m, side * vehicle.width_m / 2] for side in (1, -1)]
         x_m, y_m, height_m, yaw_rad = self.point
