@@ -19,7 +19,7 @@ from gaze_fusion_ros.detection.calibration_table import CalibrationTable
 from gaze_fusion_ros.eye.calibration.model import Calibration
 from gaze_fusion_ros.formats.bags.bag import Bag
 from gaze_fusion_ros.formats.summary import Summary
-from gaze_fusion_ros.research.explanation.parameters import ParameterFile
+from gaze_fusion_ros.research.explanation.outputs import ParameterFile
 from tests.cli.command import gaze_fusion, json_lines
 from tests.in_process import in_process
 from tests.references.drives import values
