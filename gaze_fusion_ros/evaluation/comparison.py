@@ -22,7 +22,7 @@ _LEAST_IOU = 0.3
 _ACROSS_M, _ALONG_M, _ALONG_SHARE = 2.0, 2.0, 0.3
 _HOLD_S = 1.5
 
-PAPER_SIZE_PX = (480, 270)
+_PAPER_SIZE_PX = (480, 270)
 _CENTRE_HEIGHT_M = 0.75
 _FOVEA_RAD = math.radians(2.5)
 
@@ -34,77 +34,6 @@ class Pair:
     camera: Camera
     detector: FrameResult
     fused: FrameResult
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Estimate:
-    """Where a planner would take a true road user to be."""
-
-    position_m: Floats
-    user: RoadUser | None
-    """None while the track is not published, and its last path stands in for it."""
-
-
-class Matcher:
-    """Follows one run of results.
-
-    A track that drifts off or ends while nothing is detected still answers for its road user for
-    a while. Otherwise losing a road user would count as making no error.
-    """
-
-    def __init__(self) -> None:
-        self._matched: dict[int, tuple[int, int]] = {}
-        """For each true road user, its track's id and when the two last matched."""
-        self._published: dict[int, tuple[FrameResult, RoadUser]] = {}
-
-    def update(self, result: FrameResult, known: dict[int, TrueState]) -> dict[int, Estimate]:
-        """Return this frame's estimates, under the keys of `known`."""
-        pairs = _assign(known, [user for user in result.objects if user.seen])
-        self._matched = {
-            index: (id_, stamp_ns)
-            for index, (id_, stamp_ns) in self._matched.items()
-            if 0 <= result.stamp_ns - stamp_ns <= _HOLD_S * 1e9
-        } | {index: (id_, result.stamp_ns) for index, id_ in pairs.items()}
-        published = self._published | {user.id: (result, user) for user in result.objects}
-        self._published = {id_: published[id_] for id_, _ in self._matched.values()}
-        return {
-            index: _estimate(result, *published[id_])
-            for index, (id_, _) in self._matched.items()
-            if index in known and (index in pairs or id_ not in pairs.values())
-        }
-
-
-def _assign(known: dict[int, TrueState], users: list[RoadUser]) -> dict[int, int]:
-    if not known or not users:
-        return {}
-    costs = np.array([_costs(truth, users) for truth in known.values()])
-    indices, pairs = list(known), zip(*linear_sum_assignment(costs.clip(max=1)), strict=True)
-    return {indices[row]: users[column].id for row, column in pairs if costs[row, column] < 1}
-
-
-def _costs(truth: TrueState, users: list[RoadUser]) -> Floats:
-    """Return how badly each track fits. From 1 on, it is another road user."""
-    if np.isfinite(truth.box).all():
-        boxes = np.array([np.zeros(4) if user.box is None else user.box for user in users])
-        costs: Floats = (1 - iou(truth.box[None], boxes)[0]) / (1 - _LEAST_IOU)
-        return costs
-    x, y = place_m = truth.position_m
-    range_m = max(np.hypot(x, y), 1e-6)
-    errors_m = np.array([user.position_m for user in users]) - place_m
-    along_m, across_m = np.array([[x, y], [-y, x]]) @ errors_m.T / range_m
-    misfits: Floats = np.hypot(along_m / (_ALONG_M + _ALONG_SHARE * range_m), across_m / _ACROSS_M)
-    return misfits
-
-
-def _estimate(now: FrameResult, then: FrameResult, user: RoadUser) -> Estimate:
-    if now is then:
-        return Estimate(user.position_m, user)
-    elapsed_s = (now.stamp_ns - then.stamp_ns) / 1e9
-    times_s, *axes = user.path.T
-    place_m = np.array([*(np.interp(elapsed_s, times_s, axis) for axis in axes), 0])
-    if now.ego and then.ego:
-        place_m = (now.ego.world_from_base.inverse() @ then.ego.world_from_base).apply(place_m)
-    return Estimate(place_m[:2], None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -166,6 +95,77 @@ def compare(pairs: Iterable[Pair], truth: Truth, front_m: float) -> Iterator[Com
         yield ComparedFrame(pair.fused.stamp_ns, sum(s.is_scored for s in known.values()), rows)
 
 
+class Matcher:
+    """Follows one run of results.
+
+    A track that drifts off or ends while nothing is detected still answers for its road user for
+    a while. Otherwise losing a road user would count as making no error.
+    """
+
+    def __init__(self) -> None:
+        self._matched: dict[int, tuple[int, int]] = {}
+        """For each true road user, its track's id and when the two last matched."""
+        self._published: dict[int, tuple[FrameResult, RoadUser]] = {}
+
+    def update(self, result: FrameResult, known: dict[int, TrueState]) -> dict[int, _Estimate]:
+        """Return this frame's estimates, under the keys of `known`."""
+        pairs = _assign(known, [user for user in result.objects if user.seen])
+        self._matched = {
+            index: (id_, stamp_ns)
+            for index, (id_, stamp_ns) in self._matched.items()
+            if 0 <= result.stamp_ns - stamp_ns <= _HOLD_S * 1e9
+        } | {index: (id_, result.stamp_ns) for index, id_ in pairs.items()}
+        published = self._published | {user.id: (result, user) for user in result.objects}
+        self._published = {id_: published[id_] for id_, _ in self._matched.values()}
+        return {
+            index: _estimate(result, *published[id_])
+            for index, (id_, _) in self._matched.items()
+            if index in known and (index in pairs or id_ not in pairs.values())
+        }
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Estimate:
+    """Where a planner would take a true road user to be."""
+
+    position_m: Floats
+    user: RoadUser | None
+    """None while the track is not published, and its last path stands in for it."""
+
+
+def _assign(known: dict[int, TrueState], users: list[RoadUser]) -> dict[int, int]:
+    if not known or not users:
+        return {}
+    costs = np.array([_costs(truth, users) for truth in known.values()])
+    indices, pairs = list(known), zip(*linear_sum_assignment(costs.clip(max=1)), strict=True)
+    return {indices[row]: users[column].id for row, column in pairs if costs[row, column] < 1}
+
+
+def _costs(truth: TrueState, users: list[RoadUser]) -> Floats:
+    """Return how badly each track fits. From 1 on, it is another road user."""
+    if np.isfinite(truth.box).all():
+        boxes = np.array([np.zeros(4) if user.box is None else user.box for user in users])
+        costs: Floats = (1 - iou(truth.box[None], boxes)[0]) / (1 - _LEAST_IOU)
+        return costs
+    x, y = place_m = truth.position_m
+    range_m = max(np.hypot(x, y), 1e-6)
+    errors_m = np.array([user.position_m for user in users]) - place_m
+    along_m, across_m = np.array([[x, y], [-y, x]]) @ errors_m.T / range_m
+    misfits: Floats = np.hypot(along_m / (_ALONG_M + _ALONG_SHARE * range_m), across_m / _ACROSS_M)
+    return misfits
+
+
+def _estimate(now: FrameResult, then: FrameResult, user: RoadUser) -> _Estimate:
+    if now is then:
+        return _Estimate(user.position_m, user)
+    elapsed_s = (now.stamp_ns - then.stamp_ns) / 1e9
+    times_s, *axes = user.path.T
+    place_m = np.array([*(np.interp(elapsed_s, times_s, axis) for axis in axes), 0])
+    if now.ego and then.ego:
+        place_m = (now.ego.world_from_base.inverse() @ then.ego.world_from_base).apply(place_m)
+    return _Estimate(place_m[:2], None)
+
+
 def _with_truth(pairs: Iterator[Pair], truth: Truth) -> Iterator[tuple[Pair, dict[int, TrueState]]]:
     before = pair = next(pairs, None)
     while before and pair:
@@ -174,7 +174,7 @@ def _with_truth(pairs: Iterator[Pair], truth: Truth) -> Iterator[tuple[Pair, dic
         before, pair = pair, after
 
 
-def _look(pair: Pair, found: dict[int, Estimate]) -> tuple[int | None, Floats | None]:
+def _look(pair: Pair, found: dict[int, _Estimate]) -> tuple[int | None, Floats | None]:
     """Return the road user whose box is nearest to the gaze, and the gaze's place on that box."""
     gaze = pair.fused.gaze
     boxes = {i: e.user.box for i, e in found.items() if e.user and e.user.box is not None}
@@ -217,11 +217,11 @@ def _gaze_error(pair: Pair, true_m: Floats) -> Error:
 def _error(camera: Camera, metres: float, pixel: Floats, true_m: Floats) -> Error:
     """The pixels are NaN where a centre lies behind the camera."""
     offset = pixel - camera.pixels(_from_camera(camera, true_m))[0]
-    scaled = offset * PAPER_SIZE_PX / (camera.lens.width, camera.lens.height)
+    scaled = offset * _PAPER_SIZE_PX / (camera.lens.width, camera.lens.height)
     return Error(metres, math.hypot(*offset), math.hypot(*scaled))
 
 
-def _ttc_s(truth: TrueState, estimate: Estimate, front_m: float) -> float:
+def _ttc_s(truth: TrueState, estimate: _Estimate, front_m: float) -> float:
     gap_m = truth.position_m[0] - front_m
     if user := estimate.user:
         gap_m -= np.abs([np.cos(user.heading_rad), np.sin(user.heading_rad)]) @ user.size_m[:2] / 2

@@ -19,43 +19,6 @@ from gaze_fusion_ros.samples import Frame, Input, Sample
 from gaze_fusion_ros.support.feedback import Progress
 
 
-def paired_results(settings: Settings, inputs: Iterable[Input]) -> Iterator[Pair]:
-    """Yield both results for each usable frame, whatever the settings say about fusion."""
-    twins = _Twins(settings)
-    # Detections that gaze had steered would lend its help to the twin that is to have none.
-    run = Run(_fusing(settings, fuse_gaze=False), pipeline=twins)
-    for frame, fused in run.frames(inputs):
-        if twins.without_gaze:
-            yield Pair(frame.camera, twins.without_gaze, fused)
-
-
-class _Twins(Pipeline):
-    """Fuses gaze, and gives all that it takes to a second pipeline that does not."""
-
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(_fusing(settings, fuse_gaze=True))
-        self._twin = Pipeline(_fusing(settings, fuse_gaze=False))
-        self.without_gaze: FrameResult | None = None
-
-    def add(self, sample: Sample) -> None:
-        super().add(sample)
-        self._twin.add(sample)
-
-    def process(self, frame: Frame) -> FrameResult | None:
-        # The frame's own rays reach the twin through `add`.
-        fused = super().process(frame)
-        self.without_gaze = self._twin.process(replace(frame, rays=()))
-        return fused
-
-
-def _fusing(settings: Settings, *, fuse_gaze: bool) -> Settings:
-    changes = {
-        "tracking": settings.tracking.model_copy(update={"fuse_gaze": fuse_gaze}),
-        "warnings": settings.warnings.model_copy(update={"mode": "gaze-aware"}),
-    }
-    return settings.model_copy(update=changes)
-
-
 @dataclass(frozen=True, slots=True)
 class Evaluation:
     """What `--json` prints."""
@@ -91,6 +54,43 @@ def against_target(
             )
         truth = Truth([target.trajectory(drive)])
     return _evaluate(bag, settings, truth, [], progress)
+
+
+def paired_results(settings: Settings, inputs: Iterable[Input]) -> Iterator[Pair]:
+    """Yield both results for each usable frame, whatever the settings say about fusion."""
+    twins = _Twins(settings)
+    # Detections that gaze had steered would lend its help to the twin that is to have none.
+    run = Run(_fusing(settings, fuse_gaze=False), pipeline=twins)
+    for frame, fused in run.frames(inputs):
+        if twins.without_gaze:
+            yield Pair(frame.camera, twins.without_gaze, fused)
+
+
+class _Twins(Pipeline):
+    """Fuses gaze, and gives all that it takes to a second pipeline that does not."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(_fusing(settings, fuse_gaze=True))
+        self._twin = Pipeline(_fusing(settings, fuse_gaze=False))
+        self.without_gaze: FrameResult | None = None
+
+    def add(self, sample: Sample) -> None:
+        super().add(sample)
+        self._twin.add(sample)
+
+    def process(self, frame: Frame) -> FrameResult | None:
+        # The frame's own rays reach the twin through `add`.
+        fused = super().process(frame)
+        self.without_gaze = self._twin.process(replace(frame, rays=()))
+        return fused
+
+
+def _fusing(settings: Settings, *, fuse_gaze: bool) -> Settings:
+    changes = {
+        "tracking": settings.tracking.model_copy(update={"fuse_gaze": fuse_gaze}),
+        "warnings": settings.warnings.model_copy(update={"mode": "gaze-aware"}),
+    }
+    return settings.model_copy(update=changes)
 
 
 def _evaluate(

@@ -44,38 +44,6 @@ WRONG_SIZE = "image size differs from the camera model"
 _UNDECODABLE = "undecodable image"
 
 
-def stated_size(content: bytes) -> tuple[int, int] | None:
-    """Return the width and height in a picture's header, or None if it has none that we know."""
-    # Pillow would read these two's metadata as well, and refuse flaws that the decoder passes over.
-    with suppress(struct.error):
-        if content.startswith(b"\xff\xd8"):
-            return _jpeg_size(content)
-        if content.startswith(_PNG_START):
-            return struct.unpack_from(">II", content, len(_PNG_START))
-    for kind in _FORMATS:
-        with suppress(*_NOT_THIS_KIND):
-            return kind(BytesIO(content)).size
-    return None
-
-
-def _jpeg_size(content: bytes) -> tuple[int, int] | None:
-    at = 0
-    while segment := _JPEG_SEGMENT.search(content, at):
-        if ord(segment[1]) in _JPEG_FRAMES:
-            height, width = struct.unpack_from(">xHH", content, segment.end())
-            return width, height
-        at = segment.end() + max(int.from_bytes(segment[2], "big") - 2, 0)
-    return None
-
-
-def check_area(width: int, height: int) -> None:
-    """Raise `BadMessageError` for a size beyond the limit."""
-    if width * height > IMAGE_PIXELS:
-        raise BadMessageError(
-            "image too large", f"{width}x{height} is over the limit of {IMAGE_PIXELS:,} pixels"
-        )
-
-
 @dataclass(frozen=True, slots=True)
 class _Encoding:
     channels: int
@@ -140,6 +108,58 @@ def decode_image(message: Any, intrinsics: Intrinsics | None, shrink: int) -> Im
         raise BadMessageError(_UNDECODABLE, f"OpenCV refuses it: {error.err}") from error
 
 
+def read_image(path: Path) -> Image:
+    """Return a picture in BGR, upright as a viewer shows it."""
+    is_plausible = path.stat().st_size <= 2 * MESSAGE_BYTES  # The largest picture, unpacked.
+    content = path.read_bytes() if is_plausible else b""
+    if size := stated_size(content):
+        try:
+            check_area(*size)
+            with suppress(cv2.error):
+                flags = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
+                if (image := cv2.imdecode(np.frombuffer(content, np.uint8), flags)) is not None:
+                    return eight_bit(image)
+        except BadMessageError as error:
+            raise GazeFusionError(
+                f"Cannot use {path}: {error.detail}. Give a JPEG or PNG file of a camera's size."
+            ) from error
+    raise GazeFusionError(f"{path} is not an image, or is damaged. Give JPEG or PNG files.")
+
+
+def eight_bit(pixels: Any) -> Image:
+    """Return samples of any depth in 8 bits, or raise `BadMessageError`."""
+    if pixels.dtype.kind != "u":
+        raise BadMessageError(_UNDECODABLE, f"its samples are {pixels.dtype}")
+    if pixels.itemsize > 1:
+        # Sensors of 10 and 12 bits fill only the low bits, and would come out black.
+        peak = pixels.max()
+        bits = next((bits for bits in (10, 12) if peak < 2**bits), 16)
+        pixels = (pixels >> (bits - 8)).astype(np.uint8)
+    return np.asarray(pixels)
+
+
+def stated_size(content: bytes) -> tuple[int, int] | None:
+    """Return the width and height in a picture's header, or None if it has none that we know."""
+    # Pillow would read these two's metadata as well, and refuse flaws that the decoder passes over.
+    with suppress(struct.error):
+        if content.startswith(b"\xff\xd8"):
+            return _jpeg_size(content)
+        if content.startswith(_PNG_START):
+            return struct.unpack_from(">II", content, len(_PNG_START))
+    for kind in _FORMATS:
+        with suppress(*_NOT_THIS_KIND):
+            return kind(BytesIO(content)).size
+    return None
+
+
+def check_area(width: int, height: int) -> None:
+    """Raise `BadMessageError` for a size beyond the limit."""
+    if width * height > IMAGE_PIXELS:
+        raise BadMessageError(
+            "image too large", f"{width}x{height} is over the limit of {IMAGE_PIXELS:,} pixels"
+        )
+
+
 def _compressed(format_text: str, data: Image, intrinsics: Intrinsics | None, shrink: int) -> Image:
     # The format text is often wrong, so it is asked only what the bytes cannot say: whether one
     # channel is a Bayer mosaic.
@@ -185,18 +205,6 @@ def _raw(message: Any, data: Image) -> Image:
     return _bgr(np.ndarray(shape, sample, data, strides=strides), encoding.to_bgr)
 
 
-def eight_bit(pixels: Any) -> Image:
-    """Return samples of any depth in 8 bits, or raise `BadMessageError`."""
-    if pixels.dtype.kind != "u":
-        raise BadMessageError(_UNDECODABLE, f"its samples are {pixels.dtype}")
-    if pixels.itemsize > 1:
-        # Sensors of 10 and 12 bits fill only the low bits, and would come out black.
-        peak = pixels.max()
-        bits = next((bits for bits in (10, 12) if peak < 2**bits), 16)
-        pixels = (pixels >> (bits - 8)).astype(np.uint8)
-    return np.asarray(pixels)
-
-
 def _bgr(pixels: Any, to_bgr: int | None) -> Image:
     pixels = eight_bit(pixels)
     return np.asarray(pixels if to_bgr is None else cv2.cvtColor(pixels, to_bgr))
@@ -215,19 +223,11 @@ def _check_size(width: int, height: int, intrinsics: Intrinsics | None) -> None:
         )
 
 
-def read_image(path: Path) -> Image:
-    """Return a picture in BGR, upright as a viewer shows it."""
-    is_plausible = path.stat().st_size <= 2 * MESSAGE_BYTES  # The largest picture, unpacked.
-    content = path.read_bytes() if is_plausible else b""
-    if size := stated_size(content):
-        try:
-            check_area(*size)
-            with suppress(cv2.error):
-                flags = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
-                if (image := cv2.imdecode(np.frombuffer(content, np.uint8), flags)) is not None:
-                    return eight_bit(image)
-        except BadMessageError as error:
-            raise GazeFusionError(
-                f"Cannot use {path}: {error.detail}. Give a JPEG or PNG file of a camera's size."
-            ) from error
-    raise GazeFusionError(f"{path} is not an image, or is damaged. Give JPEG or PNG files.")
+def _jpeg_size(content: bytes) -> tuple[int, int] | None:
+    at = 0
+    while segment := _JPEG_SEGMENT.search(content, at):
+        if ord(segment[1]) in _JPEG_FRAMES:
+            height, width = struct.unpack_from(">xHH", content, segment.end())
+            return width, height
+        at = segment.end() + max(int.from_bytes(segment[2], "big") - 2, 0)
+    return None

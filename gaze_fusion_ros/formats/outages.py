@@ -16,7 +16,7 @@ from gaze_fusion_ros.vision.camera_check import CAMERA_FAULTS
 # A longer step, or one backwards, is a clock that jumps.
 LONGEST_GAP_S = 60.0
 
-SILENT = "silent"
+_SILENT = "silent"
 # No blink is this long, and the live node takes it for a fault.
 _SHORTEST_S = 0.5
 # A slow input may miss one message. The slowest receivers give one fix a second.
@@ -46,7 +46,7 @@ class Outage(BaseModel):
     input: str
     """A topic's role if it was silent, and otherwise a key of the status."""
     cause: str
-    """`SILENT`, or the status meanwhile."""
+    """`_SILENT`, or the status meanwhile."""
     start_s: float
     """From the first frame, and so negative for a camera that starts late."""
     length_s: float
@@ -135,7 +135,7 @@ class Silences:
             else:
                 spans = [(start_s, end_s)] if role in self._tried else []
             found += [
-                _outage(role, SILENT, max(since_s, start_s) - origin_s, until_s - origin_s)
+                _outage(role, _SILENT, max(since_s, start_s) - origin_s, until_s - origin_s)
                 for since_s, until_s in spans
                 if until_s - max(since_s, start_s) > _SHORTEST_S
             ]
@@ -195,7 +195,7 @@ def outage_sentences(outages: Iterable[Outage], topics: Mapping[str, str]) -> It
         times = ", ".join(map(_when, group[:_MOST_IN_A_SENTENCE]))
         if len(group) > _MOST_IN_A_SENTENCE:
             times += f", and {len(group) - _MOST_IN_A_SENTENCE} more times (see summary.json)"
-        if cause == SILENT:
+        if cause == _SILENT:
             effect = " Nothing was warned of meanwhile." if name == "camera" else ""
             yield f"The {name} topic {topics[name]} gave nothing usable {times}.{effect}"
         else:

@@ -48,7 +48,71 @@ _GIVE_IT = "Give --offset, the seconds from the first road frame to the start of
 _GIVE_EITHER = f"{_GIVE_IT}, or --wall-clock if both clocks were set right."
 
 
-class Glasses:
+@contextmanager
+def open_road(path: Path, settings: Settings) -> Iterator[Road]:
+    """Open a bag or a video."""
+    if is_bag(path) or path.is_dir():  # A folder is no video, and `Bag` says what it lacks.
+        with Bag(path) as bag:
+            yield RoadBag(bag, settings)
+    else:
+        yield RoadVideo(path, settings)
+
+
+def import_drive(
+    road: Road,
+    recording: Recording,
+    scene: SceneCamera | None,
+    out: Path,
+    *,
+    offset: Offset,
+    progress: Progress,
+) -> list[str]:
+    """Write the bag, and return a sentence for each thing that the user should know of it.
+
+    Without a scene camera, the gaze is in the road camera.
+    """
+    if scene:
+        glasses = _Glasses(recording, scene.intrinsics, _SCENE_FRAME)
+    elif recording.clips:
+        raise GazeFusionError(
+            "This recording has a scene video, so its gaze is not in the road camera. Leave out "
+            "--gaze-in-road-camera."
+        )
+    else:
+        glasses = _Glasses(recording, road.intrinsics, road.camera_frame)
+    if taken := sorted(glasses.schemas.keys() & road.schemas.keys()):
+        raise GazeFusionError(
+            f"The road bag already has {', '.join(taken)}. Import into the original bag."
+        )
+    timing = _find_timing(road, recording, glasses, offset, progress)
+    # On a tie the glasses come first, so that a road frame finds them there.
+    records = heapq.merge(
+        glasses.records(road, timing.shift_ns), road.records(), key=attrgetter("recorded_ns")
+    )
+    write_bag(out, road.schemas | glasses.schemas, _shown(records, road, progress))
+
+    lost = np.isnan(recording.gaze[:, 0]).mean()
+    return [
+        f"{recording.tracker}: {len(recording.gaze)} gaze samples, {lost:.0%} of them lost.",
+        *recording.notes,
+        *([scene.source] if scene and (recording.clips or recording.unit != "pixel") else []),
+        *timing.notes,
+        *(loss for clip in recording.clips for loss in clip.video.losses),
+        *road.notes,
+        *_replay_advice(road, needs_map=bool(scene) and not recording.clips),
+    ]
+
+
+@dataclass(frozen=True, slots=True)
+class Timing:
+    """How the two clocks relate."""
+
+    shift_ns: int
+    """Added to a stamp of the tracker, this gives the road's."""
+    notes: list[str]
+
+
+class _Glasses:
     """Gaze in the camera with these intrinsics: a direction with a scene video, else pixels."""
 
     def __init__(self, recording: Recording, intrinsics: Intrinsics, frame: str) -> None:
@@ -99,17 +163,8 @@ class Glasses:
                 yield gaze_record(_GAZE, self._frame, own_ns + shift_ns, gaze)
 
 
-@dataclass(frozen=True, slots=True)
-class Timing:
-    """How the two clocks relate."""
-
-    shift_ns: int
-    """Added to a stamp of the tracker, this gives the road's."""
-    notes: list[str]
-
-
-def find_timing(
-    road: Road, recording: Recording, glasses: Glasses, offset: Offset, progress: Progress
+def _find_timing(
+    road: Road, recording: Recording, glasses: _Glasses, offset: Offset, progress: Progress
 ) -> Timing:
     """Return the timing, or raise `GazeFusionError` if it is unsure or leaves nothing shared."""
     road_start_ns = int(road.stamps_ns[0])
@@ -147,7 +202,7 @@ def _from_wall_clocks(road: Road, recording: Recording) -> int:
 
 
 def _from_motion(
-    road: Road, recording: Recording, glasses: Glasses, progress: Progress
+    road: Road, recording: Recording, glasses: _Glasses, progress: Progress
 ) -> tuple[int, str]:
     if not recording.clips:
         cause = "The recording has no scene video to estimate the time offset from."
@@ -188,61 +243,6 @@ def _footage(
             progress(done, len(stamps_ns))
 
     return Footage(intrinsics, stamps_ns, shown)
-
-
-@contextmanager
-def open_road(path: Path, settings: Settings) -> Iterator[Road]:
-    """Open a bag or a video."""
-    if is_bag(path) or path.is_dir():  # A folder is no video, and `Bag` says what it lacks.
-        with Bag(path) as bag:
-            yield RoadBag(bag, settings)
-    else:
-        yield RoadVideo(path, settings)
-
-
-def import_drive(
-    road: Road,
-    recording: Recording,
-    scene: SceneCamera | None,
-    out: Path,
-    *,
-    offset: Offset,
-    progress: Progress,
-) -> list[str]:
-    """Write the bag, and return a sentence for each thing that the user should know of it.
-
-    Without a scene camera, the gaze is in the road camera.
-    """
-    if scene:
-        glasses = Glasses(recording, scene.intrinsics, _SCENE_FRAME)
-    elif recording.clips:
-        raise GazeFusionError(
-            "This recording has a scene video, so its gaze is not in the road camera. Leave out "
-            "--gaze-in-road-camera."
-        )
-    else:
-        glasses = Glasses(recording, road.intrinsics, road.camera_frame)
-    if taken := sorted(glasses.schemas.keys() & road.schemas.keys()):
-        raise GazeFusionError(
-            f"The road bag already has {', '.join(taken)}. Import into the original bag."
-        )
-    timing = find_timing(road, recording, glasses, offset, progress)
-    # On a tie the glasses come first, so that a road frame finds them there.
-    records = heapq.merge(
-        glasses.records(road, timing.shift_ns), road.records(), key=attrgetter("recorded_ns")
-    )
-    write_bag(out, road.schemas | glasses.schemas, _shown(records, road, progress))
-
-    lost = np.isnan(recording.gaze[:, 0]).mean()
-    return [
-        f"{recording.tracker}: {len(recording.gaze)} gaze samples, {lost:.0%} of them lost.",
-        *recording.notes,
-        *([scene.source] if scene and (recording.clips or recording.unit != "pixel") else []),
-        *timing.notes,
-        *(loss for clip in recording.clips for loss in clip.video.losses),
-        *road.notes,
-        *_replay_advice(road, needs_map=bool(scene) and not recording.clips),
-    ]
 
 
 def _shown(records: Iterable[Record], road: Road, progress: Progress) -> Iterator[Record]:

@@ -165,23 +165,6 @@ class RoadBag:
         return None
 
 
-def _types_of(topic: Topic) -> Typestore | None:
-    """Return a store that knows the topic's type in its ROS 2 form, if one can be had."""
-    store, is_ros1 = standard_types(), topic.serialization == "ros1"
-    # ROS 1's sensor messages have ROS 2's layout under other names, such as K for k.
-    is_standard = is_ros1 and topic.type.startswith("sensor_msgs/")
-    try:
-        if topic.definition and not is_standard:
-            types = get_types_from_msg(topic.definition, topic.type)
-            types[_HEADER] = store.fielddefs[_HEADER]
-            store = get_typestore(Stores.EMPTY)
-            store.register(types)
-        store.get_msgdef(topic.type)
-    except (TypesysError, KeyError):
-        return None
-    return store
-
-
 class RoadVideo:
     """See `Road`."""
 
@@ -239,3 +222,20 @@ class RoadVideo:
     def recorded_ns(self, stamp_ns: int) -> int:
         """Return the stamp itself."""
         return stamp_ns
+
+
+def _types_of(topic: Topic) -> Typestore | None:
+    """Return a store that knows the topic's type in its ROS 2 form, if one can be had."""
+    store, is_ros1 = standard_types(), topic.serialization == "ros1"
+    # ROS 1's sensor messages have ROS 2's layout under other names, such as K for k.
+    is_standard = is_ros1 and topic.type.startswith("sensor_msgs/")
+    try:
+        if topic.definition and not is_standard:
+            types = get_types_from_msg(topic.definition, topic.type)
+            types[_HEADER] = store.fielddefs[_HEADER]
+            store = get_typestore(Stores.EMPTY)
+            store.register(types)
+        store.get_msgdef(topic.type)
+    except (TypesysError, KeyError):
+        return None
+    return store

@@ -70,6 +70,45 @@ _HEADER = "stamp_ns,id,class,scored,x1,y1,x2,y2,x,y,vx,vy,x_in_2s,y_in_2s,gaze"
 _LOOK_S, _LOOK_COUNTS_S = 0.25, 3.0
 
 
+def write_folder(drive: SimulatedDrive, out: Path, *, force: bool) -> None:
+    """Write a bag of boxes and gaze."""
+    check_folder(out, force=force)
+    with staged_files(out, FILES, force=force) as scratch:
+        write_drive_bag(drive, scratch / BAG)
+        _write_truth(drive, scratch / TRUTH, CAMERA)
+
+
+def write_picture_folder(
+    film: Film,
+    out: Path,
+    *,
+    calibrate: Callable[[Path, Settings, str], Outcome],
+    force: bool,
+    progress: Progress = silent,
+) -> None:
+    """Write a bag of images, another of the marker, and what `calibrate` fits to that."""
+
+    def shots() -> Iterator[Shot]:
+        done = 0
+        for shot in film.shots():
+            done += shot.camera == "road"
+            progress(done, len(film.drive.truth.times_s))
+            yield shot
+
+    check_folder(out, force=force)
+    with staged_files(out, FILES, force=force) as scratch:
+        write_drive_bag(film.drive, scratch / BAG, shots())
+        write_glasses_bag(film.marker_shots(), scratch / MARKER_BAG)
+        calibration = calibrate(scratch / MARKER_BAG, Settings(), "simulated").calibration
+        (scratch / CALIBRATION).write_text(calibration.model_dump_json(indent=2) + "\n", "utf-8")
+        _write_truth(film.drive, scratch / TRUTH, PICTURE_CAMERA)
+
+
+def check_folder(out: Path, *, force: bool) -> None:
+    """Refuse a folder where a new drive would destroy something."""
+    check_files(out, FILES, (), force=force)
+
+
 def write_drive_bag(drive: SimulatedDrive, out: Path, shots: Iterable[Shot] | None = None) -> None:
     """Write the bag, in the place of any that is at `out`. Images replace the boxes and gaze."""
     if shots is None:
@@ -174,45 +213,6 @@ def _twist(twist: Twist) -> Any:
 
 def _record(topic: str, message: Any) -> Record:
     return message_record(topic, nanoseconds(message.header.stamp), message)
-
-
-def write_folder(drive: SimulatedDrive, out: Path, *, force: bool) -> None:
-    """Write a bag of boxes and gaze."""
-    check_folder(out, force=force)
-    with staged_files(out, FILES, force=force) as scratch:
-        write_drive_bag(drive, scratch / BAG)
-        _write_truth(drive, scratch / TRUTH, CAMERA)
-
-
-def write_picture_folder(
-    film: Film,
-    out: Path,
-    *,
-    calibrate: Callable[[Path, Settings, str], Outcome],
-    force: bool,
-    progress: Progress = silent,
-) -> None:
-    """Write a bag of images, another of the marker, and what `calibrate` fits to that."""
-
-    def shots() -> Iterator[Shot]:
-        done = 0
-        for shot in film.shots():
-            done += shot.camera == "road"
-            progress(done, len(film.drive.truth.times_s))
-            yield shot
-
-    check_folder(out, force=force)
-    with staged_files(out, FILES, force=force) as scratch:
-        write_drive_bag(film.drive, scratch / BAG, shots())
-        write_glasses_bag(film.marker_shots(), scratch / MARKER_BAG)
-        calibration = calibrate(scratch / MARKER_BAG, Settings(), "simulated").calibration
-        (scratch / CALIBRATION).write_text(calibration.model_dump_json(indent=2) + "\n", "utf-8")
-        _write_truth(film.drive, scratch / TRUTH, PICTURE_CAMERA)
-
-
-def check_folder(out: Path, *, force: bool) -> None:
-    """Refuse a folder where a new drive would destroy something."""
-    check_files(out, FILES, (), force=force)
 
 
 def _write_truth(drive: SimulatedDrive, path: Path, camera: Camera) -> None:

@@ -142,13 +142,6 @@ class ConflictRow:
     braking_onset_s: float | None = None
 
 
-@dataclass(slots=True)
-class _Open:
-    row: ConflictRow
-    without_ego_s: float
-    """The drive's time without ego motion, when the conflict began."""
-
-
 class ConflictRows:
     """Keeps only the conflicts that still last."""
 
@@ -225,6 +218,13 @@ class ConflictRows:
         row = self._open.pop(conflict).row
         row.ending = conflict.ending
         return row
+
+
+@dataclass(slots=True)
+class _Open:
+    row: ConflictRow
+    without_ego_s: float
+    """The drive's time without ego motion, when the conflict began."""
 
 
 def _note_warnings(row: ConflictRow, result: FrameResult) -> None:

@@ -90,6 +90,12 @@ def stated_count(folder: Path) -> int:
     return int(entry[1]) if entry else 0
 
 
+def open_storage(path: Path) -> Storage:
+    """Open one file, or raise `GazeFusionError` with a clause that says what is wrong with it."""
+    is_packed = _start(path).startswith(zstandard.FRAME_HEADER)
+    return _open_packed(path) if is_packed else _open_plain(path)
+
+
 def _are_one_series(names: Collection[str]) -> bool:
     """ROS 1 recordings that are named by date alone show as several by a repeated number."""
     numbers = [found[1] for name in names if (found := _PART_NUMBER.search(name))]
@@ -134,12 +140,6 @@ def _listed(folder: Path) -> set[str]:
         return {Path(path).name.removesuffix(".zstd") for path in paths}
     except (ValueError, LookupError, TypeError):
         return set()
-
-
-def open_storage(path: Path) -> Storage:
-    """Open one file, or raise `GazeFusionError` with a clause that says what is wrong with it."""
-    is_packed = _start(path).startswith(zstandard.FRAME_HEADER)
-    return _open_packed(path) if is_packed else _open_plain(path)
 
 
 def _start(path: Path) -> bytes:

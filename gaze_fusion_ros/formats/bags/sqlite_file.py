@@ -29,6 +29,26 @@ DAMAGE = (sqlite3.DatabaseError, UnicodeDecodeError)
 """SQLite quotes a damaged schema in its error, which Python then fails to decode."""
 
 
+def open_database(path: Path) -> Storage:
+    """Open a database with no write-ahead log pending. Nothing is written to it or beside it."""
+    with ExitStack() as unless_whole:
+        # Even with mode=ro, SQLite creates files beside a WAL-mode database. Not when immutable.
+        database = sqlite3.connect(
+            f"{path.resolve().as_uri()}?immutable=1", uri=True, check_same_thread=False
+        )
+        unless_whole.callback(database.close)
+        topics = _topics(database)
+        stated_bytes = Layout.of(path).file_bytes
+        if not written_size(path) <= stated_bytes <= path.stat().st_size:
+            return SqlitePages(path, topics, "its size is not what its header says")
+        try:
+            file = _WholeDatabase(path.name, database, topics)
+        except DAMAGE as error:
+            return SqlitePages(path, topics, str(error))
+        unless_whole.pop_all()
+        return file
+
+
 class Layout(NamedTuple):
     """What a database's header says of its size."""
 
@@ -129,26 +149,6 @@ def _varint(data: memoryview, at: int) -> tuple[int, int]:
 def _integer(data: memoryview, at: int, serial_type: int) -> tuple[int, int]:
     width, constant = _INTEGERS[serial_type]
     return constant + int.from_bytes(data[at : at + width], "big", signed=True), at + width
-
-
-def open_database(path: Path) -> Storage:
-    """Open a database with no write-ahead log pending. Nothing is written to it or beside it."""
-    with ExitStack() as unless_whole:
-        # Even with mode=ro, SQLite creates files beside a WAL-mode database. Not when immutable.
-        database = sqlite3.connect(
-            f"{path.resolve().as_uri()}?immutable=1", uri=True, check_same_thread=False
-        )
-        unless_whole.callback(database.close)
-        topics = _topics(database)
-        stated_bytes = Layout.of(path).file_bytes
-        if not written_size(path) <= stated_bytes <= path.stat().st_size:
-            return SqlitePages(path, topics, "its size is not what its header says")
-        try:
-            file = _WholeDatabase(path.name, database, topics)
-        except DAMAGE as error:
-            return SqlitePages(path, topics, str(error))
-        unless_whole.pop_all()
-        return file
 
 
 def _topics(database: sqlite3.Connection) -> dict[int, Topic]:

@@ -38,33 +38,6 @@ _BOXES_IN_VAIN = 50
 _MOST_BOXES = 2 * OBJECTS_PER_FRAME
 
 
-class _ClassNumbers:
-    """Takes COCO class numbers as counted from 0, until the frames so far say otherwise."""
-
-    def __init__(self) -> None:
-        self._has_zero = False
-        self._frames_from_0 = self._frames_from_1 = 0
-
-    @property
-    def count_from_1(self) -> bool:
-        """The verdict so far. One class 0 ends it for good."""
-        least = max(_LEAST_FRAMES, _LEAST_MAJORITY * self._frames_from_0)
-        return not self._has_zero and self._frames_from_1 >= least
-
-    def observe(self, classes: Sequence[str]) -> None:
-        """Take the classes of one frame's confident boxes."""
-        self._has_zero = self._has_zero or "0" in classes
-        lead = sum((name in _USUAL_FROM_1) - (name in _USUAL_FROM_0) for name in classes)
-        self._frames_from_0 += lead < 0
-        self._frames_from_1 += lead > 0
-
-    def kind(self, name_or_number: str) -> Kind | None:
-        """Return a class's kind. A number that means nothing from 1 keeps its meaning from 0."""
-        if self.count_from_1 and name_or_number in _KINDS_FROM_1:
-            return _KINDS_FROM_1[name_or_number]
-        return kind_of(name_or_number)
-
-
 class DetectionReader:
     """Reads one detector's messages, and notices the conventions in which it differs from ours."""
 
@@ -97,6 +70,33 @@ class DetectionReader:
             self._corrected += 1
             fault = BadMessageError(*corrections[self._corrected % len(corrections)])
         return detections, fault
+
+
+class _ClassNumbers:
+    """Takes COCO class numbers as counted from 0, until the frames so far say otherwise."""
+
+    def __init__(self) -> None:
+        self._has_zero = False
+        self._frames_from_0 = self._frames_from_1 = 0
+
+    @property
+    def count_from_1(self) -> bool:
+        """The verdict so far. One class 0 ends it for good."""
+        least = max(_LEAST_FRAMES, _LEAST_MAJORITY * self._frames_from_0)
+        return not self._has_zero and self._frames_from_1 >= least
+
+    def observe(self, classes: Sequence[str]) -> None:
+        """Take the classes of one frame's confident boxes."""
+        self._has_zero = self._has_zero or "0" in classes
+        lead = sum((name in _USUAL_FROM_1) - (name in _USUAL_FROM_0) for name in classes)
+        self._frames_from_0 += lead < 0
+        self._frames_from_1 += lead > 0
+
+    def kind(self, name_or_number: str) -> Kind | None:
+        """Return a class's kind. A number that means nothing from 1 keeps its meaning from 0."""
+        if self.count_from_1 and name_or_number in _KINDS_FROM_1:
+            return _KINDS_FROM_1[name_or_number]
+        return kind_of(name_or_number)
 
 
 class _Box(NamedTuple):

@@ -39,63 +39,6 @@ def gaze_of(message: Any, stamp_ns: int, rig: Rig) -> GazePoint | GazeRay | Head
     return _from_direction(message, frame, stamp_ns, rig)
 
 
-def _pixel(point: Any) -> tuple[float, float] | None:
-    x, y = point.x, point.y
-    distance = math.hypot(x, y)
-    if 0 < distance < _NORMALISED:
-        raise BadMessageError(
-            "gaze not in pixels", f"({x:.3g}, {y:.3g}) looks like shares of the image's size"
-        )
-    return (x, y) if 0 < distance <= _FARTHEST_PX else None  # Some write zeros for NaN.
-
-
-def _from_pixel(
-    pixel: tuple[float, float] | None, frame: str, stamp_ns: int, rig: Rig
-) -> GazePoint | HeadGaze:
-    if rig.gaze_map:
-        left, top, scale = rig.gaze_map
-        return GazePoint(stamp_ns, pixel and ((pixel[0] - left) * scale, (pixel[1] - top) * scale))
-    if not frame or frame in rig.camera_frames:
-        if frame in rig.scene.frames or (rig.scene.frames and not frame):
-            raise BadMessageError(
-                "gaze in either camera",
-                f"its frame {frame!r} could be the road or the scene camera; give each a frame_id "
-                "of its own, or for road pixels set topics.scene to none",
-            )
-        return GazePoint(stamp_ns, pixel)
-    if frame in rig.scene.frames:
-        intrinsics = rig.scene.intrinsics()
-        return HeadGaze(
-            stamp_ns, None if pixel is None else unit(intrinsics.rays(np.array([pixel]))[0])
-        )
-    raise BadMessageError(
-        "gaze in another camera",
-        f"its frame is {frame!r}, and the road camera's is {rig.camera_frame!r}",
-    )
-
-
-def _from_direction(message: Any, frame: str, stamp_ns: int, rig: Rig) -> GazeRay | HeadGaze:
-    base_from_frame = rig.placed(frame)
-    is_on_head = frame in rig.scene.frames
-    if not (is_on_head or base_from_frame):
-        raise BadMessageError(
-            "gaze in an unknown frame", f"{frame!r} is neither a scene camera's nor in /tf_static"
-        )
-    if not message.is_valid:
-        return HeadGaze(stamp_ns, None) if is_on_head else GazeRay(stamp_ns, None)
-    direction, origin = vector_of(message.direction, _LONGEST), vector_of(message.origin, _CABIN_M)
-    has_length = direction is not None and abs(direction).max() > 1 / _LONGEST
-    if direction is None or not has_length or not 0 <= message.sigma_deg <= _VAGUEST_DEG:
-        raise BadMessageError("unusable gaze", "its direction or its sigma_deg is zero or absurd")
-    if is_on_head:
-        return HeadGaze(stamp_ns, unit(direction), message.sigma_deg)
-    if origin is None or base_from_frame is None:
-        raise BadMessageError("unusable gaze", "its origin is not in the vehicle")
-    target_m = base_from_frame.apply(origin + _USUAL_RANGE_M * unit(direction))
-    from_camera = target_m - rig.camera().base_from_camera.translation
-    return GazeRay(stamp_ns, unit(from_camera), message.sigma_deg)
-
-
 def ray_message(parts: Parts, ray: GazeRay, camera: Camera, base_frame: str) -> Any:
     """Return the `GazeSample` from which `gaze_of` gives this ray again."""
     return parts["gaze_fusion_msgs/GazeSample"](
@@ -158,3 +101,60 @@ class EyeCamera:
         return PupilSample(
             stamp_ns, self._eye, (width, height), self._tracker.update(stamp_ns, grey)
         )
+
+
+def _pixel(point: Any) -> tuple[float, float] | None:
+    x, y = point.x, point.y
+    distance = math.hypot(x, y)
+    if 0 < distance < _NORMALISED:
+        raise BadMessageError(
+            "gaze not in pixels", f"({x:.3g}, {y:.3g}) looks like shares of the image's size"
+        )
+    return (x, y) if 0 < distance <= _FARTHEST_PX else None  # Some write zeros for NaN.
+
+
+def _from_pixel(
+    pixel: tuple[float, float] | None, frame: str, stamp_ns: int, rig: Rig
+) -> GazePoint | HeadGaze:
+    if rig.gaze_map:
+        left, top, scale = rig.gaze_map
+        return GazePoint(stamp_ns, pixel and ((pixel[0] - left) * scale, (pixel[1] - top) * scale))
+    if not frame or frame in rig.camera_frames:
+        if frame in rig.scene.frames or (rig.scene.frames and not frame):
+            raise BadMessageError(
+                "gaze in either camera",
+                f"its frame {frame!r} could be the road or the scene camera; give each a frame_id "
+                "of its own, or for road pixels set topics.scene to none",
+            )
+        return GazePoint(stamp_ns, pixel)
+    if frame in rig.scene.frames:
+        intrinsics = rig.scene.intrinsics()
+        return HeadGaze(
+            stamp_ns, None if pixel is None else unit(intrinsics.rays(np.array([pixel]))[0])
+        )
+    raise BadMessageError(
+        "gaze in another camera",
+        f"its frame is {frame!r}, and the road camera's is {rig.camera_frame!r}",
+    )
+
+
+def _from_direction(message: Any, frame: str, stamp_ns: int, rig: Rig) -> GazeRay | HeadGaze:
+    base_from_frame = rig.placed(frame)
+    is_on_head = frame in rig.scene.frames
+    if not (is_on_head or base_from_frame):
+        raise BadMessageError(
+            "gaze in an unknown frame", f"{frame!r} is neither a scene camera's nor in /tf_static"
+        )
+    if not message.is_valid:
+        return HeadGaze(stamp_ns, None) if is_on_head else GazeRay(stamp_ns, None)
+    direction, origin = vector_of(message.direction, _LONGEST), vector_of(message.origin, _CABIN_M)
+    has_length = direction is not None and abs(direction).max() > 1 / _LONGEST
+    if direction is None or not has_length or not 0 <= message.sigma_deg <= _VAGUEST_DEG:
+        raise BadMessageError("unusable gaze", "its direction or its sigma_deg is zero or absurd")
+    if is_on_head:
+        return HeadGaze(stamp_ns, unit(direction), message.sigma_deg)
+    if origin is None or base_from_frame is None:
+        raise BadMessageError("unusable gaze", "its origin is not in the vehicle")
+    target_m = base_from_frame.apply(origin + _USUAL_RANGE_M * unit(direction))
+    from_camera = target_m - rig.camera().base_from_camera.translation
+    return GazeRay(stamp_ns, unit(from_camera), message.sigma_deg)

@@ -16,7 +16,7 @@ from gaze_fusion_ros.geometry.rotations import quaternion_of
 from gaze_fusion_ros.results import EgoState, FrameResult, Gaze, RoadUser, Status
 from gaze_fusion_ros.support.arrays import Floats
 
-UNKNOWN_VARIANCE = 1e6
+_UNKNOWN_VARIANCE = 1e6
 """For what is not estimated. A zero would tell a filter that the value is exact."""
 
 PACKAGE = "gaze_fusion_msgs"
@@ -103,7 +103,7 @@ class Parts:
 def spatial_covariance(planar: Floats) -> Floats:
     """Return ROS's 36 numbers for the covariance of x, y and yaw, of x and y, or of nothing."""
     axes = np.array([0, 1, 5])[: len(planar)]
-    covariance = np.eye(6) * UNKNOWN_VARIANCE
+    covariance = np.eye(6) * _UNKNOWN_VARIANCE
     covariance[axes[:, None], axes] = planar
     return covariance.ravel()
 

@@ -29,100 +29,6 @@ _LOWEST_M = 0.1
 _NO_EXTRINSICS = "no camera mounting"
 
 
-def extrinsics_in_settings(camera: CameraSettings) -> Rigid:
-    """Return `base_from_camera` for the optical frame."""
-    angles = np.radians([camera.roll_deg, camera.pitch_deg, camera.yaw_deg])
-    roll, pitch, yaw = (cv2.Rodrigues(turn)[0] for turn in np.diag(angles))
-    place = np.array([camera.forward_m, camera.left_m, camera.height_m])
-    return Rigid(np.asarray(yaw @ pitch @ roll, dtype=float), place) @ _BODY_FROM_OPTICAL
-
-
-def extrinsics_in_tree(tree: TransformTree, frames: Sequence[str]) -> Rigid:
-    """Return `base_from_camera` by the first of the camera's names that the tree can place.
-
-    Many drivers stamp images with the camera's body frame. Its z axis points at the sky, or at
-    the ground, as no road camera does, so it is recognised and turned into the optical frame.
-    """
-    for frame in frames:
-        if base_from_frame := tree.base_from(frame):
-            break
-    else:
-        known = f"has {', '.join(tree.static_frames)}" if tree.static_frames else "is missing"
-        raise BadMessageError(
-            _NO_EXTRINSICS,
-            f"nothing joins {tree.base_frame} to the camera's frame "
-            f"{frames[0] if frames else ''!r} (/tf_static {known})",
-        )
-    height_m, z_upward = base_from_frame.translation[2], base_from_frame.rotation[2, 2]
-    if height_m < _LOWEST_M:
-        raise BadMessageError(
-            _NO_EXTRINSICS,
-            f"/tf_static puts {frame} {height_m:.2f} m above {tree.base_frame}, which must be on "
-            "the ground",
-        )
-    # An optical frame that looks at the ground has its x axis across the vehicle.
-    is_upside_down = z_upward < -_BODY_Z and base_from_frame.rotation[0, 0] > _BODY_Z
-    if z_upward > _BODY_Z or is_upside_down:
-        return base_from_frame @ _BODY_FROM_OPTICAL
-    if not _OPTICAL_Z[0] < z_upward < _OPTICAL_Z[1]:
-        raise BadMessageError(
-            _NO_EXTRINSICS,
-            f"{frame} is neither an optical frame (z along the view) nor a body frame (z up)",
-        )
-    return base_from_frame
-
-
-def settings_of(base_from_camera: Rigid) -> dict[str, float]:
-    """Return the six values from which `extrinsics_in_settings` gives these extrinsics again."""
-    body = base_from_camera.rotation @ _BODY_FROM_OPTICAL.rotation.T
-    angles = math.atan2(body[2, 1], body[2, 2]), -math.asin(body[2, 0]), yaw_of(body)
-    names = "forward_m", "left_m", "height_m", "roll_deg", "pitch_deg", "yaw_deg"
-    values = *base_from_camera.translation.tolist(), *map(math.degrees, angles)
-    return dict(zip(names, values, strict=True))
-
-
-class Optics:
-    """One camera's intrinsics, from a file or its CameraInfo, and the names of its frame."""
-
-    def __init__(self, name: str, file: str, *, rectified: bool) -> None:
-        self.image_frame = ""
-        self._name, self._file, self._rectified = name, file, rectified
-        self._info_frame = ""
-        self._calibration: Calibration | None = None
-        self._mismatch: BadMessageError | None = None
-        self._intrinsics = read_intrinsics(path_of(file), rectified=rectified) if file else None
-
-    @property
-    def frames(self) -> list[str]:
-        """The names under which the camera is known: in its CameraInfo and its images."""
-        return [frame for frame in (self._info_frame, self.image_frame) if frame]
-
-    def set_topic(self, topic: str) -> None:
-        """Take in the name of the images' topic, which says whether they are rectified."""
-        if (rectified := is_rectified(topic)) != self._rectified:
-            if self._calibration:
-                self._intrinsics = self._calibration.intrinsics(rectified=rectified)
-            elif self._file:
-                self._intrinsics = read_intrinsics(path_of(self._file), rectified=rectified)
-            self._rectified = rectified
-
-    def add_info(self, message: Any) -> None:
-        """Take in a CameraInfo. A bad one raises and is left out. A mismatched one raises too."""
-        frame, calibration = frame_name(message.header.frame_id), Calibration.of(message)
-        if (frame, calibration) != (self._info_frame, self._calibration):
-            self._intrinsics = calibration.intrinsics(rectified=self._rectified)
-            self._mismatch = calibration.mismatch(rectified=self._rectified)
-            self._info_frame, self._calibration = frame, calibration
-        if self._mismatch:
-            raise BadMessageError(self._mismatch.cause, f"{self._name}: {self._mismatch.detail}")
-
-    def intrinsics(self) -> Intrinsics:
-        """Return the intrinsics, or raise `BadMessageError`."""
-        if self._intrinsics is None:
-            raise BadMessageError(f"no {self._name} model", f"the {self._name} has no CameraInfo")
-        return self._intrinsics
-
-
 class Rig:
     """The settings, completed by CameraInfo and /tf_static as they arrive."""
 
@@ -204,3 +110,97 @@ class Rig:
         if in_settings.any() and not (has_own_frame and self._tree.base_from(frame_id)):
             return in_settings
         return self.base_from(frame_id).translation
+
+
+class Optics:
+    """One camera's intrinsics, from a file or its CameraInfo, and the names of its frame."""
+
+    def __init__(self, name: str, file: str, *, rectified: bool) -> None:
+        self.image_frame = ""
+        self._name, self._file, self._rectified = name, file, rectified
+        self._info_frame = ""
+        self._calibration: Calibration | None = None
+        self._mismatch: BadMessageError | None = None
+        self._intrinsics = read_intrinsics(path_of(file), rectified=rectified) if file else None
+
+    @property
+    def frames(self) -> list[str]:
+        """The names under which the camera is known: in its CameraInfo and its images."""
+        return [frame for frame in (self._info_frame, self.image_frame) if frame]
+
+    def set_topic(self, topic: str) -> None:
+        """Take in the name of the images' topic, which says whether they are rectified."""
+        if (rectified := is_rectified(topic)) != self._rectified:
+            if self._calibration:
+                self._intrinsics = self._calibration.intrinsics(rectified=rectified)
+            elif self._file:
+                self._intrinsics = read_intrinsics(path_of(self._file), rectified=rectified)
+            self._rectified = rectified
+
+    def add_info(self, message: Any) -> None:
+        """Take in a CameraInfo. A bad one raises and is left out. A mismatched one raises too."""
+        frame, calibration = frame_name(message.header.frame_id), Calibration.of(message)
+        if (frame, calibration) != (self._info_frame, self._calibration):
+            self._intrinsics = calibration.intrinsics(rectified=self._rectified)
+            self._mismatch = calibration.mismatch(rectified=self._rectified)
+            self._info_frame, self._calibration = frame, calibration
+        if self._mismatch:
+            raise BadMessageError(self._mismatch.cause, f"{self._name}: {self._mismatch.detail}")
+
+    def intrinsics(self) -> Intrinsics:
+        """Return the intrinsics, or raise `BadMessageError`."""
+        if self._intrinsics is None:
+            raise BadMessageError(f"no {self._name} model", f"the {self._name} has no CameraInfo")
+        return self._intrinsics
+
+
+def extrinsics_in_settings(camera: CameraSettings) -> Rigid:
+    """Return `base_from_camera` for the optical frame."""
+    angles = np.radians([camera.roll_deg, camera.pitch_deg, camera.yaw_deg])
+    roll, pitch, yaw = (cv2.Rodrigues(turn)[0] for turn in np.diag(angles))
+    place = np.array([camera.forward_m, camera.left_m, camera.height_m])
+    return Rigid(np.asarray(yaw @ pitch @ roll, dtype=float), place) @ _BODY_FROM_OPTICAL
+
+
+def extrinsics_in_tree(tree: TransformTree, frames: Sequence[str]) -> Rigid:
+    """Return `base_from_camera` by the first of the camera's names that the tree can place.
+
+    Many drivers stamp images with the camera's body frame. Its z axis points at the sky, or at
+    the ground, as no road camera does, so it is recognised and turned into the optical frame.
+    """
+    for frame in frames:
+        if base_from_frame := tree.base_from(frame):
+            break
+    else:
+        known = f"has {', '.join(tree.static_frames)}" if tree.static_frames else "is missing"
+        raise BadMessageError(
+            _NO_EXTRINSICS,
+            f"nothing joins {tree.base_frame} to the camera's frame "
+            f"{frames[0] if frames else ''!r} (/tf_static {known})",
+        )
+    height_m, z_upward = base_from_frame.translation[2], base_from_frame.rotation[2, 2]
+    if height_m < _LOWEST_M:
+        raise BadMessageError(
+            _NO_EXTRINSICS,
+            f"/tf_static puts {frame} {height_m:.2f} m above {tree.base_frame}, which must be on "
+            "the ground",
+        )
+    # An optical frame that looks at the ground has its x axis across the vehicle.
+    is_upside_down = z_upward < -_BODY_Z and base_from_frame.rotation[0, 0] > _BODY_Z
+    if z_upward > _BODY_Z or is_upside_down:
+        return base_from_frame @ _BODY_FROM_OPTICAL
+    if not _OPTICAL_Z[0] < z_upward < _OPTICAL_Z[1]:
+        raise BadMessageError(
+            _NO_EXTRINSICS,
+            f"{frame} is neither an optical frame (z along the view) nor a body frame (z up)",
+        )
+    return base_from_frame
+
+
+def settings_of(base_from_camera: Rigid) -> dict[str, float]:
+    """Return the six values from which `extrinsics_in_settings` gives these extrinsics again."""
+    body = base_from_camera.rotation @ _BODY_FROM_OPTICAL.rotation.T
+    angles = math.atan2(body[2, 1], body[2, 2]), -math.asin(body[2, 0]), yaw_of(body)
+    names = "forward_m", "left_m", "height_m", "roll_deg", "pitch_deg", "yaw_deg"
+    values = *base_from_camera.translation.tolist(), *map(math.degrees, angles)
+    return dict(zip(names, values, strict=True))

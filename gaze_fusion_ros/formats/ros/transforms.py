@@ -26,51 +26,6 @@ _GAP_NS = 1_000_000_000
 _KEPT = 500  # Poses of each link: 5 s at 100 Hz, far longer than an image is in the pipeline.
 
 
-def frame_name(frame_id: str) -> str:
-    """Return a frame's name without the leading slash that ROS 1 allowed."""
-    return frame_id.lstrip("/")
-
-
-def nanoseconds(stamp: Any) -> int:
-    """Return a `builtin_interfaces/Time` as one number."""
-    return int(stamp.sec * 10**9 + stamp.nanosec)
-
-
-def rotation_of(quaternion: Any) -> Floats | None:
-    """Return a `geometry_msgs/Quaternion` as a matrix, or None if it is far from unit length."""
-    x, y, z, w = quaternion.x, quaternion.y, quaternion.z, quaternion.w
-    norm = x * x + y * y + z * z + w * w
-    if not 0.5 < norm < 2:
-        return None
-    # Written out, since SciPy's Rotation takes longer than all the rest of a message's conversion.
-    s = 2 / norm
-    return np.array(
-        [
-            [1 - s * (y * y + z * z), s * (x * y - z * w), s * (x * z + y * w)],
-            [s * (x * y + z * w), 1 - s * (x * x + z * z), s * (y * z - x * w)],
-            [s * (x * z - y * w), s * (y * z + x * w), 1 - s * (x * x + y * y)],
-        ]
-    )
-
-
-def vector_of(vector: Any, limit: float) -> Floats | None:
-    """Return a Vector3 or Point as an array, or None unless it is finite and within the limit."""
-    values = vector.x, vector.y, vector.z
-    return np.array(values) if math.hypot(*values) <= limit else None
-
-
-def rigid_of(position: Any, quaternion: Any) -> Rigid | None:
-    """Return the two halves of a pose or transform as one, or None if either is unusable."""
-    rotation, translation = rotation_of(quaternion), vector_of(position, _FARTHEST_M)
-    return None if rotation is None or translation is None else Rigid(rotation, translation)
-
-
-class _Link(NamedTuple):
-    stamp_ns: int
-    parent: str
-    parent_from_child: Rigid
-
-
 class TransformTree:
     """The sensors' static places on the vehicle, and the vehicle's pose in the frames above it.
 
@@ -152,6 +107,51 @@ class TransformTree:
                 links[reached] = link
                 reached = link.parent
         return list(links.values())
+
+
+def frame_name(frame_id: str) -> str:
+    """Return a frame's name without the leading slash that ROS 1 allowed."""
+    return frame_id.lstrip("/")
+
+
+def nanoseconds(stamp: Any) -> int:
+    """Return a `builtin_interfaces/Time` as one number."""
+    return int(stamp.sec * 10**9 + stamp.nanosec)
+
+
+def rotation_of(quaternion: Any) -> Floats | None:
+    """Return a `geometry_msgs/Quaternion` as a matrix, or None if it is far from unit length."""
+    x, y, z, w = quaternion.x, quaternion.y, quaternion.z, quaternion.w
+    norm = x * x + y * y + z * z + w * w
+    if not 0.5 < norm < 2:
+        return None
+    # Written out, since SciPy's Rotation takes longer than all the rest of a message's conversion.
+    s = 2 / norm
+    return np.array(
+        [
+            [1 - s * (y * y + z * z), s * (x * y - z * w), s * (x * z + y * w)],
+            [s * (x * y + z * w), 1 - s * (x * x + z * z), s * (y * z - x * w)],
+            [s * (x * z - y * w), s * (y * z + x * w), 1 - s * (x * x + y * y)],
+        ]
+    )
+
+
+def vector_of(vector: Any, limit: float) -> Floats | None:
+    """Return a Vector3 or Point as an array, or None unless it is finite and within the limit."""
+    values = vector.x, vector.y, vector.z
+    return np.array(values) if math.hypot(*values) <= limit else None
+
+
+def rigid_of(position: Any, quaternion: Any) -> Rigid | None:
+    """Return the two halves of a pose or transform as one, or None if either is unusable."""
+    rotation, translation = rotation_of(quaternion), vector_of(position, _FARTHEST_M)
+    return None if rotation is None or translation is None else Rigid(rotation, translation)
+
+
+class _Link(NamedTuple):
+    stamp_ns: int
+    parent: str
+    parent_from_child: Rigid
 
 
 def _static_places(base_frame: str, links: dict[str, _Link]) -> dict[str, Rigid]:
