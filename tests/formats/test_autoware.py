@@ -21,7 +21,7 @@ from gaze_fusion_ros.live.publishers import Publishers
 from gaze_fusion_ros.samples import Label
 from tests import bag_builder as build
 from tests.formats.test_result_bag import CYCLIST, FULL
-from tests.live.bench import KeepingWire
+from tests.live.bench import KeepingSerialiser
 
 LAYOUT = {
     "ObjectClassification": "uint8 CAR=1\nuint8 TRUCK=2\nuint8 BUS=3\nuint8 MOTORCYCLE=5\n"
@@ -138,19 +138,19 @@ def test_localisation_follows_a_bag_that_loops(localisation):
 
 
 def test_a_planner_gets_nothing_rather_than_a_guess(parts):
-    wire = KeepingWire()
-    wire.parts = parts
-    wire.offers = wire.is_heard = lambda topic: topic == PREDICTED_OBJECTS
-    outlets = Publishers(Settings(), wire)
+    serialiser = KeepingSerialiser()
+    serialiser.parts = parts
+    serialiser.offers = serialiser.is_heard = lambda topic: topic == PREDICTED_OBJECTS
+    publishers = Publishers(Settings(), serialiser)
     rig = Rig(Settings(), rectified=False)
 
     def is_served(result):
-        return PREDICTED_OBJECTS in dict(outlets.send(None, result, rig))
+        return PREDICTED_OBJECTS in dict(publishers.send(None, result, rig))
 
     assert not is_served(FULL)
-    assert "does not place base_link in map" in outlets.autoware_fault
-    outlets.localisation.add(build.tf_static(build.transform("map", "base_link")), static=True)
+    assert "does not place base_link in map" in publishers.autoware_fault
+    publishers.localisation.add(build.tf_static(build.transform("map", "base_link")), static=True)
     assert not is_served(replace(FULL, ego=None))
-    assert "Velocities over the ground are unknown" in outlets.autoware_fault
+    assert "Velocities over the ground are unknown" in publishers.autoware_fault
     assert is_served(FULL)
-    assert outlets.autoware_fault is None
+    assert publishers.autoware_fault is None
