@@ -68,7 +68,7 @@ def footage() -> Iterator[tuple[str, Footage]]:
         yield name, Footage(kitti, images, 10, 3)
     street = [read_image(path) for path in sorted((DATA / "street/images").iterdir())]
     intrinsics = pinhole(
-        *street[0].shape[1::-1], kitti.intrinsics.matrix[0, 0] * street[0].shape[1] / 1242
+        *street[0].shape[1::-1], kitti.lens.matrix[0, 0] * street[0].shape[1] / 1242
     )
     yield "street", Footage(Camera(intrinsics, CAMERA.base_from_camera), street, 10, 3)
     with av.open(str(DATA / "dashcam/highway.mp4")) as video:

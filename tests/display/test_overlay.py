@@ -65,7 +65,7 @@ def texts(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("lens_size", "image_size", "size"),
+    ("intrinsics_size", "image_size", "size"),
     [
         ((1242, 375), (1242, 375), (1242, 375)),
         ((1920, 1080), (480, 270), (1280, 720)),
