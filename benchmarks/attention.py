@@ -17,6 +17,7 @@ import cv2
 import numpy as np
 
 from benchmarks.figures import figure
+from benchmarks.fixtures.reference_data import MODELS
 from gaze_fusion_ros.adapters.run import Run
 from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.cli.train import MAX_CLIPS, STEPS
@@ -33,7 +34,6 @@ from gaze_fusion_ros.simulation.pictures.film import Film
 from gaze_fusion_ros.simulation.scenarios import SCENARIOS
 from gaze_fusion_ros.simulation.vehicle import CAMERA, PICTURE_CAMERA
 from gaze_fusion_ros.support.arrays import Floats, Image
-from tests.reference_data import MODELS
 
 DETECTOR = {"detector.model": str(MODELS / "yolov4-tiny"), "detector.device": "cpu"}
 UNSEEN = ("crossing-pedestrian", "cut-in", "bend-stopped")

@@ -14,6 +14,8 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.figures import figure
+from benchmarks.fixtures.awareness_stories import beside_a_watched_car, hazard_is_always_noticed
+from benchmarks.fixtures.scene import Body, Scene, car_ahead, play
 from benchmarks.glance_statistics import Event, is_blink, read_drives
 from benchmarks.pipeline import traffic
 from benchmarks.reference import DRIVES, GAZE_FUSION, run, score
@@ -27,8 +29,6 @@ from gaze_fusion_ros.parameters import load_parameters
 from gaze_fusion_ros.results import AWARE
 from gaze_fusion_ros.simulation.drive import simulate
 from gaze_fusion_ros.simulation.scenarios import SCENARIOS
-from tests.awareness.stories import beside_a_watched_car, hazard_is_always_noticed
-from tests.scene import Body, Scene, car_ahead, play
 
 # The gate's constants were chosen on other seeds.
 SEEDS = range(200, 230)

@@ -18,6 +18,7 @@ import cv2
 import numpy as np
 
 from benchmarks.figures import figure
+from benchmarks.fixtures.reference_data import DATA, MODELS
 from benchmarks.reference import DRIVES, GAZE_FUSION, STOCK, run, score
 from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.config import DetectorSettings, Settings
@@ -27,7 +28,6 @@ from gaze_fusion_ros.formats.images import read_image
 from gaze_fusion_ros.geometry.boxes import iou
 from gaze_fusion_ros.samples import CameraImage, Detections, Focus, Label
 from gaze_fusion_ros.support.arrays import Floats, Image
-from tests.reference_data import DATA, MODELS
 
 STILLS = sorted((DATA / "stills/images").iterdir())
 TINY = str(MODELS / "yolov4-tiny")

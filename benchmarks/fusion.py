@@ -10,13 +10,21 @@ import cv2
 import numpy as np
 
 from benchmarks.figures import figure
+from benchmarks.fixtures.full_pyramid import disc_mask, fused
+from benchmarks.fixtures.scene import (
+    BASE_FROM_OPTICAL,
+    CAMERA,
+    INTRINSICS,
+    Body,
+    Scene,
+    detections,
+    watching,
+)
 from gaze_fusion_ros.display.fusion import Disc, fuse
 from gaze_fusion_ros.display.gaze import patch_shape
 from gaze_fusion_ros.display.overlay import draw_overlay
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.samples import Frame, SceneView
-from tests.display.full_pyramid import disc_mask, fused
-from tests.scene import BASE_FROM_OPTICAL, CAMERA, INTRINSICS, Body, Scene, detections, watching
 
 ROUNDS = 15
 FULL_HD = 1920, 1080

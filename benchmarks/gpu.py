@@ -15,6 +15,7 @@ import cv2
 import numpy as np
 import torch
 
+from benchmarks.fixtures.networks import write_random_weights
 from gaze_fusion_ros.detection.agreement import check_against_reference
 from gaze_fusion_ros.detection.backends import Backend, Job
 from gaze_fusion_ros.detection.backends.choice import RUNTIMES
@@ -24,7 +25,6 @@ from gaze_fusion_ros.detection.plan import Plan, Size, input_size_for
 from gaze_fusion_ros.detection.suppression import suppress
 from gaze_fusion_ros.formats.images import read_image
 from gaze_fusion_ros.support.arrays import Image
-from tests.detection.networks import write_random_weights
 
 CAMERA = Size(1920, 1080)
 ROUNDS = 10

@@ -18,13 +18,13 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.figures import figure
+from benchmarks.fixtures.reference_data import MODELS
+from benchmarks.fixtures.ros_graph import Probe, Process, private_graph, probing
 from benchmarks.live_sensors import LAP_FRAMES
 from benchmarks.reference import GAZE_FUSION
 from benchmarks.replay import TOWN, ours, rate, stock
 from gaze_fusion_ros.formats.ros.outputs import ROAD_USERS, STATUS, WARNINGS
 from gaze_fusion_ros.formats.ros.standard_outputs import DETECTIONS, MARKERS, ODOMETRY
-from tests.nodes.graph import Probe, Process, private_graph, probing
-from tests.reference_data import MODELS
 
 LAPS = 7
 """For more than 1,000 frames."""

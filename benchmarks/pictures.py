@@ -6,11 +6,11 @@ from collections import defaultdict
 import cv2
 import numpy as np
 
+from benchmarks.fixtures.reference_data import MODELS
 from gaze_fusion_ros.config import DetectorSettings
 from gaze_fusion_ros.detection.detector import Detector
 from gaze_fusion_ros.geometry.boxes import iou
 from gaze_fusion_ros.simulation.pictures.training import CLASSES, labelled_images
-from tests.reference_data import MODELS
 
 IMAGES, SEED = 200, 1000
 NEAR_PX, LEAST_IOU, LEAST_SCORE = 40, 0.5, 0.25

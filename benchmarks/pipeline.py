@@ -9,10 +9,10 @@ import time
 import numpy as np
 
 from benchmarks.figures import figure
+from benchmarks.fixtures.scene import Body, Scene, watching
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.pipeline import Pipeline
 from gaze_fusion_ros.samples import Frame
-from tests.scene import Body, Scene, watching
 
 COUNTS = (1, 20, 50, 100, 200)
 ROUNDS = 5

@@ -19,14 +19,14 @@ import cv2
 import numpy as np
 
 from benchmarks.figures import figure
+from benchmarks.fixtures.drawn_eye import draw_eye
+from benchmarks.fixtures.reference_data import DATA
 from benchmarks.reference import GAZE_FUSION, run, score
 from gaze_fusion_ros.eye.pupil.confidence import OutlineFeatures, outline_features
 from gaze_fusion_ros.eye.pupil.hough import dark_circles
 from gaze_fusion_ros.eye.pupil.outline import trace
 from gaze_fusion_ros.eye.pupil.tracker import PupilTracker, find_pupil
 from gaze_fusion_ros.formats.video.reader import Video
-from tests.eye.drawn_eye import draw_eye
-from tests.reference_data import DATA
 
 TUNING, HELD_OUT = ("44", "46", "48"), ("42", "50", "52")
 IMAGES, TRUTH = DATA / "pupils/images", DATA / "pupils/truth.csv"

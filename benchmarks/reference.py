@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tests.reference_data import DATA, MODELS, SHARED
+from benchmarks.fixtures.reference_data import DATA, MODELS, SHARED
 
 DRIVES = DATA / "drives"
 GAZE_FUSION = [Path(sys.executable).with_name("gaze-fusion")]

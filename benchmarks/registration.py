@@ -11,6 +11,9 @@ import cv2
 import numpy as np
 
 from benchmarks.figures import figure
+from benchmarks.fixtures.headset import Headset, head, pinhole
+from benchmarks.fixtures.reference_data import DATA
+from benchmarks.fixtures.scene import CAMERA, detections
 from benchmarks.reference import DRIVES
 from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.config import Settings
@@ -20,9 +23,6 @@ from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.geometry.rotations import angle_between
 from gaze_fusion_ros.samples import CameraImage, Frame
 from gaze_fusion_ros.support.arrays import Floats, Image
-from tests.eye.headset import Headset, head, pinhole
-from tests.reference_data import DATA
-from tests.scene import CAMERA, detections
 
 
 @dataclass(frozen=True)

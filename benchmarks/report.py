@@ -14,8 +14,8 @@ import cv2
 import numpy as np
 
 from benchmarks.figures import figure
-from tests.display.report.browser import CHROMIUM, chromium, opened
-from tests.display.report.drives import APPROACH_S, approach, calm, in_turn, write_report
+from benchmarks.fixtures.browser import CHROMIUM, chromium, opened
+from benchmarks.fixtures.report_drives import APPROACH_S, approach, calm, in_turn, write_report
 
 PARKED_CARS = 10
 

@@ -17,8 +17,8 @@ import yaml
 from rosbags.highlevel import AnyReader
 from rosbags.rosbag2 import StoragePlugin, Writer
 
+from benchmarks.fixtures import bag_builder as build
 from benchmarks.reference import DATA, DRIVES
-from tests import bag_builder as build
 
 FRAME_HZ, GAZE_HZ = 10, 50
 SPEED_MPS, CLOSING_MPS = 15.0, 4.0

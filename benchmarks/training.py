@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.figures import figure
+from benchmarks.fixtures.reference_data import DATA
 from benchmarks.reference import GAZE_FUSION, run
 from gaze_fusion_ros.config import DetectorSettings
 from gaze_fusion_ros.detection.detector import Detector
@@ -22,7 +23,6 @@ from gaze_fusion_ros.evaluation.images.labels import ClassMap
 from gaze_fusion_ros.formats.images import read_image
 from gaze_fusion_ros.geometry.boxes import iou
 from gaze_fusion_ros.samples import Label
-from tests.reference_data import DATA
 
 HEIGHTS_PX = (12, 16, 24, 32, 64, np.inf)
 

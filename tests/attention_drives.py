@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from benchmarks.fixtures import bag_builder as build
 from gaze_fusion_ros.config import DetectorSettings
 from gaze_fusion_ros.detection.attention.predictor import Card
 from gaze_fusion_ros.detection.detector import Detector
@@ -10,7 +11,6 @@ from gaze_fusion_ros.samples import Frame, GazePoint
 from gaze_fusion_ros.simulation.drive import simulate
 from gaze_fusion_ros.simulation.pictures.film import Film
 from gaze_fusion_ros.simulation.vehicle import CAMERA, PICTURE_CAMERA
-from tests import bag_builder as build
 
 IMAGES = "/camera/image/compressed"
 DEMO = {"detector.model": "demo", "detector.device": "cpu"}

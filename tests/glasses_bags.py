@@ -6,15 +6,15 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from benchmarks.fixtures import bag_builder as build
+from benchmarks.fixtures.drawn_eye import draw_eye
+from benchmarks.fixtures.headset import Headset, head, patchwork, pinhole, pupil_px, sweep_deg
+from benchmarks.fixtures.scene import BASE_FROM_OPTICAL
 from gaze_fusion_ros.eye.calibration.fit import marker_picture
 from gaze_fusion_ros.eye.calibration.model import angles_of, direction_of
 from gaze_fusion_ros.geometry.angles import unit_vector
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.geometry.rotations import Rigid
-from tests import bag_builder as build
-from tests.eye.drawn_eye import draw_eye
-from tests.eye.headset import Headset, head, patchwork, pinhole, pupil_px, sweep_deg
-from tests.scene import BASE_FROM_OPTICAL
 
 SCENE, EYE, GAZE, ROAD = (
     "/glasses/scene/image",

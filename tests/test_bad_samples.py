@@ -7,6 +7,22 @@ from functools import cache
 import numpy as np
 import pytest
 
+from benchmarks.fixtures import bag_builder as build
+from benchmarks.fixtures.headset import Headset, head, patchwork, pinhole
+from benchmarks.fixtures.scene import (
+    CAMERA,
+    Body,
+    Scene,
+    at,
+    car_ahead,
+    detections,
+    distracted,
+    person,
+    play,
+    seconds,
+    stamp,
+    watching,
+)
 from gaze_fusion_ros.adapters.run import Run
 from gaze_fusion_ros.config import AwarenessSettings, GazeSettings, Settings
 from gaze_fusion_ros.eye.calibration.model import Calibration, Mapping
@@ -28,23 +44,7 @@ from gaze_fusion_ros.samples import (
     Twist,
 )
 from gaze_fusion_ros.support.limits import OBJECTS_PER_FRAME, SAMPLES_PER_S
-from tests import bag_builder as build
-from tests.eye.headset import Headset, head, patchwork, pinhole
 from tests.glasses_bags import gaze_sample
-from tests.scene import (
-    CAMERA,
-    Body,
-    Scene,
-    at,
-    car_ahead,
-    detections,
-    distracted,
-    person,
-    play,
-    seconds,
-    stamp,
-    watching,
-)
 from tests.spoil import mistimed, not_finite, spoilt
 
 pytestmark = pytest.mark.filterwarnings("error")

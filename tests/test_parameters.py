@@ -3,10 +3,10 @@ from dataclasses import replace
 
 import pytest
 
+from benchmarks.fixtures.scene import Body, Scene, car_ahead, watching
 from gaze_fusion_ros.config import Settings, TrackingSettings
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.parameters import BUNDLED_PARAMETERS, load_parameters
-from tests.scene import Body, Scene, car_ahead, watching
 
 BUNDLED = load_parameters(TrackingSettings())
 

@@ -4,10 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from gaze_fusion_ros.config import Settings, WarningSettings
-from gaze_fusion_ros.pipeline import Pipeline
-from gaze_fusion_ros.samples import Frame, GazePoint, GnssFix, Twist
-from tests.scene import (
+from benchmarks.fixtures.scene import (
     CAMERA,
     Body,
     Scene,
@@ -19,6 +16,9 @@ from tests.scene import (
     stamp,
     watching,
 )
+from gaze_fusion_ros.config import Settings, WarningSettings
+from gaze_fusion_ros.pipeline import Pipeline
+from gaze_fusion_ros.samples import Frame, GazePoint, GnssFix, Twist
 
 SCENE = Scene(Body(speed=10), (car_ahead(35), person(30, 5)), duration=2, gaze=watching(0))
 STREAM = SCENE.stream()

@@ -7,6 +7,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
+from benchmarks.fixtures import bag_builder as build
+from benchmarks.fixtures.reference_data import DATA, MODELS, needs_reference_data
+from benchmarks.fixtures.scene import CAMERA, INTRINSICS, stamp
 from gaze_fusion_ros.adapters.run import Run
 from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.config import DetectorSettings, Settings, TrackingSettings, VehicleSettings
@@ -18,10 +21,7 @@ from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.geometry.view import View
 from gaze_fusion_ros.samples import CameraImage, Detections, GazePoint, Label
-from tests import bag_builder as build
 from tests.attention_drives import DEMO
-from tests.reference_data import DATA, MODELS, needs_reference_data
-from tests.scene import CAMERA, INTRINSICS, stamp
 
 SIZE = INTRINSICS.width, INTRINSICS.height
 TURNS = pytest.mark.parametrize("turns", [1, 2, 3])

@@ -1,9 +1,9 @@
 import pytest
 from numba.core.event import install_recorder
 
+from benchmarks.fixtures.scene import Body, Scene, car_ahead, missed, person, play, watching
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.pipeline import Pipeline
-from tests.scene import Body, Scene, car_ahead, missed, person, play, watching
 
 
 @pytest.mark.parametrize("inputs", [(), ("odometry",)])

@@ -5,13 +5,13 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+from benchmarks.fixtures import bag_builder as build
+from benchmarks.fixtures.reference_data import DATA, needs_reference_data
 from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.config import CameraSettings, GazeSettings, Settings
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.samples import CameraImage, Frame, GazePoint, GnssFix, Skipped, Twist
-from tests import bag_builder as build
 from tests.formats.test_lens import CALIBRATOR
-from tests.reference_data import DATA, needs_reference_data
 
 IMAGE = "/camera/image/compressed"
 TF_STATIC, CAMERA_INFO = build.rig()

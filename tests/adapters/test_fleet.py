@@ -4,6 +4,8 @@ import shutil
 
 import pytest
 
+from benchmarks.fixtures import bag_builder as build
+from benchmarks.fixtures.networks import write_small_model
 from gaze_fusion_ros.adapters.drive import RECORDED_IMAGE
 from gaze_fusion_ros.adapters.fleet import recipe, task
 from gaze_fusion_ros.adapters.fleet import replay as fleet
@@ -13,9 +15,7 @@ from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.awareness.estimator import DEFAULT_MODEL
 from gaze_fusion_ros.display.report.output import report_page
 from gaze_fusion_ros.errors import GazeFusionError
-from tests import bag_builder as build
 from tests.cli.test_replay import camera_bag
-from tests.detection.networks import write_small_model
 from tests.live.test_recording import record
 
 

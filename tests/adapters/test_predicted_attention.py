@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from benchmarks.fixtures import bag_builder as build
+from benchmarks.fixtures.networks import write_small_model
 from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.adapters.replay import replay
 from gaze_fusion_ros.adapters.run import Run
@@ -10,10 +12,8 @@ from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.bags.bag import Bag
 from gaze_fusion_ros.formats.ros.outputs import PREDICTED_ATTENTION, ROAD_USERS
-from tests import bag_builder as build
 from tests.attention_drives import DEMO, filmed, write_generator
 from tests.cli.command import json_lines
-from tests.detection.networks import write_small_model
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,6 @@
 import pytest
 
+from benchmarks.fixtures.reference_data import ROOT
 from gaze_fusion_ros.adapters.settings_file import (
     load_settings,
     settings_from_parameters,
@@ -8,7 +9,6 @@ from gaze_fusion_ros.adapters.settings_file import (
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.dotted_settings import dotted
-from tests.reference_data import ROOT
 
 DEFAULT_FILE = ROOT / "config/default.yaml"
 

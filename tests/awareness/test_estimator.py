@@ -3,14 +3,27 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 
+from benchmarks.fixtures.awareness_stories import (
+    awareness_of,
+    beside_a_watched_car,
+    hazard_is_always_noticed,
+)
+from benchmarks.fixtures.scene import (
+    Body,
+    Scene,
+    at,
+    car_ahead,
+    distracted,
+    play,
+    seconds,
+    watching,
+)
 from gaze_fusion_ros.awareness.classifier import Classifier
 from gaze_fusion_ros.awareness.estimator import DEFAULT_MODEL
 from gaze_fusion_ros.config import AwarenessSettings, Settings
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.pipeline import Pipeline
 from gaze_fusion_ros.samples import GazePoint, Label
-from tests.awareness.stories import awareness_of, beside_a_watched_car, hazard_is_always_noticed
-from tests.scene import Body, Scene, at, car_ahead, distracted, play, seconds, watching
 
 FOLLOWING = Scene(Body(speed=10), (car_ahead(25, speed=10),), duration=8, gaze=watching(0, 1, 2))
 

@@ -2,12 +2,22 @@ import math
 
 import pytest
 
+from benchmarks.fixtures.scene import (
+    DASHBOARD_PX,
+    FOCAL_PX,
+    Body,
+    Scene,
+    at,
+    car_ahead,
+    play,
+    seconds,
+    without,
+)
 from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.awareness.eyes_off_road import OffRoadTally
 from gaze_fusion_ros.formats.frames_jsonl import frame_record
 from gaze_fusion_ros.samples import Frame
 from tests.awareness.test_phases import story
-from tests.scene import DASHBOARD_PX, FOCAL_PX, Body, Scene, at, car_ahead, play, seconds, without
 
 ROAD_PX, LAP_PX, MIRROR_PX = (640.0, 370.0), (640.0, 900.0), (800.0, 220.0)
 CRUISE = Scene(Body(speed=15), duration=7, gaze_hz=30)

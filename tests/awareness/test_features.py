@@ -5,11 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from gaze_fusion_ros.awareness.features import NAMES, FeatureWindow, contrast_levels, shows_green
-from gaze_fusion_ros.geometry.angles import angle_to_bounds
-from gaze_fusion_ros.results import GazeState, Tracks
-from gaze_fusion_ros.samples import Frame, Label
-from tests.scene import (
+from benchmarks.fixtures.scene import (
     CAMERA,
     Body,
     Scene,
@@ -22,6 +18,10 @@ from tests.scene import (
     stamp,
     watching,
 )
+from gaze_fusion_ros.awareness.features import NAMES, FeatureWindow, contrast_levels, shows_green
+from gaze_fusion_ros.geometry.angles import angle_to_bounds
+from gaze_fusion_ros.results import GazeState, Tracks
+from gaze_fusion_ros.samples import Frame, Label
 
 
 def named(row):

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from benchmarks.fixtures.scene import DASHBOARD_PX, FOCAL_PX, Body, Scene, at, missed, watching
 from gaze_fusion_ros.config import AwarenessSettings, Settings
-from tests.scene import DASHBOARD_PX, FOCAL_PX, Body, Scene, at, missed, watching
 
 RULE = Settings(awareness=AwarenessSettings(method="fixation_rule"))
 TWO_CARS = Scene(Body(), (Body(25, 0), Body(25, 8)), duration=2)

@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 import pytest
 
+from benchmarks.fixtures import bag_builder as build
+from benchmarks.fixtures.scene import INTRINSICS, Body, Scene, at, car_ahead, missed, seconds
 from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.awareness.phase_maps import PHASES, PhaseMapper, PhaseMaps
-from tests import bag_builder as build
 from tests.cli.command import gaze_fusion, succeeds
-from tests.scene import INTRINSICS, Body, Scene, at, car_ahead, missed, seconds
 
 SKY_PX, KERB_PX = (640.0, 200.0), (1000.0, 420.0)
 TRAFFIC = Scene(Body(speed=10), (car_ahead(20, speed=10), car_ahead(15, speed=10, y=6)), 6)

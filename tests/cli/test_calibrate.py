@@ -5,6 +5,8 @@ import json
 import numpy as np
 import pytest
 
+from benchmarks.fixtures import bag_builder as build
+from benchmarks.fixtures.headset import pinhole
 from gaze_fusion_ros.adapters.replay import replay
 from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.config import GazeSettings
@@ -12,9 +14,7 @@ from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.eye.calibration.fit import find_marker
 from gaze_fusion_ros.formats.calibration_file import read_calibration
 from gaze_fusion_ros.formats.images import read_image
-from tests import bag_builder as build
 from tests.cli.command import fails, json_lines, succeeds
-from tests.eye.headset import pinhole
 from tests.glasses_bags import EYE, GAZE, SCENE, TARGET_DEG, at_the_marker, framed, on_the_road
 
 

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
+from benchmarks.fixtures import bag_builder as build
 from gaze_fusion_ros.adapters.replay import replay
 from gaze_fusion_ros.adapters.settings_file import load_settings
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.formats.dotted_settings import dotted
 from gaze_fusion_ros.live.health import Health
 from gaze_fusion_ros.live.subscriptions import TopicChoice
-from tests import bag_builder as build
 from tests.cli.command import fails, succeeds
 from tests.live.bench import drive, working
 

@@ -3,11 +3,11 @@
 import cv2
 import pytest
 
+from benchmarks.fixtures.networks import write_small_model
+from benchmarks.fixtures.reference_data import MODELS, needs_reference_data
 from gaze_fusion_ros.detection.agreement import drawn_street
 from gaze_fusion_ros.detection.plan import Size
 from tests.cli.command import fails, gaze_fusion, json_lines, succeeds
-from tests.detection.networks import write_small_model
-from tests.reference_data import MODELS, needs_reference_data
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 import os
 
+from benchmarks.fixtures.networks import write_small_model
 from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.cli.doctor import _check_detection
 from gaze_fusion_ros.config import DetectorSettings
@@ -8,7 +9,6 @@ from gaze_fusion_ros.detection.checkup import check_backends
 from gaze_fusion_ros.detection.plan import Size
 from tests.attention_drives import DEMO, write_generator
 from tests.cli.command import gaze_fusion, succeeds
-from tests.detection.networks import write_small_model
 
 
 def test_each_back_end_is_checked_and_timed_and_so_is_ros(tmp_path):

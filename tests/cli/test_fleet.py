@@ -10,12 +10,12 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.fixtures import bag_builder as build
+from benchmarks.fixtures.networks import write_small_model
 from gaze_fusion_ros.adapters.replay import replay
 from gaze_fusion_ros.adapters.settings_file import settings_from
-from tests import bag_builder as build
 from tests.cli.command import COMMAND, gaze_fusion, succeeds
 from tests.cli.test_replay import approach, camera_bag
-from tests.detection.networks import write_small_model
 
 SAME = ("frames.jsonl", "conflicts.csv", "glances.csv")
 LOOPBACK = {"0100007F", "0000000000000000FFFF00000100007F", "00000000000000000000000001000000"}

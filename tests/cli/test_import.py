@@ -4,7 +4,7 @@ import re
 import numpy as np
 import pytest
 
-from tests import bag_builder as ros
+from benchmarks.fixtures import bag_builder as ros
 from tests.cli.command import fails, json_lines, succeeds
 from tests.formats.eye_trackers import files
 from tests.importing import ride

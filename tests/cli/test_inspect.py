@@ -4,8 +4,8 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
+from benchmarks.fixtures import bag_builder as build
 from gaze_fusion_ros.cli.recordings import inspect
-from tests import bag_builder as build
 
 IMAGE = build.compressed_image(0)
 

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+from benchmarks.fixtures import bag_builder as build
+from benchmarks.fixtures.networks import write_small_model
 from gaze_fusion_ros.cli.commands import app
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.support.provenance import RECORD
-from tests import bag_builder as build
-from tests.detection.networks import write_small_model
 from tests.labelled_images import write_blocks
 
 IMPORT = "import road gaze.csv --gaze-in-road-camera --offset 0 --out out"

@@ -9,13 +9,13 @@ import cv2
 import numpy as np
 import pytest
 
+from benchmarks.fixtures.drawn_eye import draw_eye
+from benchmarks.fixtures.reference_data import DATA, needs_reference_data
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.eye.pupil.tracker import find_pupil
 from gaze_fusion_ros.formats.images import read_image
 from gaze_fusion_ros.formats.video.reader import Video
 from tests.cli.command import fails, json_lines, succeeds
-from tests.eye.drawn_eye import draw_eye
-from tests.reference_data import DATA, needs_reference_data
 
 
 def write_video(path, frames, codec, pixel_format):

@@ -7,15 +7,15 @@ import time
 
 import pytest
 
+from benchmarks.fixtures import bag_builder as build
+from benchmarks.fixtures.networks import write_small_model
+from benchmarks.fixtures.reference_data import DATA, MODELS, needs_reference_data
 from gaze_fusion_ros.adapters.replay import replay
 from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.detection.agreement import drawn_street
 from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.errors import GazeFusionError
-from tests import bag_builder as build
 from tests.cli.command import COMMAND, fails, json_lines, succeeds
-from tests.detection.networks import write_small_model
-from tests.reference_data import DATA, MODELS, needs_reference_data
 
 OUTPUTS = {
     ".gaze-fusion-outputs",

@@ -1,6 +1,6 @@
+from benchmarks.fixtures import bag_builder as build
 from gaze_fusion_ros.adapters.replay import replay
 from gaze_fusion_ros.display.report.output import REPORT_PAGE
-from tests import bag_builder as build
 
 
 def test_a_report_changes_no_result_and_does_not_outlive_its_replay(tmp_path):

@@ -4,12 +4,12 @@ import av
 import numpy as np
 import pytest
 
+from benchmarks.fixtures import bag_builder as build
 from gaze_fusion_ros.adapters.replay import replay
 from gaze_fusion_ros.display.canvas import COLOURS
 from gaze_fusion_ros.display.video import OVERLAY_VIDEO
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.replay_folder import staged
-from tests import bag_builder as build
 from tests.cli.command import fails, succeeds
 
 

@@ -1,9 +1,9 @@
 import pytest
 
+from benchmarks.fixtures.networks import write_small_model
+from benchmarks.fixtures.reference_data import DATA, MODELS
 from gaze_fusion_ros.detection.darknet.model import load_model
 from gaze_fusion_ros.formats.images import read_image
-from tests.detection.networks import write_small_model
-from tests.reference_data import DATA, MODELS
 
 
 @pytest.fixture

@@ -11,12 +11,12 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
+from benchmarks.fixtures.networks import write_random_weights
+from benchmarks.fixtures.reference_data import MODELS, needs_reference_data
 from gaze_fusion_ros.detection.agreement import drawn_street
 from gaze_fusion_ros.detection.backends import Job, onnx_runtime
 from gaze_fusion_ros.detection.darknet.model import load_model
 from gaze_fusion_ros.detection.plan import Plan, Size
-from tests.detection.networks import write_random_weights
-from tests.reference_data import MODELS, needs_reference_data
 
 OPENCV_4 = Path(sys.prefix, "opencv4")
 pytestmark = pytest.mark.skipif(not OPENCV_4.is_dir(), reason="`make setup` installs OpenCV 4")

@@ -5,6 +5,7 @@ import cv2
 import numpy as np
 import pytest
 
+from benchmarks.fixtures.scene import CAMERA, FOCAL_PX, INTRINSICS, stamp
 from gaze_fusion_ros.adapters.run import Run
 from gaze_fusion_ros.config import DetectorSettings, Settings, TrackingSettings, WarningSettings
 from gaze_fusion_ros.detection.aim import Aim
@@ -12,7 +13,6 @@ from gaze_fusion_ros.detection.detector import Detector
 from gaze_fusion_ros.evaluation.evaluate import paired_results
 from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.samples import CameraImage, GazePoint, GazeRay, ImuReading, Odometry, Twist
-from tests.scene import CAMERA, FOCAL_PX, INTRINSICS, stamp
 
 CENTRE_X, CENTRE_Y = INTRINSICS.matrix[:2, 2]
 LOOK = (200.0, CENTRE_Y)

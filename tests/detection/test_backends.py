@@ -10,6 +10,7 @@ import numpy as np
 import onnx
 import pytest
 
+from benchmarks.fixtures.reference_data import needs_reference_data
 from gaze_fusion_ros.config import DetectorSettings
 from gaze_fusion_ros.detection.agreement import check_against_reference, compare, drawn_street
 from gaze_fusion_ros.detection.backends import Job, onnx_model, onnx_runtime, openvino_cpu
@@ -17,7 +18,6 @@ from gaze_fusion_ros.detection.backends.choice import RUNTIMES
 from gaze_fusion_ros.detection.calibrate import measure_ranges, share_kept
 from gaze_fusion_ros.detection.detector import Detector
 from gaze_fusion_ros.detection.plan import Plan, Size
-from tests.reference_data import needs_reference_data
 
 CAMERA, INPUT = Size(640, 360), Size(192, 112)
 STILL, STILL_INPUT = Size(1280, 720), Size(608, 352)

@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import pytest
 
+from benchmarks.fixtures import bag_builder as build
 from gaze_fusion_ros.adapters.replay import replay
 from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.config import DetectorSettings
@@ -16,7 +17,6 @@ from gaze_fusion_ros.detection.lookup import load_any_model
 from gaze_fusion_ros.detection.plan import Plan, Size, corners
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.samples import Focus, Label
-from tests import bag_builder as build
 from tests.detection.exported_networks import red_rectangle, write_hugging_face, write_ultralytics
 
 CAMERA, BOX = Size(640, 360), [400, 200, 520, 280]

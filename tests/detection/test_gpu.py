@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from benchmarks.fixtures.reference_data import needs_reference_data
 from gaze_fusion_ros.config import DetectorSettings
 from gaze_fusion_ros.detection.agreement import check_against_reference, compare, drawn_street
 from gaze_fusion_ros.detection.backends import Job
@@ -13,7 +14,6 @@ from gaze_fusion_ros.detection.darknet.forward import CandidateFinder
 from gaze_fusion_ros.detection.detector import Detector
 from gaze_fusion_ros.detection.plan import Plan, Size
 from gaze_fusion_ros.geometry.boxes import iou
-from tests.reference_data import needs_reference_data
 
 pytestmark = pytest.mark.skipif(not has_nvidia_gpu(), reason="no NVIDIA GPU")
 CAMERA = Size(640, 360)

@@ -10,11 +10,11 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
+from benchmarks.fixtures.networks import SMALL_CFG, write_random_weights, write_small_model
 from gaze_fusion_ros.detection.attention.predictor import AttentionPredictor
 from gaze_fusion_ros.detection.onnx.file import OnnxFile
 from gaze_fusion_ros.errors import GazeFusionError
 from tests.detection.exported_networks import write_hugging_face, write_ultralytics
-from tests.detection.networks import SMALL_CFG, write_random_weights, write_small_model
 
 HUGE_BYTES = 2**33
 JOIN, DOUBLING = "layers=-1,-3,-4\n", "[route]\nlayers=-1,-1\n"

@@ -3,6 +3,8 @@ import json
 import numpy as np
 import pytest
 
+from benchmarks.fixtures.networks import SMALL_CFG, write_small_model
+from benchmarks.fixtures.reference_data import needs_reference_data
 from gaze_fusion_ros.detection.calibration_table import find_table, table_path
 from gaze_fusion_ros.detection.classes import Kind
 from gaze_fusion_ros.detection.darknet.model import load_model
@@ -10,8 +12,6 @@ from gaze_fusion_ros.detection.lookup import load_any_model
 from gaze_fusion_ros.detection.plan import Size, input_size_for
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.support.cache import cache_folder
-from tests.detection.networks import SMALL_CFG, write_small_model
-from tests.reference_data import needs_reference_data
 
 
 def test_a_name_is_looked_up_in_the_chosen_folder_and_then_in_the_cache(tmp_path, monkeypatch):

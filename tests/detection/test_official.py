@@ -8,11 +8,11 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from typer.testing import CliRunner
 
+from benchmarks.fixtures.reference_data import MODELS, needs_reference_data
 from gaze_fusion_ros.cli.commands import app
 from gaze_fusion_ros.detection.darknet.model import load_model
 from gaze_fusion_ros.detection.darknet.official import OFFICIAL_MODELS, OfficialFile, fetch
 from gaze_fusion_ros.errors import GazeFusionError
-from tests.reference_data import MODELS, needs_reference_data
 
 CONTENT = b"weights" * 1000
 

@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pytest
 
+from benchmarks.fixtures.networks import write_small_model
 from gaze_fusion_ros.config import DetectorSettings
 from gaze_fusion_ros.detection.agreement import drawn_street
 from gaze_fusion_ros.detection.backends import choice
@@ -14,7 +15,6 @@ from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.samples import Focus
 from gaze_fusion_ros.support.cache import cache_folder
-from tests.detection.networks import write_small_model
 
 pytest.importorskip("tensorrt_lean")
 from tests.detection.fake_tensorrt import FakeTensorRt, HostGraph

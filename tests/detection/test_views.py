@@ -4,13 +4,13 @@ import cv2
 import numpy as np
 import pytest
 
+from benchmarks.fixtures.reference_data import needs_reference_data
 from gaze_fusion_ros.config import DetectorSettings
 from gaze_fusion_ros.detection.detector import Detector
 from gaze_fusion_ros.detection.plan import Size, corners
 from gaze_fusion_ros.detection.views import CloseUp, Overview, merged, view_sizes
 from gaze_fusion_ros.geometry.boxes import iou
 from gaze_fusion_ros.samples import Focus
-from tests.reference_data import needs_reference_data
 
 FULL, PLAIN = Size(1280, 720), Size(608, 352)
 WIDE, CLOSE = view_sizes(PLAIN, 32)

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from benchmarks.fixtures.full_pyramid import disc_mask, fused
 from gaze_fusion_ros.display.fusion import Disc, fuse
-from tests.display.full_pyramid import disc_mask, fused
 
 
 def harsh_pair(rng, shape):

@@ -2,9 +2,9 @@
 
 import threading
 
+from benchmarks.fixtures import bag_builder as build
 from gaze_fusion_ros.formats.ros.outputs import WARNINGS
 from gaze_fusion_ros.live.publishers import OVERLAY
-from tests import bag_builder as build
 from tests.live.bench import drive, until, working
 
 LAST_NS = build.stamp_ns(4.3)

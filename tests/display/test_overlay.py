@@ -6,13 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from gaze_fusion_ros.display.canvas import COLOURS, GAZE, Canvas, Label
-from gaze_fusion_ros.display.gaze import fuse_gaze_patch
-from gaze_fusion_ros.display.overlay import draw_overlay
-from gaze_fusion_ros.geometry.camera import Camera
-from gaze_fusion_ros.results import DriverWarning, Gaze, Status
-from gaze_fusion_ros.samples import Frame, SceneView
-from tests.scene import (
+from benchmarks.fixtures.scene import (
     BASE_FROM_OPTICAL,
     CAMERA,
     INTRINSICS,
@@ -23,6 +17,12 @@ from tests.scene import (
     person,
     yawed,
 )
+from gaze_fusion_ros.display.canvas import COLOURS, GAZE, Canvas, Label
+from gaze_fusion_ros.display.gaze import fuse_gaze_patch
+from gaze_fusion_ros.display.overlay import draw_overlay
+from gaze_fusion_ros.geometry.camera import Camera
+from gaze_fusion_ros.results import DriverWarning, Gaze, Status
+from gaze_fusion_ros.samples import Frame, SceneView
 
 WIDE = replace(INTRINSICS, distortion=np.array([-0.3, 0.08, 0, 0, 0]))
 

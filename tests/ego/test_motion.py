@@ -3,13 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from gaze_fusion_ros.config import Settings
-from gaze_fusion_ros.ego.filter import advance
-from gaze_fusion_ros.geometry.angles import yaw_of
-from gaze_fusion_ros.geometry.rotations import Rigid
-from gaze_fusion_ros.pipeline import Pipeline
-from gaze_fusion_ros.samples import GnssFix, ImuReading, Odometry, Twist
-from tests.scene import (
+from benchmarks.fixtures.scene import (
     ANTENNA_M,
     Body,
     Pitching,
@@ -23,6 +17,12 @@ from tests.scene import (
     without,
     yawed,
 )
+from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.ego.filter import advance
+from gaze_fusion_ros.geometry.angles import yaw_of
+from gaze_fusion_ros.geometry.rotations import Rigid
+from gaze_fusion_ros.pipeline import Pipeline
+from gaze_fusion_ros.samples import GnssFix, ImuReading, Odometry, Twist
 
 BEND = Scene(Body(speed=8, curvature=0.01), (on_bend(0.01, 65, left=4),), duration=6)
 NORTH_WEST = Scene(Body(speed=8, heading=2.4, curvature=0.03), duration=6, inputs=("fix", "imu"))

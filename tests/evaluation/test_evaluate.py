@@ -4,13 +4,13 @@ from dataclasses import astuple
 import numpy as np
 import pytest
 
+from benchmarks.fixtures import bag_builder as build
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.evaluation.evaluate import against_table, against_target
 from gaze_fusion_ros.evaluation.reference import TargetRtk, resample
 from gaze_fusion_ros.simulation.bag import TARGET_TOPIC, write_folder
 from gaze_fusion_ros.simulation.drive import simulate
-from tests import bag_builder as build
 from tests.formats.test_ego_reader import gps_fix
 
 

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
+from benchmarks.fixtures.headset import pupil_px, sweep_deg
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
 from gaze_fusion_ros.eye.calibration.fit import fit
 from gaze_fusion_ros.eye.calibration.model import Calibration, angles_of
 from gaze_fusion_ros.eye.line_of_sight import LineOfSight
 from gaze_fusion_ros.samples import HeadGaze, Pupil, PupilSample
-from tests.eye.headset import pupil_px, sweep_deg
 
 TIMES_S = np.arange(0, 20, 0.02)
 TARGETS_DEG = np.array([sweep_deg(t / 20) for t in TIMES_S])

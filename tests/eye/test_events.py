@@ -3,8 +3,8 @@ import csv
 import numpy as np
 import pytest
 
+from benchmarks.fixtures.reference_data import DATA, needs_reference_data
 from gaze_fusion_ros.eye.events import Event, classify, find_events
-from tests.reference_data import DATA, needs_reference_data
 
 STEADY = ["fixation", "pursuit"]
 TRACKERS = [(30, 0.1), (60, 0.3), (200, 0.1), (500, 0.02), (500, 0.3)]

@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchmarks.fixtures.scene import FOCAL_PX, Body, Scene, at, distracted, play, seconds
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.pipeline import Pipeline
 from gaze_fusion_ros.samples import GazePoint
-from tests.scene import FOCAL_PX, Body, Scene, at, distracted, play, seconds
 
 every_rate = pytest.mark.parametrize("hz", [8.5, 30, 60, 200, 500])
 

@@ -4,11 +4,11 @@ import cv2
 import numpy as np
 import pytest
 
+from benchmarks.fixtures.drawn_eye import draw_eye
 from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.eye.pupil.ellipse import Ellipse, fit_ellipse
 from gaze_fusion_ros.eye.pupil.hough import guided_filter
 from gaze_fusion_ros.eye.pupil.tracker import find_pupil
-from tests.eye.drawn_eye import draw_eye
 
 CENTER = (90.3, 100.7)
 

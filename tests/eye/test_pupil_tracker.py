@@ -3,9 +3,9 @@ import math
 import numpy as np
 import pytest
 
+from benchmarks.fixtures.drawn_eye import draw_eye
 from gaze_fusion_ros.eye.pupil import tracker as tracking
 from gaze_fusion_ros.eye.pupil.tracker import PupilTracker, find_pupil
-from tests.eye.drawn_eye import draw_eye
 
 FRAME_NS = 16_666_667
 SECOND_NS = 1_000_000_000

@@ -6,6 +6,8 @@ import cv2
 import numpy as np
 import pytest
 
+from benchmarks.fixtures.headset import Headset, head, patchwork, pinhole
+from benchmarks.fixtures.scene import CAMERA, detections, seconds, stamp
 from gaze_fusion_ros.config import GazeSettings
 from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.eye.glasses import Glasses
@@ -13,8 +15,6 @@ from gaze_fusion_ros.geometry.angles import azimuth_elevation, unit_vector
 from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.results import EgoState
 from gaze_fusion_ros.samples import Frame, HeadGaze, SceneImage
-from tests.eye.headset import Headset, head, patchwork, pinhole
-from tests.scene import CAMERA, detections, seconds, stamp
 
 ROAD, ELSEWHERE = patchwork(0), patchwork(1)
 INTRINSICS = pinhole(480, 270, 260)

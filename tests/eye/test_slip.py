@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from benchmarks.fixtures.scene import stamp
 from gaze_fusion_ros.eye.line_of_sight import SlipEstimator
 from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.results import EgoState
-from tests.scene import stamp
 
 
 def drive(offset_at, minutes=6, speed=15.0, yaw_rate=0.0):

@@ -10,6 +10,7 @@ import pytest
 from rosbags.typesys import get_types_from_msg
 from scipy.spatial.transform import Rotation
 
+from benchmarks.fixtures import bag_builder as build
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.formats.bags.codec import standard_types
 from gaze_fusion_ros.formats.ros.autoware import AUTOWARE, PREDICTED_OBJECTS, AutowareConverter
@@ -19,7 +20,6 @@ from gaze_fusion_ros.formats.ros.transforms import TransformTree
 from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.live.publishers import Publishers
 from gaze_fusion_ros.samples import Label
-from tests import bag_builder as build
 from tests.formats.test_result_bag import CYCLIST, FULL
 from tests.live.bench import KeepingSerialiser
 

@@ -11,13 +11,13 @@ import pytest
 import zstandard
 from mcap.writer import CompressionType, Writer
 
+from benchmarks.fixtures import bag_builder as build
+from benchmarks.fixtures.reference_data import DATA, needs_reference_data
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.bags.bag import Bag
 from gaze_fusion_ros.formats.bags.codec import Decoder
 from gaze_fusion_ros.formats.bags.storage import Topic
-from tests import bag_builder as build
 from tests.cli.test_inspect import inspected
-from tests.reference_data import DATA, needs_reference_data
 
 POINT = "geometry_msgs/msg/PointStamped"
 NO_IDENTIFIER = "rosbag2_bagfile_information:\n  storage_identifier: ''\n  message_count: 5\n"

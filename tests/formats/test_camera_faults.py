@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from mcap.reader import make_reader
 
+from benchmarks.fixtures import bag_builder as build
+from benchmarks.fixtures.networks import write_small_model
 from gaze_fusion_ros.adapters.replay import replay
 from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.config import Settings
@@ -20,8 +22,6 @@ from gaze_fusion_ros.live.recorder import Recorder
 from gaze_fusion_ros.live.subscriptions import TopicChoice
 from gaze_fusion_ros.pipeline import Pipeline
 from gaze_fusion_ros.samples import CameraImage, GazePoint
-from tests import bag_builder as build
-from tests.detection.networks import write_small_model
 from tests.live.bench import drive, working
 from tests.live.test_worker import CAMERA, IMAGES, reports, settled
 from tests.vision.views import view

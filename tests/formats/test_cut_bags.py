@@ -12,9 +12,9 @@ import pytest
 import zstandard
 from mcap.writer import CompressionType
 
+from benchmarks.fixtures import bag_builder as build
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.bags.bag import Bag
-from tests import bag_builder as build
 from tests.formats.test_bags import cache, contents, points, read, write_mcap  # noqa: F401
 
 COUNT = 60

@@ -7,16 +7,16 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from benchmarks.fixtures import bag_builder as build
+from benchmarks.fixtures.bag_builder import ROS
+from benchmarks.fixtures.reference_data import DATA, needs_reference_data
 from gaze_fusion_ros.adapters.drive import Drive, inputs_of
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.formats.bags.bag import Bag
 from gaze_fusion_ros.formats.ros.rig import Rig
 from gaze_fusion_ros.formats.ros.roles import find_roles
 from gaze_fusion_ros.samples import GnssFix, GroundVelocity, Odometry, Skipped, Twist
-from tests import bag_builder as build
-from tests.bag_builder import ROS
 from tests.formats.test_inputs import NOT_MEASURED, convert, converter, with_covariance
-from tests.reference_data import DATA, needs_reference_data
 
 
 def fix_at(time_s, east_m, north_m, frame="gps"):

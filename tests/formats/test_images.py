@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchmarks.fixtures.bag_builder import camera_info, compressed_image, raw_image
 from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.formats.images import decode_image
 from gaze_fusion_ros.formats.intrinsics import Calibration
-from tests.bag_builder import camera_info, compressed_image, raw_image
 
 WIDTH, HEIGHT = 20, 12
 INTRINSICS = Calibration.of(camera_info(0, WIDTH, HEIGHT)).intrinsics(rectified=False)

@@ -18,6 +18,7 @@ import zstandard
 from mcap.writer import CompressionType
 from rosbags import rosbag2
 
+from benchmarks.fixtures import bag_builder as build
 from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
@@ -30,7 +31,6 @@ from gaze_fusion_ros.formats.bags.storage import Topic, unpacked
 from gaze_fusion_ros.formats.images import decode_image, read_image, stated_size
 from gaze_fusion_ros.formats.video.reader import Video
 from gaze_fusion_ros.support.limits import OBJECTS_PER_FRAME
-from tests import bag_builder as build
 from tests.formats.test_bags import POINT, points, read, write_mcap
 from tests.formats.test_inputs import converter
 

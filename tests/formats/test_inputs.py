@@ -7,13 +7,13 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
+from benchmarks.fixtures import bag_builder as build
+from benchmarks.fixtures.bag_builder import ROS
+from benchmarks.fixtures.drawn_eye import draw_eye
 from gaze_fusion_ros.config import GazeSettings, Settings, VehicleSettings
 from gaze_fusion_ros.formats.ros.inputs import InputConverter
 from gaze_fusion_ros.formats.ros.rig import Rig
 from gaze_fusion_ros.samples import Label, Skipped
-from tests import bag_builder as build
-from tests.bag_builder import ROS
-from tests.eye.drawn_eye import draw_eye
 from tests.glasses_bags import gaze_sample
 
 CAR = ("car", [100, 100, 200, 180])

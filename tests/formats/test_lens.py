@@ -2,10 +2,10 @@ import cv2
 import numpy as np
 import pytest
 
+from benchmarks.fixtures.bag_builder import ROS, camera_info
+from benchmarks.fixtures.reference_data import DATA, needs_reference_data
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
 from gaze_fusion_ros.formats.intrinsics import Calibration, read_intrinsics
-from tests.bag_builder import ROS, camera_info
-from tests.reference_data import DATA, needs_reference_data
 
 K = [[500, 0, 320], [0, 500, 180], [0, 0, 1]]
 D = [-0.2, 1e-5, 0, 0, 0]

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
+from benchmarks.fixtures.bag_builder import OPTICAL_RPY_DEG, ROS, tf_static, transform
 from gaze_fusion_ros.config import CameraSettings, Settings
 from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.formats.ros.rig import Rig, extrinsics_in_settings, extrinsics_in_tree
 from gaze_fusion_ros.formats.ros.transforms import TransformTree
-from tests.bag_builder import OPTICAL_RPY_DEG, ROS, tf_static, transform
 
 TILTED = CameraSettings(
     height_m=1.5, forward_m=2.0, left_m=0.25, roll_deg=3.0, pitch_deg=8.0, yaw_deg=-20.0

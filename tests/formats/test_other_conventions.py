@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from benchmarks.fixtures import bag_builder as build
+from benchmarks.fixtures.reference_data import DATA, needs_reference_data
 from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.adapters.replay import replay
 from gaze_fusion_ros.config import Settings
@@ -16,8 +18,6 @@ from gaze_fusion_ros.formats.intrinsics import Calibration, read_intrinsics
 from gaze_fusion_ros.formats.ros.inputs import InputConverter
 from gaze_fusion_ros.formats.ros.rig import Rig
 from gaze_fusion_ros.samples import Frame, Label
-from tests import bag_builder as build
-from tests.reference_data import DATA, needs_reference_data
 
 
 def scaled_info(across, down):

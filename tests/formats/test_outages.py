@@ -3,12 +3,12 @@ import math
 
 import pytest
 
+from benchmarks.fixtures import bag_builder as build
 from gaze_fusion_ros.adapters.fleet.table import figures
 from gaze_fusion_ros.adapters.replay import replay
 from gaze_fusion_ros.formats.outages import Silences
 from gaze_fusion_ros.formats.summary import Summary
 from gaze_fusion_ros.samples import GazePoint
-from tests import bag_builder as build
 from tests.live.bench import drive, working
 
 

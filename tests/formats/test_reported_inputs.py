@@ -2,10 +2,10 @@
 
 import math
 
+from benchmarks.fixtures.reference_data import DATA, needs_reference_data
 from gaze_fusion_ros.adapters.replay import replay
 from gaze_fusion_ros.adapters.settings_file import settings_from
 from tests.cli.command import json_lines
-from tests.reference_data import DATA, needs_reference_data
 
 pytestmark = needs_reference_data
 

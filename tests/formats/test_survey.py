@@ -1,10 +1,10 @@
 import pytest
 
+from benchmarks.fixtures import bag_builder as build
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.formats.bags.bag import Bag
 from gaze_fusion_ros.formats.bags.files import is_bag
 from gaze_fusion_ros.formats.bags.survey import Survey
-from tests import bag_builder as build
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from gaze_fusion_ros.config import GazeSettings, Settings
-from gaze_fusion_ros.geometry.rotations import Rigid
-from gaze_fusion_ros.pipeline import Pipeline
-from gaze_fusion_ros.samples import ImuReading, Label, Odometry, Twist
-from tests.scene import (
+from benchmarks.fixtures.scene import (
     DASHBOARD_PX,
     FRONT_M,
     Body,
@@ -26,6 +22,10 @@ from tests.scene import (
     watching,
     yawed,
 )
+from gaze_fusion_ros.config import GazeSettings, Settings
+from gaze_fusion_ros.geometry.rotations import Rigid
+from gaze_fusion_ros.pipeline import Pipeline
+from gaze_fusion_ros.samples import ImuReading, Label, Odometry, Twist
 
 # The vehicle would hit this car at 6 s.
 STOPPED_CAR = Scene(Body(speed=12), (car_ahead(72),), duration=5.5, gaze=distracted)

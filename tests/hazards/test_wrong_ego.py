@@ -6,10 +6,10 @@ from functools import cache
 import numpy as np
 import pytest
 
+from benchmarks.fixtures.scene import Body, Scene, at, car_ahead, person, play, seconds, stamp
 from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.samples import GnssFix, GroundVelocity, ImuReading, Odometry, Twist
 from gaze_fusion_ros.simulation.drive import simulate
-from tests.scene import Body, Scene, at, car_ahead, person, play, seconds, stamp
 
 NED_FROM_ENU = np.array([[0.0, 1, 0], [1, 0, 0], [0, 0, -1]])
 

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from rosbags.highlevel import AnyReader
 
+from benchmarks.fixtures import bag_builder as ros
+from benchmarks.fixtures.reference_data import DATA, needs_reference_data
 from gaze_fusion_ros.config import CameraSettings, Settings
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.bags.bag import Bag
@@ -16,9 +18,7 @@ from gaze_fusion_ros.formats.intrinsics import Calibration
 from gaze_fusion_ros.formats.ros.rig import extrinsics_in_settings
 from gaze_fusion_ros.formats.ros.transforms import nanoseconds
 from gaze_fusion_ros.importing.importer import import_drive, open_road
-from tests import bag_builder as ros
 from tests.formats.eye_trackers import files
-from tests.reference_data import DATA, needs_reference_data
 
 GAZE, SCENE = "/glasses/gaze", "/glasses/scene/image/compressed"
 CAMERA = "/camera/image/compressed"

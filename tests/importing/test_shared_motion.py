@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
+from benchmarks.fixtures.reference_data import DATA, needs_reference_data
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.formats.video.reader import Video
 from gaze_fusion_ros.importing.importer import open_road
 from gaze_fusion_ros.importing.shared_motion import Footage, align
 from tests.importing import ride
-from tests.reference_data import DATA, needs_reference_data
 
 SHIFT_NS = 7_003_000_000
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests import bag_builder as build
+from benchmarks.fixtures import bag_builder as build
 
 HEADER = "stamp_ns,x1,y1,x2,y2,aware,driver,pause"
 BOXES = [build.box_at(18, left_m) for left_m in (7.5, 2.5, -2.5, -7.5)]

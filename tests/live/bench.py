@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from benchmarks.fixtures.bag_builder import serialized
 from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.formats.bags.codec import standard_types
 from gaze_fusion_ros.formats.bags.storage import Topic
@@ -14,7 +15,6 @@ from gaze_fusion_ros.formats.ros.inputs import ROLES
 from gaze_fusion_ros.formats.ros.outputs import WARNINGS, Parts
 from gaze_fusion_ros.live.inbox import Arrival
 from gaze_fusion_ros.live.worker import Worker
-from tests.bag_builder import serialized
 
 STORE = standard_types()
 ROLE_OF_TYPE = {kind: name for name, role in reversed(ROLES.items()) for kind in role.types}

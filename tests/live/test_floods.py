@@ -4,12 +4,12 @@ from itertools import count
 
 import pytest
 
+from benchmarks.fixtures import bag_builder as build
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.formats.ros.outputs import WARNINGS
 from gaze_fusion_ros.live.inbox import Inbox, RateLimiter
 from gaze_fusion_ros.live.subscriptions import TopicChoice
 from gaze_fusion_ros.support import limits
-from tests import bag_builder as build
 from tests.live.bench import arrival, drive, working
 from tests.live.test_worker import reports, settled
 

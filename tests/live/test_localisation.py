@@ -1,8 +1,8 @@
 import tracemalloc
 from dataclasses import replace
 
+from benchmarks.fixtures import bag_builder as build
 from gaze_fusion_ros.formats.ros.transforms import TransformTree
-from tests import bag_builder as build
 
 
 def links(time_s, *pairs):

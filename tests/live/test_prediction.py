@@ -2,6 +2,7 @@
 
 import pytest
 
+from benchmarks.fixtures import bag_builder as build
 from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.detection.agreement import drawn_street
 from gaze_fusion_ros.detection.attention.predictor import AttentionPredictor
@@ -9,7 +10,6 @@ from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.formats.ros.outputs import PREDICTED_ATTENTION, ROAD_USERS, WARNINGS
 from gaze_fusion_ros.live.health import Health
 from gaze_fusion_ros.live.subscriptions import TopicChoice
-from tests import bag_builder as build
 from tests.attention_drives import DEMO, IMAGES, write_generator
 from tests.live.bench import drive, until, working
 

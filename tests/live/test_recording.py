@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from mcap.reader import make_reader
 
+from benchmarks.fixtures import bag_builder as build
+from benchmarks.fixtures.networks import write_small_model
 from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.adapters.replay import replay
 from gaze_fusion_ros.adapters.settings_file import settings_from
@@ -21,9 +23,7 @@ from gaze_fusion_ros.live import recorder
 from gaze_fusion_ros.live.health import Health
 from gaze_fusion_ros.live.recorder import Recorder
 from gaze_fusion_ros.live.subscriptions import TopicChoice
-from tests import bag_builder as build
 from tests.cli.command import json_lines
-from tests.detection.networks import write_small_model
 from tests.glasses_bags import at_the_marker, on_the_road
 from tests.live.bench import STORE, drive, until, working
 

@@ -1,11 +1,11 @@
 import pytest
 
+from benchmarks.fixtures import bag_builder as build
 from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.formats.ros.inputs import ROLES
 from gaze_fusion_ros.live.subscriptions import TopicChoice
-from tests import bag_builder as build
 from tests.formats.test_ego_reader import gps_fix
 from tests.formats.test_roles import FIX, GPS, IMU, INFO, POINT, RAW
 from tests.live.bench import arrival, drive, working

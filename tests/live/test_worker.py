@@ -5,14 +5,14 @@ from itertools import islice
 
 import pytest
 
+from benchmarks.fixtures import bag_builder as build
+from benchmarks.fixtures.networks import write_small_model
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.formats.ros.outputs import STATUS, WARNINGS
 from gaze_fusion_ros.live.health import Health
 from gaze_fusion_ros.live.inbox import Inbox
 from gaze_fusion_ros.live.subscriptions import TopicChoice
 from gaze_fusion_ros.pipeline import Pipeline
-from tests import bag_builder as build
-from tests.detection.networks import write_small_model
 from tests.formats.test_roles import IMU, INFO, RAW
 from tests.live.bench import arrival, drive, until, working
 

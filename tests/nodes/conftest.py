@@ -4,7 +4,7 @@ import pytest
 
 pytest.importorskip("rclpy", reason="ROS 2 is neither sourced nor installed by `make setup`")
 
-from tests.nodes.graph import private_graph, probing
+from benchmarks.fixtures.ros_graph import private_graph, probing
 
 # A background job inherits an ignored SIGINT, and would pass that on to the programs under test.
 signal.signal(signal.SIGINT, signal.default_int_handler)

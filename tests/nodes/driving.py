@@ -1,9 +1,9 @@
 """Starting the product, and driving it from a probe."""
 
+from benchmarks.fixtures import bag_builder as build
+from benchmarks.fixtures.ros_graph import Process
 from gaze_fusion_ros.formats.ros.transforms import nanoseconds
-from tests import bag_builder as build
 from tests.cli.command import COMMAND
-from tests.nodes.graph import Process
 
 CAMERA = "/camera/detections"
 

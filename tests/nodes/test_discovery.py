@@ -2,11 +2,11 @@
 
 from lifecycle_msgs.msg import Transition
 
+from benchmarks.fixtures import bag_builder as build
+from benchmarks.fixtures.ros_graph import Process
 from gaze_fusion_ros.formats.ros.outputs import WARNINGS
-from tests import bag_builder as build
 from tests.cli.command import COMMAND
 from tests.nodes.driving import CAMERA, Sensors, describe_rig, running
-from tests.nodes.graph import Process
 from tests.nodes.test_lifecycle import transition
 
 

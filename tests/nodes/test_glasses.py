@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 from rclpy.parameter import Parameter
 
+from benchmarks.fixtures import bag_builder as build
+from benchmarks.fixtures.networks import write_small_model
 from gaze_fusion_ros.adapters.replay import replay
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.formats.ros.outputs import GAZE
 from gaze_fusion_ros.formats.ros.topics import PUPILS
 from gaze_fusion_ros.formats.ros.transforms import nanoseconds
 from gaze_fusion_ros.learning.calibration import calibrate
-from tests import bag_builder as build
 from tests.cli.command import json_lines
-from tests.detection.networks import write_small_model
 from tests.glasses_bags import EYE, ROAD, TARGET_DEG, at_the_marker, on_the_road
 from tests.nodes.driving import connect, describe_rig, running
 

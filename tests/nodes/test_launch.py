@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.fixtures import bag_builder as build
+from benchmarks.fixtures.reference_data import ROOT
+from benchmarks.fixtures.ros_graph import Process
 from gaze_fusion_ros.formats.ros.outputs import WARNINGS
 from gaze_fusion_ros.formats.ros.standard_outputs import MARKERS
-from tests import bag_builder as build
 from tests.cli.command import COMMAND
-from tests.nodes.graph import Process
 from tests.nodes.test_tones import install_aplay
-from tests.reference_data import ROOT
 
 pytest.importorskip("launch_ros", reason="launch_ros comes only with a ROS install")
 

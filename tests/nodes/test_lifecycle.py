@@ -6,12 +6,12 @@ import pytest
 from lifecycle_msgs.msg import Transition
 from rclpy.parameter import Parameter
 
+from benchmarks.fixtures.reference_data import ROOT
+from benchmarks.fixtures.ros_graph import Process
 from gaze_fusion_ros.adapters.settings_file import descriptions
 from gaze_fusion_ros.formats.ros.outputs import WARNINGS
 from tests.cli.command import COMMAND
 from tests.nodes.driving import CAMERA, Sensors, describe_rig
-from tests.nodes.graph import Process
-from tests.reference_data import ROOT
 
 PROGRAM = COMMAND.with_name("gaze-fusion-perception")
 NODE = "/gaze_fusion/perception"

@@ -1,12 +1,12 @@
 import cv2
 import numpy as np
 
+from benchmarks.fixtures import bag_builder as build
+from benchmarks.fixtures.reference_data import ROOT
 from gaze_fusion_ros.display.canvas import COLOURS
 from gaze_fusion_ros.formats.ros.outputs import WARNINGS
 from gaze_fusion_ros.live.publishers import OVERLAY
-from tests import bag_builder as build
 from tests.nodes.driving import drive, running
-from tests.reference_data import ROOT
 
 
 def test_a_subscriber_gets_the_alert_as_a_jpeg_with_the_cameras_stamp(probe):

@@ -2,8 +2,8 @@ import socket
 
 import pytest
 
+from benchmarks.fixtures.ros_graph import Process
 from tests.cli.command import COMMAND
-from tests.nodes.graph import Process
 
 VEHICLE_INFO = """/**:
   ros__parameters:

@@ -10,6 +10,10 @@ from itertools import groupby
 import numpy as np
 import pytest
 
+from benchmarks.fixtures import bag_builder as build
+from benchmarks.fixtures.networks import write_small_model
+from benchmarks.fixtures.reference_data import ROOT
+from benchmarks.fixtures.ros_graph import Process
 from gaze_fusion_ros.adapters.replay import replay
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.bags.bag import Bag
@@ -17,12 +21,8 @@ from gaze_fusion_ros.formats.ros.autoware import AUTOWARE, PREDICTED_OBJECTS
 from gaze_fusion_ros.formats.ros.outputs import OUTPUT_TYPES, ROAD_USERS, STATUS, WARNINGS
 from gaze_fusion_ros.formats.ros.standard_outputs import DETECTIONS, MARKERS, ODOMETRY
 from gaze_fusion_ros.live.publishers import TF
-from tests import bag_builder as build
 from tests.cli.command import COMMAND, json_lines
-from tests.detection.networks import write_small_model
 from tests.nodes.driving import CAMERA, Sensors, connect, describe_rig, drive, running
-from tests.nodes.graph import Process
-from tests.reference_data import ROOT
 
 LEVELS = {1: "advisory", 2: "alert"}
 

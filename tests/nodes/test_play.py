@@ -1,10 +1,10 @@
 import pytest
 
+from benchmarks.fixtures import bag_builder as build
+from benchmarks.fixtures.ros_graph import Process
 from gaze_fusion_ros.formats.ros.outputs import WARNINGS
-from tests import bag_builder as build
 from tests.cli.command import COMMAND, fails
 from tests.nodes.driving import running
-from tests.nodes.graph import Process
 
 
 def test_a_running_node_hears_the_very_first_frame(probe, tmp_path):

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
+from benchmarks.fixtures import bag_builder as build
 from gaze_fusion_ros.adapters.replay import replay
 from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.detection.agreement import drawn_street
 from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.formats.ros.outputs import PREDICTED_ATTENTION, ROAD_USERS, WARNINGS
-from tests import bag_builder as build
 from tests.attention_drives import DEMO, IMAGES, write_generator
 from tests.cli.command import json_lines
 from tests.nodes.driving import connect, describe_rig, running

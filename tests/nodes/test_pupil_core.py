@@ -6,8 +6,8 @@ import time
 
 import pytest
 
+from benchmarks.fixtures.ros_graph import Process
 from tests.live.pupil_core.capture import HEIGHT, JPEG, WIDTH, Capture, frame, gaze
-from tests.nodes.graph import Process
 
 PROGRAM = """
 import sys

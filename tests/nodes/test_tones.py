@@ -4,12 +4,12 @@ import os
 
 import pytest
 
+from benchmarks.fixtures.ros_graph import Process
 from gaze_fusion_ros.formats.ros.outputs import OUTPUT_TYPES, STATUS, WARNINGS
 from gaze_fusion_ros.live.tones import ADVISORY, ALERT, FAULT
 from gaze_fusion_ros.nodes.message_classes import PARTS
 from tests.cli.command import COMMAND
 from tests.live.bench import install_aplay
-from tests.nodes.graph import Process
 
 PROGRAM = COMMAND.with_name("gaze-fusion-tones")
 

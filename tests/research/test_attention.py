@@ -7,17 +7,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchmarks.fixtures import bag_builder as build
+from benchmarks.fixtures.scene import CAMERA, detections
 from gaze_fusion_ros.detection.attention.features import FeatureSource, even_places
 from gaze_fusion_ros.detection.attention.predictor import AttentionPredictor
 from gaze_fusion_ros.research.attention.clips import ClipStore
 from gaze_fusion_ros.research.attention.training import Split, train
 from gaze_fusion_ros.results import Gaze
 from gaze_fusion_ros.samples import Frame, ImageFeatures
-from tests import bag_builder as build
 from tests.attention_drives import IMAGES, filmed
 from tests.cli.command import fails, succeeds
 from tests.formats.test_result_bag import CYCLIST, FULL
-from tests.scene import CAMERA, detections
 
 SOURCE = FeatureSource(
     model="mine", model_sha256="0", layer=1, is_int8=False, input_side_px=0, focus=False

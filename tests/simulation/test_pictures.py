@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
+from benchmarks.fixtures.reference_data import needs_reference_data
 from benchmarks.pictures import recalls
 from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.samples import Label
@@ -14,7 +15,6 @@ from gaze_fusion_ros.simulation.pictures.training import labelled_images
 from gaze_fusion_ros.simulation.scenarios import SCENARIOS
 from gaze_fusion_ros.simulation.vehicle import PICTURE_CAMERA
 from gaze_fusion_ros.tracking.state import SIZES_M
-from tests.reference_data import needs_reference_data
 
 AHEAD = View(
     PICTURE_CAMERA.lens, Rigid(PICTURE_CAMERA.base_from_camera.rotation, np.array([0, 0, 1.5]))

@@ -13,6 +13,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from benchmarks.fixtures import bag_builder as build
+from benchmarks.fixtures.drawn_eye import draw_eye
 from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.adapters.fleet.replay import replay_fleet
 from gaze_fusion_ros.adapters.replay import replay
@@ -30,8 +32,6 @@ from gaze_fusion_ros.pipeline import Pipeline
 from gaze_fusion_ros.results import RoadUser
 from gaze_fusion_ros.samples import Frame, Twist
 from gaze_fusion_ros.simulation.drive import simulate
-from tests import bag_builder as build
-from tests.eye.drawn_eye import draw_eye
 
 pytestmark = pytest.mark.usefixtures("stored")
 MODULES = re.findall(

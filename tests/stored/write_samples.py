@@ -39,7 +39,7 @@ def succeeds(command):
 
 
 def write_bag(folder, entries):
-    return released("tests.bag_builder", "write_bag")(Path(folder), entries)
+    return released("benchmarks.fixtures.bag_builder", "write_bag")(Path(folder), entries)
 
 
 def record(name, entries, **settings):
@@ -53,7 +53,7 @@ def write_drives():
     succeeds("simulate left-turn --out simulated")
     succeeds("replay simulated/bag --out replay --report --set vehicle.width_m=1.9")
     succeeds("replay simulated/bag --out fleet --jobs 1")
-    approach = released("tests.bag_builder", "approach")
+    approach = released("benchmarks.fixtures.bag_builder", "approach")
     record("boxes.mcap", approach(), **{"vehicle.front_m": 5.0, "warnings.mode": "gaze-blind"})
     write_bag("scratch/road", [entry for entry in approach()[:112] if entry[0] != "/gaze"])
     rows = [f"{n / 50},{100 + n},50\n" for n in range(50)]

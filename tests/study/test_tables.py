@@ -3,11 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from gaze_fusion_ros.adapters.settings_file import settings_from
-from gaze_fusion_ros.samples import GazePoint
-from gaze_fusion_ros.simulation.drive import simulate
-from gaze_fusion_ros.study.tables import study_tables
-from tests.scene import (
+from benchmarks.fixtures.scene import (
     START_NS,
     Body,
     Scene,
@@ -18,6 +14,10 @@ from tests.scene import (
     watching,
     without,
 )
+from gaze_fusion_ros.adapters.settings_file import settings_from
+from gaze_fusion_ros.samples import GazePoint
+from gaze_fusion_ros.simulation.drive import simulate
+from gaze_fusion_ros.study.tables import study_tables
 
 APPROACH = Scene(Body(speed=10), (car_ahead(55),), duration=5.0)
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.scene import Body, Scene, at, seconds
+from benchmarks.fixtures.scene import Body, Scene, at, seconds
 
 FOLLOWING = Scene(Body(speed=10), (Body(30, 0, speed=10),), duration=1, box_noise=0)
 

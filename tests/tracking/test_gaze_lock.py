@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from benchmarks.fixtures.scene import Body, Scene, at, distracted, missed, watching
 from gaze_fusion_ros.config import Settings, TrackingSettings
-from tests.scene import Body, Scene, at, distracted, missed, watching
 
 DETECTOR_ALONE = Settings(tracking=TrackingSettings(fuse_gaze=False))
 # A crossing car brakes hard just as the detector loses it for a second.

@@ -1,14 +1,7 @@
 import numpy as np
 import pytest
 
-from gaze_fusion_ros.config import VehicleSettings
-from gaze_fusion_ros.geometry.camera import Camera
-from gaze_fusion_ros.geometry.rotations import Rigid
-from gaze_fusion_ros.geometry.view import View
-from gaze_fusion_ros.samples import Label
-from gaze_fusion_ros.tracking.measurement import azimuth, outline
-from gaze_fusion_ros.tracking.state import STATES
-from tests.scene import (
+from benchmarks.fixtures.scene import (
     BASE_FROM_OPTICAL,
     CAMERA,
     CAR_M,
@@ -19,6 +12,13 @@ from tests.scene import (
     numerical_jacobian,
     yawed,
 )
+from gaze_fusion_ros.config import VehicleSettings
+from gaze_fusion_ros.geometry.camera import Camera
+from gaze_fusion_ros.geometry.rotations import Rigid
+from gaze_fusion_ros.geometry.view import View
+from gaze_fusion_ros.samples import Label
+from gaze_fusion_ros.tracking.measurement import azimuth, outline
+from gaze_fusion_ros.tracking.state import STATES
 
 TURNED = Camera(INTRINSICS, Rigid(yawed(0.3) @ BASE_FROM_OPTICAL, np.array([2.0, 0.4, 1.6])))
 VIEWPOINT = View(TURNED, VehicleSettings()).point

@@ -9,13 +9,8 @@ import pytest
 from scipy.spatial.transform import Rotation
 from scipy.stats import chi2
 
-from gaze_fusion_ros.geometry.boxes import iou
-from gaze_fusion_ros.geometry.camera import Camera
-from gaze_fusion_ros.geometry.rotations import Rigid
-from gaze_fusion_ros.samples import Detections, Frame, Label
-from gaze_fusion_ros.simulation.drive import simulate
-from tests.reference_data import ROOT
-from tests.scene import (
+from benchmarks.fixtures.reference_data import ROOT
+from benchmarks.fixtures.scene import (
     BASE_FROM_OPTICAL,
     CAMERA,
     CAR_M,
@@ -29,6 +24,11 @@ from tests.scene import (
     seconds,
     without,
 )
+from gaze_fusion_ros.geometry.boxes import iou
+from gaze_fusion_ros.geometry.camera import Camera
+from gaze_fusion_ros.geometry.rotations import Rigid
+from gaze_fusion_ros.samples import Detections, Frame, Label
+from gaze_fusion_ros.simulation.drive import simulate
 
 FOLLOWING = Scene(Body(speed=10), (Body(25, 0, speed=11),))
 WHOLE_METRES = Camera(INTRINSICS, Rigid(BASE_FROM_OPTICAL, np.array([2, 0, 2])))
@@ -223,7 +223,7 @@ def test_no_frame_waits_for_the_compiler():
     script = """
 import numba.core.event
 from tests.tracking.test_gaze_lock import SCENE, Settings, watching
-from tests.scene import Pipeline, play
+from benchmarks.fixtures.scene import Pipeline, play
 from tests.tracking.test_tracker import FOLLOWING, WHOLE_METRES
 pipeline = Pipeline(Settings())
 with numba.core.event.install_recorder("numba:compiler_lock") as loads:

@@ -5,9 +5,9 @@ import cv2
 import numpy as np
 import pytest
 
+from benchmarks.fixtures.reference_data import DATA, needs_reference_data
 from gaze_fusion_ros.simulation.pictures.training import labelled_images
 from gaze_fusion_ros.vision.camera_check import image_state, measure_quality
-from tests.reference_data import DATA, needs_reference_data
 from tests.vision.views import view
 
 

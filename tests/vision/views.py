@@ -1,7 +1,7 @@
 import cv2
 import numpy as np
 
-from tests.bag_builder import HEIGHT, WIDTH
+from benchmarks.fixtures.bag_builder import HEIGHT, WIDTH
 
 
 def view(seed=0):

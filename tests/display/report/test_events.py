@@ -4,14 +4,14 @@ import cv2
 import numpy as np
 import pytest
 
+from benchmarks.fixtures.report_drives import approach, calm, in_turn
+from benchmarks.fixtures.scene import CAMERA, detections, seconds
 from gaze_fusion_ros.config import WarningSettings
 from gaze_fusion_ros.display.canvas import COLOURS
 from gaze_fusion_ros.display.report import events, wording
 from gaze_fusion_ros.display.report.events import Encounters, EventLog
 from gaze_fusion_ros.display.report.timeline import Plans
 from gaze_fusion_ros.samples import Frame
-from tests.display.report.drives import approach, calm, in_turn
-from tests.scene import CAMERA, detections, seconds
 
 SETTINGS = WarningSettings()
 

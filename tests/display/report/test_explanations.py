@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from benchmarks.fixtures.report_drives import approach, in_turn
+from benchmarks.fixtures.scene import CAMERA, detections, seconds
 from gaze_fusion_ros.display.report import events
 from gaze_fusion_ros.display.report.events import Encounters
 from gaze_fusion_ros.display.report.pictures import Explained, Picture
 from gaze_fusion_ros.display.report.timeline import Plans
 from gaze_fusion_ros.samples import Frame
-from tests.display.report.drives import approach, in_turn
-from tests.scene import CAMERA, detections, seconds
 
 
 class LateExplainer(list):

@@ -2,12 +2,12 @@ from dataclasses import replace
 
 import pytest
 
+from benchmarks.fixtures import bag_builder as build
+from benchmarks.fixtures.browser import CHROMIUM, chromium, opened, pixels_of, settle
+from benchmarks.fixtures.report_drives import approach, calm, in_turn, write_report
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.display.report import events
-from tests import bag_builder as build
 from tests.cli.command import succeeds
-from tests.display.report.browser import CHROMIUM, chromium, opened, pixels_of, settle
-from tests.display.report.drives import approach, calm, in_turn, write_report
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="chromium is not on PATH")
 MARKUP = '</script></title><img src=x id="injected" onerror=alert(1)><!-- {{ 7*7 }} &amp;'

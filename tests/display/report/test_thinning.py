@@ -4,10 +4,10 @@ import numpy as np
 import orjson
 import pytest
 
+from benchmarks.fixtures.report_drives import approach, calm, in_turn
+from benchmarks.fixtures.scene import seconds
 from gaze_fusion_ros.display.report import timeline
 from gaze_fusion_ros.display.report import timeline as plans
-from tests.display.report.drives import approach, calm, in_turn
-from tests.scene import seconds
 
 
 def rows_of(results):

@@ -6,6 +6,7 @@ import msgpack
 import numpy as np
 import pytest
 
+from benchmarks.fixtures.reference_data import DATA, needs_reference_data
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.eye_trackers.formats import read_recording
 from gaze_fusion_ros.formats.eye_trackers.scene_camera import (
@@ -16,7 +17,6 @@ from gaze_fusion_ros.formats.eye_trackers.scene_camera import (
 )
 from gaze_fusion_ros.formats.video.reader import Video
 from tests.formats.eye_trackers import files
-from tests.reference_data import DATA, needs_reference_data
 
 WRITERS = [
     files.pupil_core,

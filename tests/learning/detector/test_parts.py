@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 
+from benchmarks.fixtures.networks import write_small_model
 from gaze_fusion_ros.detection.classes import Kind
 from gaze_fusion_ros.detection.darknet.model import load_model, read_stored, weights_bytes
 from gaze_fusion_ros.detection.plan import Size
@@ -15,7 +16,6 @@ from gaze_fusion_ros.learning.detector.loss import Loss, TrainableNetwork, compl
 from gaze_fusion_ros.learning.detector.mosaic import Picture, Pictures
 from gaze_fusion_ros.learning.detector.outputs import transferred
 from gaze_fusion_ros.learning.detector.recipe import Recipe
-from tests.detection.networks import write_small_model
 
 EXACT = (torch.device("cpu"), torch.float32)
 

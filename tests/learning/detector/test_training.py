@@ -8,6 +8,7 @@ import pytest
 import torch
 from typer.testing import CliRunner
 
+from benchmarks.fixtures.networks import write_small_model
 from gaze_fusion_ros.cli.commands import app
 from gaze_fusion_ros.detection.backends import Job
 from gaze_fusion_ros.detection.backends.choice import RUNTIMES
@@ -20,7 +21,6 @@ from gaze_fusion_ros.evaluation.images.labels import ClassMap
 from gaze_fusion_ros.learning.detector.outputs import Outputs, transferred
 from gaze_fusion_ros.learning.detector.recipe import Recipe
 from gaze_fusion_ros.learning.detector.training import Trainer
-from tests.detection.networks import write_small_model
 from tests.labelled_images import write_blocks
 
 _LAYER = (

@@ -8,11 +8,11 @@ import msgpack
 import numpy as np
 import pytest
 
+from benchmarks.fixtures.reference_data import DATA, needs_reference_data
 from gaze_fusion_ros.config import PupilCoreSettings
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.live.pupil_core.bridge import Bridge, StampedGaze, StampedImage
 from tests.live.pupil_core.capture import HEIGHT, JPEG, WIDTH, Capture, frame, gaze, headset
-from tests.reference_data import DATA, needs_reference_data
 
 PATIENCE_S = 30
 EPOCH_NS = 1_700_000_000 * 10**9

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from benchmarks.fixtures import bag_builder as build
+from benchmarks.fixtures.scene import BASE_FROM_OPTICAL
 from gaze_fusion_ros.geometry.camera import Intrinsics
 from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.samples import Label
@@ -11,8 +13,6 @@ from gaze_fusion_ros.simulation.pictures.roads import Layout
 from gaze_fusion_ros.simulation.pictures.street import Figure, Street
 from gaze_fusion_ros.simulation.scene import Actor, Motion, Scene
 from gaze_fusion_ros.tracking.state import SIZES_M
-from tests import bag_builder as build
-from tests.scene import BASE_FROM_OPTICAL
 
 TICKS = 170
 """At 50 Hz, with an image at every fifth."""

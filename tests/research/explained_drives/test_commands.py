@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+from benchmarks.fixtures import bag_builder as build
+from benchmarks.fixtures.browser import CHROMIUM, chromium, opened
 from gaze_fusion_ros.cli.commands import app
 from gaze_fusion_ros.detection.darknet.model import load_model
 from gaze_fusion_ros.errors import GazeFusionError
@@ -17,9 +19,7 @@ from gaze_fusion_ros.research.explanation import training
 from gaze_fusion_ros.research.explanation.outputs import parameters_for
 from gaze_fusion_ros.research.explanation.parameters import INITIAL, Method
 from gaze_fusion_ros.support import extras
-from tests import bag_builder as build
 from tests.cli.command import json_lines
-from tests.display.report.browser import CHROMIUM, chromium, opened
 from tests.research.explained_drives.conftest import car_box
 
 DEMO = ("--model", "demo", "--set", "detector.input_side_px=640", "--set", "detector.focus=false")

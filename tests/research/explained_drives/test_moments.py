@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchmarks.fixtures.report_drives import approach, in_turn
+from benchmarks.fixtures.scene import CAMERA, Body, Scene, at, detections, person, seconds, watching
 from gaze_fusion_ros.research.explanation.moments import Choice, GazeMap, WaitingRoom
 from gaze_fusion_ros.samples import Frame
-from tests.display.report.drives import approach, in_turn
-from tests.scene import CAMERA, Body, Scene, at, detections, person, seconds, watching
 
 
 def gaze_map(results, time_s):

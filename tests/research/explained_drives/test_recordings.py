@@ -5,8 +5,8 @@ import cv2
 import numpy as np
 import pytest
 
+from benchmarks.fixtures import bag_builder as build
 from gaze_fusion_ros.live import recorder
-from tests import bag_builder as build
 from tests.cli.command import json_lines
 from tests.live.bench import drive, working
 from tests.research.explained_drives.test_commands import explained, run

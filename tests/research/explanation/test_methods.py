@@ -6,6 +6,7 @@ import pytest
 import torch
 from scipy.signal import convolve2d
 
+from benchmarks.fixtures.networks import SMALL_CFG, write_random_weights
 from gaze_fusion_ros.detection.classes import Kind
 from gaze_fusion_ros.detection.darknet.model import BUNDLED
 from gaze_fusion_ros.detection.plan import Size
@@ -22,7 +23,6 @@ from gaze_fusion_ros.research.explanation.methods import (
 )
 from gaze_fusion_ros.research.explanation.parameters import HagParameters, Method
 from gaze_fusion_ros.samples import Label
-from tests.detection.networks import SMALL_CFG, write_random_weights
 from tests.research.explanation.street import demo_explainer, explainer_of, street
 
 
