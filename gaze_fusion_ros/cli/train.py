@@ -25,15 +25,12 @@ from gaze_fusion_ros.learning.detector.recipe import FINE_TUNING, FROM_SCRATCH
 from gaze_fusion_ros.support.extras import require
 
 if TYPE_CHECKING:
+    from gaze_fusion_ros.learning.awareness.validation import Validation
+    from gaze_fusion_ros.learning.tracker.training import TrackerFit
     from gaze_fusion_ros.research.attention.training import Trained
+    from gaze_fusion_ros.research.explanation.outputs import ParameterFile
 
 STEPS, MAX_CLIPS = 400, 600
-
-if TYPE_CHECKING:
-    from gaze_fusion_ros.learning.awareness.validation import Validation
-
-if TYPE_CHECKING:
-    from gaze_fusion_ros.research.explanation.outputs import ParameterFile
 
 
 def attention(
@@ -321,8 +318,72 @@ def _describe_explanation(file: ParameterFile) -> Iterator[str]:
         yield f"{name:34}{value:7.3f}"
 
 
+def tracker(
+    drives: Annotated[
+        list[Path], typer.Argument(metavar="drive", help="Folders that hold bag and truth.csv.")
+    ],
+    *,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The JSON file for the parameters.")],
+    free: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="A parameter to fit; repeat it for more. Default: eight that depend on the "
+            "detector and the camera.",
+        ),
+    ] = None,
+    trials: Annotated[
+        int, typer.Option(min=2, max=2048, help="How often each drive is replayed.")
+    ] = 64,
+    force: Annotated[bool, typer.Option("--force", help="Replace an earlier file.")] = False,
+    model: ModelName = None,
+    backend: BackendChoice = None,
+    config: ConfigFile = None,
+    overrides: Overrides = None,
+) -> None:
+    """Fit the tracker to your own detector and camera.
+
+    It is validated on each drive that is left out in turn.
+    """
+    from gaze_fusion_ros.learning.tracker.training import train_tracker
+    from gaze_fusion_ros.support.staging import check_file, write_output
+
+    check_file(out, drives, force=force)
+    settings = settings_for(config, overrides, model=model, backend=backend)
+    with progress_bar("replays") as progress:
+        fit = train_tracker(drives, settings, trials, free or (), report=note, progress=progress)
+    write_output(out, fit.parameters.to_json().encode())
+    print(
+        *_describe_tracker(fit, "Start" if settings.tracking.parameters_file else "Bundled"),
+        f"\nWritten to {out}. Use it with --set tracking.parameters_file={out}",
+        sep="\n",
+    )
+
+
+def _describe_tracker(fit: TrackerFit, start_title: str) -> Iterator[str]:
+    from gaze_fusion_ros.learning.tracker.scoring import Score
+
+    for name, factor in fit.factors.items():
+        yield f"{name:34}x {factor:.2f}"
+    scores = {start_title: fit.start, "Fitted": fit.fitted, "Left out": fit.held_out}
+    columns = {title: Score.pooled(each).figures() for title, each in scores.items() if each}
+    yield f"\n{'':28}" + "".join(f"{title:>10}" for title in columns)
+    for name in columns["Fitted"]:
+        cells = (column[name] for column in columns.values())
+        texts = (str(cell) if isinstance(cell, int) else f"{cell:.3f}" for cell in cells)
+        yield f"{name:28}" + "".join(f"{text.replace('nan', '-'):>10}" for text in texts)
+    if not fit.held_out:
+        yield "\nOne drive cannot be left out, so the fitted figures flatter. Give two or more."
+        return
+    better = sum(new.loss < old.loss for new, old in zip(fit.held_out, fit.start, strict=True))
+    yield f"\nLeft out in turn, {better} of {len(fit.start)} drives have a lower loss than before."
+    if columns["Left out"]["Loss"] >= columns[start_title]["Loss"]:
+        yield "The fit does not carry over to other drives. Keep the parameters that you have."
+
+
 train = typer.Typer(help="Train a model on your own data.", no_args_is_help=True)
 train.command()(attention)
 train.command()(awareness)
 train.command()(detector)
 train.command()(explanation)
+train.command()(tracker)
