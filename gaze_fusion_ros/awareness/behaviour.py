@@ -12,7 +12,7 @@ from gaze_fusion_ros.support.compiled import compiled
 
 # Static, walking, town traffic, and faster.
 _MOVEMENT_MPS = (0.5, 2.5, 14.0)
-_HALF_LANE_M, _LANE_DOUBT_M = 1.75, 0.4
+_HALF_LANE_M, _LANE_HYSTERESIS_M = 1.75, 0.4
 # Our path is an arc of this many seconds, but reaches across a junction even at a standstill.
 _AHEAD_S, _LEAST_AHEAD_M = 5.0, 20.0
 # At a crawl the yaw rate says little about the road.
@@ -54,7 +54,7 @@ def observe(
         slowing_mps2 = -gain / max(speed, _MOVING_MPS) if is_moving else 0.0
         inside_m = _HALF_LANE_M - abs(_left_of_arc(path[0, 1], path[0, 2], curvature))
 
-        crossed = _switch(own, _IN_LANE, inside_m, _LANE_DOUBT_M, -_LANE_DOUBT_M) != 0
+        crossed = _switch(own, _IN_LANE, inside_m, _LANE_HYSTERESIS_M, -_LANE_HYSTERESIS_M) != 0
         # Neither state holds until the track is sure of it, so a young track does not set off.
         was_standing = own[_MOVING] == 0
         if sure_mps > _MOVING_MPS or 2 * speed - sure_mps < _STANDING_MPS:

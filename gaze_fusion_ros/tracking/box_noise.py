@@ -46,28 +46,30 @@ class BoxNoise:
         The errors themselves would not do: a filter that lags behind a braking car would blame
         the detector, and then lag more.
         """
-        measured, rough = count_rough(changes, sigmas, self._parameters.record)
+        measured, large = count_large_changes(changes, sigmas, self._parameters.record)
         self._boxes = min(
             self._boxes + measured, max(self._parameters.noise_scale_memory_boxes, measured)
         )
-        factor = math.exp(2 * (2 * rough - measured) / self._boxes)
+        factor = math.exp(2 * (2 * large - measured) / self._boxes)
         least, most = _NOISE_SCALE_LIMITS
         self.noise_scale = min(max(self.noise_scale * factor, least), most)
 
 
 @compiled
-def count_rough(changes: Floats, sigmas: Floats, parameters: TrackingParameters) -> tuple[int, int]:
-    """Return how many boxes have a measured height, and how many of those changed it unusually."""
-    measured = rough = 0
+def count_large_changes(
+    changes: Floats, sigmas: Floats, parameters: TrackingParameters
+) -> tuple[int, int]:
+    """Return how many boxes have a measured height, and how many changed it more than usual."""
+    measured = large = 0
     for row in range(len(changes)):
         sigma = max(sigmas[row, TOP], sigmas[row, BOTTOM])
         if sigma < UNMEASURED_SIGMA:
             measured += 1
-            rough += (
+            large += (
                 abs(changes[row, BOTTOM] - changes[row, TOP])
                 > parameters.median_height_change * sigma
             )
-    return measured, rough
+    return measured, large
 
 
 @compiled

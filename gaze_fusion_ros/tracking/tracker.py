@@ -24,7 +24,7 @@ from gaze_fusion_ros.support.arrays import Floats, Ints
 from gaze_fusion_ros.support.limits import OBJECTS_PER_FRAME
 from gaze_fusion_ros.tracking import birth, correction, motion
 from gaze_fusion_ros.tracking.association import associate
-from gaze_fusion_ros.tracking.box_noise import BoxNoise, count_rough, edge_sigmas, freshness
+from gaze_fusion_ros.tracking.box_noise import BoxNoise, count_large_changes, edge_sigmas, freshness
 from gaze_fusion_ros.tracking.gaze_lock import GazeLock, looked_at
 from gaze_fusion_ros.tracking.measurement import azimuth, expect_boxes
 from gaze_fusion_ros.tracking.motion import Step
@@ -229,7 +229,7 @@ def _load_compiled_code(parameters: TrackingParameters) -> None:
     correction.with_boxes(
         filters, expected, rows, rows, measurements.edges, sigmas, point, 1.0, parameters.record
     )
-    count_rough(edges, sigmas, parameters.record)
+    count_large_changes(edges, sigmas, parameters.record)
     table.record(rows, measurements, table.scores, 1.0)
     estimates(filters, rows, point, 1.0, parameters.record)
     settle_boxes(edges, edges, edges, edges, table.scores, table.seen, parameters.record)

@@ -27,9 +27,9 @@ def starting_from(path, **tracking):
 
 
 def test_a_fit_shrinks_a_covariance_that_is_too_wide_on_drives_left_out(drives, tmp_path):
-    settings = starting_from(tmp_path / "start.json", range_bias_share=0.1)
-    fit = train_tracker(drives, settings, 4, ["range_bias_share"])
-    assert fit.parameters.tracking.range_bias_share < 0.07
+    settings = starting_from(tmp_path / "start.json", shape_sigma_m=0.4)
+    fit = train_tracker(drives, settings, 4, ["shape_sigma_m"])
+    assert fit.parameters.tracking.shape_sigma_m < 0.3
     assert all(new.loss < old.loss for new, old in zip(fit.held_out, fit.start, strict=True))
 
 

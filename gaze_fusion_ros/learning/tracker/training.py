@@ -117,9 +117,12 @@ def train_tracker(
 def smoothed_minimum(points: Floats, costs: Floats) -> Floats:
     """Return the best point from -1 to 1 on each axis. The first of `points` is the start, at 0."""
     axes = points.shape[1]
-    # Length scales of at least the range's half make the surrogate pass over the jumps.
-    kernel = ConstantKernel() * RBF(np.full(axes, 3.0), (1.0, 100.0)) + WhiteKernel(0.1, (1e-3, 1))
-    surrogate = GaussianProcessRegressor(kernel, normalize_y=True)
+    # No length scale is under half the range, so the surrogate takes the jumps for noise.
+    kernel = ConstantKernel(10, (0.1, 1e3)) * RBF(np.full(axes, 3.0), (1.0, 100.0))
+    kernel += WhiteKernel(0.1, (1e-3, 1))
+    surrogate = GaussianProcessRegressor(
+        kernel, normalize_y=True, n_restarts_optimizer=2, random_state=0
+    )
     with warnings.catch_warnings():
         # A parameter without effect takes its length scale to the bound, as it should.
         warnings.simplefilter("ignore", ConvergenceWarning)
