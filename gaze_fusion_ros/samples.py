@@ -37,6 +37,9 @@ class Label(IntEnum):
     TRUCK = 4
     BUS = 5
     TRAFFIC_LIGHT = 6
+    BICYCLE = 7
+    MOTORCYCLE = 8
+    """These two are machines on which no person was detected. They are never published."""
 
     @cached_property
     def text(self) -> str:

@@ -24,8 +24,8 @@ class Kind(IntEnum):
     TRUCK = Label.TRUCK
     BUS = Label.BUS
     TRAFFIC_LIGHT = Label.TRAFFIC_LIGHT
-    BICYCLE = len(Label)
-    MOTORCYCLE = len(Label) + 1
+    BICYCLE = Label.BICYCLE
+    MOTORCYCLE = Label.MOTORCYCLE
 
 
 COCO_CLASSES = 80

@@ -78,7 +78,7 @@ def _is_in_core(box: Floats, x: float, y: float, margin: float) -> bool:
 def _is_hidden(boxes: Floats, row: int, x: float, y: float) -> bool:
     # Boxes whose lower edges are about level may be two on one road user.
     nearer_px = boxes[row, 3] + 0.15 * (boxes[row, 3] - boxes[row, 1])
-    for other in range(len(boxes)):  # noqa: SIM110
+    for other in range(len(boxes)):
         if boxes[other, 3] > nearer_px and _is_in_core(boxes[other], x, y, 0.1):
             return True
     return False

@@ -46,6 +46,7 @@ class Viewpoint(NamedTuple):
     y_m: float
     height_m: float
     yaw_rad: float
+    horizon_sigma_rad: float = 0.0
 
 
 class Measurements(NamedTuple):
@@ -98,7 +99,9 @@ class View:
         self.camera = camera
         x, y, _ = camera.base_from_camera.rotation[:, 2]
         x_m, y_m, height_m = camera.base_from_camera.translation.astype(float).tolist()
-        self.point = Viewpoint(x_m, y_m, height_m, math.atan2(y, x))
+        self.point = Viewpoint(
+            x_m, y_m, height_m, math.atan2(y, x), float(camera.horizon_sigma_rad)
+        )
         self.pixel_rad = 1 / float(camera.lens.matrix[1, 1])
         (fx, lx), (fy, ly) = turn(self.point.yaw_rad)
         self._base_from_level = np.array([[-lx, 0, fx], [-ly, 0, fy], [0, -1, 0]])
@@ -106,8 +109,8 @@ class View:
         """The side of a box in the image that each edge is."""
         self._own_coordinates: Ints = 2 * self._sides.argsort() + np.array([0, 1, 0, 1])
         """Of the eight numbers of the edges' midpoints in the image, those that are its box."""
-        self._image = np.array([0.0, 0.0, camera.lens.width, camera.lens.height])
-        self._field = self._edges(self._image[None])[0]
+        self.image_box = np.array([0.0, 0.0, camera.lens.width, camera.lens.height])
+        self._field = self.edges(self.image_box[None])[0]
         self._bonnet = self._bonnet_edges(vehicle)
 
     @staticmethod
@@ -116,15 +119,24 @@ class View:
         """Return this camera's view, without building it again for every frame."""
         return View(camera, vehicle)
 
+    def in_image(self, boxes: Floats) -> Bools:
+        """Return which boxes have at least a pixel each way within the image."""
+        parts = clipped(boxes.astype(float, order="C"), self.image_box)
+        inside: Bools = (parts[:, 2:] - parts[:, :2]).min(axis=1) >= 1
+        return inside
+
     def measurements_of(self, detections: _Detected) -> Measurements:
-        """Return the detections that lie in the image, with their edges."""
-        boxes = clipped(detections.boxes.astype(float, order="C"), self._image)
-        edges = self._edges(boxes)
-        cut = cut_edges(boxes.take(self._sides, 1), edges, self._image[self._sides], self._bonnet)
+        """Return detections that lie in the image with their edges."""
+        boxes = clipped(detections.boxes.astype(float, order="C"), self.image_box)
+        edges = self.edges(boxes)
+        cut = cut_edges(
+            boxes.take(self._sides, 1), edges, self.image_box[self._sides], self._bonnet
+        )
+        cut[:, BOTTOM] |= boxes[:, BOTTOM] > self.camera.bonnet_row_px
         scores, labels = detections.scores.astype(float), detections.labels.astype(int)
-        measurements = Measurements(boxes, scores, labels, edges, cut)
-        (whole,) = ((edges[:, 2:] - edges[:, :2]).min(axis=1) >= self.pixel_rad).nonzero()
-        return measurements if len(whole) == len(boxes) else measurements.take(whole)
+        # A lens squeezes boxes at the rim of its reach to nothing.
+        edges[:, 2:] = np.maximum(edges[:, 2:], edges[:, :2] + self.pixel_rad / 2)
+        return Measurements(boxes, scores, labels, edges, cut)
 
     def clip(self, edges: Floats) -> Floats:
         """Return the part of each box that is in view. One outside has no area."""
@@ -135,7 +147,7 @@ class View:
         points = np.ones((4 * len(edges), 3))
         points[:, :2] = (self.clip(edges) @ _MIDPOINTS).reshape(-1, 2)
         pixels = self.camera.pixels(points @ self._base_from_level.T)
-        boxes = clipped(pixels.reshape(-1, 8).take(self._own_coordinates, axis=1), self._image)
+        boxes = clipped(pixels.reshape(-1, 8).take(self._own_coordinates, axis=1), self.image_box)
         boxes[~(boxes[:, 2:] - boxes[:, :2] >= 1).all(axis=1)] = np.nan
         return boxes
 
@@ -146,7 +158,7 @@ class View:
     def _bonnet_edges(self, vehicle: _Body) -> Floats:
         """Return the left, top and right edge of the bonnet's front, if the camera sees over it."""
         corners_m = [[vehicle.front_m, side * vehicle.width_m / 2] for side in (1, -1)]
-        x_m, y_m, height_m, yaw_rad = self.point
+        x_m, y_m, height_m, yaw_rad, _ = self.point
         depths_m, lefts_m = ((np.array(corners_m) - (x_m, y_m)) @ turn(yaw_rad)).T
         drop_m = height_m - vehicle.bonnet_height_m
         if depths_m.min() < _SHORTEST_BONNET_M or drop_m < _LEAST_DROP_M:
@@ -154,7 +166,8 @@ class View:
         left, right = -lefts_m / depths_m
         return np.array([left, drop_m / depths_m.mean(), right])
 
-    def _edges(self, boxes: Floats) -> Floats:
+    def edges(self, boxes: Floats) -> Floats:
+        """Return the edges of boxes in the real image."""
         rays = self.camera.directions((boxes @ _MIDPOINTS).reshape(-1, 2)) @ self._base_from_level
         return enclosing_edges(rays)
 

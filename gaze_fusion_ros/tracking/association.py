@@ -9,7 +9,7 @@ import numpy as np
 from gaze_fusion_ros.geometry.boxes import iou
 from gaze_fusion_ros.geometry.view import LEFT, RIGHT, Measurements
 from gaze_fusion_ros.support import kalman
-from gaze_fusion_ros.support.arrays import Floats, Ints
+from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.support.compiled import compiled
 from gaze_fusion_ros.tracking.box_noise import edge_covariance
 from gaze_fusion_ros.tracking.parameters import TrackingParameters
@@ -19,6 +19,7 @@ from gaze_fusion_ros.tracking.state import CAR
 def associate(
     expected: kalman.Gaussians,
     visible: Floats,
+    is_carried: Bools,
     labels: Ints,
     handicaps: Floats,
     measurements: Measurements,
@@ -27,12 +28,21 @@ def associate(
 ) -> tuple[Ints, Ints]:
     """Return the rows of the tracks that were seen, and the row of each one's measurement.
 
-    `expected` holds the tracks' predicted edges, and `visible` their part in the image. Where
+    `expected` holds the tracks' predicted edges, and `visible` where each should be in the image,
+    which `is_carried` there by the flow or else predicted too. Where
     tracks compete for a box, the one with the lower handicap (0 to 1) has the advantage.
     """
     costs = iou(visible, measurements.edges)
     _overlaps_to_costs(
-        costs, visible, expected, labels, handicaps, measurements, sigmas, parameters.record
+        costs,
+        visible,
+        is_carried,
+        expected,
+        labels,
+        handicaps,
+        measurements,
+        sigmas,
+        parameters.record,
     )
     tracks, boxes = (costs < np.inf).nonzero()
     order = costs[tracks, boxes].argsort(kind="stable")
@@ -43,6 +53,7 @@ def associate(
 def _overlaps_to_costs(
     overlaps: Floats,
     visible: Floats,
+    is_carried: Bools,
     expected: kalman.Gaussians,
     labels: Ints,
     handicaps: Floats,
@@ -61,7 +72,11 @@ def _overlaps_to_costs(
                 continue
             distance = _squared_distance(edges, sigmas[box], mean, covariance, parameters)
             is_other = (labels[track] >= CAR) != (measurements.labels[box] >= CAR)
-            fits = overlap > parameters.gate_iou or distance < parameters.gate_chi2
+            # The flow knows better than a filter's wide gate where the road user is not.
+            is_in_gate = distance < parameters.gate_chi2 and (
+                overlap > 0.1 or not is_carried[track]
+            )
+            fits = overlap > parameters.gate_iou or is_in_gate
             if overlap > parameters.other_family_iou or (fits and not is_other):
                 cost = (
                     parameters.distance_cost * min(distance, 2 * parameters.gate_chi2)

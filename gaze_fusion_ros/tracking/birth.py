@@ -17,6 +17,7 @@ from gaze_fusion_ros.tracking.parameters import TrackingParameters
 from gaze_fusion_ros.tracking.state import (
     AX,
     BIAS,
+    CAR,
     CRUISING,
     HEADING,
     LENGTH,
@@ -56,6 +57,7 @@ def start(
         label = filters.labels[row] = measurements.labels[box]
         guess = _guess(measurements.edges[box], measurements.cut[box], label, viewpoint, parameters)
         prior = _prior_covariance(guess, label, viewpoint, noise_scale, parameters)
+        prior[SLOPE, SLOPE] += _ground_misfit(guess, measurements.edges[box], viewpoint, parameters)
         mean, covariance = _fit(
             guess, prior, measurements.edges[box], sigmas[box], viewpoint, parameters
         )
@@ -99,7 +101,7 @@ def _guess(
         guess[LENGTH + axis] = SIZES_M[label, axis]
     length, width, height = guess[LENGTH], guess[LENGTH + 1], guess[LENGTH + 2]
     near = height / (edges[BOTTOM] - edges[TOP])
-    if cut[BOTTOM]:
+    if cut[BOTTOM] and not viewpoint.horizon_sigma_rad:
         # Such a box is at most as far as the ground at the image's border.
         near = min(near, 0.9 * viewpoint.height_m / max(edges[BOTTOM], 1e-3))
     cos_yaw, sin_yaw = math.cos(viewpoint.yaw_rad), math.sin(viewpoint.yaw_rad)
@@ -142,11 +144,26 @@ def _prior_covariance(
             covariance[LENGTH + i, LENGTH + j] = product * (
                 1.0 if i == j else parameters.size_correlation
             )
-    covariance[SLOPE, SLOPE] = parameters.slope_sigma_rad**2
+    covariance[SLOPE, SLOPE] = parameters.slope_sigma_rad**2 + viewpoint.horizon_sigma_rad**2
     for edge in range(4):
         sigma = bias_sigma(label, edge, range_m, noise_scale, parameters)
         covariance[BIAS + edge, BIAS + edge] = sigma**2
     return covariance
+
+
+@compiled
+def _ground_misfit(
+    guess: Floats, edges: Floats, viewpoint: Viewpoint, parameters: TrackingParameters
+) -> float:
+    """Return more variance for the slope, if the box is too far from the road to stand on it.
+
+    Then the horizon is wrong, or there is a hill, and the range is left to the box's size.
+    """
+    expected = np.zeros(4)
+    outline(guess, viewpoint, expected, np.zeros((4, STATES)))
+    off = min(abs(edges[TOP] - expected[TOP]), abs(edges[BOTTOM] - expected[BOTTOM]))
+    explained = 2 * parameters.slope_sigma_rad + 0.1 * (edges[BOTTOM] - edges[TOP])
+    return float(max(off**2 - explained**2, 0.0))
 
 
 @compiled
@@ -184,6 +201,10 @@ def _set_off(
     parameters: TrackingParameters,
 ) -> None:
     speed = parameters.speed_sigma_mps[label]
+    if label == PERSON and mode == MANOEUVRING:
+        speed = parameters.unseen_machine_speed_mps
+    if label < CAR and not step.speed_known:
+        covariance[VX, VX] += parameters.ego_speed_sigma_mps**2
     if mode == CRUISING and label != PERSON:
         along, across = (
             parameters.cruising_speed_shares[0] * _remoteness(mean, parameters),

@@ -78,7 +78,7 @@ def with_boxes(
             log_likelihoods[mode] = kalman.update(mean, covariance, errors, jacobian, noise)
             for size in range(LENGTH, SLOPE):
                 mean[size] = max(mean[size], SMALLEST_M)
-            _keep_scale_unknown(before, mean, covariance)
+            keep_scale_unknown(before, mean, covariance)
         kalman.reweigh(filters.probabilities[row], log_likelihoods)
 
 
@@ -100,7 +100,7 @@ def with_gaze(
 
 
 @compiled
-def _keep_scale_unknown(before: Floats, mean: Floats, covariance: Floats) -> None:
+def keep_scale_unknown(before: Floats, mean: Floats, covariance: Floats) -> None:
     """Move the covariance to the new estimate.
 
     One camera cannot tell a large, far road user from a small, near one. The covariance holds

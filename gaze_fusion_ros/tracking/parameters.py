@@ -75,6 +75,26 @@ class TrackingParameters(ParameterSet):
     decorrelation_s: Positive
     """A detector errs alike on like pictures, so frames closer than this count only in part."""
 
+    # Optical flow. Pairs are for a box's growth and for its shift.
+    flow_noise_factors: Pair
+    """The factor on the standard deviation that the scatter of the box's points suggests."""
+    flow_scale_errors: Pair
+    """The error as a share of the change itself, since a road user is not flat."""
+    flow_growth_noise: Amount
+    """The error that the growth gathers in one second, however well the points agree."""
+    flow_wander_m: ByClass
+    """How far the points wander over a road user in one second."""
+    flow_outlier_sigmas: Positive
+    """An innovation beyond this many standard deviations inflates the noise."""
+    carry_s: Amount
+    """Flow carries a box for this long after its last detection."""
+    carried_penalty_per_s: Amount
+    """The coasting penalty of a track whose box is carried."""
+    box_gain: Share
+    """A carried box moves this share of the way to its new detection."""
+    restart_iou: Share
+    """A filter whose outline overlaps its own detection less than this starts again."""
+
     # Occlusion: an edge that a nearer road user may hide.
     occluder_span: Share
     """The nearer box spans more than this share of the edge."""
@@ -94,6 +114,10 @@ class TrackingParameters(ParameterSet):
     """The same for a car's acceleration. Other classes scale it by their `agility`."""
     slope_sigma_rad: Positive
     """The same for the ground's slope. Roads rise, fall and camber, and no extrinsics are exact."""
+    unseen_machine_speed_mps: Positive
+    """A manoeuvring person's velocity has this standard deviation, as that may be a rider."""
+    ego_speed_sigma_mps: Positive
+    """While the ego speed is unknown, a relative velocity has this much more, along the road."""
     pedestrian_odds: Odds
     """For a person."""
     in_lane_odds: Odds
@@ -201,6 +225,10 @@ class TrackingParameters(ParameterSet):
     """What is left of a vote for a class after each later one."""
     fastest_walk_mps: Positive
     """A rider who is faster than this does not become a person, whatever the boxes say."""
+    rider_height_ratio: Positive
+    """A rider is this many times as tall as the box of the machine alone."""
+    moving_sigmas: Positive
+    """A machine whose speed exceeds this many standard deviations has a rider."""
     crossing_sigmas: Positive
     """A track crosses the road if its lateral speed exceeds this many standard deviations."""
     weak_score: Share

@@ -140,6 +140,9 @@ def report(
     bounds = view.bounds(np.where(seen[:, None], table.edges[rows], edges))
     boxes = view.boxes(edges)
     settle_boxes(boxes, edges, view.clip(edges), table.boxes[rows], scores, seen, parameters.record)
+    if (is_carried := table.is_carried[rows]).any():
+        boxes[is_carried] = table.boxes[rows[is_carried]]
+        bounds[is_carried] = view.bounds(view.edges(boxes[is_carried]))
     return Tracks(
         ids=table.ids[rows],
         labels=table.labels[rows],

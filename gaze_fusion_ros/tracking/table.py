@@ -40,7 +40,11 @@ class TrackTable:
     """The recent sum of scores for each class."""
     scores: Floats
     boxes: Floats
-    """The last detection, in pixels."""
+    """In pixels: the last detection, or where the flow has carried it."""
+    is_carried: Bools
+    """Its box has followed the flow into this frame."""
+    needs_motion: Bools
+    """Only a two-wheeler has been seen of it, which may be parked."""
     edges: Floats
     """This frame's detection, or else the prediction."""
     errors: Floats
@@ -78,6 +82,8 @@ class TrackTable:
             votes=np.eye(len(SIZES_M))[measurements.labels] * measurements.scores[:, None],
             scores=measurements.scores,
             boxes=measurements.boxes,
+            is_carried=np.zeros(len(ids), bool),
+            needs_motion=np.zeros(len(ids), bool),
             edges=measurements.edges,
             errors=np.zeros_like(measurements.edges),
             has_errors=np.ones(len(ids), bool),
@@ -109,11 +115,12 @@ class TrackTable:
     @property
     def reported(self) -> Bools:
         """Which tracks are published. The rest wait, to be confirmed or to be seen again."""
-        return self.track_scores - self.coasting_penalties >= self.parameters.confirmation_score
+        scores = self.track_scores - self.coasting_penalties
+        return (scores >= self.parameters.confirmation_score) & ~self.needs_motion
 
     @property
     def seen(self) -> Bools:
-        """Which tracks had a detection in the last frame recorded."""
+        """Which tracks had a detection in the last image that the detector searched."""
         seen: Bools = self.unseen_s == 0
         return seen
 
@@ -127,17 +134,13 @@ class TrackTable:
         handicaps: Floats = (stale + young + ~self.confirmed) / 3
         return handicaps
 
-    def crosses(self, rows: Ints) -> Bools:
-        """Return which of these clearly move sideways, as no pole or sign does."""
-        odds = self.mode_probabilities[rows]
-        speed_mps = (odds * self.means[rows, :, VY]).sum(axis=1)
-        squared = (odds * (self.covariances[rows, :, VY, VY] + self.means[rows, :, VY] ** 2)).sum(
-            axis=1
-        )
-        crosses: Bools = speed_mps**2 > self.parameters.crossing_sigmas**2 * (
-            squared - speed_mps**2
-        )
-        return crosses
+    def speed_sigmas(self, rows: Ints, axis: int) -> Floats:
+        """Return by how many standard deviations each of these moves along an axis, VX or VY."""
+        odds, speeds = self.mode_probabilities[rows], self.means[rows, :, axis]
+        speed_mps = (odds * speeds).sum(axis=1)
+        squared = (odds * (self.covariances[rows, :, axis, axis] + speeds**2)).sum(axis=1)
+        sigmas: Floats = np.abs(speed_mps) / np.sqrt(squared - speed_mps**2 + 1e-9)
+        return sigmas
 
     def alive(self, memory_s: float) -> Bools:
         """Return which tracks are worth keeping."""
@@ -163,24 +166,20 @@ class TrackTable:
             self.parameters.record,
         )
         if len(rows) < len(self):
-            displaced = (
-                iou(self.edges, measurements.edges).max(axis=1, initial=0)
-                > self.parameters.displaced_iou
+            parameters, overlaps = self.parameters, iou(self.edges, measurements.edges)
+            rates = np.where(
+                self.is_carried, parameters.carried_penalty_per_s, parameters.coasting_penalty_per_s
             )
-            self.coasting_penalties += (
-                np.where(
-                    displaced,
-                    self.parameters.displaced_penalty_per_s,
-                    self.parameters.coasting_penalty_per_s,
-                )
-                * dt_s
-            )
+            is_displaced = overlaps.max(axis=1, initial=0) > parameters.displaced_iou
+            rates[is_displaced] = parameters.displaced_penalty_per_s
+            self.coasting_penalties += rates * dt_s
         self.coasting_penalties[rows] = 0
         self.ages_s += dt_s
         self.unseen_s += dt_s
         self.unseen_s[rows] = 0
         self.scores[rows] = measurements.scores
-        self.boxes[rows] = measurements.boxes
+        gains = np.where(self.is_carried[rows], self.parameters.box_gain, 1.0)[:, None]
+        self.boxes[rows] = (1 - gains) * self.boxes[rows] + gains * measurements.boxes
         _vote(self.votes, self.filters, rows, measurements, fresh, self.parameters.record)
 
     def undo_coasting(self, row: int, dt_s: float) -> None:

@@ -8,7 +8,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from gaze_fusion_ros.config import TrackingSettings, VehicleSettings
+from gaze_fusion_ros.geometry.box_motion import box_motions
+from gaze_fusion_ros.geometry.boxes import iou
 from gaze_fusion_ros.geometry.view import (
+    BOTTOM,
+    TOP,
     Measurements,
     View,
     Viewpoint,
@@ -20,17 +24,18 @@ from gaze_fusion_ros.geometry.view import (
 from gaze_fusion_ros.results import EgoStep, GazeState, Tracks
 from gaze_fusion_ros.samples import Detections, Frame, Label
 from gaze_fusion_ros.support import kalman
-from gaze_fusion_ros.support.arrays import Floats, Ints
+from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.support.limits import OBJECTS_PER_FRAME
 from gaze_fusion_ros.tracking import birth, correction, motion
 from gaze_fusion_ros.tracking.association import associate
 from gaze_fusion_ros.tracking.box_noise import BoxNoise, count_large_changes, edge_sigmas, freshness
+from gaze_fusion_ros.tracking.flow import Displacements, with_flow
 from gaze_fusion_ros.tracking.gaze_lock import GazeLock, looked_at
 from gaze_fusion_ros.tracking.measurement import azimuth, expect_boxes
 from gaze_fusion_ros.tracking.motion import Step
 from gaze_fusion_ros.tracking.parameters import TrackingParameters
 from gaze_fusion_ros.tracking.report import estimates, report, settle_boxes
-from gaze_fusion_ros.tracking.state import VELOCITY
+from gaze_fusion_ros.tracking.state import VELOCITY, VX, VY
 from gaze_fusion_ros.tracking.table import TrackTable
 
 # No camera resolves a road user further off, and none is faster: such a filter has diverged.
@@ -60,36 +65,119 @@ class Tracker:
         self._table = TrackTable.empty(parameters)
         self._noise = BoxNoise(parameters)
         self._gaze_lock = GazeLock(parameters)
+        self._stamp_ns = 0
+        self._unsearched_s = 0.0
+        """The time since the last image that the detector searched."""
 
     def update(self, frame: Frame, step: EgoStep, gaze_state: GazeState) -> Tracks:
         """Take a frame, and return the tracks that are published."""
-        self._view = View.of(frame.camera, self._vehicle)
-        measurements = self._measurements(frame.detections)
-        shares = self._threshold_shares(measurements, gaze_state)
-        unclaimed = measurements.scores >= self._settings.start_score * shares
-        clutter = self._settings.clutter_score * np.take(
-            self._parameters.clutter_factors, measurements.labels
-        )
-        support = measurements.scores - clutter * shares
+        self._look_through(View.of(frame.camera, self._vehicle), step)
+        self._unsearched_s += step.dt_s
         if len(self._table):
             self._predict(step)
-            unclaimed[self._take_boxes(measurements, support, step)] = False
-            if self._settings.fuse_gaze:
-                self._take_gaze(gaze_state, step.dt_s)
-        if unclaimed.any():
-            self._start_tracks(measurements.take(unclaimed), support[unclaimed], step)
+            self._take_flow(frame, step)
+        if frame.is_searched:
+            self._take_detections(frame.detections, step, gaze_state)
+            self._unsearched_s = 0.0
+        elif len(self._table):
+            self._expect_boxes()
+        if len(self._table) and self._settings.fuse_gaze:
+            self._take_gaze(gaze_state, step.dt_s)
         self._end_tracks()
-        return report(
-            self._table, self._view, self._noise.noise_scale, gaze_state, self._parameters
+        self._stamp_ns = frame.stamp_ns
+        noise_scale = self._noise.noise_scale
+        return report(self._table, self._view, noise_scale, gaze_state, self._parameters)
+
+    def _look_through(self, view: View, step: EgoStep) -> None:
+        """Take this frame's camera. Under corrected extrinsics, the tracks keep only their boxes."""
+        is_new = len(self._table) and view is not self._view
+        is_turned = is_new and not np.allclose(
+            view.camera.base_from_camera.rotation,
+            self._view.camera.base_from_camera.rotation,
+            atol=self._parameters.slope_sigma_rad / 2,
+        )
+        self._view = view
+        if is_turned:
+            table = self._table
+            rows = view.in_image(table.boxes).nonzero()[0]
+            known = Detections(table.boxes[rows], table.scores[rows], table.labels[rows])
+            self._restart_filters(rows, view.measurements_of(known), step)
+
+    def _take_flow(self, frame: Frame, step: EgoStep) -> None:
+        """Carry the boxes into this image, and measure each one's shift and growth."""
+        table, view, flow = self._table, self._view, frame.flow
+        is_here = table.seen | table.is_carried
+        table.is_carried = np.zeros(len(table), bool)
+        if flow is None or flow.since_ns != self._stamp_ns:
+            return
+        (rows,) = (is_here & (table.unseen_s < self._parameters.carry_s)).nonzero()
+        before = table.boxes[rows]
+        motions = box_motions(before, flow.before, flow.after, flow.noise_px)
+        now = motions.moved(before)
+        (known,) = (motions.is_known & view.in_image(now)).nonzero()
+        edges = view.edges(before[known]), view.edges(now[known])
+        displacements = Displacements.of(known, *edges, motions, view.pixel_rad)
+        rows = rows[known]
+        table.boxes[rows], table.is_carried[rows] = clipped(now[known], view.image_box), True
+        with_flow(
+            table.filters,
+            displacements._replace(rows=rows),
+            view.point,
+            Step.of(step),
+            self._parameters.record,
         )
 
-    def _measurements(self, detections: Detections) -> Measurements:
-        is_light = detections.labels == Label.TRAFFIC_LIGHT.value
-        road_users = detections[~is_light] if is_light.any() else detections
-        measurements = self._view.measurements_of(road_users)
-        if outside := len(road_users) - len(measurements.scores):
-            self._skipped["box outside the image or under a pixel"] += outside
-        return measurements
+    def _expect_boxes(self) -> kalman.Gaussians:
+        """Return the filters' outlines, and put each track's edges where it should now be."""
+        table = self._table
+        expected = kalman.Gaussians(*expect_boxes(table.filters, self._view.point))
+        table.edges = expected.mean.copy()
+        if table.is_carried.any():
+            table.edges[table.is_carried] = self._view.edges(table.boxes[table.is_carried])
+        return expected
+
+    def _take_detections(self, found: Detections, step: EgoStep, gaze_state: GazeState) -> None:
+        measurements, is_machine = self._measurements(found)
+        shares = self._threshold_shares(measurements, gaze_state)
+        unclaimed = measurements.scores >= self._settings.start_score * shares
+        factors = np.take(self._parameters.clutter_factors, measurements.labels)
+        support = measurements.scores - self._settings.clutter_score * factors * shares
+        if len(self._table):
+            rows, used = self._take_boxes(measurements, support, step)
+            unclaimed[used] = False
+            if self._table.needs_motion.any():
+                self._find_riders(rows[~is_machine[used]], step)
+        if unclaimed.any():
+            (new,) = unclaimed.nonzero()
+            new = new[~self._table.explains(measurements.take(new))]
+            self._start_tracks(measurements.take(new), support[new], is_machine[new], step)
+
+    def _measurements(self, found: Detections) -> tuple[Measurements, Bools]:
+        """Return the road users' boxes, and which of them is a machine with a rider put on it."""
+        is_light = found.labels == Label.TRAFFIC_LIGHT.value
+        found = found[~is_light] if is_light.any() else found
+        if not (is_inside := self._view.in_image(found.boxes)).all():
+            self._skipped["box outside the image or under a pixel"] += int((~is_inside).sum())
+            found = found[is_inside]
+        measurements = self._view.measurements_of(found)
+        if (is_machine := measurements.labels >= Label.BICYCLE.value).any():
+            measurements.labels[is_machine] += Label.CYCLIST - Label.BICYCLE
+            edges = measurements.edges[is_machine]
+            heights = (edges[:, BOTTOM] - edges[:, TOP]) * self._parameters.rider_height_ratio
+            edges[:, TOP] = edges[:, BOTTOM] - heights
+            measurements.edges[is_machine] = edges
+            measurements.boxes[is_machine] = np.nan_to_num(self._view.boxes(edges))
+        return measurements, is_machine
+
+    def _find_riders(self, with_person: Ints, step: EgoStep) -> None:
+        """A machine has a rider once one has been seen on it, or once it moves."""
+        table = self._table
+        table.needs_motion[with_person] = False
+        (rows,) = table.needs_motion.nonzero()
+        sigmas = table.speed_sigmas(rows, VY)
+        if step.state:
+            sigmas = np.maximum(sigmas, table.speed_sigmas(rows, VX))
+        table.needs_motion[rows] = sigmas < self._parameters.moving_sigmas
 
     def _threshold_shares(self, measurements: Measurements, gaze_state: GazeState) -> Floats:
         """Return the share of the usual score that each box needs."""
@@ -107,45 +195,44 @@ class Tracker:
             self._table.filters, Step.of(step), self._noise.noise_scale, self._parameters.record
         )
 
-    def _take_boxes(self, measurements: Measurements, support: Floats, step: EgoStep) -> Ints:
-        """Give each track its box, if it has one. Return the rows of the measurements used.
+    def _take_boxes(
+        self, measurements: Measurements, support: Floats, step: EgoStep
+    ) -> tuple[Ints, Ints]:
+        """Give each track its box, if it has one. Return the rows of the pairs' two sides.
 
         `support` is what each box adds to its track's score.
         """
-        table, view, sigmas = self._table, self._view, self._sigmas(measurements)
-        expected = kalman.Gaussians(*expect_boxes(table.filters, view.point))
-        visible, handicaps = view.clip(expected.mean), table.handicaps
+        table, view, parameters = self._table, self._view, self._parameters
+        expected, sigmas = self._expect_boxes(), self._sigmas(measurements)
+        places = view.clip(table.edges), table.is_carried
         rows, used = associate(
-            expected, visible, table.labels, handicaps, measurements, sigmas, self._parameters
+            expected, *places, table.labels, table.handicaps, measurements, sigmas, parameters
         )
-        fresh = freshness(step.dt_s, self._parameters)
-        correction.with_boxes(
-            table.filters,
-            expected,
-            rows,
-            used,
-            measurements.edges,
-            sigmas,
-            view.point,
-            fresh,
-            self._parameters.record,
-        )
-        matched = measurements.take(used)
-        table.edges = expected.mean.copy()
+        fresh, matched = freshness(self._unsearched_s, parameters), measurements.take(used)
+        pairs = rows, used, measurements.edges, sigmas
+        correction.with_boxes(table.filters, expected, *pairs, view.point, fresh, parameters.record)
         table.edges[rows] = matched.edges
-        if self._noise.is_due(step.dt_s):
+        if self._noise.is_due(self._unsearched_s):
             errors = table.edges - expected.mean
             settled = (table.reported & table.has_errors)[rows]
             self._noise.learn((errors - table.errors)[rows[settled]], sigmas[used[settled]])
             table.keep_errors(errors, rows)
 
         support = support[used]
-        if step.state and (weak := matched.scores < self._parameters.weak_score).any():
-            support[weak] += self._parameters.crossing_support * table.crosses(rows[weak])
-        table.record(rows, matched, support, step.dt_s)
+        if step.state and (weak := matched.scores < parameters.weak_score).any():
+            crosses = table.speed_sigmas(rows[weak], VY) > parameters.crossing_sigmas
+            support[weak] += parameters.crossing_support * crosses
+        table.record(rows, matched, support, self._unsearched_s)
         if (changed := table.outvoted(rows, matched.labels)).any():
-            self._change_class(rows[changed], matched.take(changed), step)
-        return used
+            self._restart_filters(rows[changed], matched.take(changed), step)
+        if table.is_carried.any():
+            # The image keeps the identity, so a filter that has lost its road user starts again.
+            overlaps = iou(view.clip(expected.mean[rows]), matched.edges).diagonal()
+            lost = table.is_carried[rows] & (overlaps < parameters.restart_iou)
+            self._start_filters(
+                rows[lost], matched.take(lost)._replace(labels=table.labels[rows[lost]]), step
+            )
+        return rows, used
 
     def _take_gaze(self, gaze_state: GazeState, dt_s: float) -> None:
         table, view = self._table, self._view
@@ -161,19 +248,20 @@ class Tracker:
             )
             table.undo_coasting(bearing.row, dt_s)
 
-    def _change_class(self, rows: Ints, measurements: Measurements, step: EgoStep) -> None:
-        """Start these filters again, since size decides range. They keep their id and motion."""
+    def _restart_filters(self, rows: Ints, measurements: Measurements, step: EgoStep) -> None:
+        """Start these filters again, for another size or horizon. They keep their id and motion."""
         table = self._table
         velocities, odds = table.means[rows, :, VELOCITY], table.mode_probabilities[rows]
         self._start_filters(rows, measurements, step)
         table.means[rows, :, VELOCITY], table.mode_probabilities[rows] = velocities, odds
 
-    def _start_tracks(self, measurements: Measurements, support: Floats, step: EgoStep) -> None:
-        (new,) = (~self._table.explains(measurements)).nonzero()
-        if len(new):
-            measurements, rows = measurements.take(new), len(self._table) + np.arange(len(new))
-            ids = np.fromiter(self._ids, int, len(new))
-            self._table += TrackTable.start(self._parameters, ids, measurements, support[new])
+    def _start_tracks(
+        self, measurements: Measurements, support: Floats, is_machine: Bools, step: EgoStep
+    ) -> None:
+        if count := len(support):
+            rows, ids = len(self._table) + np.arange(count), np.fromiter(self._ids, int, count)
+            self._table += TrackTable.start(self._parameters, ids, measurements, support)
+            self._table.needs_motion[rows] = is_machine
             self._start_filters(rows, measurements, step)
 
     def _end_tracks(self) -> None:
@@ -224,11 +312,21 @@ def _load_compiled_code(parameters: TrackingParameters) -> None:
     motion.predict(filters, step, 1.0, parameters.record)
     expected = kalman.Gaussians(*expect_boxes(filters, point))
     associate(
-        expected, expected.mean, table.labels, table.handicaps, measurements, sigmas, parameters
+        expected,
+        expected.mean,
+        table.is_carried,
+        table.labels,
+        table.handicaps,
+        measurements,
+        sigmas,
+        parameters,
     )
     correction.with_boxes(
         filters, expected, rows, rows, measurements.edges, sigmas, point, 1.0, parameters.record
     )
+    motions = box_motions(edges, np.empty((0, 2)), np.empty((0, 2)), 1.0)
+    displacements = Displacements.of(rows, edges, edges, motions, 1.0)
+    with_flow(filters, displacements, point, step, parameters.record)
     count_large_changes(edges, sigmas, parameters.record)
     table.record(rows, measurements, table.scores, 1.0)
     estimates(filters, rows, point, 1.0, parameters.record)

@@ -1,0 +1,159 @@
+"""A road user's shift and growth in the image, as measurements of its filter.
+
+Both say where a point on it was one frame ago. The growth is the ratio of the two depths, whatever
+the focal length and the road user's size, and so gives the time to contact.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gaze_fusion_ros.geometry.box_motion import BoxMotions
+from gaze_fusion_ros.geometry.view import BOTTOM, LEFT, RIGHT, TOP, Viewpoint
+from gaze_fusion_ros.support import kalman
+from gaze_fusion_ros.support.arrays import Floats, Ints
+from gaze_fusion_ros.support.compiled import compiled
+from gaze_fusion_ros.tracking.correction import keep_scale_unknown
+from gaze_fusion_ros.tracking.motion import Step
+from gaze_fusion_ros.tracking.parameters import TrackingParameters
+from gaze_fusion_ros.tracking.state import (
+    AX,
+    AY,
+    HEADING,
+    LENGTH,
+    MODES,
+    STATES,
+    VX,
+    VY,
+    WIDTH,
+    Filters,
+    X,
+    Y,
+)
+
+_NEAREST_M = 1.0
+_NUDGE = 1e-4
+
+
+class Displacements(NamedTuple):
+    """Parallel to some rows of the tracks. Bearings are those of the level camera's edges."""
+
+    rows: Ints
+    bearings: Floats
+    """Of each box's middle, now."""
+    measured: Floats
+    """The logarithm of its growth, and its bearing a frame ago."""
+    sigmas: Floats
+
+    @staticmethod
+    def of(
+        rows: Ints, before: Floats, now: Floats, motions: BoxMotions, pixel_rad: float
+    ) -> Displacements:
+        """Return them from these rows' edges in the two frames."""
+        growths = np.log((now[:, BOTTOM] - now[:, TOP]) / (before[:, BOTTOM] - before[:, TOP]))
+        measured = np.column_stack([growths, (before[:, LEFT] + before[:, RIGHT]) / 2])
+        sigmas = np.column_stack([motions.growth_sigmas, motions.shift_sigmas_px * pixel_rad])
+        return Displacements(rows, (now[:, LEFT] + now[:, RIGHT]) / 2, measured, sigmas[rows])
+
+
+@compiled
+def with_flow(
+    filters: Filters,
+    displacements: Displacements,
+    viewpoint: Viewpoint,
+    step: Step,
+    parameters: TrackingParameters,
+) -> None:
+    """Update the filters, which have been predicted to this frame."""
+    innovations, jacobians = np.zeros((MODES, 2)), np.zeros((MODES, 2, STATES))
+    noise, log_likelihoods = np.zeros((2, 2)), np.zeros(MODES)
+    for pair, row in enumerate(displacements.rows):
+        bearing, measured = displacements.bearings[pair], displacements.measured[pair]
+        # What the best of the modes cannot explain is an outlier, and gets that much more noise.
+        excess = np.full(2, math.inf)
+        for mode in range(MODES):
+            state, jacobian = filters.means[row, mode], jacobians[mode]
+            depth_m = expect_flow(state, bearing, viewpoint, step, innovations[mode], jacobian)
+            spread = kalman.propagate(jacobian, filters.covariances[row, mode])
+            for i in range(2):
+                innovations[mode, i] = measured[i] - innovations[mode, i]
+                surprise = (innovations[mode, i] / parameters.flow_outlier_sigmas) ** 2
+                excess[i] = min(excess[i], surprise - spread[i, i])
+        changes = measured[0], measured[1] - bearing
+        # Points wander over a road user, with its limbs and with reflections.
+        wander = parameters.flow_wander_m[filters.labels[row]] / depth_m
+        for i in range(2):
+            variance = (parameters.flow_noise_factors[i] * displacements.sigmas[pair, i]) ** 2
+            variance += (parameters.flow_scale_errors[i] * changes[i]) ** 2
+            if i:
+                turn_rad = step.turn_uncertainty * parameters.unmeasured_yaw_noise_rad
+                variance += (wander**2 + turn_rad**2 + parameters.ego_yaw_noise_rad**2) * step.dt_s
+            else:
+                variance += parameters.flow_growth_noise**2 * step.dt_s
+            noise[i, i] = max(variance, excess[i])
+        for mode in range(MODES):
+            mean, covariance = filters.means[row, mode], filters.covariances[row, mode]
+            before = mean.copy()
+            log_likelihoods[mode] = kalman.update(
+                mean, covariance, innovations[mode], jacobians[mode], noise
+            )
+            keep_scale_unknown(before, mean, covariance)
+        kalman.reweigh(filters.probabilities[row], log_likelihoods)
+
+
+@compiled
+def expect_flow(
+    state: Floats,
+    bearing: float,
+    viewpoint: Viewpoint,
+    step: Step,
+    expected: Floats,
+    jacobian: Floats,
+) -> float:
+    """Set what `Displacements.measured` should be, and its derivatives. Return the point's depth."""
+    depth_m, half_s = _surface_depth_m(state, bearing, viewpoint), step.dt_s / 2
+    vx, vy = state[VX] - state[AX] * half_s, state[VY] - state[AY] * half_s
+    here = _a_frame_ago(depth_m, bearing, vx, vy, viewpoint, step)
+    deeper = _a_frame_ago(depth_m + _NUDGE, bearing, vx, vy, viewpoint, step)
+    faster = _a_frame_ago(depth_m, bearing, vx + _NUDGE, vy, viewpoint, step)
+    leftwards = _a_frame_ago(depth_m, bearing, vx, vy + _NUDGE, viewpoint, step)
+    for i in range(2):
+        expected[i], by_depth = here[i], (deeper[i] - here[i]) / _NUDGE
+        jacobian[i, X] = by_depth * math.cos(viewpoint.yaw_rad)
+        jacobian[i, Y] = by_depth * math.sin(viewpoint.yaw_rad)
+        jacobian[i, VX] = (faster[i] - here[i]) / _NUDGE
+        jacobian[i, VY] = (leftwards[i] - here[i]) / _NUDGE
+        jacobian[i, AX], jacobian[i, AY] = -half_s * jacobian[i, VX], -half_s * jacobian[i, VY]
+    return depth_m
+
+
+@compiled
+def _surface_depth_m(state: Floats, bearing: float, viewpoint: Viewpoint) -> float:
+    """Return the depth at which the ray of this bearing enters the footprint."""
+    cos, sin = math.cos(viewpoint.yaw_rad), math.sin(viewpoint.yaw_rad)
+    x, y = state[X] - viewpoint.x_m, state[Y] - viewpoint.y_m
+    centre_m = x * cos + y * sin
+    ray_x, ray_y, inside_m = cos + bearing * sin, sin - bearing * cos, math.inf
+    for side_m, angle_rad in ((state[LENGTH], 0.0), (state[WIDTH], math.pi / 2)):
+        angle_rad += state[HEADING]
+        rate = abs(ray_x * math.cos(angle_rad) + ray_y * math.sin(angle_rad))
+        inside_m = min(inside_m, side_m / 2 / max(rate, 1e-6))
+    return float(max(centre_m - inside_m, _NEAREST_M))
+
+
+@compiled
+def _a_frame_ago(
+    depth_m: float, bearing: float, vx: float, vy: float, viewpoint: Viewpoint, step: Step
+) -> tuple[float, float]:
+    """Return the growth since then of what is at this depth and bearing, and its bearing then."""
+    cos, sin = math.cos(viewpoint.yaw_rad), math.sin(viewpoint.yaw_rad)
+    x = viewpoint.x_m + depth_m * (cos + bearing * sin) - vx * step.dt_s
+    y = viewpoint.y_m + depth_m * (sin - bearing * cos) - vy * step.dt_s
+    turn_cos, turn_sin = math.cos(step.turn_rad), math.sin(step.turn_rad)
+    x, y = x * turn_cos - y * turn_sin, x * turn_sin + y * turn_cos
+    x, y = x + step.ahead_m - viewpoint.x_m, y + step.aside_m - viewpoint.y_m
+    earlier_m = max(x * cos + y * sin, depth_m / 4)
+    return math.log(earlier_m / depth_m), (x * sin - y * cos) / earlier_m
