@@ -1,0 +1,224 @@
+"""The road camera's pitch and yaw, found while driving, and the camera to go on with.
+
+Over a few seconds a vehicle travels along its own x axis, whatever the hills, so the focus of
+expansion gives both angles. Road users give the pitch at a standstill and at night too: they stand
+on the road, so the horizon cuts each at the camera's height (Hoiem, Efros and Hebert, 2008).
+"""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from gaze_fusion_ros.ego.visual_odometry import CameraMotion, VisualOdometry
+from gaze_fusion_ros.geometry.camera import Camera
+from gaze_fusion_ros.geometry.rotations import Rigid
+from gaze_fusion_ros.samples import Frame, Label
+from gaze_fusion_ros.support.arrays import Floats
+
+HEIGHTS_M = {Label.PERSON: 1.7, Label.CYCLIST: 1.7, Label.MOTORCYCLIST: 1.6, Label.CAR: 1.55}
+"""Of the road users that are about equally tall."""
+_HEIGHT_SHARE, _LEAST_SCORE, _BORDER_PX = 0.15, 0.4, 3.0
+_SAMPLE_EVERY_S, _KEPT_SAMPLES = 0.09, 300
+# A sample of the travel with more than this says too little to be worth its place.
+_POOREST_TRAVEL_RAD = math.radians(6)
+_UNKNOWN_RAD = 0.3
+# A measured camera is wrong where it is off by this much, and by so many standard deviations.
+_TOLERATED_RAD, _SIGMAS = math.radians(1.0), 3.0
+# The camera in use follows the estimate in steps of at least this, and at most this often.
+_STEP_RAD, _STEP_EVERY_NS = math.radians(0.2), 500_000_000
+# The yaw of a guessed camera, until the travel shows it.
+_GUESSED_YAW_RAD = math.radians(5)
+# A camera that looks further aside has no focus of expansion in its view.
+_WIDEST_YAW_RAD = math.radians(45)
+
+
+@dataclass(frozen=True, slots=True)
+class Angle:
+    """An estimate, with the sign of the settings under `camera`."""
+
+    rad: float
+    sigma_rad: float
+
+    def fused(self, other: Angle) -> Angle:
+        """Return the mean of two independent estimates, weighed by their precision."""
+        mine, theirs = self.sigma_rad**-2, other.sigma_rad**-2
+        total = mine + theirs
+        return Angle((self.rad * mine + other.rad * theirs) / total, total**-0.5)
+
+    def contradicts(self, given_rad: float) -> bool:
+        """Tell whether that value is clearly wrong."""
+        return abs(self.rad - given_rad) > max(_TOLERATED_RAD, _SIGMAS * self.sigma_rad)
+
+
+@dataclass(frozen=True, slots=True)
+class _Errors:
+    """How the samples of one angle err."""
+
+    each_rad: float
+    """On top of a sample's own standard deviation."""
+    independent_s: float
+    """Samples within this time share that error."""
+    floor_rad: float
+    """No number of samples removes this."""
+
+
+# The body sways, and a load tilts it. Road users stand on slopes, and the same ones for long.
+_TRAVEL_ERRORS = _Errors(math.radians(0.6), 0.3, math.radians(0.25))
+_ROAD_USER_ERRORS = _Errors(math.radians(1.0), 2.0, math.radians(1.0))
+
+
+class _Median:
+    """The weighted median of an angle's latest samples."""
+
+    def __init__(self, errors: _Errors) -> None:
+        self.angle: Angle | None = None
+        self._errors = errors
+        self._samples: deque[tuple[float, float]] = deque(maxlen=_KEPT_SAMPLES)
+        self._added = 0
+
+    def add(self, rad: float, sigma_rad: float) -> None:
+        errors = self._errors
+        self._samples.append((rad, 1 / (sigma_rad**2 + errors.each_rad**2)))
+        self._added += 1
+        if self._added % (1 + len(self._samples) // 30):  # One more of many changes little.
+            return
+        values, weights = np.array(sorted(self._samples)).T
+        total = float(weights.sum())
+        low, middle, high = np.interp(
+            (0.25, 0.5, 0.75), (weights.cumsum() - weights / 2) / total, values
+        )
+        # The scatter that is seen, unless the samples themselves own up to more.
+        scatter = max(0.74 * (high - low), math.sqrt(len(values) / total))
+        count = total / weights.max() * _SAMPLE_EVERY_S / errors.independent_s
+        sigma_rad = 1.25 * scatter / math.sqrt(max(count, min(len(values) / 4, 1)))
+        self.angle = Angle(float(middle), math.hypot(sigma_rad, errors.floor_rad))
+
+
+class Mounting:
+    """Estimates one declared camera's angles, and corrects it where it is clearly wrong or a guess."""
+
+    def __init__(self, declared: Camera) -> None:
+        self.declared = self.camera = self.best = declared
+        """As it was given; to go on with, which changes in rare steps; and the latest estimate."""
+        x, y, z = declared.base_from_camera.rotation[:, 2].tolist()
+        self.given_rad = -math.asin(min(max(z, -1), 1)), math.atan2(y, x)
+        """The declared pitch and yaw."""
+        self.pitch = Angle(self.given_rad[0], _UNKNOWN_RAD)
+        self.yaw = Angle(self.given_rad[1], _UNKNOWN_RAD)
+        self._unrolled = _rotation(*self.given_rad).T @ declared.base_from_camera.rotation
+        """From the optical axes to those of a `base_link` that has the camera's pitch and yaw."""
+        self._pitches, self._yaws = _Median(_TRAVEL_ERRORS), _Median(_TRAVEL_ERRORS)
+        self._horizons = _Median(_ROAD_USER_ERRORS)
+        self._used_rad = self.given_rad
+        self._travel_ns = self._road_users_ns = self._step_ns = 0
+
+    @property
+    def is_guessed(self) -> bool:
+        """Whether the declared camera is a guess, whose height and lens are then uncertain too."""
+        return self.declared.horizon_sigma_rad > 0
+
+    @property
+    def sigma_rad(self) -> float:
+        """How far `best` may be off the way of travel."""
+        return max(self.pitch.sigma_rad, min(self.yaw.sigma_rad, 4 * self.pitch.sigma_rad) / 3)
+
+    def update(self, frame: Frame, odometry: VisualOdometry) -> CameraMotion | None:
+        """Run the odometry on a frame, learn from both, and return the motion."""
+        motion = odometry.update(frame, self.best, self.sigma_rad)
+        if abs(self.given_rad[1]) > _WIDEST_YAW_RAD:
+            return motion
+        before = self._pitches.angle, self._yaws.angle, self._horizons.angle
+        if motion:
+            self._add_travel(motion)
+        self._add_road_users(frame)
+        if before != (self._pitches.angle, self._yaws.angle, self._horizons.angle):
+            self._estimate()
+            self._step(frame.stamp_ns)
+        return motion
+
+    def _add_travel(self, motion: CameraMotion) -> None:
+        travel = motion.travel
+        if not travel or abs(motion.stamp_ns - self._travel_ns) < _SAMPLE_EVERY_S * 1e9:
+            return
+        self._travel_ns = motion.stamp_ns
+        x, y, z = (self._unrolled @ travel.direction).tolist()
+        if travel.pitch_sigma_rad < _POOREST_TRAVEL_RAD:
+            self._pitches.add(math.atan2(z, x), travel.pitch_sigma_rad)
+        if travel.yaw_sigma_rad < _POOREST_TRAVEL_RAD:
+            self._yaws.add(math.atan2(-y, math.hypot(x, z)), travel.yaw_sigma_rad)
+
+    def _add_road_users(self, frame: Frame) -> None:
+        found, lens = frame.detections, self.declared.lens
+        if not len(found) or abs(frame.stamp_ns - self._road_users_ns) < _SAMPLE_EVERY_S * 1e9:
+            return
+        self._road_users_ns = frame.stamp_ns
+        heights_m = np.array([HEIGHTS_M.get(label, 0.0) for label in found.labels.tolist()])
+        limits = np.array([lens.width, lens.height]) - _BORDER_PX
+        is_whole = ((found.boxes[:, :2] > _BORDER_PX) & (found.boxes[:, 2:] < limits)).all(axis=1)
+        is_used = is_whole & (heights_m > 0) & (found.scores >= _LEAST_SCORE)
+        if not is_used.any():
+            return
+        _, tops, _, bottoms = box_edges(self.best, found.boxes[is_used]).T
+        shares = self.declared.base_from_camera.translation[2] / heights_m[is_used]
+        rises = shares * (bottoms - tops)
+        horizons, weights = bottoms - rises, 1 / ((_HEIGHT_SHARE * rises) ** 2 + 0.01**2)
+        order = horizons.argsort()
+        middle = order[np.searchsorted(weights[order].cumsum(), weights.sum() / 2)]
+        self._horizons.add(self.pitch.rad - math.atan(horizons[middle]), weights.sum() ** -0.5)
+
+    def _estimate(self) -> None:
+        guess_rad = self.declared.horizon_sigma_rad
+        pitch = Angle(self.given_rad[0], guess_rad or _UNKNOWN_RAD)
+        yaw = Angle(self.given_rad[1], _GUESSED_YAW_RAD if guess_rad else _UNKNOWN_RAD)
+        for angle in (self._pitches.angle, self._horizons.angle):
+            pitch = pitch.fused(angle) if angle else pitch
+        self.pitch, self.yaw = pitch, yaw.fused(self._yaws.angle) if self._yaws.angle else yaw
+        rotation = _rotation(self.pitch.rad, self.yaw.rad) @ self._unrolled
+        self.best = replace(
+            self.declared,
+            base_from_camera=Rigid(rotation, self.declared.base_from_camera.translation),
+            horizon_sigma_rad=self.pitch.sigma_rad,
+        )
+
+    def _step(self, stamp_ns: int) -> None:
+        angles = self.pitch, self.yaw
+        is_in_use = self.camera is not self.declared
+        if is_in_use and abs(stamp_ns - self._step_ns) < _STEP_EVERY_NS:
+            return
+        pairs = list(zip(angles, self.given_rad, strict=True))
+        if not self.is_guessed:
+            if all(abs(angle.rad - given) < _TOLERATED_RAD * 0.75 for angle, given in pairs):
+                self.camera, self._used_rad = self.declared, self.given_rad
+                return
+            if not (is_in_use or any(angle.contradicts(given) for angle, given in pairs)):
+                return
+        has_moved = any(
+            abs(angle.rad - used) > max(_STEP_RAD, angle.sigma_rad / 2)
+            for angle, used in zip(angles, self._used_rad, strict=True)
+        )
+        if has_moved or self.pitch.sigma_rad < self.camera.horizon_sigma_rad / 2:
+            self.camera, self._step_ns = self.best, stamp_ns
+            self._used_rad = self.pitch.rad, self.yaw.rad
+
+
+def box_edges(camera: Camera, boxes: Floats) -> Floats:
+    """Return each box's left, top, right and bottom on an upright plane 1 m ahead.
+
+    As in an image, these grow to the right and downwards. Straight ahead is zero.
+    """
+    middles = (boxes[:, :2] + boxes[:, 2:]) / 2
+    pixels = np.repeat(middles[:, None], 4, axis=1)
+    pixels[:, (0, 1, 2, 3), (0, 1, 0, 1)] = boxes
+    directions = camera.directions(pixels.reshape(-1, 2)).reshape(-1, 4, 3)
+    plane = -directions[..., 1:] / np.maximum(directions[..., :1], 1e-3)
+    return np.hstack([plane.min(axis=1), plane.max(axis=1)])
+
+
+def _rotation(pitch_rad: float, yaw_rad: float) -> Floats:
+    about_y, about_z = (cv2.Rodrigues(np.array(v))[0] for v in ((0, pitch_rad, 0), (0, 0, yaw_rad)))
+    return np.asarray(about_z @ about_y, float)

@@ -1,0 +1,282 @@
+"""The vehicle's motion between two images, from the optical flow of the background."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from gaze_fusion_ros.ego.epipolar import (
+    DIRECTION,
+    PITCH,
+    ROTATION,
+    YAW,
+    Bearings,
+    EpipolarFit,
+    fit_motion,
+    load_compiled_code,
+)
+from gaze_fusion_ros.ego.road_speed import RoadSpeed
+from gaze_fusion_ros.geometry.angles import turned
+from gaze_fusion_ros.geometry.camera import Camera
+from gaze_fusion_ros.geometry.rotations import unit
+from gaze_fusion_ros.samples import Flow, Frame, Label
+from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
+
+# One point of each cell is used, so that a cluster on an undetected vehicle cannot win the fit.
+_COLUMNS, _ROWS = 40, 24
+# A box hides the background for this long after its detection, and this far beyond its edges.
+_BOX_MEMORY_NS, _BOX_MARGIN, _LEAST_SCORE = 250_000_000, 0.1, 0.2
+# A point's error: this many times the flow's least, and a share of its way, for the lens's faults.
+_NOISE_FACTOR, _FLOW_SHARE = 2.0, 0.015
+# Neighbouring points err alike, so a fit is this many times worse than it takes itself to be.
+_CORRELATION = 3.0
+_LEAST_POINTS, _LEAST_SUPPORT_SHARE, _LEAST_SPREAD_RAD = 10, 0.3, 0.08
+# The body pitches and slips by about this much against the way of travel.
+_SWAY_RAD, _UNKNOWN_DIRECTION_RAD = 0.015, 0.3
+# A point has parallax beyond this many standard deviations.
+_PARALLAX_SIGMAS = 3.0
+# Of the points, those with parallax: above the first the camera travels, and below the second it
+# stands, if the third is explained by a rotation alone.
+_TRAVELLING_SHARE, _STANDING_SHARE, _STILL_SHARE = 0.15, 0.06, 0.55
+_LEAST_STILL_POINTS, _STANDSTILL_SIGMA_MPS = 25, 0.1
+# A cell whose point keeps still for about this long while the camera travels is fixed to it.
+_FIXED_S = 0.5
+# No brake does more, so a still image sooner than this allows shows no standstill.
+_HARDEST_BRAKING_MPS2, _CREEPING_MPS = 12.0, 2.0
+# Reversing must explain this many times as many points as driving forwards.
+_REVERSE_ODDS = 1.3
+# The road's plane is that of the travel, so the speed waits until its direction is this well known.
+_LEVEL_SIGMA_RAD = 0.02
+# The turn of a vehicle on its tightest circle, of 5 m, for each metre.
+_TIGHTEST_CURVATURE = 0.2
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Travel:
+    """The way that `base_link` has moved: the focus of expansion, less the lever arm's swing."""
+
+    direction: Floats
+    """In the camera's optical axes, and pointing forwards in either gear."""
+    yaw_sigma_rad: float
+    pitch_sigma_rad: float
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class CameraMotion:
+    """What the flow into one image says of the vehicle."""
+
+    stamp_ns: int
+    dt_s: float
+    rotation_rad: Floats
+    """Roll, pitch and yaw since the image before, about the axes of `base_link`."""
+    turn_sigma_rad: float
+    travel: Travel | None
+    """None without parallax."""
+    speed_mps: float | None
+    """Zero at a standstill, and None where the road does not show."""
+    speed_sigma_mps: float
+    """Its noise. The error of the camera's height and focal length comes on top."""
+
+
+class VisualOdometry:
+    """Give it the frames in order."""
+
+    def __init__(self) -> None:
+        load_compiled_code()
+        self._background, self._road = _Background(), RoadSpeed()
+        self._rates_rps = np.zeros(3)
+        self._speed_mps, self._speed_ns = 0.0, 0
+        self._is_travelling = False
+        self._repeat_s = 0.0
+
+    def update(self, frame: Frame, camera: Camera, sigma_rad: float) -> CameraMotion | None:
+        """Return the motion into this frame, or None if its flow shows none.
+
+        `camera` is the best estimate of the extrinsics, and is off the way of travel by `sigma_rad`.
+        """
+        flow, rows = frame.flow, self._background.select(frame)
+        if flow is None or len(rows) < _LEAST_POINTS or frame.stamp_ns <= flow.since_ns:
+            return None
+        dt_s = (frame.stamp_ns - flow.since_ns) / 1e9
+        if self._is_repeat(frame, flow, rows):
+            self._repeat_s = dt_s
+            return CameraMotion(frame.stamp_ns, dt_s, np.zeros(3), math.inf, None, None, math.inf)
+        exposed_s, self._repeat_s = dt_s + self._repeat_s, 0.0
+        # The camera is ahead of the rear axle, so in a bend it travels towards the inside.
+        swing_rad = math.atan(camera.base_from_camera.translation[0] * self._curvature(frame))
+        level = np.array([[*turned(1, 0, swing_rad), 0], [*turned(0, 1, swing_rad), 0], [0, 0, 1]])
+        base_from_camera = camera.base_from_camera.rotation
+        points = _bearings(flow, rows, camera, level @ base_from_camera)
+        direction_sigma = math.hypot(sigma_rad, _SWAY_RAD, swing_rad / 2) / _CORRELATION
+        fit = self._best_fit(points, exposed_s, direction_sigma, frame.stamp_ns)
+        if not _is_sound(points, fit):
+            self._is_travelling = False
+            return None
+
+        moving = int(_has_parallax(points, fit).sum())
+        share = moving / len(rows)
+        self._is_travelling = share > _TRAVELLING_SHARE and moving >= _LEAST_POINTS
+        travel = speed = None
+        if share < _STANDING_SHARE:
+            still = fit_motion(points, fit.parameters * [1, 1, 1, 0, 0], 0, 1e-6, is_near=True)
+            if _is_sound(points, still):
+                fit = still
+            if self._stands(points, still, frame.stamp_ns):
+                speed, self._road = (0.0, _STANDSTILL_SIGMA_MPS), RoadSpeed()
+        elif self._is_travelling:
+            self._background.learn_fixed_cells(dt_s)
+            travel = self._travel(points, fit, swing_rad, base_from_camera, frame.stamp_ns)
+        if speed is None and fit.gear and sigma_rad < _LEVEL_SIGMA_RAD:
+            height_m = float(camera.base_from_camera.translation[2])
+            if speed := self._road.update(points, fit, height_m, exposed_s):
+                speed = speed[0] * fit.gear, speed[1]
+        if speed:
+            self._speed_mps, self._speed_ns = speed[0], frame.stamp_ns
+        rotation_rad = fit.parameters[ROTATION] @ level
+        self._rates_rps = rotation_rad / exposed_s
+        turn_sigma_rad = _CORRELATION * math.sqrt(fit.covariance[YAW, YAW])
+        return CameraMotion(
+            frame.stamp_ns,
+            exposed_s,
+            rotation_rad,
+            turn_sigma_rad,
+            travel,
+            *(speed or (None, math.inf)),
+        )
+
+    def _is_repeat(self, frame: Frame, flow: Flow, rows: Ints) -> bool:
+        """Tell a frozen camera, and the single repeats of a video whose frame rate was changed."""
+        if frame.quality and frame.quality.is_repeat:
+            return True
+        if not self._is_travelling or self._repeat_s:
+            return False
+        return bool(np.mean(_is_still(flow)[rows]) > 1 - _STANDING_SHARE)
+
+    def _has_speed(self, stamp_ns: int) -> bool:
+        return abs(stamp_ns - self._speed_ns) < 1e9
+
+    def _curvature(self, frame: Frame) -> float:
+        if not (self._speed_mps and self._has_speed(frame.stamp_ns)):
+            return 0.0
+        curvature = float(self._rates_rps[YAW]) / self._speed_mps
+        return min(max(curvature, -_TIGHTEST_CURVATURE), _TIGHTEST_CURVATURE)
+
+    def _best_fit(
+        self, points: Bearings, dt_s: float, direction_sigma: float, stamp_ns: int
+    ) -> EpipolarFit:
+        """Start from the last rates, and from the rotation that the middle of the flow suggests."""
+        steady, fresh = np.zeros((2, 5))
+        steady[ROTATION] = self._rates_rps * dt_s
+        middle = len(points.flows) // 2
+        left, up = np.partition(points.flows[:, 1:], middle, axis=0)[middle].tolist()
+        fresh[PITCH], fresh[YAW] = up, -left
+        fits = [
+            fit_motion(points, steady, 1, direction_sigma, is_near=True),
+            fit_motion(points, fresh, 1, direction_sigma),
+        ]
+        best = max(fits, key=lambda fit: fit.support - _prior_cost(fit, direction_sigma))
+        may_reverse = self._speed_mps < _CREEPING_MPS or not self._has_speed(stamp_ns)
+        if may_reverse and best.support * _REVERSE_ODDS < len(points.flows):
+            reverse = fit_motion(points, fresh, -1, direction_sigma)
+            if reverse.support > best.support * _REVERSE_ODDS:
+                return reverse
+        return best
+
+    def _stands(self, points: Bearings, still: EpipolarFit, stamp_ns: int) -> bool:
+        braked_mps = _HARDEST_BRAKING_MPS2 * abs(stamp_ns - self._speed_ns) / 1e9
+        return (
+            still.support >= max(_LEAST_STILL_POINTS, _STILL_SHARE * len(points.flows))
+            and abs(self._speed_mps) <= _CREEPING_MPS + braked_mps
+        )
+
+    def _travel(
+        self,
+        points: Bearings,
+        fit: EpipolarFit,
+        swing_rad: float,
+        base_from_camera: Floats,
+        stamp_ns: int,
+    ) -> Travel:
+        """Fit again without the prior, or the extrinsics would only confirm themselves."""
+        free = fit_motion(points, fit.parameters, fit.gear, _UNKNOWN_DIRECTION_RAD, is_near=True)
+        left, up = free.parameters[DIRECTION].tolist()
+        yaw_sigma, pitch_sigma = _CORRELATION * np.sqrt(free.covariance.diagonal()[DIRECTION])
+        # Without a speed the swing is unknown. At worst, the vehicle creeps.
+        unknown_rad = 0 if self._has_speed(stamp_ns) else self._rates_rps[YAW] / _CREEPING_MPS
+        # The level axes have swung with the camera, so in them the swing is already taken out.
+        direction = np.array([1, left, up]) @ base_from_camera
+        return Travel(direction, math.hypot(yaw_sigma, swing_rad / 3, unknown_rad), pitch_sigma)
+
+
+class _Background:
+    """Chooses the points that are neither on road users nor fixed to the camera."""
+
+    def __init__(self) -> None:
+        self._boxes: list[tuple[int, Floats]] = []
+        self._fixedness = np.zeros(_ROWS * _COLUMNS)
+        """For each cell, how often its point has lately kept still while the camera travelled."""
+        self._cells: Ints = np.empty(0, int)
+        self._is_still: Bools = np.empty(0, bool)
+
+    def select(self, frame: Frame) -> Ints:
+        """Return rows of the frame's flow."""
+        if (flow := frame.flow) is None:
+            return np.empty(0, int)
+        found, lens = frame.detections, frame.camera.lens
+        self._boxes = [
+            each for each in self._boxes if 0 < frame.stamp_ns - each[0] < _BOX_MEMORY_NS
+        ]
+        boxes = found.boxes[(found.scores >= _LEAST_SCORE) & (found.labels != Label.TRAFFIC_LIGHT)]
+        margins = _BOX_MARGIN * (boxes[:, 2:] - boxes[:, :2])
+        self._boxes.append((frame.stamp_ns, boxes + np.hstack([-margins, margins])))
+        left, top, right, bottom = np.vstack([each for _, each in self._boxes]).T[:, :, None]
+        x, y = flow.after.T
+        is_hidden = ((x > left) & (x < right) & (y > top) & (y < bottom)).any(axis=0)
+        rows = (~is_hidden & (y < frame.camera.bonnet_row_px)).nonzero()[0]
+        places = np.clip(flow.before[rows] / (lens.width, lens.height), 0, 0.999)
+        cells = (places * (_COLUMNS, _ROWS)).astype(int) @ (1, _COLUMNS)
+        self._cells, firsts = np.unique(cells, return_index=True)
+        rows = rows[firsts]
+        self._is_still = _is_still(flow)[rows]
+        chosen: Ints = rows[~self._is_still | (self._fixedness[self._cells] < 0.5)]
+        return chosen
+
+    def learn_fixed_cells(self, dt_s: float) -> None:
+        """Take the last frame as one in which the camera has travelled."""
+        share = -math.expm1(-dt_s / _FIXED_S)
+        self._fixedness[self._cells] += share * (self._is_still - self._fixedness[self._cells])
+
+
+def _is_still(flow: Flow) -> Bools:
+    is_still: Bools = np.hypot(*(flow.after - flow.before).T) < _NOISE_FACTOR * flow.noise_px
+    return is_still
+
+
+def _bearings(flow: Flow, rows: Ints, camera: Camera, level_from_camera: Floats) -> Bearings:
+    rays = camera.lens.rays(np.vstack([flow.before[rows], flow.after[rows]]))
+    before, after = (unit(rays) @ level_from_camera.T).reshape(2, -1, 3)
+    flows = after - before
+    noise_rad = _NOISE_FACTOR * flow.noise_px / camera.lens.matrix[0, 0]
+    sigmas_rad = np.sqrt(noise_rad**2 + _FLOW_SHARE**2 * (flows * flows).sum(axis=1))
+    return Bearings(unit(before + after), flows, sigmas_rad)
+
+
+def _prior_cost(fit: EpipolarFit, direction_sigma: float) -> float:
+    """In points: at the loss's last scale, one that is left out costs four variances."""
+    return (math.hypot(*fit.parameters[DIRECTION]) / direction_sigma) ** 2 / 4
+
+
+def _has_parallax(points: Bearings, fit: EpipolarFit) -> Bools:
+    is_clear = fit.parallaxes_rad * fit.gear > _PARALLAX_SIGMAS * points.sigmas_rad
+    has_parallax: Bools = is_clear & (fit.weights > 0.25)
+    return has_parallax
+
+
+def _is_sound(points: Bearings, fit: EpipolarFit) -> bool:
+    """Tell whether it explains enough points, and more than those of one patch of the image."""
+    if fit.support < max(_LEAST_POINTS / 2, _LEAST_SUPPORT_SHARE * len(fit.weights)):
+        return False
+    centre = fit.weights @ points.middles / fit.support
+    return 1 - float(centre @ centre) > _LEAST_SPREAD_RAD**2
