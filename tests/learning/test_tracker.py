@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchmarks.fixtures.scene import Body, Scene, car_ahead
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.learning.tracker.scoring import Annotations, kernel_score, score_drive
 from gaze_fusion_ros.learning.tracker.training import smoothed_minimum, train_tracker
 from tests.in_process import in_process
-from tests.scene import Body, Scene, car_ahead
 
 
 @pytest.fixture(scope="module")
