@@ -60,10 +60,11 @@ lint: setup  ## Check style, types and the direction of imports
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-format: setup  ## Format the code, and regenerate config/default.yaml
+format: setup  ## Format the code, and regenerate config/default.yaml and docs/reference.md
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 	$(BIN)/gaze-fusion settings > config/default.yaml
+	$(BIN)/python docs/generate_reference.py
 
 bench: setup  ## Measure speed, accuracy and memory on the reference data in ../shared
 	$(WITH_MESSAGES) $(BIN)/python -m benchmarks

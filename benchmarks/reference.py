@@ -17,7 +17,7 @@ STOCK = [Path(sys.executable).with_name("uv"), "run", "--quiet", SHARED / "accep
 _SCORE = [sys.executable, SHARED / "acceptance/score.py"]
 
 if not SHARED.is_dir():
-    sys.exit(f"The benchmarks need the reference data in {SHARED}. See docs/performance.md.")
+    sys.exit(f"The benchmarks need the reference data in {SHARED}. See docs/evaluation.md.")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The manual names only what exists, and the commands' help can be read."""
 
 import re
+import runpy
 import shlex
 from itertools import takewhile
 from pathlib import Path
@@ -94,6 +95,31 @@ def test_every_setting_exists(page):
     known = {f"{section}.{key}" for section, keys in sections.items() for key in keys}
     dotted = rf"(?<![\w./-])(?:{'|'.join(sections)})(?:\.\w+)+"
     assert set(re.findall(dotted, "\n".join(code(page)))) - NOT_SETTINGS <= known
+
+
+def test_the_reference_is_current():
+    generator = runpy.run_path(str(ROOT / "docs" / "generate_reference.py"))
+    assert generator["PAGE"].read_text(encoding="utf-8") == generator["reference"](), "make format"
+
+
+def test_every_file_that_the_architecture_names_exists():
+    spans = code(ROOT / "docs" / "architecture.md")
+    for path in (span for span in spans if re.fullmatch(r"[\w/]+(\.py|/\w+)", span)):
+        assert (ROOT / path).exists() or (ROOT / "gaze_fusion_ros" / path).exists(), path
+
+
+def test_every_import_in_an_example_works():
+    for page in PAGES:
+        for line in code(page):
+            if line.startswith("from gaze_fusion_ros"):
+                exec(line, {})
+
+
+def test_the_source_names_only_pages_that_exist():
+    for folder in "gaze_fusion_ros", "benchmarks", "tests":
+        for source in (ROOT / folder).rglob("*.py"):
+            for page in re.findall(r"docs/[\w-]+\.md", source.read_text(encoding="utf-8")):
+                assert (ROOT / page).exists(), source
 
 
 @pytest.mark.parametrize("words", COMMANDS, ids=" ".join)

@@ -79,7 +79,7 @@ def _is_off_road(gaze: Gaze, tracks: Tracks, ego: EgoState | None) -> bool | Non
 
 
 class OffRoadTotals(BaseModel):
-    """A drive's eyes-off-road time. `docs/attention.md` describes each field."""
+    """A drive's eyes-off-road time. `docs/replay.md` describes each field."""
 
     on_road_s: float
     off_road_s: float

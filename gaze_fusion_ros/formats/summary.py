@@ -46,7 +46,7 @@ class EgoTotals(BaseModel):
 
 
 class Summary(BaseModel):
-    """`docs/outputs.md` describes each field."""
+    """`docs/replay.md` describes each field."""
 
     format_version: Literal[1] = 1
     bag: str

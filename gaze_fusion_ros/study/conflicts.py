@@ -115,7 +115,7 @@ class Encounters:
 
 @dataclass(slots=True, kw_only=True)
 class ConflictRow:
-    """`docs/fleets.md` describes each column. None is unknown, or did not happen."""
+    """`docs/replay.md` describes each column. None is unknown, or did not happen."""
 
     road_user: int
     road_user_class: str

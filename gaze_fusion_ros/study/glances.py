@@ -17,7 +17,7 @@ _SHORTEST_S = 0.15
 
 @dataclass(slots=True, kw_only=True)
 class GlanceRow:
-    """`docs/fleets.md` describes each column. None is unknown, or does not apply."""
+    """`docs/replay.md` describes each column. None is unknown, or does not apply."""
 
     start_stamp_ns: int
     start_stamp_s: float

@@ -21,7 +21,7 @@ FILES = (*JOINED, TABLE)
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class BagRow:
-    """`docs/fleets.md` describes each column. A bag that failed has no figures."""
+    """`docs/replay.md` describes each column. A bag that failed has no figures."""
 
     folder: str | None = None
     state: Literal["replayed", "up to date", "failed"] | None = None

@@ -1,0 +1,180 @@
+"""Write `docs/reference.md` from the code. `make format` runs this."""
+
+from __future__ import annotations
+
+import ast
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, get_args
+
+from gaze_fusion_ros.adapters.fleet.recipe import Recipe
+from gaze_fusion_ros.adapters.fleet.table import TABLE, BagRow
+from gaze_fusion_ros.adapters.settings_file import descriptions, dotted
+from gaze_fusion_ros.awareness import classifier
+from gaze_fusion_ros.awareness.phase_maps import PhaseMaps
+from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.detection.attention.predictor import Card
+from gaze_fusion_ros.detection.calibration_table import CalibrationTable
+from gaze_fusion_ros.eye.calibration.model import Calibration
+from gaze_fusion_ros.formats.bags.drive_record import DriveRecord
+from gaze_fusion_ros.formats.replay_folder import ATTENTION, RECIPE, SUMMARY
+from gaze_fusion_ros.formats.ros.inputs import ROLES
+from gaze_fusion_ros.formats.summary import Summary
+from gaze_fusion_ros.formats.tables.writer import FORMAT_VERSION as CSV_VERSION
+from gaze_fusion_ros.learning.awareness.training import Report
+from gaze_fusion_ros.live.publishers import LIVE_TYPES
+from gaze_fusion_ros.research.explanation.parameters import ParameterFile
+from gaze_fusion_ros.study.tables import ROW_TYPES
+
+ROOT = Path(__file__).parents[1]
+PAGE = ROOT / "docs" / "reference.md"
+NODES = ROOT / "gaze_fusion_ros" / "nodes"
+JSON_FILES = {
+    f"`{SUMMARY}`": Summary,
+    f"`{ATTENTION}`": PhaseMaps,
+    f"`{RECIPE}`": Recipe,
+    "A recording's metadata": DriveRecord,
+    "`gaze.calibration_file`": Calibration,
+    "`awareness.model`": classifier.Parameters,
+    "`validation.json`": Report,
+    "`NAME.int8.json`": CalibrationTable,
+    "The metadata of `predicted_attention.model`": Card,
+    "HAG-XAI's `--parameters`": ParameterFile,
+}
+_DURABILITY = {"never": "Volatile", "as offered": "As offered", "always": "Transient local"}
+
+_TEMPLATE = """\
+# Reference
+
+`make format` generates this page from the code, through `docs/generate_reference.py`.
+
+## Nodes
+
+{nodes}
+
+## Launch arguments
+
+`bag.launch.py` also takes those of `vehicle.launch.py`, and both take RViz's.
+
+{launch_arguments}
+
+## Inputs
+
+[Sensors](sensors.md#topics) says how each role's topic is found, and
+[On a vehicle](vehicle.md#real-time-behaviour) when a subscription is reliable.
+
+{inputs}
+
+## Outputs
+
+Publishers are reliable and volatile, with a depth of {depth}, or 1 for the overlay.
+[On a vehicle](vehicle.md#feeding-a-planner) gives the conventions. A replay's `results_bag` holds
+our own types, and any predicted attention.
+
+{outputs}
+
+The pupil node publishes `Pupil` on `/gaze_fusion/pupils`, and every node reports on `/diagnostics`.
+[The Pupil Core bridge](eye-trackers.md#pupil-core-live) publishes under `/glasses`.
+
+## Parameters
+
+Each is a parameter of `/gaze_fusion/perception`, and a [setting](install.md#settings) of every
+command. An empty `topics.<role>` finds the topic by type, and `none` switches the role off.
+
+{parameters}
+
+## File formats
+
+Each file states its `format_version`. That of `{summary}` covers `frames.jsonl` too.
+[Replay and studies](replay.md) explains the fields of a replay's outputs.
+
+{formats}
+"""
+
+
+def reference() -> str:
+    """Return the page's text."""
+    return _TEMPLATE.format(
+        nodes=_table(("Node", "Program", "Job"), _nodes()),
+        launch_arguments=_table(("File", "Argument", "Default", "Meaning"), _launch_arguments()),
+        inputs=_table(("Role", "Types", "Depth", "Durability"), _inputs()),
+        depth=_constants(NODES / "perception.py")["_DEPTH"],
+        outputs=_table(("Topic", "Type"), map(_codes, LIVE_TYPES.items())),
+        parameters=_table(("Name", "Default", "Meaning"), _parameters()),
+        summary=SUMMARY,
+        formats=_table(("File", "Version", "Fields"), _formats()),
+    )
+
+
+def _nodes() -> Iterator[Sequence[str]]:
+    for program in re.findall(r'"(gaze-fusion-[\w-]+) =', (ROOT / "setup.py").read_text("utf-8")):
+        name = program.removeprefix("gaze-fusion-").replace("-", "_")
+        job = ast.get_docstring(_parsed(NODES / f"{name}.py")) or ""
+        yield *_codes((f"/gaze_fusion/{name}", program)), job.splitlines()[0]
+
+
+def _launch_arguments() -> Iterator[Sequence[str]]:
+    for path in sorted(ROOT.glob("launch/*.launch.py"), reverse=True):
+        arguments = _constants(path).get("ARGUMENTS", {})
+        for call in ast.walk(_parsed(path)):
+            match call:
+                case ast.Call(ast.Name("DeclareLaunchArgument"), [ast.Constant(name)], keywords):
+                    given = {each.arg: ast.literal_eval(each.value) for each in keywords}
+                    arguments[name] = given.get("default_value"), given["description"]
+        for name, (default, meaning) in arguments.items():
+            shown = "required" if default is None else default and f"`{default}`"
+            yield path.name.partition(".")[0], f"`{name}`", shown, meaning
+
+
+def _inputs() -> Iterator[Sequence[str]]:
+    for role in ROLES.values():
+        if role.is_sensor or role.describes_rig:
+            types = ", ".join(_codes(role.types))
+            yield f"`{role.name}`", types, str(role.qos_depth), _DURABILITY[role.latching]
+
+
+def _parameters() -> Iterator[Sequence[str]]:
+    meanings = descriptions()
+    for key, default in dotted(Settings()).items():
+        shown = "" if default == "" else f"`{json.dumps(default)}`"
+        yield f"`{key}`", shown, meanings[key]
+
+
+def _formats() -> Iterator[Sequence[str]]:
+    for name, model in JSON_FILES.items():
+        version = max(get_args(model.model_fields["format_version"].annotation))
+        keys = [key for key in model.model_fields if key != "format_version"]
+        yield name, str(version), ", ".join(_codes(keys))
+    for name, row in {**ROW_TYPES, TABLE: BagRow}.items():
+        yield f"`{name}`", str(CSV_VERSION), ", ".join(_codes(each.name for each in fields(row)))
+
+
+def _parsed(path: Path) -> ast.Module:
+    """Nodes and launch files are parsed, since importing them would need a ROS install."""
+    return ast.parse(path.read_text("utf-8"))
+
+
+def _constants(path: Path) -> dict[str, Any]:
+    """Return the numbers, texts and dictionaries that a module assigns."""
+    constants = {}
+    for statement in _parsed(path).body:
+        match statement:
+            case ast.Assign([ast.Name(name)], ast.Constant() | ast.Dict() as value):
+                constants[name] = ast.literal_eval(value)
+    return constants
+
+
+def _codes(names: Iterable[str]) -> list[str]:
+    return [f"`{name.replace('/msg/', '/')}`" for name in names]
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [" ".join(f"| {' | '.join(cells)} |".split()) for cells in (header, *rows)]
+    return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
+
+
+if __name__ == "__main__":
+    PAGE.write_text(reference(), encoding="utf-8")
