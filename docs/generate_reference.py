@@ -26,7 +26,8 @@ from gaze_fusion_ros.formats.summary import Summary
 from gaze_fusion_ros.formats.tables.writer import FORMAT_VERSION as CSV_VERSION
 from gaze_fusion_ros.learning.awareness.training import Report
 from gaze_fusion_ros.live.publishers import LIVE_TYPES
-from gaze_fusion_ros.research.explanation.parameters import ParameterFile
+from gaze_fusion_ros.parameters import StageParameters
+from gaze_fusion_ros.research.explanation.outputs import ParameterFile
 from gaze_fusion_ros.study.tables import ROW_TYPES
 
 ROOT = Path(__file__).parents[1]
@@ -38,6 +39,7 @@ JSON_FILES = {
     f"`{RECIPE}`": Recipe,
     "A recording's metadata": DriveRecord,
     "`gaze.calibration_file`": Calibration,
+    "`tracking.parameters_file`": StageParameters,
     "`awareness.model`": classifier.Parameters,
     "`validation.json`": Report,
     "`NAME.int8.json`": CalibrationTable,
