@@ -10,9 +10,11 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any, get_args
 
+from pydantic import BaseModel
+
 from gaze_fusion_ros.adapters.fleet.recipe import Recipe
 from gaze_fusion_ros.adapters.fleet.table import TABLE, BagRow
-from gaze_fusion_ros.adapters.settings_file import descriptions, dotted
+from gaze_fusion_ros.adapters.settings_file import descriptions
 from gaze_fusion_ros.awareness import classifier
 from gaze_fusion_ros.awareness.phase_maps import PhaseMaps
 from gaze_fusion_ros.config import Settings
@@ -20,6 +22,7 @@ from gaze_fusion_ros.detection.attention.predictor import Card
 from gaze_fusion_ros.detection.calibration_table import CalibrationTable
 from gaze_fusion_ros.eye.calibration.model import Calibration
 from gaze_fusion_ros.formats.bags.drive_record import DriveRecord
+from gaze_fusion_ros.formats.dotted_settings import dotted
 from gaze_fusion_ros.formats.replay_folder import ATTENTION, RECIPE, SUMMARY
 from gaze_fusion_ros.formats.ros.inputs import ROLES
 from gaze_fusion_ros.formats.summary import Summary
@@ -33,7 +36,7 @@ from gaze_fusion_ros.study.tables import ROW_TYPES
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs" / "reference.md"
 NODES = ROOT / "gaze_fusion_ros" / "nodes"
-JSON_FILES = {
+JSON_FILES: dict[str, type[BaseModel]] = {
     f"`{SUMMARY}`": Summary,
     f"`{ATTENTION}`": PhaseMaps,
     f"`{RECIPE}`": Recipe,
