@@ -70,52 +70,6 @@ class Serialiser(Protocol):
         """Return the overlay's message."""
 
 
-class _Painter:
-    """Draws and publishes the newest frame's overlay, on a thread that nothing waits for."""
-
-    def __init__(self, serialiser: Serialiser) -> None:
-        self._serialiser = serialiser
-        self._changed = threading.Condition()
-        self._newest: tuple[Frame, FrameResult, str] | None = None
-        self._is_closed = self._has_failed = False
-        self._thread = threading.Thread(target=self._paint, name="overlay", daemon=True)
-
-    def offer(self, frame: Frame, result: FrameResult, image_frame: str) -> None:
-        """Replace the frame that waits, if one does."""
-        with self._changed:
-            self._newest = frame, result, image_frame
-            self._changed.notify()
-            if self._thread.ident is None:
-                self._thread.start()
-
-    def close(self) -> None:
-        """Finish the picture in hand, so that it is not published once the publishers are gone."""
-        with self._changed:
-            self._is_closed = True
-            self._changed.notify()
-        if self._thread.is_alive():
-            self._thread.join(_STOPPING_S)
-
-    def _paint(self) -> None:
-        while newest := self._take():
-            self._publish(*newest)
-
-    def _publish(self, frame: Frame, result: FrameResult, image_frame: str) -> None:
-        """A bug that one frame sets off costs only that picture. The first is reported."""
-        try:
-            self._serialiser.publish(OVERLAY, self._serialiser.draw(frame, result, image_frame))
-        except Exception:  # noqa: BLE001
-            if not self._has_failed:
-                traceback.print_exc()
-            self._has_failed = True
-
-    def _take(self) -> tuple[Frame, FrameResult, str] | None:
-        with self._changed:
-            self._changed.wait_for(lambda: self._newest or self._is_closed)
-            newest, self._newest = self._newest, None
-            return None if self._is_closed else newest
-
-
 class Publishers:
     """Builds a message only where it has a reader, except for our own few."""
 
@@ -209,3 +163,49 @@ class Publishers:
             yield ODOMETRY, odometry
             if self._may_send_transform and now_s - self._first_result_s >= _LISTENING_S:
                 yield TF, transform_message(parts, odometry)
+
+
+class _Painter:
+    """Draws and publishes the newest frame's overlay, on a thread that nothing waits for."""
+
+    def __init__(self, serialiser: Serialiser) -> None:
+        self._serialiser = serialiser
+        self._changed = threading.Condition()
+        self._newest: tuple[Frame, FrameResult, str] | None = None
+        self._is_closed = self._has_failed = False
+        self._thread = threading.Thread(target=self._paint, name="overlay", daemon=True)
+
+    def offer(self, frame: Frame, result: FrameResult, image_frame: str) -> None:
+        """Replace the frame that waits, if one does."""
+        with self._changed:
+            self._newest = frame, result, image_frame
+            self._changed.notify()
+            if self._thread.ident is None:
+                self._thread.start()
+
+    def close(self) -> None:
+        """Finish the picture in hand, so that it is not published once the publishers are gone."""
+        with self._changed:
+            self._is_closed = True
+            self._changed.notify()
+        if self._thread.is_alive():
+            self._thread.join(_STOPPING_S)
+
+    def _paint(self) -> None:
+        while newest := self._take():
+            self._publish(*newest)
+
+    def _publish(self, frame: Frame, result: FrameResult, image_frame: str) -> None:
+        """A bug that one frame sets off costs only that picture. The first is reported."""
+        try:
+            self._serialiser.publish(OVERLAY, self._serialiser.draw(frame, result, image_frame))
+        except Exception:  # noqa: BLE001
+            if not self._has_failed:
+                traceback.print_exc()
+            self._has_failed = True
+
+    def _take(self) -> tuple[Frame, FrameResult, str] | None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._newest or self._is_closed)
+            newest, self._newest = self._newest, None
+            return None if self._is_closed else newest

@@ -94,7 +94,7 @@ class TopicChoice:
         """The PointStamped topics whose frame has been found to be a camera's."""
         self._settings, self._roles = settings, roles
         self.problems = dict(self._find(()).problems)
-        """The cause and the remedy, for each role that is missing or in doubt."""
+        """The cause and the remedy, for each role that is missing or ambiguous."""
         self._last_graph: set[tuple[str, str]] = set()
 
     def update(self, published: Iterable[tuple[str, str]], now_ns: int) -> list[InputTopic]:

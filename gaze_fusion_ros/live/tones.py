@@ -21,7 +21,6 @@ _FADE_S = 0.005  # Without it, each beep clicks.
 _SILENCE_S = 0.5  # Warnings come with every frame, so a longer gap is a fault, unless expected.
 _START_UP_S = 20.0  # For the sensors and the detector, before the first warnings are overdue.
 _FAULT_EVERY_S = 10.0
-
 _STUCK_S = 3.0  # Beyond a tone's own length. A sleeping sound card wakes well within this.
 _INSTALL = "Run `sudo apt install alsa-utils`, or set tones.enabled to false."
 _CHOOSE = "Choose a tones.device from `aplay -L`."

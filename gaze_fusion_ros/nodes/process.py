@@ -21,7 +21,6 @@ from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.live.status import Report
 
 NAMESPACE = "gaze_fusion"
-
 DIAGNOSTICS = "/diagnostics"
 _PERIOD_S = 1.0
 

@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from rclpy.node import Node
 
 from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.formats.ros.topics import POINT_TYPE
 from gaze_fusion_ros.live.pupil_core.bridge import (
     GAZE,
     NAME,
@@ -22,7 +23,6 @@ from gaze_fusion_ros.nodes.message_classes import CLASSES, PARTS
 from gaze_fusion_ros.nodes.parameters import Parameters, node_options
 from gaze_fusion_ros.nodes.process import Diagnostics, steady_timer
 
-_POINT = "geometry_msgs/msg/PointStamped"
 _IMAGE = "sensor_msgs/msg/CompressedImage"
 _WATCH_S = 0.25
 # Gaze comes in bursts, which must fit.
@@ -41,8 +41,8 @@ class PupilCoreNode(Node):  # type: ignore[misc]
         ros_clock = self.get_clock()
         self._bridge = Bridge(settings.pupil_core, lambda: ros_clock.now().nanoseconds)
         self._started.callback(self._bridge.close)
-        self._outlets = {
-            stream: self.create_publisher(CLASSES[_POINT], "/glasses/gaze", _GAZE_DEPTH)
+        self._by_stream = {
+            stream: self.create_publisher(CLASSES[POINT_TYPE], "/glasses/gaze", _GAZE_DEPTH)
             if stream == GAZE
             else self.create_publisher(
                 CLASSES[_IMAGE], f"/glasses/{stream}/image/compressed", _IMAGE_DEPTH
@@ -69,13 +69,13 @@ class PupilCoreNode(Node):  # type: ignore[misc]
 
     def _publish(self, sample: StampedImage | StampedGaze) -> None:
         if isinstance(sample, StampedGaze):
-            stream, camera, message = GAZE, SCENE, CLASSES[_POINT]()
+            stream, camera, message = GAZE, SCENE, CLASSES[POINT_TYPE]()
             message.point.x, message.point.y = map(float, sample.pixel)
         else:
             stream = camera = sample.stream
             message = CLASSES[_IMAGE](format="jpeg", data=array("B", sample.jpeg))
         message.header = PARTS.header(sample.stamp_ns, f"{camera}_camera")
-        self._outlets[stream].publish(message)
+        self._by_stream[stream].publish(message)
 
     def _watch(self) -> None:
         self._diagnostics.update([self._bridge.report() if self._thread.is_alive() else _FAILED])

@@ -53,7 +53,9 @@ class PupilNode(Node):  # type: ignore[misc]
         reports = {role: Report(role, "WARN", text) for role, text in self._choice.problems.items()}
         for role, source in self._choice.by_role.items():
             source.has_publisher = (source.topic.name, source.topic.type) in published
-            reports.setdefault(role, self._report(source, now_ns))
+            # A rival topic is stated only while the one in use has no fault of its own.
+            if (report := self._report(source, now_ns)).level != "OK" or role not in reports:
+                reports[role] = report
         if reports:
             self._diagnostics.update(list(reports.values()))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from rclpy.callback_groups import ReentrantCallbackGroup
@@ -28,7 +29,12 @@ _COLLECT_S = 0.025
 
 
 class _Collected(ReentrantCallbackGroup):  # type: ignore[misc]
-    """Subscriptions that the executor leaves alone. Its work for each message delays the frames."""
+    """Subscriptions that the executor leaves alone, so that `_take_all` can empty them.
+
+    Ordinary callbacks do not serve here. The executor takes one message of each topic in turn, so
+    a frame overtakes the samples that still wait: beside a 500 Hz IMU, over two thirds of frames
+    did. It also needed over twice the CPU time, for which it competes with the worker.
+    """
 
     def can_execute(self, _entity: Any) -> bool:
         return False
@@ -95,11 +101,14 @@ class Subscriptions:
         for name in filter(needs_frame, topics):
             if name not in self._points and name not in self._point_frames:
                 qos = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
-                self._points[name] = self._collected(POINT_TYPE, name, qos, raw=False)
-        for name, subscription in list(self._points.items()):
-            for message in list(_take_all(subscription)):
-                self._point_frames[name] = frame_name(message.header.frame_id)
-                self._node.destroy_subscription(self._points.pop(name))
+                self._points[name] = self._node.create_subscription(
+                    CLASSES[POINT_TYPE], name, partial(self._on_point, name), qos
+                )
+        for name in self._points.keys() & self._point_frames:
+            self._node.destroy_subscription(self._points.pop(name))
+
+    def _on_point(self, topic: str, message: Any) -> None:
+        self._point_frames[topic] = frame_name(message.header.frame_id)
 
     def _offers(self, source: InputTopic) -> list[QoSProfile]:
         return [p.qos_profile for p in self._node.get_publishers_info_by_topic(source.topic.name)]
@@ -171,7 +180,8 @@ def published_topics(node: Node, types: Collection[str]) -> list[tuple[str, str]
 
 
 def _take_all(subscription: Any) -> Iterator[Any]:
-    """Take the waiting messages one by one, as the executor does, but no more than can wait."""
+    """Take the waiting messages one by one, but no more than the queue holds."""
+    # rclpy's Subscription has no `take` as rclcpp's has. This is the call that its executor makes.
     with subscription.handle:
         for _ in range(subscription.qos_profile.depth):
             found = subscription.handle.take_message(subscription.msg_type, subscription.raw)

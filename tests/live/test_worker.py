@@ -168,7 +168,7 @@ def test_a_status_stays_as_it_was_while_the_worker_goes_on():
     assert (worker.status.frames, worker.status.skipped) == (44, {"unreadable message": 1})
 
 
-def test_doubt_about_an_optional_input_is_a_warning_and_about_the_camera_model_an_error():
+def test_an_ambiguous_optional_input_is_a_warning_and_an_ambiguous_camera_model_an_error():
     choice = TopicChoice(Settings())
     settled(choice, CAMERA, ("/a", IMU), ("/b", IMU), ("/c/info", INFO), ("/d/info", INFO))
     with working({}) as (worker, _):

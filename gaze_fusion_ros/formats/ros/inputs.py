@@ -52,7 +52,7 @@ class Role:
     types: Mapping[str, Converter] = field(repr=False)
     """The converter of each message type."""
     is_required: bool = False
-    """Whether no result can come while its topic is missing or in doubt."""
+    """Whether no result can come while its topic is missing or ambiguous."""
     is_on_glasses: bool = False
     most_bytes: Mapping[str, int] = field(default_factory=dict, repr=False)
     """The live node's limit for each type whose messages exceed `limits.LIVE_SAMPLE_BYTES`."""
