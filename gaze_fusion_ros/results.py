@@ -89,6 +89,8 @@ class EgoState:
     """6x6, of x, y and yaw in the local frame, then of the velocity and the yaw rate."""
     source: EgoSource = "twist"
     """The input that the speed rests on."""
+    is_speed_confirmed: bool = False
+    """Two devices agree on the speed, so a standstill is real and no dead speedometer."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

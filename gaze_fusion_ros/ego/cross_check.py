@@ -8,9 +8,11 @@ its way.
 from __future__ import annotations
 
 import math
+from collections import deque
 from typing import Literal, TypeAlias
 
 from gaze_fusion_ros.ego.gnss import Place
+from gaze_fusion_ros.ego.speeds import GRIP_MPS2, IDLE_MPS, LONGEST_GAP_S, Reading, Speeds
 from gaze_fusion_ros.ego.vote import Quantity, Source, Vote
 from gaze_fusion_ros.geometry.angles import wrap
 
@@ -24,19 +26,18 @@ DOPPLER = Source("the GNSS velocity", "gnss", rank=1, is_satellite=True)
 
 Measure: TypeAlias = Literal["speed", "turn rate"]
 _QUANTITIES: dict[Measure, Quantity] = {
-    "speed": Quantity(0.5, (-math.inf, 0.1), has_direction=True),
+    "speed": Quantity(0.5, (-math.inf, IDLE_MPS), has_direction=True),
     "turn rate": Quantity(math.radians(0.4), (0.0, 0.0), has_direction=False),
 }
 _REMEDIES: dict[Measure, str] = {
     "speed": "It must be in m/s, and positive forwards.",
     "turn rate": "It must be in rad/s and positive to the left, and an IMU's axes east-north-up.",
 }
-_LONGEST_GAP_S = 1.2
 
-# Nobody reverses faster or further than this.
+# Nobody reverses faster, or further unless the compass and the fixes show it.
 _REVERSE_MPS, _REVERSE_M = 5.5, 50.0
-# No tyre holds more sideways acceleration, and no road vehicle spins faster.
-_GRIP_MPS2, _FASTEST_TURN_RPS = 12.0, 3.0
+# No road vehicle spins faster.
+_FASTEST_TURN_RPS = 3.0
 # An impossible reading that lasts this long is no glitch. Its source then stays out for a minute.
 _GLITCH_S, _BAN_S = 0.2, 60.0
 
@@ -45,6 +46,9 @@ _GLITCH_S, _BAN_S = 0.2, 60.0
 _STRETCH_S, _STRETCH_SIGMAS, _LONGEST_STRETCH_S = 0.4, 3.0, 4.0
 # Errors of neighbouring fixes are much alike, so two standard deviations bound their difference.
 _FIX_SIGMAS = 2.0
+# A fix has jumped if it is further from its expected place than a vehicle can accelerate, than so
+# many standard deviations, and than this distance plus the travel within its stamp's jitter.
+_JUMP_SIGMAS, _JUMP_M, _JITTER_S = 7.0, 0.3, 0.03
 # Under this speed a course says little about the heading.
 _SLOWEST_COURSE_MPS, _DOPPLER_SIGMA_MPS = 2.0, 0.1
 # The antenna's place and the stretch's bend put this much between a course and a sound heading.
@@ -59,9 +63,10 @@ class CrossCheck:
         self._bans: dict[tuple[Measure, Source], tuple[float, str]] = {}
         """When each source last reported the impossible, and what that was."""
         self._impossible_since_s: dict[tuple[Measure, Source, str], float] = {}
-        self._speeds: dict[Source, tuple[float, float]] = {}
-        """Each speedometer's last time and reading."""
-        self._reversed_m: dict[Source, float] = {}
+        self._speeds = Speeds()
+        self._reversed: dict[Source, tuple[float, float]] = {}
+        """When each speedometer was last heard, and how far it had reversed by then."""
+        self._places: deque[Place] = deque(maxlen=3)
         self._headings: dict[Source, tuple[float, float]] = {}
         self._stretch_start: Place | None = None
         self._stretch_yaw_rad: float | None = None
@@ -69,6 +74,15 @@ class CrossCheck:
     def trusts(self, measure: Measure, source: Source) -> bool:
         """Tell whether a source's readings of this may be used."""
         return source not in self._votes[measure].outvoted and (measure, source) not in self._bans
+
+    def has_died(self, source: Source) -> bool:
+        """Tell whether its speed has been refused ever since it dropped to zero in one step."""
+        return source in self._speeds.died_s
+
+    def is_speed_confirmed(self, time_s: float) -> bool:
+        """Tell whether two trusted devices agree on the speed now."""
+        trusted = [source for source in self._speeds.latest if self.trusts("speed", source)]
+        return self._speeds.is_confirmed(time_s, trusted)
 
     def poll(self, time_s: float) -> tuple[str, ...]:
         """Hold the votes, and return a sentence for each source that is distrusted."""
@@ -79,6 +93,9 @@ class CrossCheck:
                 # A course is never used as a turn rate, so there is nothing to leave out.
                 if vote.is_final(source) and (measure == "speed" or not source.is_satellite):
                     faults[measure, source] = f"disagrees with that of {rival.name}"
+        for source, died_s in self._speeds.died_s.items():
+            if time_s - died_s >= _GLITCH_S:
+                faults["speed", source] = "has dropped to zero faster than a vehicle can brake"
         for key, (banned_s, offence) in list(self._bans.items()):
             if abs(time_s - banned_s) > _BAN_S:
                 del self._bans[key]
@@ -93,34 +110,36 @@ class CrossCheck:
 
     def hear_speed(self, source: Source, time_s: float, speed_mps: float) -> bool:
         """Take a speedometer's reading, and return whether it may be used."""
-        self._votes["speed"].integral(source).add_rate(time_s, speed_mps, _LONGEST_GAP_S)
-        elapsed_s = min(abs(time_s - self._speeds.get(source, (time_s,))[0]), _LONGEST_GAP_S)
-        self._speeds[source] = time_s, speed_mps
-        reversed_m = 0.0 if speed_mps > 0.5 else self._reversed_m.get(source, 0.0)
-        self._reversed_m[source] = reversed_m = reversed_m - speed_mps * elapsed_s
+        self._votes["speed"].integral(source).add_rate(time_s, speed_mps, LONGEST_GAP_S)
+        heard_s, reversed_m = self._reversed.get(source, (time_s, 0.0))
+        reversed_m -= speed_mps * min(abs(time_s - heard_s), LONGEST_GAP_S)
+        self._reversed[source] = time_s, 0.0 if speed_mps > 0.5 else reversed_m
         is_possible = speed_mps >= -_REVERSE_MPS and (speed_mps > -0.5 or reversed_m < _REVERSE_M)
         offence = "has the vehicle reversing too fast or too far"
-        return self._admit("speed", source, time_s, None if is_possible else offence)
+        is_admitted = self._admit("speed", source, time_s, None if is_possible else offence)
+        return self._speeds.hear(source, time_s, speed_mps) and is_admitted
 
     def hear_turn(self, source: Source, time_s: float, rate_rps: float, speed_mps: float) -> bool:
         """Take a turn rate at about this speed, and return whether it may be used."""
-        self._votes["turn rate"].integral(source).add_rate(time_s, rate_rps, _LONGEST_GAP_S)
-        is_possible = abs(rate_rps) <= _FASTEST_TURN_RPS and abs(rate_rps * speed_mps) <= _GRIP_MPS2
+        self._votes["turn rate"].integral(source).add_rate(time_s, rate_rps, LONGEST_GAP_S)
+        is_possible = abs(rate_rps) <= _FASTEST_TURN_RPS and abs(rate_rps * speed_mps) <= GRIP_MPS2
         offence = "is more than a vehicle can turn"
         return self._admit("turn rate", source, time_s, None if is_possible else offence)
 
     def hear_compass(self, time_s: float, yaw_rad: float) -> bool:
         """Take the IMU's heading, and return whether it may be used."""
-        self._hear_heading(COMPASS, time_s, yaw_rad, 0.0, _LONGEST_GAP_S)
+        self._hear_heading(COMPASS, time_s, yaw_rad, 0.0, LONGEST_GAP_S)
         return self.trusts("turn rate", COMPASS)
 
     def hear_velocity(self, time_s: float, east_mps: float, north_mps: float) -> bool:
         """Take the receiver's velocity, and return whether it may be used."""
         speed_mps, course_rad = math.hypot(east_mps, north_mps), math.atan2(north_mps, east_mps)
-        self._votes["speed"].integral(DOPPLER).add_rate(time_s, speed_mps, _LONGEST_GAP_S)
+        if not self._speeds.hear(DOPPLER, time_s, speed_mps):
+            return False
+        self._votes["speed"].integral(DOPPLER).add_rate(time_s, speed_mps, LONGEST_GAP_S)
         if speed_mps >= _SLOWEST_COURSE_MPS:
             error_rad = _FIX_SIGMAS * _DOPPLER_SIGMA_MPS / speed_mps
-            self._hear_heading(DOPPLER, time_s, course_rad, error_rad, _LONGEST_GAP_S)
+            self._hear_heading(DOPPLER, time_s, course_rad, error_rad, LONGEST_GAP_S)
         return self.trusts("speed", DOPPLER)
 
     def hear_fix(self, place: Place) -> bool:
@@ -130,9 +149,13 @@ class CrossCheck:
         east, north = (place.position_m - start.position_m).tolist()
         length_m, sigma_m = math.hypot(east, north), math.hypot(place.sigma_m, start.sigma_m)
         elapsed_s, is_long = time_s - start_s, length_m >= _STRETCH_SIGMAS * sigma_m
-        if start is place or elapsed_s < 0 or elapsed_s > _LONGEST_STRETCH_S + _LONGEST_GAP_S:
+        self._places.append(place)
+        if not 0 < elapsed_s <= _LONGEST_STRETCH_S + LONGEST_GAP_S or self._has_jumped():
             self._start_stretch(place)
-        elif elapsed_s >= (_STRETCH_S if is_long else _LONGEST_STRETCH_S):
+            return self.trusts("speed", FIXES)
+        if elapsed_s >= _STRETCH_S:
+            self._speeds.latest[FIXES] = Reading(time_s, length_m / elapsed_s)
+        if elapsed_s >= (_STRETCH_S if is_long else _LONGEST_STRETCH_S):
             distance = self._votes["speed"].integral(FIXES)
             distance.add(time_s, length_m, start_s)
             distance.error = _FIX_SIGMAS * place.sigma_m
@@ -144,12 +167,32 @@ class CrossCheck:
             self._start_stretch(place)
         return self.trusts("speed", FIXES)
 
+    def hear_held_fix(self, time_s: float) -> None:
+        """Take a position that the receiver holds because the vehicle stands."""
+        self._speeds.latest[FIXES] = Reading(time_s, 0.0)
+
+    def _has_jumped(self) -> bool:
+        """Tell whether the last three fixes imply an impossible acceleration."""
+        if len(self._places) < 3:
+            return False
+        first, middle, last = self._places
+        early_s = (middle.stamp_ns - first.stamp_ns) / 1e9
+        late_s = (last.stamp_ns - middle.stamp_ns) / 1e9
+        if min(early_s, late_s) <= 0:
+            return False
+        velocity_mps = (middle.position_m - first.position_m) / early_s
+        return math.dist(last.position_m, middle.position_m + velocity_mps * late_s) > max(
+            GRIP_MPS2 * late_s * (early_s + late_s) / 2,
+            _JUMP_SIGMAS * min(middle.sigma_m, last.sigma_m),
+            _JUMP_M + _JITTER_S * math.hypot(*velocity_mps),
+        )
+
     def _start_stretch(self, place: Place) -> None:
         self._stretch_start, self._stretch_yaw_rad = place, self._yaw_rad(place.stamp_ns / 1e9)
 
     def _yaw_rad(self, time_s: float) -> float | None:
         heard_s, yaw_rad = self._headings.get(COMPASS, (-math.inf, 0.0))
-        return yaw_rad if abs(time_s - heard_s) <= _LONGEST_GAP_S else None
+        return yaw_rad if abs(time_s - heard_s) <= LONGEST_GAP_S else None
 
     def _hear_heading(
         self, source: Source, time_s: float, yaw_rad: float, error_rad: float, longest_gap_s: float
@@ -169,12 +212,14 @@ class CrossCheck:
         if first_rad is None or last_rad is None:
             return
         off_rad = abs(wrap(first_rad + wrap(last_rad - first_rad) / 2 - course_rad))
-        slack_rad = min(_COURSE_RAD + error_rad / _FIX_SIGMAS, math.pi / 4)
+        slack_rad = _COURSE_RAD + error_rad
         faces_ahead, faces_back = off_rad <= slack_rad, off_rad >= math.pi - slack_rad
         is_sound = faces_ahead or (faces_back and speed_mps <= _REVERSE_MPS)
         offence = "does not point along the GNSS track"
         self._admit("turn rate", COMPASS, time_s, None if is_sound else offence, check="course")
-        for source, (heard_s, said_mps) in self._speeds.items():
+        if faces_back and is_sound:
+            self._reversed.clear()
+        for source, (heard_s, said_mps) in self._speeds.latest.items():
             is_wrong = faces_ahead and said_mps < -speed_mps / 2 and time_s - heard_s < _STRETCH_S
             offence = "is negative while the vehicle drives forwards"
             self._admit("speed", source, time_s, offence if is_wrong else None, check="course")

@@ -28,6 +28,9 @@ _FASTEST_MPS = 100.0
 _NEW_SOLUTION_RATIO = 1.5
 # A tangent plane's north and scale hold only nearby. Within this, north is good to 0.05 degrees.
 _PLANE_DEG = 0.05
+# Some receivers hold their position at a standstill. Above this speed, a repeated one is frozen,
+# unless it is only the fixes that give the speed, and firm braking can have ended it meanwhile.
+_HOLDING_MPS, _BRAKING_MPS2 = 1.5, 6.0
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -43,6 +46,35 @@ class Place:
         """Return whether both are of one solution. Fixed, float and single each lie elsewhere."""
         better_m, worse_m = sorted((self.sigma_m, other.sigma_m))
         return self.fix.status == other.fix.status and worse_m < _NEW_SOLUTION_RATIO * better_m
+
+
+class RepeatedFixes:
+    """Tells a frozen receiver from one that holds its position at a standstill."""
+
+    def __init__(self) -> None:
+        self.is_frozen = False
+        self._first: Place | None = None
+        """The first fix at the latest position."""
+        self._step_mps = math.inf
+        """The speed that led there."""
+
+    def is_repeat(self, place: Place, speed_mps: float, *, has_speedometer: bool) -> bool:
+        """Take a fix at the filter's speed. Tell whether it is the last position to the digit."""
+        first, elapsed_s = self._first, self.held_s(place.stamp_ns)
+        if first and _degrees(first.fix) == _degrees(place.fix):
+            if not has_speedometer:
+                # The filter lags behind slow fixes.
+                speed_mps = min(speed_mps, self._step_mps) - _BRAKING_MPS2 * elapsed_s
+            self.is_frozen |= speed_mps > _HOLDING_MPS
+            return True
+        if first and elapsed_s > 0:
+            self._step_mps = math.dist(first.position_m, place.position_m) / elapsed_s
+        self._first, self.is_frozen = place, False
+        return False
+
+    def held_s(self, stamp_ns: int) -> float:
+        """Return for how long the position has been the same."""
+        return (stamp_ns - self._first.stamp_ns) / 1e9 if self._first else 0.0
 
 
 class GnssAiding:

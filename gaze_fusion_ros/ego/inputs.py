@@ -28,7 +28,7 @@ from gaze_fusion_ros.ego.filter import (
     EgoFilter,
     advance,
 )
-from gaze_fusion_ros.ego.gnss import GnssAiding, Place
+from gaze_fusion_ros.ego.gnss import GnssAiding, Place, RepeatedFixes
 from gaze_fusion_ros.ego.vote import Source
 from gaze_fusion_ros.geometry.angles import turned, yaw_of
 from gaze_fusion_ros.results import EgoSource
@@ -51,8 +51,6 @@ _TIGHTEST_M = 5.0
 # A road vehicle slides sideways no faster than this. A twist that does is in the map's axes, and
 # stays suspect for a while, since it looks right whenever the vehicle heads east.
 _SLIDE_MPS, _SLIDE_SHARE, _SUSPECT_NS = 1.0, 0.2, 2_000_000_000
-# Some receivers hold their position at a standstill. Above this speed, a repeated one is frozen.
-_HOLDING_MPS = 1.5
 # Some drivers publish each position several times. One that lasts longer is a standstill.
 _REPEATED_POSE_NS = 90_000_000
 # Between two odometry poses, more than this on top of the expected motion is a jump.
@@ -89,9 +87,7 @@ class EgoInputs:
         self._turning: set[Source] = set()
         """The twists that have ever reported a turn. A plain speedometer leaves that at zero."""
         self._odometry: Odometry | None = None
-        self._fix: GnssFix | None = None
-        """The first of those at the latest position."""
-        self._is_frozen = False
+        self._repeats = RepeatedFixes()
         self._had_speed = self._had_turn = False
 
     def update(self, stamp_ns: int, samples: list[EgoSample]) -> Floats:
@@ -116,9 +112,17 @@ class EgoInputs:
         """Tell whether this has been measured lately."""
         return quantity in self._known_ns and stamp_ns - self._known_ns[quantity] <= _STALE_NS
 
+    def is_speed_confirmed(self, stamp_ns: int) -> bool:
+        """Tell whether two trusted devices agree on the speed now."""
+        return self._cross_check.is_speed_confirmed(stamp_ns / 1e9)
+
+    def _is_frozen(self, stamp_ns: int) -> bool:
+        """Tell whether the receiver has been frozen for longer than a driver repeats one fix."""
+        return self._repeats.is_frozen and self._repeats.held_s(stamp_ns) > _STALE_NS / 1e9
+
     def _own_faults(self, stamp_ns: int) -> list[str]:
         faults = []
-        if self._is_frozen and self._fix and stamp_ns - self._fix.stamp_ns > _STALE_NS:
+        if self._is_frozen(stamp_ns):
             faults.append(_FROZEN)
         if self._sliding_since_ns and stamp_ns - self._sliding_since_ns > _SUSPECT_NS + _STALE_NS:
             faults.append(_SLIDING)
@@ -126,6 +130,9 @@ class EgoInputs:
 
     def _was_misled(self, stamp_ns: int) -> bool:
         """Tell whether a source that the filter has just used has turned out to be wrong."""
+        # The filter was spared the zeros of one that died in one step.
+        for source in [each for _, each in self._used if self._cross_check.has_died(each)]:
+            self._used.pop(("speed", source), None)
         wrong = [key for key in self._used if not self._cross_check.trusts(*key)]
         return any([stamp_ns - self._used.pop(key) <= _STALE_NS for key in wrong])  # noqa: C419
 
@@ -263,9 +270,8 @@ class EgoInputs:
     def _take_ground_velocity(self, velocity: GroundVelocity) -> None:
         stamp_ns, (east, north) = velocity.stamp_ns, velocity.east_north_mps.tolist()
         speed_mps, course_rad = math.hypot(east, north), math.atan2(north, east)
-        if speed_mps > _FASTEST_MPS or not self._cross_check.hear_velocity(
-            stamp_ns / 1e9, east, north
-        ):
+        is_possible = speed_mps <= _FASTEST_MPS and not self._is_frozen(stamp_ns)
+        if not (is_possible and self._cross_check.hear_velocity(stamp_ns / 1e9, east, north)):
             self._skipped["distrusted speed"] += 1
             return
         mean, has_compass = self._filter.state.mean, self.is_known("compass", stamp_ns)
@@ -284,10 +290,16 @@ class EgoInputs:
             self._skipped["imprecise fix"] += 1
             return
         has_speed = self.is_known("speedometer", fix.stamp_ns)
-        if self._is_repeated(fix) and (self._is_frozen or has_speed):
-            self._skipped.update(["repeated fix"] * self._is_frozen)
+        place, repeats = self._gnss.place(fix), self._repeats
+        speed_mps = abs(float(self._filter.state.mean[FORWARD]))
+        is_repeat = repeats.is_repeat(place, speed_mps, has_speedometer=has_speed)
+        if is_repeat and repeats.is_frozen:
+            self._skipped["repeated fix"] += 1
             return
-        place = self._gnss.place(fix)
+        if is_repeat and has_speed:
+            if repeats.held_s(fix.stamp_ns) > _STALE_NS / 1e9:
+                self._cross_check.hear_held_fix(fix.stamp_ns / 1e9)
+            return
         if not self._cross_check.hear_fix(place):
             self._skipped["distrusted fix"] += 1
             return
@@ -298,18 +310,6 @@ class EgoInputs:
             self._judge_speed(place)
         if not has_speed:
             self.source = "gnss"
-
-    def _is_repeated(self, fix: GnssFix) -> bool:
-        """Tell whether the position is the last one to the digit. On the move, that is a fault."""
-        last = self._fix
-        if last and (last.latitude_deg, last.longitude_deg) == (
-            fix.latitude_deg,
-            fix.longitude_deg,
-        ):
-            self._is_frozen |= math.fabs(self._filter.state.mean[FORWARD]) > _HOLDING_MPS
-            return True
-        self._fix, self._is_frozen = fix, False
-        return False
 
     def _bound_turn(self, stamp_ns: int) -> None:
         if not self.is_known("turn", stamp_ns):

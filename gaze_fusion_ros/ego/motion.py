@@ -54,7 +54,7 @@ class EgoMotion:
 
         dt_s = 0.0 if self._frame_ns is None else (stamp_ns - self._frame_ns) / 1e9
         shift_m, turn_rad = self._travel(mean, dt_s, stamp_ns, usable=usable)
-        state = self._describe(mean, shift_m, turn_rad, dt_s) if usable else None
+        state = self._describe(stamp_ns, mean, shift_m, turn_rad, dt_s) if usable else None
         offset_mps = _velocity_offset(self._last, state)
         self._frame_ns, self._smooth, self._last = stamp_ns, mean[SMOOTH], state
         input_state = due.state(usable=usable, was_usable=self._published is not None)
@@ -105,7 +105,9 @@ class EgoMotion:
         )
         return mean[VELOCITY] * (dt_s if usable else 0.0), float(turn_rad)
 
-    def _describe(self, mean: Floats, shift_m: Floats, turn_rad: float, dt_s: float) -> EgoState:
+    def _describe(
+        self, stamp_ns: int, mean: Floats, shift_m: Floats, turn_rad: float, dt_s: float
+    ) -> EgoState:
         east, north, yaw = x, y, heading = mean[MAP].tolist()
         if self._published is not None:
             x, y, heading = self._published
@@ -128,6 +130,7 @@ class EgoMotion:
             acceleration_mps2,
             covariance,
             self._inputs.source,
+            self._inputs.is_speed_confirmed(stamp_ns),
         )
 
 

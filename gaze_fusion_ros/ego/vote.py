@@ -13,10 +13,10 @@ from itertools import combinations
 
 # Two sources are compared over two successive spans of each of these lengths. Short ones find a
 # gross fault soon, and long ones a small bias. A jump of one source spoils only one of the two.
-_SPANS_S = (0.2, 0.8, 2.0)
-_MEMORY_S, _SPACING_S, _POLL_S = 10.0, 0.045, 0.25
+_SPANS_S = (0.2, 0.8, 2.0, 4.0)
+_MEMORY_S, _SPACING_S, _POLL_S = 14.0, 0.045, 0.25
 # Sound sources differ by up to this share, and by this much in their delay.
-_SCALE_ERROR, _DELAY_S = 0.3, 0.25
+SCALE_ERROR, _DELAY_S = 0.3, 0.25
 # A dispute ends only after so much agreement, at times when a dead sensor would not have agreed.
 _RECONCILED_S = 5.0
 # A slower source may take this long to settle a tie.
@@ -104,6 +104,8 @@ class Vote:
         self._integrals: dict[Source, Integral] = {}
         self._disputes: dict[tuple[Source, Source], _Dispute] = {}
         self._compared_s: dict[tuple[Source, Source], float] = {}
+        self._agreed_s: dict[tuple[Source, Source], float] = {}
+        """When two sources last agreed on a rate that a dead sensor would not have reported."""
         self._polled_s = -math.inf
         self.outvoted: dict[Source, Source] = {}
         """Each source that has lost, with one that it has lost to or tied with."""
@@ -150,8 +152,11 @@ class Vote:
             verdict = self._verdict(pair, times_s[start], times_s[middle], times_s[last])
             if isinstance(verdict, _Dispute):
                 self._disputes[pair] = verdict
+                self._agreed_s.pop(pair, None)
                 return
             agrees |= verdict
+        if agrees and pair not in self._disputes:
+            self._agreed_s[pair] = self._polled_s
         if agrees and (dispute := self._disputes.get(pair)):
             dispute.agreed_s += min(elapsed_s, _SPANS_S[-1])
             if dispute.agreed_s >= _RECONCILED_S:
@@ -175,7 +180,7 @@ class Vote:
         excesses, is_telling = [], True
         for one, other, span_s in zip(*rates, spans_s, strict=True):
             size = max(abs(one), abs(other))
-            slack = self._quantity.bias + _SCALE_ERROR * size + _DELAY_S * slope + error / span_s
+            slack = self._quantity.bias + SCALE_ERROR * size + _DELAY_S * slope + error / span_s
             excesses.append((one - other) / slack)
             is_telling &= abs(one - other) <= slack < size / 2
         if min(excesses) <= 1 and max(excesses) >= -1:
@@ -185,21 +190,37 @@ class Vote:
                 return _Dispute(source)
         return _Dispute(None)
 
-    def _count(self) -> None:
-        """In each dispute, the source with more devices against it loses."""
+    def _margins(self) -> dict[Source, int]:
+        """Return for each source how many other devices agree with it, less those against it."""
+        backing: dict[Source, set[str]] = {source: set() for source in self._integrals}
         against: dict[Source, set[str]] = {source: set() for source in self._integrals}
+        for pair, agreed_s in self._agreed_s.items():
+            for one, other in (pair, pair[::-1]):
+                if one.device != other.device and abs(self._polled_s - agreed_s) <= _TIE_S:
+                    backing[one].add(other.device)
         for pair, dispute in self._disputes.items():
             for one, other in (pair, pair[::-1]):
                 if other != dispute.idle:
                     against[one].add(other.device)
-        lost, tied = {}, {}
-        for pair, dispute in self._disputes.items():
+        return {source: len(backing[source]) - len(against[source]) for source in self._integrals}
+
+    def _count(self) -> None:
+        """In each dispute, the source with the smaller margin of devices loses."""
+        margins, lost, tied = self._margins(), {}, {}
+        for pair in (pair for pair, dispute in self._disputes.items() if not dispute.idle):
             for one, other in (pair, pair[::-1]):
-                standing, rival = ((-len(against[each]), each.rank) for each in (one, other))
-                if one == dispute.idle or (standing < rival and other != dispute.idle):
+                standing, rival = ((margins[each], each.rank) for each in (one, other))
+                if standing < rival:
                     lost[one] = other
-                elif standing == rival and other != dispute.idle:
+                elif standing == rival:
                     tied[one] = other
+        # One that may be dead loses to any source that has not lost itself.
+        lost |= {
+            one: other
+            for pair, dispute in self._disputes.items()
+            for one, other in (pair, pair[::-1])
+            if one == dispute.idle and other not in lost
+        }
         # One that has lost to a third cannot hold another to a tie.
         tied = {one: other for one, other in tied.items() if lost.keys().isdisjoint((one, other))}
         self._tied_since_s = {each: self._tied_since_s.get(each, self._polled_s) for each in tied}

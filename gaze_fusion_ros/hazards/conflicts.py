@@ -107,8 +107,9 @@ class ConflictFinder:
         self._ego_paths.observe(frame.stamp_ns, ego)
         speed_mps = 0.0 if ego is None else ego.velocity_mps[0]
         closing_mps = speed_mps - tracks.velocities_mps[:, 0]
-        # A dead speedometer says that the vehicle stands, so that is taken as saying nothing.
-        moving = ego if speed_mps >= STANDING_MPS else None
+        # A dead speedometer says that the vehicle stands, so that counts only if it is confirmed.
+        is_standing = ego is not None and ego.is_speed_confirmed and speed_mps < STANDING_MPS
+        moving = ego if is_standing or speed_mps >= STANDING_MPS else None
         ttc_s = np.full(len(tracks), np.inf)
         (rows,) = (
             closing_mps > (self._parameters.walking_mps if ego and not moving else 0.0)
@@ -124,7 +125,7 @@ class ConflictFinder:
         self._ongoing = set(tracks.ids[ttc_s < np.inf].tolist())
         for approach in self._looming.update(frame, tracks, ego):
             # The filter knows more, so the boxes overrule it only by more than their own noise.
-            if approach.latest_s < ttc_s[approach.row]:
+            if not is_standing and approach.latest_s < ttc_s[approach.row]:
                 ttc_s[approach.row] = approach.ttc_s
                 closing_mps[approach.row] = approach.closing_mps
         return Conflicts(ttc_s, closing_mps)
