@@ -79,6 +79,8 @@ class CameraSettings(Section):
 
     calibration_file: str = ""
     """A ROS camera calibration YAML file to use in place of CameraInfo."""
+    fov_deg: float = Field(default=0.0, ge=0, le=180)
+    """A video's field of view from left to right, without a calibration. 0 assumes a lens."""
     height_m: float = Field(default=0.0, ge=0, le=5)
     """Height above the road. Above 0, these six values overrule /tf_static."""
     forward_m: float = Field(default=0.0, ge=-20, le=20)

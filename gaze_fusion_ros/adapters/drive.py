@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeAlias
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
 from gaze_fusion_ros.formats.bags.bag import Bag
+from gaze_fusion_ros.formats.bags.drive_record import DriveRecord
 from gaze_fusion_ros.formats.bags.storage import Record
 from gaze_fusion_ros.formats.bags.survey import Survey
 from gaze_fusion_ros.formats.calibration_file import read_calibration
@@ -31,6 +32,10 @@ from gaze_fusion_ros.formats.ros.recorded_frames import (
 )
 from gaze_fusion_ros.formats.ros.rig import Rig
 from gaze_fusion_ros.formats.ros.topics import IMAGE_TYPES, is_rectified
+from gaze_fusion_ros.formats.summary import storable
+from gaze_fusion_ros.formats.video.reader import Video, is_video
+from gaze_fusion_ros.formats.video.road_camera import CAMERA_FRAME, camera_images, video_camera
+from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.samples import Frame, Input, Skipped
 from gaze_fusion_ros.support.batches import batches
 
@@ -47,8 +52,88 @@ They are passed over, given to the frames of the recorded boxes, or put through 
 
 
 class Drive:
-    """Opens a bag for replay, or raises `GazeFusionError` with what is missing."""
+    """Opens a bag or a video for replay, or raises `GazeFusionError` with what is missing."""
 
+    settings: Settings
+    """Those given, on top of the drive's own if the live node recorded it."""
+    record: DriveRecord | None = None
+    topics: Mapping[str, str]
+    """The topic of each role that is read. A video's camera has the file's name."""
+    needs_detector = True
+    """False where a bag holds detections in place of images."""
+    camera: Camera
+    camera_frame: str
+    frames: int
+    _silences: Silences
+
+    def __new__(cls, path: Path, settings: Settings, images: ImageUse = "none") -> Drive:  # noqa: ARG004
+        """Choose the subclass, as `pathlib.Path` does."""
+        return super().__new__(VideoDrive if is_video(Path(path)) else _BagDrive)
+
+    def __enter__(self) -> Drive:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
+    def __iter__(self) -> Iterator[Input]:
+        raise NotImplementedError
+
+    @property
+    def has_images(self) -> bool:
+        """Whether the frames will have images, as far as those were recorded."""
+        return self.needs_detector or RECORDED_IMAGE in self.topics
+
+    @property
+    def losses(self) -> list[str]:
+        """A sentence for each piece of damage to the files. Complete after iteration."""
+        raise NotImplementedError
+
+    @property
+    def outages(self) -> list[Outage]:
+        """Each time for which a sensor gave nothing usable. Complete after iteration."""
+        found = self._silences.outages(role for role in self.topics if ROLES[role].is_sensor)
+        if self.record and self.topics["camera"] == self.record.detections_topic:
+            # The node records its other inputs while it is still loading the detector.
+            return [outage for outage in found if outage.start_s >= 0]
+        return found
+
+    @property
+    def assumptions(self) -> list[str]:
+        """A sentence for each thing that had to be assumed. Complete after iteration."""
+        raise NotImplementedError
+
+
+class VideoDrive(Drive):
+    """A road camera's video, with no other sensor."""
+
+    def __init__(self, path: Path, settings: Settings, images: ImageUse = "none") -> None:  # noqa: ARG002
+        self._video = Video(Path(path))
+        self.settings = settings
+        self.topics = {"camera": storable(self._video.path.name)}
+        self.camera, self._assumptions = video_camera(self._video, settings.camera)
+        self.camera_frame = CAMERA_FRAME
+        self.frames = len(self._video.times_ns)
+        self._silences = Silences()
+
+    def __iter__(self) -> Iterator[Input]:
+        self._silences = Silences()
+        for image in camera_images(self._video, self.camera):
+            self._silences.add(image, "camera", image.stamp_ns)
+            yield image
+
+    @property
+    def losses(self) -> list[str]:
+        """See `Drive`."""
+        return self._video.losses
+
+    @property
+    def assumptions(self) -> list[str]:
+        """See `Drive`."""
+        return self._assumptions
+
+
+class _BagDrive(Drive):
     def __init__(self, path: Path, settings: Settings, images: ImageUse = "none") -> None:
         with ExitStack() as on_failure:
             self._bag = on_failure.enter_context(Bag(path))
@@ -58,14 +143,11 @@ class Drive:
                 raise GazeFusionError(f"Cannot replay {path}. {causes}")
             on_failure.pop_all()
         self.settings = survey.settings
-        """Those given, on top of the drive's own if the live node recorded it."""
         self.record = survey.record
         self._rig = survey.rig
         self._base_frame = self.settings.vehicle.base_frame
         self.topics = _in_use(survey.roles.topics, self.settings)
-        """The topic of each role that is read."""
         self.needs_detector = survey.has_images
-        """False where the bag holds detections in place of images."""
         self.camera = survey.rig.camera()
         self.camera_frame = survey.rig.camera_frame
         self.frames = self._bag.topics[self.topics["camera"]].messages
@@ -82,9 +164,6 @@ class Drive:
             self._rig.add_image_frame(survey.rig.image_frame)
             self._rig.scene.set_topic(self.topics.get("scene", ""))
 
-    def __enter__(self) -> Drive:
-        return self
-
     def __exit__(self, *_: object) -> None:
         self._bag.close()
 
@@ -93,27 +172,11 @@ class Drive:
         return inputs_of(self._bag, {**self.topics, **self._unlisted}, self._rig, self._silences)
 
     @property
-    def has_images(self) -> bool:
-        """Whether the frames will have images, as far as those were recorded."""
-        return self.needs_detector or RECORDED_IMAGE in self.topics
-
-    @property
     def losses(self) -> list[str]:
-        """A sentence for each piece of damage to the bag. Complete after iteration."""
         return self._bag.losses
 
     @property
-    def outages(self) -> list[Outage]:
-        """Each time for which a sensor's topic gave nothing usable. Complete after iteration."""
-        found = self._silences.outages(role for role in self.topics if ROLES[role].is_sensor)
-        if self.record and self.topics["camera"] == self.record.detections_topic:
-            # The node records its other inputs while it is still loading the detector.
-            return [outage for outage in found if outage.start_s >= 0]
-        return found
-
-    @property
     def assumptions(self) -> list[str]:
-        """A sentence for each sensor whose place had to be assumed. Complete after iteration."""
         return [
             f"/tf_static does not place {frame}, so it is taken to be at {self._base_frame}, "
             "with the same axes."

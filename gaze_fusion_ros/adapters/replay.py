@@ -69,7 +69,7 @@ def replay(
     progress: Progress = silent,
     load_detector: Callable[..., Detector] = Detector,
 ) -> Summary:
-    """Process every frame of a bag, and write the outputs into the folder `out`.
+    """Process every frame of a bag or a video, and write the outputs into the folder `out`.
 
     `report` is told what runs, and `progress` how many frames are done and how many there are.
     With a `load_detector` that remembers its results, many replays share one loaded model.

@@ -18,6 +18,12 @@ Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Override a setting. May be repeated."),
 ]
+FieldOfView = Annotated[
+    float | None,
+    typer.Option(
+        "--fov", min=10, max=180, metavar="DEG", help="A video's field of view from left to right."
+    ),
+]
 ImageFiles = Annotated[list[Path], typer.Argument(metavar="image", help="JPEG or PNG files.")]
 ModelName = Annotated[
     str | None,
@@ -76,12 +82,16 @@ SceneFov = Annotated[
 
 
 def settings_for(
-    config: Path | None, overrides: list[str] | None, **detector: object
+    config: Path | None,
+    overrides: list[str] | None,
+    fov_deg: float | None = None,
+    **detector: object,
 ) -> "Settings":
-    """Return the settings from `--config`, `--set`, and the detector's own options."""
+    """Return the settings from `--config`, `--set`, `--fov` and the detector's own options."""
     from gaze_fusion_ros.adapters.settings_file import load_settings
 
     given = [f"detector.{key}={value}" for key, value in detector.items() if value is not None]
+    given += [] if fov_deg is None else [f"camera.fov_deg={fov_deg}"]
     return load_settings(config, [*(overrides or []), *given])
 
 

@@ -16,6 +16,7 @@ from gaze_fusion_ros.cli.explain import TrainedParameters, report_explainer
 from gaze_fusion_ros.cli.options import (
     BackendChoice,
     ConfigFile,
+    FieldOfView,
     ModelName,
     Overrides,
     settings_for,
@@ -76,11 +77,12 @@ def replay(
     paths: Annotated[
         list[Path],
         typer.Argument(
-            metavar="path", help="rosbag2 folders or files, ROS 1 bags, or folders of bags."
+            metavar="path", help="rosbag2 folders or files, ROS 1 bags, videos, or folders of them."
         ),
     ],
     *,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the outputs.")],
+    fov: FieldOfView = None,
     report: Annotated[bool, typer.Option("--report", help="Also write report.html.")] = False,
     explain: Annotated[
         Method | None, typer.Option(help="Show in the report what the detector responded to.")
@@ -110,7 +112,7 @@ def replay(
         raise GazeFusionError("--explain adds to the report. Give --report too.")
     if parameters and not explain:
         raise GazeFusionError("--parameters are for --explain hag-xai. Give that too.")
-    settings = settings_for(config, overrides, model=model, backend=backend)
+    settings = settings_for(config, overrides, fov_deg=fov, model=model, backend=backend)
     extras = _Extras(report, explain, parameters, video, heat_maps)
     if not (jobs or ray) and is_one_bag(paths, out):
         _replay_one(paths[0], out, settings, extras, force=force)

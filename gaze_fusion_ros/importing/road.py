@@ -33,6 +33,7 @@ from gaze_fusion_ros.formats.intrinsics import read_intrinsics
 from gaze_fusion_ros.formats.ros.rig import extrinsics_in_settings
 from gaze_fusion_ros.formats.ros.transforms import nanoseconds
 from gaze_fusion_ros.formats.video.reader import Video, at_most
+from gaze_fusion_ros.formats.video.road_camera import CAMERA_FRAME, stamps_of
 from gaze_fusion_ros.geometry.camera import Intrinsics, shrink_within
 from gaze_fusion_ros.support.arrays import Image, Ints
 
@@ -40,7 +41,6 @@ _HEADER = "std_msgs/msg/Header"
 _DISORDER_NS = 10**9
 
 _NAMESPACE, _TRANSFORMS = "/camera", "/tf_static"
-_UNDATED_START_NS = 10**18  # Any time far from zero, which means "no stamp".
 
 
 class Road(Protocol):
@@ -168,7 +168,7 @@ class RoadBag:
 class RoadVideo:
     """See `Road`."""
 
-    camera_frame = "camera_optical"
+    camera_frame = CAMERA_FRAME
     camera_topic = f"{_NAMESPACE}/image/compressed"
 
     def __init__(self, path: Path, settings: Settings) -> None:
@@ -194,7 +194,7 @@ class RoadVideo:
                 "Give a calibration of this video's size."
             )
         self.has_wall_clock = self._video.created_ns is not None
-        self.stamps_ns = self._video.times_ns + (self._video.created_ns or _UNDATED_START_NS)
+        self.stamps_ns = stamps_of(self._video)
         self.schemas = camera_schemas(_NAMESPACE)
         self.schemas[_TRANSFORMS] = schema("tf2_msgs/TFMessage")
 

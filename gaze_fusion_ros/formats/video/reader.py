@@ -4,16 +4,21 @@ from __future__ import annotations
 
 import heapq
 import math
+import threading
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
+from av.video.plane import VideoPlane
+from av.video.reformatter import VideoReformatter
 
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.images import eight_bit
@@ -28,17 +33,32 @@ _MOST_REORDERED = 16  # H.264 shows no frame later than this many after it is st
 _ONE_THREAD_PIXELS = 640 * 480  # Handing smaller frames to threads costs more than decoding them.
 _LUMA_FIRST = {"gray", "nv12", "yuv420p", "yuv422p", "yuv444p", "yuvj420p", "yuvj422p", "yuvj444p"}
 """Formats whose first plane is the grey image, which then needs no conversion."""
+_SCALED_BY_PLANE = {"yuv420p", "yuvj420p"}
 _ASSUMED_PERIOD_NS = 33_333_333
+_SUFFIXES = {
+    *(".mp4", ".m4v", ".mov", ".3gp", ".lrv", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".flv"),
+    *(".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".ogv", ".h264", ".h265", ".hevc", ".mjpeg"),
+}
+_JOINABLE = ("mpegts", "mpeg")
+"""Formats whose files may be put end to end, so that the clock starts again in the middle."""
+_PACKETS_AT_A_JOINT = 2  # FFmpeg calls one of these corrupt, as the next file's counter is off.
+_WIDEST_PIXEL = 4
 
 
 class VideoError(GazeFusionError):
     """A video file that cannot be used."""
 
 
+def is_video(path: Path) -> bool:
+    """Tell by its name whether this is meant to be a video file."""
+    return path.suffix.lower() in _SUFFIXES and not path.is_dir()
+
+
 class Video:
     """Opening goes through the file once, without decoding, because headers lie about length.
 
     A raw stream, whose frames carry no times, is refused. Without `needs_times` it counts as 30 Hz.
+    Frames are turned and mirrored as the header says, so they stand as a player shows them.
     """
 
     def __init__(self, path: Path, *, needs_times: bool = True) -> None:
@@ -52,15 +72,23 @@ class Video:
                 if not (container.streams.video and container.streams.video[0].codec_context):
                     raise _unreadable(path, "it holds no pictures")
                 stream = container.streams.video[0]
-                self.size = stream.codec_context.width, stream.codec_context.height
+                self._stored_size = stream.codec_context.width, stream.codec_context.height
+                pixel_aspect = float(stream.sample_aspect_ratio or 1)
                 self._index = _index_of(container, stream)
                 self._is_avi = container.format.name == "avi"
                 tick_ns = float((stream.time_base or 0) * 10**9)
                 created = container.metadata.get("creation_time", "")
         except (av.FFmpegError, OSError) as error:
             raise _unreadable(path, str(error.strerror)) from error
-        if not 0 < math.prod(self.size) <= IMAGE_PIXELS:
+        if not 0 < math.prod(self._stored_size) <= IMAGE_PIXELS:
             raise _unreadable(path, f"it is damaged, or has over {IMAGE_PIXELS:,} pixels a frame")
+        self._orientation = _Orientation.of(next(self._decoded(), None))
+        self.size = self._orientation.size(self._stored_size)
+        self.shown_size = self._orientation.size(
+            _with_square_pixels(self._stored_size, pixel_aspect)
+        )
+        """The same, but for a video whose pixels are not square."""
+        self._converters = threading.local()
         ticks = sorted(self._index.ticks)
         self._numbers: dict[int | None, int] = {tick: n for n, tick in enumerate(ticks)}
         if ticks:
@@ -80,14 +108,26 @@ class Video:
 
     def frames(self, size: tuple[int, int]) -> Iterator[tuple[int, Image]]:
         """Yield each frame's number, and its BGR pixels at this size. Damaged ones are left out."""
+        return ((number, convert(size)) for number, convert in self.unconverted_frames())
+
+    def unconverted_frames(self) -> Iterator[tuple[int, Callable[[tuple[int, int]], Image]]]:
+        """Yield the same, each as a function of the size, which any thread may call later."""
         for number, frame in self._numbered():
-            scaled = frame.reformat(*size, format="bgr24", interpolation="AREA")
-            yield number, np.asarray(scaled.to_ndarray(), np.uint8)
+            yield number, partial(self._bgr, frame)
 
     def grey_frames(self) -> Iterator[tuple[int, Image]]:
         """Yield the same in grey, at full size."""
         for number, frame in self._numbered():
-            yield number, _grey(frame)
+            yield number, self._orientation.applied(_grey(frame))
+
+    def _bgr(self, frame: av.VideoFrame, size: tuple[int, int]) -> Image:
+        # Setting a converter up costs more than using it, and it serves one size and one thread.
+        converter = vars(self._converters).setdefault(str(size), VideoReformatter())
+        width, height = self._orientation.size(size)
+        if frame.format.name in _SCALED_BY_PLANE and width < frame.width:
+            frame = _scaled_by_plane(frame, width, height)
+        scaled = converter.reformat(frame, width, height, "bgr24", interpolation="AREA")
+        return self._orientation.applied(np.asarray(scaled.to_ndarray(), np.uint8))
 
     def _open(self) -> av.container.InputContainer:
         # An absolute path, because FFmpeg would take a name with a colon for an address.
@@ -118,11 +158,11 @@ class Video:
         with self._open() as container, suppress(av.FFmpegError):
             stream = container.streams.video[0]
             stream.codec_context.options = dict(_DECODER_OPTIONS)
-            if math.prod(self.size) <= _ONE_THREAD_PIXELS:
+            if math.prod(self._stored_size) <= _ONE_THREAD_PIXELS:
                 stream.codec_context.thread_count = 1
             else:
                 stream.thread_type = "AUTO"
-            for packet in container.demux(stream):
+            for packet, _ in _packets(container, stream):
                 with suppress(av.FFmpegError):
                     yield from stream.decode(packet)
 
@@ -138,6 +178,61 @@ def at_most(size: tuple[int, int], width: int) -> tuple[int, int]:
     return size if size[0] <= width else (width, round(size[1] * width / size[0]))
 
 
+@dataclass(frozen=True, slots=True)
+class _Orientation:
+    """What stands a stored frame upright: first the transposition, then the flips."""
+
+    transposes: bool = False
+    flips_columns: bool = False
+    flips_rows: bool = False
+
+    @classmethod
+    def of(cls, frame: av.VideoFrame | None) -> _Orientation:
+        """Read the display matrix, by which (x, y) is shown at (a x + c y, b x + d y)."""
+        if not (frame and (matrix := frame.side_data.get("DISPLAYMATRIX"))):
+            return cls()
+        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+        transposes = abs(b) > abs(a)
+        across, down = (c, b) if transposes else (a, d)
+        return cls(transposes, across < 0, down < 0)
+
+    def size(self, size: tuple[int, int]) -> tuple[int, int]:
+        return size[::-1] if self.transposes else size
+
+    def applied(self, image: Image) -> Image:
+        turned = cv2.transpose(image) if self.transposes else image
+        if self.flips_columns or self.flips_rows:
+            is_both = self.flips_columns and self.flips_rows
+            turned = cv2.flip(turned, -1 if is_both else int(self.flips_columns))
+        return np.asarray(turned, np.uint8)
+
+
+def _with_square_pixels(size: tuple[int, int], pixel_aspect: float) -> tuple[int, int]:
+    """Stretch the width, as players do. An absurd ratio is a fault of the header."""
+    is_credible = 1 / _WIDEST_PIXEL <= pixel_aspect <= _WIDEST_PIXEL
+    return (max(round(size[0] * pixel_aspect), 1), size[1]) if is_credible else size
+
+
+def _packets(
+    container: av.container.InputContainer, stream: av.VideoStream
+) -> Iterator[tuple[av.Packet, bool]]:
+    """Yield each packet on one clock, and whether the file's own clock starts again with it."""
+    is_joinable = container.format.name in _JOINABLE
+    shift, step, end = 0, 1, 0
+    last_dts: int | None = None
+    for packet in container.demux(stream):
+        restarts = False
+        if is_joinable and packet.dts is not None and packet.pts is not None:
+            if last_dts is not None and packet.dts < last_dts:
+                restarts, shift = True, end - packet.pts
+            elif last_dts is not None:
+                step = packet.dts - last_dts or step
+            last_dts = packet.dts
+            packet.pts, packet.dts = packet.pts + shift, packet.dts + shift
+            end = max(end, packet.pts + (packet.duration or step))
+        yield packet, restarts
+
+
 @dataclass(slots=True)
 class _Index:
     """What a video's packets say. Times are in ticks of the stream's time base."""
@@ -145,26 +240,30 @@ class _Index:
     packets: int = 0
     ticks: set[int] = field(default_factory=set)
     """The presentation time of each frame."""
-    incomplete: set[int] = field(default_factory=set)
+    incomplete: set[int | None] = field(default_factory=set)
     fault: str | None = None
 
 
 def _index_of(container: av.container.InputContainer, stream: av.VideoStream) -> _Index:
     """Read the packets up to any damage, and look for a cut, which FFmpeg takes for the end."""
     index, first, end = _Index(), math.inf, -math.inf
+    corrupt: dict[int, int | None] = {}  # The time of each, by its number.
     try:
-        for packet in container.demux(stream):
+        for packet, restarts in _packets(container, stream):
+            for back in range(_PACKETS_AT_A_JOINT if restarts else 0):
+                corrupt.pop(index.packets - back, None)
             index.packets += packet.size > 0
             if packet.is_corrupt:
-                index.fault = "a frame is incomplete"
+                corrupt[index.packets] = packet.pts
             if packet.pts is not None:
                 first, end = min(first, packet.pts), max(end, packet.pts + (packet.duration or 0))
                 if not packet.is_discard:
                     index.ticks.add(packet.pts)
-                if packet.is_corrupt:
-                    index.incomplete.add(packet.pts)
     except av.FFmpegError as error:
         index.fault = str(error.strerror)
+    if corrupt:
+        index.incomplete = set(corrupt.values())
+        index.fault = index.fault or "a frame is incomplete"
     count = index.packets
     # The lengths are compared in time, as AVI also counts the frames that a camera dropped.
     if count and index.ticks and stream.time_base and not 0 < stream.frames <= count:
@@ -206,9 +305,22 @@ def _grey(frame: av.VideoFrame) -> Image:
         return eight_bit(frame.to_ndarray())
     if frame.format.name not in _LUMA_FIRST:
         frame = frame.reformat(format="gray")
-    plane = frame.planes[0]
+    return _pixels(frame.planes[0])
+
+
+def _scaled_by_plane(frame: av.VideoFrame, width: int, height: int) -> av.VideoFrame:
+    """OpenCV halves a frame in a third of FFmpeg's time."""
+    small = av.VideoFrame(width, height, frame.format.name)
+    small.colorspace, small.color_range = frame.colorspace, frame.color_range
+    for source, plane in zip(frame.planes, small.planes, strict=True):
+        size = plane.width, plane.height
+        _pixels(plane)[:] = cv2.resize(_pixels(source), size, interpolation=cv2.INTER_AREA)
+    return small
+
+
+def _pixels(plane: VideoPlane) -> Image:
     rows = np.frombuffer(memoryview(plane), np.uint8).reshape(-1, plane.line_size)
-    return rows[: frame.height, : frame.width]
+    return rows[: plane.height, : plane.width]
 
 
 def _unreadable(path: Path, cause: str) -> VideoError:

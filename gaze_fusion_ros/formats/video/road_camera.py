@@ -1,0 +1,106 @@
+"""A video as the road camera: its stamped images, and a camera model where none is given."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from gaze_fusion_ros.config import CameraSettings, path_of
+from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.formats.intrinsics import read_intrinsics
+from gaze_fusion_ros.formats.ros.rig import extrinsics_in_settings
+from gaze_fusion_ros.formats.video.reader import Video
+from gaze_fusion_ros.geometry.camera import Camera, Intrinsics
+from gaze_fusion_ros.samples import CameraImage
+from gaze_fusion_ros.support.arrays import Image, Ints
+
+CAMERA_FRAME = "camera_optical"
+
+_UNDATED_START_NS = 10**18  # Any time far from zero, which means "no stamp".
+_ASSUMED_FOV_DEG = 90.0
+_WIDEST_PINHOLE_DEG = 120.0  # Hardly any wider lens keeps straight lines straight.
+# Behind the windscreen of a car. Dash cameras are aimed by eye.
+_ASSUMED_EXTRINSICS = CameraSettings(height_m=1.3, forward_m=1.9)
+_ASSUMED_HORIZON_SIGMA_RAD = 0.15
+_SAME_SHAPE = 0.01
+
+
+def video_camera(video: Video, settings: CameraSettings) -> tuple[Camera, list[str]]:
+    """Return the camera of the video as it is shown, and a sentence for each assumption."""
+    intrinsics, assumptions = _intrinsics(video, settings)
+    if settings.height_m:
+        return Camera(intrinsics, extrinsics_in_settings(settings)), assumptions
+    place = _ASSUMED_EXTRINSICS
+    assumptions.append(
+        f"The camera is taken to be level, {place.height_m:g} m above the road and "
+        f"{place.forward_m:g} m ahead of the rear axle. --set camera.height_m=METRES, with "
+        "camera.forward_m, left_m, roll_deg, pitch_deg and yaw_deg, gives its true mounting."
+    )
+    camera = Camera(intrinsics, extrinsics_in_settings(place), _ASSUMED_HORIZON_SIGMA_RAD)
+    return camera, assumptions
+
+
+def camera_images(video: Video, camera: Camera) -> Iterator[CameraImage]:
+    """Yield each frame. Its colours are converted only later, at the size that is then needed."""
+    stamps_ns = stamps_of(video)
+    for number, convert in video.unconverted_frames():
+        yield CameraImage(int(stamps_ns[number]), camera, partial(_shrunk, convert, camera.lens))
+
+
+def stamps_of(video: Video) -> Ints:
+    """Return the stamp of each frame, on the wall clock if the header has a date."""
+    return video.times_ns + (video.created_ns or _UNDATED_START_NS)
+
+
+def _shrunk(convert: Callable[[tuple[int, int]], Image], lens: Intrinsics, shrink: int) -> Image:
+    return convert((math.ceil(lens.width / shrink), math.ceil(lens.height / shrink)))
+
+
+def _intrinsics(video: Video, settings: CameraSettings) -> tuple[Intrinsics, list[str]]:
+    if settings.calibration_file and settings.fov_deg:
+        raise GazeFusionError(
+            "--fov (camera.fov_deg) and camera.calibration_file both give the lens. Leave one out."
+        )
+    if settings.calibration_file:
+        return _calibrated(video, settings.calibration_file)
+    width, height = video.shown_size
+    if settings.fov_deg:
+        return _of_fov(width, height, settings.fov_deg), []
+    # A camera that is held upright has the same lens.
+    half_width = math.tan(math.radians(_ASSUMED_FOV_DEG) / 2) * width / max(width, height)
+    fov_deg = 2 * math.degrees(math.atan(half_width))
+    assumed = (
+        f"The lens is taken to cover {fov_deg:.0f} degrees across. Ranges and speeds depend on "
+        "that, times to contact hardly. --fov DEG or camera.calibration_file gives the true lens."
+    )
+    return _of_fov(width, height, fov_deg), [assumed]
+
+
+def _of_fov(width: int, height: int, fov_deg: float) -> Intrinsics:
+    half_rad, is_fisheye = math.radians(fov_deg) / 2, fov_deg > _WIDEST_PINHOLE_DEG
+    focal_px = width / 2 / (half_rad if is_fisheye else math.tan(half_rad))
+    matrix = np.array([[focal_px, 0, (width - 1) / 2], [0, focal_px, (height - 1) / 2], [0, 0, 1]])
+    if is_fisheye:
+        return Intrinsics(width, height, matrix, "equidistant", np.zeros(4))
+    return Intrinsics(width, height, matrix, "plumb_bob", np.zeros(5))
+
+
+def _calibrated(video: Video, file: str) -> tuple[Intrinsics, list[str]]:
+    """Take a calibration of the pixels as they are stored or shown, or of the same shape."""
+    given = read_intrinsics(path_of(file), rectified=False)
+    sizes, size = (video.size, video.shown_size), (given.width, given.height)
+    if size in sizes:
+        return given.resized(*video.shown_size), []
+    mismatch = (
+        f"is {video.size[0]}x{video.size[1]}, and camera.calibration_file is for "
+        f"{size[0]}x{size[1]}"
+    )
+    if not any(math.isclose(w / h, size[0] / size[1], rel_tol=_SAME_SHAPE) for w, h in sizes):
+        raise GazeFusionError(
+            f"{video.path} {mismatch}. Give a calibration of this video's size, or --fov DEG."
+        )
+    scaled = f"The video {mismatch}. It is taken to show the same view at another size."
+    return given.resized(*video.shown_size), [scaled]
