@@ -75,7 +75,7 @@ def load_compiled_code() -> None:
 
 
 @compiled
-def _iterate(  # noqa: PLR0913, PLR0917
+def _iterate(
     middles: Floats,
     flows: Floats,
     sigmas: Floats,

@@ -65,6 +65,9 @@ def _overlaps_to_costs(
     for track, own in enumerate(visible):
         mean, covariance = expected.mean[track], expected.covariance[track]
         slack = 3 * math.sqrt(min(covariance[LEFT, LEFT], covariance[RIGHT, RIGHT]))
+        same_iou = parameters.other_family_iou
+        if is_carried[track]:
+            same_iou = parameters.carried_other_family_iou
         for box, edges in enumerate(measurements.edges):
             overlap, overlaps[track, box] = overlaps[track, box], math.inf
             is_near = own[LEFT] - slack < edges[RIGHT] and edges[LEFT] < own[RIGHT] + slack
@@ -77,7 +80,7 @@ def _overlaps_to_costs(
                 overlap > 0.1 or not is_carried[track]
             )
             fits = overlap > parameters.gate_iou or is_in_gate
-            if overlap > parameters.other_family_iou or (fits and not is_other):
+            if overlap > same_iou or (fits and not is_other):
                 cost = (
                     parameters.distance_cost * min(distance, 2 * parameters.gate_chi2)
                     - overlap

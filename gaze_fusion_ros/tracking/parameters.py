@@ -92,6 +92,10 @@ class TrackingParameters(ParameterSet):
     """The coasting penalty of a track whose box is carried."""
     box_gain: Share
     """A carried box moves this share of the way to its new detection."""
+    partial_box_gain: Share
+    """The same where a rider's box shows only the person, or only the machine."""
+    carried_other_family_iou: Share
+    """`other_family_iou` for a carried box, whose place is surer."""
     restart_iou: Share
     """A filter whose outline overlaps its own detection less than this starts again."""
 
@@ -229,6 +233,12 @@ class TrackingParameters(ParameterSet):
     """A rider is this many times as tall as the box of the machine alone."""
     moving_sigmas: Positive
     """A machine whose speed exceeds this many standard deviations has a rider."""
+    slowest_ride_mps: Amount
+    """It must also be at least this fast."""
+    on_path_m: Amount
+    """Poles and signs do not stand this near to the line ahead of the vehicle."""
+    on_path_support: Amount
+    """What a weak box of a person or a rider there adds on top, if the flow agrees with it."""
     crossing_sigmas: Positive
     """A track crosses the road if its lateral speed exceeds this many standard deviations."""
     weak_score: Share

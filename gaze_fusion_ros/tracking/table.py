@@ -43,8 +43,10 @@ class TrackTable:
     """In pixels: the last detection, or where the flow has carried it."""
     is_carried: Bools
     """Its box has followed the flow into this frame."""
-    needs_motion: Bools
-    """Only a two-wheeler has been seen of it, which may be parked."""
+    machine_leads: Floats
+    """By how many detections those of a two-wheeler alone outnumber the others, within limits."""
+    is_parked: Bools
+    """It is mostly seen as such a machine, and does not clearly move."""
     edges: Floats
     """This frame's detection, or else the prediction."""
     errors: Floats
@@ -83,7 +85,8 @@ class TrackTable:
             scores=measurements.scores,
             boxes=measurements.boxes,
             is_carried=np.zeros(len(ids), bool),
-            needs_motion=np.zeros(len(ids), bool),
+            is_parked=np.zeros(len(ids), bool),
+            machine_leads=np.zeros(len(ids)),
             edges=measurements.edges,
             errors=np.zeros_like(measurements.edges),
             has_errors=np.ones(len(ids), bool),
@@ -116,7 +119,7 @@ class TrackTable:
     def reported(self) -> Bools:
         """Which tracks are published. The rest wait, to be confirmed or to be seen again."""
         scores = self.track_scores - self.coasting_penalties
-        return (scores >= self.parameters.confirmation_score) & ~self.needs_motion
+        return (scores >= self.parameters.confirmation_score) & ~self.is_parked
 
     @property
     def seen(self) -> Bools:
@@ -134,13 +137,19 @@ class TrackTable:
         handicaps: Floats = (stale + young + ~self.confirmed) / 3
         return handicaps
 
-    def speed_sigmas(self, rows: Ints, axis: int) -> Floats:
-        """Return by how many standard deviations each of these moves along an axis, VX or VY."""
+    def moves(self, rows: Ints, axis: int, sigmas: float, least_mps: float = 0.0) -> Bools:
+        """Return which of these surely move along an axis, VX or VY."""
         odds, speeds = self.mode_probabilities[rows], self.means[rows, :, axis]
         speed_mps = (odds * speeds).sum(axis=1)
         squared = (odds * (self.covariances[rows, :, axis, axis] + speeds**2)).sum(axis=1)
-        sigmas: Floats = np.abs(speed_mps) / np.sqrt(squared - speed_mps**2 + 1e-9)
-        return sigmas
+        moves: Bools = speed_mps**2 > np.maximum(sigmas**2 * (squared - speed_mps**2), least_mps**2)
+        return moves
+
+    def move_boxes(self, rows: Ints, boxes: Floats, is_partial: Bools) -> None:
+        """Take these rows' detections. A box that the flow has carried is only drawn towards its."""
+        gains = np.where(is_partial, self.parameters.partial_box_gain, self.parameters.box_gain)
+        gains = np.where(self.is_carried[rows], gains, 1.0)[:, None]
+        self.boxes[rows] = (1 - gains) * self.boxes[rows] + gains * boxes
 
     def alive(self, memory_s: float) -> Bools:
         """Return which tracks are worth keeping."""
@@ -173,13 +182,15 @@ class TrackTable:
             is_displaced = overlaps.max(axis=1, initial=0) > parameters.displaced_iou
             rates[is_displaced] = parameters.displaced_penalty_per_s
             self.coasting_penalties += rates * dt_s
+            # The points in a hidden road user's box are those of the one in front.
+            is_hidden = overlaps.max(axis=1, initial=0) > parameters.duplicate_iou
+            is_hidden[rows] = False
+            self.is_carried &= ~is_hidden
         self.coasting_penalties[rows] = 0
         self.ages_s += dt_s
         self.unseen_s += dt_s
         self.unseen_s[rows] = 0
         self.scores[rows] = measurements.scores
-        gains = np.where(self.is_carried[rows], self.parameters.box_gain, 1.0)[:, None]
-        self.boxes[rows] = (1 - gains) * self.boxes[rows] + gains * measurements.boxes
         _vote(self.votes, self.filters, rows, measurements, fresh, self.parameters.record)
 
     def undo_coasting(self, row: int, dt_s: float) -> None:

@@ -35,11 +35,13 @@ from gaze_fusion_ros.tracking.measurement import azimuth, expect_boxes
 from gaze_fusion_ros.tracking.motion import Step
 from gaze_fusion_ros.tracking.parameters import TrackingParameters
 from gaze_fusion_ros.tracking.report import estimates, report, settle_boxes
-from gaze_fusion_ros.tracking.state import VELOCITY, VX, VY
+from gaze_fusion_ros.tracking.state import CAR, CRUISING, PERSON, RIDERS, VELOCITY, VX, VY, Y
 from gaze_fusion_ros.tracking.table import TrackTable
 
 # No camera resolves a road user further off, and none is faster: such a filter has diverged.
 _LIMITS = np.array([1000.0, 1000.0, 150.0, 150.0])
+# So many detections change the verdict on whether a machine is ridden.
+_LONGEST_LEAD = 5
 # A full frame's, and as many that wait to be seen again.
 _MOST_TRACKS = 2 * OBJECTS_PER_FRAME
 
@@ -143,10 +145,10 @@ class Tracker:
         factors = np.take(self._parameters.clutter_factors, measurements.labels)
         support = measurements.scores - self._settings.clutter_score * factors * shares
         if len(self._table):
-            rows, used = self._take_boxes(measurements, support, step)
+            rows, used = self._take_boxes(measurements, support, is_machine, step)
             unclaimed[used] = False
-            if self._table.needs_motion.any():
-                self._find_riders(rows[~is_machine[used]], step)
+            if is_machine.any() or self._table.is_parked.any():
+                self._find_parked(rows, is_machine[used], step)
         if unclaimed.any():
             (new,) = unclaimed.nonzero()
             new = new[~self._table.explains(measurements.take(new))]
@@ -169,15 +171,19 @@ class Tracker:
             measurements.boxes[is_machine] = np.nan_to_num(self._view.boxes(edges))
         return measurements, is_machine
 
-    def _find_riders(self, with_person: Ints, step: EgoStep) -> None:
-        """A machine has a rider once one has been seen on it, or once it moves."""
+    def _find_parked(self, seen: Ints, is_machine: Bools, step: EgoStep) -> None:
+        """A machine has a rider if one is mostly detected on it, or if it moves."""
         table = self._table
-        table.needs_motion[with_person] = False
-        (rows,) = table.needs_motion.nonzero()
-        sigmas = table.speed_sigmas(rows, VY)
+        leads = table.machine_leads[seen] + np.where(is_machine, 1, -1)
+        table.machine_leads[seen] = leads.clip(-_LONGEST_LEAD, _LONGEST_LEAD)
+        (rows,) = (table.machine_leads > 0).nonzero()
+        sigmas, least_mps = self._parameters.moving_sigmas, self._parameters.slowest_ride_mps
+        moves = table.moves(rows, VY, sigmas, least_mps)
         if step.state:
-            sigmas = np.maximum(sigmas, table.speed_sigmas(rows, VX))
-        table.needs_motion[rows] = sigmas < self._parameters.moving_sigmas
+            # What stands seems to move by a share of the ego speed, if its range is off by that.
+            moves |= table.moves(rows, VX, sigmas, least_mps + abs(step.state.velocity_mps[0]) / 2)
+        table.is_parked[:] = False
+        table.is_parked[rows] = ~moves
 
     def _threshold_shares(self, measurements: Measurements, gaze_state: GazeState) -> Floats:
         """Return the share of the usual score that each box needs."""
@@ -196,7 +202,7 @@ class Tracker:
         )
 
     def _take_boxes(
-        self, measurements: Measurements, support: Floats, step: EgoStep
+        self, measurements: Measurements, support: Floats, is_machine: Bools, step: EgoStep
     ) -> tuple[Ints, Ints]:
         """Give each track its box, if it has one. Return the rows of the pairs' two sides.
 
@@ -218,10 +224,9 @@ class Tracker:
             self._noise.learn((errors - table.errors)[rows[settled]], sigmas[used[settled]])
             table.keep_errors(errors, rows)
 
-        support = support[used]
-        if step.state and (weak := matched.scores < parameters.weak_score).any():
-            crosses = table.speed_sigmas(rows[weak], VY) > parameters.crossing_sigmas
-            support[weak] += parameters.crossing_support * crosses
+        is_partial = (matched.labels == PERSON) | is_machine[used]
+        table.move_boxes(rows, matched.boxes, is_partial & np.isin(table.labels[rows], RIDERS))
+        support = support[used] + self._weak_support(rows, matched, step)
         table.record(rows, matched, support, self._unsearched_s)
         if (changed := table.outvoted(rows, matched.labels)).any():
             self._restart_filters(rows[changed], matched.take(changed), step)
@@ -233,6 +238,20 @@ class Tracker:
                 rows[lost], matched.take(lost)._replace(labels=table.labels[rows[lost]]), step
             )
         return rows, used
+
+    def _weak_support(self, rows: Ints, matched: Measurements, step: EgoStep) -> Floats:
+        """Return what speaks for a weak box: that it crosses, or stands where no clutter does."""
+        table, parameters, support = self._table, self._parameters, np.zeros(len(rows))
+        (weak,) = (matched.scores < parameters.weak_score).nonzero()
+        if len(weak):
+            rows = rows[weak]
+            is_on_path = abs(table.means[rows, CRUISING, Y]) < parameters.on_path_m
+            is_on_path &= table.is_carried[rows] & (matched.labels[weak] < CAR)
+            support[weak] = parameters.on_path_support * is_on_path
+            if step.turn_uncertainty < 1:
+                crosses = table.moves(rows, VY, parameters.crossing_sigmas)
+                support[weak] += parameters.crossing_support * crosses
+        return support
 
     def _take_gaze(self, gaze_state: GazeState, dt_s: float) -> None:
         table, view = self._table, self._view
@@ -261,7 +280,7 @@ class Tracker:
         if count := len(support):
             rows, ids = len(self._table) + np.arange(count), np.fromiter(self._ids, int, count)
             self._table += TrackTable.start(self._parameters, ids, measurements, support)
-            self._table.needs_motion[rows] = is_machine
+            self._table.machine_leads[rows] = self._table.is_parked[rows] = is_machine
             self._start_filters(rows, measurements, step)
 
     def _end_tracks(self) -> None:
