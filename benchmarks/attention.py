@@ -37,7 +37,7 @@ from gaze_fusion_ros.support.arrays import Floats, Image
 
 DETECTOR = {"detector.model": str(MODELS / "yolov4-tiny"), "detector.device": "cpu"}
 UNSEEN = ("crossing-pedestrian", "cut-in", "bend-stopped")
-SHARED = [name for name in SCENARIOS if name not in UNSEEN]
+SHARED = [name for name in SCENARIOS if name not in (*UNSEEN, "child")]
 TRAINING = [(name, 100 * n + i) for n in range(3) for i, name in enumerate(SHARED)]
 TESTS = {
     "Scenarios of the training": [(name, 1000 + i) for i, name in enumerate(SHARED)],

@@ -48,11 +48,12 @@ def count(frames: list[tuple[DriverWarning, ...]], level: str) -> int:
     return len({w.id for warnings in frames for w in warnings if w.level == level})
 
 
-def outcome(scenario: str, detector: str, seed: int) -> Outcome:
+def outcome(scenario: str, detector: str, seed: int, *, with_flow: bool = True) -> Outcome:
     """Drive with a distracted driver, an attentive one, a lost eye and no eye tracker."""
-    drive = simulate(scenario, seed, "distracted", detector=detector)
+    drive_of = partial(simulate, scenario, seed, detector=detector, with_flow=with_flow)
+    drive = drive_of("distracted")
     distracted = warnings_of(drive.inputs)
-    attentive = warnings_of(simulate(scenario, seed, detector=detector).inputs)
+    attentive = warnings_of(drive_of("attentive").inputs)
     off = warnings_of([s for s in drive.inputs if not isinstance(s, GazePoint)])
     lost = [replace(s, pixel=None) if isinstance(s, GazePoint) else s for s in drive.inputs]
     left_s = (drive.scene.impact_s or 0) - drive.truth.times_s
@@ -115,11 +116,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=50)
     parser.add_argument("--detector", choices=DETECTORS, help="only this one")
+    parser.add_argument("--no-flow", action="store_true", help="boxes alone, as from a user's node")
     options = parser.parse_args()
     seeds = range(FIRST_SEED, FIRST_SEED + options.seeds)
+    run = partial(outcome, with_flow=not options.no_flow)
     with ProcessPoolExecutor() as pool:
         for detector in [options.detector] if options.detector else DETECTORS:
-            runs = {s: list(pool.map(partial(outcome, s, detector), seeds)) for s in SCENARIOS}
+            runs = {s: list(pool.map(partial(run, s, detector), seeds)) for s in SCENARIOS}
             print(f"\nThe {detector} detector")
             conflicts = {s: outcomes for s, outcomes in runs.items() if outcomes[0].has_impact}
             print_conflicts(conflicts)

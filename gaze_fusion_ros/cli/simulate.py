@@ -62,7 +62,7 @@ def simulate(
     )
     from gaze_fusion_ros.simulation.pictures.film import Film
 
-    drive = simulator.simulate(scenario, seed, driver, miss or (0, 0), detector)
+    drive = simulator.simulate(scenario, seed, driver, miss or (0, 0), detector, with_flow=False)
     scene = drive.scene
     if miss and not 0 <= miss[0] < min(miss[1], scene.duration_s):
         raise GazeFusionError(

@@ -117,18 +117,22 @@ def detections(
     detector: str,
     missed_s: tuple[float, float],
     rng: np.random.Generator,
-) -> list[Detections]:
-    """Return each frame's boxes. The first actor has none between the two `missed_s`."""
+) -> tuple[list[Detections], Floats]:
+    """Return each frame's detections, and their boxes by frame and actor, with NaN for a miss.
+
+    The first actor has none between the two `missed_s`.
+    """
     fits = (DETECTORS[detector][label in (Label.PERSON, Label.CYCLIST)] for label in labels)
     columns = [_detect(truth.boxes[:, actor], fit, rng) for actor, fit in enumerate(fits)]
     boxes, scores = (np.stack(column, axis=1) for column in zip(*columns, strict=True))
     found = (scores >= _LEAST_SCORE) & (truth.visible >= _LEAST_VISIBLE)
     found &= (boxes[..., 2:] - boxes[..., :2] >= _LEAST_SIDE_PX).all(axis=2)
     found[(truth.times_s >= missed_s[0]) & (truth.times_s < missed_s[1]), 0] = False
-    return [
+    by_frame = [
         Detections(boxes[frame], scores[frame], np.array(labels, np.int64))[rows]
         for frame, rows in enumerate(found)
     ]
+    return by_frame, np.where(found[..., None], boxes, np.nan)
 
 
 def _detect(true: Floats, fit: _Fit, rng: np.random.Generator) -> tuple[Floats, Floats]:

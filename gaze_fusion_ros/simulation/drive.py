@@ -14,6 +14,7 @@ from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.samples import EgoSample, Frame, GazePoint, GnssFix, Label
 from gaze_fusion_ros.simulation.detector import DETECTORS, detections
 from gaze_fusion_ros.simulation.driver import Driver, Glances, glances
+from gaze_fusion_ros.simulation.flow import flows
 from gaze_fusion_ros.simulation.scenarios import SCENARIOS
 from gaze_fusion_ros.simulation.scene import Scene
 from gaze_fusion_ros.simulation.truth import Truth
@@ -44,8 +45,13 @@ def simulate(
     driver: str = "attentive",
     missed_s: tuple[float, float] = (0, 0),
     detector: str = "tiny",
+    *,
+    with_flow: bool = True,
 ) -> SimulatedDrive:
-    """Return a drive in which the detector also misses the target between the two `missed_s`."""
+    """Return a drive in which the detector also misses the target between the two `missed_s`.
+
+    Without `with_flow` the frames hold boxes alone, as those of a user's own detector do.
+    """
     for kind, name, known in (
         ("scenario", scenario, SCENARIOS),
         ("driver", driver, _DRIVERS),
@@ -53,7 +59,9 @@ def simulate(
     ):
         if name not in known:
             raise GazeFusionError(f"There is no {kind} {name!r}. Choose one of {', '.join(known)}.")
-    return drive_through(SCENARIOS[scenario], seed, _DRIVERS[driver], missed_s, detector)
+    return drive_through(
+        SCENARIOS[scenario], seed, _DRIVERS[driver], missed_s, detector, with_flow=with_flow
+    )
 
 
 def drive_through(
@@ -62,10 +70,12 @@ def drive_through(
     driver: Driver | Callable[[Scene, Vehicle, np.random.Generator], Glances],
     missed_s: tuple[float, float] = (0, 0),
     detector: str = "tiny",
+    *,
+    with_flow: bool = False,
 ) -> SimulatedDrive:
     """Each part has its own random numbers, so another driver or gap changes nothing else."""
-    streams = map(np.random.default_rng, np.random.SeedSequence(seed).spawn(5))
-    scene_rng, body_rng, box_rng, gaze_rng, target_rng = streams
+    streams = map(np.random.default_rng, np.random.SeedSequence(seed).spawn(6))
+    scene_rng, body_rng, box_rng, gaze_rng, target_rng, flow_rng = streams
     scene = scenario(scene_rng)
     vehicle = Vehicle(scene.ego, body_rng)
     truth = Truth.of(scene, vehicle)
@@ -73,13 +83,15 @@ def drive_through(
         looks = driver(scene, vehicle, gaze_rng)
     else:
         looks = glances(scene, vehicle, driver, gaze_rng)
-    boxes = detections(truth, [actor.label for actor in scene.actors], detector, missed_s, box_rng)
+    labels = [actor.label for actor in scene.actors]
+    boxes, by_actor = detections(truth, labels, detector, missed_s, box_rng)
+    motions = flows(truth, labels, by_actor, flow_rng) if with_flow else [None] * len(boxes)
     inputs: list[Frame | GazePoint | EgoSample] = [
         *vehicle.samples(scene.duration_s, body_rng),
         *map(_gaze_point, stamps_ns(looks.times_s), looks.pixels),
         *(
-            Frame(at, CAMERA, found)
-            for at, found in zip(stamps_ns(truth.times_s), boxes, strict=True)
+            Frame(at, CAMERA, found, flow=flow)
+            for at, found, flow in zip(stamps_ns(truth.times_s), boxes, motions, strict=True)
         ),
     ]
     inputs.sort(key=attrgetter("stamp_ns"))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
@@ -23,6 +24,7 @@ _SIZES_M = {
     Label.CYCLIST: (1.75, 0.6, 1.75),
 }
 _SIZE_SPREAD = 0.06
+_CHILD_M = 1.15
 
 _TRIP_S = 10.0
 
@@ -98,6 +100,13 @@ def crossing_pedestrian(rng: Generator) -> Scene:
     return Scene(ego, (_actor(rng, Label.PERSON, _meeting(ego, walk)),))
 
 
+def child(rng: Generator) -> Scene:
+    """The same seed's crossing pedestrian, but as small as a child of six."""
+    scene = crossing_pedestrian(rng)
+    (adult,) = scene.actors
+    return replace(scene, actors=(replace(adult, size_m=np.append(adult.size_m[:2], _CHILD_M)),))
+
+
 def cut_in(rng: Generator) -> Scene:
     """A slower car changes into our lane."""
     ego_mps, onset_s, half_s = rng.uniform(15, 19), rng.uniform(2, 2.6), rng.uniform(1.3, 1.6)
@@ -120,15 +129,13 @@ def bend_stopped(rng: Generator) -> Scene:
     return Scene(ego, _cars(rng, _standing_by(ego, _MEETING_S + 1, rng.uniform(-0.3, 0.3))))
 
 
-SCENARIOS: dict[str, Callable[[Generator], Scene]] = {
-    scenario.__name__.replace("_", "-"): scenario
-    for scenario in (
-        *(straight, turning, left_turn, following, pedestrian, cyclist),
-        *(stopped_lead, braking_lead, slower_lead),
-        *(crossing_pedestrian, cut_in, bend_parked, bend_stopped),
-    )
-}
-"""The first six are Table 2 of the cooperative perception paper."""
+TRAINING_SCENARIOS: tuple[Callable[[Generator], Scene], ...] = (
+    *(straight, turning, left_turn, following, pedestrian, cyclist),
+    *(stopped_lead, braking_lead, slower_lead),
+    *(crossing_pedestrian, cut_in, bend_parked, bend_stopped),
+)
+"""Training data is drawn from these. The first six are the cooperative perception paper's."""
+SCENARIOS = {each.__name__.replace("_", "-"): each for each in (*TRAINING_SCENARIOS, child)}
 
 
 def busy_street(rng: Generator) -> Scene:

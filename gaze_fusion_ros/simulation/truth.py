@@ -27,6 +27,8 @@ class Truth:
     """Where each will be two seconds later."""
     boxes: Floats
     """Cut to the image, and NaN outside it."""
+    outlines: Floats
+    """The same before they are cut, and NaN for what reaches behind the camera."""
     visible: Floats
     """The share of each whole box that is in the image and not behind a nearer one."""
     scored: Bools
@@ -61,6 +63,7 @@ class Truth:
             velocities_mps,
             forecasts_m[..., :2],
             boxes,
+            whole,
             visible,
             scored,
         )

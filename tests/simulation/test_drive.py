@@ -1,6 +1,9 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
+from gaze_fusion_ros.geometry.box_motion import box_motions
 from gaze_fusion_ros.samples import Frame
 from gaze_fusion_ros.simulation.drive import simulate
 from gaze_fusion_ros.simulation.noise import lasting_noise
@@ -43,6 +46,44 @@ def test_the_braking_lead_is_hit_when_kinematics_says():
 @pytest.mark.parametrize(("driver", "share"), [("attentive", 1), ("distracted", 0)])
 def test_only_an_attentive_driver_follows_the_hazard(driver, share):
     assert (simulate("cyclist", 0, driver).glances.attended[-120:] == 0).mean() == share
+
+
+def flows(drive):
+    return [item.flow for item in drive.inputs if isinstance(item, Frame)]
+
+
+def test_the_flow_measures_growth_far_better_than_the_boxes_but_not_exactly():
+    drive = simulate("slower-lead", 0)
+    true, by_flow, by_boxes = drive.truth.boxes[:, 0], [], []
+    growths = np.diff(np.log(true[:, 3] - true[:, 1]))
+    steps = zip(true, flows(drive)[1:], pairwise(boxes(drive)), growths, strict=False)
+    for box, flow, (earlier, later), growth in steps:
+        motion = box_motions(box[None], flow.before, flow.after, flow.noise_px)
+        if motion.is_known[0] and earlier and later:
+            heights = [each[0][3] - each[0][1] for each in (earlier, later)]
+            by_flow.append(abs(np.log(motion.scales[0, 1]) - growth))
+            by_boxes.append(abs(np.log(heights[1] / heights[0]) - growth))
+    assert len(by_flow) > 30
+    assert 0.001 < np.median(by_flow) < np.median(by_boxes) / 4
+
+
+def test_the_flow_follows_a_missed_target_for_a_second():
+    counts = [len(flow.before) for flow in flows(simulate("braking-lead", 1, missed_s=(3, 5)))[1:]]
+    assert np.median(counts[29:38]) > 15
+    assert not any(counts[40:49])
+
+
+def test_without_flow_the_boxes_are_the_same():
+    bare = simulate("cyclist", 1, with_flow=False)
+    assert not any(flows(bare))
+    assert boxes(bare) == boxes(simulate("cyclist", 1))
+
+
+def test_the_child_differs_from_the_crossing_pedestrian_in_height_alone():
+    child, adult = (simulate(name, 3) for name in ("child", "crossing-pedestrian"))
+    assert child.scene.actors[0].size_m[2] == 1.15
+    assert child.scene.impact_s == adult.scene.impact_s
+    assert np.array_equal(child.truth.positions_m, adult.truth.positions_m)
 
 
 def test_noise_has_the_asked_variance_and_memory():

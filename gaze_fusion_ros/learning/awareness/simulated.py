@@ -18,7 +18,7 @@ from gaze_fusion_ros.results import FrameResult
 from gaze_fusion_ros.samples import Frame
 from gaze_fusion_ros.simulation.drive import SimulatedDrive, drive_through
 from gaze_fusion_ros.simulation.driver import in_mind
-from gaze_fusion_ros.simulation.scenarios import SCENARIOS, busy_street
+from gaze_fusion_ros.simulation.scenarios import TRAINING_SCENARIOS, busy_street
 from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 
 TRAINING_SEEDS = range(1_000_000, 1_000_300)
@@ -52,7 +52,7 @@ def _drive(seed: int) -> SimulatedDrive:
         return drive_through(
             busy_street, seed, "attentive", detector="large" if seed % 2 else "tiny"
         )
-    scenario = list(SCENARIOS.values())[seed // 3 % len(SCENARIOS)]
+    scenario = TRAINING_SCENARIOS[seed // 3 % len(TRAINING_SCENARIOS)]
     return drive_through(scenario, seed, "attentive" if seed % 5 else "distracted")
 
 

@@ -20,7 +20,7 @@ from gaze_fusion_ros.simulation.pictures.mesh import Mesh
 from gaze_fusion_ros.simulation.pictures.painter import Light, Sensor, View
 from gaze_fusion_ros.simulation.pictures.roads import STEP_M, Layout, Road
 from gaze_fusion_ros.simulation.pictures.street import Figure, Street
-from gaze_fusion_ros.simulation.scenarios import SCENARIOS
+from gaze_fusion_ros.simulation.scenarios import TRAINING_SCENARIOS
 from gaze_fusion_ros.simulation.scene import LANE_M
 from gaze_fusion_ros.simulation.vehicle import PICTURE_CAMERA
 from gaze_fusion_ros.support.arrays import Floats
@@ -49,7 +49,7 @@ def labelled_images(seed: int) -> Iterator[LabelledImage]:
     rng = np.random.default_rng(seed)
     sensors = [Sensor(rng, sigma) for sigma in (1.5, 2.5, 4)]
     while True:
-        layout = Layout.of(list(SCENARIOS.values())[rng.integers(len(SCENARIOS))](rng))
+        layout = Layout.of(TRAINING_SCENARIOS[rng.integers(len(TRAINING_SCENARIOS))](rng))
         # Some streets have an open corner, as those do where somebody crosses.
         clearing_m = rng.uniform((0, -40), (120, 40), (rng.choice([0, 12]), 2, 2))
         street = Street(rng, layout, Light.any(rng), clearing_m)
