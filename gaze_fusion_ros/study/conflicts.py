@@ -115,7 +115,7 @@ class Encounters:
 
 @dataclass(slots=True, kw_only=True)
 class ConflictRow:
-    """`docs/fleets.md` describes each column. None is unknown, or did not happen."""
+    """`docs/replay.md` describes each column. None is unknown, or did not happen."""
 
     road_user: int
     road_user_class: str
@@ -140,13 +140,6 @@ class ConflictRow:
     alert_ttc_s: float | None = None
     braked: bool | None = None
     braking_onset_s: float | None = None
-
-
-@dataclass(slots=True)
-class _Open:
-    row: ConflictRow
-    without_ego_s: float
-    """The drive's time without ego motion, when the conflict began."""
 
 
 class ConflictRows:
@@ -225,6 +218,13 @@ class ConflictRows:
         row = self._open.pop(conflict).row
         row.ending = conflict.ending
         return row
+
+
+@dataclass(slots=True)
+class _Open:
+    row: ConflictRow
+    without_ego_s: float
+    """The drive's time without ego motion, when the conflict began."""
 
 
 def _note_warnings(row: ConflictRow, result: FrameResult) -> None:
