@@ -9,7 +9,6 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -22,11 +21,12 @@ from benchmarks.fixtures.reference_data import DATA, MODELS
 from benchmarks.reference import DRIVES, GAZE_FUSION, STOCK, run, score
 from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.config import DetectorSettings, Settings
+from gaze_fusion_ros.detection.aim import Focus
 from gaze_fusion_ros.detection.detector import Detector
 from gaze_fusion_ros.detection.plan import corners
 from gaze_fusion_ros.formats.images import read_image
 from gaze_fusion_ros.geometry.boxes import iou
-from gaze_fusion_ros.samples import CameraImage, Detections, Focus, Label
+from gaze_fusion_ros.samples import CameraImage, Detections, Label
 from gaze_fusion_ros.support.arrays import Floats, Image
 
 STILLS = sorted((DATA / "stills/images").iterdir())
@@ -34,7 +34,6 @@ TINY = str(MODELS / "yolov4-tiny")
 RANGES_M = (10, 20, 30, 50, math.inf)
 ON_FOOT_OR_RIDING = (Label.PERSON, Label.CYCLIST, Label.MOTORCYCLIST)
 VEHICLES = (Label.CAR, Label.TRUCK, Label.BUS)
-GAZE_SIGMA_PX = 20
 
 
 def average_precision(scratch: Path) -> None:
@@ -95,24 +94,20 @@ def recall_by_height() -> None:
 
 
 def gain_of_the_focus() -> None:
-    """Count the labelled vehicles that get a box: plain, with a focus ahead, and when looked at."""
-    detector, random = Detector(DetectorSettings(model=TINY, focus=True)), np.random.default_rng(0)
-    print("recall of vehicles by height: plain, focus, focus and a look at the vehicle")
-    for name, (ahead, labelled) in {
-        "street": (Focus(610, 179), _street_vehicles()),
-        "stills": (Focus(640, 360), _stills_vehicles()),
+    """Count the labelled vehicles that get a box, in a single view and with the band."""
+    detectors = [Detector(DetectorSettings(model=TINY, focus=focus)) for focus in (False, True)]
+    print("recall of vehicles by height: a single view, the coarse view and the band")
+    for name, (horizon, labelled) in {
+        "street": (0.48, _street_vehicles()),
+        "stills": (0.5, _stills_vehicles()),
     }.items():
         hits, counts = defaultdict(list), []
         for image, boxes in labelled:
-            plain, focused = (detector.detect(image, focus=focus) for focus in (None, ahead))
-            counts.append([np.isin(found.labels, VEHICLES).sum() for found in (plain, focused)])
+            both = [detector.detect(image, focus=Focus(horizon)) for detector in detectors]
+            counts.append([np.isin(found.labels, VEHICLES).sum() for found in both])
             for box in boxes:
-                gaze_px = tuple((box[:2] + box[2:]) / 2 + random.normal(0, GAZE_SIGMA_PX, 2))
-                looked = detector.detect(image, focus=replace(ahead, gaze_px=gaze_px))
                 under_px = min(limit for limit in (25, 40, 80, math.inf) if box[3] - box[1] < limit)
-                hits[under_px].append(
-                    [_has_vehicle(each, box) for each in (plain, focused, looked)]
-                )
+                hits[under_px].append([_has_vehicle(found, box) for found in both])
         for under_px, outcomes in sorted(hits.items()):
             print(
                 f"  {name} under {under_px} px: {np.mean(outcomes, 0).round(2)} of {len(outcomes)}"

@@ -76,10 +76,12 @@
       device: "auto"
       # auto is fp16 on a GPU. On a CPU it is int8 given a calibration table, else fp32.
       precision: "auto"
-      # The longer side of the network's input, which has the camera's shape. 0 suits the model.
+      # The longer side at which the network sees the whole image. 0 suits the model.
       input_side_px: 0
-      # Spend the sky's pixels on a close-up of where the path leads and where the driver looks.
+      # Search a magnified band round the horizon too, for far road users.
       focus: true
+      # About how many images a second are searched, at most. 0 is 10 on a CPU, and all on a GPU.
+      search_rate_hz: 0.0
       # Detections that score less never reach the tracker.
       min_score: 0.1
 

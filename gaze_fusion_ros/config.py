@@ -131,9 +131,11 @@ class DetectorSettings(Section):
     precision: Literal["auto", "fp32", "fp16", "int8"] = "auto"
     """auto is fp16 on a GPU. On a CPU it is int8 given a calibration table, else fp32."""
     input_side_px: int = Field(default=0, ge=0, le=2048)
-    """The longer side of the network's input, which has the camera's shape. 0 suits the model."""
+    """The longer side at which the network sees the whole image. 0 suits the model."""
     focus: Switch = True
-    """Spend the sky's pixels on a close-up of where the path leads and where the driver looks."""
+    """Search a magnified band round the horizon too, for far road users."""
+    search_rate_hz: float = Field(default=0.0, ge=0, le=1000)
+    """About how many images a second are searched, at most. 0 is 10 on a CPU, and all on a GPU."""
     min_score: float = Field(default=0.1, gt=0, lt=1)
     """Detections that score less never reach the tracker."""
 

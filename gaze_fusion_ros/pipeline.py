@@ -16,15 +16,18 @@ from __future__ import annotations
 import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from dataclasses import replace
 from functools import cached_property, partial
+
+import numpy as np
 
 from gaze_fusion_ros.awareness.estimator import load_method
 from gaze_fusion_ros.awareness.eyes_off_road import EyesOffRoad
 from gaze_fusion_ros.awareness.features import FeatureWindow
 from gaze_fusion_ros.awareness.phases import Phases
 from gaze_fusion_ros.config import Settings
-from gaze_fusion_ros.detection.aim import Aim
+from gaze_fusion_ros.detection.aim import Aim, Focus, Schedule
 from gaze_fusion_ros.detection.attention.prediction import AttentionUse, Prediction
 from gaze_fusion_ros.detection.box_check import BoxCheck
 from gaze_fusion_ros.detection.detector import Detector, DetectorInfo
@@ -46,6 +49,7 @@ from gaze_fusion_ros.parameters import StageParameters, load_parameters
 from gaze_fusion_ros.results import EgoState, FrameResult, Status
 from gaze_fusion_ros.samples import (
     CameraImage,
+    Detections,
     Frame,
     GazeSample,
     GlassesSample,
@@ -55,14 +59,14 @@ from gaze_fusion_ros.samples import (
     Skipped,
 )
 from gaze_fusion_ros.screening import admits, with_usable_boxes
-from gaze_fusion_ros.support.arrays import Image
+from gaze_fusion_ros.support.arrays import Floats, Image
 from gaze_fusion_ros.support.feedback import silent
 from gaze_fusion_ros.support.stopwatch import Stopwatch
 from gaze_fusion_ros.timeline import Timeline
 from gaze_fusion_ros.tracking.state import CAR, SIZES_M
 from gaze_fusion_ros.tracking.tracker import Tracker
 from gaze_fusion_ros.vision.camera_check import CameraCheck, measure_quality
-from gaze_fusion_ros.vision.flow import FlowTracker
+from gaze_fusion_ros.vision.flow import FlowTracker, allowed_shrink
 
 
 class DataFlow:
@@ -89,9 +93,10 @@ class DataFlow:
         self.detector_info: DetectorInfo | None = None
         self._load_detector, self._workers = load_detector, workers
         self._keeps_features = attention == "features"
-        self._aim, self._box_check = Aim(settings), BoxCheck()
+        self._box_check = BoxCheck()
         self._flow = FlowTracker()
         self._previous_image: Image | None = None
+        self._features: Floats | None = None
         self._ego: EgoState | None = None
         """The only feedback from the core: the vehicle's motion at the frame before."""
 
@@ -102,8 +107,9 @@ class DataFlow:
 
         `warn` is given the core's result first, so that no warning waits for predicted attention.
         """
-        # Only `_detect` runs on the workers. From here on, all is in order and on this thread.
-        for item in run_ahead(map(self._before_detection, inputs), self._detect, self._workers):
+        jobs = partial(self._job_for, Aim())
+        # Only the jobs run on the workers. From here on, all is in order and on this thread.
+        for item in run_ahead(map(self._with_boxes_checked, inputs), jobs, self._workers):
             if not isinstance(item, Frame):
                 self._add(item)
                 continue
@@ -122,30 +128,36 @@ class DataFlow:
 
     def prepare(self, camera: Camera) -> None:
         """Load the network for this camera's upright images, so that the first need not wait."""
-        size = turned_size((camera.lens.width, camera.lens.height), camera.quarter_turns)
-        self.detector_info = self._detector.prepare(Size(*size))
+        self.detector_info = self._detector.prepare(_upright_size(camera))
 
-    def _before_detection(self, item: Input) -> Input:
-        """Aim the detector at each image, and check the boxes that come in place of images."""
-        if isinstance(item, CameraImage):
-            return self._aim.focused(item)
-        if isinstance(item, Frame):
-            if fault := self._box_check.fault(item):
-                self.skipped.add(fault)
-        elif isinstance(item, Sample):
-            self._aim.add(item)
+    def _with_boxes_checked(self, item: Input) -> Input:
+        if isinstance(item, Frame) and (fault := self._box_check.fault(item)):
+            self.skipped.add(fault)
         return item
 
-    def _detect(self, image: CameraImage) -> Frame:
-        """Decode an image and find its road users. Several workers may be in here at once."""
-        size = Size(image.camera.lens.width, image.camera.lens.height)
+    def _job_for(self, aim: Aim, image: CameraImage) -> Callable[[], Frame]:
+        """Return what a worker is to do: decode the image, and search it if that is due."""
+        if self._schedule.picks(image.stamp_ns):
+            return partial(self._search, image, aim.focus(image.camera))
+        return partial(self._decode, image)
+
+    def _decode(self, image: CameraImage) -> Frame:
+        size = _upright_size(image.camera)
         with self.stopwatch.timing("decoding"):
-            pixels = image.decode(self._detector.allowed_shrink(size))
-        with self.stopwatch.timing("detection"):
-            found, features = self._detector.detect_with_features(pixels, size, image.focus)
-        detections = self._detector.for_tracking(found)
-        frame = Frame(image.stamp_ns, image.camera, detections, pixels)
-        return replace(frame, features=features, delay_s=image.delay_s)
+            pixels = image.decode(min(self._detector.allowed_shrink(size), allowed_shrink(*size)))
+        nothing = Detections(np.empty((0, 4)), np.empty(0), np.empty(0, int))
+        frame = Frame(image.stamp_ns, image.camera, nothing, pixels)
+        return replace(frame, delay_s=image.delay_s, is_searched=False)
+
+    def _search(self, image: CameraImage, focus: Focus) -> Frame:
+        with closing(focus):
+            frame, lens = self._decode(image), image.camera.lens
+            assert frame.image is not None
+            with self.stopwatch.timing("detection"):
+                size = Size(lens.width, lens.height)
+                found, features = self._detector.search(frame.image, size, focus)
+        found = self._detector.for_tracking(found)
+        return replace(frame, detections=found, features=features, is_searched=True)
 
     def _add(self, item: Sample | GlassesSample | Skipped) -> None:
         """Hand what is no frame to the stage that holds it until its frame comes."""
@@ -173,7 +185,9 @@ class DataFlow:
             quality = measure_quality(image, is_repeat=is_repeat)
         with self.stopwatch.timing("optical flow"):
             flow = self._flow.update(frame, image)
-        return replace(frame, quality=quality, flow=flow)
+        if frame.is_searched:
+            self._features = frame.features
+        return replace(frame, quality=quality, flow=flow, features=self._features)
 
     def _register_head(self, frame: Frame, ego: EgoState | None) -> Frame:
         """Give the frame the glasses' gaze in the vehicle's axes. `ego` serves to estimate slip."""
@@ -187,10 +201,18 @@ class DataFlow:
         return frame
 
     @cached_property
+    def _schedule(self) -> Schedule:
+        return Schedule(self._detector.search_rate_hz)
+
+    @cached_property
     def _detector(self) -> Detector:
         load = self._load_detector
         for_prediction = self.prediction.detector(partial(load, with_features=True))
         return for_prediction or load(with_features=self._keeps_features)
+
+
+def _upright_size(camera: Camera) -> Size:
+    return Size(*turned_size((camera.lens.width, camera.lens.height), camera.quarter_turns))
 
 
 class Pipeline:

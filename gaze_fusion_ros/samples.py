@@ -63,17 +63,6 @@ class Detections:
         return Detections(self.boxes[rows], self.scores[rows], self.labels[rows])
 
 
-@dataclass(frozen=True, slots=True)
-class Focus:
-    """Where far road users matter most, in pixels of the full image once it stands upright."""
-
-    path_column_px: float
-    horizon_row_px: float
-    gaze_px: tuple[float, float] | None = None
-    quarter_turns: int = 0
-    """Anticlockwise, from the image as it is published to the upright one."""
-
-
 @dataclass(frozen=True, slots=True, eq=False)
 class CameraImage:
     """A road camera image on its way to the detector, still encoded."""
@@ -86,7 +75,6 @@ class CameraImage:
     The argument (1, 2, 4 or 8) is the factor by which the image may be shrunk where that saves
     time, as it does for JPEG.
     """
-    focus: Focus | None = None
     delay_s: float = 0.0
     """As in `Frame`."""
 
@@ -99,16 +87,6 @@ class SceneView:
     intrinsics: Intrinsics
     base_from_scene: Floats
     """The rotation from its optical axes."""
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class ImageFeatures:
-    """What the detector's backbone makes of a whole image. No gaze has had a part in it."""
-
-    cells: Floats
-    """Rows x columns x channels."""
-    row_places: Floats
-    """Each row's middle, in 0 to 1 of the image. Rows are uneven where the sky is squeezed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,7 +107,7 @@ class ImageQuality:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Flow:
-    """Points that were tracked from an earlier road image to this one, in pixels of the full image."""
+    """Points tracked from an earlier road image to this one, in pixels of the full image."""
 
     since_ns: int
     """The earlier image's stamp."""
@@ -152,15 +130,18 @@ class Frame:
     """What the glasses saw last, if that is registered to the vehicle."""
     rays: tuple[GazeRay, ...] = ()
     """The glasses' looks since the last frame."""
-    features: ImageFeatures | None = None
-    """Only while attention is predicted."""
+    features: Floats | None = None
+    """The backbone's, as rows x columns x channels, while attention is predicted.
+
+    They are of the last searched image, and no gaze has had a part in them.
+    """
     quality: ImageQuality | None = None
     """None where the boxes come from the user's own detector."""
     delay_s: float = 0.0
     """How long after its stamp it arrived. Zero where no clock tells."""
     flow: Flow | None = None
     is_searched: bool = True
-    """False where the detector has left this image out, so that it says nothing of any road user."""
+    """False where the detector has left this image out, so it says nothing of any road user."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -92,8 +92,8 @@ def test_the_detector_finds_the_same_road_users(focus):
         expected = turned_boxes(upright.detections.boxes, SIZE, turns)
         assert_allclose(turned.detections.boxes, expected, atol=0.5)
         # The lowest row of cells is never squeezed.
-        cells = np.rot90(turned.features.cells, -turns)
-        assert_allclose(cells[-1], upright.features.cells[-1], atol=0.05)
+        cells = np.rot90(turned.features, -turns)
+        assert_allclose(cells[-1], upright.features[-1], atol=0.05)
 
 
 @pytest.mark.parametrize("turns", [0, 1, 2, 3])

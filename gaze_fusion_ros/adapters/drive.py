@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
@@ -23,10 +23,8 @@ from gaze_fusion_ros.formats.ros.inputs import (
     InputConverter,
 )
 from gaze_fusion_ros.formats.ros.recorded_frames import (
-    IMAGE_QUALITY,
-    IMAGE_QUALITY_TYPE,
+    FRAME_NOTES,
     RECORDED_IMAGE,
-    RECORDED_QUALITY,
     as_recorded,
 )
 from gaze_fusion_ros.formats.ros.rig import Rig
@@ -72,8 +70,8 @@ class Drive:
         self._silences = Silences()
         self._unlisted: dict[str, str] = {}
         if self.record and self.topics["camera"] == self.record.detections_topic:
-            if (IMAGE_QUALITY, IMAGE_QUALITY_TYPE) in self._bag.recorded():
-                self._unlisted[RECORDED_QUALITY] = IMAGE_QUALITY
+            held = self._bag.recorded()
+            self._unlisted = {role: each[0] for role, each in FRAME_NOTES.items() if each in held}
             # The user's own awareness model may have learnt from the images.
             if images == "shown" or self.settings.awareness.model:
                 self._add_recorded_images(self.record.camera_topic)
@@ -130,12 +128,11 @@ def inputs_of(
 ) -> Iterator[Input]:
     """Yield what these roles' topics hold, in recorded order. `silences` is shown it too."""
     converter, delay = InputConverter(rig), CameraDelay()
-    quality: Any = None
+    notes: dict[str, Any] = {}
     roles = {topic: role for role, topic in topics.items()}
     known_infos: dict[str, bytes] = {}
 
     def convert(record: Record) -> list[Input]:
-        nonlocal quality
         role = roles[record.topic]
         # Cameras repeat their model with every image.
         info = bytes(record.data[_STAMP_END:]) if role in _INFO_ROLES else None
@@ -145,25 +142,25 @@ def inputs_of(
             message = bag.message(record)
         except BadMessageError as error:
             return [Skipped(error.cause, error.detail)]
-        if role == RECORDED_QUALITY:
-            quality = message
+        if role in FRAME_NOTES:
+            notes[role] = message
             return []
         inputs = converter.convert(role, message)
         if info and not inputs:
             known_infos[role] = info
         return inputs
 
-    def timed(item: Input, record: Record) -> Input:
+    def timed(item: Input, record: Record) -> Sequence[Input]:
         role = roles[record.topic]
         item = delay.noted_in(item, role, record.recorded_ns)
-        if quality is not None and isinstance(item, Frame):
-            item = as_recorded(item, quality)
         if silences:
             silences.add(item, role, record.recorded_ns)
-        return item
+        return as_recorded(item, notes.values()) if isinstance(item, Frame) else [item]
 
     for batch in batches(bag.records(roles), lambda record: len(record.data), _BATCH_BYTES):
-        yield from [timed(each, record) for record in batch for each in convert(record)]
+        yield from [
+            item for record in batch for each in convert(record) for item in timed(each, record)
+        ]
 
 
 def _in_use(topics: Mapping[str, str], settings: Settings) -> Mapping[str, str]:

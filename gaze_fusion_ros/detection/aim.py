@@ -1,111 +1,100 @@
-"""Decides where in each image far road users matter: where the path leads and the driver looks.
+"""Decides which images the detector searches, and at which rows it looks for far road users.
 
-A focus depends only on the samples that came before its image and are stamped no later. So it is
-the same however far the detector runs ahead, and whichever other images were dropped.
+Both depend only on stamps and on earlier images, so they are the same with any number of workers.
 """
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from queue import SimpleQueue
 
 import numpy as np
 
-from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.geometry.boxes import turned_points, turned_size
 from gaze_fusion_ros.geometry.camera import Camera
-from gaze_fusion_ros.geometry.stamped import StampedBuffer
-from gaze_fusion_ros.samples import (
-    LEAD_NS,
-    CameraImage,
-    Focus,
-    GazePoint,
-    GazeRay,
-    GazeSample,
-    ImuReading,
-    Odometry,
-    Sample,
-    Twist,
-)
 from gaze_fusion_ros.support.arrays import Floats
 
-_AGES_NS = range(0, 500_000_000, 50_000_000)
-"""The yaw rate is a mean over these moments before the image, which evens out steering."""
-_YAW_RATE_HOLD_NS = 500_000_000
-_PATH_AHEAD_S = 3.0
-"""On an arc, the place that is reached by then lies at half the angle turned by then."""
-_MAX_BEARING_RAD = math.radians(20)
-"""A sharper turn is a corner, which ends sooner."""
-_CAPACITY = 8192
-"""Enough for 1 kHz inputs."""
+_DUE_SHARE = 0.9
+"""Of the period. It lets every frame of a camera at just that rate through, despite jitter."""
+_BELOW_TOP = 0.2
+"""A camera behind a windscreen sees the horizon about this share down a car's or a person's box."""
+_LEAST_BOXES, _MOST_BOXES = 3, 300
+_SLACK = 0.08
+"""In heights of the band. The camera's own horizon holds while the boxes' is this close to it."""
+
+
+class Schedule:
+    """Picks images at about `rate_hz`, which may be infinite."""
+
+    def __init__(self, rate_hz: float) -> None:
+        self._interval_ns = _DUE_SHARE * 1e9 / rate_hz
+        self._last_ns = -math.inf
+
+    def picks(self, stamp_ns: int) -> bool:
+        """Take the next image's stamp. After a step back in time, the schedule starts anew."""
+        is_due = not 0 <= stamp_ns - self._last_ns < self._interval_ns
+        if is_due:
+            self._last_ns = stamp_ns
+        return is_due
+
+
+class Focus:
+    """Which way is up in one image, and where its horizon is. It serves for one search.
+
+    `horizon` is in 0 to 1 of the upright image's rows, and `quarter_turns` lead anticlockwise to
+    that image. `earlier` is the focus of the image before, which another worker may still be on.
+    """
+
+    def __init__(
+        self, horizon: float = 0.5, quarter_turns: int = 0, earlier: Focus | None = None
+    ) -> None:
+        self.horizon, self.quarter_turns = horizon, quarter_turns
+        self._earlier = earlier
+        self._rows: SimpleQueue[Floats] = SimpleQueue()
+        self._has_passed_on = False
+
+    def corrected_horizon(self, boxes: Floats, band_height: float) -> float:
+        """Return the horizon, moved as far as the road users in this and earlier images demand.
+
+        Tall boxes are left out: they are near, and say little of where the far ones are.
+        """
+        tops, heights = boxes[:, 1], boxes[:, 3] - boxes[:, 1]
+        rows = self._pass_on((tops + _BELOW_TOP * heights)[heights < band_height])
+        if len(rows) < _LEAST_BOXES:
+            return self.horizon
+        seen, slack = float(np.median(rows)), _SLACK * band_height
+        return min(max(self.horizon, seen - slack), seen + slack)
+
+    def close(self) -> None:
+        """Let the next image go on, even if this one could not be searched."""
+        if not self._has_passed_on:
+            self._pass_on(np.empty(0))
+
+    def _pass_on(self, rows: Floats) -> Floats:
+        if self._earlier:
+            rows = np.append(self._earlier._rows.get(), rows)[-_MOST_BOXES:]  # noqa: SLF001
+        self._earlier, self._has_passed_on = None, True
+        self._rows.put(rows)
+        return rows
 
 
 class Aim:
-    """Give it gaze and ego samples as they arrive, and each image."""
+    """Gives each searched image its focus, in order. Each focus must be closed."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._is_on = settings.detector.focus
-        self._uses_gaze = settings.tracking.fuse_gaze and settings.warnings.mode != "gaze-blind"
-        self._look_hold_ns = round(settings.gaze.lost_after_s * 1e9)
-        self._yaw_rates = StampedBuffer[_YawRate](_CAPACITY)
-        self._looks = StampedBuffer[GazeSample](_CAPACITY)
+    def __init__(self) -> None:
+        self._last: Focus | None = None
 
-    def add(self, sample: Sample) -> None:
-        """Keep the sample's gaze or yaw rate, if it has one."""
-        if not self._is_on:
-            return
-        match sample:
-            case GazePoint(pixel=None) | GazeRay(direction=None):
-                pass  # The last look holds through a blink, and runs out when gaze is lost.
-            case GazePoint() | GazeRay() if self._uses_gaze:
-                self._looks.add(sample)
-            case Twist(angular_rps=rates) | Odometry(twist=Twist(angular_rps=rates)):
-                self._yaw_rates.add(_YawRate(sample.stamp_ns, float(rates[2])))
-            case ImuReading(angular_velocity_rps=gyro) if gyro is not None:
-                self._yaw_rates.add(_YawRate(sample.stamp_ns, float(gyro[2])))
-
-    def focused(self, image: CameraImage) -> CameraImage:
-        """Return the image with its focus."""
-        # Even a detector that makes no close-up learns from the focus which way is up.
-        if self._is_on or image.camera.quarter_turns:
-            return replace(image, focus=self._focus(image.stamp_ns, image.camera))
-        return image
-
-    def _yaw_rate_rps(self, stamp_ns: int) -> float:
-        moments_ns = [stamp_ns - age_ns for age_ns in _AGES_NS]
-        self._yaw_rates.keep_between(min(moments_ns) - _YAW_RATE_HOLD_NS, stamp_ns + LEAD_NS)
-        rates = self._yaw_rates.latest_at(moments_ns, _YAW_RATE_HOLD_NS)
-        return float(np.mean([rate.rps if rate else 0.0 for rate in rates]))
-
-    def _look(self, stamp_ns: int) -> GazeSample | None:
-        self._looks.keep_between(stamp_ns - self._look_hold_ns, stamp_ns + LEAD_NS)
-        return self._looks.latest_at([stamp_ns], self._look_hold_ns)[0]
-
-    def _focus(self, stamp_ns: int, camera: Camera) -> Focus:
-        yaw_rate_rps, look = self._yaw_rate_rps(stamp_ns), self._look(stamp_ns)
-        bearing_rad = np.clip(yaw_rate_rps * _PATH_AHEAD_S / 2, -_MAX_BEARING_RAD, _MAX_BEARING_RAD)
-        path = [math.cos(bearing_rad), math.sin(bearing_rad), 0]
-        level_axis = camera.base_from_camera.rotation[:, 2] * [1, 1, 0]
-        pixels = np.vstack([camera.pixels(np.array([path, level_axis])), _pixel_of(look, camera)])
-        size, turns = (camera.lens.width, camera.lens.height), camera.quarter_turns
-        (path_x, _), (_, horizon_y), (x, y) = turned_points(pixels, size, turns).tolist()
-        width, height = turned_size(size, turns)
-        return Focus(
-            # A camera that faces away from the path, or from the horizon, has its middle for them.
-            width / 2 if math.isnan(path_x) else path_x,
-            height / 2 if math.isnan(horizon_y) else horizon_y,
-            (x, y) if 0 <= x <= width and 0 <= y <= height else None,
-            turns,
-        )
+    def focus(self, camera: Camera) -> Focus:
+        """Return the focus of this camera's next image."""
+        last, turns = self._last, camera.quarter_turns
+        earlier = last if last and last.quarter_turns == turns else None
+        self._last = Focus(_horizon_of(camera), turns, earlier)
+        return self._last
 
 
-def _pixel_of(look: GazeSample | None, camera: Camera) -> Floats:
-    if isinstance(look, GazeRay):
-        return camera.pixels(np.array([look.direction]))
-    return np.array([look.pixel if look and look.pixel else (math.nan, math.nan)])
-
-
-@dataclass(frozen=True, slots=True)
-class _YawRate:
-    stamp_ns: int
-    rps: float
+def _horizon_of(camera: Camera) -> float:
+    level_axis = camera.base_from_camera.rotation[:, 2] * [1, 1, 0]
+    size, turns = (camera.lens.width, camera.lens.height), camera.quarter_turns
+    row_px = float(turned_points(camera.pixels(level_axis[None]), size, turns)[0, 1])
+    # A camera that faces away from the horizon has its middle for it.
+    return 0.5 if math.isnan(row_px) else row_px / turned_size(size, turns)[1]

@@ -16,7 +16,6 @@ from gaze_fusion_ros.detection.detector import Detector
 from gaze_fusion_ros.detection.lookup import load_any_model
 from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.samples import Focus
 from gaze_fusion_ros.support.feedback import Note
 
 _TIMED_RUNS = 15
@@ -60,17 +59,13 @@ def check_generator(path: Path, settings: DetectorSettings, camera: Size) -> Fin
         predictor, detector = AttentionPredictor.read(path), Detector(settings, with_features=True)
         assert detector.feature_source
         predictor.check(detector.feature_source)
-        _, features = detector.detect_with_features(drawn_street(camera), focus=_ahead(camera))
+        _, features = detector.search(drawn_street(camera))
     except GazeFusionError as error:
         return Finding("FAILED", f"predicted attention: {error}")
-    if not features or predictor.predict(0, features) is None:
+    if features is None or predictor.predict(0, features) is None:
         fault = "the detector's features overflow. Set detector.precision to fp32."
         return Finding("FAILED", f"predicted attention: {fault}")
     return Finding("ok", f"predicted attention: {path} gives a map on {detector.runtime}")
-
-
-def _ahead(camera: Size) -> Focus:
-    return Focus(camera.width / 2, camera.height / 2)
 
 
 def _check(detector: Detector, camera: Size) -> Finding:
@@ -82,7 +77,7 @@ def _check(detector: Detector, camera: Size) -> Finding:
     picture, times_ms = drawn_street(camera), []
     for _ in range(_TIMED_RUNS):
         started_s = time.perf_counter()
-        detector.detect(picture, focus=_ahead(camera))
+        detector.detect(picture)
         times_ms.append((time.perf_counter() - started_s) * 1e3)
     text = f"{info}: {median(times_ms):.1f} ms; against the reference, {agreement}"
     return Finding("ok" if agreement else "FAILED", text)

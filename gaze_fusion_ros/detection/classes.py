@@ -1,7 +1,7 @@
 """From a detector's classes to road users.
 
 COCO knows people, bicycles and motorcycles, but no riders. A two-wheeler with a person on it
-becomes one road user, and one without is parked and dropped.
+becomes one road user, and one without is left to the tracker, as its rider may have been missed.
 """
 
 from enum import IntEnum
@@ -15,7 +15,7 @@ from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 
 
 class Kind(IntEnum):
-    """A class that a detector may report. Those that are a `Label` as they are share its value."""
+    """A class that a detector may report. Each shares its value with a `Label`."""
 
     PERSON = Label.PERSON
     CYCLIST = Label.CYCLIST
@@ -56,13 +56,14 @@ def kind_of(name_or_coco_number: str) -> Kind | None:
 
 
 def road_users(boxes: Floats, scores: Floats, kinds: Ints) -> Detections:
-    """Join each rider with the machine, and drop machines that nobody rides."""
+    """Join each rider with the machine. A machine stays only if nobody could sit on it."""
     is_machine = kinds >= Kind.BICYCLE
     if not is_machine.any():
         return Detections(boxes, scores, kinds)
     boxes, scores, labels = boxes.copy(), scores.copy(), kinds.copy()
     people, machines = np.flatnonzero(kinds == Kind.PERSON), np.flatnonzero(is_machine)
-    fit = _seating(boxes[people], boxes[machines]) * scores[people, None] * scores[machines]
+    seating = _seating(boxes[people], boxes[machines])
+    fit = seating * scores[people, None] * scores[machines]
     rows, columns = linear_sum_assignment(fit, maximize=True)
     seated = fit[rows, columns] > 0
     riders, ridden = people[rows[seated]], machines[columns[seated]]
@@ -71,7 +72,14 @@ def road_users(boxes: Floats, scores: Floats, kinds: Ints) -> Detections:
     boxes[riders, 2:] = np.maximum(boxes[riders, 2:], boxes[ridden, 2:])
     scores[riders] = np.maximum(scores[riders], scores[ridden])
     labels[riders] = np.where(kinds[ridden] == Kind.BICYCLE, Label.CYCLIST, Label.MOTORCYCLIST)
-    return Detections(boxes, scores, labels)[~is_machine]
+    stays = ~is_machine
+    stays[machines] = ~seating.any(axis=0)
+    return Detections(boxes, scores, labels)[stays]
+
+
+def without_machines(found: Detections) -> Detections:
+    """Leave out the two-wheelers that show no rider. Most are parked, and so are no road users."""
+    return found[found.labels < Label.BICYCLE]
 
 
 def are_ridden(machines: Floats, people: Floats) -> Bools:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -11,19 +12,21 @@ import numpy as np
 
 from gaze_fusion_ros.config import DetectorSettings
 from gaze_fusion_ros.detection.agreement import check_against_reference
-from gaze_fusion_ros.detection.attention.features import FeatureSource, even_places
+from gaze_fusion_ros.detection.aim import Focus
+from gaze_fusion_ros.detection.attention.features import FeatureSource
 from gaze_fusion_ros.detection.backends import Backend, Job
 from gaze_fusion_ros.detection.backends.choice import choose_precision, choose_runtime, passed_over
+from gaze_fusion_ros.detection.classes import Kind, without_machines
 from gaze_fusion_ros.detection.lookup import AnyModel, load_any_model
 from gaze_fusion_ros.detection.onnx.exported_model import ExportedModel
-from gaze_fusion_ros.detection.plan import Plan, Size, content_size, input_size_for
+from gaze_fusion_ros.detection.plan import Plan, Size, content_size, corners, input_size_for
 from gaze_fusion_ros.detection.suppression import suppress
-from gaze_fusion_ros.detection.views import CloseUp, Overview, merged, view_sizes
+from gaze_fusion_ros.detection.views import Band, band_height, scaled, view_sizes
 from gaze_fusion_ros.detection.workers import usable_cores
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.geometry.boxes import turned_boxes, turned_size
 from gaze_fusion_ros.geometry.camera import shrink_within
-from gaze_fusion_ros.samples import Detections, Focus, ImageFeatures
+from gaze_fusion_ros.samples import Detections
 from gaze_fusion_ros.support.arrays import Floats, Image
 from gaze_fusion_ros.support.feedback import Note, silent
 
@@ -31,6 +34,12 @@ _SOFTMAX_POWER = 20
 """DETR's scores crowd towards 1. This takes its usual threshold of 0.9 to about YOLO's 0.1."""
 _MAX_WORKERS = 8
 """Beyond this, replay waits for the tracker, not for the detector."""
+_CPU_SEARCH_RATE_HZ = 10.0
+"""The optical flow carries the tracks from one search to the next."""
+_LEAST_DECODED = 0.75
+"""Of the band's width. It lets a 1080p JPEG be decoded at half its size, in half the time."""
+_SURE_SCORE = 0.3
+"""Of a candidate that has a say in where the horizon is."""
 _ROTATIONS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 
 
@@ -45,6 +54,7 @@ class DetectorInfo:
     precision: str
     input_size: Size
     close_up_size: Size | None = None
+    """The band's."""
 
     def __str__(self) -> str:
         sizes = " + ".join(size.text for size in (self.input_size, self.close_up_size) if size)
@@ -100,8 +110,14 @@ class Detector:
         """The model that the settings name, or the back end's default."""
         return self._model
 
+    @property
+    def search_rate_hz(self) -> float:
+        """How many of a camera's images to search in a second, at most."""
+        usual_hz = math.inf if self.runtime.device == "gpu" else _CPU_SEARCH_RATE_HZ
+        return self._settings.search_rate_hz or usual_hz
+
     def plan(self, image_size: Size) -> Plan:
-        """Return what is run for an image of this size that has no focus."""
+        """Return what is run to see an image of this size in a single view."""
         input_size = input_size_for(self._model, image_size, self._settings.input_side_px)
         scaled_size = content_size(self._model, image_size, input_size)
         given_size = image_size if self._backend_scales else scaled_size
@@ -109,16 +125,14 @@ class Detector:
         return Plan(self._model, given_size, input_size, self._precision, self._table, layer)
 
     def plans(self, image_size: Size) -> list[Plan]:
-        """Return what is run for a camera: an overview and a close-up, or else the plain plan."""
-        plain = self.plan(image_size)
-        sizes = view_sizes(plain.input_size, self._model.step_px)
-        if not (self._has_focus and sizes):
+        """Return what is run for a camera: the coarse view and the band, or else a single view."""
+        plain, side_px = self.plan(image_size), self._settings.input_side_px
+        if not (sizes := self._has_focus and view_sizes(self._model, image_size, side_px)):
             return [plain]
-        wide, close = sizes
+        coarse, band = sizes
         return [
-            replace(plain, image_size=wide, input_size=wide),
-            # The gaze aims the close-up, so its features would give the gaze away to a prediction.
-            replace(plain, image_size=close, input_size=close, feature_layer=None),
+            replace(plain, image_size=coarse, input_size=coarse),
+            replace(plain, image_size=band, input_size=band, feature_layer=None),
         ]
 
     def prepare(self, image_size: Size) -> DetectorInfo:
@@ -134,35 +148,39 @@ class Detector:
             return self._cached_backend(plan.image_size, plan.input_size, plan.feature_layer)
 
     def allowed_shrink(self, image_size: Size) -> int:
-        """Return by how much an image may be shrunk as it is decoded: not below the input."""
-        plain = self.plan(image_size)
-        needed = plain.image_size if len(self.plans(image_size)) == 1 else plain.input_size
-        spare = min(image_size.width // needed.width, image_size.height // needed.height)
-        return shrink_within(spare)
+        """Return by how much an upright image may be shrunk as it is decoded."""
+        whole, *bands = (plan.image_size for plan in self.plans(image_size))
+        width = max([whole.width, *(_LEAST_DECODED * band.width for band in bands)])
+        return shrink_within(min(image_size.width / width, image_size.height / whole.height))
 
     def detect(
         self, image: Image, full_size: Size | None = None, focus: Focus | None = None
     ) -> Detections:
-        """Return what is in a BGR image. If it has been shrunk, boxes are for its `full_size`."""
-        return self.detect_with_features(image, full_size, focus)[0]
+        """Return the road users and traffic lights in a BGR image.
 
-    def detect_with_features(
+        If it has been shrunk, boxes are for its `full_size`. Without a focus, it is taken to be
+        upright, with the horizon near its middle.
+        """
+        return without_machines(self.search(image, full_size, focus)[0])
+
+    def search(
         self, image: Image, full_size: Size | None = None, focus: Focus | None = None
-    ) -> tuple[Detections, ImageFeatures | None]:
-        """Return the same, and the image's features if the detector was made `with_features`."""
+    ) -> tuple[Detections, Floats | None]:
+        """Return the same with two-wheelers that show no rider, and `Frame.features` if asked."""
         if image.ndim != 3 or image.shape[2] != 3 or image.dtype != np.uint8 or not image.size:
             raise GazeFusionError(
                 f"an image is rows x columns x 3 of uint8, not {image.shape} of {image.dtype}"
             )
         full_size = full_size or Size(image.shape[1], image.shape[0])
-        if not (focus and (turns := focus.quarter_turns)):
+        focus = focus or Focus()
+        if not (turns := focus.quarter_turns):
             return self._detect_upright(image, full_size, focus)
         # Networks know road users only the right way up.
         upright = np.asarray(cv2.rotate(image, _ROTATIONS[turns]), np.uint8)
         size = Size(*turned_size(full_size, turns))
         found, features = self._detect_upright(upright, size, focus)
         found = replace(found, boxes=turned_boxes(found.boxes, size, -turns))
-        return found, features and _turned_features(features, -turns)
+        return found, None if features is None else np.ascontiguousarray(np.rot90(features, -turns))
 
     def for_tracking(self, found: Detections) -> Detections:
         """Return them with scores on YOLO's scale, which the tracker's settings assume."""
@@ -173,34 +191,24 @@ class Detector:
         return found[found.scores >= self._settings.min_score]
 
     def _detect_upright(
-        self, image: Image, full_size: Size, focus: Focus | None
-    ) -> tuple[Detections, ImageFeatures | None]:
-        candidates, features = self._candidates(image, full_size, focus)
+        self, image: Image, full_size: Size, focus: Focus
+    ) -> tuple[Detections, Floats | None]:
         kinds = list(self._model.kinds.values())
+        whole, *bands = self.plans(full_size)
+        candidates, features = self._run(whole, scaled(image, whole.image_size))
+        for plan in bands:
+            scores = candidates[:, 4:] * np.not_equal(kinds, Kind.TRAFFIC_LIGHT)
+            sure = corners(candidates[scores.max(axis=1) >= _SURE_SCORE])
+            horizon = focus.corrected_horizon(sure, band_height(full_size, plan.input_size))
+            band = Band(image, horizon, plan.input_size)
+            candidates = np.vstack([candidates, band.restore(self._run(plan, band.picture)[0])])
         return suppress(candidates, kinds, full_size, self._settings.min_score), features
 
-    def _candidates(
-        self, image: Image, full_size: Size, focus: Focus | None
-    ) -> tuple[Floats, ImageFeatures | None]:
-        plain, plans = self.plan(full_size), self.plans(full_size)
-        if not focus or len(plans) == 1:
-            if image.shape[1::-1] != plain.image_size:
-                image = np.asarray(cv2.resize(image, plain.image_size), np.uint8)
-            found, cells = plain.split(self.backend(plain).run(image))
-            return found, None if cells is None else ImageFeatures(cells, even_places(len(cells)))
-
-        def through(view: Overview | CloseUp, plan: Plan) -> tuple[Floats, Floats | None]:
-            candidates, cells = plan.split(self.backend(plan).run(view.picture(image)))
-            # Few reach the minimum even with all their classes together, so this saves time.
-            total_scores = candidates[:, 4:] @ np.ones(len(self._model.kinds), np.float32)
-            return view.restore(candidates[total_scores >= self._settings.min_score]), cells
-
-        wide, close = plans
-        overview = Overview(focus, full_size, plain.input_size, wide.input_size)
-        close_up = CloseUp(focus, full_size, plain.input_size, close.input_size)
-        found, cells = through(overview, wide)
-        features = None if cells is None else ImageFeatures(cells, overview.row_places(len(cells)))
-        return merged(found, through(close_up, close)[0]), features
+    def _run(self, plan: Plan, picture: Image) -> tuple[Floats, Floats | None]:
+        candidates, features = plan.split(self.backend(plan).run(picture))
+        # Few reach the minimum even with all their classes together, so this saves time.
+        total_scores = candidates[:, 4:] @ np.ones(len(self._model.kinds), np.float32)
+        return candidates[total_scores >= self._settings.min_score], features
 
     def _load(self, image_size: Size, input_size: Size, layer: int | None) -> Backend:
         plan = Plan(self._model, image_size, input_size, self._precision, self._table, layer)
@@ -215,7 +223,7 @@ class Detector:
             )
         return backend
 
-    def _info(self, plan: Plan, close_up: Plan | None = None) -> DetectorInfo:
+    def _info(self, plan: Plan, band: Plan | None = None) -> DetectorInfo:
         model, runtime = self._model, self.runtime
         return DetectorInfo(
             model.name,
@@ -224,16 +232,8 @@ class Detector:
             runtime.device,
             plan.precision,
             plan.input_size,
-            close_up.input_size if close_up else None,
+            band.input_size if band else None,
         )
-
-
-def _turned_features(features: ImageFeatures, quarter_turns: int) -> ImageFeatures:
-    """Rows may become columns, which are always even, so each even place takes the nearest row."""
-    places = features.row_places
-    nearest = abs(even_places(len(places))[:, None] - places).argmin(axis=1)
-    cells = np.ascontiguousarray(np.rot90(features.cells[nearest], quarter_turns))
-    return ImageFeatures(cells, even_places(len(cells)))
 
 
 def _check_side(side_px: int, model: AnyModel) -> None:

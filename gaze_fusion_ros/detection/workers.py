@@ -29,31 +29,36 @@ T = TypeVar("T")
 
 def run_ahead(
     inputs: Iterable[T | CameraImage],
-    detect: Callable[[CameraImage], Frame],
+    job_for: Callable[[CameraImage], Callable[[], Frame]],
     workers: int,
 ) -> Iterator[T | Frame | Skipped]:
     """Yield the inputs in their order, with each image replaced by what was detected in it.
 
+    `job_for` is called in order on this thread, and returns what a worker is to do for the image.
     With one worker, an image is finished before the next input is asked for, as a live source
     needs. With more, that many images are worked on while the caller handles earlier ones.
     """
 
-    def attempt(image: CameraImage) -> Frame | Skipped:
+    def attempt(job: Callable[[], Frame]) -> Frame | Skipped:
         try:
-            return detect(image)
+            return job()
         except BadMessageError as error:
             return Skipped(error.cause, error.detail)
 
     if workers == 1:
-        yield from (attempt(item) if isinstance(item, CameraImage) else item for item in inputs)
+        for item in inputs:
+            yield attempt(job_for(item)) if isinstance(item, CameraImage) else item
         return
 
     waiting: deque[T | Job[Frame | Skipped]] = deque()
     images = 0
     with WorkerPool(workers) as pool:
         for item in inputs:
-            images += isinstance(item, CameraImage)
-            waiting.append(pool.submit(attempt, item) if isinstance(item, CameraImage) else item)
+            if isinstance(item, CameraImage):
+                images += 1
+                waiting.append(pool.submit(attempt, job_for(item)))
+            else:
+                waiting.append(item)
             # Twice as many images as workers keep them all busy while the caller takes its turn.
             while waiting and (not images or images > 2 * workers or len(waiting) > _MAX_WAITING):
                 first = waiting.popleft()
@@ -88,7 +93,8 @@ class WorkerPool:
         return job
 
     def _work(self) -> None:
-        while (job := self._jobs.get()) and self._is_open:
+        # A job that has been taken is always run, as a later one may be waiting for it.
+        while self._is_open and (job := self._jobs.get()):
             job.run()
 
 

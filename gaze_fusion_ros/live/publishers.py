@@ -6,9 +6,11 @@ import threading
 import time
 import traceback
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, Protocol
 
 from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.detection.classes import without_machines
 from gaze_fusion_ros.formats.ros.autoware import AUTOWARE, PREDICTED_OBJECTS, AutowareConverter
 from gaze_fusion_ros.formats.ros.outputs import (
     OPTIONAL_TYPES,
@@ -127,8 +129,9 @@ class Publishers:
         if self.serves_autoware:
             yield from self._for_autoware(result)
         yield from self._ego_motion(result)
-        if self._settings.recording.folder or serialiser.is_heard(DETECTIONS):
-            yield DETECTIONS, detections_message(serialiser.parts, frame, rig.image_frame)
+        if frame.is_searched and serialiser.is_heard(DETECTIONS):
+            shown = replace(frame, detections=without_machines(frame.detections))
+            yield DETECTIONS, detections_message(serialiser.parts, shown, rig.image_frame)
         if serialiser.is_heard(MARKERS):
             yield MARKERS, self._markers.convert(result)
 

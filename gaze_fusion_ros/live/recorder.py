@@ -34,9 +34,16 @@ from gaze_fusion_ros.formats.ros.outputs import OPTIONAL_TYPES, OUTPUT_TYPES
 from gaze_fusion_ros.formats.ros.recorded_frames import (
     IMAGE_QUALITY,
     IMAGE_QUALITY_TYPE,
+    OPTICAL_FLOW,
+    OPTICAL_FLOW_TYPE,
+    flow_message,
     quality_message,
 )
-from gaze_fusion_ros.formats.ros.standard_outputs import DETECTIONS, camera_info_message
+from gaze_fusion_ros.formats.ros.standard_outputs import (
+    DETECTIONS,
+    camera_info_message,
+    detections_message,
+)
 from gaze_fusion_ros.formats.ros.topics import (
     CAMERA_INFO_TYPE,
     DETECTIONS_TYPE,
@@ -245,15 +252,21 @@ class DriveLog:
             text = self._serialiser.parts["std_msgs/String"](data=record.model_dump_json())
             self._add(DRIVE_RECORD, "std_msgs/msg/String", text)
 
-    def add_outputs(self, frame: Frame, messages: dict[str, Any], arrived_ns: int) -> None:
-        """Log a frame's gaze rays, quality, boxes and results, at the time of its arrival."""
+    def add_outputs(
+        self, frame: Frame, messages: dict[str, Any], image_frame: str, arrived_ns: int
+    ) -> None:
+        """Log a frame's gaze rays, quality, flow, boxes and results, at the time of its arrival."""
         for ray in frame.rays:
             look = ray_message(
                 self._serialiser.parts, ray, frame.camera, self._settings.vehicle.base_frame
             )
             self._add(GAZE_RAYS, GAZE_SAMPLE_TYPE, look)
         self._add(IMAGE_QUALITY, IMAGE_QUALITY_TYPE, quality_message(self._serialiser.parts, frame))
-        self._add(self._detections_topic, DETECTIONS_TYPE, messages[DETECTIONS], arrived_ns)
+        if frame.quality:
+            self._add(OPTICAL_FLOW, OPTICAL_FLOW_TYPE, flow_message(self._serialiser.parts, frame))
+        # Unlike the published boxes, these hold all that the core was given, for every frame.
+        boxes = detections_message(self._serialiser.parts, frame, image_frame)
+        self._add(self._detections_topic, DETECTIONS_TYPE, boxes, arrived_ns)
         for topic, kind in (OUTPUT_TYPES | OPTIONAL_TYPES).items():
             if topic in messages:
                 self._add(topic, kind, messages[topic])

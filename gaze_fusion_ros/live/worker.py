@@ -250,7 +250,7 @@ class Worker:
                 self._log.describe(
                     frame.camera, self._run.detector_info, self._run.glasses.calibration
                 )
-                self._log.add_outputs(frame, sent, self._frame_arrived_ns)
+                self._log.add_outputs(frame, sent, self._rig.image_frame, self._frame_arrived_ns)
         if self._frame_arrived_ns - self._latencies_ns >= _LATENCIES_EVERY_NS:
             self._latencies_ns = self._frame_arrived_ns
             self._latencies = self._run.stopwatch.latencies()

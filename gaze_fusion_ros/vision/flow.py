@@ -14,6 +14,7 @@ import numpy as np
 
 from gaze_fusion_ros.geometry.box_motion import CORE, box_motions
 from gaze_fusion_ros.geometry.boxes import iou
+from gaze_fusion_ros.geometry.camera import shrink_within
 from gaze_fusion_ros.samples import Flow, Frame, Label
 from gaze_fusion_ros.support.arrays import Floats, Image
 
@@ -75,6 +76,11 @@ class FlowTracker:
         boxes = found.boxes[np.argsort(-found.scores, kind="stable")] / np.tile(to_full, 2)
         self._previous = _Previous(frame.stamp_ns, grey, _renewed(regions, boxes))
         return flow
+
+
+def allowed_shrink(width: int, height: int) -> int:
+    """Return by how much an image may be shrunk as it is decoded, at no loss to the flow."""
+    return shrink_within(math.sqrt(width * height / _WORKING_PIXELS))
 
 
 def _working_image(image: Image) -> Image:

@@ -1,3 +1,4 @@
+import math
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -5,142 +6,92 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks.fixtures.scene import CAMERA, FOCAL_PX, INTRINSICS, stamp
+from benchmarks.fixtures.scene import CAMERA, INTRINSICS, stamp
 from gaze_fusion_ros.adapters.run import Run
-from gaze_fusion_ros.config import DetectorSettings, Settings, TrackingSettings, WarningSettings
-from gaze_fusion_ros.detection.aim import Aim
+from gaze_fusion_ros.config import DetectorSettings, Settings
+from gaze_fusion_ros.detection.aim import Aim, Focus, Schedule
 from gaze_fusion_ros.detection.detector import Detector
-from gaze_fusion_ros.evaluation.evaluate import paired_results
+from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.geometry.rotations import Rigid
-from gaze_fusion_ros.samples import CameraImage, GazePoint, GazeRay, ImuReading, Odometry, Twist
-
-CENTRE_X, CENTRE_Y = INTRINSICS.matrix[:2, 2]
-LOOK = (200.0, CENTRE_Y)
-STREET = np.zeros((INTRINSICS.height, INTRINSICS.width, 3), np.uint8)
-STREET[360:392, 180:220] = 255  # A far car, 10 px wide in the plain input.
-
-
-def image(t, camera=CAMERA):
-    return CameraImage(stamp(t), camera, lambda _: STREET)
-
-
-def foci(stream, settings=None):
-    settings = (settings or Settings()).model_copy(
-        update={"detector": DetectorSettings(focus=True)}
-    )
-    aim, found = Aim(settings), []
-    for item in stream:
-        if isinstance(item, CameraImage):
-            found.append(aim.focused(item).focus)
-        else:
-            aim.add(item)
-    return found
-
-
-def twist(stamp_ns, rates):
-    return Twist(stamp_ns, np.array([10.0, 0, 0]), rates)
+from gaze_fusion_ros.samples import CameraImage
 
 
 @pytest.mark.parametrize(
-    "sample",
-    [
-        twist,
-        lambda stamp_ns, rates: ImuReading(stamp_ns, None, rates),
-        lambda stamp_ns, rates: Odometry(stamp_ns, None, twist(stamp_ns, rates)),
-    ],
+    ("camera_hz", "rate_hz", "every"), [(10, 10, 1), (30, 10, 3), (60, 10, 6), (60, math.inf, 1)]
 )
-def test_the_focus_follows_a_left_bend_and_returns_when_ego_motion_falls_silent(sample):
-    bend = [sample(stamp(n / 10), np.array([0, 0, 0.1])) for n in range(11)]
-    turning, silent = foci([*bend, image(1), image(3)])
-    assert turning.path_column_px == pytest.approx(CENTRE_X - FOCAL_PX * np.tan(0.15))
-    assert (silent.path_column_px, silent.horizon_row_px) == pytest.approx((CENTRE_X, CENTRE_Y))
+def test_images_are_searched_at_the_rate_despite_jitter(camera_hz, rate_hz, every):
+    schedule, jitter_s = Schedule(rate_hz), np.random.default_rng(0).uniform(-3e-3, 3e-3, 60)
+    picked = [n for n in range(60) if schedule.picks(stamp(n / camera_hz + jitter_s[n]))]
+    assert picked == list(range(0, 60, every))
 
 
-def test_a_camera_that_faces_backwards_is_focused_on_its_middle():
+def test_the_first_image_of_a_bag_that_has_looped_is_searched():
+    schedule = Schedule(10)
+    assert [schedule.picks(stamp(t)) for t in (5, 5.03, 0, 0.03)] == [True, False, True, False]
+
+
+def test_a_camera_that_faces_backwards_is_focused_on_its_horizon():
     backwards = Rigid(np.diag([-1, -1, 1]) @ CAMERA.base_from_camera.rotation, np.zeros(3))
-    (focus,) = foci([image(0, replace(CAMERA, base_from_camera=backwards))])
-    assert (focus.path_column_px, focus.horizon_row_px) == pytest.approx(
-        (INTRINSICS.width / 2, CENTRE_Y)
-    )
-
-
-def test_a_blink_keeps_the_look_and_lost_gaze_is_no_gaze():
-    stream = [GazePoint(stamp(0), LOOK), GazePoint(stamp(0.1), None), image(0.3), image(0.6)]
-    blinking, lost = foci(stream)
-    assert blinking.gaze_px == LOOK
-    assert [lost] == foci([image(0.6)])
-
-
-def test_a_ray_counts_as_its_pixel_and_one_out_of_view_as_no_look():
-    ray = CAMERA.directions(np.array([LOOK]))[0]
-    ahead, behind = foci([GazeRay(stamp(0), ray), image(0), GazeRay(stamp(0.1), -ray), image(0.1)])
-    assert ahead.gaze_px == pytest.approx(LOOK)
-    assert behind.gaze_px is None
-
-
-def test_a_sample_stamped_after_the_image_waits_for_the_next():
-    early, late = foci([GazePoint(stamp(0.05), LOOK), image(0), image(0.1)])
-    assert (early.gaze_px, late.gaze_px) == (None, LOOK)
-
-
-def test_a_look_from_before_the_bag_looped_is_forgotten():
-    assert foci([GazePoint(stamp(9), LOOK), image(0), image(9)])[1].gaze_px is None
+    focus = Aim().focus(replace(CAMERA, base_from_camera=backwards))
+    assert focus.horizon == pytest.approx(0.5, abs=0.01)
 
 
 @pytest.mark.parametrize(
-    "settings",
-    [
-        Settings(tracking=TrackingSettings(fuse_gaze=False)),
-        Settings(warnings=WarningSettings(mode="gaze-blind")),
-    ],
+    ("top", "bottom", "horizon"),
+    [(0.5, 0.55, 0.5), (0.1, 0.9, 0.5), (0.79, 0.84, 0.77)],
+    ids=["they agree", "a near truck", "a tilted camera"],
 )
-def test_gaze_does_not_steer_the_detector_where_it_must_not_be_used(settings):
-    assert foci([GazePoint(stamp(0), LOOK), image(0)], settings) == foci([image(0)])
-
-
-def darting():
-    for n in range(6):
-        yield GazePoint(stamp(n / 10), (1000.0, CENTRE_Y) if n == 4 else LOOK)
-        yield twist(stamp(n / 10), np.array([0, 0, n / 20]))
-        yield image(n / 10)
-
-
-def test_dropped_images_do_not_change_the_focus_of_the_others():
-    *earlier, last = darting()
-    samples = [item for item in earlier if not isinstance(item, CameraImage)]
-    assert foci([*samples, last]) == foci([*earlier, last])[-1:]
+def test_only_far_road_users_that_clearly_disagree_move_the_horizon(top, bottom, horizon):
+    boxes = np.array([[0.4, top, 0.5, bottom]] * 3)
+    assert Focus(0.5).corrected_horizon(boxes, 0.375) == pytest.approx(horizon)
 
 
 @pytest.fixture
 def short_sighted(small, monkeypatch):
-    """Settings for a network that finds a white patch, if it is over 14 px wide."""
+    """Settings for a network that finds white patches, if they are over 14 px wide."""
 
     def run(picture):
-        x, y, width, height = cv2.boundingRect((picture[..., 0] > 127).astype(np.uint8))
-        box = np.array([x + width / 2, y + height / 2, width, height]) / (picture.shape[1::-1] * 2)
-        scores = [0.9 * (kind.name == "CAR" and width > 14) for kind in small.kinds.values()]
-        return np.r_[box, scores][None]
+        patches = cv2.connectedComponentsWithStats((picture[..., 0] > 127).astype(np.uint8))[2]
+        corner, size = np.hsplit(patches[1:, :4][patches[1:, 2] > 14], 2)
+        boxes = np.hstack([corner + size / 2, size]) / (picture.shape[1::-1] * 2)
+        scores = [0.9 * (kind.name == "CAR") for kind in small.kinds.values()]
+        return np.hstack([boxes, np.tile(scores, (len(boxes), 1))])
 
     monkeypatch.setattr(Detector, "backend", lambda *_: SimpleNamespace(run=run))
-    detector = DetectorSettings(model=str(small.weights), input_side_px=320, focus=True)
-    return Settings(detector=detector)
+    return {"model": str(small.weights), "input_side_px": 320, "device": "cpu"}
 
 
-def found(settings, workers=1):
-    return [len(frame.detections) for frame, _ in Run(settings, workers).frames(darting())]
+def street(row):
+    """A near car, and a far one that is 10 px wide in the coarse view."""
+    picture = np.zeros((INTRINSICS.height, INTRINSICS.width, 3), np.uint8)
+    picture[row : row + 32, 180:220] = picture[row : row + 64, 800:900] = 255
+    return lambda _: picture
+
+
+def frames(detector, decoders, camera_hz=10, workers=1):
+    images = [CameraImage(stamp(n / camera_hz), CAMERA, each) for n, each in enumerate(decoders)]
+    run = Run(Settings(detector=DetectorSettings(**detector)), workers)
+    return [frame for frame, _ in run.frames(images)]
+
+
+@pytest.mark.parametrize(("focus", "count"), [(True, 2), (False, 1)])
+def test_only_the_band_finds_a_far_car(short_sighted, focus, count):
+    (frame,) = frames(short_sighted | {"focus": focus}, [street(360)])
+    assert len(frame.detections) == count
 
 
 @pytest.mark.parametrize("workers", [1, 3])
-def test_a_far_car_is_found_while_it_is_looked_at(short_sighted, workers):
-    assert found(short_sighted, workers) == [1, 1, 1, 1, 0, 1]
+def test_the_band_finds_the_road_under_a_wrong_pitch_and_past_a_bad_image(short_sighted, workers):
+    def damaged(_):
+        raise BadMessageError("undecodable image", "no JPEG")
+
+    found = frames(short_sighted, [street(600), damaged, *[street(600)] * 20], workers=workers)
+    assert [len(frame.detections) for frame in found] == [1, 1, *[2] * 19]
 
 
-def test_switched_off_the_focus_finds_nothing_more(short_sighted):
-    detector = short_sighted.detector.model_copy(update={"focus": False})
-    assert found(Settings(detector=detector)) == [0] * 6
-
-
-def test_the_twin_without_gaze_gets_no_help_from_gaze_through_the_detector(short_sighted):
-    assert any(result.objects for result in Run(short_sighted).results(darting()))
-    pairs = paired_results(short_sighted, darting())
-    assert [len(pair.detector.objects) for pair in pairs] == [0] * 6
+@pytest.mark.parametrize(("rate_hz", "every"), [(0, 3), (30, 1)])
+def test_an_image_that_is_left_out_still_gives_a_frame_with_its_flow(short_sighted, rate_hz, every):
+    found = frames(short_sighted | {"search_rate_hz": rate_hz}, [street(360)] * 7, camera_hz=30)
+    assert [frame.is_searched for frame in found] == [n % every == 0 for n in range(7)]
+    assert all(bool(len(frame.detections)) == frame.is_searched for frame in found)
+    assert all(frame.flow and frame.quality for frame in found[1:])

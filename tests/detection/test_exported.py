@@ -16,7 +16,7 @@ from gaze_fusion_ros.detection.detector import Detector
 from gaze_fusion_ros.detection.lookup import load_any_model
 from gaze_fusion_ros.detection.plan import Plan, Size, corners
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.samples import Focus, Label
+from gaze_fusion_ros.samples import Label
 from tests.detection.exported_networks import red_rectangle, write_hugging_face, write_ultralytics
 
 CAMERA, BOX = Size(640, 360), [400, 200, 520, 280]
@@ -105,7 +105,7 @@ def test_the_input_follows_the_camera_unless_the_file_fixes_it(tmp_path):
 def test_the_focus_steps_aside_unless_the_network_is_a_grid_of_any_size(tmp_path):
     dynamic = detector(write_ultralytics(tmp_path, "v8", DYNAMIC), input_side_px=640)
     assert dynamic.prepare(CAMERA).close_up_size
-    assert_finds_the_car(dynamic.detect(PICTURE, focus=Focus(100, 150)))
+    assert_finds_the_car(dynamic.detect(PICTURE))
     for model in write_ultralytics(tmp_path, "v8", (1, 3, 640, 640)), write_hugging_face(tmp_path):
         assert detector(model).prepare(CAMERA).close_up_size is None
 

@@ -7,13 +7,13 @@ import pytest
 
 from gaze_fusion_ros.config import DetectorSettings
 from gaze_fusion_ros.detection.agreement import drawn_street
+from gaze_fusion_ros.detection.aim import Focus
 from gaze_fusion_ros.detection.attention.features import GRID, FeatureSource, onto_grid
 from gaze_fusion_ros.detection.backends import Job, openvino_cpu
 from gaze_fusion_ros.detection.backends.choice import RUNTIMES
 from gaze_fusion_ros.detection.calibrate import measure_ranges
 from gaze_fusion_ros.detection.detector import Detector
 from gaze_fusion_ros.detection.plan import Plan, Size
-from gaze_fusion_ros.samples import Focus
 
 CAMERA, INPUT, LAYER = Size(960, 540), Size(192, 112), 7
 PICTURE = drawn_street(CAMERA)
@@ -24,10 +24,10 @@ def detector(*, with_features=True, **settings):
     return Detector(settings, with_features=with_features)
 
 
-@pytest.mark.parametrize("focus", [None, Focus(480, 270, (700, 280))])
+@pytest.mark.parametrize("focus", [False, True])
 def test_features_change_no_box(focus):
-    found, features = detector().detect_with_features(PICTURE, focus=focus)
-    plain, nothing = detector(with_features=False).detect_with_features(PICTURE, focus=focus)
+    found, features = detector(focus=focus).search(PICTURE)
+    plain, nothing = detector(with_features=False, focus=focus).search(PICTURE)
     assert len(plain)
     assert features is not None
     assert nothing is None
@@ -43,27 +43,21 @@ def test_int8_is_told_from_full_precision_and_a_renamed_model_is_not(small):
     assert not source("fp32").fits(source("int8"))
 
 
-def test_the_gaze_leaves_no_trace_in_the_features():
+def test_the_band_leaves_no_trace_in_the_features():
     finder = detector()
     assert [plan.feature_layer is None for plan in finder.plans(CAMERA)] == [False, True]
-    left, right = (
-        finder.detect_with_features(PICTURE, focus=Focus(480, 270, (column, 280)))[1]
-        for column in (100, 850)
-    )
-    np.testing.assert_array_equal(left.cells, right.cells)
-    np.testing.assert_array_equal(left.row_places, right.row_places)
+    high, low = (finder.search(PICTURE, focus=Focus(horizon))[1] for horizon in (0.2, 0.8))
+    np.testing.assert_array_equal(high, low)
 
 
 @pytest.mark.parametrize("row", [10, 20, 28])
-def test_a_thing_lands_on_its_cell_of_the_grid_although_the_sky_is_squeezed(row):
+def test_a_thing_lands_on_its_cell_of_the_grid(row):
     finder, blank = detector(), np.full((540, 960, 3), 110, np.uint8)
     marked = blank.copy()
     marked[15 * row - 15 : 15 * row + 30, 585:630] = 255
-    with_it, without = (
-        finder.detect_with_features(image, focus=Focus(480, 270))[1] for image in (marked, blank)
-    )
+    with_it, without = (finder.search(image)[1] for image in (marked, blank))
     rows, columns = onto_grid(with_it)
-    change = rows @ ((with_it.cells - without.cells) ** 2).sum(axis=2) @ columns.T
+    change = rows @ ((with_it - without) ** 2).sum(axis=2) @ columns.T
     middle = (np.indices(GRID[::-1]) * change).sum(axis=(1, 2)) / change.sum()
     assert middle == pytest.approx((row, 40), abs=1.5)
 

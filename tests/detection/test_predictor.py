@@ -4,18 +4,15 @@ import numpy as np
 import onnx
 import pytest
 
-from gaze_fusion_ros.detection.attention.features import even_places
 from gaze_fusion_ros.detection.attention.predictor import (
     MEMORY_SHAPE,
     AttentionPredictor,
     shares_of,
 )
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.samples import ImageFeatures
 from tests.attention_drives import random_generator, write_generator
 
 CELLS = np.random.default_rng(0).normal(size=(7, 9, 20, 64)).astype(np.float32)
-PLACES = even_places(9) ** 0.8
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +23,7 @@ def file(tmp_path_factory):
 def maps(file, times_s, cells=CELLS):
     predictor = AttentionPredictor.read(file)
     return [
-        predictor.predict(round(time_s * 1e9), ImageFeatures(each, PLACES))
+        predictor.predict(round(time_s * 1e9), each)
         for time_s, each in zip(times_s, cells, strict=False)
     ]
 
@@ -35,7 +32,7 @@ def test_the_file_gives_the_maps_of_torch(file):
     torch = pytest.importorskip("torch")
     onnx.checker.check_model(file, full_check=True)
     generator, memory = random_generator(), torch.zeros(MEMORY_SHAPE)
-    steps = generator.reduced(ImageFeatures(CELLS, PLACES))
+    steps = generator.reduced(CELLS)
     for found, reduced in zip(maps(file, np.arange(7) / 10), steps, strict=True):
         expected, memory = generator(reduced[None], memory)
         np.testing.assert_allclose(found, expected[0].exp().detach(), rtol=1e-3)

@@ -9,11 +9,11 @@ import pytest
 from benchmarks.fixtures.networks import write_small_model
 from gaze_fusion_ros.config import DetectorSettings
 from gaze_fusion_ros.detection.agreement import drawn_street
+from gaze_fusion_ros.detection.aim import Focus
 from gaze_fusion_ros.detection.backends import choice
 from gaze_fusion_ros.detection.detector import Detector
 from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.samples import Focus
 from gaze_fusion_ros.support.cache import cache_folder
 
 pytest.importorskip("tensorrt_lean")
@@ -59,7 +59,7 @@ def test_auto_takes_tensorrt_says_so_and_gives_the_cpus_boxes(tensorrt, small):
 
 
 def test_a_focus_needs_no_engine_beyond_the_two_prepared_and_gives_the_cpus_boxes(tensorrt, small):
-    picture, focus = drawn_street(CAMERA), Focus(500, 350, (900, 360))
+    picture, focus = drawn_street(CAMERA), Focus(0.45)
     detector = start(small, focus=True, precision="fp32", input_side_px=320)
     assert tensorrt.builds == 2
     found = detector.detect(picture, focus=focus)
@@ -74,7 +74,7 @@ def test_an_engine_with_features_passes_its_check_and_gives_the_cpus(tensorrt, s
     def features(device):
         settings = DetectorSettings(model=str(small.weights), device=device, precision="fp32")
         detector = Detector(settings, one_camera=False, with_features=True)
-        return detector.detect_with_features(drawn_street(CAMERA))[1].cells
+        return detector.search(drawn_street(CAMERA))[1]
 
     np.testing.assert_allclose(features("gpu"), features("cpu"), atol=1e-3)
     assert tensorrt.builds == 1

@@ -9,12 +9,12 @@ import pytest
 
 from benchmarks.fixtures import bag_builder as build
 from benchmarks.fixtures.scene import CAMERA, detections
-from gaze_fusion_ros.detection.attention.features import FeatureSource, even_places
+from gaze_fusion_ros.detection.attention.features import FeatureSource
 from gaze_fusion_ros.detection.attention.predictor import AttentionPredictor
 from gaze_fusion_ros.research.attention.clips import ClipStore
 from gaze_fusion_ros.research.attention.training import Split, train
 from gaze_fusion_ros.results import Gaze
-from gaze_fusion_ros.samples import Frame, ImageFeatures
+from gaze_fusion_ros.samples import Frame
 from tests.attention_drives import IMAGES, filmed
 from tests.cli.command import fails, succeeds
 from tests.formats.test_result_bag import CYCLIST, FULL
@@ -35,7 +35,7 @@ def drive(seed, seconds, rate_hz=10, phase="examining"):
         cells[row, column, 0] = cells[other[0], other[1], 1] = 1
         pixel = (column + 0.5) / 16 * intrinsics.width, (row + 0.5) / 9 * intrinsics.height
         stamp_ns, gaze = tick * 10**9 // rate_hz, Gaze(pixel, 2.0, "fixation")
-        frame = Frame(stamp_ns, CAMERA, detections(), features=ImageFeatures(cells, even_places(9)))
+        frame = Frame(stamp_ns, CAMERA, detections(), features=cells)
         yield frame, replace(FULL, stamp_ns=stamp_ns, gaze=gaze, objects=(watched,))
 
 

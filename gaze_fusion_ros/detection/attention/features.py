@@ -10,7 +10,6 @@ from pydantic import BaseModel, ConfigDict
 from gaze_fusion_ros.config import DetectorSettings
 from gaze_fusion_ros.detection.lookup import AnyModel, darknet_only
 from gaze_fusion_ros.detection.plan import Precision, Size
-from gaze_fusion_ros.samples import ImageFeatures
 from gaze_fusion_ros.support.arrays import Floats
 
 GRID = Size(64, 36)
@@ -66,13 +65,13 @@ def even_places(count: int) -> Floats:
     return (np.arange(count) + 0.5) / count
 
 
-def onto_grid(features: ImageFeatures) -> tuple[Floats, Floats]:
+def onto_grid(features: Floats) -> tuple[Floats, Floats]:
     """Return the matrices that interpolate the features' rows, and columns, onto `GRID`."""
-    columns = even_places(features.cells.shape[-2])
-    return _interpolation(features.row_places, GRID.height), _interpolation(columns, GRID.width)
+    rows, columns = features.shape[-3:-1]
+    return _interpolation(rows, GRID.height), _interpolation(columns, GRID.width)
 
 
-def _interpolation(places: Floats, count: int) -> Floats:
-    numbers = np.arange(len(places))
-    between = np.interp(even_places(count), places, numbers)
+def _interpolation(cells: int, count: int) -> Floats:
+    numbers = np.arange(cells)
+    between = np.interp(even_places(count), even_places(cells), numbers)
     return np.asarray(np.maximum(1 - abs(between[:, None] - numbers), 0), np.float32)

@@ -54,9 +54,10 @@ class Prediction:
 
     def added_to(self, frame: Frame, result: FrameResult) -> FrameResult:
         """Return the frame's result with the map and the shares, or else as it is."""
-        if self._predictor:
+        # Only if the first searched image was damaged is there a frame before any features.
+        if self._predictor and (frame.is_searched or frame.features is not None):
             with self._guarded(), self._stopwatch.timing("attention"):
-                if not frame.features:
+                if frame.features is None:
                     raise GazeFusionError(
                         "Attention is predicted from images, and the camera's topic holds boxes. "
                         "Name an image topic in topics.camera, or leave predicted_attention.model "

@@ -14,7 +14,6 @@ from pydantic import BaseModel, Field, ValidationError
 from gaze_fusion_ros.detection.attention.features import (
     GRID,
     FeatureSource,
-    even_places,
     onto_grid,
 )
 from gaze_fusion_ros.detection.backends.openvino_cpu import compile_model
@@ -23,7 +22,6 @@ from gaze_fusion_ros.detection.onnx.file import check_tensors, external_tensors
 from gaze_fusion_ros.errors import GazeFusionError, first_line
 from gaze_fusion_ros.geometry.camera import Intrinsics
 from gaze_fusion_ros.results import FrameResult, Phase, PredictedAttention
-from gaze_fusion_ros.samples import ImageFeatures
 from gaze_fusion_ros.support.arrays import Floats
 
 LONGEST_STEP_S = 0.5
@@ -51,7 +49,7 @@ class AttentionPredictor:
         self.card, self._name = _read_card(content, name), name
         self._cadence = Cadence(self.card.step_s)
         self._memory: Floats = np.zeros(MEMORY_SHAPE, np.float32)
-        blank = ImageFeatures(np.zeros((2, 2, self.card.channels), np.float32), even_places(2))
+        blank = np.zeros((2, 2, self.card.channels), np.float32)
         try:
             # The network is too small for a second thread to pay.
             self._request = compile_model(content, 1, threads=1).create_infer_request()
@@ -85,7 +83,7 @@ class AttentionPredictor:
                 "`gaze-fusion train attention` with these."
             )
 
-    def predict(self, stamp_ns: int, features: ImageFeatures) -> Floats | None:
+    def predict(self, stamp_ns: int, features: Floats) -> Floats | None:
         """Return a frame's map, or None if its features have overflowed.
 
         A camera that is faster than that of the training still gets a map of every frame, but
@@ -95,14 +93,14 @@ class AttentionPredictor:
         if beat == "start":
             self._memory = np.zeros_like(self._memory)
         attention, memory = self._step(features)
-        if not np.isfinite(features.cells.sum() + attention.sum()):
+        if not np.isfinite(features.sum() + attention.sum()):
             return None
         if beat != "between":
             self._memory = memory
         return attention
 
     def added_to(
-        self, result: FrameResult, features: ImageFeatures, intrinsics: Intrinsics
+        self, result: FrameResult, features: Floats, intrinsics: Intrinsics
     ) -> FrameResult:
         """Return a finished result with the map, and with each road user's share of it."""
         attention = self.predict(result.stamp_ns, features)
@@ -119,8 +117,8 @@ class AttentionPredictor:
         predicted = PredictedAttention(self.card.phase, attention)
         return replace(result, objects=objects, predicted_attention=predicted)
 
-    def _step(self, features: ImageFeatures) -> tuple[Floats, Floats]:
-        inputs = [features.cells, *onto_grid(features), self._memory]
+    def _step(self, features: Floats) -> tuple[Floats, Floats]:
+        inputs = [features, *onto_grid(features), self._memory]
         attention, memory = self._request.infer(inputs, share_inputs=True).to_tuple()
         return attention, memory
 

@@ -85,6 +85,6 @@ class ExportedModel:
 
     @property
     def suits_focus(self) -> bool:
-        """Tell whether it can take a small close-up: only a grid of any size sees it as a crop."""
+        """Tell whether it can take the band: only a grid of any size sees it as a crop."""
         is_grid = self.interface.layout in (Layout.YOLO_V5, Layout.YOLO_V8)
         return is_grid and not self.interface.input.fixed_size

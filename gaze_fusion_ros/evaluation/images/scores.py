@@ -12,7 +12,7 @@ import numpy as np
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from gaze_fusion_ros.detection.classes import road_users
+from gaze_fusion_ros.detection.classes import road_users, without_machines
 from gaze_fusion_ros.detection.detector import Detector
 from gaze_fusion_ros.detection.workers import WorkerPool
 from gaze_fusion_ros.errors import GazeFusionError
@@ -72,7 +72,10 @@ def score_detections(
 ) -> Scores:
     """Compare each image's detections with its labels."""
     # Labels of a person on a bicycle are joined, just as detections are.
-    truths = [road_users(each.boxes, np.ones(len(each.kinds)), each.kinds) for each in images]
+    truths = [
+        without_machines(road_users(each.boxes, np.ones(len(each.kinds)), each.kinds))
+        for each in images
+    ]
     labels = sorted({int(label) for truth in truths for label in truth.labels})
     if not labels:
         raise GazeFusionError("the labels hold only machines that nobody rides: nothing to score")

@@ -10,7 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gaze_fusion_ros.config import TrackingSettings
-from gaze_fusion_ros.detection.classes import COCO_CLASSES, Kind, are_ridden, kind_of, road_users
+from gaze_fusion_ros.detection.classes import (
+    COCO_CLASSES,
+    Kind,
+    are_ridden,
+    kind_of,
+    road_users,
+    without_machines,
+)
 from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.geometry.boxes import turned_boxes, turned_size
 from gaze_fusion_ros.geometry.camera import Camera
@@ -56,7 +63,9 @@ class DetectionReader:
         if are_shares:
             boxes = [box.scaled(intrinsics.width, intrinsics.height) for box in boxes]
         detections, fault = _detections(boxes, self._numbers, camera)
-        self._has_found = self._has_found or bool((detections.scores > self._least_score).any())
+        self._has_found = self._has_found or bool(
+            (without_machines(detections).scores > self._least_score).any()
+        )
         self._boxes += len(message.detections)
         if not (fault or self._has_found) and message.detections and self._boxes > _BOXES_IN_VAIN:
             fault = BadMessageError(

@@ -1,17 +1,21 @@
-"""Gives recorded boxes their images and image quality again, without running the detector."""
+"""Gives recorded boxes their images, image quality and optical flow again."""
 
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import asdict, fields, replace
 from typing import Any
 
+import numpy as np
+
+from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.formats.images import decode_image
 from gaze_fusion_ros.formats.ros.outputs import Parts
 from gaze_fusion_ros.formats.ros.topics import OUTPUT_NAMESPACE
 from gaze_fusion_ros.formats.ros.transforms import nanoseconds
 from gaze_fusion_ros.geometry.camera import shrink_within
-from gaze_fusion_ros.samples import Frame, ImageQuality
+from gaze_fusion_ros.samples import Flow, Frame, ImageQuality, Skipped
 
 RECORDED_IMAGE = "recorded_image"
 """Their role."""
@@ -21,8 +25,15 @@ _AMPLE_WIDTH_PX = 1280
 
 IMAGE_QUALITY = f"{OUTPUT_NAMESPACE}image_quality"
 IMAGE_QUALITY_TYPE = "gaze_fusion_msgs/msg/ImageQuality"
-RECORDED_QUALITY = "recorded_quality"
-"""Its role."""
+OPTICAL_FLOW = f"{OUTPUT_NAMESPACE}optical_flow"
+OPTICAL_FLOW_TYPE = "gaze_fusion_msgs/msg/OpticalFlow"
+FRAME_NOTES = {
+    "recorded_quality": (IMAGE_QUALITY, IMAGE_QUALITY_TYPE),
+    "recorded_flow": (OPTICAL_FLOW, OPTICAL_FLOW_TYPE),
+}
+"""The topics and types that a recording holds ahead of a frame's boxes, by their roles."""
+_MOST_POINTS, _LARGEST_PX = 10_000, 1e6
+_NO_FLOW = Flow(0, np.empty((0, 2)), np.empty((0, 2)), 0.0)
 _NO_IMAGE = ImageQuality(0.0, 0.0, 0.0, 0.0)
 
 
@@ -56,9 +67,46 @@ def quality_message(parts: Parts, frame: Frame) -> Any:
     )
 
 
-def as_recorded(frame: Frame, message: Any) -> Frame:
-    """Return the frame with what the message says of it, if that is about this frame."""
-    if nanoseconds(message.header.stamp) != frame.stamp_ns:
-        return frame
+def flow_message(parts: Parts, frame: Frame) -> Any:
+    """Return the message of `OPTICAL_FLOW`."""
+    flow = frame.flow or _NO_FLOW
+    return parts["gaze_fusion_msgs/OpticalFlow"](
+        header=parts.header(frame.stamp_ns, ""),
+        is_searched=frame.is_searched,
+        has_flow=frame.flow is not None,
+        since_ns=flow.since_ns,
+        before=flow.before.astype(np.float32).ravel(),
+        after=flow.after.astype(np.float32).ravel(),
+        noise_px=flow.noise_px,
+    )
+
+
+def as_recorded(frame: Frame, notes: Iterable[Any]) -> list[Frame | Skipped]:
+    """Return the frame with what the messages of `FRAME_NOTES` say of it, after any fault."""
+    try:
+        for message in notes:
+            if nanoseconds(message.header.stamp) == frame.stamp_ns:
+                frame = _with_note(frame, message)
+    except BadMessageError as error:
+        return [Skipped(error.cause, error.detail), frame]
+    return [frame]
+
+
+def _with_note(frame: Frame, message: Any) -> Frame:
+    if message.__msgtype__ == OPTICAL_FLOW_TYPE:
+        flow = _flow_of(message) if message.has_flow else None
+        return replace(frame, flow=flow, is_searched=message.is_searched)
     quality = ImageQuality(*(getattr(message, field.name) for field in fields(ImageQuality)))
     return replace(frame, quality=quality if message.has_image else None, delay_s=message.delay_s)
+
+
+def _flow_of(message: Any) -> Flow:
+    before, after = np.array(message.before, float), np.array(message.after, float)
+    is_paired = len(before) == len(after) <= 2 * _MOST_POINTS and len(before) % 2 == 0
+    is_sound = (abs(np.r_[before, after, message.noise_px]) < _LARGEST_PX).all()
+    if not (is_paired and is_sound and message.noise_px > 0):
+        raise BadMessageError(
+            "unusable optical flow",
+            f"up to {_MOST_POINTS} pairs of points in pixels and a noise above 0 are expected",
+        )
+    return Flow(message.since_ns, before.reshape(-1, 2), after.reshape(-1, 2), message.noise_px)

@@ -18,7 +18,7 @@ from gaze_fusion_ros.support.arrays import Floats, Image, Ints
 _WINDOW = Size(384, 224)
 """The network is convolutional, so it can learn from parts of its input, which cost less."""
 _LOG_ZOOM = np.log([0.6, 1.0, 2.0])
-"""Least, commonest and most, against the plain input. The focus magnifies by 1.8."""
+"""Least, commonest and most, against the plain input. The band magnifies by 2."""
 _LOG_STRETCH = 0.12
 _AIMED_SHARE = 0.75
 """Of the cuts, those placed on a labelled box. The rest lie anywhere, and teach the background."""

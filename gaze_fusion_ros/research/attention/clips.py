@@ -14,7 +14,7 @@ from gaze_fusion_ros.detection.attention.features import GRID, even_places
 from gaze_fusion_ros.detection.attention.predictor import Cadence
 from gaze_fusion_ros.geometry.camera import Intrinsics
 from gaze_fusion_ros.results import FrameResult, Phase
-from gaze_fusion_ros.samples import Frame, ImageFeatures
+from gaze_fusion_ros.samples import Frame
 from gaze_fusion_ros.support.arrays import Floats
 
 STEP_S = 0.1
@@ -58,13 +58,12 @@ class Clip:
     number: int
     """Counts through all drives, in order of time."""
     file: Path
-    row_places: Floats
     stamps_ns: tuple[int, ...]
     looks: tuple[Look | None, ...]
 
-    def features(self) -> ImageFeatures:
+    def features(self) -> Floats:
         """Read the features, with a first axis of steps."""
-        return ImageFeatures(np.load(self.file), self.row_places)
+        return np.asarray(np.load(self.file))
 
     def targets(self) -> list[Floats]:
         """Return the maps of those steps that have a look."""
@@ -74,7 +73,7 @@ class Clip:
 @dataclass(frozen=True, slots=True, eq=False)
 class _Step:
     stamp_ns: int
-    features: ImageFeatures
+    features: Floats
     look: Look | None
 
 
@@ -103,8 +102,7 @@ class ClipStore:
     def _runs(self, frames: Iterable[tuple[Frame, FrameResult]]) -> Iterator[list[_Step]]:
         cadence, steps, size = Cadence(STEP_S), list[_Step](), None
         for frame, result in frames:
-            assert frame.features
-            if (beat := cadence.advance(frame.stamp_ns)) == "between":
+            if frame.features is None or (beat := cadence.advance(frame.stamp_ns)) == "between":
                 continue
             earlier, size = size, (frame.camera.lens.width, frame.camera.lens.height)
             if beat == "start" or len(steps) == CLIP_STEPS or size != earlier:
@@ -121,7 +119,7 @@ class ClipStore:
         if slot >= self._capacity:
             return
         file = self._folder / f"{slot}.npy"
-        np.save(file, np.array([step.features.cells for step in steps], np.float16))
+        np.save(file, np.array([step.features for step in steps], np.float16))
         stamps_ns, looks = tuple(s.stamp_ns for s in steps), tuple(s.look for s in steps)
-        clip = Clip(self._drives, number, file, steps[0].features.row_places, stamps_ns, looks)
+        clip = Clip(self._drives, number, file, stamps_ns, looks)
         self.clips[slot : slot + 1] = [clip]

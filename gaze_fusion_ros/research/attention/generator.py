@@ -22,7 +22,6 @@ from gaze_fusion_ros.detection.attention.predictor import (
 )
 from gaze_fusion_ros.detection.onnx.nodes import IR_VERSION, OnnxNodes
 from gaze_fusion_ros.research.attention.clips import Clip
-from gaze_fusion_ros.samples import ImageFeatures
 from gaze_fusion_ros.support.arrays import Floats
 from gaze_fusion_ros.support.feedback import Progress
 from gaze_fusion_ros.support.torch_threads import one_thread
@@ -59,13 +58,13 @@ class Generator(nn.Module):
         weights = self.first.weight / self.spread
         return weights, self.first.bias - weights @ self.mean
 
-    def reduced(self, features: ImageFeatures) -> Tensor:
+    def reduced(self, features: Floats) -> Tensor:
         """Return steps x 8 x 36 x 64, for a clip's features.
 
         The paper interpolates first. That commutes with the first layer, and costs less after it.
         """
         rows, columns = map(torch.from_numpy, onto_grid(features))
-        x = functional.linear(torch.from_numpy(features.cells).float(), *self.standardising())
+        x = functional.linear(torch.from_numpy(features).float(), *self.standardising())
         x = (rows @ (columns @ x).flatten(2)).view(len(x), GRID.height, GRID.width, -1)
         for layer in (self.second, self.third):
             x = layer(self._dropped(x.relu()))
@@ -208,7 +207,7 @@ def _targets(clip: Clip) -> Tensor:
 
 def _channel_statistics(clips: Sequence[Clip]) -> tuple[Floats, Floats]:
     some = clips[:: len(clips) // _CLIPS_FOR_STATISTICS + 1]
-    frames = (clip.features().cells[0].astype(float) for clip in some)
+    frames = (clip.features()[0].astype(float) for clip in some)
     mean, square = np.mean([(x.mean((0, 1)), (x**2).mean((0, 1))) for x in frames], axis=0)
     spread = np.sqrt(np.maximum(square - mean**2, 0))
     # A channel that was silent in training must not be amplified when it first speaks.

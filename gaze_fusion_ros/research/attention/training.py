@@ -24,7 +24,7 @@ from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.ros.inputs import EYE_ROLES
 from gaze_fusion_ros.research.attention.clips import STEP_S, Clip, ClipStore
 from gaze_fusion_ros.results import FrameResult
-from gaze_fusion_ros.samples import Frame, ImageFeatures
+from gaze_fusion_ros.samples import Frame
 from gaze_fusion_ros.support.arrays import Floats
 from gaze_fusion_ros.support.feedback import Note, Progress
 
@@ -127,9 +127,9 @@ def _held_out_correlations(predictor: AttentionPredictor, split: Split) -> tuple
     """Return the means over the held-out looks: the generator's, then the mean map's."""
     mean, scores = mean_map(split.training), []
     for clip in split.held_out:
-        all_cells = clip.features().cells.astype(np.float32)
+        all_cells = clip.features().astype(np.float32)
         for stamp_ns, cells, look in zip(clip.stamps_ns, all_cells, clip.looks, strict=True):
-            predicted = predictor.predict(stamp_ns, ImageFeatures(cells, clip.row_places))
+            predicted = predictor.predict(stamp_ns, cells)
             if look:
                 ours = 0.0 if predicted is None else correlation(predicted, look.target())
                 scores.append((ours, correlation(mean, look.target())))

@@ -66,7 +66,7 @@ def trace(
     for number, (label, score) in enumerate(zip(found.labels, found.scores, strict=True)):
         kind = Kind(label)
         is_allowed = family_membership([kind, *_PARTS.get(kind, ())]).any(axis=0)
-        # Where only the close-up was sure of an object, a neighbour's score is more like its own.
+        # Where only the band was sure of an object, a neighbour's score is more like its own.
         overlap = overlaps[number, :, None]
         is_in_place = overlap >= min(_SAME_PLACE_IOU, overlap.max())
         likeness = is_in_place * overlap * np.minimum(scores / score, score / scores)

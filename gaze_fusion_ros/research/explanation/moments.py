@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -16,6 +16,7 @@ from gaze_fusion_ros.adapters.run import Run
 from gaze_fusion_ros.awareness.slots import FrameSpans
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.detection.attention.features import even_places
+from gaze_fusion_ros.detection.classes import without_machines
 from gaze_fusion_ros.detection.detector import workers_for_throughput
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.summary import DriveClock
@@ -111,7 +112,10 @@ class WaitingRoom(Generic[T]):
     def add(self, time_s: float, frame: Frame, result: FrameResult) -> list[tuple[Moment, T]]:
         """Take the next frame, and return the moments that are now complete."""
         ready = self.release(time_s)
-        self._latest = time_s, frame, result
+        # Only a searched image has detections to explain, so it stands in for the few after it.
+        if frame.is_searched or not self._recent:
+            self._shown = replace(frame, detections=without_machines(frame.detections)), result
+        self._latest = time_s, *self._shown
         self._recent.append((time_s, self._spans.span_ns(result.stamp_ns) / 1e9, result))
         while self._recent[0][0] < time_s - 2 * (WINDOW_S + _SLACK_S):
             self._recent.popleft()
