@@ -44,7 +44,7 @@ def test_a_file_that_is_missing_or_no_image_is_named(tmp_path):
 def test_build_says_what_is_ready(tmp_path):
     options = "--model", write_small_model(tmp_path), "--set", "detector.device=cpu"
     said = succeeds("models", "build", "1920x1080", *options)
-    assert said == "Ready: small at 240x112 + 80x48, openvino on the CPU, fp32\n"
+    assert said == "Ready: small at 224x128 + 496x112, openvino on the CPU, fp32\n"
     assert "like 1920x1080" in fails("models", "build", "full-hd", *options)
 
 

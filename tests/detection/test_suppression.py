@@ -32,8 +32,8 @@ def test_a_rider_and_the_machine_are_one_road_user(machine, label):
     ]
 
 
-def test_a_parked_bicycle_is_no_road_user():
-    assert found((MACHINE, {Kind.BICYCLE: 0.9})) == []
+def test_a_bicycle_without_a_rider_is_left_to_the_tracker():
+    assert found((MACHINE, {Kind.BICYCLE: 0.9})) == [(Label.BICYCLE, MACHINE)]
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,8 @@ def test_a_parked_bicycle_is_no_road_user():
 )
 def test_a_person_near_a_parked_bicycle_stays_a_person(person):
     assert found((person, {Kind.PERSON: 0.9}), (MACHINE, {Kind.BICYCLE: 0.9})) == [
-        (Label.PERSON, person)
+        (Label.PERSON, person),
+        (Label.BICYCLE, MACHINE),
     ]
 
 
