@@ -227,6 +227,12 @@ class Worker:
     def _prepare(self, camera: Topic) -> None:
         """Load the detector as soon as the upright size is known. Frames are dropped meanwhile."""
         with suppress(BadMessageError):
+            if camera.type in IMAGE_TYPES and not self._prepared_for:
+                # A missing model ends the node now, even if the extrinsics never come.
+                self._rig.intrinsics()
+                self._run.find_detector()
+                self._activity = "waiting for the camera's mounting"
+                self._update_status()
             placed = self._rig.camera()
             upright = placed.lens, placed.quarter_turns
             if camera.type in IMAGE_TYPES and upright != self._prepared_for:
