@@ -1,6 +1,6 @@
 """Telling our own outputs from all other files. Only the former may be replaced or removed.
 
-A hidden record in each folder lists what was written there, with checksums. A file that it does
+A hidden record in each folder lists what was written there, with checksums. An output that it does
 not list, as from an earlier release or a checkout, is ours only if its content shows that.
 """
 
@@ -9,7 +9,7 @@ from __future__ import annotations
 import hashlib
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -67,7 +67,7 @@ def checksum(path: Path) -> str:
     return digest.hexdigest()
 
 
-def is_ours(path: Path, output: str, record: Iterable[Entry]) -> bool:
+def is_ours(path: Path, output: str, record: Sequence[Entry]) -> bool:
     """Tell whether this is an unchanged part of an earlier such output.
 
     A file that is an output by itself is named by the user, so any command may have written it.
@@ -76,6 +76,8 @@ def is_ours(path: Path, output: str, record: Iterable[Entry]) -> bool:
     if listed := [entry for entry in record if entry.name == path.name]:
         known = {entry.sha256 for entry in listed if is_named or entry.output == output}
         return bool(known) and checksum(path) in known
+    if any(entry.output == output for entry in record):
+        return False  # The record lists every part of that output.
     return any(each.fits(path) for each in (*_PARTS, *(_SINGLE_FILES if is_named else ())))
 
 
@@ -96,10 +98,11 @@ class _Signature(NamedTuple):
         if not self.witness:
             return True
         witness = path.with_name(self.witness.format(stem=path.stem))
-        return (
-            any(each.fits(witness) for each in _PARTS if not each.witness)
-            and path.stat().st_mtime <= witness.stat().st_mtime + _SAME_RUN_S
-        )
+        if not any(each.fits(witness) for each in _PARTS if not each.witness):
+            return False
+        # A file that is moved here keeps its age. A folder's time is that of its first file.
+        later_s = path.stat().st_mtime - witness.stat().st_mtime
+        return (later_s if path.is_dir() else abs(later_s)) <= _SAME_RUN_S
 
 
 def _json(*keys: str) -> bytes:

@@ -141,11 +141,19 @@ def test_an_output_from_before_the_record_is_known_by_its_content(run, command):
     assert Path("out", RECORD).exists()
 
 
-def test_a_picture_that_came_later_is_no_part_of_an_unrecorded_replay(run):
+@pytest.mark.parametrize("later_s", [60, -60])
+def test_a_picture_of_another_time_is_no_part_of_an_unrecorded_replay(run, later_s):
     run(REPLAY)
     Path("out", RECORD).unlink()
-    later_s = Path("out/summary.json").stat().st_mtime + 60
-    os.utime(shutil.copy("street.png", "out/attention.png"), (later_s, later_s))
+    time_s = Path("out/summary.json").stat().st_mtime + later_s
+    os.utime(shutil.copy("street.png", "out/attention.png"), (time_s, time_s))
+    assert_refused(run, REPLAY)
+
+
+def test_a_picture_that_the_record_does_not_list_is_no_part_of_the_replay(run):
+    run(REPLAY)
+    shutil.copy("street.png", "out/attention.png")
+    shutil.copystat("out/summary.json", "out/attention.png")
     assert_refused(run, REPLAY)
 
 
