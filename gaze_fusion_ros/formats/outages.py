@@ -19,7 +19,8 @@ LONGEST_GAP_S = 60.0
 _SILENT = "silent"
 # No blink is this long, and the live node takes it for a fault.
 _SHORTEST_S = 0.5
-# A slow input may miss one message. The slowest receivers give one fix a second.
+# A slow input may miss one message. The slowest receivers give one fix a second. A camera has no
+# such allowance, since nothing is warned of between its frames.
 _PERIODS, _LONGEST_PERIOD_S = 2.5, 1.0
 # A recorder does not subscribe to all topics at one instant.
 _AT_THE_ENDS_S = 0.5
@@ -93,10 +94,12 @@ class _Stream:
         self.stamp_ns, self.recorded_ns = stamp_ns, recorded_ns
         self.last_s += step_s
 
-    def silences(self, start_s: float, end_s: float) -> Iterator[tuple[float, float]]:
+    def silences(
+        self, start_s: float, end_s: float, *, may_be_slow: bool
+    ) -> Iterator[tuple[float, float]]:
         is_slow = self.steps <= len(self.gaps)
         period_s = _LONGEST_PERIOD_S if is_slow else self.stamped_s / self.steps
-        limit_s = max(_SHORTEST_S, _PERIODS * period_s)
+        limit_s = max(_SHORTEST_S, _PERIODS * period_s) if may_be_slow else _SHORTEST_S
         if self.first_s - start_s > limit_s + _AT_THE_ENDS_S:
             yield start_s, self.first_s
         yield from (gap for gap in self.gaps if gap[1] - gap[0] > limit_s)
@@ -131,7 +134,7 @@ class Silences:
         for role in roles:
             start_s = 0.0 if role == CAMERA.name else origin_s
             if stream := self._streams.get(role):
-                spans = list(stream.silences(start_s, end_s))
+                spans = list(stream.silences(start_s, end_s, may_be_slow=stream is not camera))
             else:
                 spans = [(start_s, end_s)] if role in self._tried else []
             found += [

@@ -6,7 +6,7 @@ import pytest
 from benchmarks.fixtures import bag_builder as build
 from gaze_fusion_ros.adapters.fleet.table import figures
 from gaze_fusion_ros.adapters.replay import replay
-from gaze_fusion_ros.formats.outages import Silences
+from gaze_fusion_ros.formats.outages import Silences, total_s
 from gaze_fusion_ros.formats.summary import Summary
 from gaze_fusion_ros.samples import GazePoint
 from tests.live.bench import drive, working
@@ -62,6 +62,15 @@ def test_a_silent_topic_is_stated_once(tmp_path, role, out, start_s, length_s, w
     assert (row.outages, row.outage_s) == (1, pytest.approx(outage.length_s))
     coverage = 1 - length_s / 10 if role == "camera" else 1
     assert row.camera_coverage == pytest.approx(coverage, abs=0.01)
+
+
+@pytest.mark.parametrize(("camera_hz", "silent_s"), [(0.5, 10), (1, 10), (2.5, 0)])
+def test_a_camera_too_slow_to_warn_with_is_out_between_its_frames(camera_hz, silent_s):
+    silences = Silences()
+    for tick in range(round(10 * camera_hz) + 1):
+        now_ns = build.stamp_ns(tick / camera_hz)
+        silences.add(GazePoint(now_ns, None), "camera", now_ns)
+    assert total_s(silences.outages(["camera"])) == pytest.approx(silent_s)
 
 
 def test_a_tracker_that_has_lost_the_eye_for_long_is_stated(tmp_path):
