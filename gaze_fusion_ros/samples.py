@@ -117,7 +117,7 @@ class ImageQuality:
     saturated_share: float
     """Of the pixels."""
     textured_share: float
-    """Of the image's tiles, those that show any structure."""
+    """Of the tiles in the image's middle rows, those that show any structure."""
     sharpness: float
     """The reciprocal of the width of the edges, from 0 to about 1."""
     is_repeat: bool = False

@@ -40,6 +40,9 @@ CAMERA_FAULTS: dict[CameraState, tuple[str, str]] = {
 
 _WIDTH_PX, _TILE_PX = 320, 16
 _TALLEST_PX = 320
+# Road users show in the middle rows. This share at the top and at the bottom is not judged, since
+# a line of text, a bonnet or a dashboard stays sharp there whatever hides the road.
+_MARGIN_SHARE = 0.25
 _WHITE = 245
 # In grey levels, after smoothing. Sensor noise and vignetting stay below this within a tile.
 _LEAST_CONTRAST = 12
@@ -56,6 +59,8 @@ def measure_quality(image: Image, *, is_repeat: bool = False) -> ImageQuality:
     smooth = np.asarray(cv2.blur(grey, (3, 3)), np.uint8)
     heights, slopes = _tile_contrasts(smooth, _EDGE_SPAN), _tile_contrasts(smooth, _NEIGHBOURS)
     noise = np.sort(slopes)[len(slopes) // 10]
+    margin = round(len(grey) / _TILE_PX * _MARGIN_SHARE) * _WIDTH_PX // _TILE_PX
+    heights, slopes = (each[margin : len(each) - margin] for each in (heights, slopes))
     is_textured = heights >= max(_LEAST_CONTRAST, _NOISE_MARGIN * noise)
     return ImageQuality(
         brightness=cv2.mean(grey)[0] / 255,

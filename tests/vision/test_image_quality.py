@@ -21,6 +21,16 @@ def with_date(image):
     return cv2.putText(dated, "2024-05-01 12:00", (10, 345), 0, 0.5, (255, 255, 255))
 
 
+def with_text_line(image):
+    text = "2026/05/01 12:30:44  N48.1234 E11.5678  52km/h  DASHCAM A129"
+    return cv2.putText(image.astype(np.uint8), text, (5, 342), 0, 0.55, (255, 255, 255), 2)
+
+
+def above_a_clear_strip(spoilt, image):
+    rows = round(0.85 * len(image))
+    return np.vstack([spoilt[:rows], image[rows:]])
+
+
 @pytest.mark.parametrize("noise", [0, 2, 6])
 @pytest.mark.parametrize("width_px", [640, 1920])
 @pytest.mark.parametrize(
@@ -33,6 +43,10 @@ def with_date(image):
         (lambda image: image * 0.02, "dark"),
         (lambda image: with_date(image * 0), "dark"),
         (lambda image: image * 0 + np.linspace(60, 140, 640)[:, None], "covered"),
+        (lambda image: with_text_line(image * 0), "dark"),
+        (lambda image: with_text_line(cv2.GaussianBlur(image, (0, 0), 5)), "blurred"),
+        (lambda image: above_a_clear_strip(image * 0 + 10, image), "dark"),
+        (lambda image: above_a_clear_strip(image * 0.02 + 150, image), "covered"),
         (lambda image: image * 3, "dazzled"),
         (lambda image: image * 0.02 + 225, "dazzled"),
     ],
