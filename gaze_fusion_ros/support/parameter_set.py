@@ -34,7 +34,15 @@ class ParameterSet:
         return cast("Self", np.array([tuple(values.values())], dtype)[0])
 
 
+class _Record(np.void):
+    @property
+    def data(self) -> memoryview:
+        """The plain bytes, for numba. NumPy's own would describe every field anew at each call."""
+        return memoryview(self.tobytes())
+
+
 @cache
 def _dtype(shapes: tuple[tuple[str, tuple[int, ...]], ...]) -> np.dtype[np.void]:
     """Return one object for each layout: numba is slow to recognise a dtype that is only equal."""
-    return np.dtype([(name, float, shape) for name, shape in shapes], align=True)
+    layout = np.dtype([(name, float, shape) for name, shape in shapes], align=True)
+    return np.dtype((_Record, layout))

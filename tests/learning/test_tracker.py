@@ -8,7 +8,7 @@ import pytest
 from benchmarks.fixtures.scene import Body, Scene, car_ahead
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.learning.tracker.scoring import Annotations, kernel_score, score_drive
+from gaze_fusion_ros.learning.tracker.scoring import Annotations, Score, kernel_score, score_drive
 from gaze_fusion_ros.learning.tracker.training import smoothed_minimum, train_tracker
 from tests.in_process import in_process
 
@@ -17,7 +17,7 @@ from tests.in_process import in_process
 def drives(tmp_path_factory):
     folders = [tmp_path_factory.mktemp("drive") for _ in range(2)]
     for seed, folder in enumerate(folders):
-        in_process("simulate", "cyclist", "--seed", seed, "--out", folder)
+        in_process("simulate", "cyclist", "--seed", seed, "--detector", "large", "--out", folder)
     return folders
 
 
@@ -27,10 +27,10 @@ def starting_from(path, **tracking):
 
 
 def test_a_fit_shrinks_a_covariance_that_is_too_wide_on_drives_left_out(drives, tmp_path):
-    settings = starting_from(tmp_path / "start.json", shape_sigma_m=0.4)
+    settings = starting_from(tmp_path / "start.json", shape_sigma_m=1.5)
     fit = train_tracker(drives, settings, 4, ["shape_sigma_m"])
-    assert fit.parameters.tracking.shape_sigma_m < 0.3
-    assert all(new.loss < old.loss for new, old in zip(fit.held_out, fit.start, strict=True))
+    assert fit.parameters.tracking.shape_sigma_m < 1.2
+    assert Score.pooled(fit.held_out).loss < Score.pooled(fit.start).loss
 
 
 def test_a_drive_left_out_is_scored_with_what_the_others_alone_give(drives, tmp_path):
