@@ -34,7 +34,7 @@ class ParameterSet:
         return cast("Self", np.array([tuple(values.values())], dtype)[0])
 
 
-class _Record(np.void):
+class _Record(np.void):  # type: ignore[misc]  # As `np.record` is made.
     @property
     def data(self) -> memoryview:
         """The plain bytes, for numba. NumPy's own would describe every field anew at each call."""
