@@ -31,8 +31,9 @@ from gaze_fusion_ros.detection.detector import Detector, DetectorInfo
 from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.detection.workers import run_ahead
 from gaze_fusion_ros.ego.cross_check import CrossCheck
-from gaze_fusion_ros.ego.extrinsics import ExtrinsicsCheck
+from gaze_fusion_ros.ego.extrinsics import Extrinsics
 from gaze_fusion_ros.ego.motion import EgoMotion
+from gaze_fusion_ros.ego.visual_odometry import VisualOdometry
 from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.eye.calibration.model import Calibration
 from gaze_fusion_ros.eye.frozen import is_same_picture
@@ -59,7 +60,6 @@ from gaze_fusion_ros.support.arrays import Image
 from gaze_fusion_ros.support.feedback import silent
 from gaze_fusion_ros.support.stopwatch import Stopwatch
 from gaze_fusion_ros.timeline import Timeline
-from gaze_fusion_ros.tracking.state import CAR, SIZES_M
 from gaze_fusion_ros.tracking.tracker import Tracker
 from gaze_fusion_ros.vision.camera_check import CameraCheck, measure_quality
 from gaze_fusion_ros.vision.flow import FlowTracker
@@ -201,7 +201,7 @@ class Pipeline:
         """Everything that was dropped, by cause. The stages ahead of the core count here too."""
         self.resets = 0
         """How often time has jumped, as it does when a bag loops."""
-        self.extrinsics = ExtrinsicsCheck(settings.vehicle, car_height_m=float(SIZES_M[CAR, 2]))
+        self.extrinsics = Extrinsics()
         self._parameters = parameters or load_parameters(settings.tracking)
         self._settings = settings
         self._is_blind = settings.warnings.mode == "gaze-blind"
@@ -231,8 +231,9 @@ class Pipeline:
             self.start_afresh()
 
         frame = with_usable_boxes(frame, self.skipped)
+        frame, camera_motion = self.extrinsics.correct(frame, self._odometry)
         gaze_state = self._gaze.update(frame, moment.gaze)
-        step = self._ego.update(stamp_ns, moment.ego)
+        step = self._ego.update(stamp_ns, moment.ego, camera_motion)
         tracks = self._tracker.update(frame, step, gaze_state)
         # Under the fixation rule too: training compares it with a model of the same frames.
         features = self._features.update(frame, tracks, gaze_state, step.state)
@@ -261,6 +262,7 @@ class Pipeline:
             tracking = tracking.model_copy(update={"fuse_gaze": False})
         self._camera = CameraCheck()
         self._gaze = GazeEstimator(settings.gaze, self.skipped)
+        self._odometry = VisualOdometry()
         self._ego = EgoMotion(self._cross_check, self.skipped)
         self._tracker = Tracker(
             tracking, self._parameters.tracking, settings.vehicle, self._ids, self.skipped

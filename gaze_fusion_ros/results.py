@@ -20,7 +20,7 @@ from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 InputState: TypeAlias = Literal["ok", "lost", "absent", "unsynchronised"]
 """Usable now; usable earlier but not now; never usable; or on another clock than the camera."""
 CameraState: TypeAlias = Literal["ok", "dark", "dazzled", "covered", "blurred", "frozen", "late"]
-EgoSource: TypeAlias = Literal["twist", "odometry", "gnss"]
+EgoSource: TypeAlias = Literal["twist", "odometry", "gnss", "camera"]
 GazeEvent: TypeAlias = Literal["fixation", "pursuit", "saccade", "lost"]
 Phase: TypeAlias = Literal["scanning", "examining", "re-evaluating"]
 Distraction: TypeAlias = Literal["long", "repeated"]
@@ -90,7 +90,7 @@ class EgoState:
     source: EgoSource = "twist"
     """The input that the speed rests on."""
     is_speed_confirmed: bool = False
-    """Two devices agree on the speed, so a standstill is real and no dead speedometer."""
+    """Two devices agree on the speed, or the camera sees a standstill: no speedometer has died."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -96,7 +96,7 @@ def test_samples_do_not_pile_up_while_the_camera_is_silent():
 
 
 def test_memory_does_not_grow_as_road_users_come_and_go(monkeypatch):
-    monkeypatch.setattr("gaze_fusion_ros.ego.extrinsics._KEPT_CARS", 3)
+    monkeypatch.setattr("gaze_fusion_ros.ego.passed_cars._KEPT_CARS", 3)
     pipeline, sizes = Pipeline(Settings()), []
     for lap in range(12):
         play(shifted(STREAM, object, 2.1 * lap), pipeline)

@@ -3,6 +3,7 @@
 uint8 SOURCE_TWIST=0
 uint8 SOURCE_ODOMETRY=1
 uint8 SOURCE_GNSS=2
+uint8 SOURCE_CAMERA=3
 
 # The camera's stamp, and the vehicle's base frame.
 std_msgs/Header header

@@ -23,6 +23,7 @@ GYRO = Source("the IMU's gyro", "imu")
 COMPASS = Source("the IMU's compass", "imu")
 FIXES = Source("the GNSS fixes", "gnss", rank=2, is_satellite=True)
 DOPPLER = Source("the GNSS velocity", "gnss", rank=1, is_satellite=True)
+CAMERA = Source("the camera", "camera", rank=-1)
 
 Measure: TypeAlias = Literal["speed", "turn rate"]
 _QUANTITIES: dict[Measure, Quantity] = {
@@ -33,6 +34,9 @@ _REMEDIES: dict[Measure, str] = {
     "speed": "It must be in m/s, and positive forwards.",
     "turn rate": "It must be in rad/s and positive to the left, and an IMU's axes east-north-up.",
 }
+_CAMERA_REMEDY = "If the other is right, check the camera's height and intrinsics."
+# The camera votes only on a road that clearly streams by, and never across a gap in its readings.
+_STREAMING_MPS, _CAMERA_GAP_S = 2.0, 0.35
 
 # Nobody reverses faster, or further unless the compass and the fixes show it.
 _REVERSE_MPS, _REVERSE_M = 5.5, 50.0
@@ -103,8 +107,7 @@ class CrossCheck:
                 faults[key] = offence
         return tuple(
             f"The {'heading' if source is COMPASS else measure} of {source.name} {offence}, "
-            "and is left out. "
-            + ("Check the receiver and its antenna." if source.is_satellite else _REMEDIES[measure])
+            "and is left out. " + _remedy(measure, source)
             for (measure, source), offence in faults.items()
         )
 
@@ -125,6 +128,14 @@ class CrossCheck:
         is_possible = abs(rate_rps) <= _FASTEST_TURN_RPS and abs(rate_rps * speed_mps) <= GRIP_MPS2
         offence = "is more than a vehicle can turn"
         return self._admit("turn rate", source, time_s, None if is_possible else offence)
+
+    def hear_camera(self, time_s: float, rate_rps: float, speed_mps: float | None) -> None:
+        """Take what the optical flow shows. It loses every tie, except against a dead sensor."""
+        self._votes["turn rate"].integral(CAMERA).add_rate(time_s, rate_rps, _CAMERA_GAP_S)
+        if speed_mps is not None:
+            self._speeds.latest[CAMERA] = Reading(time_s, speed_mps)
+            if speed_mps >= _STREAMING_MPS:
+                self._votes["speed"].integral(CAMERA).add_rate(time_s, speed_mps, _CAMERA_GAP_S)
 
     def hear_compass(self, time_s: float, yaw_rad: float) -> bool:
         """Take the IMU's heading, and return whether it may be used."""
@@ -236,3 +247,9 @@ class CrossCheck:
             first_offence = self._bans.get((measure, source), (time_s, offence))[1]
             self._bans[measure, source] = time_s, first_offence
         return False
+
+
+def _remedy(measure: Measure, source: Source) -> str:
+    if source is CAMERA:
+        return f"{_CAMERA_REMEDY} If not, check the other's {measure}. {_REMEDIES[measure]}"
+    return "Check the receiver and its antenna." if source.is_satellite else _REMEDIES[measure]

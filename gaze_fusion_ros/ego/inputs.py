@@ -8,6 +8,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from gaze_fusion_ros.ego.camera_aiding import CameraAiding
 from gaze_fusion_ros.ego.cross_check import (
     COMPASS,
     DOPPLER,
@@ -29,6 +30,7 @@ from gaze_fusion_ros.ego.filter import (
     advance,
 )
 from gaze_fusion_ros.ego.gnss import GnssAiding, Place, RepeatedFixes
+from gaze_fusion_ros.ego.visual_odometry import CameraMotion
 from gaze_fusion_ros.ego.vote import Source
 from gaze_fusion_ros.geometry.angles import turned, yaw_of
 from gaze_fusion_ros.results import EgoSource
@@ -66,7 +68,7 @@ Quantity: TypeAlias = Literal["speed", "speedometer", "turn", "compass", "attitu
 
 
 class EgoInputs:
-    """Fuses fixes, inertial readings, twists and odometry, in any subset."""
+    """Fuses fixes, inertial readings, twists, odometry and the camera's motion, in any subset."""
 
     def __init__(self, ego: EgoFilter, cross_check: CrossCheck, skipped: Counter[str]) -> None:
         self.attitude: Floats = np.eye(3)
@@ -75,6 +77,7 @@ class EgoInputs:
         """The input that the speed rests on."""
         self.faults: tuple[str, ...] = ()
         """A sentence for each input that is left out."""
+        self.camera = CameraAiding(ego, cross_check)
         self._filter, self._cross_check, self._skipped = ego, cross_check, skipped
         self._gnss = GnssAiding(ego)
         self._suspect_until_ns: dict[Source, int] = {}
@@ -90,15 +93,21 @@ class EgoInputs:
         self._repeats = RepeatedFixes()
         self._had_speed = self._had_turn = False
 
-    def update(self, stamp_ns: int, samples: list[EgoSample]) -> Floats:
+    def update(
+        self, stamp_ns: int, samples: list[EgoSample], motion: CameraMotion | None
+    ) -> Floats:
         """Take a frame's samples, and return the filter's mean at the frame's stamp."""
         for sample in samples:
             self._take(sample)
+        if motion and motion.is_timed:
+            self._take_camera(motion)
         self.faults = (*self._cross_check.poll(stamp_ns / 1e9), *self._own_faults(stamp_ns))
         was_misled = self._was_misled(stamp_ns)
         if was_misled:
             self._known_ns.clear()
-        has_speed, has_turn = self.is_known("speed", stamp_ns), self.is_known("turn", stamp_ns)
+            self.camera.forget()
+        has_speed = self.has_speed(stamp_ns)
+        has_turn = self.is_known("turn", stamp_ns) or self.camera.has_turn(stamp_ns)
         if was_misled or (self._had_speed and not has_speed):
             self._filter.forget_rates()
             self._gnss.leave_map()
@@ -109,8 +118,12 @@ class EgoInputs:
         return advance(self._filter.state.mean, min(ahead_s, _STALE_NS / 1e9))[0]
 
     def is_known(self, quantity: Quantity, stamp_ns: int) -> bool:
-        """Tell whether this has been measured lately."""
+        """Tell whether a sensor other than the camera has measured this lately."""
         return quantity in self._known_ns and stamp_ns - self._known_ns[quantity] <= _STALE_NS
+
+    def has_speed(self, stamp_ns: int) -> bool:
+        """Tell whether any source has given the speed lately."""
+        return self.is_known("speed", stamp_ns) or self.camera.has_speed(stamp_ns)
 
     def is_speed_confirmed(self, stamp_ns: int) -> bool:
         """Tell whether two trusted devices agree on the speed now."""
@@ -159,6 +172,13 @@ class EgoInputs:
             self._filter.predict(min(dt_s, _STALE_NS / 1e9))
         self._filter_ns = stamp_ns
         return 0.0
+
+    def _take_camera(self, motion: CameraMotion) -> None:
+        self.camera.vote(motion)
+        has_speed, has_turn = (self.is_known(each, motion.stamp_ns) for each in ("speed", "turn"))
+        if not (has_speed and has_turn):
+            self._move_filter_to(motion.stamp_ns)
+            self.camera.take(motion, needs_speed=not has_speed, needs_turn=not has_turn)
 
     def _take_twist(self, twist: Twist) -> None:
         if not self._is_along_vehicle(TWIST, twist):

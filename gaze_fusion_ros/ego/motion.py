@@ -10,6 +10,7 @@ import numpy as np
 from gaze_fusion_ros.ego.cross_check import CrossCheck
 from gaze_fusion_ros.ego.filter import (
     ACCELERATION,
+    FORWARD,
     MAP,
     SMOOTH,
     VELOCITY,
@@ -17,6 +18,7 @@ from gaze_fusion_ros.ego.filter import (
     EgoFilter,
 )
 from gaze_fusion_ros.ego.inputs import EgoInputs
+from gaze_fusion_ros.ego.visual_odometry import CameraMotion
 from gaze_fusion_ros.geometry.angles import turned, with_yaw, wrap
 from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.results import Due, EgoState, EgoStep
@@ -31,6 +33,7 @@ _STEEPEST_TILT_RAD = 0.04
 # under float, which shows a turn too late to help. Any fixes lag by a share of the turn itself.
 _TURN_SIGMAS_RPS, _TURN_LAG_SHARE = (0.08, 0.11), 0.5
 _PUBLISHED = np.r_[MAP, VELOCITY, YAW_RATE]
+_SPEED, _RATE = map(_PUBLISHED.tolist().index, (FORWARD, YAW_RATE))
 
 
 class EgoMotion:
@@ -46,10 +49,12 @@ class EgoMotion:
         self._published: tuple[float, float, float] | None = None
         self._last: EgoState | None = None
 
-    def update(self, stamp_ns: int, due: Due[EgoSample]) -> EgoStep:
+    def update(
+        self, stamp_ns: int, due: Due[EgoSample], motion: CameraMotion | None = None
+    ) -> EgoStep:
         """Take the samples that are due, and extrapolate to the frame's stamp."""
-        mean = self._inputs.update(stamp_ns, due.samples)
-        usable = self._inputs.is_known("speed", stamp_ns)
+        mean = self._inputs.update(stamp_ns, due.samples, motion)
+        usable = self._inputs.has_speed(stamp_ns)
         self._filter.pin_smooth_pose()
 
         dt_s = 0.0 if self._frame_ns is None else (stamp_ns - self._frame_ns) / 1e9
@@ -60,6 +65,12 @@ class EgoMotion:
         input_state = due.state(usable=usable, was_usable=self._published is not None)
         turn_uncertainty = self._turn_doubt(stamp_ns, usable=usable)
         tilt_rad = self._tilt(stamp_ns, turn_rad)
+        if motion and motion.turn_sigma_rad < _TURN_SIGMAS_RPS[0] * motion.dt_s:
+            # The flow shows the camera's own shake too, and at the very times of the images.
+            roll_rad, pitch_rad, yaw_rad = (motion.rotation_rad * dt_s / motion.dt_s).tolist()
+            tilt_rad = np.array([pitch_rad, -roll_rad])
+            if not self._inputs.is_known("turn", stamp_ns):
+                turn_rad, turn_uncertainty = yaw_rad, 0.0
         return EgoStep(
             input_state,
             state,
@@ -123,14 +134,21 @@ class EgoMotion:
         behind = np.array([x - east, y - north, wrap(heading - yaw), 0, 0, 0])
         covariance = self._filter.state.covariance.take(_PUBLISHED, 0).take(_PUBLISHED, 1)
         covariance += behind[:, None] * behind
+        inputs, camera = self._inputs, self._inputs.camera
+        is_by_camera = not inputs.is_known("speed", stamp_ns)
+        if is_by_camera:
+            covariance[_SPEED, _SPEED] += (camera.scale_sigma * mean[FORWARD]) ** 2
+        if camera.has_turn(stamp_ns):
+            covariance[_RATE, _RATE] += (camera.scale_sigma * yaw_rate_rps) ** 2
         return EgoState(
             world_from_base,
             mean[VELOCITY],
             yaw_rate_rps,
             acceleration_mps2,
             covariance,
-            self._inputs.source,
-            self._inputs.is_speed_confirmed(stamp_ns),
+            "camera" if is_by_camera else inputs.source,
+            inputs.is_speed_confirmed(stamp_ns)
+            or (is_by_camera and camera.sees_standstill(stamp_ns)),
         )
 
 

@@ -18,9 +18,9 @@ from gaze_fusion_ros.ego.visual_odometry import CameraMotion, VisualOdometry
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.samples import Frame, Label
-from gaze_fusion_ros.support.arrays import Floats
+from gaze_fusion_ros.support.arrays import Bools, Floats
 
-HEIGHTS_M = {Label.PERSON: 1.7, Label.CYCLIST: 1.7, Label.MOTORCYCLIST: 1.6, Label.CAR: 1.55}
+HEIGHTS_M = {Label.PERSON: 1.7, Label.CYCLIST: 1.7, Label.MOTORCYCLIST: 1.6, Label.CAR: 1.53}
 """Of the road users that are about equally tall."""
 _HEIGHT_SHARE, _LEAST_SCORE, _BORDER_PX = 0.15, 0.4, 3.0
 _SAMPLE_EVERY_S, _KEPT_SAMPLES = 0.09, 300
@@ -29,9 +29,11 @@ _POOREST_TRAVEL_RAD = math.radians(6)
 _UNKNOWN_RAD = 0.3
 # A measured camera is wrong where it is off by this much, and by so many standard deviations.
 _TOLERATED_RAD, _SIGMAS = math.radians(1.0), 3.0
+# It is used again once the estimate has come back to within this.
+_AGREEING_RAD = math.radians(0.75)
 # The camera in use follows the estimate in steps of at least this, and at most this often.
 _STEP_RAD, _STEP_EVERY_NS = math.radians(0.2), 500_000_000
-# The yaw of a guessed camera, until the travel shows it.
+# A guessed camera's yaw is somewhat less certain than its pitch, up to this.
 _GUESSED_YAW_RAD = math.radians(5)
 # A camera that looks further aside has no focus of expansion in its view.
 _WIDEST_YAW_RAD = math.radians(45)
@@ -49,6 +51,15 @@ class Angle:
         mine, theirs = self.sigma_rad**-2, other.sigma_rad**-2
         total = mine + theirs
         return Angle((self.rad * mine + other.rad * theirs) / total, total**-0.5)
+
+    @property
+    def is_known(self) -> bool:
+        """Whether it is good enough to be stored."""
+        return self.sigma_rad < _TOLERATED_RAD
+
+    def differs_from(self, given_rad: float) -> bool:
+        """Tell whether a correction of that value is worth keeping."""
+        return abs(self.rad - given_rad) > _AGREEING_RAD
 
     def contradicts(self, given_rad: float) -> bool:
         """Tell whether that value is clearly wrong."""
@@ -100,20 +111,24 @@ class _Median:
 
 
 class Mounting:
-    """Estimates one declared camera's angles, and corrects it where it is clearly wrong or a guess."""
+    """Estimates a declared camera's angles, and corrects it if it is clearly wrong or a guess."""
 
     def __init__(self, declared: Camera) -> None:
         self.declared = self.camera = self.best = declared
         """As it was given; to go on with, which changes in rare steps; and the latest estimate."""
-        x, y, z = declared.base_from_camera.rotation[:, 2].tolist()
-        self.given_rad = -math.asin(min(max(z, -1), 1)), math.atan2(y, x)
+        self.given_rad = angles_of(declared)
         """The declared pitch and yaw."""
-        self.pitch = Angle(self.given_rad[0], _UNKNOWN_RAD)
-        self.yaw = Angle(self.given_rad[1], _UNKNOWN_RAD)
+        guess_rad = declared.horizon_sigma_rad
+        self._priors = (
+            Angle(self.given_rad[0], guess_rad or _UNKNOWN_RAD),
+            Angle(self.given_rad[1], min(1.5 * guess_rad, _GUESSED_YAW_RAD) or _UNKNOWN_RAD),
+        )
+        self.pitch, self.yaw = self._priors
         self._unrolled = _rotation(*self.given_rad).T @ declared.base_from_camera.rotation
         """From the optical axes to those of a `base_link` that has the camera's pitch and yaw."""
         self._pitches, self._yaws = _Median(_TRAVEL_ERRORS), _Median(_TRAVEL_ERRORS)
         self._horizons = _Median(_ROAD_USER_ERRORS)
+        self._of_cars: tuple[Angle | None, Angle | None] = None, None
         self._used_rad = self.given_rad
         self._travel_ns = self._road_users_ns = self._step_ns = 0
 
@@ -123,15 +138,31 @@ class Mounting:
         return self.declared.horizon_sigma_rad > 0
 
     @property
+    def is_corrected(self) -> bool:
+        """Whether `camera` is another than the declared one."""
+        return self.camera is not self.declared
+
+    @property
+    def angles(self) -> tuple[Angle, Angle]:
+        """The pitch and the yaw."""
+        return self.pitch, self.yaw
+
+    def known(self) -> Floats:
+        """Return the declared rotation, with the angles that are well known in their place."""
+        pairs = zip(self.angles, self.given_rad, strict=True)
+        pitch_rad, yaw_rad = (angle.rad if angle.is_known else given for angle, given in pairs)
+        return _rotation(pitch_rad, yaw_rad) @ self._unrolled
+
+    @property
     def sigma_rad(self) -> float:
         """How far `best` may be off the way of travel."""
         return max(self.pitch.sigma_rad, min(self.yaw.sigma_rad, 4 * self.pitch.sigma_rad) / 3)
 
     def update(self, frame: Frame, odometry: VisualOdometry) -> CameraMotion | None:
         """Run the odometry on a frame, learn from both, and return the motion."""
-        motion = odometry.update(frame, self.best, self.sigma_rad)
         if abs(self.given_rad[1]) > _WIDEST_YAW_RAD:
-            return motion
+            return None
+        motion = odometry.update(frame, self.best, self.sigma_rad)
         before = self._pitches.angle, self._yaws.angle, self._horizons.angle
         if motion:
             self._add_travel(motion)
@@ -140,6 +171,14 @@ class Mounting:
             self._estimate()
             self._step(frame.stamp_ns)
         return motion
+
+    def take_cars(self, stamp_ns: int, pitch: Angle, yaw: Angle | None) -> None:
+        """Take the angles that all the passed cars give, in place of the last ones."""
+        if abs(self.given_rad[1]) > _WIDEST_YAW_RAD:
+            return
+        self._of_cars = pitch, yaw
+        self._estimate()
+        self._step(stamp_ns)
 
     def _add_travel(self, motion: CameraMotion) -> None:
         travel = motion.travel
@@ -153,14 +192,13 @@ class Mounting:
             self._yaws.add(math.atan2(-y, math.hypot(x, z)), travel.yaw_sigma_rad)
 
     def _add_road_users(self, frame: Frame) -> None:
-        found, lens = frame.detections, self.declared.lens
+        found = frame.detections
         if not len(found) or abs(frame.stamp_ns - self._road_users_ns) < _SAMPLE_EVERY_S * 1e9:
             return
         self._road_users_ns = frame.stamp_ns
         heights_m = np.array([HEIGHTS_M.get(label, 0.0) for label in found.labels.tolist()])
-        limits = np.array([lens.width, lens.height]) - _BORDER_PX
-        is_whole = ((found.boxes[:, :2] > _BORDER_PX) & (found.boxes[:, 2:] < limits)).all(axis=1)
-        is_used = is_whole & (heights_m > 0) & (found.scores >= _LEAST_SCORE)
+        is_used = are_whole(self.declared, found.boxes) & (heights_m > 0)
+        is_used &= found.scores >= _LEAST_SCORE
         if not is_used.any():
             return
         _, tops, _, bottoms = box_edges(self.best, found.boxes[is_used]).T
@@ -172,12 +210,13 @@ class Mounting:
         self._horizons.add(self.pitch.rad - math.atan(horizons[middle]), weights.sum() ** -0.5)
 
     def _estimate(self) -> None:
-        guess_rad = self.declared.horizon_sigma_rad
-        pitch = Angle(self.given_rad[0], guess_rad or _UNKNOWN_RAD)
-        yaw = Angle(self.given_rad[1], _GUESSED_YAW_RAD if guess_rad else _UNKNOWN_RAD)
-        for angle in (self._pitches.angle, self._horizons.angle):
+        pitch, yaw = self._priors
+        # The passed cars are among the road users, and need no height of the camera.
+        for angle in (self._pitches.angle, self._of_cars[0] or self._horizons.angle):
             pitch = pitch.fused(angle) if angle else pitch
-        self.pitch, self.yaw = pitch, yaw.fused(self._yaws.angle) if self._yaws.angle else yaw
+        for angle in (self._yaws.angle, self._of_cars[1]):
+            yaw = yaw.fused(angle) if angle else yaw
+        self.pitch, self.yaw = pitch, yaw
         rotation = _rotation(self.pitch.rad, self.yaw.rad) @ self._unrolled
         self.best = replace(
             self.declared,
@@ -186,13 +225,12 @@ class Mounting:
         )
 
     def _step(self, stamp_ns: int) -> None:
-        angles = self.pitch, self.yaw
-        is_in_use = self.camera is not self.declared
+        angles, is_in_use = self.angles, self.is_corrected
         if is_in_use and abs(stamp_ns - self._step_ns) < _STEP_EVERY_NS:
             return
         pairs = list(zip(angles, self.given_rad, strict=True))
         if not self.is_guessed:
-            if all(abs(angle.rad - given) < _TOLERATED_RAD * 0.75 for angle, given in pairs):
+            if not any(angle.differs_from(given) for angle, given in pairs):
                 self.camera, self._used_rad = self.declared, self.given_rad
                 return
             if not (is_in_use or any(angle.contradicts(given) for angle, given in pairs)):
@@ -204,6 +242,18 @@ class Mounting:
         if has_moved or self.pitch.sigma_rad < self.camera.horizon_sigma_rad / 2:
             self.camera, self._step_ns = self.best, stamp_ns
             self._used_rad = self.pitch.rad, self.yaw.rad
+
+
+def angles_of(camera: Camera) -> tuple[float, float]:
+    """Return the pitch and the yaw of its optical axis, in radians."""
+    x, y, z = camera.base_from_camera.rotation[:, 2].tolist()
+    return math.atan2(-z, math.hypot(x, y)), math.atan2(y, x)
+
+
+def are_whole(camera: Camera, boxes: Floats) -> Bools:
+    """Tell which boxes stay clear of the image's border."""
+    limits = np.array([camera.lens.width, camera.lens.height]) - _BORDER_PX
+    return np.asarray(((boxes[:, :2] > _BORDER_PX) & (boxes[:, 2:] < limits)).all(axis=1))
 
 
 def box_edges(camera: Camera, boxes: Floats) -> Floats:

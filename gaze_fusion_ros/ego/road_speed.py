@@ -8,6 +8,7 @@ to show that, so it is found in a histogram that fades over a few tenths of a se
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -34,6 +35,15 @@ _LEAST_SEEN_S = 0.15
 _SHARED_ERROR, _CORRELATION_S = 0.03, 0.1
 
 
+@dataclass(frozen=True, slots=True)
+class Speed:
+    """A measurement of the forward speed."""
+
+    mps: float
+    sigma_mps: float
+    """Its noise. The error of the camera's height and focal length comes on top."""
+
+
 class RoadSpeed:
     """Give it each image in which the camera has travelled."""
 
@@ -44,8 +54,8 @@ class RoadSpeed:
 
     def update(
         self, points: Bearings, fit: EpipolarFit, height_m: float, dt_s: float
-    ) -> tuple[float, float] | None:
-        """Return the unsigned speed and its standard deviation, if the road shows one."""
+    ) -> Speed | None:
+        """Return the speed, if the road shows one."""
         speeds_mps, weights = _point_speeds(points, fit, height_m, dt_s)
         logs, share = np.log(speeds_mps + _OFFSET_MPS), -math.expm1(-dt_s / _FADING_S)
         votes = weights @ _kernel(logs[:, None] - _BINS)
@@ -67,7 +77,7 @@ class RoadSpeed:
             mode = float(near @ logs) / count
         shared = _SHARED_ERROR**2 * max(_CORRELATION_S / dt_s, 1)
         sigma = math.sqrt(shared + _KERNEL**2 * self._total / height / count)
-        return math.exp(mode) - _OFFSET_MPS, sigma * math.exp(mode)
+        return Speed(fit.gear * (math.exp(mode) - _OFFSET_MPS), sigma * math.exp(mode))
 
 
 def _kernel(differences: Floats) -> Floats:

@@ -17,7 +17,7 @@ from gaze_fusion_ros.ego.epipolar import (
     fit_motion,
     load_compiled_code,
 )
-from gaze_fusion_ros.ego.road_speed import RoadSpeed
+from gaze_fusion_ros.ego.road_speed import RoadSpeed, Speed
 from gaze_fusion_ros.geometry.angles import turned
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.geometry.rotations import unit
@@ -40,7 +40,10 @@ _PARALLAX_SIGMAS = 3.0
 # Of the points, those with parallax: above the first the camera travels, and below the second it
 # stands, if the third is explained by a rotation alone.
 _TRAVELLING_SHARE, _STANDING_SHARE, _STILL_SHARE = 0.15, 0.06, 0.55
-_LEAST_STILL_POINTS, _STANDSTILL_SIGMA_MPS = 25, 0.1
+_LEAST_STILL_POINTS, _STANDSTILL_S, _STANDSTILL_SIGMA_MPS = 25, 0.19, 0.1
+# An image repeats the last if its flow drops to this share at once, so soon after travelling.
+_REPEAT_SHARE, _LONGEST_REPEAT_NS = 0.25, 210_000_000
+_SPEED_LASTS_NS = 1_000_000_000
 # A cell whose point keeps still for about this long while the camera travels is fixed to it.
 _FIXED_S = 0.5
 # No brake does more, so a still image sooner than this allows shows no standstill.
@@ -67,17 +70,24 @@ class Travel:
 class CameraMotion:
     """What the flow into one image says of the vehicle."""
 
+    since_ns: int
     stamp_ns: int
-    dt_s: float
     rotation_rad: Floats
-    """Roll, pitch and yaw since the image before, about the axes of `base_link`."""
+    """Roll, pitch and yaw between the two images, about the axes of `base_link`."""
     turn_sigma_rad: float
-    travel: Travel | None
+    is_timed: bool = False
+    """False for a repeated image and the one after it, whose stamps do not give their rates."""
+    travel: Travel | None = None
     """None without parallax."""
-    speed_mps: float | None
+    speed: Speed | None = None
     """Zero at a standstill, and None where the road does not show."""
-    speed_sigma_mps: float
-    """Its noise. The error of the camera's height and focal length comes on top."""
+    is_guessed: bool = False
+    """The camera's height and focal length are guesses, and so is the scale of the speed."""
+
+    @property
+    def dt_s(self) -> float:
+        """The time between the two images."""
+        return (self.stamp_ns - self.since_ns) / 1e9
 
 
 class VisualOdometry:
@@ -88,77 +98,73 @@ class VisualOdometry:
         self._background, self._road = _Background(), RoadSpeed()
         self._rates_rps = np.zeros(3)
         self._speed_mps, self._speed_ns = 0.0, 0
-        self._is_travelling = False
-        self._repeat_s = 0.0
+        self._travelled_ns = self._repeated_ns = 0
+        self._still_s = self._typical_flow_px = 0.0
 
     def update(self, frame: Frame, camera: Camera, sigma_rad: float) -> CameraMotion | None:
         """Return the motion into this frame, or None if its flow shows none.
 
-        `camera` is the best estimate of the extrinsics, and is off the way of travel by `sigma_rad`.
+        `camera` is the best estimate of the extrinsics, which is off by about `sigma_rad`.
         """
-        flow, rows = frame.flow, self._background.select(frame)
-        if flow is None or len(rows) < _LEAST_POINTS or frame.stamp_ns <= flow.since_ns:
+        flow, rows, stamp_ns = frame.flow, self._background.select(frame), frame.stamp_ns
+        if flow is None or len(rows) < _LEAST_POINTS or stamp_ns <= flow.since_ns:
             return None
-        dt_s = (frame.stamp_ns - flow.since_ns) / 1e9
         if self._is_repeat(frame, flow, rows):
-            self._repeat_s = dt_s
-            return CameraMotion(frame.stamp_ns, dt_s, np.zeros(3), math.inf, None, None, math.inf)
-        exposed_s, self._repeat_s = dt_s + self._repeat_s, 0.0
+            self._repeated_ns = stamp_ns
+            return CameraMotion(flow.since_ns, stamp_ns, np.zeros(3), 0.0)
+        dt_s, is_timed = (stamp_ns - flow.since_ns) / 1e9, flow.since_ns != self._repeated_ns
         # The camera is ahead of the rear axle, so in a bend it travels towards the inside.
-        swing_rad = math.atan(camera.base_from_camera.translation[0] * self._curvature(frame))
+        swing_rad = math.atan(camera.base_from_camera.translation[0] * self._curvature(stamp_ns))
         level = np.array([[*turned(1, 0, swing_rad), 0], [*turned(0, 1, swing_rad), 0], [0, 0, 1]])
-        base_from_camera = camera.base_from_camera.rotation
-        points = _bearings(flow, rows, camera, level @ base_from_camera)
+        points = _bearings(flow, rows, camera, level @ camera.base_from_camera.rotation)
         direction_sigma = math.hypot(sigma_rad, _SWAY_RAD, swing_rad / 2) / _CORRELATION
-        fit = self._best_fit(points, exposed_s, direction_sigma, frame.stamp_ns)
+        fit = self._best_fit(points, dt_s, direction_sigma, stamp_ns)
         if not _is_sound(points, fit):
-            self._is_travelling = False
             return None
 
-        moving = int(_has_parallax(points, fit).sum())
-        share = moving / len(rows)
-        self._is_travelling = share > _TRAVELLING_SHARE and moving >= _LEAST_POINTS
-        travel = speed = None
-        if share < _STANDING_SHARE:
+        moving, travel = int(_has_parallax(points, fit).sum()), None
+        if moving < _STANDING_SHARE * len(rows):
             still = fit_motion(points, fit.parameters * [1, 1, 1, 0, 0], 0, 1e-6, is_near=True)
-            if _is_sound(points, still):
-                fit = still
-            if self._stands(points, still, frame.stamp_ns):
-                speed, self._road = (0.0, _STANDSTILL_SIGMA_MPS), RoadSpeed()
-        elif self._is_travelling:
+            fit = still if _is_sound(points, still) else fit
+        elif moving >= max(_TRAVELLING_SHARE * len(rows), _LEAST_POINTS):
+            self._travelled_ns = stamp_ns
             self._background.learn_fixed_cells(dt_s)
-            travel = self._travel(points, fit, swing_rad, base_from_camera, frame.stamp_ns)
-        if speed is None and fit.gear and sigma_rad < _LEVEL_SIGMA_RAD:
-            height_m = float(camera.base_from_camera.translation[2])
-            if speed := self._road.update(points, fit, height_m, exposed_s):
-                speed = speed[0] * fit.gear, speed[1]
+            travel = self._travel(points, fit, swing_rad, camera, stamp_ns)
+        speed = self._standstill(points, fit, dt_s, stamp_ns)
+        if fit.gear and is_timed and sigma_rad < _LEVEL_SIGMA_RAD:
+            speed = self._road.update(points, fit, camera.base_from_camera.translation[2], dt_s)
         if speed:
-            self._speed_mps, self._speed_ns = speed[0], frame.stamp_ns
+            self._speed_mps, self._speed_ns = speed.mps, stamp_ns
         rotation_rad = fit.parameters[ROTATION] @ level
-        self._rates_rps = rotation_rad / exposed_s
+        self._rates_rps = rotation_rad / dt_s if is_timed else self._rates_rps
         turn_sigma_rad = _CORRELATION * math.sqrt(fit.covariance[YAW, YAW])
+        is_guessed = frame.camera.horizon_sigma_rad > 0
         return CameraMotion(
-            frame.stamp_ns,
-            exposed_s,
+            flow.since_ns,
+            stamp_ns,
             rotation_rad,
             turn_sigma_rad,
+            is_timed,
             travel,
-            *(speed or (None, math.inf)),
+            speed,
+            is_guessed,
         )
 
     def _is_repeat(self, frame: Frame, flow: Flow, rows: Ints) -> bool:
-        """Tell a frozen camera, and the single repeats of a video whose frame rate was changed."""
-        if frame.quality and frame.quality.is_repeat:
+        """Tell a frozen camera, and the repeats in a video whose frame rate has been changed."""
+        lengths_px = np.sort(np.hypot(*(flow.after[rows] - flow.before[rows]).T))
+        typical_px = float(lengths_px[3 * len(rows) // 4])
+        has_travelled = abs(frame.stamp_ns - self._travelled_ns) < _LONGEST_REPEAT_NS
+        if has_travelled and typical_px < _REPEAT_SHARE * self._typical_flow_px:
             return True
-        if not self._is_travelling or self._repeat_s:
-            return False
-        return bool(np.mean(_is_still(flow)[rows]) > 1 - _STANDING_SHARE)
+        self._typical_flow_px = typical_px
+        return bool(frame.quality and frame.quality.is_repeat)
 
     def _has_speed(self, stamp_ns: int) -> bool:
-        return abs(stamp_ns - self._speed_ns) < 1e9
+        return abs(stamp_ns - self._speed_ns) < _SPEED_LASTS_NS
 
-    def _curvature(self, frame: Frame) -> float:
-        if not (self._speed_mps and self._has_speed(frame.stamp_ns)):
+    def _curvature(self, stamp_ns: int) -> float:
+        if not (self._speed_mps and self._has_speed(stamp_ns)):
             return 0.0
         curvature = float(self._rates_rps[YAW]) / self._speed_mps
         return min(max(curvature, -_TIGHTEST_CURVATURE), _TIGHTEST_CURVATURE)
@@ -184,20 +190,21 @@ class VisualOdometry:
                 return reverse
         return best
 
-    def _stands(self, points: Bearings, still: EpipolarFit, stamp_ns: int) -> bool:
+    def _standstill(
+        self, points: Bearings, fit: EpipolarFit, dt_s: float, stamp_ns: int
+    ) -> Speed | None:
+        """Return a speed of zero once the whole background has kept still for a while."""
+        least_support = max(_LEAST_STILL_POINTS, _STILL_SHARE * len(points.flows))
+        is_still = not fit.gear and fit.support >= least_support
+        self._still_s = self._still_s + dt_s if is_still else 0.0
         braked_mps = _HARDEST_BRAKING_MPS2 * abs(stamp_ns - self._speed_ns) / 1e9
-        return (
-            still.support >= max(_LEAST_STILL_POINTS, _STILL_SHARE * len(points.flows))
-            and abs(self._speed_mps) <= _CREEPING_MPS + braked_mps
-        )
+        if self._still_s < _STANDSTILL_S or abs(self._speed_mps) > _CREEPING_MPS + braked_mps:
+            return None
+        self._road = RoadSpeed()
+        return Speed(0.0, _STANDSTILL_SIGMA_MPS)
 
     def _travel(
-        self,
-        points: Bearings,
-        fit: EpipolarFit,
-        swing_rad: float,
-        base_from_camera: Floats,
-        stamp_ns: int,
+        self, points: Bearings, fit: EpipolarFit, swing_rad: float, camera: Camera, stamp_ns: int
     ) -> Travel:
         """Fit again without the prior, or the extrinsics would only confirm themselves."""
         free = fit_motion(points, fit.parameters, fit.gear, _UNKNOWN_DIRECTION_RAD, is_near=True)
@@ -205,8 +212,8 @@ class VisualOdometry:
         yaw_sigma, pitch_sigma = _CORRELATION * np.sqrt(free.covariance.diagonal()[DIRECTION])
         # Without a speed the swing is unknown. At worst, the vehicle creeps.
         unknown_rad = 0 if self._has_speed(stamp_ns) else self._rates_rps[YAW] / _CREEPING_MPS
-        # The level axes have swung with the camera, so in them the swing is already taken out.
-        direction = np.array([1, left, up]) @ base_from_camera
+        # The fit's axes have swung with the camera, so in them the swing is already taken out.
+        direction = np.array([1, left, up]) @ camera.base_from_camera.rotation
         return Travel(direction, math.hypot(yaw_sigma, swing_rad / 3, unknown_rad), pitch_sigma)
 
 
@@ -234,7 +241,7 @@ class _Background:
         left, top, right, bottom = np.vstack([each for _, each in self._boxes]).T[:, :, None]
         x, y = flow.after.T
         is_hidden = ((x > left) & (x < right) & (y > top) & (y < bottom)).any(axis=0)
-        rows = (~is_hidden & (y < frame.camera.bonnet_row_px)).nonzero()[0]
+        rows = (~is_hidden).nonzero()[0]
         places = np.clip(flow.before[rows] / (lens.width, lens.height), 0, 0.999)
         cells = (places * (_COLUMNS, _ROWS)).astype(int) @ (1, _COLUMNS)
         self._cells, firsts = np.unique(cells, return_index=True)

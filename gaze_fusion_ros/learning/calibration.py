@@ -81,18 +81,16 @@ def calibrate_camera(
     estimate = run.pipeline.extrinsics.estimate()
     if estimate is None:
         raise GazeFusionError(
-            f"{path} shows too few whole cars, near and far. Record a minute or two on a level, "
-            "straight street with parked cars."
+            f"{path} shows no driving, and too few whole cars, near and far. Record a minute or "
+            "two on a level, straight street with parked cars."
         )
-    values = settings_of(drive.camera.base_from_camera)
-    findings = [f"From {estimate.cars} cars:"]
+    values, findings = settings_of(estimate.base_from_camera), []
     for name in ("pitch_deg", "yaw_deg", "height_m"):
         if value := getattr(estimate, name):
-            values[name] = value.found
             given = round(value.given, 2) + 0.0  # The sum has no negative zero.
             findings.append(f"{name}: {value.found:.2f} +- {value.sigma:.2f} (given: {given:.2f})")
         else:
             findings.append(
-                f"{name}: unchanged. It needs ego motion, and more cars passed going straight."
+                f"{name}: unchanged. It needs a longer drive, straight past parked cars."
             )
     return CameraOutcome({name: round(value, 3) for name, value in values.items()}, findings)
