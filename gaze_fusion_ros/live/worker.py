@@ -227,6 +227,12 @@ class Worker:
     def _prepare(self, camera: Topic) -> None:
         """Load the detector as soon as the upright size is known. Frames are dropped meanwhile."""
         with suppress(BadMessageError):
+            if camera.type in IMAGE_TYPES and not self._prepared_for:
+                # A missing model ends the node now, even if the extrinsics never come.
+                self._rig.intrinsics()
+                self._run.find_detector()
+                self._activity = "waiting for the camera's mounting"
+                self._update_status()
             placed = self._rig.camera()
             upright = placed.lens, placed.quarter_turns
             if camera.type in IMAGE_TYPES and upright != self._prepared_for:
@@ -250,7 +256,7 @@ class Worker:
                 self._log.describe(
                     frame.camera, self._run.detector_info, self._run.glasses.calibration
                 )
-                self._log.add_outputs(frame, sent, self._frame_arrived_ns)
+                self._log.add_outputs(frame, sent, self._rig.image_frame, self._frame_arrived_ns)
         if self._frame_arrived_ns - self._latencies_ns >= _LATENCIES_EVERY_NS:
             self._latencies_ns = self._frame_arrived_ns
             self._latencies = self._run.stopwatch.latencies()
