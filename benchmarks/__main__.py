@@ -14,6 +14,7 @@ DETAILS = Path("out/bench")
 # The arguments leave out the parts that have no target.
 ARGUMENTS = {
     "replay": "",
+    "clips": "--variants plain mirrored halved thinned",
     "detection": "--targets",
     "pipeline": "",
     "live": "",

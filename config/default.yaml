@@ -36,6 +36,8 @@
     camera:
       # A ROS camera calibration YAML file to use in place of CameraInfo.
       calibration_file: ""
+      # A video's field of view from left to right, without a calibration. 0 assumes a lens.
+      fov_deg: 0.0
       # Height above the road. Above 0, these six values overrule /tf_static.
       height_m: 0.0
       # Distance ahead of the rear axle.

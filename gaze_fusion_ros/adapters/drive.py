@@ -64,9 +64,10 @@ class Drive:
     frames: int
     _silences: Silences
 
-    def __new__(cls, path: Path, settings: Settings, images: ImageUse = "none") -> Drive:  # noqa: ARG004
+    def __new__(cls, path: Path | Video, settings: Settings, images: ImageUse = "none") -> Drive:  # noqa: ARG004
         """Choose the subclass, as `pathlib.Path` does."""
-        return super().__new__(VideoDrive if is_video(Path(path)) else _BagDrive)
+        is_bag = not (isinstance(path, Video) or is_video(Path(path)))
+        return super().__new__(_BagDrive if is_bag else VideoDrive)
 
     def __enter__(self) -> Drive:
         return self
@@ -105,8 +106,8 @@ class Drive:
 class VideoDrive(Drive):
     """A road camera's video, with no other sensor."""
 
-    def __init__(self, path: Path, settings: Settings, images: ImageUse = "none") -> None:  # noqa: ARG002
-        self._video = Video(Path(path))
+    def __init__(self, path: Path | Video, settings: Settings, images: ImageUse = "none") -> None:  # noqa: ARG002
+        self._video = path if isinstance(path, Video) else Video(Path(path))
         self.settings = settings
         self.topics = {"camera": storable(self._video.path.name)}
         self.camera, self._assumptions = video_camera(self._video, settings.camera)

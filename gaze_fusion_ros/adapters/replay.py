@@ -30,6 +30,7 @@ from gaze_fusion_ros.formats.replay_folder import (
     staged,
 )
 from gaze_fusion_ros.formats.summary import Summary, path_text, storable
+from gaze_fusion_ros.formats.video.reader import Video
 from gaze_fusion_ros.results import FrameResult
 from gaze_fusion_ros.samples import Frame
 from gaze_fusion_ros.study.tables import study_tables
@@ -59,7 +60,7 @@ class Concluding(Protocol):
 
 
 def replay(
-    bag: Path | str,
+    bag: Path | str | Video,
     out: Path | str,
     settings: Settings | None = None,
     *,
@@ -74,12 +75,14 @@ def replay(
     `report` is told what runs, and `progress` how many frames are done and how many there are.
     With a `load_detector` that remembers its results, many replays share one loaded model.
     """
-    bag, out, settings = Path(bag), Path(out), settings or Settings()
+    source = bag if isinstance(bag, Video) else Path(bag)
+    bag = source.path if isinstance(source, Video) else source
+    out, settings = Path(out), settings or Settings()
     names = [output.name for output in outputs]
     check_folder(out, bag, names, force=force)
     standard_types()  # Loading the message types is start-up, like loading the model.
     started_s = time.perf_counter()
-    with Drive(bag, settings, _image_use(settings, outputs)) as drive:
+    with Drive(source, settings, _image_use(settings, outputs)) as drive:
         loading_since_s = time.perf_counter()
         workers = workers_for_throughput()
         run = Run(

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,6 +11,7 @@ from gaze_fusion_ros.cli.options import (
     RECORDING_HELP,
     Columns,
     ConfigFile,
+    FieldOfView,
     MinConfidence,
     Overrides,
     SceneCalibration,
@@ -21,54 +22,30 @@ from gaze_fusion_ros.cli.options import (
 from gaze_fusion_ros.cli.terminal import progress_bar
 from gaze_fusion_ros.errors import GazeFusionError
 
+if TYPE_CHECKING:
+    from gaze_fusion_ros.config import Settings
+
 _LONGEST_OFFSET_S = 1e9
+_READY, _NOT_READY = "Ready to replay.", "Not ready to replay."
 
 
 def inspect(
-    bag: Annotated[Path, typer.Argument(help="A rosbag2 folder, or an .mcap, .db3 or .bag file.")],
+    bag: Annotated[Path, typer.Argument(help="A rosbag2 folder, a bag's file, or a video.")],
     *,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    fov: FieldOfView = None,
     config: ConfigFile = None,
     overrides: Overrides = None,
 ) -> None:
-    """Show a bag's topics, their roles, and what a replay lacks."""
-    from gaze_fusion_ros.adapters.drive import Drive
-    from gaze_fusion_ros.adapters.settings_file import load_settings
-    from gaze_fusion_ros.formats.bags.bag import Bag
-    from gaze_fusion_ros.formats.bags.dry_run import dropped_inputs
-    from gaze_fusion_ros.formats.bags.survey import Survey
-    from gaze_fusion_ros.formats.ros.inputs import EYE_ROLES
+    """Show a recording's topics, their roles, and what a replay lacks."""
+    from gaze_fusion_ros.formats.video.reader import is_video
 
-    settings = load_settings(config, overrides)
-    with Bag(bag) as opened:
-        survey = Survey(opened, settings)
-        topics = survey.roles.topics
-        if not (survey.problems or topics.keys().isdisjoint(("pupils", *EYE_ROLES))):
-            with Drive(bag, settings) as drive:  # It knows which of the glasses' topics are read.
-                topics = drive.topics
-        dropped = {} if survey.problems else dropped_inputs(opened, topics, survey.rig)
-        report = {
-            "topics": [
-                {
-                    "name": topic.name,
-                    "type": topic.type,
-                    "messages": topic.messages,
-                    "role": survey.roles.of(topic.name),
-                }
-                for topic in opened.topics.values()
-            ],
-            "missing": [*survey.problems, *dropped.values()],
-            "limits": [*survey.roles.limits, *survey.notes],
-            "losses": opened.losses,
-        }
+    settings = settings_for(config, overrides, fov_deg=fov)
+    report, verdict = (_inspect_video if is_video(bag) else _inspect_bag)(bag, settings)
     if as_json:
         print(json.dumps(report))
     else:
-        lost = ", ".join(survey.roles.topics[role] for role in dropped)
-        if survey.problems or "camera" in dropped:
-            _show(report, "Not ready to replay.")
-        else:
-            _show(report, f"A replay would run without {lost}." if lost else "Ready to replay.")
+        _show(report, verdict)
 
 
 def import_(
@@ -122,6 +99,62 @@ def import_(
             progress=progress,
         )
     print(*report, f"Written to {out}", sep="\n")
+
+
+def _inspect_bag(bag: Path, settings: "Settings") -> tuple[dict[str, Any], str]:
+    from gaze_fusion_ros.adapters.drive import Drive
+    from gaze_fusion_ros.formats.bags.bag import Bag
+    from gaze_fusion_ros.formats.bags.dry_run import dropped_inputs
+    from gaze_fusion_ros.formats.bags.survey import Survey
+    from gaze_fusion_ros.formats.ros.inputs import EYE_ROLES
+
+    with Bag(bag) as opened:
+        survey = Survey(opened, settings)
+        topics = survey.roles.topics
+        if not (survey.problems or topics.keys().isdisjoint(("pupils", *EYE_ROLES))):
+            with Drive(bag, settings) as drive:  # It knows which of the glasses' topics are read.
+                topics = drive.topics
+        dropped = {} if survey.problems else dropped_inputs(opened, topics, survey.rig)
+        report = {
+            "topics": [
+                {
+                    "name": topic.name,
+                    "type": topic.type,
+                    "messages": topic.messages,
+                    "role": survey.roles.of(topic.name),
+                }
+                for topic in opened.topics.values()
+            ],
+            "missing": [*survey.problems, *dropped.values()],
+            "limits": [*survey.roles.limits, *survey.notes],
+            "losses": opened.losses,
+        }
+    if survey.problems or "camera" in dropped:
+        return report, _NOT_READY
+    lost = ", ".join(survey.roles.topics[role] for role in dropped)
+    return report, f"A replay would run without {lost}." if lost else _READY
+
+
+def _inspect_video(path: Path, settings: "Settings") -> tuple[dict[str, Any], str]:
+    """Decode every frame, since only that finds all damage and gives the true count."""
+    from gaze_fusion_ros.formats.summary import storable
+    from gaze_fusion_ros.formats.video.reader import Video
+    from gaze_fusion_ros.formats.video.road_camera import video_camera
+
+    video, frames = Video(path), 0
+    with progress_bar("frames") as progress:
+        for frames, _ in enumerate(video.unconverted_frames(), 1):
+            progress(frames, len(video.times_ns))
+    try:
+        missing, assumptions = [], video_camera(video, settings.camera)[1]
+    except GazeFusionError as error:
+        missing, assumptions = [storable(str(error))], []
+    width, height = video.shown_size
+    kind = f"video, {width}x{height}, {video.times_ns[-1] / 1e9:.1f} s"
+    topic = {"name": storable(path.name), "type": kind, "messages": frames, "role": "camera"}
+    losses = list(map(storable, video.losses))
+    report = {"topics": [topic], "missing": missing, "limits": assumptions, "losses": losses}
+    return report, _NOT_READY if missing else _READY
 
 
 def _show(report: dict[str, Any], verdict: str) -> None:

@@ -56,6 +56,16 @@ def test_only_a_path_that_is_itself_a_bag_is_a_plain_replay(tmp_path, path, is_o
     assert is_one_bag([tmp_path / path], tmp_path / "out") == is_one
 
 
+def test_videos_are_drives_unless_a_replay_a_bag_or_an_eye_tracker_owns_them(tmp_path):
+    drives = ["a.MP4", "b.mcap", "card/c.ts"]
+    touch(tmp_path, *drives, "card/._c.ts", "old/overlay.mp4", "old/frames.jsonl", "split/x_0.db3")
+    touch(tmp_path, "split/view.mp4", "eyes/gaze.pldata", "eyes/eye0.mp4", "eyes/export/world.mp4")
+    found = find_bags([tmp_path], tmp_path / "out")
+    assert found == [tmp_path / name for name in (*drives, "split")]
+    assert is_one_bag([tmp_path / "a.MP4"], tmp_path / "out")
+    assert not is_one_bag([tmp_path / "card"], tmp_path / "out")
+
+
 def test_a_stray_part_hides_no_folder_and_dated_recordings_are_not_merged(tmp_path):
     dated = [f"ros1/2027-01-0{day}-10-00-00_0.bag" for day in (1, 2)]
     touch(tmp_path, "trial_0.mcap", *dated)

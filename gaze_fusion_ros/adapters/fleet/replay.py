@@ -29,14 +29,21 @@ from gaze_fusion_ros.detection.lookup import load_any_model
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.bags.files import METADATA, bags_in
 from gaze_fusion_ros.formats.dotted_settings import dotted
-from gaze_fusion_ros.formats.replay_folder import RESULT_BAG
+from gaze_fusion_ros.formats.replay_folder import FRAMES, RESULT_BAG
 from gaze_fusion_ros.formats.ros.rig import Rig
+from gaze_fusion_ros.formats.video.reader import is_video
 from gaze_fusion_ros.support.feedback import Note, Progress, silent
 from gaze_fusion_ros.support.staging import check_files, remove_outputs
 
+_NO_ROAD_VIDEOS = {
+    *(FRAMES, "gaze.pldata", "gaze_positions.csv", "gazedata.gz", "livedata.json.gz"),
+    *("scene_camera.json", "world_timestamps.csv", "world_timestamps.npy"),
+}
+"""A folder with one of these is a replay's or an eye tracker's, and its videos are no drives."""
+
 
 def find_bags(paths: Iterable[Path], out: Path) -> list[Path]:
-    """Return each bag once, by its real path. Hidden folders and `out` are not searched."""
+    """Return each bag and video once, by its real path. Hidden folders and `out` are left out."""
     bags: set[Path] = set()
     for path in paths:
         place = _real(path.parent if path.name == METADATA else path)
@@ -58,7 +65,10 @@ def is_one_bag(paths: list[Path], out: Path) -> bool:
     if len(paths) > 1 or not place.is_dir():
         return len(paths) == 1
     found = _below(place, out)
-    return len(found) <= 1 and all(bag == place or bag in _files_in(place) for bag in found)
+    bags = {each for each in found if not is_video(each)}
+    if not bags:
+        return not found
+    return len(bags) == 1 and all(bag == place or bag in _files_in(place) for bag in bags)
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +102,7 @@ def replay_fleet(
     report: Note = silent,
     progress: Progress = silent,
 ) -> Fleet:
-    """Replay every bag in and below these paths, each into its own folder of `out`.
+    """Replay every bag and video in and below these paths, each into its own folder of `out`.
 
     `outputs` names the files that `outputs_for` adds, each with whatever else decides its content.
     `report` is told each note and each cause of failure once, and `progress` counts bags.
@@ -142,6 +152,7 @@ def _files_in(folder: Path) -> list[Path]:
 def _below(top: Path, out: Path) -> set[Path]:
     bags: set[Path] = set()
     waiting, seen = [top], {top, _real(out)}
+    no_videos_below: list[Path] = []
     while waiting:
         folder = waiting.pop()
         try:
@@ -149,6 +160,13 @@ def _below(top: Path, out: Path) -> set[Path]:
             # One stray part must not hide the folders beside it.
             is_whole = here == [folder] and (folder / METADATA).exists()
             inner = [] if is_whole else [p for p in folder.iterdir() if _is_searched(p)]
+            names = {path.name for path in folder.iterdir()}
+            if here == [folder] or not names.isdisjoint(_NO_ROAD_VIDEOS):
+                no_videos_below.append(folder)
+            elif not any(map(folder.is_relative_to, no_videos_below)):
+                bags.update(
+                    _real(folder / n) for n in names if n[0] != "." and is_video(folder / n)
+                )
         except OSError:
             bags.add(folder)  # It may hold bags, so it must show as a failure.
             continue

@@ -1,0 +1,40 @@
+import json
+
+import av
+
+from benchmarks.fixtures.networks import write_small_model
+from tests.formats.video.test_road_camera import write_clip
+from tests.in_process import in_process
+
+
+def test_a_video_replays_with_a_line_a_frame_a_report_and_an_overlay(tmp_path):
+    clip, out = write_clip(tmp_path / "clip.mp4", range(0, 500, 33)), tmp_path / "out"
+    options = "--model", write_small_model(tmp_path), "--report", "--video"
+    said = in_process("replay", clip, "--out", out, *options)
+    assert "90 degrees across" in said
+    assert len((out / "frames.jsonl").read_text().splitlines()) == 16
+    summary = json.loads((out / "summary.json").read_text())
+    assert (len(summary["assumptions"]), summary["losses"]) == (2, [])
+    assert "90 degrees across" in (out / "report.html").read_text()
+    with av.open(str(out / "overlay.mp4")) as overlay:
+        assert len(list(overlay.decode(video=0))) == 16
+
+
+def test_a_folder_of_videos_is_a_fleet_that_another_lens_replays_again(tmp_path):
+    (tmp_path / "card").mkdir()
+    write_clip(tmp_path / "card/a.mp4")
+    command = "replay", tmp_path / "card", "--out", tmp_path / "out"
+    command += "--model", write_small_model(tmp_path), "--jobs", 1
+    assert "replayed" in in_process(*command)
+    assert "up to date" in in_process(*command)
+    assert "replayed" in in_process(*command, "--fov", 70)
+
+
+def test_inspect_counts_a_videos_frames_and_says_what_would_be_assumed(tmp_path):
+    clip = write_clip(tmp_path / "clip.mp4")
+    report = json.loads(in_process("inspect", clip, "--json", "--fov", 70))
+    assert report["topics"] == [
+        {"name": "clip.mp4", "type": "video, 320x192, 0.9 s", "messages": 10, "role": "camera"}
+    ]
+    assert len(report["limits"]) == 1
+    assert in_process("inspect", clip).endswith("Ready to replay.\n")
