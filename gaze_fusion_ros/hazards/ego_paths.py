@@ -1,7 +1,6 @@
 """The paths that the vehicle may plausibly take.
 
-One extrapolated path sweeps over parked cars whenever the driver steers. So the likeliest one, an
-arc, comes with how far the others stray from it, and a conflict must lie on all of them.
+The likeliest is an arc. Each sampled future travels along it at its own pace, and strays from it.
 """
 
 from __future__ import annotations
@@ -11,25 +10,34 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gaze_fusion_ros.hazards.draws import (
+    EGO_CORNER,
+    EGO_PEDAL,
+    EGO_STEERING,
+    FUTURES,
+    NORMALS,
+    TIMES_S,
+    UNIFORMS,
+)
 from gaze_fusion_ros.hazards.parameters import HazardParameters
 from gaze_fusion_ros.results import EgoState
 from gaze_fusion_ros.support.arrays import Floats
 from gaze_fusion_ros.support.compiled import compiled
 
 # Below this speed, yaw rate over speed is noise and not a curvature.
-_CRAWL_MPS = 1.0
+_CRAWL_MPS = 1.5
 _STRAIGHT_PER_M = 1e-6
 
 
 class EgoPaths(NamedTuple):
-    """An arc from `base_link`, and the vehicle's progress along it at each of some times."""
+    """An arc from `base_link`. The arrays have a row a future, and a column for each of `TIMES_S`."""
 
     curvature: float
     """In radians a metre, and never 0."""
     travel_m: Floats
     speed_mps: Floats
-    strays_m: Floats
-    """How far each path (rows) lies to the left of the arc. The first is the arc itself."""
+    stray_m: Floats
+    """How far the future lies to the left of the arc."""
 
 
 class EgoPathPredictor:
@@ -38,66 +46,66 @@ class EgoPathPredictor:
     def __init__(self, parameters: HazardParameters) -> None:
         self._parameters = parameters
         self._stamp_ns: int | None = None
-        self._usual_curvature = 0.0
+        self._usual_curvature = self._recent_curvature = 0.0
 
     def observe(self, stamp_ns: int, ego: EgoState | None) -> None:
         """Follow the steering. Call it for every frame."""
         if ego is not None:
             elapsed_s = math.inf if self._stamp_ns is None else (stamp_ns - self._stamp_ns) / 1e9
-            weight = -math.expm1(-elapsed_s / self._parameters.curvature_mean_s)
-            self._usual_curvature += weight * (_curvature(ego) - self._usual_curvature)
+            slow, fast = (-math.expm1(-elapsed_s / s) for s in self._parameters.curvature_means_s)
+            self._usual_curvature += slow * (_curvature(ego) - self._usual_curvature)
+            self._recent_curvature += fast * (_curvature(ego) - self._recent_curvature)
             self._stamp_ns = stamp_ns
 
-    def predict(self, ego: EgoState | None, times_s: Floats) -> EgoPaths:
+    def predict(self, ego: EgoState | None) -> EgoPaths:
         """Return the paths. Without ego motion the vehicle stands, and all else moves past it."""
         if ego is None:
-            still = np.zeros(len(times_s))
-            return EgoPaths(_STRAIGHT_PER_M, still, still, still[None])
-        speed_mps = max(float(ego.velocity_mps[0]), 0.0)
+            return EgoPaths(_STRAIGHT_PER_M, *np.zeros((3, FUTURES, len(TIMES_S))))
+        parameters, speed_mps = self._parameters, max(float(ego.velocity_mps[0]), 0.0)
         curvature, change = self._steering(ego)
-        change += (
-            self._parameters.wander_mps2 / max(speed_mps, self._parameters.slowest_wander_mps) ** 2
-        )
+        wander = parameters.wander_mps2 / max(speed_mps, parameters.slowest_wander_mps) ** 2
+        sigma = math.hypot(parameters.steering_change_share * change, wander)
         curvature = math.copysign(max(abs(curvature), _STRAIGHT_PER_M), curvature)
-        motion = speed_mps, float(ego.acceleration_mps2), curvature, float(change)
-        return EgoPaths(curvature, *extrapolated(*motion, times_s, self._parameters.record))
+        motion = speed_mps, float(ego.acceleration_mps2), curvature, sigma
+        return EgoPaths(curvature, *sampled(*motion, parameters.record))
 
     def _steering(self, ego: EgoState) -> tuple[float, float]:
         """Return the curvature that the driver means, and by how much it has lately changed."""
-        speed_mps = max(float(ego.velocity_mps[0]), _CRAWL_MPS)
-        noise = math.sqrt(ego.covariance[-1, -1]) / speed_mps
+        parameters, speed_mps = self._parameters, max(float(ego.velocity_mps[0]), _CRAWL_MPS)
         lane_keeping = min(
-            self._parameters.lane_keeping_mps2 / speed_mps**2,
-            1 / self._parameters.lane_keeping_radius_m,
+            parameters.lane_keeping_mps2 / speed_mps**2, 1 / parameters.lane_keeping_radius_m
         )
-        change = _beyond(_curvature(ego) - self._usual_curvature, noise + lane_keeping)
-        return self._usual_curvature + change, abs(change)
+        slack = lane_keeping + math.sqrt(ego.covariance[-1, -1]) / speed_mps
+        change = _beyond(_curvature(ego) - self._usual_curvature, slack)
+        trend = _beyond(_curvature(ego) - self._recent_curvature, slack)
+        return self._usual_curvature + change + parameters.steering_lead * trend, abs(change)
 
 
 @compiled
-def extrapolated(
+def sampled(
     speed_mps: float,
     acceleration_mps2: float,
     curvature: float,
-    change: float,
-    times_s: Floats,
+    curvature_sigma: float,
     parameters: HazardParameters,
 ) -> tuple[Floats, Floats, Floats]:
-    """Return the arrays of `EgoPaths`, for a curvature that may be off by `change`."""
-    count = len(times_s)
-    travels_m, speeds_mps, strays_m = np.zeros(count), np.zeros(count), np.zeros((4, count))
-    for step, time_s in enumerate(times_s):
-        travel_m, kept_mps = slowing(speed_mps, max(-acceleration_mps2, 1e-9), time_s)
-        pushed_s = min(time_s, parameters.throttle_held_s)
-        gained_mps = max(acceleration_mps2, 0.0) * pushed_s
-        travel_m += gained_mps * (time_s - pushed_s / 2)
-        travels_m[step], speeds_mps[step] = travel_m, kept_mps + gained_mps
-        strays_m[1, step] = change * travel_m**2 / 2
-        strays_m[2, step] = -strays_m[1, step]
-        if abs(curvature) > 1 / parameters.corner_radius_m:
-            strays_m[3, step] = (
-                -curvature * max(travel_m - speed_mps * parameters.steering_held_s, 0.0) ** 2 / 2
-            )
+    """Return the arrays of `EgoPaths`."""
+    shape = FUTURES, len(TIMES_S)
+    travels_m, speeds_mps, strays_m = np.zeros(shape), np.zeros(shape), np.zeros(shape)
+    is_corner = abs(curvature) > 1 / parameters.corner_radius_m
+    for future in range(FUTURES):
+        pedal_mps2 = acceleration_mps2 + parameters.ego_pedal_mps2 * NORMALS[future, EGO_PEDAL]
+        steering = curvature_sigma * NORMALS[future, EGO_STEERING]
+        corner_m = speed_mps * parameters.corner_lasts_s * UNIFORMS[future, EGO_CORNER]
+        for step, time_s in enumerate(TIMES_S):
+            travel_m, kept_mps = slowing(speed_mps, max(-pedal_mps2, 1e-9), time_s)
+            pushed_s = min(time_s, parameters.throttle_held_s)
+            gained_mps = max(pedal_mps2, 0.0) * pushed_s
+            travel_m += gained_mps * (time_s - pushed_s / 2)
+            travels_m[future, step], speeds_mps[future, step] = travel_m, kept_mps + gained_mps
+            strays_m[future, step] = steering * travel_m**2 / 2
+            if is_corner:
+                strays_m[future, step] -= curvature * max(travel_m - corner_m, 0.0) ** 2 / 2
     return travels_m, speeds_mps, strays_m
 
 

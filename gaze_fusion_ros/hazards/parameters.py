@@ -16,6 +16,8 @@ def _rising(ends: tuple[float, float]) -> tuple[float, float]:
 
 Ramp: TypeAlias = Annotated[tuple[Amount, Amount], AfterValidator(_rising)]
 """Where something begins to count, and where it counts in full."""
+ByClass: TypeAlias = tuple[Amount, Amount, Amount, Amount, Amount, Amount]
+"""For person, cyclist, motorcyclist, car, truck and bus."""
 
 
 @dataclass(frozen=True)
@@ -27,20 +29,34 @@ class HazardParameters(ParameterSet):
     """Drivers keep their lane with about this much lateral acceleration, without noticing."""
     slowest_wander_mps: Positive
     """Below this speed the steering wheel wanders no further."""
-    curvature_mean_s: Positive
-    """The curvature is compared with its mean over this time. On a steady bend the two agree."""
+    curvature_means_s: tuple[Positive, Positive]
+    """The curvature is compared with its means over these times. On a steady bend they agree."""
+    steering_change_share: Amount
+    """The curvature is uncertain by this share of its difference from the longer mean."""
+    steering_lead: Amount
+    """The wheel is taken to turn on, by this share of the difference from the shorter mean."""
     lane_keeping_mps2: Amount
     """A difference between them under this lateral acceleration only keeps the lane."""
     lane_keeping_radius_m: Positive
     """At low speed, the difference must also be gentler than this radius."""
     corner_radius_m: Positive
     """A tighter turn is a corner, which may end."""
-    steering_held_s: Amount
-    """The steering is held this long, so that what stands in the corner still gets its alert."""
+    corner_lasts_s: Amount
+    """It does so at any time up to this."""
+    ego_pedal_mps2: Amount
+    """The standard deviation of the acceleration that our driver may yet choose."""
     throttle_held_s: Amount
     """Braking is extrapolated to a stand, but speeding up only for this long."""
 
     # Other road users' courses along the ego path.
+    pedal_mps2: ByClass
+    """The same for a road user, along our path."""
+    swerve_mps2: ByClass
+    """The same across it."""
+    drift_lasts_s: Positive
+    """What keeps to the road drifts sideways for about this much longer."""
+    oncoming_free_share: Share
+    """An oncoming road user that drifts may just be on a bend. This share does leave its lane."""
     lateral_speed_sigmas: Ramp
     """A lateral speed counts from the first number of sigmas, and fully at the second.
 
@@ -58,18 +74,16 @@ class HazardParameters(ParameterSet):
     """The most that is added."""
 
     # Conflicts.
-    overlap_sigmas: Amount
-    """A conflict begins once the footprints overlap sideways by this many standard deviations."""
-    max_overlap_share: Share
-    """That margin is at most this share of the largest possible overlap."""
-    imminent_s: Positive
-    """Under this time to collision, the margin shrinks to nothing."""
+    wing_m: Amount
+    """A contact counts this far behind the front bumper, where the driver could have stopped."""
+    conflict_probability: Share
+    """From this probability of contact on, there is a time to collision, and an episode goes on."""
+    advisory_probabilities: tuple[Share, Share]
+    """An advisory takes this much: for people and riders, who may not survive, and for vehicles."""
+    alert_probability: Share
+    """An alert takes this much."""
     walking_mps: Amount
     """People walk up to a standing vehicle. What closes no faster than this is no conflict."""
-    closing_sigmas: Amount
-    """A closing speed under this many sigmas may be noise, and begins no conflict."""
-    still_closing_sigmas: Amount
-    """This many keep a conflict going."""
 
     # Debouncing of the warnings.
     alert_delay_s: Amount

@@ -11,6 +11,7 @@ from gaze_fusion_ros.config import WarningSettings
 from gaze_fusion_ros.hazards.conflicts import STANDING_MPS, Conflicts
 from gaze_fusion_ros.hazards.parameters import HazardParameters
 from gaze_fusion_ros.results import AWARE, DriverWarning, EgoState, Level, Tracks
+from gaze_fusion_ros.samples import Label
 from gaze_fusion_ros.support.arrays import Floats
 
 # ISO 15623 wants the warning before braking harder than 0.68 g is needed.
@@ -26,8 +27,8 @@ BRAKING_MPS2 = 1.0
 class _Episode:
     """One road user's conflict, from its first frame until it has been gone for a while."""
 
-    began_ns: int
     last_ns: int
+    risky_since_ns: int | None = None
     warning: DriverWarning | None = None
     called_for_ns: int = 0
     """When the warning's own level was last called for."""
@@ -55,12 +56,10 @@ class WarningPolicy:
         muted = []
         for row in np.isfinite(conflicts.ttc_s).nonzero()[0].tolist():
             track_id, ttc_s = int(tracks.ids[row]), float(conflicts.ttc_s[row])
-            episode = self._episodes.setdefault(track_id, _Episode(stamp_ns, stamp_ns))
+            episode = self._episodes.setdefault(track_id, _Episode(stamp_ns))
             episode.last_ns = stamp_ns
-            level = self._level(
-                ttc_s, self._last_moment_s(conflicts.closing_mps[row], ego), episode
-            )
-            if not level or (stamp_ns - episode.began_ns) / 1e9 < self._delay_s(level):
+            level = self._lasting(self._level(row, tracks, conflicts, ego, episode), episode)
+            if not level:
                 continue
             aware = None if awareness is None else bool(awareness[row] >= AWARE)
             reason = _situation(tracks, row, ego) + (", not looked at" * (aware is False))
@@ -81,20 +80,34 @@ class WarningPolicy:
         # Stopping from v at deceleration a takes as much road as v / 2a seconds of driving on.
         return self._settings.reaction_s + speed_mps / (2 * _HARD_BRAKING_MPS2)
 
-    def _delay_s(self, level: Level) -> float:
-        return (
-            self._parameters.alert_delay_s
-            if level == "alert"
-            else self._parameters.advisory_delay_s
-        )
-
-    def _level(self, ttc_s: float, last_moment_s: float, episode: _Episode) -> Level | None:
-        if ttc_s <= last_moment_s:
+    def _level(
+        self,
+        row: int,
+        tracks: Tracks,
+        conflicts: Conflicts,
+        ego: EgoState | None,
+        episode: _Episode,
+    ) -> Level | None:
+        """Return what this frame alone calls for. A warning that has begun needs less to go on."""
+        parameters, begun = self._parameters, episode.warning.level if episode.warning else None
+        probability, ttc_s = conflicts.probabilities[row], conflicts.ttc_s[row]
+        is_sure = probability >= parameters.alert_probability or begun == "alert"
+        if is_sure and ttc_s <= self._last_moment_s(conflicts.closing_mps[row], ego):
             return "alert"
-        limit_s = self._settings.advisory_ttc_s + self._parameters.advisory_hysteresis_s * bool(
-            episode.warning
-        )
-        return "advisory" if ttc_s <= limit_s else None
+        least = parameters.advisory_probabilities[int(tracks.labels[row] >= Label.CAR)]
+        limit_s = self._settings.advisory_ttc_s + parameters.advisory_hysteresis_s * bool(begun)
+        return "advisory" if (begun or probability >= least) and ttc_s <= limit_s else None
+
+    def _lasting(self, level: Level | None, episode: _Episode) -> Level | None:
+        """Return the level once the risk has lasted long enough to be more than one bad box."""
+        if not level:
+            episode.risky_since_ns = episode.risky_since_ns if episode.warning else None
+            return None
+        if episode.risky_since_ns is None:
+            episode.risky_since_ns = episode.last_ns
+        parameters = self._parameters
+        delay_s = parameters.alert_delay_s if level == "alert" else parameters.advisory_delay_s
+        return level if (episode.last_ns - episode.risky_since_ns) / 1e9 >= delay_s else None
 
     def _expire(
         self, stamp_ns: int, tracks: Tracks, conflicts: Conflicts, ego: EgoState | None

@@ -1,0 +1,168 @@
+"""What a road user may do next, measured along and across the vehicle's own arc.
+
+In some futures it goes on as it does now. In the others it keeps to the road, which is taken to run
+beside that arc, and its sideways motion dies away.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gaze_fusion_ros.hazards.draws import INTENT, NORMALS, PEDAL, SWERVE, TIMES_S, UNIFORMS
+from gaze_fusion_ros.hazards.ego_paths import arc_coordinates, slowing
+from gaze_fusion_ros.hazards.parameters import HazardParameters, Ramp
+from gaze_fusion_ros.results import Tracks
+from gaze_fusion_ros.samples import Label
+from gaze_fusion_ros.support.arrays import Floats, Ints
+from gaze_fusion_ros.support.compiled import compiled
+
+_PERSON = Label.PERSON.value
+
+
+class Traffic(NamedTuple):
+    """Fields of `Tracks`, for compiled code."""
+
+    labels: Ints
+    bounds: Floats
+    positions_m: Floats
+    velocities_mps: Floats
+    accelerations_mps2: Floats
+    covariances: Floats
+    sizes_m: Floats
+    headings_rad: Floats
+    paths: Floats
+
+    @staticmethod
+    def of(tracks: Tracks) -> Traffic:
+        """Return copies, so that compiled code meets one kind of array."""
+        return Traffic(*(getattr(tracks, name).copy() for name in Traffic._fields))
+
+
+class Course(NamedTuple):
+    """One road user's futures, before any is drawn."""
+
+    path_m: Floats
+    """Along and across the arc at each of `TIMES_S`, if it goes on as it does now."""
+    left_mps: float
+    factor: Floats
+    """A square root of the covariance of its place and velocity, in those axes."""
+    pedal_mps2: float
+    swerve_mps2: float
+    """The standard deviations of what it may yet decide to do."""
+    free_share: float
+    """Of the futures, those in which it does not keep to the road."""
+    enters_lane: bool
+    """If it changes lanes towards ours, it will stay there."""
+    length_m: float
+    width_m: float
+    """The footprint's extent along and across the arc."""
+
+
+@compiled
+def course_of(
+    traffic: Traffic,
+    row: int,
+    curvature: float,
+    is_relative: bool,  # noqa: FBT001
+    parameters: HazardParameters,
+) -> Course:
+    """Return one track's course. Without ego motion, its velocity `is_relative`."""
+    path_m, label = np.zeros((len(TIMES_S), 2)), traffic.labels[row]
+    for step, point in enumerate(traffic.paths[row]):
+        path_m[step, 0], path_m[step, 1] = arc_coordinates(curvature, point[1], point[2])
+    angle = curvature * path_m[0, 0]
+    forward_mps, left_mps = _turned(traffic.velocities_mps[row], angle)
+    factor = _cholesky(traffic.covariances[row], angle)
+    left_sigma_mps = math.hypot(
+        math.hypot(factor[3, 0], factor[3, 1]), math.hypot(factor[3, 2], factor[3, 3])
+    )
+    drifts = _ramp(abs(left_mps) / left_sigma_mps, parameters.lateral_speed_sigmas)
+
+    is_aligned = not is_relative and abs(left_mps) < parameters.lane_change_slope * abs(forward_mps)
+    is_ahead = is_aligned and forward_mps > parameters.driving_mps
+    free_share = drifts * (parameters.oncoming_free_share if is_aligned and not is_ahead else 1.0)
+    seen_mps2 = -_turned(traffic.accelerations_mps2[row], angle)[0]
+    unseen_mps2 = parameters.unseen_braking_mps2 * _ramp(seen_mps2, parameters.seen_braking_mps2)
+    if is_ahead and unseen_mps2 > 0:
+        for step, time_s in enumerate(TIMES_S):
+            path_m[step, 0] = (
+                path_m[0, 0] + slowing(forward_mps, seen_mps2 + unseen_mps2, time_s)[0]
+            )
+
+    # A box says little about the heading of what stands, and most of that lines up with the road.
+    askew = drifts * math.asin(abs(math.sin(traffic.headings_rad[row] - angle)))
+    length_m, width_m = traffic.sizes_m[row, 0], traffic.sizes_m[row, 1]
+    # A vehicle that stands is unlikely to set off just now, whereas a person may.
+    moves = 1.0 if label == _PERSON else min(math.hypot(forward_mps, left_mps) / 3, 1.0)
+    return Course(
+        path_m=path_m,
+        left_mps=left_mps,
+        factor=factor,
+        pedal_mps2=moves * parameters.pedal_mps2[label],
+        swerve_mps2=moves * parameters.swerve_mps2[label],
+        free_share=1.0 if label == _PERSON else free_share,
+        enters_lane=is_ahead and label != _PERSON and abs(path_m[0, 1]) > parameters.in_lane_m,
+        length_m=length_m * math.cos(askew) + width_m * math.sin(askew),
+        width_m=length_m * math.sin(askew) + width_m * math.cos(askew),
+    )
+
+
+@compiled
+def draw_future(
+    course: Course, future: int, places_m: Floats, parameters: HazardParameters
+) -> None:
+    """Set the road user's places in one future, in the form of `Course.path_m`."""
+    normals, factor = NORMALS[future], course.factor
+    along_m = left_m = along_mps = left_mps = 0.0
+    for i in range(4):
+        along_m += factor[0, i] * normals[i]
+        left_m += factor[1, i] * normals[i]
+        along_mps += factor[2, i] * normals[i]
+        left_mps += factor[3, i] * normals[i]
+    pedal_mps2, swerve_mps2 = (
+        course.pedal_mps2 * normals[PEDAL],
+        course.swerve_mps2 * normals[SWERVE],
+    )
+    start_m, is_free = course.path_m[0, 1], UNIFORMS[future, INTENT] < course.free_share
+    for step, time_s in enumerate(TIMES_S):
+        change_m = along_m + (along_mps + pedal_mps2 * time_s / 2) * time_s
+        places_m[step, 0] = course.path_m[step, 0] + change_m
+        if is_free:
+            aside_m = course.path_m[step, 1] + (left_mps + swerve_mps2 * time_s / 2) * time_s
+            aside_m = 0.0 if course.enters_lane and aside_m * start_m < 0 else aside_m
+        else:
+            drift_s = time_s / (1 + time_s / parameters.drift_lasts_s)
+            aside_m = start_m + (course.left_mps + left_mps + swerve_mps2 * drift_s) * drift_s
+        places_m[step, 1] = aside_m + left_m
+
+
+@compiled
+def _cholesky(covariance: Floats, angle_rad: float) -> Floats:
+    """Return the factor of a 4x4 covariance of place and velocity, in axes turned by this angle."""
+    factor = np.zeros((4, 4))
+    for i in range(4):
+        for j in range(i + 1):
+            rest = covariance[i, j]
+            for k in range(j):
+                rest -= factor[i, k] * factor[j, k]
+            factor[i, j] = rest / factor[j, j] if j < i else math.sqrt(max(rest, 1e-9))
+    for at in (0, 2):
+        for j in range(4):
+            factor[at, j], factor[at + 1, j] = _turned(factor[at : at + 2, j].copy(), angle_rad)
+    return factor
+
+
+@compiled
+def _turned(vector: Floats, angle_rad: float) -> tuple[float, float]:
+    """Return the parts along and across a direction."""
+    cos, sin = math.cos(angle_rad), math.sin(angle_rad)
+    return vector[0] * cos + vector[1] * sin, vector[1] * cos - vector[0] * sin
+
+
+@compiled
+def _ramp(value: float, ends: Ramp) -> float:
+    """Return 0 up to the first end, and 1 from the second."""
+    return min(max((value - ends[0]) / (ends[1] - ends[0]), 0.0), 1.0)
