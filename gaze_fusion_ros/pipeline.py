@@ -246,7 +246,9 @@ class Pipeline:
         status = Status(
             gaze=gaze_state.state, ego=step.input_state, camera=self._camera.update(frame)
         )
-        objects = tracks.road_users(conflicts.ttc_s, awareness, features if gaze else None, phases)
+        objects = tracks.road_users(
+            conflicts.ttc_s, conflicts.probabilities, awareness, features if gaze else None, phases
+        )
         held_back = self._policy.held_back
         result = FrameResult(
             stamp_ns, status, gaze, step.state, objects, warnings, held_back, ego_faults=step.faults

@@ -126,6 +126,8 @@ class RoadUser:
     """Where in its box the gaze rests, in shares from the top left. At most one has it."""
     features: Floats | None = None
     """Its row of `awareness.features.NAMES`; None while gaze is unknown. It is not serialised."""
+    collision_probability: float = 0.0
+    """Of a contact within 5 s, unless one of the two drivers does something about it."""
     predicted_attention: float | None = None
     """Its share of the frame's `PredictedAttention`; None without one, and outside the image."""
 
@@ -272,6 +274,7 @@ class Tracks:
     def road_users(
         self,
         ttc_s: Floats,
+        collision_probabilities: Floats,
         awareness: Floats | None,
         features: Floats | None,
         phases: list[Phase] | None,
@@ -298,5 +301,6 @@ class Tracks:
                 phases or repeat(None),
                 [None if math.isnan(u) else (u, v) for u, v in self.gaze_spots.tolist()],
                 repeat(None) if features is None else features,
+                collision_probabilities.tolist(),
             )
         )

@@ -98,6 +98,7 @@ def _road_users(users: Sequence[RoadUser]) -> list[dict[str, object]]:
             "heading_rad": _number(user.heading_rad),
             "path": paths[row],
             "ttc_s": _number(user.ttc_s),
+            "collision_probability": _number(user.collision_probability),
             "awareness": _number(user.awareness),
             "phase": user.phase,
             "gaze_spot": user.gaze_spot and [round(share, 2) for share in user.gaze_spot],

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gaze_fusion_ros.support.arrays import Bools, Floats
+from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.support.compiled import compiled
 
 # The corners of a box show the background, and its lower edge the road or a walker's legs.
@@ -33,6 +33,10 @@ class BoxMotions(NamedTuple):
     shift_sigmas_px: Floats
     growth_sigmas: Floats
     """Of the logarithm of the factor on the height."""
+
+    def take(self, rows: Ints) -> BoxMotions:
+        """Return these rows."""
+        return BoxMotions(*(column[rows] for column in self))  # type: ignore[arg-type]
 
     def moved(self, boxes: Floats) -> Floats:
         """Return the boxes in the later image. One whose motion is unknown stays."""

@@ -1,13 +1,12 @@
 """A road user's shift and growth in the image, as measurements of its filter.
 
-Both say where a point on it was one frame ago. The growth is the ratio of the two depths, whatever
+Both say where a point on it was a moment ago. The growth is the ratio of the two depths, whatever
 the focal length and the road user's size, and so gives the time to contact.
 """
 
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -37,41 +36,40 @@ from gaze_fusion_ros.tracking.state import (
 _NEAREST_M = 1.0
 _NUDGE = 1e-4
 
+GROWTH, SHIFT, GROWTH_VARIANCE, SHIFT_VARIANCE = range(4)
+"""The columns of a box's displacement, which add up from frame to frame.
 
-class Displacements(NamedTuple):
-    """Parallel to some rows of the tracks. Bearings are those of the level camera's edges."""
+The growth is a logarithm, and the shift is that of the box's middle in the level camera.
+"""
 
-    rows: Ints
-    bearings: Floats
-    """Of each box's middle, now."""
-    measured: Floats
-    """The logarithm of its growth, and its bearing a frame ago."""
-    sigmas: Floats
 
-    @staticmethod
-    def of(
-        rows: Ints, before: Floats, now: Floats, motions: BoxMotions, pixel_rad: float
-    ) -> Displacements:
-        """Return them from these rows' edges in the two frames."""
-        growths = np.log((now[:, BOTTOM] - now[:, TOP]) / (before[:, BOTTOM] - before[:, TOP]))
-        measured = np.column_stack([growths, (before[:, LEFT] + before[:, RIGHT]) / 2])
-        sigmas = np.column_stack([motions.growth_sigmas, motions.shift_sigmas_px * pixel_rad])
-        return Displacements(rows, (now[:, LEFT] + now[:, RIGHT]) / 2, measured, sigmas[rows])
+def displacements(before: Floats, now: Floats, motions: BoxMotions, pixel_rad: float) -> Floats:
+    """Return a row for each box, from its edges in two frames."""
+    growths = np.log((now[:, BOTTOM] - now[:, TOP]) / (before[:, BOTTOM] - before[:, TOP]))
+    shifts = (now[:, LEFT] + now[:, RIGHT] - before[:, LEFT] - before[:, RIGHT]) / 2
+    sigmas = motions.growth_sigmas, motions.shift_sigmas_px * pixel_rad
+    return np.column_stack([growths, shifts, sigmas[0] ** 2, sigmas[1] ** 2])
 
 
 @compiled
 def with_flow(
     filters: Filters,
-    displacements: Displacements,
+    rows: Ints,
+    edges: Floats,
+    summed: Floats,
     viewpoint: Viewpoint,
     step: Step,
     parameters: TrackingParameters,
 ) -> None:
-    """Update the filters, which have been predicted to this frame."""
+    """Update the filters, which have been predicted to this frame.
+
+    `edges` are these rows' boxes now, and `summed` their displacements over the `step`.
+    """
     innovations, jacobians = np.zeros((MODES, 2)), np.zeros((MODES, 2, STATES))
     noise, log_likelihoods = np.zeros((2, 2)), np.zeros(MODES)
-    for pair, row in enumerate(displacements.rows):
-        bearing, measured = displacements.bearings[pair], displacements.measured[pair]
+    for pair, row in enumerate(rows):
+        bearing = (edges[pair, LEFT] + edges[pair, RIGHT]) / 2
+        measured = summed[pair, GROWTH], bearing - summed[pair, SHIFT]
         # What the best of the modes cannot explain is an outlier, and gets that much more noise.
         excess = np.full(2, math.inf)
         for mode in range(MODES):
@@ -82,12 +80,11 @@ def with_flow(
                 innovations[mode, i] = measured[i] - innovations[mode, i]
                 surprise = (innovations[mode, i] / parameters.flow_outlier_sigmas) ** 2
                 excess[i] = min(excess[i], surprise - spread[i, i])
-        changes = measured[0], measured[1] - bearing
         # Points wander over a road user, with its limbs and with reflections.
         wander = parameters.flow_wander_m[filters.labels[row]] / depth_m
         for i in range(2):
-            variance = (parameters.flow_noise_factors[i] * displacements.sigmas[pair, i]) ** 2
-            variance += (parameters.flow_scale_errors[i] * changes[i]) ** 2
+            variance = parameters.flow_noise_factors[i] ** 2 * summed[pair, GROWTH_VARIANCE + i]
+            variance += (parameters.flow_scale_errors[i] * summed[pair, i]) ** 2
             if i:
                 turn_rad = step.turn_uncertainty * parameters.unmeasured_yaw_noise_rad
                 variance += (wander**2 + turn_rad**2 + parameters.ego_yaw_noise_rad**2) * step.dt_s
@@ -113,13 +110,13 @@ def expect_flow(
     expected: Floats,
     jacobian: Floats,
 ) -> float:
-    """Set what `Displacements.measured` should be, and its derivatives. Return the point's depth."""
+    """Set the growth and the earlier bearing that a state predicts. Return the point's depth."""
     depth_m, half_s = _surface_depth_m(state, bearing, viewpoint), step.dt_s / 2
     vx, vy = state[VX] - state[AX] * half_s, state[VY] - state[AY] * half_s
-    here = _a_frame_ago(depth_m, bearing, vx, vy, viewpoint, step)
-    deeper = _a_frame_ago(depth_m + _NUDGE, bearing, vx, vy, viewpoint, step)
-    faster = _a_frame_ago(depth_m, bearing, vx + _NUDGE, vy, viewpoint, step)
-    leftwards = _a_frame_ago(depth_m, bearing, vx, vy + _NUDGE, viewpoint, step)
+    here = _before_step(depth_m, bearing, vx, vy, viewpoint, step)
+    deeper = _before_step(depth_m + _NUDGE, bearing, vx, vy, viewpoint, step)
+    faster = _before_step(depth_m, bearing, vx + _NUDGE, vy, viewpoint, step)
+    leftwards = _before_step(depth_m, bearing, vx, vy + _NUDGE, viewpoint, step)
     for i in range(2):
         expected[i], by_depth = here[i], (deeper[i] - here[i]) / _NUDGE
         jacobian[i, X] = by_depth * math.cos(viewpoint.yaw_rad)
@@ -145,7 +142,7 @@ def _surface_depth_m(state: Floats, bearing: float, viewpoint: Viewpoint) -> flo
 
 
 @compiled
-def _a_frame_ago(
+def _before_step(
     depth_m: float, bearing: float, vx: float, vy: float, viewpoint: Viewpoint, step: Step
 ) -> tuple[float, float]:
     """Return the growth since then of what is at this depth and bearing, and its bearing then."""

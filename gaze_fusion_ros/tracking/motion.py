@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gaze_fusion_ros.geometry.angles import turned
 from gaze_fusion_ros.results import EgoStep
 from gaze_fusion_ros.support import kalman
 from gaze_fusion_ros.support.arrays import Floats
@@ -55,6 +56,16 @@ class Step(NamedTuple):
         travel = (step.dt_s, *step.shift_m.tolist(), step.turn_rad, *step.tilt_rad.tolist())
         rates = (float(ego.velocity_mps[0]), ego.acceleration_mps2) if ego else (0.0, 0.0)
         return Step._make((*travel, *known, *rates))
+
+    def after(self, earlier: Step) -> Step:
+        """Return the travel of the two steps as one."""
+        ahead_m, aside_m = turned(self.ahead_m, self.aside_m, earlier.turn_rad)
+        return self._replace(
+            dt_s=earlier.dt_s + self.dt_s,
+            ahead_m=earlier.ahead_m + ahead_m,
+            aside_m=earlier.aside_m + aside_m,
+            turn_rad=earlier.turn_rad + self.turn_rad,
+        )
 
 
 @compiled

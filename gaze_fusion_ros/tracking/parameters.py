@@ -86,6 +86,8 @@ class TrackingParameters(ParameterSet):
     """How far the points wander over a road user in one second."""
     flow_outlier_sigmas: Positive
     """An innovation beyond this many standard deviations inflates the noise."""
+    flow_span_s: Amount
+    """Displacements are summed over at least this time before the filter takes them."""
     carry_s: Amount
     """Flow carries a box for this long after its last detection."""
     carried_penalty_per_s: Amount
@@ -171,6 +173,8 @@ class TrackingParameters(ParameterSet):
     """No road user is quite a cuboid, so its size returns to the class's with these times."""
     slope_time_s: Positive
     """The correlation time of the ground's slope."""
+    guessed_slope_noise_rad: Amount
+    """Its process noise under a guessed camera, whose height and horizon give no range."""
     bias_time_s: Positive
     """The correlation time of the detector's error at an edge."""
     platoon_mps: Positive
@@ -223,8 +227,12 @@ class TrackingParameters(ParameterSet):
     """For about this long a new track yields boxes to older ones, of which it is often a copy."""
     duplicate_iou: Share
     """A spare box that overlaps a track's own box this much starts no track."""
+    copy_iou: Share
+    """A carried track that overlaps a surer one this much, and was never sure itself, is a copy."""
     class_hysteresis: Positive
     """Another class takes over once it has this many times the votes of the class in use."""
+    class_change_mps: Positive
+    """The velocity is this much less certain after a change of class."""
     vote_memory: Share
     """What is left of a vote for a class after each later one."""
     fastest_walk_mps: Positive

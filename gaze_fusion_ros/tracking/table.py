@@ -43,6 +43,8 @@ class TrackTable:
     """In pixels: the last detection, or where the flow has carried it."""
     is_carried: Bools
     """Its box has followed the flow into this frame."""
+    displacements: Floats
+    """Its box's, summed since the filter last took them. NaN unless it was carried all along."""
     machine_leads: Floats
     """By how many detections those of a two-wheeler alone outnumber the others, within limits."""
     is_parked: Bools
@@ -86,6 +88,7 @@ class TrackTable:
             boxes=measurements.boxes,
             is_carried=np.zeros(len(ids), bool),
             is_parked=np.zeros(len(ids), bool),
+            displacements=np.full((len(ids), 4), np.nan),
             machine_leads=np.zeros(len(ids)),
             edges=measurements.edges,
             errors=np.zeros_like(measurements.edges),
@@ -156,6 +159,20 @@ class TrackTable:
         return self.unseen_s <= np.where(
             self.confirmed, memory_s, self.parameters.tentative_memory_s
         )
+
+    def copies(self) -> Bools:
+        """Return which tracks ride on another's road user, as partial or weak boxes start them."""
+        is_copy = self.is_carried & ~self.saturated
+        if is_copy.any():
+            # Among equals the older one stays, whose id is in use.
+            ranks = (
+                self.track_scores + np.minimum(self.ages_s, 1) + self.confirmed - self.ids / 1e12
+            )
+            yields = (ranks[:, None] < ranks) & self.is_carried
+            is_copy &= (yields & (iou(self.boxes, self.boxes) > self.parameters.copy_iou)).any(
+                axis=1
+            )
+        return is_copy
 
     def keep_errors(self, errors: Floats, rows: Ints) -> None:
         """Keep every track's errors, of which only those in these rows are a detection's."""

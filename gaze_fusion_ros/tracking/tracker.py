@@ -22,20 +22,31 @@ from gaze_fusion_ros.geometry.view import (
     enclosing_edges,
 )
 from gaze_fusion_ros.results import EgoStep, GazeState, Tracks
-from gaze_fusion_ros.samples import Detections, Frame, Label
+from gaze_fusion_ros.samples import Detections, Flow, Frame, Label
 from gaze_fusion_ros.support import kalman
 from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.support.limits import OBJECTS_PER_FRAME
 from gaze_fusion_ros.tracking import birth, correction, motion
 from gaze_fusion_ros.tracking.association import associate
 from gaze_fusion_ros.tracking.box_noise import BoxNoise, count_large_changes, edge_sigmas, freshness
-from gaze_fusion_ros.tracking.flow import Displacements, with_flow
+from gaze_fusion_ros.tracking.flow import displacements, with_flow
 from gaze_fusion_ros.tracking.gaze_lock import GazeLock, looked_at
 from gaze_fusion_ros.tracking.measurement import azimuth, expect_boxes
 from gaze_fusion_ros.tracking.motion import Step
 from gaze_fusion_ros.tracking.parameters import TrackingParameters
 from gaze_fusion_ros.tracking.report import estimates, report, settle_boxes
-from gaze_fusion_ros.tracking.state import CAR, CRUISING, PERSON, RIDERS, VELOCITY, VX, VY, Y
+from gaze_fusion_ros.tracking.state import (
+    CAR,
+    CRUISING,
+    PERSON,
+    POSITION,
+    RIDERS,
+    SLOPE,
+    VELOCITY,
+    VX,
+    VY,
+    Y,
+)
 from gaze_fusion_ros.tracking.table import TrackTable
 
 # No camera resolves a road user further off, and none is faster: such a filter has diverged.
@@ -68,6 +79,8 @@ class Tracker:
         self._noise = BoxNoise(parameters)
         self._gaze_lock = GazeLock(parameters)
         self._stamp_ns = 0
+        self._flow_step: Step | None = None
+        """The vehicle's travel since the filters last took the flow."""
         self._unsearched_s = 0.0
         """The time since the last image that the detector searched."""
 
@@ -77,7 +90,8 @@ class Tracker:
         self._unsearched_s += step.dt_s
         if len(self._table):
             self._predict(step)
-            self._take_flow(frame, step)
+            self._carry_boxes(frame.flow)
+        self._take_flow(Step.of(step))
         if frame.is_searched:
             self._take_detections(frame.detections, step, gaze_state)
             self._unsearched_s = 0.0
@@ -105,29 +119,36 @@ class Tracker:
             known = Detections(table.boxes[rows], table.scores[rows], table.labels[rows])
             self._restart_filters(rows, view.measurements_of(known), step)
 
-    def _take_flow(self, frame: Frame, step: EgoStep) -> None:
-        """Carry the boxes into this image, and measure each one's shift and growth."""
-        table, view, flow = self._table, self._view, frame.flow
-        is_here = table.seen | table.is_carried
+    def _carry_boxes(self, flow: Flow | None) -> None:
+        """Move the boxes with the points on them, and add up their shift and growth."""
+        table, view = self._table, self._view
+        is_here = (table.seen | table.is_carried) & (table.unseen_s < self._parameters.carry_s)
         table.is_carried = np.zeros(len(table), bool)
-        if flow is None or flow.since_ns != self._stamp_ns:
+        if flow is not None and flow.since_ns == self._stamp_ns:
+            (rows,) = is_here.nonzero()
+            before = table.boxes[rows]
+            motions = box_motions(before, flow.before, flow.after, flow.noise_px)
+            now = motions.moved(before)
+            (known,) = (motions.is_known & view.in_image(now)).nonzero()
+            rows, edges = rows[known], (view.edges(before[known]), view.edges(now[known]))
+            table.displacements[rows] += displacements(*edges, motions.take(known), view.pixel_rad)
+            table.boxes[rows], table.is_carried[rows] = clipped(now[known], view.image_box), True
+        table.displacements[~table.is_carried] = np.nan
+
+    def _take_flow(self, step: Step) -> None:
+        """Give the filters the displacements, once those span some time.
+
+        A video that repeats or drops pictures would otherwise show everything stop and leap.
+        """
+        table, view, earlier = self._table, self._view, self._flow_step
+        self._flow_step = step = step.after(earlier) if earlier else step
+        if step.dt_s < self._parameters.flow_span_s:
             return
-        (rows,) = (is_here & (table.unseen_s < self._parameters.carry_s)).nonzero()
-        before = table.boxes[rows]
-        motions = box_motions(before, flow.before, flow.after, flow.noise_px)
-        now = motions.moved(before)
-        (known,) = (motions.is_known & view.in_image(now)).nonzero()
-        edges = view.edges(before[known]), view.edges(now[known])
-        displacements = Displacements.of(known, *edges, motions, view.pixel_rad)
-        rows = rows[known]
-        table.boxes[rows], table.is_carried[rows] = clipped(now[known], view.image_box), True
-        with_flow(
-            table.filters,
-            displacements._replace(rows=rows),
-            view.point,
-            Step.of(step),
-            self._parameters.record,
-        )
+        (rows,) = np.isfinite(table.displacements[:, 0]).nonzero()
+        if len(rows):
+            measured = rows, view.edges(table.boxes[rows]), table.displacements[rows]
+            with_flow(table.filters, *measured, view.point, step, self._parameters.record)
+        table.displacements[:], self._flow_step = 0.0, None
 
     def _expect_boxes(self) -> kalman.Gaussians:
         """Return the filters' outlines, and put each track's edges where it should now be."""
@@ -200,6 +221,9 @@ class Tracker:
         motion.predict(
             self._table.filters, Step.of(step), self._noise.noise_scale, self._parameters.record
         )
+        if self._view.camera.horizon_sigma_rad:
+            noise = self._parameters.guessed_slope_noise_rad**2 * step.dt_s
+            self._table.covariances[..., SLOPE, SLOPE] += noise
 
     def _take_boxes(
         self, measurements: Measurements, support: Floats, is_machine: Bools, step: EgoStep
@@ -234,7 +258,7 @@ class Tracker:
             # The image keeps the identity, so a filter that has lost its road user starts again.
             overlaps = iou(view.clip(expected.mean[rows]), matched.edges).diagonal()
             lost = table.is_carried[rows] & (overlaps < parameters.restart_iou)
-            self._start_filters(
+            self._restart_filters(
                 rows[lost], matched.take(lost)._replace(labels=table.labels[rows[lost]]), step
             )
         return rows, used
@@ -268,11 +292,24 @@ class Tracker:
             table.undo_coasting(bearing.row, dt_s)
 
     def _restart_filters(self, rows: Ints, measurements: Measurements, step: EgoStep) -> None:
-        """Start these filters again, for another size or horizon. They keep their id and motion."""
-        table = self._table
-        velocities, odds = table.means[rows, :, VELOCITY], table.mode_probabilities[rows]
+        """Start these filters again, for another size or horizon.
+
+        They keep what the image has shown of their motion: its share of the range.
+        """
+        table, point = self._table, self._view.point
+        means, covariances = table.means[rows], table.covariances[rows][..., VELOCITY, VELOCITY]
+        odds, own_mps = table.mode_probabilities[rows], step.state.velocity_mps if step.state else 0
         self._start_filters(rows, measurements, step)
-        table.means[rows, :, VELOCITY], table.mode_probabilities[rows] = velocities, odds
+        ranges_m = [
+            np.linalg.norm(each[..., POSITION] - point[:2], axis=-1, keepdims=True)
+            for each in (table.means[rows], means)
+        ]
+        ratios = (ranges_m[0] / ranges_m[1]).clip(0.5, 2)
+        table.means[rows, :, VELOCITY] = own_mps + ratios * (means[..., VELOCITY] - own_mps)
+        covariances = covariances * ratios[..., None] ** 2
+        covariances += np.eye(2) * self._parameters.class_change_mps**2
+        table.covariances[rows, 1:, VELOCITY, VELOCITY] = covariances[:, 1:]
+        table.mode_probabilities[rows] = odds
 
     def _start_tracks(
         self, measurements: Measurements, support: Floats, is_machine: Bools, step: EgoStep
@@ -281,11 +318,12 @@ class Tracker:
             rows, ids = len(self._table) + np.arange(count), np.fromiter(self._ids, int, count)
             self._table += TrackTable.start(self._parameters, ids, measurements, support)
             self._table.machine_leads[rows] = self._table.is_parked[rows] = is_machine
+            self._table.displacements[rows] = np.nan if self._flow_step else 0.0
             self._start_filters(rows, measurements, step)
 
     def _end_tracks(self) -> None:
         sane = (np.abs(self._table.means[..., : len(_LIMITS)]) < _LIMITS).all(axis=(1, 2))
-        keep = sane & self._table.alive(self._settings.memory_s)
+        keep = sane & self._table.alive(self._settings.memory_s) & ~self._table.copies()
         if not keep.all():
             self._table = self._table[keep]
             self._skipped.update(["track beyond any real range or speed"] * int((~sane).sum()))
@@ -343,9 +381,8 @@ def _load_compiled_code(parameters: TrackingParameters) -> None:
     correction.with_boxes(
         filters, expected, rows, rows, measurements.edges, sigmas, point, 1.0, parameters.record
     )
-    motions = box_motions(edges, np.empty((0, 2)), np.empty((0, 2)), 1.0)
-    displacements = Displacements.of(rows, edges, edges, motions, 1.0)
-    with_flow(filters, displacements, point, step, parameters.record)
+    box_motions(edges, np.empty((0, 2)), np.empty((0, 2)), 1.0)
+    with_flow(filters, rows, edges, edges, point, step, parameters.record)
     count_large_changes(edges, sigmas, parameters.record)
     table.record(rows, measurements, table.scores, 1.0)
     estimates(filters, rows, point, 1.0, parameters.record)
