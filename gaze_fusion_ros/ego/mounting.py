@@ -26,6 +26,8 @@ _HEIGHT_SHARE, _LEAST_SCORE, _BORDER_PX = 0.15, 0.4, 3.0
 _SAMPLE_EVERY_S, _KEPT_SAMPLES = 0.09, 300
 # A sample of the travel with more than this says too little to be worth its place.
 _POOREST_TRAVEL_RAD = math.radians(6)
+# What makes samples poor, such as a bend or a one-sided scene, makes them err alike by this share.
+_SHARED_ERROR = 0.4
 _UNKNOWN_RAD = 0.3
 # A measured camera is wrong where it is off by this much, and by so many standard deviations.
 _TOLERATED_RAD, _SIGMAS = math.radians(1.0), 3.0
@@ -104,10 +106,12 @@ class _Median:
             (0.25, 0.5, 0.75), (weights.cumsum() - weights / 2) / total, values
         )
         # The scatter that is seen, unless the samples themselves own up to more.
-        scatter = max(0.74 * (high - low), math.sqrt(len(values) / total))
+        stated = math.sqrt(len(values) / total)
+        scatter = max(0.74 * (high - low), stated)
         count = total / weights.max() * _SAMPLE_EVERY_S / errors.independent_s
         sigma_rad = 1.25 * scatter / math.sqrt(max(count, min(len(values) / 4, 1)))
-        self.angle = Angle(float(middle), math.hypot(sigma_rad, errors.floor_rad))
+        floor_rad = max(errors.floor_rad, _SHARED_ERROR * stated)
+        self.angle = Angle(float(middle), math.hypot(sigma_rad, floor_rad))
 
 
 class Mounting:
