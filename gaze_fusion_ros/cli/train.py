@@ -334,7 +334,7 @@ def tracker(
     ] = None,
     trials: Annotated[
         int, typer.Option(min=2, max=2048, help="How often each drive is replayed.")
-    ] = 32,
+    ] = 64,
     force: Annotated[bool, typer.Option("--force", help="Replace an earlier file.")] = False,
     model: ModelName = None,
     backend: BackendChoice = None,
