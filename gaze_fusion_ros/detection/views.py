@@ -18,6 +18,8 @@ _COARSE_SHARE = 0.9
 """Of the width at which the model would see that image in a single view."""
 _ZOOM, _BAND_HEIGHT = 2.23, 0.47
 """Against the coarse view's longer side. YOLOv4-tiny gets 544x320 and 1216x256."""
+_MOST_ROWS = 0.5
+"""Of the image's. A panoramic image has been cut to the road already."""
 _LEAST_ZOOM, _LEAST_ROWS = 1.25, 64
 _SHARE_ABOVE_HORIZON = 0.42
 _MARGIN_PX = 4
@@ -41,7 +43,7 @@ def view_sizes(model: AnyModel, image_size: Size, side_px: int = 0) -> tuple[Siz
     zoom = _ZOOM * base_px / max(image_size)
     band = Size(
         whole_steps(zoom * image_size.width),
-        whole_steps(min(_BAND_HEIGHT * base_px, zoom * image_size.height)),
+        whole_steps(min(_BAND_HEIGHT * base_px, _MOST_ROWS * zoom * image_size.height)),
     )
     is_useful = band.height >= _LEAST_ROWS and band.width >= _LEAST_ZOOM * coarse.width
     return (coarse, band) if is_useful else None
