@@ -20,6 +20,7 @@ from gaze_fusion_ros.tracking.state import (
     CAR,
     CRUISING,
     HEADING,
+    HEIGHT,
     LENGTH,
     MANOEUVRING,
     MODES,
@@ -58,6 +59,8 @@ def start(
         guess = _guess(measurements.edges[box], measurements.cut[box], label, viewpoint, parameters)
         prior = _prior_covariance(guess, label, viewpoint, noise_scale, parameters)
         prior[SLOPE, SLOPE] += _ground_misfit(guess, measurements.edges[box], viewpoint, parameters)
+        if label == PERSON and _may_be_child(measurements, box, viewpoint, parameters):
+            prior[HEIGHT, HEIGHT] = parameters.child_sigma_m**2
         mean, covariance = _fit(
             guess, prior, measurements.edges[box], sigmas[box], viewpoint, parameters
         )
@@ -152,6 +155,18 @@ def _prior_covariance(
 
 
 @compiled
+def _may_be_child(
+    measurements: Measurements, box: int, viewpoint: Viewpoint, parameters: TrackingParameters
+) -> bool:
+    """Tell whether a whole person on the road would be short. It takes a calibrated camera."""
+    edges, cut = measurements.edges[box], measurements.cut[box]
+    if viewpoint.horizon_sigma_rad or cut[TOP] or cut[BOTTOM] or edges[BOTTOM] <= 0:
+        return False
+    height_m = viewpoint.height_m * (edges[BOTTOM] - edges[TOP]) / edges[BOTTOM]
+    return bool(height_m < parameters.child_height_m)
+
+
+@compiled
 def _ground_misfit(
     guess: Floats, edges: Floats, viewpoint: Viewpoint, parameters: TrackingParameters
 ) -> float:
@@ -204,7 +219,7 @@ def _set_off(
     if label == PERSON and mode == MANOEUVRING:
         speed = parameters.unseen_machine_speed_mps
     if label < CAR and not step.speed_known:
-        covariance[VX, VX] += parameters.ego_speed_sigma_mps**2
+        covariance[VX, VX] += step.speed_sigma_mps**2
     if mode == CRUISING and label != PERSON:
         along, across = (
             parameters.cruising_speed_shares[0] * _remoteness(mean, parameters),

@@ -114,6 +114,10 @@ class TrackingParameters(ParameterSet):
     """The standard deviations of length, width and height about the class's usual size."""
     size_correlation: Share
     """The correlation of the three: a tall vehicle tends to be long and wide too."""
+    child_height_m: Amount
+    """A person whom the contact with the ground makes shorter than this may be a child."""
+    child_sigma_m: Positive
+    """The standard deviation of such a one's height."""
     speed_sigma_mps: ByClass
     """The standard deviation of the velocity on each axis."""
     acceleration_sigma_mps2: Positive
@@ -191,6 +195,8 @@ class TrackingParameters(ParameterSet):
     """The heading turns towards a velocity that exceeds about this many standard deviations."""
     alignment_time_s: Positive
     """The time constant with which it does so."""
+    known_speed_sigmas: Pair
+    """An ego speed counts as known to within so many m/s, plus this share of itself."""
     ego_travel_noise: Amount
     """Process noise of the ego vehicle's travel, as a share of its speed."""
     ego_yaw_noise_rad: Amount
@@ -244,9 +250,11 @@ class TrackingParameters(ParameterSet):
     slowest_ride_mps: Amount
     """It must also be at least this fast."""
     on_path_m: Amount
-    """Poles and signs do not stand this near to the line ahead of the vehicle."""
+    """Poles and signs do not come this near to the line ahead of the vehicle."""
+    on_path_s: Amount
+    """Only what reaches the vehicle within this time counts as coming there."""
     on_path_support: Amount
-    """What a weak box of a person or a rider there adds on top, if the flow agrees with it."""
+    """What a weak box of such a track adds on top, if the flow agrees with it."""
     crossing_sigmas: Positive
     """A track crosses the road if its lateral speed exceeds this many standard deviations."""
     weak_score: Share

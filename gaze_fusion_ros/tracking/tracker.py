@@ -36,8 +36,6 @@ from gaze_fusion_ros.tracking.motion import Step
 from gaze_fusion_ros.tracking.parameters import TrackingParameters
 from gaze_fusion_ros.tracking.report import estimates, report, settle_boxes
 from gaze_fusion_ros.tracking.state import (
-    CAR,
-    CRUISING,
     PERSON,
     POSITION,
     RIDERS,
@@ -45,6 +43,7 @@ from gaze_fusion_ros.tracking.state import (
     VELOCITY,
     VX,
     VY,
+    X,
     Y,
 )
 from gaze_fusion_ros.tracking.table import TrackTable
@@ -91,7 +90,7 @@ class Tracker:
         if len(self._table):
             self._predict(step)
             self._carry_boxes(frame.flow)
-        self._take_flow(Step.of(step))
+        self._take_flow(Step.of(step, self._parameters))
         if frame.is_searched:
             self._take_detections(frame.detections, step, gaze_state)
             self._unsearched_s = 0.0
@@ -219,7 +218,10 @@ class Tracker:
         if step.velocity_offset_mps is not None:
             self._table.means[..., VELOCITY] += step.velocity_offset_mps
         motion.predict(
-            self._table.filters, Step.of(step), self._noise.noise_scale, self._parameters.record
+            self._table.filters,
+            Step.of(step, self._parameters),
+            self._noise.noise_scale,
+            self._parameters.record,
         )
         if self._view.camera.horizon_sigma_rad:
             noise = self._parameters.guessed_slope_noise_rad**2 * step.dt_s
@@ -264,18 +266,26 @@ class Tracker:
         return rows, used
 
     def _weak_support(self, rows: Ints, matched: Measurements, step: EgoStep) -> Floats:
-        """Return what speaks for a weak box: that it crosses, or stands where no clutter does."""
+        """Return what speaks for a weak box: that it crosses, or comes at us as no clutter does."""
         table, parameters, support = self._table, self._parameters, np.zeros(len(rows))
         (weak,) = (matched.scores < parameters.weak_score).nonzero()
         if len(weak):
             rows = rows[weak]
-            is_on_path = abs(table.means[rows, CRUISING, Y]) < parameters.on_path_m
-            is_on_path &= table.is_carried[rows] & (matched.labels[weak] < CAR)
-            support[weak] = parameters.on_path_support * is_on_path
+            is_threat = table.is_carried[rows] & (self._miss_m(rows, step) < parameters.on_path_m)
+            support[weak] = parameters.on_path_support * is_threat
             if step.turn_uncertainty < 1:
                 crosses = table.moves(rows, VY, parameters.crossing_sigmas)
                 support[weak] += parameters.crossing_support * crosses
         return support
+
+    def _miss_m(self, rows: Ints, step: EgoStep) -> Floats:
+        """Return how near to the camera's line ahead each of these comes, if it closes in."""
+        table = self._table
+        states = (table.mode_probabilities[rows, None] @ table.means[rows])[:, 0]
+        closing_mps = (step.state.velocity_mps[0] if step.state else 0.0) - states[:, VX]
+        times_s = (states[:, X] - self._view.point.x_m) / np.maximum(closing_mps, 1e-3)
+        misses_m = np.minimum(abs(states[:, Y]), abs(states[:, Y] + states[:, VY] * times_s))
+        return np.where(times_s < self._parameters.on_path_s, misses_m, np.inf)
 
     def _take_gaze(self, gaze_state: GazeState, dt_s: float) -> None:
         table, view = self._table, self._view
@@ -342,7 +352,7 @@ class Tracker:
             measurements,
             sigmas,
             point,
-            Step.of(step),
+            Step.of(step, self._parameters),
             self._noise.noise_scale,
             self._parameters.record,
         )
@@ -360,7 +370,7 @@ def _load_compiled_code(parameters: TrackingParameters) -> None:
     """
     table, measurements, rows = TrackTable.empty(parameters), Measurements.none(), np.empty(0, int)
     filters, point = table.filters, Viewpoint(0.0, 0.0, 1.0, 0.0)
-    step = motion.Step._make([0.0] * 6 + [True] + [0.0] * 3)
+    step = motion.Step._make([0.0] * 6 + [True] + [0.0] * 4)
     edges, frame = enclosing_edges(np.empty((0, 3))), np.zeros(4)
     cut_edges(clipped(edges, frame), edges, frame, frame)
     angular_bounds(edges, 0.0)
