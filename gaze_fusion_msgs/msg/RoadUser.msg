@@ -78,3 +78,7 @@ float64[2] gaze_spot
 # predicted_attention.model.
 bool has_predicted_attention
 float64 predicted_attention
+
+# The probability of contact with the vehicle within 5 s, unless one of the two does something
+# about it.
+float64 collision_probability

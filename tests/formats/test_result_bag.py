@@ -33,6 +33,7 @@ CYCLIST = results.RoadUser(
     ttc_s=3.4,
     awareness=0.0,
     phase="re-evaluating",
+    collision_probability=0.7,
 )
 TURN = Rotation.from_euler("xyz", [2, -3, 170], degrees=True)
 FULL = results.FrameResult(
@@ -84,6 +85,7 @@ def test_a_road_user_arrives_whole(tmp_path):
     assert (user.path_step_s, user.path_m) == (0.5, [8.9, -3.0, 10.8, -3.9])
     assert user.path_covariance_m2 == list(range(8))
     assert (user.has_ttc, user.ttc_s, user.has_awareness, user.awareness) == (True, 3.4, True, 0)
+    assert user.collision_probability == 0.7
 
 
 def test_warnings_gaze_and_ego_arrive_whole(tmp_path):

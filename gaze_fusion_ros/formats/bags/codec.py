@@ -23,6 +23,7 @@ _CHANGED_TYPES = (
     "vision_msgs/",
     "gaze_fusion_msgs/msg/InputStatus",
     "gaze_fusion_msgs/msg/EgoState",
+    "gaze_fusion_msgs/msg/RoadUserArray",
 )
 _LONGEST_LIST = 10 * OBJECTS_PER_FRAME
 """In a message without pixels. Each entry becomes objects, far larger than its bytes."""

@@ -185,6 +185,7 @@ class OutputConverter:
             gaze_spot=np.array(user.gaze_spot or (0, 0), dtype=float),
             has_predicted_attention=user.predicted_attention is not None,
             predicted_attention=float(user.predicted_attention or 0),
+            collision_probability=float(user.collision_probability),
         )
 
     def _float_image(self, header: Any, values: Floats) -> Any:
