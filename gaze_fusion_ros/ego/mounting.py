@@ -176,6 +176,16 @@ class Mounting:
             self._step(frame.stamp_ns)
         return motion
 
+    def take_vanishing_point(self, pixel: Floats, sigma_rad: float) -> None:
+        """Take the place where the lines of a straight road meet."""
+        pitch_rad, yaw_rad = self._angles_for(self.declared.lens.rays(pixel[None])[0])
+        pitch, yaw = self._priors
+        self._priors = (
+            pitch.fused(Angle(pitch_rad, sigma_rad)),
+            yaw.fused(Angle(yaw_rad, sigma_rad)),
+        )
+        self._estimate()
+
     def take_cars(self, stamp_ns: int, pitch: Angle, yaw: Angle | None) -> None:
         """Take the angles that all the passed cars give, in place of the last ones."""
         if abs(self.given_rad[1]) > _WIDEST_YAW_RAD:
@@ -184,16 +194,21 @@ class Mounting:
         self._estimate()
         self._step(stamp_ns)
 
+    def _angles_for(self, ahead: Floats) -> tuple[float, float]:
+        """Return the pitch and yaw at which a direction in the optical axes is straight ahead."""
+        x, y, z = (self._unrolled @ ahead).tolist()
+        return math.atan2(z, x), math.atan2(-y, math.hypot(x, z))
+
     def _add_travel(self, motion: CameraMotion) -> None:
         travel = motion.travel
         if not travel or abs(motion.stamp_ns - self._travel_ns) < _SAMPLE_EVERY_S * 1e9:
             return
         self._travel_ns = motion.stamp_ns
-        x, y, z = (self._unrolled @ travel.direction).tolist()
+        pitch_rad, yaw_rad = self._angles_for(travel.direction)
         if travel.pitch_sigma_rad < _POOREST_TRAVEL_RAD:
-            self._pitches.add(math.atan2(z, x), travel.pitch_sigma_rad)
+            self._pitches.add(pitch_rad, travel.pitch_sigma_rad)
         if travel.yaw_sigma_rad < _POOREST_TRAVEL_RAD:
-            self._yaws.add(math.atan2(-y, math.hypot(x, z)), travel.yaw_sigma_rad)
+            self._yaws.add(yaw_rad, travel.yaw_sigma_rad)
 
     def _add_road_users(self, frame: Frame) -> None:
         found = frame.detections

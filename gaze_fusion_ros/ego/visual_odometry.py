@@ -35,6 +35,9 @@ _CORRELATION = 3.0
 _LEAST_POINTS, _LEAST_SUPPORT_SHARE, _LEAST_SPREAD_RAD = 10, 0.3, 0.08
 # The body pitches and slips by about this much against the way of travel.
 _SWAY_RAD, _UNKNOWN_DIRECTION_RAD = 0.015, 0.3
+# A lens's faults cancel between the two sides. With parallax on one side only, they shift the focus
+# of expansion by this much, for a measured lens and for a guessed one.
+_ONE_SIDED_RAD = 0.01, 0.12
 # A point has parallax beyond this many standard deviations.
 _PARALLAX_SIGMAS = 3.0
 # Of the points, those with parallax: above the first the camera travels, and below the second it
@@ -99,6 +102,7 @@ class VisualOdometry:
         self._rates_rps = np.zeros(3)
         self._speed_mps, self._speed_ns = 0.0, 0
         self._travelled_ns = self._repeated_ns = 0
+        self._is_guessed = False
         self._still_s = self._typical_flow_px = 0.0
 
     def update(self, frame: Frame, camera: Camera, sigma_rad: float) -> CameraMotion | None:
@@ -113,6 +117,7 @@ class VisualOdometry:
             self._repeated_ns = stamp_ns
             return CameraMotion(flow.since_ns, stamp_ns, np.zeros(3), 0.0)
         dt_s, is_timed = (stamp_ns - flow.since_ns) / 1e9, flow.since_ns != self._repeated_ns
+        self._is_guessed = frame.camera.horizon_sigma_rad > 0
         # The camera is ahead of the rear axle, so in a bend it travels towards the inside.
         swing_rad = math.atan(camera.base_from_camera.translation[0] * self._curvature(stamp_ns))
         level = np.array([[*turned(1, 0, swing_rad), 0], [*turned(0, 1, swing_rad), 0], [0, 0, 1]])
@@ -138,7 +143,6 @@ class VisualOdometry:
         rotation_rad = fit.parameters[ROTATION] @ level
         self._rates_rps = rotation_rad / dt_s if is_timed else self._rates_rps
         turn_sigma_rad = _CORRELATION * math.sqrt(fit.covariance[YAW, YAW])
-        is_guessed = frame.camera.horizon_sigma_rad > 0
         return CameraMotion(
             flow.since_ns,
             stamp_ns,
@@ -147,7 +151,7 @@ class VisualOdometry:
             is_timed,
             travel,
             speed,
-            is_guessed,
+            self._is_guessed,
         )
 
     def _is_repeat(self, frame: Frame, flow: Flow, rows: Ints) -> bool:
@@ -214,7 +218,10 @@ class VisualOdometry:
         unknown_rad = 0 if self._has_speed(stamp_ns) else self._rates_rps[YAW] / _CREEPING_MPS
         # The fit's axes have swung with the camera, so in them the swing is already taken out.
         direction = np.array([1, left, up]) @ camera.base_from_camera.rotation
-        return Travel(direction, math.hypot(yaw_sigma, swing_rad / 3, unknown_rad), pitch_sigma)
+        sides = np.sign(points.middles[_has_parallax(points, fit), 1] - left)
+        lens_rad = _ONE_SIDED_RAD[self._is_guessed] * sides.mean() ** 2
+        yaw_sigma = math.hypot(yaw_sigma, swing_rad / 3, unknown_rad, lens_rad)
+        return Travel(direction, yaw_sigma, math.hypot(pitch_sigma, lens_rad / 3))
 
 
 class _Background:
