@@ -16,7 +16,9 @@ _SCALE_SIGMAS = 0.04, 0.35
 # A wrong lens also makes the speed wander as the road's marks pass. That must not pass for braking.
 _GUESSED_NOISE_FACTOR = 2.0
 # A speed further off than this has been read off something other than the road.
-_GATE_SIGMAS = 4.0
+_GATE_SIGMAS, _GATE_MPS, _GATE_SHARE = 4.0, 2.0, 0.3
+# After a longer gap the speed starts afresh, so that a step in it does not pass for braking.
+_LONGEST_GAP_NS = 550_000_000
 _SLIDE_SIGMA_MPS, _LEAST_TURN_SIGMA_RPS = 0.1, 0.002
 
 
@@ -56,6 +58,8 @@ class CameraAiding:
             sigma_rps = math.hypot(motion.turn_sigma_rad / motion.dt_s, _LEAST_TURN_SIGMA_RPS)
             self._filter.measure(YAW_RATE, _turn_rate(motion), sigma_rps)
             self._turn_ns = motion.stamp_ns
+        if motion.travel and self.sees_standstill(motion.stamp_ns):
+            self._speed_ns = self._standing_ns = None  # It has moved off, at a speed yet unknown.
         if needs_speed and motion.speed and self._cross_check.trusts("speed", CAMERA):
             self._take_speed(motion.stamp_ns, motion.speed, is_guessed=motion.is_guessed)
 
@@ -65,11 +69,15 @@ class CameraAiding:
 
     def _take_speed(self, stamp_ns: int, speed: Speed, *, is_guessed: bool) -> None:
         sigma_mps = speed.sigma_mps * (_GUESSED_NOISE_FACTOR if is_guessed else 1)
-        spread_mps = math.hypot(sigma_mps, self._filter.sigma(FORWARD))
-        if not self.has_speed(stamp_ns):
-            self._filter.forget_rates()
-        elif abs(speed.mps - self._filter.state.mean[FORWARD]) > _GATE_SIGMAS * spread_mps:
+        expected_mps = float(self._filter.state.mean[FORWARD])
+        gate_mps = min(
+            _GATE_SIGMAS * math.hypot(sigma_mps, self._filter.sigma(FORWARD)),
+            _GATE_MPS + _GATE_SHARE * abs(expected_mps),
+        )
+        if self.has_speed(stamp_ns) and abs(speed.mps - expected_mps) > gate_mps:
             return
+        if not _is_within(self._speed_ns, stamp_ns, _LONGEST_GAP_NS):
+            self._filter.forget_rates()
         self._filter.measure(FORWARD, speed.mps, sigma_mps)
         self._filter.measure(LEFT, 0.0, _SLIDE_SIGMA_MPS)
         self._speed_ns, self._standing_ns = stamp_ns, None if speed.mps else stamp_ns

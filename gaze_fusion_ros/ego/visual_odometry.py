@@ -29,7 +29,8 @@ _COLUMNS, _ROWS = 40, 24
 # A box hides the background for this long after its detection, and this far beyond its edges.
 _BOX_MEMORY_NS, _BOX_MARGIN, _LEAST_SCORE = 250_000_000, 0.1, 0.2
 # A point's error: this many times the flow's least, and a share of its way, for the lens's faults.
-_NOISE_FACTOR, _FLOW_SHARE = 2.0, 0.015
+# The shares are those of a measured lens and of a guessed one.
+_NOISE_FACTOR, _FLOW_SHARES = 2.0, (0.015, 0.035)
 # Neighbouring points err alike, so a fit is this many times worse than it takes itself to be.
 _CORRELATION = 3.0
 _LEAST_POINTS, _LEAST_SUPPORT_SHARE, _LEAST_SPREAD_RAD = 10, 0.3, 0.08
@@ -121,7 +122,13 @@ class VisualOdometry:
         # The camera is ahead of the rear axle, so in a bend it travels towards the inside.
         swing_rad = math.atan(camera.base_from_camera.translation[0] * self._curvature(stamp_ns))
         level = np.array([[*turned(1, 0, swing_rad), 0], [*turned(0, 1, swing_rad), 0], [0, 0, 1]])
-        points = _bearings(flow, rows, camera, level @ camera.base_from_camera.rotation)
+        points = _bearings(
+            flow,
+            rows,
+            camera,
+            level @ camera.base_from_camera.rotation,
+            _FLOW_SHARES[self._is_guessed],
+        )
         direction_sigma = math.hypot(sigma_rad, _SWAY_RAD, swing_rad / 2) / _CORRELATION
         fit = self._best_fit(points, dt_s, direction_sigma, stamp_ns)
         if not _is_sound(points, fit):
@@ -200,7 +207,8 @@ class VisualOdometry:
         """Return a speed of zero once the whole background has kept still for a while."""
         least_support = max(_LEAST_STILL_POINTS, _STILL_SHARE * len(points.flows))
         is_still = not fit.gear and fit.support >= least_support
-        self._still_s = self._still_s + dt_s if is_still else 0.0
+        # Passing traffic spoils single images, so those count against it and do not end it.
+        self._still_s = min(max(self._still_s + (dt_s if is_still else -dt_s), 0), _STANDSTILL_S)
         braked_mps = _HARDEST_BRAKING_MPS2 * abs(stamp_ns - self._speed_ns) / 1e9
         if self._still_s < _STANDSTILL_S or abs(self._speed_mps) > _CREEPING_MPS + braked_mps:
             return None
@@ -268,12 +276,14 @@ def _is_still(flow: Flow) -> Bools:
     return is_still
 
 
-def _bearings(flow: Flow, rows: Ints, camera: Camera, level_from_camera: Floats) -> Bearings:
+def _bearings(
+    flow: Flow, rows: Ints, camera: Camera, level_from_camera: Floats, share: float
+) -> Bearings:
     rays = camera.lens.rays(np.vstack([flow.before[rows], flow.after[rows]]))
     before, after = (unit(rays) @ level_from_camera.T).reshape(2, -1, 3)
     flows = after - before
     noise_rad = _NOISE_FACTOR * flow.noise_px / camera.lens.matrix[0, 0]
-    sigmas_rad = np.sqrt(noise_rad**2 + _FLOW_SHARE**2 * (flows * flows).sum(axis=1))
+    sigmas_rad = np.sqrt(noise_rad**2 + share**2 * (flows * flows).sum(axis=1))
     return Bearings(unit(before + after), flows, sigmas_rad)
 
 

@@ -20,7 +20,7 @@ _MIDDLE = slice(_SIZE[0] // 4, 3 * _SIZE[0] // 4)
 _BLACK = 20
 _LEAST_IMAGES = 5
 # An edge lasts where its mean gradient is this share of its root mean square, noise included.
-_LASTING, _NOISE = 0.6, 1.5
+_LASTING, _NOISE = 0.6, 2.0
 _SLOPE_ROWS, _SLANT_WEIGHT, _STEP_COST = 15, 1.5, 0.1
 # Far road hardly moves, so the search starts this share of the height below the horizon.
 _CLEARANCE = 0.1
