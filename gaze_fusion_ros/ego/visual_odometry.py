@@ -29,12 +29,16 @@ _COLUMNS, _ROWS = 40, 24
 # A box hides the background for this long after its detection, and this far beyond its edges.
 _BOX_MEMORY_NS, _BOX_MARGIN, _LEAST_SCORE = 250_000_000, 0.1, 0.2
 # A point's error: this many times the flow's least, and a share of its way, for the lens's faults.
-_NOISE_FACTOR, _FLOW_SHARE = 2.0, 0.015
+# The shares are those of a measured lens and of a guessed one.
+_NOISE_FACTOR, _FLOW_SHARES = 2.0, (0.015, 0.035)
 # Neighbouring points err alike, so a fit is this many times worse than it takes itself to be.
 _CORRELATION = 3.0
 _LEAST_POINTS, _LEAST_SUPPORT_SHARE, _LEAST_SPREAD_RAD = 10, 0.3, 0.08
 # The body pitches and slips by about this much against the way of travel.
 _SWAY_RAD, _UNKNOWN_DIRECTION_RAD = 0.015, 0.3
+# A lens's faults cancel between the two sides. With parallax on one side only, they shift the focus
+# of expansion by this much, for a measured lens and for a guessed one.
+_ONE_SIDED_RAD = 0.01, 0.12
 # A point has parallax beyond this many standard deviations.
 _PARALLAX_SIGMAS = 3.0
 # Of the points, those with parallax: above the first the camera travels, and below the second it
@@ -99,6 +103,7 @@ class VisualOdometry:
         self._rates_rps = np.zeros(3)
         self._speed_mps, self._speed_ns = 0.0, 0
         self._travelled_ns = self._repeated_ns = 0
+        self._is_guessed = False
         self._still_s = self._typical_flow_px = 0.0
 
     def update(self, frame: Frame, camera: Camera, sigma_rad: float) -> CameraMotion | None:
@@ -113,10 +118,17 @@ class VisualOdometry:
             self._repeated_ns = stamp_ns
             return CameraMotion(flow.since_ns, stamp_ns, np.zeros(3), 0.0)
         dt_s, is_timed = (stamp_ns - flow.since_ns) / 1e9, flow.since_ns != self._repeated_ns
+        self._is_guessed = frame.camera.horizon_sigma_rad > 0
         # The camera is ahead of the rear axle, so in a bend it travels towards the inside.
         swing_rad = math.atan(camera.base_from_camera.translation[0] * self._curvature(stamp_ns))
         level = np.array([[*turned(1, 0, swing_rad), 0], [*turned(0, 1, swing_rad), 0], [0, 0, 1]])
-        points = _bearings(flow, rows, camera, level @ camera.base_from_camera.rotation)
+        points = _bearings(
+            flow,
+            rows,
+            camera,
+            level @ camera.base_from_camera.rotation,
+            _FLOW_SHARES[self._is_guessed],
+        )
         direction_sigma = math.hypot(sigma_rad, _SWAY_RAD, swing_rad / 2) / _CORRELATION
         fit = self._best_fit(points, dt_s, direction_sigma, stamp_ns)
         if not _is_sound(points, fit):
@@ -138,7 +150,6 @@ class VisualOdometry:
         rotation_rad = fit.parameters[ROTATION] @ level
         self._rates_rps = rotation_rad / dt_s if is_timed else self._rates_rps
         turn_sigma_rad = _CORRELATION * math.sqrt(fit.covariance[YAW, YAW])
-        is_guessed = frame.camera.horizon_sigma_rad > 0
         return CameraMotion(
             flow.since_ns,
             stamp_ns,
@@ -147,7 +158,7 @@ class VisualOdometry:
             is_timed,
             travel,
             speed,
-            is_guessed,
+            self._is_guessed,
         )
 
     def _is_repeat(self, frame: Frame, flow: Flow, rows: Ints) -> bool:
@@ -196,7 +207,8 @@ class VisualOdometry:
         """Return a speed of zero once the whole background has kept still for a while."""
         least_support = max(_LEAST_STILL_POINTS, _STILL_SHARE * len(points.flows))
         is_still = not fit.gear and fit.support >= least_support
-        self._still_s = self._still_s + dt_s if is_still else 0.0
+        # Passing traffic spoils single images, so those count against it and do not end it.
+        self._still_s = min(max(self._still_s + (dt_s if is_still else -dt_s), 0), _STANDSTILL_S)
         braked_mps = _HARDEST_BRAKING_MPS2 * abs(stamp_ns - self._speed_ns) / 1e9
         if self._still_s < _STANDSTILL_S or abs(self._speed_mps) > _CREEPING_MPS + braked_mps:
             return None
@@ -214,7 +226,10 @@ class VisualOdometry:
         unknown_rad = 0 if self._has_speed(stamp_ns) else self._rates_rps[YAW] / _CREEPING_MPS
         # The fit's axes have swung with the camera, so in them the swing is already taken out.
         direction = np.array([1, left, up]) @ camera.base_from_camera.rotation
-        return Travel(direction, math.hypot(yaw_sigma, swing_rad / 3, unknown_rad), pitch_sigma)
+        sides = np.sign(points.middles[_has_parallax(points, fit), 1] - left)
+        lens_rad = _ONE_SIDED_RAD[self._is_guessed] * sides.mean() ** 2
+        yaw_sigma = math.hypot(yaw_sigma, swing_rad / 3, unknown_rad, lens_rad)
+        return Travel(direction, yaw_sigma, math.hypot(pitch_sigma, lens_rad / 3))
 
 
 class _Background:
@@ -261,12 +276,14 @@ def _is_still(flow: Flow) -> Bools:
     return is_still
 
 
-def _bearings(flow: Flow, rows: Ints, camera: Camera, level_from_camera: Floats) -> Bearings:
+def _bearings(
+    flow: Flow, rows: Ints, camera: Camera, level_from_camera: Floats, share: float
+) -> Bearings:
     rays = camera.lens.rays(np.vstack([flow.before[rows], flow.after[rows]]))
     before, after = (unit(rays) @ level_from_camera.T).reshape(2, -1, 3)
     flows = after - before
     noise_rad = _NOISE_FACTOR * flow.noise_px / camera.lens.matrix[0, 0]
-    sigmas_rad = np.sqrt(noise_rad**2 + _FLOW_SHARE**2 * (flows * flows).sum(axis=1))
+    sigmas_rad = np.sqrt(noise_rad**2 + share**2 * (flows * flows).sum(axis=1))
     return Bearings(unit(before + after), flows, sigmas_rad)
 
 
