@@ -1,6 +1,6 @@
 """The whole data flow, from images and stamped samples to one result a camera frame.
 
-    road image ─ aim ─ detection ─ image quality ─┬──────────────┐
+    road image ─ detection, if due ─ optical flow ┬──────────────┐
     pupils ─ gaze in the head ─┬─ head registration ─ gaze rays ─┼─ core ─ predicted attention
     scene images ──────────────┘          ▲                      │    │
     gaze points, ego samples ─────────────┼──────────────────────┘    │
@@ -17,7 +17,7 @@ import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -54,6 +54,7 @@ from gaze_fusion_ros.samples import (
     Frame,
     GazeSample,
     GlassesSample,
+    ImageQuality,
     Input,
     Sample,
     SkipCounter,
@@ -66,7 +67,7 @@ from gaze_fusion_ros.support.stopwatch import Stopwatch
 from gaze_fusion_ros.timeline import Timeline
 from gaze_fusion_ros.tracking.tracker import Tracker
 from gaze_fusion_ros.vision.camera_check import CameraCheck, measure_quality
-from gaze_fusion_ros.vision.flow import FlowTracker, allowed_shrink
+from gaze_fusion_ros.vision.flow import FlowImage, FlowTracker, allowed_shrink
 
 
 class DataFlow:
@@ -110,10 +111,10 @@ class DataFlow:
         jobs = partial(self._job_for, Aim())
         # Only the jobs run on the workers. From here on, all is in order and on this thread.
         for item in run_ahead(map(self._with_boxes_checked, inputs), jobs, self._workers):
-            if not isinstance(item, Frame):
+            if not isinstance(item, _Examined | Frame):
                 self._add(item)
                 continue
-            frame = self._read_pixels(item)
+            frame = self._compare_with_previous(item)
             frame = self._register_head(frame, self._ego)
             with self.stopwatch.timing("tracking"):
                 result = self.pipeline.process(frame)
@@ -135,29 +136,33 @@ class DataFlow:
             self.skipped.add(fault)
         return item
 
-    def _job_for(self, aim: Aim, image: CameraImage) -> Callable[[], Frame]:
-        """Return what a worker is to do: decode the image, and search it if that is due."""
+    def _job_for(self, aim: Aim, image: CameraImage) -> Callable[[], _Examined]:
+        """Return what a worker is to do: examine the image, and search it if that is due."""
         if self._schedule.picks(image.stamp_ns):
             return partial(self._search, image, aim.focus(image.camera))
-        return partial(self._decode, image)
+        return lambda: self._examine(_unsearched(image), self._decode(image))
 
-    def _decode(self, image: CameraImage) -> Frame:
+    def _decode(self, image: CameraImage) -> Image:
         size = _upright_size(image.camera)
         with self.stopwatch.timing("decoding"):
-            pixels = image.decode(min(self._detector.allowed_shrink(size), allowed_shrink(*size)))
-        nothing = Detections(np.empty((0, 4)), np.empty(0), np.empty(0, int))
-        frame = Frame(image.stamp_ns, image.camera, nothing, pixels)
-        return replace(frame, delay_s=image.delay_s, is_searched=False)
+            return image.decode(min(self._detector.allowed_shrink(size), allowed_shrink(*size)))
 
-    def _search(self, image: CameraImage, focus: Focus) -> Frame:
+    def _search(self, image: CameraImage, focus: Focus) -> _Examined:
+        size = Size(image.camera.lens.width, image.camera.lens.height)
         with closing(focus):
-            frame, lens = self._decode(image), image.camera.lens
-            assert frame.image is not None
+            pixels = self._decode(image)
             with self.stopwatch.timing("detection"):
-                size = Size(lens.width, lens.height)
-                found, features = self._detector.search(frame.image, size, focus)
+                found, features = self._detector.search(pixels, size, focus)
         found = self._detector.for_tracking(found)
-        return replace(frame, detections=found, features=features, is_searched=True)
+        frame = replace(_unsearched(image), detections=found, features=features, is_searched=True)
+        return self._examine(frame, pixels)
+
+    def _examine(self, frame: Frame, pixels: Image) -> _Examined:
+        """Run the stages that need no other image, and so no order."""
+        with self.stopwatch.timing("image quality"):
+            quality = measure_quality(pixels)
+        with self.stopwatch.timing("corners"):
+            return _Examined(frame, pixels, quality, FlowImage.of(pixels))
 
     def _add(self, item: Sample | GlassesSample | Skipped) -> None:
         """Hand what is no frame to the stage that holds it until its frame comes."""
@@ -173,21 +178,22 @@ class DataFlow:
         elif not (isinstance(item, GazeSample) and self.glasses.follows_pupils):
             self.pipeline.add(item)
 
-    def _read_pixels(self, frame: Frame) -> Frame:
+    def _compare_with_previous(self, item: _Examined | Frame) -> Frame:
         """Run the stages that compare an image with the one before, and so need them in order."""
-        # A recorded frame brings what the vehicle measured, and a frame of boxes has no pixels.
-        if frame.quality or frame.image is None or not frame.image.size:
-            return frame
-        image, previous = frame.image, self._previous_image
+        if isinstance(item, Frame):
+            # A recorded frame brings what the vehicle measured, and a frame of boxes has no pixels.
+            if item.quality or item.image is None or not item.image.size:
+                return item
+            item = self._examine(item, item.image)
+        frame, image, previous = item.frame, item.image, self._previous_image
         self._previous_image = image
-        with self.stopwatch.timing("image quality"):
-            is_repeat = previous is not None and is_same_picture(image, previous)
-            quality = measure_quality(image, is_repeat=is_repeat)
+        is_repeat = previous is not None and is_same_picture(image, previous)
+        quality = replace(item.quality, is_repeat=is_repeat)
         with self.stopwatch.timing("optical flow"):
-            flow = self._flow.update(frame, image)
+            flow = self._flow.update(frame, item.flow_image)
         if frame.is_searched:
             self._features = frame.features
-        return replace(frame, quality=quality, flow=flow, features=self._features)
+        return replace(frame, image=image, quality=quality, flow=flow, features=self._features)
 
     def _register_head(self, frame: Frame, ego: EgoState | None) -> Frame:
         """Give the frame the glasses' gaze in the vehicle's axes. `ego` serves to estimate slip."""
@@ -209,6 +215,21 @@ class DataFlow:
         load = self._load_detector
         for_prediction = self.prediction.detector(partial(load, with_features=True))
         return for_prediction or load(with_features=self._keeps_features)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Examined:
+    """What a worker has made of one image."""
+
+    frame: Frame
+    image: Image
+    quality: ImageQuality
+    flow_image: FlowImage
+
+
+def _unsearched(image: CameraImage) -> Frame:
+    nothing = Detections(np.empty((0, 4)), np.empty(0), np.empty(0, int))
+    return Frame(image.stamp_ns, image.camera, nothing, delay_s=image.delay_s, is_searched=False)
 
 
 def _upright_size(camera: Camera) -> Size:

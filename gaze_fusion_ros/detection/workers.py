@@ -15,7 +15,7 @@ from threading import Thread
 from typing import Any, Generic, TypeVar
 
 from gaze_fusion_ros.errors import BadMessageError
-from gaze_fusion_ros.samples import CameraImage, Frame, Skipped
+from gaze_fusion_ros.samples import CameraImage, Skipped
 
 _LIMIT = "GAZE_FUSION_CORES"
 _LIBRARIES_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
@@ -29,17 +29,17 @@ T = TypeVar("T")
 
 def run_ahead(
     inputs: Iterable[T | CameraImage],
-    job_for: Callable[[CameraImage], Callable[[], Frame]],
+    job_for: Callable[[CameraImage], Callable[[], R]],
     workers: int,
-) -> Iterator[T | Frame | Skipped]:
-    """Yield the inputs in their order, with each image replaced by what was detected in it.
+) -> Iterator[T | R | Skipped]:
+    """Yield the inputs in their order, with each image replaced by what its job returned.
 
     `job_for` is called in order on this thread, and returns what a worker is to do for the image.
     With one worker, an image is finished before the next input is asked for, as a live source
     needs. With more, that many images are worked on while the caller handles earlier ones.
     """
 
-    def attempt(job: Callable[[], Frame]) -> Frame | Skipped:
+    def attempt(job: Callable[[], R]) -> R | Skipped:
         try:
             return job()
         except BadMessageError as error:
@@ -50,7 +50,7 @@ def run_ahead(
             yield attempt(job_for(item)) if isinstance(item, CameraImage) else item
         return
 
-    waiting: deque[T | Job[Frame | Skipped]] = deque()
+    waiting: deque[T | Job[R | Skipped]] = deque()
     images = 0
     with WorkerPool(workers) as pool:
         for item in inputs:

@@ -53,7 +53,7 @@ _EDGE_SPAN = np.ones((9, 9), np.uint8)
 _NEIGHBOURS = np.ones((2, 2), np.uint8)
 
 
-def measure_quality(image: Image, *, is_repeat: bool = False) -> ImageQuality:
+def measure_quality(image: Image) -> ImageQuality:
     """Return the quality of a BGR or grey image."""
     grey = _thumbnail(image)
     smooth = np.asarray(cv2.blur(grey, (3, 3)), np.uint8)
@@ -67,7 +67,6 @@ def measure_quality(image: Image, *, is_repeat: bool = False) -> ImageQuality:
         saturated_share=int(np.count_nonzero(grey >= _WHITE)) / grey.size,
         textured_share=float(is_textured.mean()),
         sharpness=_sharpness(slopes[is_textured], heights[is_textured]),
-        is_repeat=is_repeat,
     )
 
 

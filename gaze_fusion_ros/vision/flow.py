@@ -36,6 +36,19 @@ _GRID = np.stack(
 ).reshape(-1, 2)
 
 
+class FlowImage(NamedTuple):
+    """All that the flow needs of one image. Any thread may make it, in any order."""
+
+    grey: Image
+    corners: Floats
+
+    @staticmethod
+    def of(image: Image) -> FlowImage:
+        """Take a BGR or grey image."""
+        grey = _working_image(image)
+        return FlowImage(grey, _corners(grey))
+
+
 class _Regions(NamedTuple):
     """The boxes that get points, in working pixels."""
 
@@ -46,7 +59,7 @@ class _Regions(NamedTuple):
 
 class _Previous(NamedTuple):
     stamp_ns: int
-    grey: Image
+    image: FlowImage
     regions: _Regions
 
 
@@ -56,13 +69,13 @@ class FlowTracker:
     def __init__(self) -> None:
         self._previous: _Previous | None = None
 
-    def update(self, frame: Frame, image: Image) -> Flow | None:
+    def update(self, frame: Frame, image: FlowImage) -> Flow | None:
         """Return the flow from the last image to this one, unless they are far apart."""
-        grey, previous, lens = _working_image(image), self._previous, frame.camera.lens
+        grey, previous, lens = image.grey, self._previous, frame.camera.lens
         to_full = np.array([lens.width / grey.shape[1], lens.height / grey.shape[0]])
         step_s = (frame.stamp_ns - previous.stamp_ns) / 1e9 if previous else 0.0
         flow, regions = None, _Regions(np.empty((0, 4)), np.empty(0), np.empty((0, 2)))
-        if previous and 0 < step_s <= _LONGEST_STEP_S and previous.grey.shape == grey.shape:
+        if previous and 0 < step_s <= _LONGEST_STEP_S and previous.image.grey.shape == grey.shape:
             before, after = _tracked(previous, grey, step_s)
             boxes, ages_s, _ = previous.regions
             motions = box_motions(boxes, before, after, _NOISE_PX)
@@ -74,7 +87,7 @@ class FlowTracker:
             flow = Flow(previous.stamp_ns, starts.astype(float), ends.astype(float), noise_px)
         found = frame.detections[frame.detections.labels != Label.TRAFFIC_LIGHT]
         boxes = found.boxes[np.argsort(-found.scores, kind="stable")] / np.tile(to_full, 2)
-        self._previous = _Previous(frame.stamp_ns, grey, _renewed(regions, boxes))
+        self._previous = _Previous(frame.stamp_ns, image, _renewed(regions, boxes))
         return flow
 
 
@@ -110,14 +123,14 @@ def _tracked(previous: _Previous, grey: Image, step_s: float) -> tuple[Floats, F
     on_boxes = (boxes[:, None, :2] + _GRID * (boxes[:, None, 2:] - boxes[:, None, :2])).reshape(
         -1, 2
     )
-    before = np.vstack([on_boxes, _corners(previous.grey)]).astype(np.float32)
+    before = np.vstack([on_boxes, previous.image.corners]).astype(np.float32)
     if not len(before):
         return np.empty((0, 2)), np.empty((0, 2))
     guess = np.zeros_like(before)
     guess[: len(on_boxes)] = np.repeat(shifts_px_per_s * step_s, len(_GRID), axis=0)
-    after, is_found = _lucas_kanade(previous.grey, grey, before, before + guess, _LEVELS)
+    after, is_found = _lucas_kanade(previous.image.grey, grey, before, before + guess, _LEVELS)
     # Starting the way back a pixel off leaves a point without texture lost.
-    back, is_back = _lucas_kanade(grey, previous.grey, after, before + 1, 1)
+    back, is_back = _lucas_kanade(grey, previous.image.grey, after, before + 1, 1)
     slack_px = _ROUND_TRIP_PX + _ROUND_TRIP_SHARE * np.hypot(*(after - before).T)
     is_good = is_found & is_back & (np.hypot(*(back - before).T) <= slack_px)
     return before[is_good].astype(float), after[is_good].astype(float)
@@ -149,6 +162,7 @@ def _corners(grey: Image) -> Floats:
     strength = cv2.cornerMinEigenVal(cv2.resize(grey, None, None, 0.5, 0.5, cv2.INTER_AREA), 3)
     cells = strength[: rows * cell, : columns * cell].reshape(rows, cell, columns, cell)
     cells = cells.transpose(0, 2, 1, 3).reshape(rows, columns, -1)
-    row, column = (cells.max(axis=2) > _LEAST_CORNER).nonzero()
-    y, x = np.divmod(cells.argmax(axis=2)[row, column], cell)
+    best = cells.argmax(axis=2)
+    row, column = (np.take_along_axis(cells, best[..., None], 2)[..., 0] > _LEAST_CORNER).nonzero()
+    y, x = np.divmod(best[row, column], cell)
     return 2.0 * np.column_stack([column * cell + x, row * cell + y]) + 0.5

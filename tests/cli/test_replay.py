@@ -83,6 +83,8 @@ def test_images_give_the_same_bytes_twice_and_a_summary_of_what_ran(tmp_path):
         "decoding",
         "detection",
         "image quality",
+        "corners",
+        "optical flow",
         "tracking",
         "output",
     ]
