@@ -119,7 +119,7 @@
     # The road users' tracks.
     tracking:
       # A detection that scores less can continue a track, but not start one.
-      start_score: 0.25
+      start_score: 0.15
       # A track is published only while it mostly scores more. People need 1.25 times this.
       clutter_score: 0.4
       # How long a road user that is no longer detected keeps its id.
@@ -189,6 +189,8 @@
       folder: ""
       # Record the camera's topic too. A replay does not need it, and it is most of the file.
       images: true
+      # The node keeps its settings here, with the camera's extrinsics as it finds them.
+      extrinsics_file: ""
 
     # The sounds for advisory, alert and fault.
     tones:

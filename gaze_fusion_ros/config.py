@@ -296,6 +296,8 @@ class RecordingSettings(Section):
     """Each activation writes a new MCAP file here. Empty records nothing."""
     images: Switch = True
     """Record the camera's topic too. A replay does not need it, and it is most of the file."""
+    extrinsics_file: str = ""
+    """The node keeps its settings here, with the camera's extrinsics as it finds them."""
 
 
 class ToneSettings(Section):

@@ -108,7 +108,7 @@ class _Median:
         # The scatter that is seen, unless the samples themselves own up to more.
         stated = math.sqrt(len(values) / total)
         scatter = max(0.74 * (high - low), stated)
-        count = total / weights.max() * _SAMPLE_EVERY_S / errors.independent_s
+        count = total**2 / (weights @ weights) * _SAMPLE_EVERY_S / errors.independent_s
         sigma_rad = 1.25 * scatter / math.sqrt(max(count, min(len(values) / 4, 1)))
         floor_rad = max(errors.floor_rad, _SHARED_ERROR * stated)
         self.angle = Angle(float(middle), math.hypot(sigma_rad, floor_rad))
@@ -118,8 +118,8 @@ class Mounting:
     """Estimates a declared camera's angles, and corrects it if it is clearly wrong or a guess."""
 
     def __init__(self, declared: Camera) -> None:
-        self.declared = self.camera = self.best = declared
-        """As it was given; to go on with, which changes in rare steps; and the latest estimate."""
+        self.declared = self.camera = declared
+        """As it was given, and the one to go on with, which changes in rare steps."""
         self.given_rad = angles_of(declared)
         """The declared pitch and yaw."""
         guess_rad = declared.horizon_sigma_rad
@@ -128,6 +128,8 @@ class Mounting:
             Angle(self.given_rad[1], min(1.5 * guess_rad, _GUESSED_YAW_RAD) or _UNKNOWN_RAD),
         )
         self.pitch, self.yaw = self._priors
+        self.best = replace(declared, horizon_sigma_rad=self.pitch.sigma_rad)
+        """The latest estimate."""
         self._unrolled = _rotation(*self.given_rad).T @ declared.base_from_camera.rotation
         """From the optical axes to those of a `base_link` that has the camera's pitch and yaw."""
         self._pitches, self._yaws = _Median(_TRAVEL_ERRORS), _Median(_TRAVEL_ERRORS)

@@ -134,6 +134,8 @@ class VisualOdometry:
         if not _is_sound(points, fit):
             return None
 
+        if is_timed:
+            self._rates_rps = fit.parameters[ROTATION] @ level / dt_s
         moving, travel = int(_has_parallax(points, fit).sum()), None
         if moving < _STANDING_SHARE * len(rows):
             still = fit_motion(points, fit.parameters * [1, 1, 1, 0, 0], 0, 1e-6, is_near=True)
@@ -143,12 +145,11 @@ class VisualOdometry:
             self._background.learn_fixed_cells(dt_s)
             travel = self._travel(points, fit, swing_rad, camera, stamp_ns)
         speed = self._standstill(points, fit, dt_s, stamp_ns)
-        if fit.gear and is_timed and sigma_rad < _LEVEL_SIGMA_RAD:
+        if fit.gear and is_timed and camera.horizon_sigma_rad < _LEVEL_SIGMA_RAD:
             speed = self._road.update(points, fit, camera.base_from_camera.translation[2], dt_s)
         if speed:
             self._speed_mps, self._speed_ns = speed.mps, stamp_ns
         rotation_rad = fit.parameters[ROTATION] @ level
-        self._rates_rps = rotation_rad / dt_s if is_timed else self._rates_rps
         turn_sigma_rad = _CORRELATION * math.sqrt(fit.covariance[YAW, YAW])
         return CameraMotion(
             flow.since_ns,

@@ -132,7 +132,7 @@ class Health:
     def _optional_parts(self, status: WorkerStatus) -> Iterator[Report]:
         if status.extrinsics_advice is not None:
             advice = " ".join(status.extrinsics_advice)
-            yield Report("mounting", "WARN" if advice else "OK", advice or "the cars in view agree")
+            yield Report("mounting", "WARN" if advice else "OK", advice or "the drive agrees")
         if status.glasses_advice is not None:
             advice, calibration = " ".join(status.glasses_advice), status.gaze_calibration
             state = f"calibrated for {calibration}" if calibration else "the vendor's gaze"

@@ -34,6 +34,7 @@ from gaze_fusion_ros.formats.ros.outputs import WARNINGS
 from gaze_fusion_ros.formats.ros.rig import Rig
 from gaze_fusion_ros.formats.ros.topics import IMAGE_TYPES, is_rectified
 from gaze_fusion_ros.geometry.camera import Intrinsics
+from gaze_fusion_ros.live.extrinsics_file import ExtrinsicsFile
 from gaze_fusion_ros.live.inbox import Arrival, Inbox, RateLimiter
 from gaze_fusion_ros.live.publishers import Publishers, Serialiser
 from gaze_fusion_ros.live.recorder import DriveLog
@@ -76,6 +77,7 @@ class Worker:
         self._sent: dict[str, object] = {}
         """The messages of the frame in hand, by topic."""
         self._delay = CameraDelay()
+        self._extrinsics_file = ExtrinsicsFile(settings, note)
         with ExitStack() as resources:
             self._publishers = Publishers(settings, serialiser)
             resources.callback(self._publishers.close)
@@ -135,6 +137,7 @@ class Worker:
                     has_file = self._settings.camera.calibration_file
                     self._log.begin(camera.name, self._rig.intrinsics() if has_file else None)
                 self._process_all(camera)
+                self._extrinsics_file.store(self._run.pipeline.extrinsics.estimate())
         except GazeFusionError as error:
             self._failure = error
         finally:
@@ -260,6 +263,7 @@ class Worker:
         if self._frame_arrived_ns - self._latencies_ns >= _LATENCIES_EVERY_NS:
             self._latencies_ns = self._frame_arrived_ns
             self._latencies = self._run.stopwatch.latencies()
+            self._extrinsics_file.offer(self._run.pipeline.extrinsics.latest, frame.stamp_ns)
 
     def _report(self, text: str) -> None:
         self._activity = f"getting ready: {text.removeprefix('detector: ')}"

@@ -20,7 +20,7 @@ _MIDDLE = slice(_SIZE[0] // 4, 3 * _SIZE[0] // 4)
 _BLACK = 20
 _LEAST_IMAGES = 5
 # An edge lasts where its mean gradient is this share of its root mean square, noise included.
-_LASTING, _NOISE = 0.6, 2.0
+_LASTING, _NOISE = 0.55, 2.5
 _SLOPE_ROWS, _SLANT_WEIGHT, _STEP_COST = 15, 1.5, 0.1
 # Far road hardly moves, so the search starts this share of the height below the horizon.
 _CLEARANCE = 0.1
@@ -52,9 +52,10 @@ def _border_row(greys: Floats, first: int) -> float:
 
 
 def _edge_row(greys: Floats, first: int) -> float:
-    down, across = (2 * each for each in np.gradient(greys, axis=(1, 2)))
+    down, across = 2 * np.array(np.gradient(greys, axis=(1, 2)))
     # Haze and headlights make smooth slopes that last, and lane marks slanted edges.
-    down -= np.array([cv2.blur(each, (1, _SLOPE_ROWS)) for each in down])
+    slopes = np.abs([cv2.blur(each, (1, _SLOPE_ROWS)) for each in down])
+    down -= np.clip(down, -slopes, slopes)
     squares = (down**2 + (_SLANT_WEIGHT * across) ** 2).mean(axis=0)
     scores, rows = _best_paths((np.abs(down.mean(axis=0)) / np.sqrt(squares + _NOISE**2))[first:])
     return first + float(rows[scores > _LASTING].min(initial=math.inf))
@@ -68,8 +69,10 @@ def _best_paths(values: Floats) -> tuple[Floats, Floats]:
     own = np.arange(len(values))
     choices = np.clip(own + np.array([[0], [-1], [1]]), 0, len(values) - 1)
     costs = np.array([[0], [_STEP_COST], [_STEP_COST]])
-    totals, rows = np.zeros((2, len(values)))
+    totals, weights, rows = np.zeros((3, len(values)))
     for column in values.T:
         before = choices[(totals[choices] - costs).argmax(axis=0), own]
-        totals, rows = totals[before] + column - _STEP_COST * (before != own), rows[before] + own
-    return totals / values.shape[1], rows / values.shape[1]
+        totals = totals[before] + column - _STEP_COST * (before != own)
+        # A path strays from its edge to end in another row, and that part must not count.
+        weights, rows = weights[before] + column**4, rows[before] + column**4 * own
+    return totals / values.shape[1], rows / np.maximum(weights, 1e-9)

@@ -48,10 +48,12 @@ def test_a_drive_with_too_few_cars_is_refused(tmp_path):
     assert "too few whole cars" in fails("calibrate", bag, "--camera", "--out", tmp_path / "a.yaml")
 
 
-def test_the_node_reports_it_too():
-    with working(dotted(load_settings(None, WRONG))) as (worker, wire):
+def test_the_node_reports_it_too_and_stores_what_it_finds(tmp_path):
+    store = f"recording.extrinsics_file={tmp_path / 'found.yaml'}"
+    with working(dotted(load_settings(None, [*WRONG, store]))) as (worker, wire):
         drive(worker, wire, between_parked_cars())
         reports = Health(Settings(), TopicChoice(Settings())).check(worker.status, 0)
     (report,) = (report for report in reports if report.name == "mounting")
     assert report.level == "WARN"
     assert "pitch_deg is given as 2.00" in report.message
+    assert abs(load_settings(tmp_path / "found.yaml", None).camera.pitch_deg) < 0.3
