@@ -24,7 +24,8 @@ from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.geometry.box_motion import CORE, box_motions
 from gaze_fusion_ros.geometry.boxes import iou
 from gaze_fusion_ros.samples import Flow, Frame, Label
-from gaze_fusion_ros.simulation.flow import GRID, FlowError, FlowFit, Spread
+from gaze_fusion_ros.simulation.flow import FlowError, FlowFit, Spread
+from gaze_fusion_ros.vision.flow import GRID
 
 LABELLED = ("town", "junction")
 LAGS = np.arange(1, 11)

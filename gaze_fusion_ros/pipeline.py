@@ -19,6 +19,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property, partial
+from typing import Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 
@@ -68,6 +69,18 @@ from gaze_fusion_ros.tracking.tracker import Tracker
 from gaze_fusion_ros.vision.camera_check import CameraCheck, measure_quality
 from gaze_fusion_ros.vision.flow import FlowTracker, allowed_shrink
 
+Measured: TypeAlias = Sample | GlassesSample | Frame | Skipped
+"""The inputs, once each road image has become a frame."""
+FrontEnd: TypeAlias = Callable[[Iterable[Input]], Iterator[Measured]]
+
+
+@runtime_checkable
+class LooksAhead(Protocol):
+    """A recording that learns about its camera from its first frames, before the core has any."""
+
+    def through(self, front_end: FrontEnd) -> Iterator[Measured]:
+        """Put each of its inputs through the front end once, in order, in one or more parts."""
+
 
 class DataFlow:
     """The front end, the core and predicted attention. `adapters.run.Run` builds one.
@@ -107,14 +120,14 @@ class DataFlow:
 
         `warn` is given the core's result first, so that no warning waits for predicted attention.
         """
-        jobs = partial(self._job_for, Aim())
-        # Only the jobs run on the workers. From here on, all is in order and on this thread.
-        for item in run_ahead(map(self._with_boxes_checked, inputs), jobs, self._workers):
+        front_end = partial(self._front_end, Aim())
+        for item in (
+            inputs.through(front_end) if isinstance(inputs, LooksAhead) else front_end(inputs)
+        ):
             if not isinstance(item, Frame):
                 self._add(item)
                 continue
-            frame = self._read_pixels(item)
-            frame = self._register_head(frame, self._ego)
+            frame = self._register_head(item, self._ego)
             with self.stopwatch.timing("tracking"):
                 result = self.pipeline.process(frame)
             if result:
@@ -129,6 +142,12 @@ class DataFlow:
     def prepare(self, camera: Camera) -> None:
         """Load the network for this camera's upright images, so that the first need not wait."""
         self.detector_info = self._detector.prepare(_upright_size(camera))
+
+    def _front_end(self, aim: Aim, inputs: Iterable[Input]) -> Iterator[Measured]:
+        jobs = partial(self._job_for, aim)
+        # Only the jobs run on the workers. From here on, all is in order and on this thread.
+        for item in run_ahead(map(self._with_boxes_checked, inputs), jobs, self._workers):
+            yield self._read_pixels(item) if isinstance(item, Frame) else item
 
     def _with_boxes_checked(self, item: Input) -> Input:
         if isinstance(item, Frame) and (fault := self._box_check.fault(item)):

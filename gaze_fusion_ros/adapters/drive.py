@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
 
+from gaze_fusion_ros.adapters.look_ahead import look_ahead
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
 from gaze_fusion_ros.formats.bags.bag import Bag
@@ -32,20 +35,30 @@ from gaze_fusion_ros.formats.ros.rig import Rig
 from gaze_fusion_ros.formats.ros.topics import IMAGE_TYPES, is_rectified
 from gaze_fusion_ros.formats.summary import storable
 from gaze_fusion_ros.formats.video.reader import Video, is_video
-from gaze_fusion_ros.formats.video.road_camera import CAMERA_FRAME, camera_images, video_camera
+from gaze_fusion_ros.formats.video.road_camera import (
+    CAMERA_FRAME,
+    camera_images,
+    stamps_of,
+    video_camera,
+)
 from gaze_fusion_ros.geometry.camera import Camera
-from gaze_fusion_ros.samples import Frame, Input, Skipped
+from gaze_fusion_ros.pipeline import FrontEnd, Measured
+from gaze_fusion_ros.samples import CameraImage, Frame, Input, Skipped
 from gaze_fusion_ros.support.batches import batches
 
 # In CDR and in ROS 1 alike, a message's header has its stamp behind it after this many bytes.
 _STAMP_END = 12
 _BATCH_BYTES = 2**16
+_LOOK_AHEAD_NS = 4 * 10**9
 _INFO_ROLES = (CAMERA_INFO.name, SCENE_INFO.name)
+
+T = TypeVar("T", Input, Measured)
 
 ImageUse: TypeAlias = Literal["none", "shown", "detected"]
 """What becomes of the images in the node's own recording, which holds their boxes too.
 
 They are passed over, given to the frames of the recorded boxes, or put through the detector again.
+A video's images are always searched, and with "none" they are then let go.
 """
 
 
@@ -104,9 +117,14 @@ class Drive:
 
 
 class VideoDrive(Drive):
-    """A road camera's video, with no other sensor."""
+    """A road camera's video, with no other sensor.
 
-    def __init__(self, path: Path | Video, settings: Settings, images: ImageUse = "none") -> None:  # noqa: ARG002
+    In a `Run`, its first seconds tell the camera's angles and its bonnet, and all its frames get
+    that camera. They keep their images unless `images` is "none".
+    """
+
+    def __init__(self, path: Path | Video, settings: Settings, images: ImageUse = "none") -> None:
+        self._keeps_images = images != "none" or bool(settings.awareness.model)
         self._video = path if isinstance(path, Video) else Video(Path(path))
         self.settings = settings
         self.topics = {"camera": storable(self._video.path.name)}
@@ -120,6 +138,51 @@ class VideoDrive(Drive):
         for image in camera_images(self._video, self.camera):
             self._silences.add(image, "camera", image.stamp_ns)
             yield image
+
+    def through(self, front_end: FrontEnd) -> Iterator[Measured]:
+        """See `LooksAhead`. Nothing is searched twice, and the frames wait without their images."""
+        inputs, end_ns = iter(self), int(stamps_of(self._video)[0]) + _LOOK_AHEAD_NS
+        beyond: list[Input] = []
+        waiting: list[Measured] = []
+        shrinks: dict[int, int] = {}
+
+        def first_inputs() -> Iterator[Input]:
+            for item in inputs:
+                if isinstance(item, CameraImage) and item.stamp_ns >= end_ns:
+                    beyond.append(item)
+                    return
+                yield item
+
+        def first_frames() -> Iterator[Frame]:
+            for item in front_end(first_inputs()):
+                waiting.append(_without_image(item))
+                if isinstance(item, Frame) and item.image is not None:
+                    shrinks[item.stamp_ns] = round(item.camera.lens.width / item.image.shape[1])
+                    yield item
+
+        camera = look_ahead(first_frames()) or self.camera
+        first = (_with_camera(item, camera) for item in waiting)
+        rest = front_end(_with_camera(item, camera) for item in chain(beyond, inputs))
+        yield from self._with_images(first, shrinks) if self._keeps_images else first
+        waiting.clear()
+        yield from rest if self._keeps_images else map(_without_image, rest)
+
+    def _with_images(
+        self, items: Iterable[Measured], shrinks: Mapping[int, int]
+    ) -> Iterator[Measured]:
+        """Decode the video anew, for frames from its start. `shrinks` is by stamp."""
+        images = camera_images(self._video, self.camera)
+        for item in items:
+            if isinstance(item, Frame):
+                image = next(each for each in images if each.stamp_ns == item.stamp_ns)
+                yield replace(item, image=image.decode(shrinks[item.stamp_ns]))
+            else:
+                yield item
+
+    @property
+    def has_images(self) -> bool:
+        """See `Drive`."""
+        return self._keeps_images
 
     @property
     def losses(self) -> list[str]:
@@ -185,6 +248,14 @@ class _BagDrive(Drive):
     def _add_recorded_images(self, name: str) -> None:
         if (topic := self._bag.topics.get(name)) and topic.type in IMAGE_TYPES:
             self.topics = {**self.topics, RECORDED_IMAGE: name}
+
+
+def _without_image(item: Measured) -> Measured:
+    return replace(item, image=None) if isinstance(item, Frame) else item
+
+
+def _with_camera(item: T, camera: Camera) -> T:
+    return replace(item, camera=camera) if isinstance(item, CameraImage | Frame) else item
 
 
 def inputs_of(

@@ -7,19 +7,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gaze_fusion_ros.geometry.box_motion import CORE
 from gaze_fusion_ros.samples import Flow, Label
 from gaze_fusion_ros.simulation.noise import lasting_noise
 from gaze_fusion_ros.simulation.truth import FRAME_S, Truth
 from gaze_fusion_ros.simulation.vehicle import CAMERA, stamps_ns
 from gaze_fusion_ros.support.arrays import Bools, Floats
+from gaze_fusion_ros.vision.flow import GRID, MEMORY_S
 
-# As in `vision.flow`: a grid on each box's core, followed for a second after its detection.
-GRID = np.stack(
-    np.meshgrid(np.linspace(CORE[0], CORE[2], 4), np.linspace(CORE[1], CORE[3], 5)), axis=-1
-).reshape(-1, 2)
-_MEMORY_FRAMES = round(1.0 / FRAME_S)
-_NOISE_PX = 0.16
+_MEMORY_FRAMES = round(MEMORY_S / FRAME_S)
+_NOISE_PX = 0.16  # What the real flow states for an image of this size.
 
 
 @dataclass(frozen=True, slots=True)
@@ -144,5 +140,5 @@ def _are_seen(points: Floats, boxes: Floats, ranges_m: Floats) -> Bools:
     """Tell, by actor and point, which lie in the image and behind no nearer actor."""
     in_image = ((points >= 0) & (points < (CAMERA.lens.width, CAMERA.lens.height))).all(axis=2)
     inside = ((points[:, :, None] > boxes[:, :2]) & (points[:, :, None] < boxes[:, 2:])).all(axis=3)
-    is_seen: Bools = in_image & ~(inside & (ranges_m < ranges_m[:, None, None])).any(axis=2)
-    return is_seen
+    is_hidden = (inside & (ranges_m < ranges_m[:, None, None])).any(axis=2)
+    return np.asarray(in_image & ~is_hidden, bool)

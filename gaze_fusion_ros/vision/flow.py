@@ -30,8 +30,8 @@ _CELL_PX, _LEAST_CORNER = 40, 2e-5
 # After a longer time, two images have too little in common.
 _LONGEST_STEP_S = 0.35
 # A box is followed for this long after its detection, unless a new one overlaps it this much.
-_MEMORY_S, _SAME_OVERLAP, _MOST_REGIONS = 1.0, 0.4, 32
-_GRID = np.stack(
+MEMORY_S, _SAME_OVERLAP, _MOST_REGIONS = 1.0, 0.4, 32
+GRID = np.stack(
     np.meshgrid(np.linspace(CORE[0], CORE[2], 4), np.linspace(CORE[1], CORE[3], 5)), axis=-1
 ).reshape(-1, 2)
 
@@ -67,7 +67,7 @@ class FlowTracker:
             boxes, ages_s, _ = previous.regions
             motions = box_motions(boxes, before, after, _NOISE_PX)
             moved = motions.moved(boxes), ages_s + step_s, motions.shifts_px / step_s
-            regions = _Regions(*(each[moved[1] <= _MEMORY_S] for each in moved))
+            regions = _Regions(*(each[moved[1] <= MEMORY_S] for each in moved))
             # Rounded as a recording stores them, so that it replays alike.
             starts, ends = (((each + 0.5) * to_full - 0.5).astype("f4") for each in (before, after))
             noise_px = float(np.float32(_NOISE_PX * to_full[0]))
@@ -107,14 +107,14 @@ def _renewed(regions: _Regions, boxes: Floats) -> _Regions:
 def _tracked(previous: _Previous, grey: Image, step_s: float) -> tuple[Floats, Floats]:
     """Return the points that could be followed there and back, in the two images."""
     boxes, _, shifts_px_per_s = previous.regions
-    on_boxes = (boxes[:, None, :2] + _GRID * (boxes[:, None, 2:] - boxes[:, None, :2])).reshape(
+    on_boxes = (boxes[:, None, :2] + GRID * (boxes[:, None, 2:] - boxes[:, None, :2])).reshape(
         -1, 2
     )
     before = np.vstack([on_boxes, _corners(previous.grey)]).astype(np.float32)
     if not len(before):
         return np.empty((0, 2)), np.empty((0, 2))
     guess = np.zeros_like(before)
-    guess[: len(on_boxes)] = np.repeat(shifts_px_per_s * step_s, len(_GRID), axis=0)
+    guess[: len(on_boxes)] = np.repeat(shifts_px_per_s * step_s, len(GRID), axis=0)
     after, is_found = _lucas_kanade(previous.grey, grey, before, before + guess, _LEVELS)
     # Starting the way back a pixel off leaves a point without texture lost.
     back, is_back = _lucas_kanade(grey, previous.grey, after, before + 1, 1)

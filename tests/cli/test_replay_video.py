@@ -1,8 +1,13 @@
 import json
 
 import av
+import pytest
 
 from benchmarks.fixtures.networks import write_small_model
+from gaze_fusion_ros.adapters.drive import Drive
+from gaze_fusion_ros.adapters.run import Run
+from gaze_fusion_ros.adapters.settings_file import settings_from
+from gaze_fusion_ros.formats.frames_jsonl import frame_line
 from tests.formats.video.test_road_camera import write_clip
 from tests.in_process import in_process
 
@@ -18,6 +23,20 @@ def test_a_video_replays_with_a_line_a_frame_a_report_and_an_overlay(tmp_path):
     assert "90 degrees across" in (out / "report.html").read_text()
     with av.open(str(out / "overlay.mp4")) as overlay:
         assert len(list(overlay.decode(video=0))) == 16
+
+
+def test_looking_ahead_loses_no_frame_and_depends_on_neither_workers_nor_images(tmp_path):
+    clip = write_clip(tmp_path / "clip.mp4", range(0, 6000, 250))
+    settings = settings_from({"detector.model": str(write_small_model(tmp_path))})
+    runs = {}
+    for workers, images in (1, "none"), (2, "shown"):
+        with Drive(clip, settings, images) as drive:
+            runs[images] = list(Run(settings, workers).frames(drive))
+    bare, shown = ([frame_line(result) for _, result in run] for run in runs.values())
+    assert bare == shown
+    greys = [frame.image[-1, -1, 1] for frame, _ in runs["shown"]]
+    assert greys == pytest.approx(range(20, 212, 8), abs=3)
+    assert len({id(frame.camera) for frame, _ in runs["none"]}) == 1
 
 
 def test_a_folder_of_videos_is_a_fleet_that_another_lens_replays_again(tmp_path):

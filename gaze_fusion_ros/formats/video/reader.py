@@ -215,7 +215,7 @@ def _with_square_pixels(size: tuple[int, int], pixel_aspect: float) -> tuple[int
 
 def _packets(
     container: av.container.InputContainer, stream: av.VideoStream
-) -> Iterator[tuple[av.Packet, bool]]:
+) -> Iterator[tuple[av.Packet[av.VideoStream], bool]]:
     """Yield each packet on one clock, and whether the file's own clock starts again with it."""
     is_joinable = container.format.name in _JOINABLE
     shift, step, end = 0, 1, 0

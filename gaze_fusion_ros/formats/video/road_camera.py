@@ -35,9 +35,10 @@ def video_camera(video: Video, settings: CameraSettings) -> tuple[Camera, list[s
         return Camera(intrinsics, extrinsics_in_settings(settings)), assumptions
     place = _ASSUMED_EXTRINSICS
     assumptions.append(
-        f"The camera is taken to be level, {place.height_m:g} m above the road and "
-        f"{place.forward_m:g} m ahead of the rear axle. --set camera.height_m=METRES, with "
-        "camera.forward_m, left_m, roll_deg, pitch_deg and yaw_deg, gives its true mounting."
+        f"The camera is taken to be {place.height_m:g} m above the road, {place.forward_m:g} m "
+        "ahead of the rear axle, and level until the video shows its angles. "
+        "--set camera.height_m=METRES, with camera.forward_m, left_m, roll_deg, pitch_deg and "
+        "yaw_deg, gives its true mounting."
     )
     camera = Camera(intrinsics, extrinsics_in_settings(place), _ASSUMED_HORIZON_SIGMA_RAD)
     return camera, assumptions
@@ -52,7 +53,8 @@ def camera_images(video: Video, camera: Camera) -> Iterator[CameraImage]:
 
 def stamps_of(video: Video) -> Ints:
     """Return the stamp of each frame, on the wall clock if the header has a date."""
-    return video.times_ns + (video.created_ns or _UNDATED_START_NS)
+    stamps_ns: Ints = video.times_ns + (video.created_ns or _UNDATED_START_NS)
+    return stamps_ns
 
 
 def _shrunk(convert: Callable[[tuple[int, int]], Image], lens: Intrinsics, shrink: int) -> Image:
