@@ -201,7 +201,7 @@ class PupilCoreSettings(Section):
 class TrackingSettings(Section):
     """The road users' tracks."""
 
-    start_score: float = Field(default=0.15, gt=0, lt=1)
+    start_score: float = Field(default=0.25, gt=0, lt=1)
     """A detection that scores less can continue a track, but not start one."""
     clutter_score: float = Field(default=0.4, ge=0, le=0.75)
     """A track is published only while it mostly scores more. People need 1.25 times this."""

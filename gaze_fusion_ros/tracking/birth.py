@@ -177,7 +177,7 @@ def _ground_misfit(
     expected = np.zeros(4)
     outline(guess, viewpoint, expected, np.zeros((4, STATES)))
     off = min(abs(edges[TOP] - expected[TOP]), abs(edges[BOTTOM] - expected[BOTTOM]))
-    explained = 2 * parameters.slope_sigma_rad + 0.1 * (edges[BOTTOM] - edges[TOP])
+    explained = 3 * parameters.slope_sigma_rad + 0.2 * (edges[BOTTOM] - edges[TOP])
     return float(max(off**2 - explained**2, 0.0))
 
 

@@ -88,6 +88,8 @@ class TrackingParameters(ParameterSet):
     """An innovation beyond this many standard deviations inflates the noise."""
     flow_span_s: Amount
     """Displacements are summed over at least this time before the filter takes them."""
+    flow_start_share: Share
+    """Flow can tell weak boxes that belong together, so this share of the start score is enough."""
     carry_s: Amount
     """Flow carries a box for this long after its last detection."""
     carried_penalty_per_s: Amount

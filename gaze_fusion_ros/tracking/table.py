@@ -155,10 +155,9 @@ class TrackTable:
         self.boxes[rows] = (1 - gains) * self.boxes[rows] + gains * boxes
 
     def alive(self, memory_s: float) -> Bools:
-        """Return which tracks are worth keeping."""
-        return self.unseen_s <= np.where(
-            self.confirmed, memory_s, self.parameters.tentative_memory_s
-        )
+        """Return which tracks are worth keeping. Flow doubles a tentative one's time."""
+        tentative_s = self.parameters.tentative_memory_s * (1 + self.is_carried)
+        return self.unseen_s <= np.where(self.confirmed, memory_s, tentative_s)
 
     def copies(self) -> Bools:
         """Return which tracks ride on another's road user, as partial or weak boxes start them."""

@@ -92,7 +92,7 @@ class Tracker:
             self._carry_boxes(frame.flow)
         self._take_flow(Step.of(step, self._parameters))
         if frame.is_searched:
-            self._take_detections(frame.detections, step, gaze_state)
+            self._take_detections(frame, step, gaze_state)
             self._unsearched_s = 0.0
         elif len(self._table):
             self._expect_boxes()
@@ -158,10 +158,11 @@ class Tracker:
             table.edges[table.is_carried] = self._view.edges(table.boxes[table.is_carried])
         return expected
 
-    def _take_detections(self, found: Detections, step: EgoStep, gaze_state: GazeState) -> None:
-        measurements, is_machine = self._measurements(found)
+    def _take_detections(self, frame: Frame, step: EgoStep, gaze_state: GazeState) -> None:
+        measurements, is_machine = self._measurements(frame.detections)
         shares = self._threshold_shares(measurements, gaze_state)
-        unclaimed = measurements.scores >= self._settings.start_score * shares
+        share = 1.0 if frame.flow is None else self._parameters.flow_start_share
+        unclaimed = measurements.scores >= self._settings.start_score * share * shares
         factors = np.take(self._parameters.clutter_factors, measurements.labels)
         support = measurements.scores - self._settings.clutter_score * factors * shares
         if len(self._table):
