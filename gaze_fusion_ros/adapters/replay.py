@@ -29,6 +29,7 @@ from gaze_fusion_ros.formats.replay_folder import (
     check_folder,
     staged,
 )
+from gaze_fusion_ros.formats.ros.inputs import ROLES
 from gaze_fusion_ros.formats.summary import Summary, path_text, storable
 from gaze_fusion_ros.formats.video.reader import Video
 from gaze_fusion_ros.results import FrameResult
@@ -143,6 +144,9 @@ def _summarise(bag: Path, drive: Drive, run: Run, processing_s: float) -> Summar
     tally, extrinsics = run.tally, run.pipeline.extrinsics.estimate()
     silences = drive.outages
     faults = tally.spans.outages(silences)
+    # That the camera alone does not always show the motion is no fault of any input.
+    if all(ROLES[role].informs != "ego" for role in drive.topics if role in ROLES):
+        faults = [fault for fault in faults if fault.input != "ego"]
     return Summary(
         bag=path_text(bag),
         frames=tally.frames,
