@@ -201,7 +201,7 @@ class PupilCoreSettings(Section):
 class TrackingSettings(Section):
     """The road users' tracks."""
 
-    start_score: float = Field(default=0.15, gt=0, lt=1)
+    start_score: float = Field(default=0.25, gt=0, lt=1)
     """A detection that scores less can continue a track, but not start one."""
     clutter_score: float = Field(default=0.4, ge=0, le=0.75)
     """A track is published only while it mostly scores more. People need 1.25 times this."""
@@ -296,6 +296,8 @@ class RecordingSettings(Section):
     """Each activation writes a new MCAP file here. Empty records nothing."""
     images: Switch = True
     """Record the camera's topic too. A replay does not need it, and it is most of the file."""
+    extrinsics_file: str = ""
+    """The node keeps its settings here, with the camera's extrinsics as it finds them."""
 
 
 class ToneSettings(Section):
