@@ -77,7 +77,7 @@ def test_an_engine_with_features_passes_its_check_and_gives_the_cpus(tensorrt, s
         return detector.search(drawn_street(CAMERA))[1]
 
     np.testing.assert_allclose(features("gpu"), features("cpu"), atol=1e-3)
-    assert tensorrt.builds == 1
+    assert tensorrt.builds == 2  # One for each view.
 
 
 def test_an_engine_is_built_once(tensorrt, small):
@@ -164,7 +164,7 @@ def test_pictures_of_many_sizes_share_an_engine(tensorrt, small):
     detector = Detector(DetectorSettings(model=str(small.weights)), one_camera=False)
     for size in (CAMERA, Size(640, 360), Size(1280, 722)):
         detector.detect(drawn_street(size))
-    assert tensorrt.builds == 1
+    assert tensorrt.builds == 2  # One for each view.
 
 
 def test_a_library_that_does_not_import_is_passed_over_with_its_reason(

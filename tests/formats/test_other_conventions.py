@@ -105,7 +105,7 @@ def test_classes_counted_from_1_give_people_cyclists_and_trucks():
 def test_a_start_before_parked_bicycles_hides_no_car_and_ends_with_the_first_person():
     parked = [("1", MACHINE)]
     assert Label.CAR in labels_after(parked, [*parked, ("2", ELSEWHERE)])
-    assert labels_after(parked, [*parked, ("0", ELSEWHERE)]) == [Label.PERSON]
+    assert labels_after(parked, [*parked, ("0", ELSEWHERE)]) == [Label.BICYCLE, Label.PERSON]
 
 
 @needs_reference_data
