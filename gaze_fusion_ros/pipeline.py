@@ -294,7 +294,7 @@ class Pipeline:
 
         frame = with_usable_boxes(frame, self.skipped)
         frame, camera_motion = self.extrinsics.correct(frame, self._odometry)
-        gaze_state = self._gaze.update(frame, moment.gaze)
+        gaze_state = self._gaze.update(frame, self.extrinsics.correct_gaze(moment.gaze))
         step = self._ego.update(stamp_ns, moment.ego, camera_motion)
         tracks = self._tracker.update(frame, step, gaze_state)
         # Under the fixation rule too: training compares it with a model of the same frames.
@@ -314,7 +314,15 @@ class Pipeline:
         )
         held_back = self._policy.held_back
         result = FrameResult(
-            stamp_ns, status, gaze, step.state, objects, warnings, held_back, ego_faults=step.faults
+            stamp_ns,
+            status,
+            gaze,
+            step.state,
+            objects,
+            warnings,
+            held_back,
+            ego_faults=step.faults,
+            base_from_camera=self.extrinsics.corrected,
         )
         self.extrinsics.observe(frame.camera, result)
         return result

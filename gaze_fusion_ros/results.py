@@ -177,6 +177,8 @@ class FrameResult:
     """Added once the pipeline has finished, so that no stage can use it."""
     ego_faults: tuple[str, ...] = ()
     """A fixed sentence, with the remedy, for each ego input that is distrusted at this frame."""
+    base_from_camera: Rigid | None = None
+    """The extrinsics that were used, where they are not the frame's own."""
 
 
 S = TypeVar("S", bound=Sample)

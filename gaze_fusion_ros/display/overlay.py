@@ -47,12 +47,13 @@ _NO_BOXES = np.empty((0, 4))
 
 def draw_overlay(frame: Frame, result: FrameResult) -> Image:
     """Return a new picture. What comes first here has first claim to room for its labels."""
-    picture, camera = backdrop(frame)
+    picture, declared = backdrop(frame)
+    camera = Camera(declared.lens, result.base_from_camera or declared.base_from_camera)
     canvas, gaze, intrinsics = Canvas(picture), result.gaze, frame.camera.lens
     zoom = np.array([canvas.width / intrinsics.width, canvas.height / intrinsics.height])
     pixel = (np.array(gaze.pixel) + 0.5) * zoom - 0.5 if gaze and gaze.pixel else None
     if pixel is not None and canvas.shows(pixel):
-        fuse_gaze_patch(picture, camera, pixel, frame.scene)
+        fuse_gaze_patch(picture, declared, pixel, frame.scene)
     _draw_warnings(canvas, result)
     _draw_status(canvas, result)
     _draw_road_users(canvas, camera, result, zoom)

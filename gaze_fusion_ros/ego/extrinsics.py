@@ -12,8 +12,8 @@ from gaze_fusion_ros.ego.passed_cars import CarsEstimate, PassedCars
 from gaze_fusion_ros.ego.visual_odometry import CameraMotion, VisualOdometry
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.geometry.rotations import Rigid
-from gaze_fusion_ros.results import FrameResult
-from gaze_fusion_ros.samples import Frame
+from gaze_fusion_ros.results import Due, FrameResult
+from gaze_fusion_ros.samples import Frame, GazeRay, GazeSample
 
 _FIT_CARS_EVERY_NS = 10_000_000_000
 # A height is wrong where it is off by this share, and by so many standard deviations.
@@ -71,6 +71,12 @@ class Extrinsics:
         place_m[2] = height.found if height else given_m
         return ExtrinsicsEstimate(pitch, yaw, height, Rigid(mounting.known(), place_m), advice)
 
+    @property
+    def corrected(self) -> Rigid | None:
+        """The `base_from_camera` in use, or None while that is the declared one."""
+        mounting = self._mounting
+        return mounting.camera.base_from_camera if mounting and mounting.is_corrected else None
+
     def estimate(self) -> ExtrinsicsEstimate | None:
         """Return `latest`, once the cars passed since its last renewal have been taken in."""
         self._fit_cars(self._fitted_ns)
@@ -84,6 +90,19 @@ class Extrinsics:
         if self._mounting.is_corrected:
             frame = replace(frame, camera=self._mounting.camera)
         return frame, motion
+
+    def correct_gaze(self, due: Due[GazeSample]) -> Due[GazeSample]:
+        """Turn the gaze rays with the camera, so that each stays on its pixel of the road image."""
+        if not (self._mounting and (corrected := self.corrected)):
+            return due
+        turn = corrected.rotation @ self._mounting.declared.base_from_camera.rotation.T
+        samples = [
+            replace(each, direction=turn @ each.direction)
+            if isinstance(each, GazeRay) and each.direction is not None
+            else each
+            for each in due.samples
+        ]
+        return replace(due, samples=samples)
 
     def observe(self, camera: Camera, result: FrameResult) -> None:
         """Take the tracked cars of a frame."""

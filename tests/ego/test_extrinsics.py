@@ -8,7 +8,7 @@ from gaze_fusion_ros.ego.extrinsics import Extrinsics
 from gaze_fusion_ros.ego.mounting import angles_of
 from gaze_fusion_ros.ego.visual_odometry import VisualOdometry
 from gaze_fusion_ros.live.extrinsics_file import ExtrinsicsFile
-from gaze_fusion_ros.samples import Detections, Label
+from gaze_fusion_ros.samples import Detections, GazeRay, Label
 from tests.ego.street import Street, mounted, played
 
 
@@ -52,6 +52,18 @@ def test_road_users_give_the_pitch_at_a_standstill():
     frames = Street(0, true=true, declared=mounted(), seconds=1).frames()
     used = cameras([replace(frame, detections=cars) for frame in frames])
     assert degrees(used[-1]) == pytest.approx([-8, 0], abs=0.7)
+
+
+def test_a_gaze_ray_stays_on_its_pixel_when_the_camera_is_corrected():
+    wrong, pixel = mounted(8, 3), np.array([[700.0, 300.0]])
+    (direction,) = wrong.directions(pixel)
+    frames = [
+        replace(frame, rays=(GazeRay(frame.stamp_ns, direction + 1e-6 * (n % 2)),))
+        for n, frame in enumerate(Street(declared=wrong).frames())
+    ]
+    result = played(frames)[1][-1]
+    assert result.base_from_camera.rotation[:, 2] == pytest.approx([1, 0, 0], abs=0.01)
+    assert result.gaze.pixel == pytest.approx(pixel[0], abs=3)
 
 
 def test_a_transform_that_is_sent_again_keeps_the_estimate():
