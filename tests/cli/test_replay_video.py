@@ -4,7 +4,7 @@ import av
 import pytest
 
 from benchmarks.fixtures.networks import write_small_model
-from benchmarks.fixtures.reference_data import DATA, MODELS
+from benchmarks.fixtures.reference_data import DATA, MODELS, needs_reference_data
 from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.adapters.replay import replay
 from gaze_fusion_ros.adapters.run import Run
@@ -41,10 +41,9 @@ def test_looking_ahead_loses_no_frame_and_depends_on_neither_workers_nor_images(
     assert len({id(frame.camera) for frame, _ in runs["none"]}) == 1
 
 
+@needs_reference_data
 def test_a_sound_real_clip_gets_no_advice_where_the_camera_loses_the_ego_motion(tmp_path):
     clip = DATA / "clips/pedestrians/jaad-0055.mp4"
-    if not clip.exists():
-        pytest.skip("needs the reference data")
     settings = settings_from({"detector.model": str(MODELS / "yolov4-tiny.weights")})
     summary = replay(clip, tmp_path, settings)
     assert (summary.frames, summary.advice, summary.losses) == (210, [], [])
