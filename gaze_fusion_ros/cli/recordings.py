@@ -37,7 +37,7 @@ def inspect(
     config: ConfigFile = None,
     overrides: Overrides = None,
 ) -> None:
-    """Show a recording's topics, their roles, and what a replay lacks."""
+    """Show a drive's topics and roles, and what a replay lacks."""
     from gaze_fusion_ros.formats.video.reader import is_video
 
     settings = settings_for(config, overrides, fov_deg=fov)
