@@ -248,6 +248,8 @@ class Tracks:
     ids: Ints
     labels: Ints
     scores: Floats
+    existences: Floats
+    """The probability that each is real."""
     seen: Bools
     boxes: Floats
     """NaN outside the image."""

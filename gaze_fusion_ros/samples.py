@@ -27,6 +27,9 @@ LONGEST_GAZE_GAP_S = 0.15
 """The slowest trackers deliver 8.5 samples a second. In a longer silence the eye is lost."""
 
 
+_WINDOW_OVER_NOISE = 140
+
+
 class Label(IntEnum):
     """What a box shows. A cyclist or motorcyclist is the rider and the machine as one."""
 
@@ -115,6 +118,11 @@ class Flow:
     after: Floats
     noise_px: float
     """No point is tracked better than this."""
+
+    @property
+    def window_px(self) -> float:
+        """The side of the patch that a point stands for. Both follow from the working resolution."""
+        return self.noise_px * _WINDOW_OVER_NOISE
 
 
 @dataclass(frozen=True, slots=True, eq=False)

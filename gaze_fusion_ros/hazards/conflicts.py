@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gaze_fusion_ros.config import VehicleSettings
-from gaze_fusion_ros.hazards.courses import Course, Traffic, course_of, draw_future
+from gaze_fusion_ros.hazards.courses import Course, Traffic, Vehicle, course_of, draw_future
 from gaze_fusion_ros.hazards.draws import FUTURES, TIMES_S
 from gaze_fusion_ros.hazards.ego_paths import EgoPathPredictor, EgoPaths, arc_coordinates, sampled
 from gaze_fusion_ros.hazards.looming import Looming
@@ -40,13 +40,6 @@ class Conflicts:
     """How fast the gap along the vehicle's axis shrinks now."""
 
 
-class _Vehicle(NamedTuple):
-    front_m: float
-    width_m: float
-    is_relative: bool
-    """Without ego motion it stands, and all else moves past it."""
-
-
 class ConflictFinder:
     """Compares each road user's futures with the vehicle's."""
 
@@ -66,9 +59,12 @@ class ConflictFinder:
         if not len(tracks) or (ego and ego.is_speed_confirmed and not moving):
             return Conflicts(np.zeros(len(tracks)), np.full(len(tracks), np.inf), closing_mps)
 
-        vehicle = _Vehicle(*self._footprint_m, is_relative=moving is None)
+        vehicle = Vehicle(
+            *self._footprint_m, is_relative=moving is None, has_flow=frame.flow is not None
+        )
         paths = self._ego_paths.predict(moving)
         probabilities, ttc_s = _contacts(Traffic.of(tracks), vehicle, paths, parameters.record)
+        probabilities *= tracks.existences
         if not moving:
             # The vehicle may stand, or its speedometer be dead. People walk up to one that stands.
             probabilities[closing_mps < parameters.walking_mps] = 0
@@ -86,13 +82,18 @@ class ConflictFinder:
         """Call each entry point on no tracks, so that no frame waits for it."""
         row, table, stack = np.empty(0), np.empty((0, 0)), np.empty((0, 0, 0))
         traffic = Traffic(np.empty(0, int), table, table, table, table, stack, table, row, stack)
-        paths = EgoPaths(1.0, *sampled(0.0, 0.0, 0.0, 0.0, self._parameters.record))
-        _contacts(traffic, _Vehicle(0.0, 0.0, is_relative=False), paths, self._parameters.record)
+        paths = EgoPaths(1.0, 0.0, *sampled(0.0, 0.0, 0.0, 0.0, self._parameters.record))
+        _contacts(
+            traffic,
+            Vehicle(0.0, 0.0, is_relative=False, has_flow=False),
+            paths,
+            self._parameters.record,
+        )
 
 
 @compiled
 def _contacts(
-    traffic: Traffic, vehicle: _Vehicle, paths: EgoPaths, parameters: HazardParameters
+    traffic: Traffic, vehicle: Vehicle, paths: EgoPaths, parameters: HazardParameters
 ) -> tuple[Floats, Floats]:
     """Return the probabilities of contact, and the median times to it."""
     count = len(traffic.labels)
@@ -101,9 +102,9 @@ def _contacts(
     for row in range(count):
         if _is_shielded(traffic, row, vehicle, paths.curvature):
             continue
-        course, hits = course_of(traffic, row, paths.curvature, vehicle.is_relative, parameters), 0
+        course, hits = course_of(traffic, row, paths.curvature, vehicle, parameters), 0
         for future in range(FUTURES):
-            draw_future(course, future, places_m, parameters)
+            draw_future(course, future, places_m, vehicle, parameters)
             time_s = _contact_s(places_m, course, vehicle, paths, future, parameters)
             if time_s < math.inf:
                 at = hits
@@ -119,7 +120,7 @@ def _contacts(
 def _contact_s(
     places_m: Floats,
     course: Course,
-    vehicle: _Vehicle,
+    vehicle: Vehicle,
     paths: EgoPaths,
     future: int,
     parameters: HazardParameters,
@@ -139,7 +140,11 @@ def _contact_s(
         if last_ahead_m < -half_length_m:
             break
         enters, leaves = _within(last_ahead_m, ahead_m, half_length_m)
-        enters_side, leaves_side = _within(last_left_m, left_m, half_width_m)
+        dodged_m = parameters.dodge_mps2 * TIMES_S[step] ** 2 / 2
+        dodged_m = (
+            course.is_obstacle * paths.steers * min(dodged_m, parameters.dodge_share * half_width_m)
+        )
+        enters_side, leaves_side = _within(last_left_m, left_m, half_width_m - dodged_m)
         share = max(enters, enters_side)
         if share <= min(leaves, leaves_side):
             speeds_mps = paths.speed_mps[future]
@@ -160,7 +165,7 @@ def _within(start: float, end: float, limit: float) -> tuple[float, float]:
 
 
 @compiled
-def _is_shielded(traffic: Traffic, row: int, vehicle: _Vehicle, curvature: float) -> bool:
+def _is_shielded(traffic: Traffic, row: int, vehicle: Vehicle, curvature: float) -> bool:
     """Tell whether it is a vehicle behind a nearer one on the path, which is hit first.
 
     Little but its roof shows of such a one, so its range is a guess.

@@ -19,7 +19,17 @@ from gaze_fusion_ros.samples import Label
 from gaze_fusion_ros.support.arrays import Floats, Ints
 from gaze_fusion_ros.support.compiled import compiled
 
-_PERSON = Label.PERSON.value
+_PERSON, _CAR = Label.PERSON.value, Label.CAR.value
+
+
+class Vehicle(NamedTuple):
+    """Our own."""
+
+    front_m: float
+    width_m: float
+    is_relative: bool
+    """Without ego motion it stands, and all else moves past it."""
+    has_flow: bool
 
 
 class Traffic(NamedTuple):
@@ -56,6 +66,9 @@ class Course(NamedTuple):
     """Of the futures, those in which it does not keep to the road."""
     enters_lane: bool
     """If it changes lanes towards ours, it will stay there."""
+    is_on_foot: bool
+    is_obstacle: bool
+    """It is a vehicle that does not cross our path, and can be steered round."""
     length_m: float
     width_m: float
     """The footprint's extent along and across the arc."""
@@ -66,10 +79,10 @@ def course_of(
     traffic: Traffic,
     row: int,
     curvature: float,
-    is_relative: bool,  # noqa: FBT001
+    vehicle: Vehicle,
     parameters: HazardParameters,
 ) -> Course:
-    """Return one track's course. Without ego motion, its velocity `is_relative`."""
+    """Return one track's course."""
     path_m, label = np.zeros((len(TIMES_S), 2)), traffic.labels[row]
     for step, point in enumerate(traffic.paths[row]):
         path_m[step, 0], path_m[step, 1] = arc_coordinates(curvature, point[1], point[2])
@@ -81,12 +94,14 @@ def course_of(
     )
     drifts = _ramp(abs(left_mps) / left_sigma_mps, parameters.lateral_speed_sigmas)
 
-    is_aligned = not is_relative and abs(left_mps) < parameters.lane_change_slope * abs(forward_mps)
+    is_aligned = not vehicle.is_relative and abs(left_mps) < parameters.lane_change_slope * abs(
+        forward_mps
+    )
     is_ahead = is_aligned and forward_mps > parameters.driving_mps
     free_share = drifts * (parameters.oncoming_free_share if is_aligned and not is_ahead else 1.0)
     seen_mps2 = -_turned(traffic.accelerations_mps2[row], angle)[0]
     unseen_mps2 = parameters.unseen_braking_mps2 * _ramp(seen_mps2, parameters.seen_braking_mps2)
-    if is_ahead and unseen_mps2 > 0:
+    if is_ahead and unseen_mps2 > 0 and not vehicle.has_flow:
         for step, time_s in enumerate(TIMES_S):
             path_m[step, 0] = (
                 path_m[0, 0] + slowing(forward_mps, seen_mps2 + unseen_mps2, time_s)[0]
@@ -105,6 +120,8 @@ def course_of(
         swerve_mps2=moves * parameters.swerve_mps2[label],
         free_share=1.0 if label == _PERSON else free_share,
         enters_lane=is_ahead and label != _PERSON and abs(path_m[0, 1]) > parameters.in_lane_m,
+        is_on_foot=label == _PERSON,
+        is_obstacle=label >= _CAR and abs(left_mps) < parameters.driving_mps,
         length_m=length_m * math.cos(askew) + width_m * math.sin(askew),
         width_m=length_m * math.sin(askew) + width_m * math.cos(askew),
     )
@@ -112,7 +129,7 @@ def course_of(
 
 @compiled
 def draw_future(
-    course: Course, future: int, places_m: Floats, parameters: HazardParameters
+    course: Course, future: int, places_m: Floats, vehicle: Vehicle, parameters: HazardParameters
 ) -> None:
     """Set the road user's places in one future, in the form of `Course.path_m`."""
     normals, factor = NORMALS[future], course.factor
@@ -127,10 +144,15 @@ def draw_future(
         course.swerve_mps2 * normals[SWERVE],
     )
     start_m, is_free = course.path_m[0, 1], UNIFORMS[future, INTENT] < course.free_share
+    clear_m = abs(start_m) - (vehicle.width_m + course.width_m) / 2
+    can_yield = course.is_on_foot and clear_m > parameters.yield_s * abs(course.left_mps)
+    yields = can_yield and UNIFORMS[future, INTENT] < parameters.yield_share
     for step, time_s in enumerate(TIMES_S):
         change_m = along_m + (along_mps + pedal_mps2 * time_s / 2) * time_s
         places_m[step, 0] = course.path_m[step, 0] + change_m
-        if is_free:
+        if yields:
+            aside_m = start_m
+        elif is_free:
             aside_m = course.path_m[step, 1] + (left_mps + swerve_mps2 * time_s / 2) * time_s
             aside_m = 0.0 if course.enters_lane and aside_m * start_m < 0 else aside_m
         else:

@@ -34,6 +34,8 @@ class EgoPaths(NamedTuple):
 
     curvature: float
     """In radians a metre, and never 0."""
+    steers: float
+    """From 0 to 1: how surely the driver is steering, and so ready to steer round something."""
     travel_m: Floats
     speed_mps: Floats
     stray_m: Floats
@@ -47,6 +49,10 @@ class EgoPathPredictor:
         self._parameters = parameters
         self._stamp_ns: int | None = None
         self._usual_curvature = self._recent_curvature = 0.0
+        self._steady_s = 0.0
+        """How long the bend has kept its side."""
+        self._steering_mps2 = 0.0
+        """The lateral acceleration's recent peak."""
 
     def observe(self, stamp_ns: int, ego: EgoState | None) -> None:
         """Follow the steering. Call it for every frame."""
@@ -55,19 +61,25 @@ class EgoPathPredictor:
             slow, fast = (-math.expm1(-elapsed_s / s) for s in self._parameters.curvature_means_s)
             self._usual_curvature += slow * (_curvature(ego) - self._usual_curvature)
             self._recent_curvature += fast * (_curvature(ego) - self._recent_curvature)
+            is_steady = _curvature(ego) * self._usual_curvature > 0 and elapsed_s < math.inf
+            self._steady_s = self._steady_s + elapsed_s if is_steady else 0.0
+            sideways_mps2 = abs(ego.yaw_rate_rps * float(ego.velocity_mps[0]))
+            self._steering_mps2 = max(sideways_mps2, (1 - slow) * self._steering_mps2)
             self._stamp_ns = stamp_ns
 
     def predict(self, ego: EgoState | None) -> EgoPaths:
         """Return the paths. Without ego motion the vehicle stands, and all else moves past it."""
         if ego is None:
-            return EgoPaths(_STRAIGHT_PER_M, *np.zeros((3, FUTURES, len(TIMES_S))))
+            return EgoPaths(_STRAIGHT_PER_M, 0.0, *np.zeros((3, FUTURES, len(TIMES_S))))
         parameters, speed_mps = self._parameters, max(float(ego.velocity_mps[0]), 0.0)
         curvature, change = self._steering(ego)
         wander = parameters.wander_mps2 / max(speed_mps, parameters.slowest_wander_mps) ** 2
-        sigma = math.hypot(parameters.steering_change_share * change, wander)
+        young = parameters.young_bend_share / (1 + self._steady_s / parameters.curvature_means_s[0])
+        sigma = math.hypot(parameters.steering_change_share * change, wander, young * curvature)
         curvature = math.copysign(max(abs(curvature), _STRAIGHT_PER_M), curvature)
+        steers = float(np.interp(self._steering_mps2, parameters.steering_mps2, (0, 1)))
         motion = speed_mps, float(ego.acceleration_mps2), curvature, sigma
-        return EgoPaths(curvature, *sampled(*motion, parameters.record))
+        return EgoPaths(curvature, steers, *sampled(*motion, parameters.record))
 
     def _steering(self, ego: EgoState) -> tuple[float, float]:
         """Return the curvature that the driver means, and by how much it has lately changed."""

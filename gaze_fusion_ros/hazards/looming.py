@@ -30,6 +30,8 @@ _SCALE_ERROR, _SIDEWAYS_MPS = 0.25, 0.3
 # Drivers seldom take a bend with more sideways acceleration.
 _BEND_MPS2 = 3.5
 _WIDEST_RAD = math.radians(60)
+# A smaller box, such as a car's beyond 75 m, changes by its pixels' noise more than by its approach.
+_SMALLEST_RAD = 0.02
 
 
 class Approach(NamedTuple):
@@ -88,7 +90,7 @@ class Looming:
         rows = zip(tracks.ids.tolist(), tracks.seen.tolist(), tracks.bounds.tolist(), strict=True)
         for row, (track_id, seen, (right, bottom, left, top)) in enumerate(rows):
             history = self._histories[track_id] = before.get(track_id) or deque()
-            if seen and max(left, -right) < _WIDEST_RAD and top > bottom:
+            if seen and max(left, -right) < _WIDEST_RAD and top - bottom > _SMALLEST_RAD:
                 bearing = (math.tan(left) + math.tan(right)) / 2
                 ahead = 1 / ((math.tan(top) - math.tan(bottom)) * math.hypot(1, bearing))
                 history.append(_Observation(time_s, ahead, ahead * bearing, *claimed))

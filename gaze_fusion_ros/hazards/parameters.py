@@ -33,6 +33,8 @@ class HazardParameters(ParameterSet):
     """The curvature is compared with its means over these times. On a steady bend they agree."""
     steering_change_share: Amount
     """The curvature is uncertain by this share of its difference from the longer mean."""
+    young_bend_share: Amount
+    """It is also uncertain by this share of itself, which fades as the bend goes on."""
     steering_lead: Amount
     """The wheel is taken to turn on, by this share of the difference from the shorter mean."""
     lane_keeping_mps2: Amount
@@ -53,6 +55,10 @@ class HazardParameters(ParameterSet):
     """The same for a road user, along our path."""
     swerve_mps2: ByClass
     """The same across it."""
+    yield_share: Share
+    """Of the people who walk towards our path, this share stop short of it while they can."""
+    yield_s: Amount
+    """They can while they are this far from it in time."""
     drift_lasts_s: Positive
     """What keeps to the road drifts sideways for about this much longer."""
     oncoming_free_share: Share
@@ -71,9 +77,15 @@ class HazardParameters(ParameterSet):
     seen_braking_mps2: Ramp
     """A camera sees a lead's braking late and too gently, so more is added over this range."""
     unseen_braking_mps2: Amount
-    """The most that is added."""
+    """The most that is added. Nothing is, where there is flow, which shows the braking."""
 
     # Conflicts.
+    steering_mps2: Ramp
+    """Over this range of lateral acceleration, a driver is more and more surely steering."""
+    dodge_mps2: Amount
+    """Such a driver steers round a vehicle with this much more, as a matter of course."""
+    dodge_share: Share
+    """That clears at most this share of the greatest overlap."""
     wing_m: Amount
     """A contact counts this far behind the front bumper, where the driver could have stopped."""
     conflict_probability: Share
@@ -90,6 +102,8 @@ class HazardParameters(ParameterSet):
     """A conflict must last this long for an alert, to be more than one bad box."""
     advisory_delay_s: Amount
     """The same for an advisory, which can afford more."""
+    longest_delay_share: Share
+    """Neither delay takes more than this share of the time to collision."""
     hold_s: Amount
     """So that a warning does not flicker, it outlasts its cause by this long."""
     advisory_hysteresis_s: Amount

@@ -58,7 +58,7 @@ class WarningPolicy:
             track_id, ttc_s = int(tracks.ids[row]), float(conflicts.ttc_s[row])
             episode = self._episodes.setdefault(track_id, _Episode(stamp_ns))
             episode.last_ns = stamp_ns
-            level = self._lasting(self._level(row, tracks, conflicts, ego, episode), episode)
+            level = self._lasting(self._level(row, tracks, conflicts, ego, episode), ttc_s, episode)
             if not level:
                 continue
             aware = None if awareness is None else bool(awareness[row] >= AWARE)
@@ -98,7 +98,7 @@ class WarningPolicy:
         limit_s = self._settings.advisory_ttc_s + parameters.advisory_hysteresis_s * bool(begun)
         return "advisory" if (begun or probability >= least) and ttc_s <= limit_s else None
 
-    def _lasting(self, level: Level | None, episode: _Episode) -> Level | None:
+    def _lasting(self, level: Level | None, ttc_s: float, episode: _Episode) -> Level | None:
         """Return the level once the risk has lasted long enough to be more than one bad box."""
         if not level:
             episode.risky_since_ns = episode.risky_since_ns if episode.warning else None
@@ -107,6 +107,7 @@ class WarningPolicy:
             episode.risky_since_ns = episode.last_ns
         parameters = self._parameters
         delay_s = parameters.alert_delay_s if level == "alert" else parameters.advisory_delay_s
+        delay_s = min(delay_s, parameters.longest_delay_share * ttc_s)
         return level if (episode.last_ns - episode.risky_since_ns) / 1e9 >= delay_s else None
 
     def _expire(

@@ -66,7 +66,7 @@ def _overlaps_to_costs(
         mean, covariance = expected.mean[track], expected.covariance[track]
         slack = 3 * math.sqrt(min(covariance[LEFT, LEFT], covariance[RIGHT, RIGHT]))
         same_iou = parameters.other_family_iou
-        if is_carried[track]:
+        if is_carried[track] and handicaps[track] > parameters.unsettled_handicap:
             same_iou = parameters.carried_other_family_iou
         for box, edges in enumerate(measurements.edges):
             overlap, overlaps[track, box] = overlaps[track, box], math.inf

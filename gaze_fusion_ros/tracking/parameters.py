@@ -82,6 +82,8 @@ class TrackingParameters(ParameterSet):
     """The error as a share of the change itself, since a road user is not flat."""
     flow_growth_noise: Amount
     """The error that the growth gathers in one second, however well the points agree."""
+    narrow_box_noises: Pair
+    """The errors a second for a box as narrow as a point's window, which then holds background."""
     flow_wander_m: ByClass
     """How far the points wander over a road user in one second."""
     flow_outlier_sigmas: Positive
@@ -100,6 +102,8 @@ class TrackingParameters(ParameterSet):
     """The same where a rider's box shows only the person, or only the machine."""
     carried_other_family_iou: Share
     """`other_family_iou` for a carried box, whose place is surer."""
+    unsettled_handicap: Share
+    """That holds only for a track with more handicap than this. An older one knows its class."""
     restart_iou: Share
     """A filter whose outline overlaps its own detection less than this starts again."""
 
@@ -259,6 +263,8 @@ class TrackingParameters(ParameterSet):
     """What a weak box of such a track adds on top, if the flow agrees with it."""
     crossing_sigmas: Positive
     """A track crosses the road if its lateral speed exceeds this many standard deviations."""
+    sure_scores: Pair
+    """A track surely exists from this mean score of its boxes: for people and riders, and vehicles."""
     weak_score: Share
     """A box that scores less is weak, and is helped by crossing or by being looked at."""
     crossing_support: Amount

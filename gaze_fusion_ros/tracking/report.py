@@ -147,6 +147,7 @@ def report(
         ids=table.ids[rows],
         labels=table.labels[rows],
         scores=scores,
+        existences=table.existences[rows],
         seen=seen,
         boxes=boxes,
         bounds=bounds,

@@ -14,6 +14,7 @@ from gaze_fusion_ros.support.compiled import compiled
 from gaze_fusion_ros.tracking.box_noise import freshness
 from gaze_fusion_ros.tracking.parameters import TrackingParameters
 from gaze_fusion_ros.tracking.state import (
+    CAR,
     CRUISING,
     MODES,
     PERSON,
@@ -24,6 +25,8 @@ from gaze_fusion_ros.tracking.state import (
     VY,
     Filters,
 )
+
+_SCORE_GAIN = 0.3
 
 
 @dataclass(slots=True, eq=False)
@@ -39,6 +42,8 @@ class TrackTable:
     votes: Floats
     """The recent sum of scores for each class."""
     scores: Floats
+    mean_scores: Floats
+    """Over its recent detections."""
     boxes: Floats
     """In pixels: the last detection, or where the flow has carried it."""
     is_carried: Bools
@@ -85,6 +90,7 @@ class TrackTable:
             labels=measurements.labels,
             votes=np.eye(len(SIZES_M))[measurements.labels] * measurements.scores[:, None],
             scores=measurements.scores,
+            mean_scores=measurements.scores.copy(),
             boxes=measurements.boxes,
             is_carried=np.zeros(len(ids), bool),
             is_parked=np.zeros(len(ids), bool),
@@ -129,6 +135,12 @@ class TrackTable:
         """Which tracks had a detection in the last image that the detector searched."""
         seen: Bools = self.unseen_s == 0
         return seen
+
+    @property
+    def existences(self) -> Floats:
+        """The probability that each is a road user, and not clutter that has lasted."""
+        sure_scores = np.where(self.labels < CAR, *self.parameters.sure_scores)
+        return np.minimum(self.mean_scores / sure_scores, 1.0)
 
     @property
     def handicaps(self) -> Floats:
@@ -207,6 +219,9 @@ class TrackTable:
         self.unseen_s += dt_s
         self.unseen_s[rows] = 0
         self.scores[rows] = measurements.scores
+        self.mean_scores[rows] += (
+            _SCORE_GAIN * fresh * (measurements.scores - self.mean_scores[rows])
+        )
         _vote(self.votes, self.filters, rows, measurements, fresh, self.parameters.record)
 
     def undo_coasting(self, row: int, dt_s: float) -> None:

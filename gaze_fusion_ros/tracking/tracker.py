@@ -77,7 +77,7 @@ class Tracker:
         self._table = TrackTable.empty(parameters)
         self._noise = BoxNoise(parameters)
         self._gaze_lock = GazeLock(parameters)
-        self._stamp_ns = 0
+        self._stamp_ns, self._window_rad = 0, 0.0
         self._flow_step: Step | None = None
         """The vehicle's travel since the filters last took the flow."""
         self._unsearched_s = 0.0
@@ -124,7 +124,7 @@ class Tracker:
         is_here = (table.seen | table.is_carried) & (table.unseen_s < self._parameters.carry_s)
         table.is_carried = np.zeros(len(table), bool)
         if flow is not None and flow.since_ns == self._stamp_ns:
-            (rows,) = is_here.nonzero()
+            (rows,), self._window_rad = is_here.nonzero(), flow.window_px * view.pixel_rad
             before = table.boxes[rows]
             motions = box_motions(before, flow.before, flow.after, flow.noise_px)
             now = motions.moved(before)
@@ -146,7 +146,14 @@ class Tracker:
         (rows,) = np.isfinite(table.displacements[:, 0]).nonzero()
         if len(rows):
             measured = rows, view.edges(table.boxes[rows]), table.displacements[rows]
-            with_flow(table.filters, *measured, view.point, step, self._parameters.record)
+            with_flow(
+                table.filters,
+                *measured,
+                self._window_rad,
+                view.point,
+                step,
+                self._parameters.record,
+            )
         table.displacements[:], self._flow_step = 0.0, None
 
     def _expect_boxes(self) -> kalman.Gaussians:
@@ -203,6 +210,7 @@ class Tracker:
         if step.state:
             # What stands seems to move by a share of the ego speed, if its range is off by that.
             moves |= table.moves(rows, VX, sigmas, least_mps + abs(step.state.velocity_mps[0]) / 2)
+        moves |= self._miss_m(rows, step) < self._vehicle.width_m / 2  # Parked or not, it is hit.
         table.is_parked[:] = False
         table.is_parked[rows] = ~moves
 
@@ -393,7 +401,7 @@ def _load_compiled_code(parameters: TrackingParameters) -> None:
         filters, expected, rows, rows, measurements.edges, sigmas, point, 1.0, parameters.record
     )
     box_motions(edges, np.empty((0, 2)), np.empty((0, 2)), 1.0)
-    with_flow(filters, rows, edges, edges, point, step, parameters.record)
+    with_flow(filters, rows, edges, edges, 0.0, point, step, parameters.record)
     count_large_changes(edges, sigmas, parameters.record)
     table.record(rows, measurements, table.scores, 1.0)
     estimates(filters, rows, point, 1.0, parameters.record)
