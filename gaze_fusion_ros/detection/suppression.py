@@ -47,8 +47,11 @@ def suppress(candidates: Floats, kinds: Sequence[Kind], size: Size, min_score: f
     kept = np.array(survivors, np.intp).ravel()
 
     # Box voting (Gidaris and Komodakis, 2015): the mean of the close candidates jitters less.
-    votes = (iou(apart[kept], apart) >= _VOTING_IOU) * scores
-    voted = votes @ boxes / votes.sum(axis=1, keepdims=True)
+    voted = np.empty((len(kept), 4))
+    for family in np.unique(families[kept]):
+        winners, voters = families[kept] == family, families == family
+        votes = (iou(boxes[kept[winners]], boxes[voters]) >= _VOTING_IOU) * scores[voters]
+        voted[winners] = votes @ boxes[voters] / votes.sum(axis=1, keepdims=True)
     best = (candidates[rows[kept], 4:] * membership.T[families[kept]]).argmax(axis=1)
     found = road_users(voted, scores[kept], np.array(kinds)[best])
     return found[np.argsort(-found.scores, kind="stable")]

@@ -103,7 +103,7 @@ def test_the_input_follows_the_camera_unless_the_file_fixes_it(tmp_path):
 
 
 def test_the_focus_steps_aside_unless_the_network_is_a_grid_of_any_size(tmp_path):
-    dynamic = detector(write_ultralytics(tmp_path, "v8", DYNAMIC), input_side_px=640)
+    dynamic = detector(write_ultralytics(tmp_path, "v8", DYNAMIC))
     assert dynamic.prepare(CAMERA).close_up_size
     assert_finds_the_car(dynamic.detect(PICTURE))
     for model in write_ultralytics(tmp_path, "v8", (1, 3, 640, 640)), write_hugging_face(tmp_path):
