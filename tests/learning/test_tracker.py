@@ -67,9 +67,29 @@ def test_bad_input_is_refused_with_the_remedy(drives, tmp_path):
         ("5,0,1,0,0,9,9,20,0", "header stamp"),
         ("5,0,1,0,0,9,9,nan,0", "write 0 under scored"),
         ("5,0,0,0,0,9,9,20,0", "no row with 1 under scored"),
+        ("5,0,1,50,50,9,9,20,0", "corners, and not its size"),
+        ("5,0,1,0,0,9,9,456000,5428000", "in base_link"),
+        ("5,0,1,0,0,9,9,20,0\n5,0,1,20,0,29,9,20,0", "an id of its own"),
     ):
         (tmp_path / "truth.csv").write_text(f"stamp_ns,id,scored,x1,y1,x2,y2,x,y\n{row}\n")
         assert remedy in refusal([tmp_path])
+    stamp_ns = min(Annotations.read(drives[0] / "truth.csv").rows_at)
+    (tmp_path / "truth.csv").write_text(
+        f"stamp_ns,id,scored,x1,y1,x2,y2,x,y\n{stamp_ns},0,1,0.4,0.4,0.6,0.6,20,0\n"
+    )
+    assert "No track matches" in refusal([tmp_path])
+
+
+@pytest.mark.parametrize("kept", [slice(None, None, 5), slice(10, 30)], ids=["keyframes", "a part"])
+def test_tracks_in_frames_that_nobody_annotated_are_not_false(drives, tmp_path, kept):
+    shutil.copytree(drives[0] / "bag", tmp_path / "bag")
+    header, *rows = (drives[0] / "truth.csv").read_text().splitlines(keepends=True)
+    stamps = sorted({row.split(",")[0] for row in rows})[kept]
+    (tmp_path / "truth.csv").write_text(
+        header + "".join(row for row in rows if row.split(",")[0] in stamps)
+    )
+    (score,) = train_tracker([tmp_path], Settings(), 2, ["bias_time_s"]).start
+    assert score.figures()["Precision"] > 0.9
 
 
 def test_misses_false_tracks_and_switches_cost_one_each():

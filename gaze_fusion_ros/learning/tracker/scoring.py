@@ -29,6 +29,8 @@ _MATCH_IOU, _IGNORED_SHARE = 0.5, 0.5
 # The errors that matter, of position, velocity and forecast, at this range. They grow with it.
 _BANDWIDTHS, _BANDWIDTH_RANGE_M = np.array([1.0, 1.0, 2.0]), 20.0
 _CHI2_95 = 5.991
+# No camera sees a road user this far away, so a larger number is in another frame or unit.
+_FARTHEST_M = 2000.0
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -57,14 +59,27 @@ class Annotations:
         if not scored.any():
             raise GazeFusionError(f"{path} has no row with 1 under scored. Leave that drive out.")
         numbers = {name: columns[name].numbers() for name in (*_BOX, *_POSITION, *optional)}
-        for name in (*_BOX, *_POSITION):
-            if (lacking := scored & ~np.isfinite(numbers[name])).any():
-                raise columns[name].fault(
-                    int(lacking.argmax()), "is no number. Give one, or write 0 under scored."
-                )
-        rows_at = defaultdict(list)
+        ids = columns["id"].words()
+        rows_at: dict[int, list[int]] = defaultdict(list)
+        is_repeat = np.zeros(len(scored), bool)
         for row, stamp_ns in enumerate(columns["stamp_ns"].stamps_ns(1).tolist()):
+            is_repeat[row] = any(scored[r] and ids[r] == ids[row] for r in rows_at[stamp_ns])
             rows_at[stamp_ns].append(row)
+
+        def refuse(name: str, is_bad: Bools, clause: str) -> None:
+            if (bad := scored & is_bad).any():
+                raise columns[name].fault(int(bad.argmax()), clause)
+
+        for name in (*_BOX, *_POSITION):
+            clause = "is no number. Give one, or write 0 under scored."
+            refuse(name, ~np.isfinite(numbers[name]), clause)
+        for low, high in (("x1", "x2"), ("y1", "y2")):
+            clause = f"is not above {low}. Give the box's corners, and not its size."
+            refuse(high, numbers[high] <= numbers[low], clause)
+        for name in (*_POSITION, *optional):
+            is_far = np.isfinite(numbers[name]) & (abs(numbers[name]) > _FARTHEST_M)
+            refuse(name, is_far, "is too large. Give metres and seconds, in base_link.")
+        refuse("id", is_repeat, "comes twice at one stamp. Give each road user an id of its own.")
         unknown = np.full(len(scored), np.nan)
         boxes, states = (
             np.column_stack([numbers.get(name, unknown) for name in group])
@@ -72,8 +87,19 @@ class Annotations:
         )
         boxes[~np.isfinite(boxes).all(axis=1)] = 0
         states[~np.isfinite(states)] = np.nan
-        ids = columns["id"].words()
         return Annotations(dict(rows_at), ids, scored, boxes, states.reshape(-1, 3, 2))
+
+    def annotated(self, stamps_ns: Iterable[int]) -> set[int]:
+        """Return those of a drive's frames that the truth describes, be it as an empty road.
+
+        It may cover a part of the drive, or keyframes only. Elsewhere, true tracks would count as
+        false, and a fit would learn to drop them.
+        """
+        frames = sorted(stamps_ns)
+        with_rows = [index for index, stamp_ns in enumerate(frames) if stamp_ns in self.rows_at]
+        if len(with_rows) < 2 or np.median(np.diff(with_rows)) > 1:
+            return {frames[index] for index in with_rows}
+        return set(frames[with_rows[0] : with_rows[-1] + 1])
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -99,6 +99,12 @@ def train_tracker(
         return score
 
     start = [scored(drive, points[0]) for drive in drives]
+    for folder, score in zip(folders, start, strict=True):
+        if not len(score.errors):
+            raise GazeFusionError(
+                f"No track matches a box of {folder / TRUTH}, so there is nothing to fit. Give the "
+                "boxes in pixels of the bag's images, and check that a replay finds road users."
+            )
     costs = np.array(
         [[score.cost for score in start]]
         + [[scored(drive, point).cost for drive in drives] for point in points[1:]]
@@ -228,14 +234,15 @@ class _CachedDrive:
                 "of a camera frame. Give each row its image's header stamp, with all digits."
             )
         self.truth, self._settings, self._inputs = truth, drive.settings, recorder.inputs
+        self._annotated = truth.annotated(stamps_ns)
 
     def results(self, parameters: StageParameters) -> Iterator[FrameResult]:
-        """Replay the core alone, with these parameters."""
+        """Replay the core alone with these parameters, and yield the annotated frames."""
         pipeline = Pipeline(self._settings, parameters)
         for item in self._inputs:
             if not isinstance(item, Frame):
                 pipeline.add(item)
-            elif result := pipeline.process(item):
+            elif (result := pipeline.process(item)) and result.stamp_ns in self._annotated:
                 yield result
 
 
