@@ -2,7 +2,8 @@
 
 To accept another message type, add it with its converter to a role below. Bags, the live node,
 `play` and the recorder all follow the table. A type that a base install of ROS lacks also needs
-its definition in `formats/bags`. A new role also needs a field in `config.TopicSettings`.
+its definition in `_PACKAGES` of `formats/bags/codec.py`. A new role also needs a place in `ROLES`,
+and a field in `config.TopicSettings`.
 """
 
 from __future__ import annotations
