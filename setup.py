@@ -83,7 +83,7 @@ setup(
         # For `gaze-fusion models export` alone. What it writes runs in a plain install.
         "export": ["torch>=2.5", "transformers>=5.27,<6"],
         "training": ["pycocotools>=2.0.8", "torch>=2.4"],
-        "cluster": ["ray>=2.61,<3"],  # adapters/fleet/cluster.py relies on how it starts.
+        "cluster": ["ray>=2.61,<3"],  # adapters/fleet/workers.py relies on how it starts.
         "tensorrt": ["tensorrt-cu13>=10.13", "cuda-bindings>=13,<14"],
         # JetPack brings its own TensorRT, and fixes the version of CUDA.
         "jetpack6": ["cuda-bindings>=12.8,<12.9", "numpy<2"],

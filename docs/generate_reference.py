@@ -26,7 +26,7 @@ from gaze_fusion_ros.formats.dotted_settings import dotted
 from gaze_fusion_ros.formats.replay_folder import ATTENTION, RECIPE, SUMMARY
 from gaze_fusion_ros.formats.ros.inputs import ROLES
 from gaze_fusion_ros.formats.summary import Summary
-from gaze_fusion_ros.formats.tables.writer import FORMAT_VERSION as CSV_VERSION
+from gaze_fusion_ros.formats.tables.table import FORMAT_VERSION as CSV_VERSION
 from gaze_fusion_ros.learning.awareness.training import Report
 from gaze_fusion_ros.live.publishers import LIVE_TYPES
 from gaze_fusion_ros.parameters import StageParameters

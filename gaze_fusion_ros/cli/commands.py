@@ -4,11 +4,10 @@ from typing import Annotated
 
 import typer
 
-from gaze_fusion_ros.cli.calibrate import calibrate
 from gaze_fusion_ros.cli.doctor import compile_, doctor, settings
 from gaze_fusion_ros.cli.evaluate import evaluate
 from gaze_fusion_ros.cli.explain import explain
-from gaze_fusion_ros.cli.eye import events, pupil
+from gaze_fusion_ros.cli.eye import calibrate, events, pupil
 from gaze_fusion_ros.cli.models import detect, models
 from gaze_fusion_ros.cli.recordings import import_, inspect
 from gaze_fusion_ros.cli.replay import replay

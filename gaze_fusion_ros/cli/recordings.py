@@ -35,8 +35,7 @@ def inspect(
     from gaze_fusion_ros.adapters.drive import Drive
     from gaze_fusion_ros.adapters.settings_file import load_settings
     from gaze_fusion_ros.formats.bags.bag import Bag
-    from gaze_fusion_ros.formats.bags.dry_run import dropped_inputs
-    from gaze_fusion_ros.formats.bags.survey import Survey
+    from gaze_fusion_ros.formats.bags.survey import Survey, dropped_inputs
     from gaze_fusion_ros.formats.ros.inputs import EYE_ROLES
 
     settings = load_settings(config, overrides)

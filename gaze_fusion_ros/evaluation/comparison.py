@@ -151,8 +151,10 @@ def _costs(truth: TrueState, users: list[RoadUser]) -> Floats:
     range_m = max(np.hypot(x, y), 1e-6)
     errors_m = np.array([user.position_m for user in users]) - place_m
     along_m, across_m = np.array([[x, y], [-y, x]]) @ errors_m.T / range_m
-    misfits: Floats = np.hypot(along_m / (_ALONG_M + _ALONG_SHARE * range_m), across_m / _ACROSS_M)
-    return misfits
+    distances: Floats = np.hypot(
+        along_m / (_ALONG_M + _ALONG_SHARE * range_m), across_m / _ACROSS_M
+    )
+    return distances
 
 
 def _estimate(now: FrameResult, then: FrameResult, user: RoadUser) -> _Estimate:

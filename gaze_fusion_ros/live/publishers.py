@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from typing import Any, Protocol
 
 from gaze_fusion_ros.config import Settings
-from gaze_fusion_ros.formats.ros.autoware import AUTOWARE, PREDICTED_OBJECTS, AutowareConverter
 from gaze_fusion_ros.formats.ros.outputs import (
     OPTIONAL_TYPES,
     OUTPUT_TYPES,
@@ -19,9 +18,12 @@ from gaze_fusion_ros.formats.ros.outputs import (
 )
 from gaze_fusion_ros.formats.ros.rig import Rig
 from gaze_fusion_ros.formats.ros.standard_outputs import (
+    AUTOWARE,
     DETECTIONS,
     MARKERS,
     ODOMETRY,
+    PREDICTED_OBJECTS,
+    AutowareConverter,
     MarkerConverter,
     detections_message,
     odometry_message,

@@ -22,8 +22,7 @@ from gaze_fusion_ros.live.publishers import LIVE_TYPES, OVERLAY
 from gaze_fusion_ros.live.status import Report
 from gaze_fusion_ros.live.worker import Worker
 from gaze_fusion_ros.nodes.message_classes import CLASSES, PARTS
-from gaze_fusion_ros.nodes.parameters import Parameters, node_options
-from gaze_fusion_ros.nodes.process import Diagnostics, steady_timer
+from gaze_fusion_ros.nodes.process import Diagnostics, Parameters, node_options, steady_timer
 from gaze_fusion_ros.nodes.subscriptions import Subscriptions
 from gaze_fusion_ros.results import FrameResult
 from gaze_fusion_ros.samples import Frame

@@ -20,8 +20,7 @@ from gaze_fusion_ros.live.pupil_core.bridge import (
 )
 from gaze_fusion_ros.live.status import Report
 from gaze_fusion_ros.nodes.message_classes import CLASSES, PARTS
-from gaze_fusion_ros.nodes.parameters import Parameters, node_options
-from gaze_fusion_ros.nodes.process import Diagnostics, steady_timer
+from gaze_fusion_ros.nodes.process import Diagnostics, Parameters, node_options, steady_timer
 
 _IMAGE = "sensor_msgs/msg/CompressedImage"
 _WATCH_S = 0.25

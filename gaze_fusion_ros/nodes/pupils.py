@@ -19,8 +19,7 @@ from gaze_fusion_ros.formats.ros.transforms import nanoseconds
 from gaze_fusion_ros.live.status import Report
 from gaze_fusion_ros.live.subscriptions import InputTopic, TopicChoice
 from gaze_fusion_ros.nodes.message_classes import CLASSES, PARTS
-from gaze_fusion_ros.nodes.parameters import Parameters, node_options
-from gaze_fusion_ros.nodes.process import Diagnostics, steady_timer
+from gaze_fusion_ros.nodes.process import Diagnostics, Parameters, node_options, steady_timer
 from gaze_fusion_ros.nodes.subscriptions import published_topics
 
 _WATCH_S, _SILENT_S = 0.25, 1.0

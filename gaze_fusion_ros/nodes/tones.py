@@ -12,8 +12,7 @@ from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.formats.ros.outputs import OUTPUT_TYPES, STATUS, WARNINGS
 from gaze_fusion_ros.live.tones import SOUND_CHECK, Speaker, ToneChooser
 from gaze_fusion_ros.nodes.message_classes import CLASSES
-from gaze_fusion_ros.nodes.parameters import Parameters, node_options
-from gaze_fusion_ros.nodes.process import Diagnostics, steady_timer
+from gaze_fusion_ros.nodes.process import Diagnostics, Parameters, node_options, steady_timer
 
 _WATCH_S = 0.1
 _SETTINGS = ("tones.", "warnings.mode", "live.timeout_s")

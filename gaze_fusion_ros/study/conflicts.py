@@ -13,7 +13,7 @@ from gaze_fusion_ros.results import FrameResult, RoadUser
 BREAK_S = 1.0
 """What comes back sooner than this is the same event."""
 _REMEMBERED_S = 60.0
-"""A hidden or doubtful track is left out of the results for a while, and comes back with its id."""
+"""An occluded or low-scoring track leaves the results for a while, and comes back with its id."""
 ConflictEnding: TypeAlias = Literal["passed", "lost", "end"]
 """No collision was predicted any more, the track was lost, or the drive ended."""
 

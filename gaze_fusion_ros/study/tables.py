@@ -9,7 +9,7 @@ from pathlib import Path
 from gaze_fusion_ros.awareness.slots import FrameSpans
 from gaze_fusion_ros.formats.replay_folder import CONFLICTS, GLANCES
 from gaze_fusion_ros.formats.summary import DriveClock
-from gaze_fusion_ros.formats.tables.writer import csv_table
+from gaze_fusion_ros.formats.tables.table import csv_table
 from gaze_fusion_ros.results import FrameResult
 from gaze_fusion_ros.study.conflicts import ConflictRow, ConflictRows
 from gaze_fusion_ros.study.glances import GlanceRow, GlanceRows

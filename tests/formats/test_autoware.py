@@ -13,9 +13,13 @@ from scipy.spatial.transform import Rotation
 from benchmarks.fixtures import bag_builder as build
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.formats.bags.codec import standard_types
-from gaze_fusion_ros.formats.ros.autoware import AUTOWARE, PREDICTED_OBJECTS, AutowareConverter
 from gaze_fusion_ros.formats.ros.outputs import Parts
 from gaze_fusion_ros.formats.ros.rig import Rig
+from gaze_fusion_ros.formats.ros.standard_outputs import (
+    AUTOWARE,
+    PREDICTED_OBJECTS,
+    AutowareConverter,
+)
 from gaze_fusion_ros.formats.ros.transforms import TransformTree
 from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.live.publishers import Publishers

@@ -17,9 +17,14 @@ from benchmarks.fixtures.ros_graph import Process
 from gaze_fusion_ros.adapters.replay import replay
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.bags.bag import Bag
-from gaze_fusion_ros.formats.ros.autoware import AUTOWARE, PREDICTED_OBJECTS
 from gaze_fusion_ros.formats.ros.outputs import OUTPUT_TYPES, ROAD_USERS, STATUS, WARNINGS
-from gaze_fusion_ros.formats.ros.standard_outputs import DETECTIONS, MARKERS, ODOMETRY
+from gaze_fusion_ros.formats.ros.standard_outputs import (
+    AUTOWARE,
+    DETECTIONS,
+    MARKERS,
+    ODOMETRY,
+    PREDICTED_OBJECTS,
+)
 from gaze_fusion_ros.live.publishers import TF
 from tests.cli.command import COMMAND, json_lines
 from tests.nodes.driving import CAMERA, Sensors, connect, describe_rig, drive, running

@@ -9,8 +9,6 @@ from dataclasses import dataclass, replace
 from os.path import realpath
 from pathlib import Path
 
-from gaze_fusion_ros.adapters.fleet.cluster import on_ray
-from gaze_fusion_ros.adapters.fleet.processes import in_processes
 from gaze_fusion_ros.adapters.fleet.recipe import (
     DETECTOR_MODEL,
     EARLIER,
@@ -22,6 +20,7 @@ from gaze_fusion_ros.adapters.fleet.recipe import (
 )
 from gaze_fusion_ros.adapters.fleet.table import FILES, BagRow, figures, write_tables
 from gaze_fusion_ros.adapters.fleet.task import Outcome, OutputsFor, Task
+from gaze_fusion_ros.adapters.fleet.workers import in_processes, on_ray
 from gaze_fusion_ros.adapters.replay import Output
 from gaze_fusion_ros.adapters.run import Run
 from gaze_fusion_ros.config import Settings, path_of

@@ -10,7 +10,7 @@ from typing import Literal
 
 from gaze_fusion_ros.formats.outages import total_s
 from gaze_fusion_ros.formats.summary import Summary, path_text
-from gaze_fusion_ros.formats.tables.writer import csv_table
+from gaze_fusion_ros.formats.tables.table import csv_table
 from gaze_fusion_ros.study.tables import ROW_TYPES
 from gaze_fusion_ros.support.staging import staged_files
 

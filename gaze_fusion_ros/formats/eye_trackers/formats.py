@@ -14,9 +14,10 @@ import numpy as np
 
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
 from gaze_fusion_ros.formats.eye_trackers.plain_table import read_plain_table
-from gaze_fusion_ros.formats.eye_trackers.pupil_cloud import CLOUD_COLUMNS, read_pupil_cloud
-from gaze_fusion_ros.formats.eye_trackers.pupil_core import (
+from gaze_fusion_ros.formats.eye_trackers.pupil_labs import (
+    CLOUD_COLUMNS,
     PLAYER_COLUMNS,
+    read_pupil_cloud,
     read_pupil_core,
     read_pupil_player,
 )

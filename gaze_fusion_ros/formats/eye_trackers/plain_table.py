@@ -9,13 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.formats.eye_trackers.recording import Clip, NominalLens, Recording
+from gaze_fusion_ros.formats.eye_trackers.recording import Clip, NominalIntrinsics, Recording
 from gaze_fusion_ros.formats.tables.column import Column
 from gaze_fusion_ros.formats.tables.table import Table, plain_name
 from gaze_fusion_ros.formats.video.reader import Video
 from gaze_fusion_ros.support.arrays import Floats, Ints
 
-_UNKNOWN_INTRINSICS = NominalLens("a typical scene camera", (1920, 1080), 82, is_fisheye=False)
+_UNKNOWN_INTRINSICS = NominalIntrinsics(
+    "a typical scene camera", (1920, 1080), 82, is_fisheye=False
+)
 _UNITS_NS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _TIME = ("rec_time", r"(gaze_)?(t|time|time_?stamp|stamp)(_(s|sec|seconds|ms|us|ns))?", "utc")
 # For each axis, the first pattern that fits any column decides.

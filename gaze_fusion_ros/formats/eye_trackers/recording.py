@@ -43,7 +43,7 @@ class Clip:
 
 
 @dataclass(frozen=True, slots=True)
-class NominalLens:
+class NominalIntrinsics:
     """A make of scene camera, for recordings without a calibration."""
 
     name: str
@@ -66,9 +66,9 @@ class Recording:
 
     Degrees are the azimuth to the right and the elevation upwards.
     """
-    nominal_lenses: Sequence[NominalLens]
+    nominal_intrinsics: Sequence[NominalIntrinsics]
     """The video's size chooses among them. Without a match, the first is taken."""
-    lenses: Sequence[Intrinsics] = ()
+    intrinsics: Sequence[Intrinsics] = ()
     """The recording's own calibrations, one for each size of image."""
     confidence: Floats | None = None
     clips: Sequence[Clip] = ()

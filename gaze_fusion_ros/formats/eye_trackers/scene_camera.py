@@ -34,7 +34,9 @@ def find_scene_camera(
     """Return the recording's own intrinsics, or else the user's, or else the device's nominal."""
     size = recording.clips[0].video.size if recording.clips else None
     own = [
-        intrinsics for intrinsics in recording.lenses if not size or _has_shape(intrinsics, size)
+        intrinsics
+        for intrinsics in recording.intrinsics
+        if not size or _has_shape(intrinsics, size)
     ]
     if own:
         intrinsics = next(
@@ -96,7 +98,7 @@ def _has_shape(intrinsics: Intrinsics, size: tuple[int, int]) -> bool:
 def _nominal_intrinsics(
     recording: Recording, size: tuple[int, int] | None, fov_deg: float | None
 ) -> tuple[Intrinsics, str]:
-    choices = recording.nominal_lenses
+    choices = recording.nominal_intrinsics
     device = next((each for each in choices if each.size == size), choices[0])
     width, height = size or device.size
     half_fov = math.radians(fov_deg or device.fov_deg) / 2

@@ -18,7 +18,7 @@ import orjson
 
 from gaze_fusion_ros.formats.eye_trackers.recording import (
     Clip,
-    NominalLens,
+    NominalIntrinsics,
     Recording,
     checked_intrinsics,
     seconds_as_ns,
@@ -26,8 +26,8 @@ from gaze_fusion_ros.formats.eye_trackers.recording import (
 from gaze_fusion_ros.formats.video.reader import Video, unix_ns
 from gaze_fusion_ros.geometry.camera import Intrinsics
 
-_GLASSES_2 = NominalLens("Tobii Glasses 2", (1920, 1080), 82, is_fisheye=False)
-_GLASSES_3 = NominalLens("Tobii Glasses 3", (1920, 1080), 95, is_fisheye=False)
+_GLASSES_2 = NominalIntrinsics("Tobii Glasses 2", (1920, 1080), 82, is_fisheye=False)
+_GLASSES_3 = NominalIntrinsics("Tobii Glasses 3", (1920, 1080), 95, is_fisheye=False)
 _LONGEST_LINE = 2**20  # A sample takes a few hundred bytes.
 
 # et.tslv is a run of records: type, status, length, and a value padded to four bytes.

@@ -1,4 +1,4 @@
-"""A text table, as programs export it and as spreadsheets save it again."""
+"""Text tables: reading them as programs and spreadsheets save them, and writing ours as CSV."""
 
 from __future__ import annotations
 
@@ -17,11 +17,18 @@ from gaze_fusion_ros.formats.text import open_text
 
 if TYPE_CHECKING:
     from _csv import Reader
+from collections.abc import Callable
+from contextlib import contextmanager
+from dataclasses import fields
+from typing import Any
 
 _HEADER_WITHIN_LINES = 50
 _BLOCK_ROWS = 512
 _LONGEST_LINE = 100_000  # The csv module refuses a cell of 131,072 characters.
 _ZIP_START = "PK\x03\x04"
+
+FORMAT_VERSION = 1
+_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def plain_name(name: str) -> str:
@@ -154,3 +161,27 @@ def _reader(lines: Iterable[str], delimiter: str) -> Reader:
     if delimiter == " ":
         lines = (" ".join(line.split()) + "\n" for line in lines)
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+
+
+@contextmanager
+def csv_table(path: Path, row_type: type) -> Iterator[Callable[[str, Iterable[Any]], None]]:
+    """Yield a function that writes a bag's rows. The dataclass's fields are the columns."""
+    names = [field.name for field in fields(row_type)]
+    with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["format_version", "bag", *names])
+
+        def write(bag: str, rows: Iterable[Any]) -> None:
+            for row in rows:
+                values = FORMAT_VERSION, bag, *(getattr(row, name) for name in names)
+                writer.writerow(map(_cell, values))
+
+        yield write
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str):
+        return f"'{value}" if value.lstrip().startswith(_FORMULA_STARTS) else value
+    if isinstance(value, float):
+        return f"{value:.3f}"
+    return int(value) if isinstance(value, bool) else value

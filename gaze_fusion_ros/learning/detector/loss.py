@@ -148,7 +148,7 @@ class Loss:
         kinds = np.hstack([each.kinds[truths] for each, truths in owners])
 
         chosen = rows[which, places]
-        overlaps, misfits = complete_iou_loss(*self._decode(chosen, places), boxes)
+        overlaps, box_losses = complete_iou_loss(*self._decode(chosen, places), boxes)
         classes = (kinds[:, None] == self._kinds) * (1 - self._smoothing) + self._smoothing / 2
         class_loss = cross_entropy(
             chosen[:, BOX_FIELDS:], self._ops.constant(classes), reduction="sum"
@@ -159,7 +159,7 @@ class Loss:
         objectness = torch.zeros_like(weights)
         objectness[which, places] = (1 + overlaps.detach()) / 2
         object_loss = cross_entropy(rows[..., 4], objectness, weights, reduction="sum")
-        total = _BOX_WEIGHT * misfits.sum() + object_loss + class_loss
+        total = _BOX_WEIGHT * box_losses.sum() + object_loss + class_loss
         return total / max(len(places), len(pictures))
 
     def _assign(self, boxes: Floats) -> tuple[Ints, Ints]:
@@ -168,10 +168,10 @@ class Loss:
         near = abs(centres[:, :1] - self._middles_px[:, 0]) <= self._reaches_px
         near &= abs(centres[:, 1:] - self._middles_px[:, 1]) <= self._reaches_px
         truths, places = np.nonzero(near)
-        misfits = abs(np.log(sizes[truths] / self._anchors_px[places])).max(axis=1)
+        log_ratios = abs(np.log(sizes[truths] / self._anchors_px[places])).max(axis=1)
         least = np.full(len(boxes), np.inf)
-        np.minimum.at(least, truths, misfits)
-        fits = misfits <= np.maximum(least[truths], math.log(_MAX_ANCHOR_RATIO))
+        np.minimum.at(least, truths, log_ratios)
+        fits = log_ratios <= np.maximum(least[truths], math.log(_MAX_ANCHOR_RATIO))
         # Where two boxes want one prediction, the nearer gets it.
         distances = np.hypot(*(centres[truths] - self._middles_px[places]).T)
         order = np.flatnonzero(fits)[np.argsort(distances[fits], kind="stable")]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from gaze_fusion_ros.formats.eye_trackers.pupil_messages import GazeRecord
-from gaze_fusion_ros.live.pupil_core.merger import GazeMerger, TimedGaze
+from gaze_fusion_ros.live.pupil_core.bridge import GazeMerger, TimedGaze
 
 BOTH, RIGHT, LEFT = b"gaze.3d.01.", b"gaze.3d.0.", b"gaze.3d.1."
 

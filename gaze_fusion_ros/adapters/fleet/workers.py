@@ -1,4 +1,4 @@
-"""Workers on this machine, in loky's process pools.
+"""Where a fleet's tasks run: in loky's process pools on this machine, or on Ray.
 
 Unlike the standard pool and Pebble, loky sets a worker's environment before NumPy reads it, and
 does not run the caller's script again in each worker.
@@ -6,26 +6,40 @@ does not run the caller's script again in each worker.
 
 from __future__ import annotations
 
+import logging
 import os
 import re
+import secrets
 import signal
 import threading
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from unittest.mock import patch
+
+import cv2
 
 from gaze_fusion_ros.adapters.fleet.task import Outcome, Outcomes, Task, carry_out
 from gaze_fusion_ros.detection.workers import environment_for, usable_cores
+from gaze_fusion_ros.errors import GazeFusionError, first_line
+from gaze_fusion_ros.support.extras import require
 
 _MOST_BY_DEFAULT = 8
 """Each worker holds its own copy of the model."""
 _GRACE_S = 2.0
 """A worker that is told to stop has this long to remove its scratch files."""
+
+LOCAL = "local"
+_QUIET = {"log_to_driver": False, "logging_level": logging.ERROR}
+_STORE_BYTES = 100 * 2**20
+"""Only tasks and summaries pass through Ray, which would reserve a third of the memory."""
 
 
 def in_processes(tasks: Sequence[Task], jobs: int | None) -> Outcomes:
@@ -127,3 +141,85 @@ def _stop_when_closed(lifeline: Connection) -> None:
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     threading.Thread(target=watch, daemon=True).start()
+
+
+def on_ray(address: str, tasks: Sequence[Task], jobs: int | None) -> Outcomes:
+    """Yield each task's outcome as it comes. Closing the generator ends the job's tasks."""
+    with _connected(address) as ray:
+        gpus = int(tasks[0].settings.detector.device == "gpu")
+        if gpus and not ray.cluster_resources().get("GPU"):
+            raise GazeFusionError("this Ray cluster has no GPU. Leave detector.device at auto.")
+        # Ray keeps its worker processes from task to task. A bag that kills one would kill more.
+        remote = ray.remote(num_cpus=1, num_gpus=gpus, max_retries=0, max_calls=0)(_on_one_core)
+        waiting = deque(tasks)
+        running: dict[object, Task] = {}
+        while waiting or running:
+            while waiting and len(running) < (jobs or len(tasks)):
+                running[remote.remote(waiting[0])] = waiting[0]
+                waiting.popleft()
+            (ready,), _ = ray.wait(list(running))
+            try:
+                outcome = ray.get(ready)
+            except ray.exceptions.RayError as error:
+                outcome = Outcome(failure=f"its Ray worker failed ({type(error).__name__}).")
+            yield running.pop(ready), outcome
+
+
+def _on_one_core(task: Task) -> Outcome:
+    os.environ.update(environment_for(1))
+    cv2.setNumThreads(1)
+    return carry_out(task)
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[Any]:
+    require("ray", "cluster")
+    with ExitStack() as stack:
+        stack.enter_context(patch.dict(os.environ, _environment(address)))
+        import ray  # It reads some of the environment as it is imported.
+
+        options = _private_instance(stack) if address == LOCAL else {}
+        stack.callback(ray.shutdown)
+        try:
+            ray.init(address, **options, **_QUIET)
+        except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
+            raise GazeFusionError(
+                f"cannot use Ray at {address}: {first_line(error)}. Give --ray the head node's "
+                f"HOST:PORT, or {LOCAL}."
+            ) from None
+        yield ray
+
+
+def _environment(address: str) -> dict[str, str]:
+    private = {
+        # Despite its name, this binds Ray to loopback on Linux too. Else it looks for its own
+        # address by the route to a public name server.
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        # Keeps out the machine's other users, with no token file left in the home folder.
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": secrets.token_hex(),
+    }
+    return {"RAY_USAGE_STATS_ENABLED": "0"} | (private if address == LOCAL else {})
+
+
+def _private_instance(stack: ExitStack) -> dict[str, Any]:
+    """Return the options of an instance that talks to nothing but itself.
+
+    Even with the dashboard and usage statistics off, Ray starts an API server that asks the cloud
+    providers' metadata addresses where it runs. No option stops that, so it is not started. Nor is
+    the autoscaler's monitor, which opens a port for metrics. If Ray renames either, this raises.
+    """
+    from ray._private import node, ray_constants
+
+    for name in ("start_api_server", "start_monitor"):
+        stack.enter_context(patch.object(node.Node, name))
+    stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", new=False))
+    scratch = TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True)
+    return {
+        "include_dashboard": False,
+        "num_cpus": usable_cores(),
+        "resources": {"TPU": 0},  # On finding one, Ray would ask the cloud for its type.
+        "object_store_memory": _STORE_BYTES,
+        "_temp_dir": stack.enter_context(scratch),
+        "_system_config": {"enable_metrics_collection": False},
+    }

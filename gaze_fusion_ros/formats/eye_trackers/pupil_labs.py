@@ -1,4 +1,4 @@
-"""A recording of Pupil Capture, with gaze in `.pldata`, or its export by Pupil Player."""
+"""Pupil Labs' recordings: Pupil Capture's own, and the exports of Pupil Player and Pupil Cloud."""
 
 from __future__ import annotations
 
@@ -11,11 +11,11 @@ from typing import Any
 import msgpack
 import numpy as np
 
-from gaze_fusion_ros.formats.eye_trackers.pupil_cloud import INVISIBLE, NEON
+from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.eye_trackers.pupil_messages import FARTHEST_WIDTHS
 from gaze_fusion_ros.formats.eye_trackers.recording import (
     Clip,
-    NominalLens,
+    NominalIntrinsics,
     Recording,
     checked_intrinsics,
     seconds_as_ns,
@@ -28,14 +28,18 @@ from gaze_fusion_ros.support.arrays import Floats
 PLAYER_COLUMNS = ("gaze_timestamp", "confidence", "norm_pos_x", "norm_pos_y")
 
 # The wide-angle lens. Each angle gives the vendor's default calibration near the middle.
-_CORE_LENSES = (
-    NominalLens("Pupil Core", (1280, 720), 93, is_fisheye=True),
-    NominalLens("Pupil Core", (1920, 1080), 137, is_fisheye=True),
-    NominalLens("Pupil Core", (640, 480), 94, is_fisheye=True),
+_CORE_WIDE_ANGLE = (
+    NominalIntrinsics("Pupil Core", (1280, 720), 93, is_fisheye=True),
+    NominalIntrinsics("Pupil Core", (1920, 1080), 137, is_fisheye=True),
+    NominalIntrinsics("Pupil Core", (640, 480), 94, is_fisheye=True),
 )
 _INFO = "info.player.json"
 _LARGEST_RECORD = 2**20  # A sample takes two kilobytes.
 _MODELS = {"fisheye": "equidistant", "radial": "plumb_bob"}
+
+CLOUD_COLUMNS = ("timestamp_ns", "gaze_x_px", "gaze_y_px")
+_NEON = NominalIntrinsics("Neon", (1600, 1200), 103, is_fisheye=True)
+_INVISIBLE = NominalIntrinsics("Pupil Invisible", (1088, 1080), 82, is_fisheye=True)
 
 
 def read_pupil_core(path: Path) -> Recording:
@@ -50,7 +54,7 @@ def read_pupil_core(path: Path) -> Recording:
         seconds_as_ns(table[:, 0]),
         _from_top_left(table[:, 2:]),
         "share",
-        _CORE_LENSES,
+        _CORE_WIDE_ANGLE,
         _intrinsics_in(folder),
         confidence=table[:, 1],
         clips=[
@@ -77,7 +81,7 @@ def read_pupil_player(table: Table) -> Recording:
         times.stamps_ns(10**9),
         _from_top_left(np.column_stack([x.numbers(), y.numbers()])),
         "share",
-        (*_CORE_LENSES, INVISIBLE, NEON),
+        (*_CORE_WIDE_ANGLE, _INVISIBLE, _NEON),
         _intrinsics_in(folder),
         confidence=confidence.numbers(),
         clips=clips,
@@ -139,3 +143,49 @@ def _to_unix_ns(folder: Path) -> int | None:
 
 def _unpacked(packed: bytes) -> Any:
     return msgpack.unpackb(packed, strict_map_key=False)  # Old maps have the eye's id as a key.
+
+
+def read_pupil_cloud(table: Table, scene_video: Path | None) -> Recording:
+    """Read `gaze.csv` and the files beside it."""
+    flags = [name for name in ("worn", "blink_id") if name in table.names]
+    times, x, y, *rest = table.columns(*CLOUD_COLUMNS, *flags)
+    gaze = np.column_stack([x.numbers(), y.numbers()])
+    # The network gives a gaze for closed eyes and for glasses on a table too.
+    for name, column in zip(flags, rest, strict=True):
+        gaze[column.numbers() == 0 if name == "worn" else column.is_filled()] = np.nan
+
+    folder = table.path.parent
+    camera, info = _json_in(folder / "scene_camera.json"), _json_in(folder / "info.json")
+    device, stated = _INVISIBLE if "glasses_serial_number" in info else _NEON, []
+    if camera:
+        # The file does not give the image's size, but its middle tells the two devices apart.
+        matrix = camera["camera_matrix"]
+        device = min(_NEON, _INVISIBLE, key=lambda each: abs(each.size[0] / 2 - matrix[0][2]))
+        distortion = camera.get("distortion_coefficients") or camera["dist_coefs"]
+        stated.append(checked_intrinsics(device.size, matrix, distortion, "rational_polynomial"))
+    return Recording(
+        "Pupil Cloud",
+        times.stamps_ns(1),
+        gaze,
+        "pixel",
+        (device, _NEON, _INVISIBLE),
+        stated,
+        clips=_clips(folder, scene_video),
+        to_unix_ns=0,
+        notes=table.notes,
+    )
+
+
+def _clips(folder: Path, scene_video: Path | None) -> list[Clip]:
+    # The video is named after its section: the start of the id, and the span in seconds.
+    videos = [scene_video] if scene_video else sorted(folder.glob("????????_*.*-*.*.mp4"))
+    if len(videos) > 1:
+        raise GazeFusionError(f"{folder} holds several videos. Name one with --scene-video.")
+    if not videos:
+        return []
+    (times,) = Table(folder / "world_timestamps.csv").columns("timestamp_ns")
+    return [Clip(Video(videos[0]), times.stamps_ns(1))]
+
+
+def _json_in(path: Path) -> Any:
+    return json.loads(path.read_bytes()) if path.exists() else {}
