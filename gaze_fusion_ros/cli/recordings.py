@@ -37,7 +37,7 @@ def inspect(
     config: ConfigFile = None,
     overrides: Overrides = None,
 ) -> None:
-    """Show a recording's topics, their roles, and what a replay lacks."""
+    """Show a drive's topics and roles, and what a replay lacks."""
     from gaze_fusion_ros.formats.video.reader import is_video
 
     settings = settings_for(config, overrides, fov_deg=fov)
@@ -104,8 +104,7 @@ def import_(
 def _inspect_bag(bag: Path, settings: "Settings") -> tuple[dict[str, Any], str]:
     from gaze_fusion_ros.adapters.drive import Drive
     from gaze_fusion_ros.formats.bags.bag import Bag
-    from gaze_fusion_ros.formats.bags.dry_run import dropped_inputs
-    from gaze_fusion_ros.formats.bags.survey import Survey
+    from gaze_fusion_ros.formats.bags.survey import Survey, dropped_inputs
     from gaze_fusion_ros.formats.ros.inputs import EYE_ROLES
 
     with Bag(bag) as opened:
