@@ -141,7 +141,9 @@ def explain(
     explainer = Explainer(detector)
     for path, picture in zip(images, pictures, strict=True):
         image = read_image(path)
-        found = outputs.chosen(detector.detect(image), number, path)
+        # An object's number is its place in the output of `detect`, which searches the band too.
+        find = detector.detect_in_one_view if number is None else detector.detect
+        found = outputs.chosen(find(image), number, path)
         if not len(found):
             note(f"{path}: the detector finds nothing, so the map is empty.")
         backward = explainer.backpropagate(image, found)

@@ -163,6 +163,13 @@ class Detector:
         """
         return without_machines(self.search(image, full_size, focus)[0])
 
+    def detect_in_one_view(self, image: Image) -> Detections:
+        """Return what `plan` alone finds, which is the view that explanations are made in."""
+        size, kinds = Size(image.shape[1], image.shape[0]), list(self._model.kinds.values())
+        plan = self.plan(size)
+        candidates, _ = self._run(plan, scaled(image, plan.image_size))
+        return without_machines(suppress(candidates, kinds, size, self._settings.min_score))
+
     def search(
         self, image: Image, full_size: Size | None = None, focus: Focus | None = None
     ) -> tuple[Detections, Floats | None]:

@@ -77,7 +77,7 @@ class Band:
         margin = _MARGIN_PX / len(self.picture)
         is_whole = (tops > margin) | (self._top == 0)
         is_whole &= (bottoms < 1 - margin) | (self._bottom == self._rows)
-        kept = candidates[is_whole & (candidates[:, 3] < _TALLEST)]
+        kept: Floats = candidates[is_whole & (candidates[:, 3] < _TALLEST)]
         kept[:, [1, 3]] *= (self._bottom - self._top) / self._rows
         kept[:, 1] += self._top / self._rows
         return kept

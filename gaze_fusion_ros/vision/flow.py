@@ -16,7 +16,7 @@ from gaze_fusion_ros.geometry.box_motion import CORE, box_motions
 from gaze_fusion_ros.geometry.boxes import iou
 from gaze_fusion_ros.geometry.camera import shrink_within
 from gaze_fusion_ros.samples import Flow, Frame, Label
-from gaze_fusion_ros.support.arrays import Floats, Image
+from gaze_fusion_ros.support.arrays import Bools, Floats, Image
 
 # Larger images are shrunk to about this many pixels, and every length below counts those.
 _WORKING_PIXELS = 960 * 540
@@ -138,7 +138,7 @@ def _tracked(previous: _Previous, grey: Image, step_s: float) -> tuple[Floats, F
 
 def _lucas_kanade(
     first: Image, second: Image, points: Floats, guess: Floats, levels: int
-) -> tuple[Floats, Floats]:
+) -> tuple[Floats, Bools]:
     found, status, _ = cv2.calcOpticalFlowPyrLK(
         first,
         second,
@@ -150,7 +150,7 @@ def _lucas_kanade(
         flags=cv2.OPTFLOW_USE_INITIAL_FLOW | cv2.OPTFLOW_LK_GET_MIN_EIGENVALS,
         minEigThreshold=2e-5,
     )
-    return found, status.ravel() == 1
+    return np.asarray(found, np.float32), status.ravel() == 1
 
 
 def _corners(grey: Image) -> Floats:
@@ -160,9 +160,9 @@ def _corners(grey: Image) -> Floats:
     if not rows * columns:
         return np.empty((0, 2))
     strength = cv2.cornerMinEigenVal(cv2.resize(grey, None, None, 0.5, 0.5, cv2.INTER_AREA), 3)
-    cells = strength[: rows * cell, : columns * cell].reshape(rows, cell, columns, cell)
-    cells = cells.transpose(0, 2, 1, 3).reshape(rows, columns, -1)
+    blocks = strength[: rows * cell, : columns * cell].reshape(rows, cell, columns, cell)
+    cells = blocks.transpose(0, 2, 1, 3).reshape(rows, columns, -1)
     best = cells.argmax(axis=2)
     row, column = (np.take_along_axis(cells, best[..., None], 2)[..., 0] > _LEAST_CORNER).nonzero()
     y, x = np.divmod(best[row, column], cell)
-    return 2.0 * np.column_stack([column * cell + x, row * cell + y]) + 0.5
+    return np.asarray(2.0 * np.column_stack([column * cell + x, row * cell + y]) + 0.5)

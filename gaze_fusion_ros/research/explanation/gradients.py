@@ -111,7 +111,7 @@ class Explainer:
     @one_thread()
     def backpropagate(self, image: Image, found: Detections | None = None) -> BackwardPass:
         """Return the backward pass for these objects of a BGR image, by default all of them."""
-        found = self.detector.detect(image) if found is None else found
+        found = self.detector.detect_in_one_view(image) if found is None else found
         size = Size(image.shape[1], image.shape[0])
         plan = self.detector.plan(size)
         plan = replace(plan, image_size=plan.input_size)

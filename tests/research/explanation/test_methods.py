@@ -29,7 +29,7 @@ from tests.research.explanation.street import demo_explainer, explainer_of, stre
 def test_the_explained_scores_are_the_reported_ones():
     image, backward = street()
     detector = demo_explainer().detector
-    found = detector.detect(image)
+    found = detector.detect_in_one_view(image)
     np.testing.assert_array_equal(backward.found.boxes, found.boxes)
     assert sum(len(head.gradients) for head in backward.heads) == len(found)
     # With a flat map and one step, deletion starts from the whole image and ends on noise.
@@ -56,7 +56,7 @@ def test_a_rider_is_explained_by_the_surer_of_person_and_machine():
     assert targets.confidences(candidates[:2]) == pytest.approx([0])
 
 
-def test_an_object_that_only_the_close_up_found_is_not_traced_to_its_surer_neighbour():
+def test_an_object_that_only_the_band_found_is_not_traced_to_its_surer_neighbour():
     kinds, size = [Kind.CAR], Size(100, 100)
     candidates = np.array([[0.58, 0.5, 0.1, 0.1, 0.6], [0.5, 0.5, 0.1, 0.1, 0.01]])
     found = suppress(np.array([[0.5, 0.5, 0.1, 0.1, 0.6]]), kinds, size, 0.1)
