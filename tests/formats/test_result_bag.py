@@ -125,7 +125,7 @@ def test_an_empty_frame_is_still_published(tmp_path):
 @pytest.mark.parametrize(
     ("name", "group", "values"),
     [
-        ("RoadUser", "LABEL", [label.text for label in Label if label != Label.TRAFFIC_LIGHT]),
+        ("RoadUser", "LABEL", [label.text for label in Label if label < Label.TRAFFIC_LIGHT]),
         ("RoadUser", "PHASE", ["none", *get_args(results.Phase)]),
         ("DriverWarning", "LEVEL", get_args(results.Level)),
         ("DriverWarningArray", "MODE", get_args(StudyMode)),
