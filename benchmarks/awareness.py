@@ -14,7 +14,7 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.figures import figure
-from benchmarks.fixtures.awareness_stories import beside_a_watched_car, hazard_is_always_noticed
+from benchmarks.fixtures.awareness_stories import beside_a_watched_car, muted_advisories, staring
 from benchmarks.fixtures.scene import Body, Scene, car_ahead, play
 from benchmarks.glance_statistics import Event, is_blink, read_drives
 from benchmarks.pipeline import traffic
@@ -50,7 +50,7 @@ def print_drives() -> None:
 
 
 def print_simulated() -> None:
-    """Print the model's fit to new simulated drivers, then the neighbour and the hazards."""
+    """Print the model's fit to new simulated drivers, then the watched neighbour."""
     features, scenes, answers = simulated_answers(range(40))
     model, asked = Classifier.load(DEFAULT_MODEL), np.isfinite(answers)
     found = np.concatenate([model.probabilities(features[rows]) for rows in scene_rows(scenes)])
@@ -67,9 +67,24 @@ def print_simulated() -> None:
         print(f"between edges {edges}, bias towards {towards}: pedestrian, car", np.sum(runs, 0))
         muted.append(np.mean(runs, 0)[0])
     figure("Awareness: share of pedestrians muted beside a watched car", max(muted), most=0.1)
+
+
+def print_muted() -> None:
+    """Print how many advisories a simulated driver is spared: an attentive one, and a stare."""
+    attentive, stared = [], []
     for scenario in (name for name in SCENARIOS if simulate(name, 0).scene.impact_s):
-        runs = [hazard_is_always_noticed(scenario, seed, "attentive") for seed in SEEDS]
-        print(f"{scenario}: always noticed in {runs.count(True)}, not in {runs.count(False)}")
+        looks, stares = [], []
+        for seed in SEEDS:
+            inputs = simulate(scenario, seed).inputs
+            looks += muted_advisories(play(inputs))
+            stares += muted_advisories(play(staring(inputs, seed)))
+        print(
+            f"{scenario}: muted when attentive {sum(looks)} of {len(looks)}, "
+            f"and in a stare {sum(stares)} of {len(stares)}"
+        )
+        attentive, stared = attentive + looks, stared + stares
+    figure("Awareness: advisories muted for an attentive driver", np.mean(attentive), least=0.5)
+    figure("Awareness: advisories muted by a stare", np.mean(stared), most=0.05)
 
 
 def awareness_under(blinks: list[Event]) -> np.ndarray:
@@ -124,9 +139,8 @@ def _cpu_time_s(calls: list[tuple], pixels: np.ndarray | None) -> float:
     calls = [(replace(frame, image=pixels), *rest) for frame, *rest in calls]
     started_s = time.process_time()
     for frame, tracks, gaze_state, ego in calls:
-        estimator.update(
-            frame.stamp_ns, tracks, gaze_state, window.update(frame, tracks, gaze_state, ego)
-        )
+        features = window.update(frame, tracks, gaze_state, ego)
+        estimator.update(frame.stamp_ns, tracks, gaze_state, features, ego)
     return time.process_time() - started_s
 
 
@@ -134,4 +148,5 @@ if __name__ == "__main__":
     print_drives()
     print_speed()
     print_simulated()
+    print_muted()
     print_blinks()

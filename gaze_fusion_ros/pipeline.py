@@ -38,6 +38,7 @@ from gaze_fusion_ros.ego.extrinsics import Extrinsics
 from gaze_fusion_ros.ego.motion import EgoMotion
 from gaze_fusion_ros.ego.visual_odometry import VisualOdometry
 from gaze_fusion_ros.errors import BadMessageError
+from gaze_fusion_ros.eye.alignment import GazeAlignment
 from gaze_fusion_ros.eye.calibration.model import Calibration
 from gaze_fusion_ros.eye.frozen import is_same_picture
 from gaze_fusion_ros.eye.gaze import GazeEstimator
@@ -254,16 +255,17 @@ class Pipeline:
 
         frame = with_usable_boxes(frame, self.skipped)
         frame, camera_motion = self.extrinsics.correct(frame, self._odometry)
-        gaze_state = self._gaze.update(frame, moment.gaze)
+        gaze_state = self._gaze.update(frame, moment.gaze, self._alignment.bias_rad)
         step = self._ego.update(stamp_ns, moment.ego, camera_motion)
         tracks = self._tracker.update(frame, step, gaze_state)
         # Under the fixation rule too: training compares it with a model of the same frames.
         features = self._features.update(frame, tracks, gaze_state, step.state)
-        awareness = self._awareness.update(stamp_ns, tracks, gaze_state, features)
+        awareness = self._awareness.update(stamp_ns, tracks, gaze_state, features, step.state)
         conflicts = self._conflicts.update(frame, tracks, step.state)
         heeded = None if self._is_blind else awareness
         warnings = self._policy.update(stamp_ns, tracks, conflicts, heeded, step.state)
 
+        self._alignment.observe(stamp_ns, gaze_state, tracks)
         phases = self._phases.update(stamp_ns, tracks, gaze_state)
         gaze = self._eyes_off_road.update(stamp_ns, gaze_state.gaze, tracks, step.state)
         status = Status(
@@ -272,9 +274,9 @@ class Pipeline:
         objects = tracks.road_users(
             conflicts.ttc_s, conflicts.probabilities, awareness, features if gaze else None, phases
         )
-        held_back = self._policy.held_back
+        held_back, faults = self._policy.held_back, step.faults + self._alignment.advice
         result = FrameResult(
-            stamp_ns, status, gaze, step.state, objects, warnings, held_back, ego_faults=step.faults
+            stamp_ns, status, gaze, step.state, objects, warnings, held_back, ego_faults=faults
         )
         self.extrinsics.observe(frame.camera, result)
         return result
@@ -286,6 +288,7 @@ class Pipeline:
             tracking = tracking.model_copy(update={"fuse_gaze": False})
         self._camera = CameraCheck()
         self._gaze = GazeEstimator(settings.gaze, self.skipped)
+        self._alignment = GazeAlignment()
         self._odometry = VisualOdometry()
         self._ego = EgoMotion(self._cross_check, self.skipped)
         self._tracker = Tracker(

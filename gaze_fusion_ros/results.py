@@ -176,7 +176,7 @@ class FrameResult:
     predicted_attention: PredictedAttention | None = None
     """Added once the pipeline has finished, so that no stage can use it."""
     ego_faults: tuple[str, ...] = ()
-    """A fixed sentence, with the remedy, for each ego input that is distrusted at this frame."""
+    """A fixed sentence, with the remedy, for each distrusted ego input and misaligned gaze."""
 
 
 S = TypeVar("S", bound=Sample)

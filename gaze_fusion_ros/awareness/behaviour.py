@@ -15,8 +15,8 @@ _MOVEMENT_MPS = (0.5, 2.5, 14.0)
 _HALF_LANE_M, _LANE_HYSTERESIS_M = 1.75, 0.4
 # Our path is an arc of this many seconds, but reaches across a junction even at a standstill.
 _AHEAD_S, _LEAST_AHEAD_M = 5.0, 20.0
-# At a crawl the yaw rate says little about the road.
-_CRAWL_MPS = 3.0
+CRAWL_MPS = 3.0
+"""At a crawl the yaw rate says little about the road."""
 # A road user moves, or stands, once its speed is beyond these by so many standard deviations.
 _MOVING_MPS, _STANDING_MPS, _SIGMAS = 0.5, 2.0, 2.0
 # A track's deceleration lags far behind the true one, so a little of it counts as braking. That
@@ -41,7 +41,7 @@ def observe(
     yaw_rate_rps: float,
 ) -> Floats:
     """Return each road user's relevance, its four movement indicators, and its change."""
-    curvature = yaw_rate_rps / max(speed_mps, _CRAWL_MPS)
+    curvature = yaw_rate_rps / max(speed_mps, CRAWL_MPS)
     reach_m = max(speed_mps * _AHEAD_S, _LEAST_AHEAD_M)
     observed = np.zeros((len(rows), 6))
     for index, row in enumerate(rows):

@@ -14,7 +14,7 @@ from gaze_fusion_ros.awareness.classifier import Classifier
 from gaze_fusion_ros.awareness.look_gate import LookGate, LookGateParameters
 from gaze_fusion_ros.config import AwarenessSettings, path_of
 from gaze_fusion_ros.geometry.angles import angle_to_bounds
-from gaze_fusion_ros.results import GazeState, Tracks
+from gaze_fusion_ros.results import EgoState, GazeState, Tracks
 from gaze_fusion_ros.samples import LONGEST_GAZE_GAP_S
 from gaze_fusion_ros.support.arrays import Bools, Floats
 
@@ -25,7 +25,13 @@ class AwarenessEstimator(Protocol):
     """Called once a frame, also while gaze is unknown, so that it can keep its history."""
 
     def update(
-        self, stamp_ns: int, tracks: Tracks, gaze_state: GazeState, features: Floats, /
+        self,
+        stamp_ns: int,
+        tracks: Tracks,
+        gaze_state: GazeState,
+        features: Floats,
+        ego: EgoState | None,
+        /,
     ) -> Floats | None:
         """Return the probability that each track has been noticed, or None if gaze is unknown."""
 
@@ -48,10 +54,16 @@ class Classified:
         self._gate = LookGate(gate) if gate else None
 
     def update(
-        self, stamp_ns: int, tracks: Tracks, gaze_state: GazeState, features: Floats
+        self,
+        stamp_ns: int,
+        tracks: Tracks,
+        gaze_state: GazeState,
+        features: Floats,
+        ego: EgoState | None,
     ) -> Floats | None:
         """Return the probability that each track has been noticed, or None if gaze is unknown."""
-        limits = self._gate.update(stamp_ns, tracks, gaze_state, features) if self._gate else 1.0
+        gate = self._gate
+        limits = gate.update(stamp_ns, tracks, gaze_state, features, ego) if gate else 1.0
         if gaze_state.state != "ok":
             return None
         return np.minimum(self._classifier.probabilities(features), limits)
@@ -71,7 +83,12 @@ class FixationRule:
         self._fixated_ns: dict[int, int] = {}
 
     def update(
-        self, stamp_ns: int, tracks: Tracks, gaze_state: GazeState, _features: Floats
+        self,
+        stamp_ns: int,
+        tracks: Tracks,
+        gaze_state: GazeState,
+        _features: Floats,
+        _ego: EgoState | None,
     ) -> Floats | None:
         """Return 1 for each track that was fixated within the window, else 0."""
         ids = tracks.ids.tolist()

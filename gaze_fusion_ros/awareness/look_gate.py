@@ -3,6 +3,9 @@
 Each moment of steady gaze is shared among the road users, by the probability that the true gaze
 lies on each and by how well the eyes follow it. A tracker's bias stays the same from one moment to
 the next, so the shares are averaged: watching for longer does not settle an ambiguous look.
+
+A stare is not a look. Eyes rest on the road ahead whether or not the driver attends to it. So a
+look there dates from the last saccade that landed on the road user, or the last pursuit of it.
 """
 
 from __future__ import annotations
@@ -12,11 +15,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gaze_fusion_ros.awareness.behaviour import CRAWL_MPS
 from gaze_fusion_ros.awareness.features import columns
 from gaze_fusion_ros.awareness.gaze_window import WINDOW_S
 from gaze_fusion_ros.awareness.phases import SHORTEST_FIXATION_S
 from gaze_fusion_ros.awareness.slots import Slots
-from gaze_fusion_ros.results import GazeState, Tracks
+from gaze_fusion_ros.results import EgoState, GazeState, Tracks
 from gaze_fusion_ros.support.arrays import Floats, Ints
 from gaze_fusion_ros.support.compiled import compiled
 from gaze_fusion_ros.support.parameter_set import Amount, ParameterSet, Positive, Share
@@ -30,7 +34,11 @@ _FROZEN_S = 0.06
 
 _CHANGE, _RELEVANCE = columns("op_change", "op_relevance").tolist()
 _PLACE, _OWN_S, _NEAR_S, _CONFIDENCE, _LOOKED_S, _CHANGING, _RELEVANT = range(7)
-_BLANK: Floats = np.array([math.nan, 0, 0, 0, 0, 0, 0])
+# The azimuths of the gaze and of the box, and our heading, from which a pursuit is measured.
+_GAZE_FROM, _BOX_FROM, _HEADING_FROM, _FOLLOWED_S = range(7, 11)
+# No movement of the eyes before this time went to the road user as it is now.
+_NEW_S = 11
+_BLANK: Floats = np.array([math.nan, 0, 0, 0, 0, 0, 0, 0, 0, 0, -math.inf, math.nan])
 
 
 @dataclass(frozen=True)
@@ -63,6 +71,16 @@ class LookGateParameters(ParameterSet):
     """A track shows a manoeuvre about this long after eyes on the road user would have seen it."""
     turning_in_mps: Amount
     """With less lateral speed, it becomes relevant only as we approach, which is nothing new."""
+    ahead_deg: Amount
+    """Gaze this near to straight ahead, or to our path round a bend, may be a stare."""
+    least_saccade_deg: Amount
+    """Resting eyes make smaller jumps, which go to nothing."""
+    least_pursuit_deg: Amount
+    """Resting eyes drift less far than this along with a road user."""
+    dwell_s: Amount
+    """Scanning eyes cross the path all the time. A look at a road user on it stays this long."""
+    detection_lag_s: Amount
+    """A driver may find a road user this long before it has a track."""
 
 
 class LookGate:
@@ -73,10 +91,16 @@ class LookGate:
         self._parameters = parameters
         self._slots = Slots(_BLANK, round(WINDOW_S * 1e9))
         self._stamp_ns: int | None = None
-        self._now_s = 0.0
+        self._now_s = self._heading_rad = 0.0
+        self._saccades = _Saccades(math.radians(parameters.least_saccade_deg))
 
     def update(
-        self, stamp_ns: int, tracks: Tracks, gaze_state: GazeState, features: Floats
+        self,
+        stamp_ns: int,
+        tracks: Tracks,
+        gaze_state: GazeState,
+        features: Floats,
+        ego: EgoState | None,
     ) -> Floats:
         """Return a limit for each track's awareness. It passes 0.5 only after a look of its own."""
         step_s = 0.0 if self._stamp_ns is None else (stamp_ns - self._stamp_ns) / 1e9
@@ -86,6 +110,9 @@ class LookGate:
         _grow_old(
             memory, rows, self._now_s, step_s, features, sideways_mps, self._parameters.record
         )
+        self._saccades.update(self._now_s, gaze_state)
+        speed_mps, yaw_rate_rps = (ego.velocity_mps[0], ego.yaw_rate_rps) if ego else (0.0, 0.0)
+        self._heading_rad += float(yaw_rate_rps) * step_s
         is_live = gaze_state.held_s < _FROZEN_S
         if (
             is_live
@@ -103,12 +130,34 @@ class LookGate:
                 bounds,
                 ranges_m,
                 gaze,
+                (self._heading_rad, float(yaw_rate_rps / max(speed_mps, CRAWL_MPS))),
                 self._now_s,
                 step_s,
                 steady_s,
+                self._saccades.landed_s,
                 self._parameters.record,
             )
         return _limits(memory, rows, self._now_s, self._parameters.record)
+
+
+class _Saccades:
+    """Finds the last jump from one fixation to another, which a blink may have hidden."""
+
+    def __init__(self, least_rad: float) -> None:
+        self.landed_s = -math.inf
+        self._least_rad = least_rad
+        self._fixation: Floats | None = None
+        self._fixated_s = 0.0
+
+    def update(self, now_s: float, gaze_state: GazeState) -> None:
+        gaze, began_s = gaze_state.gaze, now_s - gaze_state.steady_s
+        if not (gaze and gaze.direction_deg and gaze_state.steady_s >= SHORTEST_FIXATION_S):
+            return
+        before, self._fixation = self._fixation, np.radians(gaze.direction_deg)
+        is_new = began_s > self._fixated_s - SHORTEST_FIXATION_S
+        if is_new and before is not None and math.dist(before, self._fixation) >= self._least_rad:
+            self.landed_s = began_s
+        self._fixated_s = now_s
 
 
 @compiled
@@ -129,10 +178,12 @@ def _grow_old(
         own[_NEAR_S] *= kept
         relevant = features[index, _RELEVANCE]
         turned_in = relevant > own[_RELEVANT] and sideways_mps[index] > parameters.turning_in_mps
-        if (changing > own[_CHANGING] or turned_in) and now_s - own[
-            _LOOKED_S
-        ] > parameters.manoeuvre_lag_s:
-            own[_CONFIDENCE] = own[_OWN_S] = own[_NEAR_S] = 0
+        if math.isnan(own[_NEW_S]):
+            own[_NEW_S] = now_s - parameters.detection_lag_s
+        if changing > own[_CHANGING] or turned_in:
+            own[_NEW_S] = now_s - parameters.manoeuvre_lag_s
+            if own[_LOOKED_S] < own[_NEW_S]:
+                own[_CONFIDENCE] = own[_OWN_S] = own[_NEAR_S] = 0
         own[_CHANGING], own[_RELEVANT] = changing, relevant
 
 
@@ -143,12 +194,14 @@ def _share_look(
     bounds: Floats,
     ranges_m: Floats,
     gaze: tuple[float, float, float],
+    course: tuple[float, float],
     now_s: float,
     step_s: float,
     steady_s: float,
+    landed_s: float,
     parameters: LookGateParameters,
 ) -> None:
-    azimuth, elevation, sigma = gaze
+    (azimuth, elevation, sigma), (heading, curvature) = gaze, course
     weights, nearness = np.zeros(len(rows)), np.zeros(len(rows))
     for index, row in enumerate(rows):
         right, bottom, left, top = bounds[index]
@@ -156,6 +209,8 @@ def _share_look(
         if near_across > 0:
             up, near_up = _within(elevation, bottom, top, sigma)
             place = azimuth - (left + right) / 2
+            angles = azimuth, (left + right) / 2, heading
+            _note_pursuit(memory[row], angles, now_s, step_s, steady_s, parameters)
             following = _following(memory[row], place, left - right, step_s, steady_s, parameters)
             weights[index] = (
                 across
@@ -176,12 +231,52 @@ def _share_look(
         own[_OWN_S] += span_s * nearness[index] * share
         own[_NEAR_S] += span_s * nearness[index]
         confidence = own[_OWN_S] / (own[_NEAR_S] + parameters.prior_s)
-        if (
-            steady_s >= SHORTEST_FIXATION_S
-            and share > 0.5
-            and confidence > _limit(own, now_s, parameters)
-        ):
-            own[_CONFIDENCE], own[_LOOKED_S] = confidence, now_s
+        if steady_s >= SHORTEST_FIXATION_S and share > 0.5:
+            path_azimuth = curvature * ranges_m[index] / 2
+            looked_s = _time_of_look(own, azimuth, path_azimuth, now_s, landed_s, parameters)
+            if _faded(confidence, now_s - looked_s, parameters) > _limit(own, now_s, parameters):
+                own[_CONFIDENCE], own[_LOOKED_S] = confidence, looked_s
+
+
+@compiled
+def _note_pursuit(
+    own: Floats,
+    angles: tuple[float, float, float],
+    now_s: float,
+    step_s: float,
+    steady_s: float,
+    parameters: LookGateParameters,
+) -> None:
+    """Note the time whenever the gaze and the box have moved far enough, and together."""
+    gaze, box, heading = angles
+    if steady_s >= step_s and not math.isnan(own[_PLACE]):
+        gaze_moved, box_moved = gaze - own[_GAZE_FROM], box - own[_BOX_FROM]
+        # A stare holds its place in the world by reflex while the vehicle sways.
+        moved_in_world = gaze_moved + heading - own[_HEADING_FROM]
+        least = min(abs(gaze_moved), abs(box_moved), abs(moved_in_world))
+        if least < math.radians(parameters.least_pursuit_deg):
+            return
+        if abs(gaze_moved - box_moved) <= abs(box_moved) / 2:
+            own[_FOLLOWED_S] = now_s
+    own[_GAZE_FROM], own[_BOX_FROM], own[_HEADING_FROM] = gaze, box, heading
+
+
+@compiled
+def _time_of_look(
+    own: Floats,
+    azimuth: float,
+    path_azimuth: float,
+    now_s: float,
+    landed_s: float,
+    parameters: LookGateParameters,
+) -> float:
+    """Return when the present gaze last showed attention to a road user. It may be never."""
+    has_stayed = not own[_RELEVANT] or now_s - landed_s >= parameters.dwell_s
+    aside = abs(azimuth - path_azimuth / 2) - abs(path_azimuth / 2)
+    if has_stayed and aside > math.radians(parameters.ahead_deg):
+        return now_s
+    moved_s: float = max(own[_FOLLOWED_S], landed_s if has_stayed else -math.inf)
+    return moved_s if moved_s >= own[_NEW_S] else -math.inf
 
 
 @compiled
@@ -254,11 +349,14 @@ def _following(
 
 
 @compiled
+def _faded(confidence: float, age_s: float, parameters: LookGateParameters) -> float:
+    faded: float = confidence * 0.5 ** ((age_s / parameters.half_life_s) ** 4)
+    return faded
+
+
+@compiled
 def _limit(own: Floats, now_s: float, parameters: LookGateParameters) -> float:
-    limit: float = own[_CONFIDENCE] * 0.5 ** (
-        ((now_s - own[_LOOKED_S]) / parameters.half_life_s) ** 4
-    )
-    return limit
+    return _faded(own[_CONFIDENCE], now_s - own[_LOOKED_S], parameters)
 
 
 @compiled
@@ -272,5 +370,6 @@ def _limits(memory: Floats, rows: Ints, now_s: float, parameters: LookGateParame
 def _load_compiled_code(parameters: LookGateParameters) -> None:
     rows, table = np.empty(0, np.int64), np.empty((0, 0))
     _grow_old(table, rows, 0.0, 0.0, table, np.empty(0), parameters.record)
-    _share_look(table, rows, table, np.empty(0), (0.0, 0.0, 1.0), 0.0, 0.0, 0.0, parameters.record)
+    gaze, course, times_s = (0.0, 0.0, 1.0), (0.0, 0.0), (0.0, 0.0, 0.0, 0.0)
+    _share_look(table, rows, table, np.empty(0), gaze, course, *times_s, parameters.record)
     _limits(table, rows, 0.0, parameters.record)

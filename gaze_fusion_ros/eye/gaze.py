@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
@@ -22,6 +23,7 @@ _MARGIN_SIGMAS = 2.0
 _VAGUEST_RAD = math.radians(4)
 # No tracker is surer than this, and the stages divide by it.
 _FINEST_DEG = 0.01
+_NO_BIAS = np.zeros(2)
 
 
 class GazeEstimator:
@@ -42,10 +44,12 @@ class GazeEstimator:
         self._directions: Floats = np.empty((0, 2))
         self._steady_since_s = 0.0
 
-    def update(self, frame: Frame, due: Due[GazeSample]) -> GazeState:
-        """Take the samples that are due, and return the gaze at the frame's stamp."""
+    def update(self, frame: Frame, due: Due[GazeSample], bias_rad: Floats = _NO_BIAS) -> GazeState:
+        """Take the samples that are due, and return the gaze at the frame's stamp, less a bias."""
         times_s, directions, sigmas_rad = self._read(frame, due.samples)
         self._remember(frame.stamp_ns, times_s, directions)
+        # They are remembered as they came, or a change of the bias would look like a saccade.
+        directions = directions - bias_rad
         silence_s = -self._times_s[-1] if len(self._times_s) else math.inf
         usable = max(silence_s, self._repeats.held_s) <= self._settings.lost_after_s
         state = due.state(usable=usable, was_usable=silence_s < math.inf)
@@ -60,6 +64,7 @@ class GazeEstimator:
         movement = classify(self._times_s, self._directions)
         if movement.landed_s is not None:
             self._steady_since_s = max(self._steady_since_s, movement.landed_s)
+        movement = replace(movement, direction=movement.direction - bias_rad)
         gaze = self._describe(frame.camera, movement)
         is_on_road = not gaze.region and math.radians(gaze.sigma_deg) <= _VAGUEST_RAD
         direction = movement.direction if is_on_road else None

@@ -6,14 +6,18 @@ import pytest
 from benchmarks.fixtures.awareness_stories import (
     awareness_of,
     beside_a_watched_car,
-    hazard_is_always_noticed,
+    muted_advisories,
+    noticed_share,
+    staring,
 )
 from benchmarks.fixtures.scene import (
     Body,
     Scene,
+    Weaving,
     at,
     car_ahead,
     distracted,
+    on_bend,
     play,
     seconds,
     watching,
@@ -24,6 +28,7 @@ from gaze_fusion_ros.config import AwarenessSettings, Settings
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.pipeline import Pipeline
 from gaze_fusion_ros.samples import GazePoint, Label
+from gaze_fusion_ros.simulation.drive import simulate
 
 FOLLOWING = Scene(Body(speed=10), (car_ahead(25, speed=10),), duration=8, gaze=watching(0, 1, 2))
 
@@ -39,14 +44,21 @@ def with_model(path, **more):
 def test_awareness_begins_with_a_look_and_fades():
     results = FOLLOWING.run()
     assert awareness(results, 0.9) < 0.1
-    assert min(awareness(results, t) for t in (1.3, 2, 4)) >= 0.5
+    assert min(awareness(results, t) for t in (1.5, 2, 4)) >= 0.5
     assert awareness(results, 8) < 0.5
 
 
-@pytest.mark.parametrize(("looks_away_s", "aware"), [(2, False), (9, True)])
-def test_a_lead_that_brakes_must_be_seen_again(looks_away_s, aware):
+@pytest.mark.parametrize(
+    ("away_s", "aware"),
+    [((2, 9), False), ((9, 9), False), ((3, 3.6), True)],
+    ids=["looks away", "stares", "looks back"],
+)
+def test_a_lead_that_brakes_must_be_seen_again(away_s, aware):
+    def gaze(scene, t):
+        return (distracted if away_s[0] <= t < away_s[1] else watching(0, 1))(scene, t)
+
     lead = car_ahead(25, speed=10, braking=5, brakes_at=2.5)
-    results = FOLLOWING.but(others=(lead,), gaze=watching(0, 1, looks_away_s), duration=4.3).run()
+    results = FOLLOWING.but(others=(lead,), gaze=gaze, duration=4.3).run()
     assert awareness(results, 2.5) >= 0.5
     assert (awareness(results, 4.3) >= 0.5) == aware
 
@@ -88,18 +100,46 @@ def test_a_cyclist_who_turns_towards_our_lane_must_be_seen_again(looks_away_s, m
     [
         (lambda *_: (640, 325), False),
         (lambda scene, t: (640, 362) if t < 0.5 else distracted(scene, t), False),
-        (watching(0), True),
+        (watching(0), False),
+        (watching(0, 1), True),
     ],
-    ids=["above it", "while it was 130 m off", "on it"],
+    ids=["above it", "while it was 130 m off", "on it all along", "after a saccade to it"],
 )
 def test_a_gaze_that_rests_on_the_road_ahead_is_no_look_at_a_distant_car(gaze, muted):
     results = Scene(Body(speed=20), (car_ahead(130),), duration=3.5, gaze=gaze).run()
     assert any(result.held_back for result in results) == muted
 
 
-@pytest.mark.parametrize(("look_s", "aware"), [(0.09, False), (0.19, True)])
-def test_a_look_must_last_as_long_as_a_fixation(look_s, aware):
-    results = FOLLOWING.but(gaze=watching(0, 2.01 - look_s, 2.01), duration=2.5).run()
+def blinking_stare(scene, t):
+    return None if t % 1.5 > 1.3 else scene.centre_px(0, t)
+
+
+@pytest.mark.parametrize(
+    ("ego", "other"),
+    [
+        (Body(speed=15), car_ahead(80)),
+        (Weaving(speed=15), car_ahead(90)),
+        (Body(speed=12, curvature=0.012), on_bend(0.012, 28, speed=12)),
+    ],
+    ids=["a stopped car", "while we sway", "a lead on a bend"],
+)
+def test_a_stare_is_not_a_look(ego, other):
+    results = Scene(ego, (other,), inputs=("poses",), gaze=blinking_stare).run()
+    assert awareness_of(results, Label.CAR).max() < 0.5
+
+
+def test_a_look_that_becomes_a_stare_fades():
+    results = FOLLOWING.but(gaze=watching(0, 1)).run()
+    assert awareness(results, 4) >= 0.5 > awareness(results, 8)
+
+
+@pytest.mark.parametrize(
+    ("left_m", "look_s", "aware"),
+    [(5, 0.09, False), (5, 0.19, True), (0, 0.29, False), (0, 0.49, True)],
+)
+def test_a_look_must_last_a_fixation_and_longer_on_the_path(left_m, look_s, aware):
+    others, gaze = (car_ahead(25, y=left_m, speed=10),), watching(0, 2.01 - look_s, 2.01)
+    results = FOLLOWING.but(others=others, gaze=gaze, duration=2.5).run()
     assert (awareness(results, 2.5) >= 0.5) == aware
 
 
@@ -127,8 +167,15 @@ def test_a_blink_changes_nothing_and_lost_gaze_is_unknown():
 
 @pytest.mark.parametrize("scenario", ["braking-lead", "cut-in", "left-turn"])
 def test_only_the_attentive_driver_has_noticed_the_hazard(scenario):
-    assert hazard_is_always_noticed(scenario, 0, "attentive")
-    assert hazard_is_always_noticed(scenario, 0, "distracted") is False
+    assert noticed_share(scenario, 0, "attentive") > 0.5
+    assert noticed_share(scenario, 0, "distracted") == 0
+
+
+def test_a_stare_never_mutes_the_advisory_for_a_stopped_car():
+    drives = (staring(simulate("stopped-lead", seed).inputs, seed) for seed in range(6))
+    muted = [each for drive in drives for each in muted_advisories(play(drive))]
+    assert muted
+    assert not any(muted)
 
 
 def test_the_default_model_needs_no_pixels_so_a_recording_of_boxes_replays_alike():
