@@ -119,7 +119,7 @@
     # The road users' tracks.
     tracking:
       # A detection that scores less can continue a track, but not start one.
-      start_score: 0.15
+      start_score: 0.25
       # A track is published only while it mostly scores more. People need 1.25 times this.
       clutter_score: 0.4
       # How long a road user that is no longer detected keeps its id.
