@@ -15,6 +15,7 @@ DETAILS = Path("out/bench")
 ARGUMENTS = {
     "replay": "",
     "clips": "--variants plain mirrored halved thinned",
+    "odometry": "",
     "detection": "--targets",
     "pipeline": "",
     "live": "",
@@ -25,6 +26,7 @@ ARGUMENTS = {
     "fusion": "",
     "gaze_fusion": "--only fusion",
     "awareness": "",
+    "unrelated_gaze": "",
     "warning_times": "--detector tiny",
     "report": "--minutes 60",
     "training": "--targets",

@@ -189,6 +189,8 @@
       folder: ""
       # Record the camera's topic too. A replay does not need it, and it is most of the file.
       images: true
+      # The node keeps its settings here, with the camera's extrinsics as it finds them.
+      extrinsics_file: ""
 
     # The sounds for advisory, alert and fault.
     tones:

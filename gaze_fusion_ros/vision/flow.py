@@ -30,10 +30,23 @@ _CELL_PX, _LEAST_CORNER = 40, 2e-5
 # After a longer time, two images have too little in common.
 _LONGEST_STEP_S = 0.35
 # A box is followed for this long after its detection, unless a new one overlaps it this much.
-_MEMORY_S, _SAME_OVERLAP, _MOST_REGIONS = 1.0, 0.4, 32
-_GRID = np.stack(
+MEMORY_S, _SAME_OVERLAP, _MOST_REGIONS = 1.0, 0.4, 32
+GRID = np.stack(
     np.meshgrid(np.linspace(CORE[0], CORE[2], 4), np.linspace(CORE[1], CORE[3], 5)), axis=-1
 ).reshape(-1, 2)
+
+
+class FlowImage(NamedTuple):
+    """All that the flow needs of one image. Any thread may make it, in any order."""
+
+    grey: Image
+    corners: Floats
+
+    @staticmethod
+    def of(image: Image) -> FlowImage:
+        """Take a BGR or grey image."""
+        grey = _working_image(image)
+        return FlowImage(grey, _corners(grey))
 
 
 class _Regions(NamedTuple):
@@ -46,7 +59,7 @@ class _Regions(NamedTuple):
 
 class _Previous(NamedTuple):
     stamp_ns: int
-    grey: Image
+    image: FlowImage
     regions: _Regions
 
 
@@ -56,25 +69,25 @@ class FlowTracker:
     def __init__(self) -> None:
         self._previous: _Previous | None = None
 
-    def update(self, frame: Frame, image: Image) -> Flow | None:
+    def update(self, frame: Frame, image: FlowImage) -> Flow | None:
         """Return the flow from the last image to this one, unless they are far apart."""
-        grey, previous, lens = _working_image(image), self._previous, frame.camera.lens
+        grey, previous, lens = image.grey, self._previous, frame.camera.lens
         to_full = np.array([lens.width / grey.shape[1], lens.height / grey.shape[0]])
         step_s = (frame.stamp_ns - previous.stamp_ns) / 1e9 if previous else 0.0
         flow, regions = None, _Regions(np.empty((0, 4)), np.empty(0), np.empty((0, 2)))
-        if previous and 0 < step_s <= _LONGEST_STEP_S and previous.grey.shape == grey.shape:
+        if previous and 0 < step_s <= _LONGEST_STEP_S and previous.image.grey.shape == grey.shape:
             before, after = _tracked(previous, grey, step_s)
             boxes, ages_s, _ = previous.regions
             motions = box_motions(boxes, before, after, _NOISE_PX)
             moved = motions.moved(boxes), ages_s + step_s, motions.shifts_px / step_s
-            regions = _Regions(*(each[moved[1] <= _MEMORY_S] for each in moved))
+            regions = _Regions(*(each[moved[1] <= MEMORY_S] for each in moved))
             # Rounded as a recording stores them, so that it replays alike.
             starts, ends = (((each + 0.5) * to_full - 0.5).astype("f4") for each in (before, after))
             noise_px = float(np.float32(_NOISE_PX * to_full[0]))
             flow = Flow(previous.stamp_ns, starts.astype(float), ends.astype(float), noise_px)
         found = frame.detections[frame.detections.labels != Label.TRAFFIC_LIGHT]
         boxes = found.boxes[np.argsort(-found.scores, kind="stable")] / np.tile(to_full, 2)
-        self._previous = _Previous(frame.stamp_ns, grey, _renewed(regions, boxes))
+        self._previous = _Previous(frame.stamp_ns, image, _renewed(regions, boxes))
         return flow
 
 
@@ -107,17 +120,17 @@ def _renewed(regions: _Regions, boxes: Floats) -> _Regions:
 def _tracked(previous: _Previous, grey: Image, step_s: float) -> tuple[Floats, Floats]:
     """Return the points that could be followed there and back, in the two images."""
     boxes, _, shifts_px_per_s = previous.regions
-    on_boxes = (boxes[:, None, :2] + _GRID * (boxes[:, None, 2:] - boxes[:, None, :2])).reshape(
+    on_boxes = (boxes[:, None, :2] + GRID * (boxes[:, None, 2:] - boxes[:, None, :2])).reshape(
         -1, 2
     )
-    before = np.vstack([on_boxes, _corners(previous.grey)]).astype(np.float32)
+    before = np.vstack([on_boxes, previous.image.corners]).astype(np.float32)
     if not len(before):
         return np.empty((0, 2)), np.empty((0, 2))
     guess = np.zeros_like(before)
-    guess[: len(on_boxes)] = np.repeat(shifts_px_per_s * step_s, len(_GRID), axis=0)
-    after, is_found = _lucas_kanade(previous.grey, grey, before, before + guess, _LEVELS)
+    guess[: len(on_boxes)] = np.repeat(shifts_px_per_s * step_s, len(GRID), axis=0)
+    after, is_found = _lucas_kanade(previous.image.grey, grey, before, before + guess, _LEVELS)
     # Starting the way back a pixel off leaves a point without texture lost.
-    back, is_back = _lucas_kanade(grey, previous.grey, after, before + 1, 1)
+    back, is_back = _lucas_kanade(grey, previous.image.grey, after, before + 1, 1)
     slack_px = _ROUND_TRIP_PX + _ROUND_TRIP_SHARE * np.hypot(*(after - before).T)
     is_good = is_found & is_back & (np.hypot(*(back - before).T) <= slack_px)
     return before[is_good].astype(float), after[is_good].astype(float)
@@ -149,6 +162,7 @@ def _corners(grey: Image) -> Floats:
     strength = cv2.cornerMinEigenVal(cv2.resize(grey, None, None, 0.5, 0.5, cv2.INTER_AREA), 3)
     cells = strength[: rows * cell, : columns * cell].reshape(rows, cell, columns, cell)
     cells = cells.transpose(0, 2, 1, 3).reshape(rows, columns, -1)
-    row, column = (cells.max(axis=2) > _LEAST_CORNER).nonzero()
-    y, x = np.divmod(cells.argmax(axis=2)[row, column], cell)
+    best = cells.argmax(axis=2)
+    row, column = (np.take_along_axis(cells, best[..., None], 2)[..., 0] > _LEAST_CORNER).nonzero()
+    y, x = np.divmod(best[row, column], cell)
     return 2.0 * np.column_stack([column * cell + x, row * cell + y]) + 0.5
