@@ -295,11 +295,8 @@ class Pipeline:
 
         frame = with_usable_boxes(frame, self.skipped)
         frame, camera_motion = self.extrinsics.correct(frame, self._odometry)
-<<<<<<< HEAD
-        gaze_state = self._gaze.update(frame, moment.gaze, self._alignment.bias_rad)
-=======
-        gaze_state = self._gaze.update(frame, self.extrinsics.correct_gaze(moment.gaze))
->>>>>>> next
+        gaze_due = self.extrinsics.correct_gaze(moment.gaze)
+        gaze_state = self._gaze.update(frame, gaze_due, self._alignment.bias_rad)
         step = self._ego.update(stamp_ns, moment.ego, camera_motion)
         tracks = self._tracker.update(frame, step, gaze_state)
         # Under the fixation rule too: training compares it with a model of the same frames.
@@ -320,9 +317,6 @@ class Pipeline:
         )
         held_back, faults = self._policy.held_back, step.faults + self._alignment.advice
         result = FrameResult(
-<<<<<<< HEAD
-            stamp_ns, status, gaze, step.state, objects, warnings, held_back, ego_faults=faults
-=======
             stamp_ns,
             status,
             gaze,
@@ -330,9 +324,8 @@ class Pipeline:
             objects,
             warnings,
             held_back,
-            ego_faults=step.faults,
+            ego_faults=faults,
             base_from_camera=self.extrinsics.corrected,
->>>>>>> next
         )
         self.extrinsics.observe(frame.camera, result)
         return result

@@ -176,13 +176,9 @@ class FrameResult:
     predicted_attention: PredictedAttention | None = None
     """Added once the pipeline has finished, so that no stage can use it."""
     ego_faults: tuple[str, ...] = ()
-<<<<<<< HEAD
     """A fixed sentence, with the remedy, for each distrusted ego input and misaligned gaze."""
-=======
-    """A fixed sentence, with the remedy, for each ego input that is distrusted at this frame."""
     base_from_camera: Rigid | None = None
     """The extrinsics that were used, where they are not the frame's own."""
->>>>>>> next
 
 
 S = TypeVar("S", bound=Sample)
