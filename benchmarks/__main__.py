@@ -26,6 +26,7 @@ ARGUMENTS = {
     "fusion": "",
     "gaze_fusion": "--only fusion",
     "awareness": "",
+    "unrelated_gaze": "",
     "warning_times": "--detector tiny",
     "report": "--minutes 60",
     "training": "--targets",
