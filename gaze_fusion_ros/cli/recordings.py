@@ -104,8 +104,7 @@ def import_(
 def _inspect_bag(bag: Path, settings: "Settings") -> tuple[dict[str, Any], str]:
     from gaze_fusion_ros.adapters.drive import Drive
     from gaze_fusion_ros.formats.bags.bag import Bag
-    from gaze_fusion_ros.formats.bags.dry_run import dropped_inputs
-    from gaze_fusion_ros.formats.bags.survey import Survey
+    from gaze_fusion_ros.formats.bags.survey import Survey, dropped_inputs
     from gaze_fusion_ros.formats.ros.inputs import EYE_ROLES
 
     with Bag(bag) as opened:
