@@ -255,6 +255,8 @@ class TrackingParameters(ParameterSet):
     """A machine whose speed exceeds this many standard deviations has a rider."""
     slowest_ride_mps: Amount
     """It must also be at least this fast."""
+    carried_support: Amount
+    """What a weak box of a person or a rider adds on top, wherever the flow agrees with it."""
     on_path_m: Amount
     """Poles and signs do not come this near to the line ahead of the vehicle."""
     on_path_s: Amount

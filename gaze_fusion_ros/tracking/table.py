@@ -180,6 +180,7 @@ class TrackTable:
                 self.track_scores + np.minimum(self.ages_s, 1) + self.confirmed - self.ids / 1e12
             )
             yields = (ranks[:, None] < ranks) & self.is_carried
+            yields &= self.mean_scores[:, None] < 2 * self.mean_scores
             is_copy &= (yields & (iou(self.boxes, self.boxes) > self.parameters.copy_iou)).any(
                 axis=1
             )
@@ -231,9 +232,15 @@ class TrackTable:
             self.coasting_penalties[row] -= self.parameters.coasting_penalty_per_s * dt_s
 
     def explains(self, measurements: Measurements) -> Bools:
-        """Return which of these are a second box on a road user that was seen in this frame."""
-        overlap = iou(measurements.edges, self.edges[self.seen])
-        duplicate: Bools = overlap.max(axis=1, initial=0) > self.parameters.duplicate_iou
+        """Return which of these are a second box on a road user that was seen in this frame.
+
+        A sure person is not explained by a doubtful car in the same place, nor the reverse.
+        """
+        seen = self.seen
+        is_same = iou(measurements.edges, self.edges[seen]) > self.parameters.duplicate_iou
+        is_kin = (measurements.labels[:, None] < CAR) == (self.labels[seen] < CAR)
+        is_same &= is_kin | (measurements.scores[:, None] < 2 * self.scores[seen])
+        duplicate: Bools = is_same.any(axis=1)
         return duplicate
 
     def outvoted(self, rows: Ints, labels: Ints) -> Bools:

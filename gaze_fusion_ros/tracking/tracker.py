@@ -36,6 +36,7 @@ from gaze_fusion_ros.tracking.motion import Step
 from gaze_fusion_ros.tracking.parameters import TrackingParameters
 from gaze_fusion_ros.tracking.report import estimates, report, settle_boxes
 from gaze_fusion_ros.tracking.state import (
+    CAR,
     PERSON,
     POSITION,
     RIDERS,
@@ -280,8 +281,10 @@ class Tracker:
         (weak,) = (matched.scores < parameters.weak_score).nonzero()
         if len(weak):
             rows = rows[weak]
-            is_threat = table.is_carried[rows] & (self._miss_m(rows, step) < parameters.on_path_m)
-            support[weak] = parameters.on_path_support * is_threat
+            if (is_carried := table.is_carried[rows]).any():
+                usual = parameters.carried_support * (matched.labels[weak] < CAR)
+                is_threat = self._miss_m(rows, step) < parameters.on_path_m
+                support[weak] = is_carried * np.where(is_threat, parameters.on_path_support, usual)
             if step.turn_uncertainty < 1:
                 crosses = table.moves(rows, VY, parameters.crossing_sigmas)
                 support[weak] += parameters.crossing_support * crosses
