@@ -46,7 +46,7 @@ def test_a_bad_file_is_refused_with_the_cause_and_the_remedy(tmp_path, content, 
 
 
 def test_each_stage_takes_its_parameters_from_the_file(tmp_path):
-    scene = Scene(Body(speed=10), (car_ahead(30),), duration=2, gaze=watching(0))
+    scene = Scene(Body(speed=10), (car_ahead(30),), duration=2, gaze=watching(0, 0.3))
 
     def last(**content):
         return scene.run(Settings(tracking=naming(tmp_path, content)))[-1]

@@ -20,7 +20,7 @@ from gaze_fusion_ros.config import Settings, WarningSettings
 from gaze_fusion_ros.pipeline import Pipeline
 from gaze_fusion_ros.samples import Frame, GazePoint, GnssFix, Twist
 
-SCENE = Scene(Body(speed=10), (car_ahead(35), person(30, 5)), duration=2, gaze=watching(0))
+SCENE = Scene(Body(speed=10), (car_ahead(35), person(30, 5)), duration=2, gaze=watching(0, 0.3))
 STREAM = SCENE.stream()
 
 
@@ -106,7 +106,7 @@ def test_memory_does_not_grow_as_road_users_come_and_go(monkeypatch):
 
 
 def test_gaze_blind_warns_exactly_as_without_gaze_and_still_logs_awareness():
-    scene = Scene(Body(speed=10), (car_ahead(45),), gaze=watching(0))
+    scene = Scene(Body(speed=10), (car_ahead(45),), gaze=watching(0, 0.3))
     blind = scene.run(Settings(warnings=WarningSettings(mode="gaze-blind")))
     gazeless = play(s for s in scene.stream() if not isinstance(s, GazePoint))
     assert [r.warnings for r in blind] == [r.warnings for r in gazeless]

@@ -11,6 +11,7 @@ look there dates from the last saccade that landed on the road user, or the last
 from __future__ import annotations
 
 import math
+from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,6 +32,9 @@ _NEGLIGIBLE = 0.001
 _LONGEST_STEP_S = 0.25
 # Whole pixels repeat by chance, but not for this long. It is too short to make a fixation.
 _FROZEN_S = 0.06
+# A fixation's direction is its mean over this long. A tracker's jitter moves that mean too, so a
+# jump must stand out from it by this many standard errors.
+_AVERAGED_S, _JUMP_SIGMAS = 0.4, 3.0
 
 _CHANGE, _RELEVANCE = columns("op_change", "op_relevance").tolist()
 _PLACE, _OWN_S, _NEAR_S, _CONFIDENCE, _LOOKED_S, _CHANGING, _RELEVANT = range(7)
@@ -146,18 +150,33 @@ class _Saccades:
     def __init__(self, least_rad: float) -> None:
         self.landed_s = -math.inf
         self._least_rad = least_rad
-        self._fixation: Floats | None = None
-        self._fixated_s = 0.0
+        self._samples: deque[tuple[float, complex]] = deque()
+        """The latest of the present look: a time, and azimuth and elevation as one number."""
+        self._origin: tuple[complex, float] | None = None
+        self._fixation: tuple[complex, float] | None = None
+        """A mean direction and its variance, as is that of the fixation before."""
+        self._fixated_s = -math.inf
 
     def update(self, now_s: float, gaze_state: GazeState) -> None:
-        gaze, began_s = gaze_state.gaze, now_s - gaze_state.steady_s
-        if not (gaze and gaze.direction_deg and gaze_state.steady_s >= SHORTEST_FIXATION_S):
+        began_s, samples = now_s - gaze_state.steady_s, self._samples
+        times_s, directions = gaze_state.sample_times_s, gaze_state.sample_directions
+        for time_s, (azimuth, elevation) in zip(times_s.tolist(), directions.tolist(), strict=True):
+            if not math.isnan(azimuth):
+                samples.append((now_s + time_s, complex(azimuth, elevation)))
+        while samples and samples[0][0] < max(began_s, now_s - _AVERAGED_S):
+            samples.popleft()
+        if not samples or gaze_state.steady_s < SHORTEST_FIXATION_S:
             return
-        before, self._fixation = self._fixation, np.radians(gaze.direction_deg)
-        is_new = began_s > self._fixated_s - SHORTEST_FIXATION_S
-        if is_new and before is not None and math.dist(before, self._fixation) >= self._least_rad:
-            self.landed_s = began_s
-        self._fixated_s = now_s
+        if began_s > self._fixated_s - SHORTEST_FIXATION_S:
+            self._origin = self._fixation
+        mean = sum(point for _, point in samples) / len(samples)
+        variance = sum(abs(point - mean) ** 2 for _, point in samples) / len(samples) ** 2
+        self._fixation, self._fixated_s = (mean, variance), now_s
+        if self._origin and gaze_state.steady_s <= _AVERAGED_S + SHORTEST_FIXATION_S:
+            origin, origin_variance = self._origin
+            margin_rad = _JUMP_SIGMAS * math.sqrt(variance + origin_variance)
+            if abs(mean - origin) >= math.hypot(self._least_rad, margin_rad):
+                self.landed_s = began_s
 
 
 @compiled

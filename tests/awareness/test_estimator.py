@@ -128,6 +128,17 @@ def test_a_stare_is_not_a_look(ego, other):
     assert awareness_of(results, Label.CAR).max() < 0.5
 
 
+def test_a_trackers_jitter_makes_no_saccade_in_a_stare():
+    rng = np.random.default_rng(0)
+
+    def jittery(scene, t):
+        pixel = blinking_stare(scene, t)
+        return None if pixel is None else pixel + rng.normal(0, 14, 2)
+
+    results = FOLLOWING.but(gaze=jittery, duration=20).run()
+    assert awareness_of(results, Label.CAR).max() < 0.5
+
+
 def test_a_look_that_becomes_a_stare_fades():
     results = FOLLOWING.but(gaze=watching(0, 1)).run()
     assert awareness(results, 4) >= 0.5 > awareness(results, 8)

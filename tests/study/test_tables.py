@@ -57,7 +57,7 @@ def test_a_conflict_tells_when_the_driver_looked_and_when_each_warning_began(tab
 
 
 def test_an_advisory_that_was_held_back_has_no_onset(tables):
-    (row,), _ = tables(APPROACH.but(gaze=watching(0)).run())
+    (row,), _ = tables(APPROACH.but(gaze=watching(0, 0.3)).run())
     assert (row["held_back"], row["advisory_onset_s"]) == ("1", "")
     assert about(row, "held_back_onset_s", 1.5, 0.4)
 

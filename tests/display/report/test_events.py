@@ -50,7 +50,7 @@ def test_a_missed_car_is_one_advisory_and_one_alert_each_from_its_first_frame():
 def test_an_advisory_held_back_tells_of_the_look_that_muted_it():
     held, alert = log_of(approach("attentive")).events()
     assert (held.kind, alert.kind) == ("held", "alert")
-    assert held.looked_s == pytest.approx(held.tracked_s, abs=0.3)
+    assert held.looked_s == pytest.approx(held.tracked_s - 0.3, abs=0.3)
     assert "had noticed the car, so no advisory came. The gaze was on it" in wording.why(
         held, SETTINGS
     )
