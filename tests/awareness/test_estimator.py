@@ -178,7 +178,7 @@ def test_a_blink_changes_nothing_and_lost_gaze_is_unknown():
 
 @pytest.mark.parametrize("scenario", ["braking-lead", "cut-in", "left-turn"])
 def test_only_the_attentive_driver_has_noticed_the_hazard(scenario):
-    assert noticed_share(scenario, 0, "attentive") > 0.5
+    assert np.mean([noticed_share(scenario, seed, "attentive") for seed in range(4)]) > 0.5
     assert noticed_share(scenario, 0, "distracted") == 0
 
 
