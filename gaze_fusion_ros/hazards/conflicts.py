@@ -14,7 +14,7 @@ import numpy as np
 
 from gaze_fusion_ros.config import VehicleSettings
 from gaze_fusion_ros.hazards.courses import Course, Traffic, Vehicle, course_of, draw_future
-from gaze_fusion_ros.hazards.draws import FUTURES, TIMES_S
+from gaze_fusion_ros.hazards.draws import EGO_STEERING, FUTURES, NORMALS, TIMES_S
 from gaze_fusion_ros.hazards.ego_paths import EgoPathPredictor, EgoPaths, arc_coordinates, sampled
 from gaze_fusion_ros.hazards.looming import Looming
 from gaze_fusion_ros.hazards.parameters import HazardParameters
@@ -26,6 +26,8 @@ from gaze_fusion_ros.support.compiled import compiled
 # A driver who will be standing by then can do nothing more about what comes.
 STANDING_MPS = 0.7
 _CAR = Label.CAR.value
+_WANDERS = NORMALS[:, EGO_STEERING, None] * TIMES_S**2 / 2
+"""How far each future strays under a sideways acceleration with a sigma of 1 m/s^2."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -59,9 +61,16 @@ class ConflictFinder:
             return Conflicts(np.zeros(len(tracks)), np.full(len(tracks), np.inf), closing_mps)
 
         vehicle = Vehicle(
-            *self._footprint_m, is_relative=moving is None, has_flow=frame.flow is not None
+            *self._footprint_m,
+            is_relative=moving is None,
+            has_flow=frame.flow is not None,
+            is_guessed=frame.camera.horizon_sigma_rad > 0,
         )
         paths = self._ego_paths.predict(moving)
+        if vehicle.is_guessed:
+            paths = paths._replace(
+                stray_m=paths.stray_m + parameters.guessed_wander_mps2 * _WANDERS
+            )
         probabilities, ttc_s = _contacts(Traffic.of(tracks), vehicle, paths, parameters.record)
         probabilities *= tracks.existences
         if not moving:
@@ -84,7 +93,7 @@ class ConflictFinder:
         paths = EgoPaths(1.0, 0.0, *sampled(0.0, 0.0, 0.0, 0.0, self._parameters.record))
         _contacts(
             traffic,
-            Vehicle(0.0, 0.0, is_relative=False, has_flow=False),
+            Vehicle(0.0, 0.0, is_relative=False, has_flow=False, is_guessed=False),
             paths,
             self._parameters.record,
         )

@@ -30,6 +30,8 @@ class Vehicle(NamedTuple):
     is_relative: bool
     """Without ego motion it stands, and all else moves past it."""
     has_flow: bool
+    is_guessed: bool
+    """Its camera is not calibrated, so accelerations are too rough to add to."""
 
 
 class Traffic(NamedTuple):
@@ -100,8 +102,9 @@ def course_of(
     is_ahead = is_aligned and forward_mps > parameters.driving_mps
     free_share = drifts * (parameters.oncoming_free_share if is_aligned and not is_ahead else 1.0)
     seen_mps2 = -_turned(traffic.accelerations_mps2[row], angle)[0]
-    unseen_mps2 = parameters.unseen_braking_mps2 * _ramp(seen_mps2, parameters.seen_braking_mps2)
-    if is_ahead and unseen_mps2 > 0 and not vehicle.has_flow:
+    onset_mps2 = parameters.flow_braking_mps2 if vehicle.has_flow else parameters.seen_braking_mps2
+    unseen_mps2 = parameters.unseen_braking_mps2 * _ramp(seen_mps2, onset_mps2)
+    if is_ahead and unseen_mps2 > 0 and not vehicle.is_guessed:
         for step, time_s in enumerate(TIMES_S):
             path_m[step, 0] = (
                 path_m[0, 0] + slowing(forward_mps, seen_mps2 + unseen_mps2, time_s)[0]
@@ -110,7 +113,7 @@ def course_of(
     # A box says little about the heading of what stands, and most of that lines up with the road.
     askew = drifts * math.asin(abs(math.sin(traffic.headings_rad[row] - angle)))
     length_m, width_m = traffic.sizes_m[row, 0], traffic.sizes_m[row, 1]
-    # A vehicle that stands is unlikely to set off just now, whereas a person may.
+    # A vehicle that stands is unlikely to set off or to slide aside, whereas a person may.
     moves = 1.0 if label == _PERSON else min(math.hypot(forward_mps, left_mps) / 3, 1.0)
     return Course(
         path_m=path_m,
@@ -118,7 +121,7 @@ def course_of(
         factor=factor,
         pedal_mps2=moves * parameters.pedal_mps2[label],
         swerve_mps2=moves * parameters.swerve_mps2[label],
-        free_share=1.0 if label == _PERSON else free_share,
+        free_share=1.0 if label == _PERSON else free_share * moves,
         enters_lane=is_ahead and label != _PERSON and abs(path_m[0, 1]) > parameters.in_lane_m,
         is_on_foot=label == _PERSON,
         is_obstacle=label >= _CAR and abs(left_mps) < parameters.driving_mps,

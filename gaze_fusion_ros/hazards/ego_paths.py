@@ -63,7 +63,9 @@ class EgoPathPredictor:
             self._recent_curvature += fast * (_curvature(ego) - self._recent_curvature)
             is_steady = _curvature(ego) * self._usual_curvature > 0 and elapsed_s < math.inf
             self._steady_s = self._steady_s + elapsed_s if is_steady else 0.0
-            sideways_mps2 = abs(ego.yaw_rate_rps * float(ego.velocity_mps[0]))
+            is_corner = abs(_curvature(ego)) > 1 / self._parameters.corner_radius_m
+            steered = _curvature(ego) - (0.0 if is_corner else self._usual_curvature)
+            sideways_mps2 = abs(steered) * float(ego.velocity_mps[0]) ** 2
             self._steering_mps2 = max(sideways_mps2, (1 - slow) * self._steering_mps2)
             self._stamp_ns = stamp_ns
 

@@ -29,6 +29,8 @@ class HazardParameters(ParameterSet):
     """Drivers keep their lane with about this much lateral acceleration, without noticing."""
     slowest_wander_mps: Positive
     """Below this speed the steering wheel wanders no further."""
+    guessed_wander_mps2: Amount
+    """A camera that is not calibrated misjudges the turn, as if by this much more."""
     curvature_means_s: tuple[Positive, Positive]
     """The curvature is compared with its means over these times. On a steady bend they agree."""
     steering_change_share: Amount
@@ -76,12 +78,14 @@ class HazardParameters(ParameterSet):
     """From this near the ego path, it is leaving our lane and not entering it."""
     seen_braking_mps2: Ramp
     """A camera sees a lead's braking late and too gently, so more is added over this range."""
+    flow_braking_mps2: Ramp
+    """The same range where there is flow, which shows more of the braking."""
     unseen_braking_mps2: Amount
-    """The most that is added. Nothing is, where there is flow, which shows the braking."""
+    """The most that is added."""
 
     # Conflicts.
     steering_mps2: Ramp
-    """Over this range of lateral acceleration, a driver is more and more surely steering."""
+    """A driver is steering, over this range of lateral acceleration. A steady bend does not count."""
     dodge_mps2: Amount
     """Such a driver steers round a vehicle with this much more, as a matter of course."""
     dodge_share: Share

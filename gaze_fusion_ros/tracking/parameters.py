@@ -267,6 +267,10 @@ class TrackingParameters(ParameterSet):
     """A track crosses the road if its lateral speed exceeds this many standard deviations."""
     sure_scores: Pair
     """A track surely exists from this mean score of its boxes: for people and riders, and vehicles."""
+    sure_age_s: Positive
+    """So does one that has lasted this long. The two kinds of support add up."""
+    mature_s: Pair
+    """A younger track counts in part, as its motion is not yet known. The pair is as above."""
     weak_score: Share
     """A box that scores less is weak, and is helped by crossing or by being looked at."""
     crossing_support: Amount

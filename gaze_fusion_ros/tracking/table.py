@@ -139,8 +139,12 @@ class TrackTable:
     @property
     def existences(self) -> Floats:
         """The probability that each is a road user, and not clutter that has lasted."""
-        sure_scores = np.where(self.labels < CAR, *self.parameters.sure_scores)
-        return np.minimum(self.mean_scores / sure_scores, 1.0)
+        parameters, is_vehicle = self.parameters, (self.labels >= CAR).astype(int)
+        support = self.mean_scores / np.take(parameters.sure_scores, is_vehicle)
+        support += self.ages_s / parameters.sure_age_s
+        maturities = self.ages_s / np.take(parameters.mature_s, is_vehicle)
+        existences: Floats = np.minimum(support, 1) * np.minimum(maturities, 1)
+        return existences
 
     @property
     def handicaps(self) -> Floats:
