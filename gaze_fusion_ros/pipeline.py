@@ -61,7 +61,7 @@ from gaze_fusion_ros.samples import (
     SkipCounter,
     Skipped,
 )
-from gaze_fusion_ros.screening import admits, with_usable_boxes
+from gaze_fusion_ros.screening import admits, with_usable_boxes, with_usable_flow
 from gaze_fusion_ros.support.arrays import Floats, Image
 from gaze_fusion_ros.support.feedback import silent
 from gaze_fusion_ros.support.stopwatch import Stopwatch
@@ -209,7 +209,9 @@ class DataFlow:
         is_repeat = previous is not None and is_same_picture(image, previous)
         quality = replace(item.quality, is_repeat=is_repeat)
         with self.stopwatch.timing("optical flow"):
-            flow = self._flow.update(frame, item.flow_image)
+            # What is unusable is counted once, by the core.
+            usable = with_usable_boxes(frame, Counter()) if admits(frame, Counter()) else None
+            flow = self._flow.update(usable, item.flow_image) if usable else None
         if frame.is_searched:
             self._features = frame.features
         return replace(frame, image=image, quality=quality, flow=flow, features=self._features)
@@ -292,7 +294,7 @@ class Pipeline:
             self.resets += 1
             self.start_afresh()
 
-        frame = with_usable_boxes(frame, self.skipped)
+        frame = with_usable_flow(with_usable_boxes(frame, self.skipped), self.skipped)
         frame, camera_motion = self.extrinsics.correct(frame, self._odometry)
         gaze_state = self._gaze.update(frame, self.extrinsics.correct_gaze(moment.gaze))
         step = self._ego.update(stamp_ns, moment.ego, camera_motion)

@@ -16,6 +16,7 @@ import numpy as np
 from gaze_fusion_ros.geometry.camera import Camera, Intrinsics
 from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.samples import (
+    Flow,
     Frame,
     GazePoint,
     GazeRay,
@@ -32,19 +33,21 @@ from gaze_fusion_ros.samples import (
     Twist,
 )
 from gaze_fusion_ros.support.arrays import Floats
-from gaze_fusion_ros.support.limits import LATEST_NS, OBJECTS_PER_FRAME
+from gaze_fusion_ros.support.limits import FLOW_POINTS, LATEST_NS, OBJECTS_PER_FRAME
 
 # No pixel, metre or variance is larger, and products of a few such numbers stay finite.
 _LARGEST = 1e12
 # A lever arm multiplies the heading's error, so a far longer one ruins the ego filter's covariance.
 _LONGEST_VEHICLE_M = 100.0
+# Rates are the flow over its time, so a shorter step gives only noise, and a longer one no rate.
+_FLOW_STEP_NS = 10**6, 10**9
+_LEAST_FLOW_NOISE_PX = 1e-3
 _LABELS = frozenset(map(int, Label))
 
 
 def admits(sample: Sample | GlassesSample | Frame, skipped: Counter[str]) -> bool:
-    """Tell whether the core can take this. For a frame's boxes, see `with_usable_boxes`."""
-    stamp_ns = sample.stamp_ns
-    if not (isinstance(stamp_ns, int | np.int64) and 0 <= stamp_ns < LATEST_NS):
+    """Tell whether the core can take this. A frame's boxes and flow are screened apart."""
+    if not _is_stamp(sample.stamp_ns):
         skipped["no stamp"] += 1
     elif not _is_sound(sample):
         skipped[f"absurd numbers in {type(sample).__name__}"] += 1
@@ -73,6 +76,37 @@ def with_usable_boxes(frame: Frame, skipped: Counter[str]) -> Frame:
         )
         found = found[np.sort(np.argsort(-found.scores, kind="stable")[:OBJECTS_PER_FRAME])]
     return frame if found is frame.detections else replace(frame, detections=found)
+
+
+def with_usable_flow(frame: Frame, skipped: Counter[str]) -> Frame:
+    """Return the frame without its flow, if any part of that is unusable."""
+    if (flow := frame.flow) is None:
+        return frame
+    if not _is_flow_into(frame, flow):
+        skipped["unusable optical flow"] += 1
+        return replace(frame, flow=None)
+    # Compiled code would be built anew, in the middle of a drive, for any other type or layout.
+    before, after = (np.require(each, float, "CW") for each in (flow.before, flow.after))
+    return replace(frame, flow=Flow(int(flow.since_ns), before, after, float(flow.noise_px)))
+
+
+def _is_stamp(stamp_ns: int) -> bool:
+    return isinstance(stamp_ns, int | np.int64) and 0 <= stamp_ns < LATEST_NS
+
+
+def _is_flow_into(frame: Frame, flow: Flow) -> bool:
+    """A point may have left the image, but not by more than the image's own size."""
+    shape, lens = np.shape(flow.before), frame.camera.lens
+    side_px = max(lens.width, lens.height)
+    return bool(
+        _is_stamp(flow.since_ns)
+        and _FLOW_STEP_NS[0] <= frame.stamp_ns - flow.since_ns <= _FLOW_STEP_NS[1]
+        and _LEAST_FLOW_NOISE_PX <= flow.noise_px < side_px
+        and shape[1:] == (2,)
+        and shape == np.shape(flow.after)
+        and shape[0] <= FLOW_POINTS
+        and (abs(np.array([flow.before, flow.after]) - side_px / 2) < 1.5 * side_px).all()
+    )
 
 
 def _is_sound(sample: Sample | GlassesSample | Frame) -> bool:  # noqa: C901
@@ -115,7 +149,8 @@ def _is_look(look: GazeRay | HeadGaze) -> bool:
 
 @lru_cache(maxsize=4)
 def _is_camera(camera: Camera) -> bool:
-    return _is_intrinsics(camera.lens) and _is_pose(camera.base_from_camera)
+    has_horizon = 0 <= camera.horizon_sigma_rad <= math.pi and camera.bonnet_row_px >= 0
+    return has_horizon and _is_intrinsics(camera.lens) and _is_pose(camera.base_from_camera)
 
 
 def _is_intrinsics(intrinsics: Intrinsics) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 import pickle
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -26,6 +27,7 @@ from benchmarks.fixtures.scene import (
 from gaze_fusion_ros.adapters.run import Run
 from gaze_fusion_ros.config import AwarenessSettings, GazeSettings, Settings
 from gaze_fusion_ros.eye.calibration.model import Calibration, Mapping
+from gaze_fusion_ros.formats.frames_jsonl import frame_line
 from gaze_fusion_ros.formats.ros.inputs import InputConverter
 from gaze_fusion_ros.formats.ros.rig import Rig
 from gaze_fusion_ros.geometry.angles import unit_vector
@@ -44,6 +46,7 @@ from gaze_fusion_ros.samples import (
     Twist,
 )
 from gaze_fusion_ros.support.limits import OBJECTS_PER_FRAME, SAMPLES_PER_S
+from tests.ego.street import Street, mounted
 from tests.glasses_bags import gaze_sample
 from tests.spoil import mistimed, not_finite, spoilt
 
@@ -112,10 +115,76 @@ def test_senseless_boxes_give_only_finite_numbers(seed):
         if rng.random() < 0.7:
             frames.append(Twist(stamp_ns, rng.normal(0, 20, 3), rng.normal(0, 1, 3)))
             frames.append(GazePoint(stamp_ns, tuple(rng.normal(600, 2000, 2))))
-        frames.append(Frame(stamp_ns, CAMERA, Detections(boxes, scores, rng.integers(0, 7, 12))))
+        frames.append(Frame(stamp_ns, CAMERA, Detections(boxes, scores, rng.integers(0, 9, 12))))
     results = play(frames)
     assert_finite(results)
     assert sum(len(result.objects) for result in results) > 20
+
+
+@cache
+def down_a_street():
+    car = detections(([600, 340, 680, 410], 0.9, Label.CAR), ([300, 150, 560, 520], 0.9, Label.BUS))
+    return [replace(frame, detections=car) for frame in Street(seconds=5).frames()]
+
+
+ABSURD_FLOW = {
+    "not finite": lambda flow: {"after": np.vstack([flow.after[1:], [math.nan, 1]])},
+    "far outside": lambda flow: {"before": flow.before * 1e6},
+    "unpaired": lambda flow: {"after": flow.after[:5]},
+    "flat": lambda flow: {"before": flow.before.ravel(), "after": flow.after.ravel()},
+    "too many": lambda _: {"before": np.ones((10_001, 2)), "after": np.ones((10_001, 2))},
+    "no noise": lambda _: {"noise_px": 0.0},
+    "endless noise": lambda _: {"noise_px": math.inf},
+    "no stamp": lambda _: {"since_ns": math.nan},
+    "from the future": lambda flow: {"since_ns": flow.since_ns + 10**9},
+    "over a nanosecond": lambda flow: {"since_ns": flow.since_ns + 49_999_999},
+    "from long ago": lambda _: {"since_ns": 0},
+}
+
+
+@pytest.mark.parametrize("fault", ABSURD_FLOW)
+def test_absurd_flow_is_counted_and_is_as_good_as_none(fault):
+    *before, frame, after = down_a_street()[:20]
+    pipeline, bad = Pipeline(Settings()), replace(frame.flow, **ABSURD_FLOW[fault](frame.flow))
+    results = play([*before, replace(frame, flow=bad), after], pipeline)
+    without = play([*before, replace(frame, flow=None), after])
+    assert list(map(frame_line, results)) == list(map(frame_line, without))
+    assert pipeline.skipped == {"unusable optical flow": 1}
+
+
+def senseless(flow, rng):
+    """Flow that could be computed with, but that no scene gives."""
+    before, count = flow.before, len(flow.before)
+    choices = (
+        (before, rng.uniform(-1000, 2500, (count, 2))),
+        (np.full((count, 2), 640.0), np.full((count, 2), 641.0)),
+        (before, np.full((count, 2), 640.0)),
+        (before * (1, 0) + (0, 370), flow.after * (1, 0) + (0, 370)),
+        (before, before[:, ::-1]),
+        (before, (before - 640) * rng.uniform(0.5, 1.5) + 640),
+        (before[:0], before[:0]),
+        (before.astype("f4"), flow.after.astype(int)),
+    )
+    points = dict(zip(("before", "after"), choices[rng.integers(len(choices))], strict=True))
+    since_ns = flow.since_ns + int(rng.choice([0, 0, 49 * 10**6, -9 * 10**8]))
+    return replace(flow, **points, since_ns=since_ns, noise_px=rng.choice([1e-3, 0.1, 0.1, 1e3]))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_senseless_flow_gives_only_finite_numbers_and_the_speed_returns(seed):
+    rng, frames = np.random.default_rng(seed), down_a_street()
+    bad = [replace(frame, flow=senseless(frame.flow, rng)) for frame in frames[10:40]]
+    results = play([*frames[:10], *bad, *frames[40:]])
+    assert_finite(results)
+    assert results[-1].ego.velocity_mps[0] == pytest.approx(10, rel=0.1)
+
+
+@pytest.mark.parametrize("field", ["horizon_sigma_rad", "bonnet_row_px"])
+@pytest.mark.parametrize("value", [math.nan, -1.0])
+def test_a_camera_with_an_absurd_horizon_or_bonnet_is_left_out(field, value):
+    pipeline = Pipeline(Settings())
+    assert pipeline.process(Frame(stamp(0), mounted(**{field: value}), detections())) is None
+    assert pipeline.skipped == {"absurd numbers in Frame": 1}
 
 
 @cache
@@ -182,7 +251,7 @@ def test_what_is_left_out_is_counted_and_the_rest_of_the_frame_is_used():
     pipeline, box = Pipeline(Settings()), [600, 340, 680, 410]
     pipeline.add(GazePoint(stamp(0), (math.nan, 1)))
     pipeline.add(GazePoint(math.nan, (1, 1)))
-    rows = (box, 0.9, Label.CAR), (box, 0.9, 7), (box[::-1], 0.9, 0), (box, math.nan, 0)
+    rows = (box, 0.9, Label.CAR), (box, 0.9, len(Label)), (box[::-1], 0.9, 0), (box, math.nan, 0)
     result = pipeline.process(Frame(stamp(0), CAMERA, detections(*rows)))
     assert [user.label for user in result.objects] == [Label.CAR]
     assert pipeline.skipped == {

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import chain
@@ -285,17 +285,15 @@ def inputs_of(
             known_infos[role] = info
         return inputs
 
-    def timed(item: Input, record: Record) -> Sequence[Input]:
+    def timed(item: Input, record: Record) -> Input:
         role = roles[record.topic]
         item = delay.noted_in(item, role, record.recorded_ns)
         if silences:
             silences.add(item, role, record.recorded_ns)
-        return as_recorded(item, notes.values()) if isinstance(item, Frame) else [item]
+        return as_recorded(item, notes.values()) if isinstance(item, Frame) else item
 
     for batch in batches(bag.records(roles), lambda record: len(record.data), _BATCH_BYTES):
-        yield from [
-            item for record in batch for each in convert(record) for item in timed(each, record)
-        ]
+        yield from [timed(item, record) for record in batch for item in convert(record)]
 
 
 def _in_use(topics: Mapping[str, str], settings: Settings) -> Mapping[str, str]:

@@ -123,8 +123,9 @@ def _advice(mounting: Mounting, height: Estimate | None) -> list[str]:
     for name, angle, given_rad in zip(names, mounting.angles, mounting.given_rad, strict=True):
         if mounting.is_corrected and angle.differs_from(given_rad):
             value = _in_degrees(angle, given_rad)
+            given = round(value.given, 2) + 0.0  # A level camera's pitch is not "-0.00".
             sentences.append(
-                f"The camera's {name} is given as {value.given:.2f}, but the drive shows "
+                f"The camera's {name} is given as {given:.2f}, but the drive shows "
                 f"{value.found:.1f}, which is used instead. {_REMEDY}"
             )
     if height and abs(height.found - height.given) > max(

@@ -216,6 +216,8 @@ class Mounting:
         found = frame.detections
         if not len(found) or abs(frame.stamp_ns - self._road_users_ns) < _SAMPLE_EVERY_S * 1e9:
             return
+        if frame.quality and frame.quality.is_repeat:  # The same picture is no second opinion.
+            return
         self._road_users_ns = frame.stamp_ns
         heights_m = np.array([HEIGHTS_M.get(label, 0.0) for label in found.labels.tolist()])
         is_used = are_whole(self.declared, found.boxes) & (heights_m > 0)

@@ -18,7 +18,7 @@ _FEWEST_POINTS, _PASSES = 5, 5
 _OUTLIER_SIGMAS = 4.0
 # Neighbouring points share their windows' pixels, so no more than this many are independent.
 _INDEPENDENT_POINTS = 8.0
-# The width of a vehicle that is seen from aside changes with the angle too, and its height does not.
+# The width of a vehicle seen from aside changes with the angle too, and its height does not.
 _WIDTH_WEIGHT = 0.15
 
 

@@ -20,6 +20,8 @@ SAMPLES_PER_S = 4000
 LATEST_NS = 2**62
 """The year 2116, later than any ROS header can say. Two such stamps add up within 64 bits."""
 OBJECTS_PER_FRAME = 1000
+FLOW_POINTS = 10_000
+"""Of a frame. Our own optical flow has about 1,000."""
 NETWORK_LAYERS = 2000
 """The full YOLOv4 has 162."""
 NETWORK_WEIGHTS_BYTES = 2**30

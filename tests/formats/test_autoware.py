@@ -11,6 +11,7 @@ from rosbags.typesys import get_types_from_msg
 from scipy.spatial.transform import Rotation
 
 from benchmarks.fixtures import bag_builder as build
+from benchmarks.fixtures.scene import CAMERA, detections
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.formats.bags.codec import standard_types
 from gaze_fusion_ros.formats.ros.outputs import Parts
@@ -23,7 +24,7 @@ from gaze_fusion_ros.formats.ros.standard_outputs import (
 from gaze_fusion_ros.formats.ros.transforms import TransformTree
 from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.live.publishers import Publishers
-from gaze_fusion_ros.samples import Label
+from gaze_fusion_ros.samples import Frame, Label
 from tests.formats.test_result_bag import CYCLIST, FULL
 from tests.live.bench import KeepingSerialiser
 
@@ -147,9 +148,10 @@ def test_a_planner_gets_nothing_rather_than_a_guess(parts):
     serialiser.offers = serialiser.is_heard = lambda topic: topic == PREDICTED_OBJECTS
     publishers = Publishers(Settings(), serialiser)
     rig = Rig(Settings(), rectified=False)
+    frame = Frame(FULL.stamp_ns, CAMERA, detections())
 
     def is_served(result):
-        return PREDICTED_OBJECTS in dict(publishers.send(None, result, rig))
+        return PREDICTED_OBJECTS in dict(publishers.send(frame, result, rig))
 
     assert not is_served(FULL)
     assert "does not place base_link in map" in publishers.autoware_fault

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks.fixtures import bag_builder as build
-from benchmarks.fixtures.scene import CAMERA
+from benchmarks.fixtures.scene import CAMERA, detections
 from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.detection.agreement import drawn_street
@@ -12,6 +12,7 @@ from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.formats.ros.outputs import ROAD_USERS
 from gaze_fusion_ros.formats.ros.recorded_frames import as_recorded, flow_message
 from gaze_fusion_ros.formats.ros.standard_outputs import DETECTIONS
+from gaze_fusion_ros.pipeline import Pipeline
 from gaze_fusion_ros.samples import Flow, Frame, Label
 from tests.live.bench import KeepingSerialiser, drive, working
 from tests.live.test_recording import outcome, replayed
@@ -53,12 +54,19 @@ def test_a_bicycle_without_a_rider_is_recorded_but_not_published(tmp_path):
 
 @pytest.mark.parametrize(
     "damage",
-    [{"after": np.zeros(2)}, {"before": np.full(4, np.nan)}, {"noise_px": 0.0}],
-    ids=["unpaired", "not finite", "no noise"],
+    [
+        {"after": np.zeros(2)},
+        {"after": np.zeros(3)},
+        {"before": np.full(4, np.nan)},
+        {"noise_px": 0.0},
+    ],
+    ids=["unpaired", "half a point", "not finite", "no noise"],
 )
 def test_damaged_flow_is_counted_and_its_frame_still_used(damage):
-    frame = Frame(10**9, CAMERA, None)
+    frame = Frame(10**8, CAMERA, detections(([600, 340, 680, 410], 0.9, Label.CAR)))
     flow = Flow(0, np.ones((2, 2)), np.ones((2, 2)), 0.1)
     message = flow_message(KeepingSerialiser.parts, replace(frame, flow=flow))
-    skipped, kept = as_recorded(frame, [replace(message, **damage)])
-    assert (skipped.cause, kept) == ("unusable optical flow", frame)
+    for changes, skipped in ({}, {}), (damage, {"unusable optical flow": 1}):
+        pipeline = Pipeline(Settings())
+        assert pipeline.process(as_recorded(frame, [replace(message, **changes)])).objects
+        assert pipeline.skipped == skipped

@@ -9,13 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.formats.images import decode_image
 from gaze_fusion_ros.formats.ros.outputs import Parts
 from gaze_fusion_ros.formats.ros.topics import OUTPUT_NAMESPACE
 from gaze_fusion_ros.formats.ros.transforms import nanoseconds
 from gaze_fusion_ros.geometry.camera import shrink_within
-from gaze_fusion_ros.samples import Flow, Frame, ImageQuality, Skipped
+from gaze_fusion_ros.samples import Flow, Frame, ImageQuality
 
 RECORDED_IMAGE = "recorded_image"
 """Their role."""
@@ -32,7 +31,6 @@ FRAME_NOTES = {
     "recorded_flow": (OPTICAL_FLOW, OPTICAL_FLOW_TYPE),
 }
 """The topics and types that a recording holds ahead of a frame's boxes, by their roles."""
-_MOST_POINTS, _LARGEST_PX = 10_000, 1e6
 _NO_FLOW = Flow(0, np.empty((0, 2)), np.empty((0, 2)), 0.0)
 _NO_IMAGE = ImageQuality(0.0, 0.0, 0.0, 0.0)
 
@@ -81,15 +79,12 @@ def flow_message(parts: Parts, frame: Frame) -> Any:
     )
 
 
-def as_recorded(frame: Frame, notes: Iterable[Any]) -> list[Frame | Skipped]:
-    """Return the frame with what the messages of `FRAME_NOTES` say of it, after any fault."""
-    try:
-        for message in notes:
-            if nanoseconds(message.header.stamp) == frame.stamp_ns:
-                frame = _with_note(frame, message)
-    except BadMessageError as error:
-        return [Skipped(error.cause, error.detail), frame]
-    return [frame]
+def as_recorded(frame: Frame, notes: Iterable[Any]) -> Frame:
+    """Return the frame with what the messages of `FRAME_NOTES` say of it."""
+    for message in notes:
+        if nanoseconds(message.header.stamp) == frame.stamp_ns:
+            frame = _with_note(frame, message)
+    return frame
 
 
 def _with_note(frame: Frame, message: Any) -> Frame:
@@ -101,12 +96,9 @@ def _with_note(frame: Frame, message: Any) -> Frame:
 
 
 def _flow_of(message: Any) -> Flow:
-    before, after = np.array(message.before, float), np.array(message.after, float)
-    is_paired = len(before) == len(after) <= 2 * _MOST_POINTS and len(before) % 2 == 0
-    is_sound = (abs(np.r_[before, after, message.noise_px]) < _LARGEST_PX).all()
-    if not (is_paired and is_sound and message.noise_px > 0):
-        raise BadMessageError(
-            "unusable optical flow",
-            f"up to {_MOST_POINTS} pairs of points in pixels and a noise above 0 are expected",
-        )
-    return Flow(message.since_ns, before.reshape(-1, 2), after.reshape(-1, 2), message.noise_px)
+    """Damaged flow is passed on as it is, for the core to count and leave out."""
+    before, after = (
+        np.array(each, float).reshape(-1, 1 if len(each) % 2 else 2)
+        for each in (message.before, message.after)
+    )
+    return Flow(message.since_ns, before, after, message.noise_px)
