@@ -39,6 +39,7 @@ from gaze_fusion_ros.ego.extrinsics import Extrinsics
 from gaze_fusion_ros.ego.motion import EgoMotion
 from gaze_fusion_ros.ego.visual_odometry import VisualOdometry
 from gaze_fusion_ros.errors import BadMessageError
+from gaze_fusion_ros.eye.alignment import GazeAlignment
 from gaze_fusion_ros.eye.calibration.model import Calibration
 from gaze_fusion_ros.eye.frozen import is_same_picture
 from gaze_fusion_ros.eye.gaze import GazeEstimator
@@ -296,16 +297,18 @@ class Pipeline:
 
         frame = with_usable_flow(with_usable_boxes(frame, self.skipped), self.skipped)
         frame, camera_motion = self.extrinsics.correct(frame, self._odometry)
-        gaze_state = self._gaze.update(frame, self.extrinsics.correct_gaze(moment.gaze))
+        gaze_due = self.extrinsics.correct_gaze(moment.gaze)
+        gaze_state = self._gaze.update(frame, gaze_due, self._alignment.bias_rad)
         step = self._ego.update(stamp_ns, moment.ego, camera_motion)
         tracks = self._tracker.update(frame, step, gaze_state)
         # Under the fixation rule too: training compares it with a model of the same frames.
         features = self._features.update(frame, tracks, gaze_state, step.state)
-        awareness = self._awareness.update(stamp_ns, tracks, gaze_state, features)
+        awareness = self._awareness.update(stamp_ns, tracks, gaze_state, features, step.state)
         conflicts = self._conflicts.update(frame, tracks, step.state)
         heeded = None if self._is_blind else awareness
         warnings = self._policy.update(stamp_ns, tracks, conflicts, heeded, step.state)
 
+        self._alignment.observe(stamp_ns, gaze_state, tracks)
         phases = self._phases.update(stamp_ns, tracks, gaze_state)
         gaze = self._eyes_off_road.update(stamp_ns, gaze_state.gaze, tracks, step.state)
         status = Status(
@@ -314,7 +317,7 @@ class Pipeline:
         objects = tracks.road_users(
             conflicts.ttc_s, conflicts.probabilities, awareness, features if gaze else None, phases
         )
-        held_back = self._policy.held_back
+        held_back, faults = self._policy.held_back, step.faults + self._alignment.advice
         result = FrameResult(
             stamp_ns,
             status,
@@ -323,7 +326,7 @@ class Pipeline:
             objects,
             warnings,
             held_back,
-            ego_faults=step.faults,
+            ego_faults=faults,
             base_from_camera=self.extrinsics.corrected,
         )
         self.extrinsics.observe(frame.camera, result)
@@ -336,6 +339,7 @@ class Pipeline:
             tracking = tracking.model_copy(update={"fuse_gaze": False})
         self._camera = CameraCheck()
         self._gaze = GazeEstimator(settings.gaze, self.skipped)
+        self._alignment = GazeAlignment()
         self._odometry = VisualOdometry()
         self._ego = EgoMotion(self._cross_check, self.skipped)
         self._tracker = Tracker(

@@ -14,6 +14,7 @@ from gaze_fusion_ros.support.compiled import compiled
 from gaze_fusion_ros.tracking.box_noise import freshness
 from gaze_fusion_ros.tracking.parameters import TrackingParameters
 from gaze_fusion_ros.tracking.state import (
+    CAR,
     CRUISING,
     MODES,
     PERSON,
@@ -24,6 +25,8 @@ from gaze_fusion_ros.tracking.state import (
     VY,
     Filters,
 )
+
+_SCORE_GAIN = 0.3
 
 
 @dataclass(slots=True, eq=False)
@@ -39,6 +42,8 @@ class TrackTable:
     votes: Floats
     """The recent sum of scores for each class."""
     scores: Floats
+    mean_scores: Floats
+    """Over its recent detections."""
     boxes: Floats
     """In pixels: the last detection, or where the flow has carried it."""
     is_carried: Bools
@@ -85,6 +90,7 @@ class TrackTable:
             labels=measurements.labels,
             votes=np.eye(len(SIZES_M))[measurements.labels] * measurements.scores[:, None],
             scores=measurements.scores,
+            mean_scores=measurements.scores.copy(),
             boxes=measurements.boxes,
             is_carried=np.zeros(len(ids), bool),
             is_parked=np.zeros(len(ids), bool),
@@ -131,6 +137,12 @@ class TrackTable:
         return seen
 
     @property
+    def existences(self) -> Floats:
+        """The probability that each is a road user, and not clutter that has lasted."""
+        sure_scores = np.where(self.labels < CAR, *self.parameters.sure_scores)
+        return np.minimum(self.mean_scores / sure_scores, 1.0)
+
+    @property
     def handicaps(self) -> Floats:
         """From 0 to 1: how weak each track's claim to a box is."""
         stale, young = (
@@ -168,6 +180,7 @@ class TrackTable:
                 self.track_scores + np.minimum(self.ages_s, 1) + self.confirmed - self.ids / 1e12
             )
             yields = (ranks[:, None] < ranks) & self.is_carried
+            yields &= self.mean_scores[:, None] < 2 * self.mean_scores
             is_copy &= (yields & (iou(self.boxes, self.boxes) > self.parameters.copy_iou)).any(
                 axis=1
             )
@@ -207,6 +220,9 @@ class TrackTable:
         self.unseen_s += dt_s
         self.unseen_s[rows] = 0
         self.scores[rows] = measurements.scores
+        self.mean_scores[rows] += (
+            _SCORE_GAIN * fresh * (measurements.scores - self.mean_scores[rows])
+        )
         _vote(self.votes, self.filters, rows, measurements, fresh, self.parameters.record)
 
     def undo_coasting(self, row: int, dt_s: float) -> None:
@@ -216,9 +232,15 @@ class TrackTable:
             self.coasting_penalties[row] -= self.parameters.coasting_penalty_per_s * dt_s
 
     def explains(self, measurements: Measurements) -> Bools:
-        """Return which of these are a second box on a road user that was seen in this frame."""
-        overlap = iou(measurements.edges, self.edges[self.seen])
-        duplicate: Bools = overlap.max(axis=1, initial=0) > self.parameters.duplicate_iou
+        """Return which of these are a second box on a road user that was seen in this frame.
+
+        A sure person is not explained by a doubtful car in the same place, nor the reverse.
+        """
+        seen = self.seen
+        is_same = iou(measurements.edges, self.edges[seen]) > self.parameters.duplicate_iou
+        is_kin = (measurements.labels[:, None] < CAR) == (self.labels[seen] < CAR)
+        is_same &= is_kin | (measurements.scores[:, None] < 2 * self.scores[seen])
+        duplicate: Bools = is_same.any(axis=1)
         return duplicate
 
     def outvoted(self, rows: Ints, labels: Ints) -> Bools:
