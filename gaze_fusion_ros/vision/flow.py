@@ -59,8 +59,13 @@ class _Regions(NamedTuple):
 
 class _Previous(NamedTuple):
     stamp_ns: int
+    to_full: Floats
     image: FlowImage
     regions: _Regions
+
+    def has_size(self, grey: Image, to_full: Floats) -> bool:
+        """Images of two sizes may be shrunk to the same one, but their pixels do not compare."""
+        return self.image.grey.shape == grey.shape and np.array_equal(self.to_full, to_full)
 
 
 class FlowTracker:
@@ -75,7 +80,7 @@ class FlowTracker:
         to_full = np.array([lens.width / grey.shape[1], lens.height / grey.shape[0]])
         step_s = (frame.stamp_ns - previous.stamp_ns) / 1e9 if previous else 0.0
         flow, regions = None, _Regions(np.empty((0, 4)), np.empty(0), np.empty((0, 2)))
-        if previous and 0 < step_s <= _LONGEST_STEP_S and previous.image.grey.shape == grey.shape:
+        if previous and 0 < step_s <= _LONGEST_STEP_S and previous.has_size(grey, to_full):
             before, after = _tracked(previous, grey, step_s)
             boxes, ages_s, _ = previous.regions
             motions = box_motions(boxes, before, after, _NOISE_PX)
@@ -87,7 +92,7 @@ class FlowTracker:
             flow = Flow(previous.stamp_ns, starts.astype(float), ends.astype(float), noise_px)
         found = frame.detections[frame.detections.labels != Label.TRAFFIC_LIGHT]
         boxes = found.boxes[np.argsort(-found.scores, kind="stable")] / np.tile(to_full, 2)
-        self._previous = _Previous(frame.stamp_ns, image, _renewed(regions, boxes))
+        self._previous = _Previous(frame.stamp_ns, to_full, image, _renewed(regions, boxes))
         return flow
 
 

@@ -87,9 +87,13 @@ def test_flow_starts_afresh_where_the_image_size_changes(size):
     assert update(tracker, 0.2, texture(size)) is not None
 
 
-def test_hardly_a_point_survives_a_cut():
-    steady, cut = (flow_between(texture(), texture(seed=seed)) for seed in (0, 1))
-    assert len(cut.before) < 0.3 * len(steady.before)
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_the_chance_matches_across_a_cut_give_a_box_no_sharp_motion(seed):
+    tracker = FlowTracker()
+    update(tracker, 0, texture(), CAR)
+    flow = update(tracker, 0.1, texture(seed=seed))
+    motions = box_motions(CAR[None], flow.before, flow.after, flow.noise_px)
+    assert not motions.is_known[0] or motions.shift_sigmas_px[0] > 5 * flow.noise_px
 
 
 @pytest.mark.parametrize("size", [SIZE, (16, 16), (2, 2), (4000, 1)])
