@@ -229,5 +229,7 @@ def _set_off(
         mean[VX] = min(step.speed_mps, parameters.fastest_sigmas * speed)
     else:
         add_ellipse(covariance, VX, speed**2, speed**2, 0.0)
+    if label < CAR and not step.has_speed:
+        mean[VX] = -parameters.unknown_ego_speed_mps
     variance = (parameters.acceleration_sigma_mps2 * parameters.agility[label]) ** 2
     add_ellipse(covariance, AX, variance, variance, 0.0)

@@ -134,6 +134,8 @@ class TrackingParameters(ParameterSet):
     """A manoeuvring person's velocity has this standard deviation, as that may be a rider."""
     ego_speed_sigma_mps: Positive
     """While the ego speed is unknown, a relative velocity has this much more, along the road."""
+    unknown_ego_speed_mps: Amount
+    """People and riders are then expected to come nearer at this speed, as vehicles drive forwards."""
     pedestrian_odds: Odds
     """For a person."""
     in_lane_odds: Odds

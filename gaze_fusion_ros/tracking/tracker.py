@@ -382,7 +382,7 @@ def _load_compiled_code(parameters: TrackingParameters) -> None:
     """
     table, measurements, rows = TrackTable.empty(parameters), Measurements.none(), np.empty(0, int)
     filters, point = table.filters, Viewpoint(0.0, 0.0, 1.0, 0.0)
-    step = motion.Step._make([0.0] * 6 + [True] + [0.0] * 4)
+    step = motion.Step._make([0.0] * 6 + [True] + [0.0] * 4 + [True])
     edges, frame = enclosing_edges(np.empty((0, 3))), np.zeros(4)
     cut_edges(clipped(edges, frame), edges, frame, frame)
     angular_bounds(edges, 0.0)

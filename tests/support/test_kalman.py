@@ -8,7 +8,7 @@ from gaze_fusion_ros.tracking.motion import Step, transition
 from gaze_fusion_ros.tracking.state import CRUISING, STATES
 from tests.tracking.test_measurement import box_model
 
-STEP = Step(0.1, 0.0, 0.0, 0.01, 0.0, 0.0, True, 0.0, 0.0, 0.0, 0.0)
+STEP = Step(0.1, 0.0, 0.0, 0.01, 0.0, 0.0, True, 0.0, 0.0, 0.0, 0.0, True)
 
 
 def test_the_ekf_agrees_with_filterpy():
