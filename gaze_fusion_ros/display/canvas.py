@@ -41,6 +41,7 @@ _FARTHEST_PX = 30_000  # OpenCV's fixed-point coordinates overflow beyond this.
 
 _GRID_PX = 8  # A lens bends so little over this distance that interpolation does not show.
 
+_TALLEST_PX = 4096  # A narrow image is enlarged no further, or no encoder would take it.
 _LEGIBLE_WIDTH_PX = 640
 _RESTORED_WIDTH_PX = 1280  # An image that was shrunk for the detector grows back as far as this.
 _AMPLE_WIDTH_PX = 1920  # A multiple of this shows no more, and takes far longer to encode.
@@ -169,6 +170,7 @@ def backdrop(frame: Frame) -> tuple[Image, Camera]:
     """Return a picture that may be drawn on, and the camera as it would be at that size."""
     intrinsics, image = frame.camera.lens, frame.image
     width = max(min(intrinsics.width, _RESTORED_WIDTH_PX), _LEGIBLE_WIDTH_PX)
+    width = max(min(width, _TALLEST_PX * intrinsics.width // intrinsics.height), 1)
     height = max(round(intrinsics.height * width / intrinsics.width), 1)
     if image is None:
         picture = _plain(frame.camera, width, height).copy()

@@ -27,6 +27,15 @@ def test_a_video_replays_with_a_line_a_frame_a_report_and_an_overlay(tmp_path):
         assert len(list(overlay.decode(video=0))) == 16
 
 
+@pytest.mark.parametrize(
+    ("size", "frames"), [((2, 2), 3), ((8, 2000), 2), ((2000, 8), 2), ((192, 320), 1)]
+)
+def test_a_video_of_any_shape_and_length_replays_with_an_overlay(tmp_path, size, frames):
+    clip, out = write_clip(tmp_path / "a.mp4", range(0, 33 * frames, 33), size=size), tmp_path / "o"
+    in_process("replay", clip, "--out", out, "--model", write_small_model(tmp_path), "--video")
+    assert len((out / "frames.jsonl").read_text().splitlines()) == frames
+
+
 def test_looking_ahead_loses_no_frame_and_depends_on_neither_workers_nor_images(tmp_path):
     clip = write_clip(tmp_path / "clip.mp4", range(0, 6000, 250))
     settings = settings_from({"detector.model": str(write_small_model(tmp_path))})

@@ -35,11 +35,15 @@ def test_road_users_of_other_times_take_no_memory_in_each_frame(folder):
 
     expected = with_table(folder)
     tracemalloc.start()
+    with_table(folder)
+    _, usual_bytes = tracemalloc.get_traced_memory()
     found = with_table(folder, crowded)
     _, peak_bytes = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert found == expected
-    assert peak_bytes < 3000 * found.frames * 24  # A position and a box take 48 bytes.
+    assert (
+        peak_bytes - usual_bytes < 3000 * found.frames * 12
+    )  # A position and a box take 48 bytes.
 
 
 def test_a_table_from_a_spreadsheet_gives_the_same_result(folder):

@@ -218,7 +218,8 @@ def test_trained_explanation_parameters_are_used():
 
 @pytest.mark.parametrize(("precision", "margin_px"), [("fp32", 0.1), ("int8", 2)])
 def test_a_trained_detector_finds_what_it_found(precision, margin_px):
-    found = run(f"{BLOCKS} --model detector/mine --set detector.precision={precision}")
+    one_view = "--set detector.focus=false"  # As the stored boxes were found.
+    found = run(f"{BLOCKS} --model detector/mine --set detector.precision={precision} {one_view}")
     new, old = (
         {each["class"]: each["box"] for each in reversed(detections)}
         for detections in (json.loads(found)["detections"], read("detector/found.json"))

@@ -22,10 +22,10 @@ def picture(number):
     return image
 
 
-def write_clip(path, times_ms=range(0, 1000, 100), first=0, pixel_aspect=1):
+def write_clip(path, times_ms=range(0, 1000, 100), first=0, pixel_aspect=1, size=(WIDTH, HEIGHT)):
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", rate=10)
-        stream.width, stream.height = WIDTH, HEIGHT
+        stream.width, stream.height = size
         stream.codec_context.time_base = Fraction(1, 1000)
         stream.codec_context.sample_aspect_ratio = Fraction(pixel_aspect)
         for number, time_ms in enumerate(times_ms, first):
