@@ -49,7 +49,10 @@ class _Fit:
 
     errors: BoxErrors
     logit_line: tuple[float, float]
-    """The score's logit: its intercept, and its slope in log(box height / image width)."""
+    """The score's logit: its intercept, and its slope in log(box height / image width).
+
+    The network's views span the image's width, so this size holds at any resolution.
+    """
     logit_sigma: float
     logit_persistence: tuple[float, float]
     lapse_share: float
@@ -63,20 +66,30 @@ DETECTORS = {
     "tiny": (
         _Fit(
             BoxErrors(
-                (-0.001, 0.016, -0.05, -0.024), (0.026, 0.03, 0.05, 0.055), 1.76, 0.85, 0.91, 3.3
+                (-0.017, 0.018, -0.083, -0.049),
+                (0.03, 0.034, 0.054, 0.059),
+                2.352,
+                0.891,
+                1.343,
+                4.378,
             ),
-            logit_line=(6.02, 1.277),
-            logit_sigma=2.019,
-            logit_persistence=(0.751, 1.221),
+            logit_line=(6.696, 1.195),
+            logit_sigma=1.826,
+            logit_persistence=(0.817, 1.312),
             lapse_share=0.0,
         ),
         _Fit(
             BoxErrors(
-                (0.004, -0.003, -0.389, -0.091), (0.036, 0.028, 0.068, 0.059), 0.66, 0.86, 0.78, 5.2
+                (0.007, 0.022, -0.415, -0.038),
+                (0.04, 0.039, 0.071, 0.071),
+                0.819,
+                0.903,
+                1.629,
+                3.908,
             ),
-            logit_line=(7.377, 2.682),
-            logit_sigma=0.94,
-            logit_persistence=(0.544, 0.872),
+            logit_line=(6.22, 2.147),
+            logit_sigma=1.172,
+            logit_persistence=(0.828, 0.15),
             lapse_share=0.0,
         ),
     ),

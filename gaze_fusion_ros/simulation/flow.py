@@ -63,22 +63,22 @@ class FlowFit:
 FITS = (
     FlowFit(
         (
-            FlowError(Spread(0.00022, 0.012, 0.032), 1.006, 3.8, (0.16, 2.15)),
-            FlowError(Spread(0.00055, 8.2e-05, 0.16), 0.922, 3.8, (0.44, 0.08)),
-            FlowError(Spread(0.00011, 0.0012, 0.081), 0.992, 2.9, (0.58, 0.35)),
+            FlowError(Spread(0.00028, 0.011, 0.035), 1.004, 3.6, (0.19, 1.84)),
+            FlowError(Spread(0.00055, 0.001, 0.16), 0.927, 3.8, (0.45, 0.08)),
+            FlowError(Spread(0.00011, 0.0019, 0.068), 0.984, 3.8, (0.4, 0.59)),
         ),
-        scatter=Spread(6.3e-05, 0.0029, 0.012),
+        scatter=Spread(5.5e-05, 0.0029, 0.013),
         kept_share=0.97,
-        lapse_share=0.007,
+        lapse_share=0.003,
     ),
     FlowFit(
         (
-            FlowError(Spread(0.0, 0.0077, 0.058), 1.006, 3.0, (0.03, 0.08)),
-            FlowError(Spread(0.00037, 0.0041, 0.28), 0.848, 3.9, (0.99, 0.08)),
-            FlowError(Spread(0.0, 0.0062, 0.26), 0.917, 2.1, (0.34, 0.2)),
+            FlowError(Spread(0.00028, 0.008, 0.058), 1.004, 3.3, (0.13, 0.08)),
+            FlowError(Spread(0.00054, 0.0037, 0.28), 0.864, 8.5, (0.98, 0.08)),
+            FlowError(Spread(4.2e-05, 0.007, 0.19), 0.867, 2.8, (0.34, 0.57)),
         ),
-        scatter=Spread(0.0, 0.0041, 0.018),
-        kept_share=0.94,
+        scatter=Spread(0.0, 0.0038, 0.017),
+        kept_share=0.98,
         lapse_share=0.0,
     ),
 )
