@@ -93,11 +93,13 @@ def test_an_event_tells_what_ended_it():
 def test_a_conflict_with_no_warning_is_shown_at_its_most_urgent_with_the_cause():
     results = approach("distracted")
     at = first(results, lambda result: result.warnings)
-    near = first(results, lambda result: any((user.ttc_s or 9) <= 4 for user in result.objects))
-    (distant,) = log_of(results[:near] + calm(results[near:])).events()
+    near = first(results, lambda result: any((user.ttc_s or 9) <= 3 for user in result.objects))
+    unwarned = [replace(result, warnings=()) for result in results[:near]]
+    (distant,) = log_of(unwarned + calm(results[near:])).events()
     most_urgent = min(results[:near], key=lambda result: result.objects[0].ttc_s or 9)
     assert (distant.kind, distant.stamp_ns) == ("passed", most_urgent.stamp_ns)
-    assert "beyond the 4" in wording.why(distant, SETTINGS)
+    later = SETTINGS.model_copy(update={"advisory_ttc_s": 3.0})
+    assert "beyond the 3" in wording.why(distant, later)
     (brief,) = log_of([replace(results[at + 5], warnings=())]).events()
     assert "too briefly" in wording.why(brief, SETTINGS)
 
