@@ -176,7 +176,7 @@ def test_a_blink_changes_nothing_and_lost_gaze_is_unknown():
     assert awareness(results, 5) is None
 
 
-@pytest.mark.parametrize("scenario", ["pedestrian", "cut-in", "left-turn"])
+@pytest.mark.parametrize("scenario", ["cyclist", "cut-in", "left-turn"])
 def test_only_the_attentive_driver_has_noticed_the_hazard(scenario):
     assert np.nanmean([noticed_share(scenario, seed, "attentive") for seed in range(4)]) > 0.5
     assert noticed_share(scenario, 0, "distracted") == 0
