@@ -1,4 +1,4 @@
-"""The fixed random numbers behind the futures that are sampled, so that a replay repeats exactly."""
+"""The fixed random numbers behind the sampled futures, so that a replay repeats exactly."""
 
 import numpy as np
 from scipy.special import ndtri
@@ -10,7 +10,7 @@ TIMES_S: Floats = np.linspace(0, 5, 11)
 """Those of the tracks' paths. Between two of them, everything moves in a straight line."""
 
 PEDAL, SWERVE, INTENT, EGO_STEERING, EGO_PEDAL, EGO_CORNER = range(4, 10)
-"""The first four columns draw a track's state. These draw what it does, and what our driver does."""
+"""The first four columns draw a track's state, and these what it and our driver do next."""
 
 
 def _latin_hypercube() -> Floats:

@@ -30,7 +30,7 @@ _STRAIGHT_PER_M = 1e-6
 
 
 class EgoPaths(NamedTuple):
-    """An arc from `base_link`. The arrays have a row a future, and a column for each of `TIMES_S`."""
+    """An arc from `base_link`. The arrays' rows are the futures, and their columns `TIMES_S`."""
 
     curvature: float
     """In radians a metre, and never 0."""

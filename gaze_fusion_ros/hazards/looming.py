@@ -30,7 +30,7 @@ _SCALE_ERROR, _SIDEWAYS_MPS = 0.25, 0.3
 # Drivers seldom take a bend with more sideways acceleration.
 _BEND_MPS2 = 3.5
 _WIDEST_RAD = math.radians(60)
-# A smaller box, such as a car's beyond 75 m, changes by its pixels' noise more than by its approach.
+# A smaller box, such as a car's beyond 75 m, changes more by noise than by its approach.
 _SMALLEST_RAD = 0.02
 
 

@@ -93,7 +93,7 @@ class HazardParameters(ParameterSet):
     wing_m: Amount
     """A contact counts this far behind the front bumper, where the driver could have stopped."""
     conflict_probability: Share
-    """From this probability of contact on, there is a time to collision, and an episode goes on."""
+    """From this probability of contact on, there is a time to collision."""
     advisory_probabilities: tuple[Share, Share]
     """An advisory takes this much: for people and riders, who may not survive, and for vehicles."""
     alert_probability: Share

@@ -137,8 +137,11 @@ def _surface_depth_m(state: Floats, bearing: float, viewpoint: Viewpoint) -> flo
     x, y = state[X] - viewpoint.x_m, state[Y] - viewpoint.y_m
     centre_m = x * cos + y * sin
     ray_x, ray_y, inside_m = cos + bearing * sin, sin - bearing * cos, math.inf
-    for side_m, angle_rad in ((state[LENGTH], 0.0), (state[WIDTH], math.pi / 2)):
-        angle_rad += state[HEADING]
+    heading_rad = state[HEADING]
+    for side_m, angle_rad in (
+        (state[LENGTH], heading_rad),
+        (state[WIDTH], heading_rad + math.pi / 2),
+    ):
         rate = abs(ray_x * math.cos(angle_rad) + ray_y * math.sin(angle_rad))
         inside_m = min(inside_m, side_m / 2 / max(rate, 1e-6))
     return float(max(centre_m - inside_m, _NEAREST_M))

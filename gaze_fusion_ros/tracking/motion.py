@@ -54,7 +54,7 @@ class Step(NamedTuple):
 
     @staticmethod
     def of(step: EgoStep, parameters: TrackingParameters) -> Step:
-        """Return the same step. A rough speed, as a guessed camera gives, tells nothing to stand."""
+        """Return the same step. A guessed camera's speed is too rough to tell what stands."""
         travel = (step.dt_s, *step.shift_m.tolist(), step.turn_rad, *step.tilt_rad.tolist())
         if not (ego := step.state):
             rest = False, step.turn_uncertainty, 0.0, 0.0, parameters.ego_speed_sigma_mps, False

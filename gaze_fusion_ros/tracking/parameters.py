@@ -135,7 +135,7 @@ class TrackingParameters(ParameterSet):
     ego_speed_sigma_mps: Positive
     """While the ego speed is unknown, a relative velocity has this much more, along the road."""
     unknown_ego_speed_mps: Amount
-    """People and riders are then expected to come nearer at this speed, as vehicles drive forwards."""
+    """People and riders are then expected to come nearer at this speed."""
     pedestrian_odds: Odds
     """For a person."""
     in_lane_odds: Odds
@@ -268,7 +268,7 @@ class TrackingParameters(ParameterSet):
     crossing_sigmas: Positive
     """A track crosses the road if its lateral speed exceeds this many standard deviations."""
     sure_scores: Pair
-    """A track surely exists from this mean score of its boxes: for people and riders, and vehicles."""
+    """A track surely exists from this mean score: for people and riders, then for vehicles."""
     sure_age_s: Positive
     """So does one that has lasted this long. The two kinds of support add up."""
     mature_s: Pair

@@ -26,6 +26,7 @@ from gaze_fusion_ros.tracking.state import (
     Filters,
 )
 
+# A mean score follows about the last three detections.
 _SCORE_GAIN = 0.3
 
 
@@ -165,7 +166,7 @@ class TrackTable:
         return moves
 
     def move_boxes(self, rows: Ints, boxes: Floats, is_partial: Bools) -> None:
-        """Take these rows' detections. A box that the flow has carried is only drawn towards its."""
+        """Take these rows' detections. A box that was carried goes only part of the way."""
         gains = np.where(is_partial, self.parameters.partial_box_gain, self.parameters.box_gain)
         gains = np.where(self.is_carried[rows], gains, 1.0)[:, None]
         self.boxes[rows] = (1 - gains) * self.boxes[rows] + gains * boxes
@@ -177,7 +178,7 @@ class TrackTable:
 
     def copies(self) -> Bools:
         """Return which tracks ride on another's road user, as partial or weak boxes start them."""
-        is_copy = self.is_carried & ~self.saturated
+        is_copy: Bools = self.is_carried & ~self.saturated
         if is_copy.any():
             # Among equals the older one stays, whose id is in use.
             ranks = (
@@ -220,7 +221,6 @@ class TrackTable:
             is_hidden[rows] = False
             self.is_carried &= ~is_hidden
         self.coasting_penalties[rows] = 0
-        self.ages_s += dt_s
         self.unseen_s += dt_s
         self.unseen_s[rows] = 0
         self.scores[rows] = measurements.scores

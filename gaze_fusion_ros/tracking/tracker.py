@@ -1,4 +1,4 @@
-"""From each frame's boxes to tracks: predict, associate, correct, start and end."""
+"""From each frame's boxes to tracks: predict, carry, associate, correct, start and end."""
 
 from __future__ import annotations
 
@@ -11,8 +11,6 @@ from gaze_fusion_ros.config import TrackingSettings, VehicleSettings
 from gaze_fusion_ros.geometry.box_motion import box_motions
 from gaze_fusion_ros.geometry.boxes import iou
 from gaze_fusion_ros.geometry.view import (
-    BOTTOM,
-    TOP,
     Measurements,
     View,
     Viewpoint,
@@ -22,37 +20,31 @@ from gaze_fusion_ros.geometry.view import (
     enclosing_edges,
 )
 from gaze_fusion_ros.results import EgoStep, GazeState, Tracks
-from gaze_fusion_ros.samples import Detections, Flow, Frame, Label
+from gaze_fusion_ros.samples import Detections, Frame, Label
 from gaze_fusion_ros.support import kalman
 from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.support.limits import OBJECTS_PER_FRAME
-from gaze_fusion_ros.tracking import birth, correction, motion
+from gaze_fusion_ros.tracking import birth, correction, motion, weak_boxes
 from gaze_fusion_ros.tracking.association import associate
 from gaze_fusion_ros.tracking.box_noise import BoxNoise, count_large_changes, edge_sigmas, freshness
-from gaze_fusion_ros.tracking.flow import displacements, with_flow
+from gaze_fusion_ros.tracking.carrier import Carrier
+from gaze_fusion_ros.tracking.flow import with_flow
 from gaze_fusion_ros.tracking.gaze_lock import GazeLock, looked_at
 from gaze_fusion_ros.tracking.measurement import azimuth, expect_boxes
 from gaze_fusion_ros.tracking.motion import Step
 from gaze_fusion_ros.tracking.parameters import TrackingParameters
 from gaze_fusion_ros.tracking.report import estimates, report, settle_boxes
 from gaze_fusion_ros.tracking.state import (
-    CAR,
     PERSON,
     POSITION,
     RIDERS,
     SLOPE,
     VELOCITY,
-    VX,
-    VY,
-    X,
-    Y,
 )
 from gaze_fusion_ros.tracking.table import TrackTable
 
 # No camera resolves a road user further off, and none is faster: such a filter has diverged.
 _LIMITS = np.array([1000.0, 1000.0, 150.0, 150.0])
-# So many detections change the verdict on whether a machine is ridden.
-_LONGEST_LEAD = 5
 # A full frame's, and as many that wait to be seen again.
 _MOST_TRACKS = 2 * OBJECTS_PER_FRAME
 
@@ -78,9 +70,7 @@ class Tracker:
         self._table = TrackTable.empty(parameters)
         self._noise = BoxNoise(parameters)
         self._gaze_lock = GazeLock(parameters)
-        self._stamp_ns, self._window_rad = 0, 0.0
-        self._flow_step: Step | None = None
-        """The vehicle's travel since the filters last took the flow."""
+        self._carrier = Carrier()
         self._unsearched_s = 0.0
         """The time since the last image that the detector searched."""
 
@@ -88,10 +78,10 @@ class Tracker:
         """Take a frame, and return the tracks that are published."""
         self._look_through(View.of(frame.camera, self._vehicle), step)
         self._unsearched_s += step.dt_s
+        travel = Step.of(step, self._parameters)
         if len(self._table):
-            self._predict(step)
-            self._carry_boxes(frame.flow)
-        self._take_flow(Step.of(step, self._parameters))
+            self._predict(step, travel)
+        self._carrier.update(self._table, self._view, frame, travel)
         if frame.is_searched:
             self._take_detections(frame, step, gaze_state)
             self._unsearched_s = 0.0
@@ -100,12 +90,11 @@ class Tracker:
         if len(self._table) and self._settings.fuse_gaze:
             self._take_gaze(gaze_state, step.dt_s)
         self._end_tracks()
-        self._stamp_ns = frame.stamp_ns
         noise_scale = self._noise.noise_scale
         return report(self._table, self._view, noise_scale, gaze_state, self._parameters)
 
     def _look_through(self, view: View, step: EgoStep) -> None:
-        """Take this frame's camera. Under corrected extrinsics, the tracks keep only their boxes."""
+        """Take this frame's camera. Under corrected extrinsics, the filters start again."""
         is_new = len(self._table) and view is not self._view
         is_turned = is_new and not np.allclose(
             view.camera.base_from_camera.rotation,
@@ -118,44 +107,6 @@ class Tracker:
             rows = view.in_image(table.boxes).nonzero()[0]
             known = Detections(table.boxes[rows], table.scores[rows], table.labels[rows])
             self._restart_filters(rows, view.measurements_of(known), step)
-
-    def _carry_boxes(self, flow: Flow | None) -> None:
-        """Move the boxes with the points on them, and add up their shift and growth."""
-        table, view = self._table, self._view
-        is_here = (table.seen | table.is_carried) & (table.unseen_s < self._parameters.carry_s)
-        table.is_carried = np.zeros(len(table), bool)
-        if flow is not None and flow.since_ns == self._stamp_ns:
-            (rows,), self._window_rad = is_here.nonzero(), flow.window_px * view.pixel_rad
-            before = table.boxes[rows]
-            motions = box_motions(before, flow.before, flow.after, flow.noise_px)
-            now = motions.moved(before)
-            (known,) = (motions.is_known & view.in_image(now)).nonzero()
-            rows, edges = rows[known], (view.edges(before[known]), view.edges(now[known]))
-            table.displacements[rows] += displacements(*edges, motions.take(known), view.pixel_rad)
-            table.boxes[rows], table.is_carried[rows] = clipped(now[known], view.image_box), True
-        table.displacements[~table.is_carried] = np.nan
-
-    def _take_flow(self, step: Step) -> None:
-        """Give the filters the displacements, once those span some time.
-
-        A video that repeats or drops pictures would otherwise show everything stop and leap.
-        """
-        table, view, earlier = self._table, self._view, self._flow_step
-        self._flow_step = step = step.after(earlier) if earlier else step
-        if step.dt_s < self._parameters.flow_span_s:
-            return
-        (rows,) = np.isfinite(table.displacements[:, 0]).nonzero()
-        if len(rows):
-            measured = rows, view.edges(table.boxes[rows]), table.displacements[rows]
-            with_flow(
-                table.filters,
-                *measured,
-                self._window_rad,
-                view.point,
-                step,
-                self._parameters.record,
-            )
-        table.displacements[:], self._flow_step = 0.0, None
 
     def _expect_boxes(self) -> kalman.Gaussians:
         """Return the filters' outlines, and put each track's edges where it should now be."""
@@ -177,7 +128,8 @@ class Tracker:
             rows, used = self._take_boxes(measurements, support, is_machine, step)
             unclaimed[used] = False
             if is_machine.any() or self._table.is_parked.any():
-                self._find_parked(rows, is_machine[used], step)
+                seen, width_m = (rows, is_machine[used]), self._vehicle.width_m
+                weak_boxes.find_parked(self._table, *seen, self._view, step, width_m)
         if unclaimed.any():
             (new,) = unclaimed.nonzero()
             new = new[~self._table.explains(measurements.take(new))]
@@ -191,29 +143,8 @@ class Tracker:
             self._skipped["box outside the image or under a pixel"] += int((~is_inside).sum())
             found = found[is_inside]
         measurements = self._view.measurements_of(found)
-        if (is_machine := measurements.labels >= Label.BICYCLE.value).any():
-            measurements.labels[is_machine] += Label.CYCLIST - Label.BICYCLE
-            edges = measurements.edges[is_machine]
-            heights = (edges[:, BOTTOM] - edges[:, TOP]) * self._parameters.rider_height_ratio
-            edges[:, TOP] = edges[:, BOTTOM] - heights
-            measurements.edges[is_machine] = edges
-            measurements.boxes[is_machine] = np.nan_to_num(self._view.boxes(edges))
-        return measurements, is_machine
-
-    def _find_parked(self, seen: Ints, is_machine: Bools, step: EgoStep) -> None:
-        """A machine has a rider if one is mostly detected on it, or if it moves."""
-        table = self._table
-        leads = table.machine_leads[seen] + np.where(is_machine, 1, -1)
-        table.machine_leads[seen] = leads.clip(-_LONGEST_LEAD, _LONGEST_LEAD)
-        (rows,) = (table.machine_leads > 0).nonzero()
-        sigmas, least_mps = self._parameters.moving_sigmas, self._parameters.slowest_ride_mps
-        moves = table.moves(rows, VY, sigmas, least_mps)
-        if step.state:
-            # What stands seems to move by a share of the ego speed, if its range is off by that.
-            moves |= table.moves(rows, VX, sigmas, least_mps + abs(step.state.velocity_mps[0]) / 2)
-        moves |= self._miss_m(rows, step) < self._vehicle.width_m / 2  # Parked or not, it is hit.
-        table.is_parked[:] = False
-        table.is_parked[rows] = ~moves
+        ratio = self._parameters.rider_height_ratio
+        return measurements, weak_boxes.seat_riders(measurements, self._view, ratio)
 
     def _threshold_shares(self, measurements: Measurements, gaze_state: GazeState) -> Floats:
         """Return the share of the usual score that each box needs."""
@@ -224,14 +155,12 @@ class Tracker:
                 shares[row] = self._parameters.looked_at_threshold_share
         return shares
 
-    def _predict(self, step: EgoStep) -> None:
+    def _predict(self, step: EgoStep, travel: Step) -> None:
+        self._table.ages_s += step.dt_s
         if step.velocity_offset_mps is not None:
             self._table.means[..., VELOCITY] += step.velocity_offset_mps
         motion.predict(
-            self._table.filters,
-            Step.of(step, self._parameters),
-            self._noise.noise_scale,
-            self._parameters.record,
+            self._table.filters, travel, self._noise.noise_scale, self._parameters.record
         )
         if self._view.camera.horizon_sigma_rad:
             noise = self._parameters.guessed_slope_noise_rad**2 * step.dt_s
@@ -262,42 +191,17 @@ class Tracker:
 
         is_partial = (matched.labels == PERSON) | is_machine[used]
         table.move_boxes(rows, matched.boxes, is_partial & np.isin(table.labels[rows], RIDERS))
-        support = support[used] + self._weak_support(rows, matched, step)
+        support = support[used] + weak_boxes.motion_support(table, rows, matched, view, step)
         table.record(rows, matched, support, self._unsearched_s)
         if (changed := table.outvoted(rows, matched.labels)).any():
             self._restart_filters(rows[changed], matched.take(changed), step)
         if table.is_carried.any():
             # The image keeps the identity, so a filter that has lost its road user starts again.
             overlaps = iou(view.clip(expected.mean[rows]), matched.edges).diagonal()
-            lost = table.is_carried[rows] & (overlaps < parameters.restart_iou)
-            self._restart_filters(
-                rows[lost], matched.take(lost)._replace(labels=table.labels[rows[lost]]), step
-            )
+            if (lost := table.is_carried[rows] & (overlaps < parameters.restart_iou)).any():
+                known = matched.take(lost)._replace(labels=table.labels[rows[lost]])
+                self._restart_filters(rows[lost], known, step)
         return rows, used
-
-    def _weak_support(self, rows: Ints, matched: Measurements, step: EgoStep) -> Floats:
-        """Return what speaks for a weak box: that it crosses, or comes at us as no clutter does."""
-        table, parameters, support = self._table, self._parameters, np.zeros(len(rows))
-        (weak,) = (matched.scores < parameters.weak_score).nonzero()
-        if len(weak):
-            rows = rows[weak]
-            if (is_carried := table.is_carried[rows]).any():
-                usual = parameters.carried_support * (matched.labels[weak] < CAR)
-                is_threat = self._miss_m(rows, step) < parameters.on_path_m
-                support[weak] = is_carried * np.where(is_threat, parameters.on_path_support, usual)
-            if step.turn_uncertainty < 1:
-                crosses = table.moves(rows, VY, parameters.crossing_sigmas)
-                support[weak] += parameters.crossing_support * crosses
-        return support
-
-    def _miss_m(self, rows: Ints, step: EgoStep) -> Floats:
-        """Return how near to the camera's line ahead each of these comes, if it closes in."""
-        table = self._table
-        states = (table.mode_probabilities[rows, None] @ table.means[rows])[:, 0]
-        closing_mps = (step.state.velocity_mps[0] if step.state else 0.0) - states[:, VX]
-        times_s = (states[:, X] - self._view.point.x_m) / np.maximum(closing_mps, 1e-3)
-        misses_m = np.minimum(abs(states[:, Y]), abs(states[:, Y] + states[:, VY] * times_s))
-        return np.where(times_s < self._parameters.on_path_s, misses_m, np.inf)
 
     def _take_gaze(self, gaze_state: GazeState, dt_s: float) -> None:
         table, view = self._table, self._view
@@ -340,7 +244,7 @@ class Tracker:
             rows, ids = len(self._table) + np.arange(count), np.fromiter(self._ids, int, count)
             self._table += TrackTable.start(self._parameters, ids, measurements, support)
             self._table.machine_leads[rows] = self._table.is_parked[rows] = is_machine
-            self._table.displacements[rows] = np.nan if self._flow_step else 0.0
+            self._table.displacements[rows] = np.nan if self._carrier.is_mid_span else 0.0
             self._start_filters(rows, measurements, step)
 
     def _end_tracks(self) -> None:

@@ -1,0 +1,80 @@
+"""What a track's motion says about boxes that the detector alone leaves in doubt.
+
+Clutter and parked two-wheelers stand still beside the road. What crosses, or comes at the vehicle,
+is worth publishing on less.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from gaze_fusion_ros.geometry.view import BOTTOM, TOP, Measurements, View
+from gaze_fusion_ros.results import EgoStep
+from gaze_fusion_ros.samples import Label
+from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
+from gaze_fusion_ros.tracking.state import CAR, VX, VY, X, Y
+from gaze_fusion_ros.tracking.table import TrackTable
+
+# So many detections change the verdict on whether a machine is ridden.
+_LONGEST_LEAD = 5
+
+
+def motion_support(
+    table: TrackTable, rows: Ints, matched: Measurements, view: View, step: EgoStep
+) -> Floats:
+    """Return what each of these rows' boxes adds to its track score, beyond its own score."""
+    parameters, support = table.parameters, np.zeros(len(rows))
+    (weak,) = (matched.scores < parameters.weak_score).nonzero()
+    if len(weak):
+        rows = rows[weak]
+        if (is_carried := table.is_carried[rows]).any():
+            usual = parameters.carried_support * (matched.labels[weak] < CAR)
+            is_threat = _miss_distances_m(table, rows, view, step) < parameters.on_path_m
+            support[weak] = is_carried * np.where(is_threat, parameters.on_path_support, usual)
+        if step.turn_uncertainty < 1:
+            crosses = table.moves(rows, VY, parameters.crossing_sigmas)
+            support[weak] += parameters.crossing_support * crosses
+    return support
+
+
+def seat_riders(measurements: Measurements, view: View, height_ratio: float) -> Bools:
+    """Turn each box of a two-wheeler alone into that of a rider. Return which those are."""
+    is_machine: Bools = measurements.labels >= Label.BICYCLE.value
+    if is_machine.any():
+        measurements.labels[is_machine] += Label.CYCLIST - Label.BICYCLE
+        edges = measurements.edges[is_machine]
+        edges[:, TOP] = edges[:, BOTTOM] - (edges[:, BOTTOM] - edges[:, TOP]) * height_ratio
+        measurements.edges[is_machine] = edges
+        taller = view.boxes(edges)
+        own = measurements.boxes[is_machine]
+        measurements.boxes[is_machine] = np.where(np.isnan(taller), own, taller)
+    return is_machine
+
+
+def find_parked(
+    table: TrackTable, seen: Ints, is_machine: Bools, view: View, step: EgoStep, width_m: float
+) -> None:
+    """Mark the tracks that are mostly detected as a machine alone, and that do not move.
+
+    `is_machine` is parallel to the rows that were `seen`, and `width_m` is the vehicle's.
+    """
+    leads = table.machine_leads[seen] + np.where(is_machine, 1, -1)
+    table.machine_leads[seen] = leads.clip(-_LONGEST_LEAD, _LONGEST_LEAD)
+    (rows,) = (table.machine_leads > 0).nonzero()
+    sigmas, least_mps = table.parameters.moving_sigmas, table.parameters.slowest_ride_mps
+    counts = table.moves(rows, VY, sigmas, least_mps)
+    if step.state:
+        # What stands seems to move by a share of the ego speed, if its range is off by that.
+        counts |= table.moves(rows, VX, sigmas, least_mps + abs(step.state.velocity_mps[0]) / 2)
+    counts |= _miss_distances_m(table, rows, view, step) < width_m / 2  # Parked or not, it is hit.
+    table.is_parked[:] = False
+    table.is_parked[rows] = ~counts
+
+
+def _miss_distances_m(table: TrackTable, rows: Ints, view: View, step: EgoStep) -> Floats:
+    """Return how near to the line ahead each of these comes, if it closes in."""
+    states = (table.mode_probabilities[rows, None] @ table.means[rows])[:, 0]
+    closing_mps = (step.state.velocity_mps[0] if step.state else 0.0) - states[:, VX]
+    times_s = (states[:, X] - view.point.x_m) / np.maximum(closing_mps, 1e-3)
+    misses_m = np.minimum(abs(states[:, Y]), abs(states[:, Y] + states[:, VY] * times_s))
+    return np.where(times_s < table.parameters.on_path_s, misses_m, np.inf)
