@@ -57,11 +57,12 @@ class EgoPathPredictor:
     def observe(self, stamp_ns: int, ego: EgoState | None) -> None:
         """Follow the steering. Call it for every frame."""
         if ego is not None:
-            elapsed_s = math.inf if self._stamp_ns is None else (stamp_ns - self._stamp_ns) / 1e9
+            # Until a bend has been seen to last, it is taken for a passing turn of the wheel.
+            elapsed_s = 0.0 if self._stamp_ns is None else (stamp_ns - self._stamp_ns) / 1e9
             slow, fast = (-math.expm1(-elapsed_s / s) for s in self._parameters.curvature_means_s)
             self._usual_curvature += slow * (_curvature(ego) - self._usual_curvature)
             self._recent_curvature += fast * (_curvature(ego) - self._recent_curvature)
-            is_steady = _curvature(ego) * self._usual_curvature > 0 and elapsed_s < math.inf
+            is_steady = _curvature(ego) * self._usual_curvature > 0
             self._steady_s = self._steady_s + elapsed_s if is_steady else 0.0
             is_corner = abs(_curvature(ego)) > 1 / self._parameters.corner_radius_m
             steered = _curvature(ego) - (0.0 if is_corner else self._usual_curvature)

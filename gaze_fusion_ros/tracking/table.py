@@ -244,8 +244,7 @@ class TrackTable:
         is_same = iou(measurements.edges, self.edges[seen]) > self.parameters.duplicate_iou
         is_kin = (measurements.labels[:, None] < CAR) == (self.labels[seen] < CAR)
         is_same &= is_kin | (measurements.scores[:, None] < 2 * self.scores[seen])
-        duplicate: Bools = is_same.any(axis=1)
-        return duplicate
+        return np.asarray(is_same.any(axis=1))
 
     def outvoted(self, rows: Ints, labels: Ints) -> Bools:
         """Return whether each of these labels has clearly overtaken its row's class."""
