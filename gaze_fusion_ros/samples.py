@@ -121,7 +121,7 @@ class Flow:
 
     @property
     def window_px(self) -> float:
-        """The side of the patch that a point stands for. Both follow from the working resolution."""
+        """The side of the patch that a point stands for. Both follow from the working size."""
         return self.noise_px * _WINDOW_OVER_NOISE
 
 

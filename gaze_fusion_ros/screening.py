@@ -86,7 +86,7 @@ def with_usable_flow(frame: Frame, skipped: Counter[str]) -> Frame:
         skipped["unusable optical flow"] += 1
         return replace(frame, flow=None)
     # Compiled code would be built anew, in the middle of a drive, for any other type or layout.
-    before, after = (np.require(each, float, "CW") for each in (flow.before, flow.after))
+    before, after = (np.require(each, float, ["C", "W"]) for each in (flow.before, flow.after))
     return replace(frame, flow=Flow(int(flow.since_ns), before, after, float(flow.noise_px)))
 
 
