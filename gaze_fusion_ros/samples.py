@@ -121,11 +121,7 @@ class Flow:
 
     @property
     def window_px(self) -> float:
-<<<<<<< HEAD
-        """The side of the patch that a point stands for. Both follow from the working size."""
-=======
         """The side of the patch that a point stands for, which grows with the noise."""
->>>>>>> next
         return self.noise_px * _WINDOW_OVER_NOISE
 
 
