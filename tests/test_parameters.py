@@ -48,12 +48,19 @@ def test_a_bad_file_is_refused_with_the_cause_and_the_remedy(tmp_path, content, 
 def test_each_stage_takes_its_parameters_from_the_file(tmp_path):
     scene = Scene(Body(speed=10), (car_ahead(30),), duration=2, gaze=watching(0, 0.3))
 
+    def run(**content):
+        return scene.run(Settings(tracking=naming(tmp_path, content)))
+
     def last(**content):
-        return scene.run(Settings(tracking=naming(tmp_path, content)))[-1]
+        return run(**content)[-1]
+
+    def warned_frames(**content):
+        return sum(bool(result.warnings) for result in run(**content))
 
     usual = last()
     wide = last(tracking={"shape_sigma_m": 3})
     assert wide.objects[0].covariance[1, 1] > 10 * usual.objects[0].covariance[1, 1]
     assert usual.warnings
-    assert not last(hazards={"advisory_delay_s": 9, "alert_delay_s": 9}).warnings
+    hesitant = {"advisory_delay_s": 9, "alert_delay_s": 9, "longest_delay_share": 1}
+    assert warned_frames(hazards=hesitant) < warned_frames()
     assert last(look_gate={"prior_s": 50}).objects[0].awareness < 0.1 < usual.objects[0].awareness

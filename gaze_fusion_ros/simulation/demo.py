@@ -32,13 +32,20 @@ from gaze_fusion_ros.simulation.vehicle import CAMERA, Vehicle
 _PHRASES = {"held back": "No advisory about", "advisory": "Advisory about", "alert": "Alert about"}
 
 PEDESTRIAN, WAITING_CAR, CYCLIST, PARKED_CAR = range(4)
+_NEAREST_CAR = 5
 _DURATION_S = 13.2
 _SLOWING = Leg(2.4, -2.8), Leg(4.2), Leg(5.2, 2.0), Leg(6.5)
 MEETING_S = 12.4
 """When our bumper would reach the pedestrian, if the driver did not brake."""
 _LATE_BRAKING = Leg(11.4, -6.0)
-# Whom the eyes follow from each time on.
-_LOOKS = ((0.0, WAITING_CAR), (5.6, CYCLIST), (9.8, PARKED_CAR), (11.1, PEDESTRIAN))
+# Whom the eyes follow from each time on. Had they always rested on the car, that would be a stare.
+_LOOKS = (
+    (0.0, _NEAREST_CAR),
+    (0.4, WAITING_CAR),
+    (5.6, CYCLIST),
+    (9.8, PARKED_CAR),
+    (11.1, PEDESTRIAN),
+)
 _BLINKS_S, _BLINK_S = (3.4, 6.2, 8.0), 0.15
 _DRIFT_RAD, _DRIFT_S = math.radians(0.2), 0.5
 
