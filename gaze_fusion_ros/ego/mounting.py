@@ -17,6 +17,7 @@ import numpy as np
 from gaze_fusion_ros.ego.visual_odometry import CameraMotion, VisualOdometry
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.geometry.rotations import Rigid
+from gaze_fusion_ros.geometry.view import level_edges
 from gaze_fusion_ros.samples import Frame, Label
 from gaze_fusion_ros.support.arrays import Bools, Floats
 
@@ -39,6 +40,7 @@ _STEP_RAD, _STEP_EVERY_NS = math.radians(0.2), 500_000_000
 _GUESSED_YAW_RAD = math.radians(5)
 # A camera that looks further aside has no focus of expansion in its view.
 _WIDEST_YAW_RAD = math.radians(45)
+_BASE_FROM_AHEAD = np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]])
 
 
 @dataclass(frozen=True, slots=True)
@@ -275,8 +277,12 @@ def angles_of(camera: Camera) -> tuple[float, float]:
 
 def are_whole(camera: Camera, boxes: Floats) -> Bools:
     """Tell which boxes stay clear of the image's border."""
-    limits = np.array([camera.lens.width, camera.lens.height]) - _BORDER_PX
-    return np.asarray(((boxes[:, :2] > _BORDER_PX) & (boxes[:, 2:] < limits)).all(axis=1))
+    right, bottom = camera.lens.width - _BORDER_PX, camera.lens.height - _BORDER_PX
+    # For a frame's few boxes, a loop is several times quicker than NumPy.
+    rows = boxes.tolist()
+    return np.array(
+        [min(x1, y1) > _BORDER_PX and x2 < right and y2 < bottom for x1, y1, x2, y2 in rows], bool
+    )
 
 
 def box_edges(camera: Camera, boxes: Floats) -> Floats:
@@ -284,12 +290,7 @@ def box_edges(camera: Camera, boxes: Floats) -> Floats:
 
     As in an image, these grow to the right and downwards. Straight ahead is zero.
     """
-    middles = (boxes[:, :2] + boxes[:, 2:]) / 2
-    pixels = np.repeat(middles[:, None], 4, axis=1)
-    pixels[:, (0, 1, 2, 3), (0, 1, 0, 1)] = boxes
-    directions = camera.directions(pixels.reshape(-1, 2)).reshape(-1, 4, 3)
-    plane = -directions[..., 1:] / np.maximum(directions[..., :1], 1e-3)
-    return np.hstack([plane.min(axis=1), plane.max(axis=1)])
+    return level_edges(camera, boxes, _BASE_FROM_AHEAD)
 
 
 def _rotation(pitch_rad: float, yaw_rad: float) -> Floats:

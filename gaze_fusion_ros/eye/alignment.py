@@ -113,7 +113,7 @@ class GazeAlignment:
         # The samples themselves, because the smoothed direction lags behind a slow pursuit.
         taken = gaze_state.sample_on_road & (gaze_state.sample_times_s > -steady_s)
         if count := np.count_nonzero(taken):
-            gaze = taken @ np.nan_to_num(gaze_state.sample_directions) / count + self.bias_rad
+            gaze = gaze_state.sample_directions[taken].sum(axis=0) / count + self.bias_rad
             time_s = now_s + float(taken @ gaze_state.sample_times_s) / count
             self._look.append((time_s, math.degrees(gaze[0]), math.degrees(gaze[1])))
 

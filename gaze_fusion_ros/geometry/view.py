@@ -168,8 +168,12 @@ class View:
 
     def edges(self, boxes: Floats) -> Floats:
         """Return the edges of boxes in the real image."""
-        rays = self.camera.directions((boxes @ _MIDPOINTS).reshape(-1, 2)) @ self._base_from_level
-        return enclosing_edges(rays)
+        return level_edges(self.camera, boxes, self._base_from_level)
+
+
+def level_edges(camera: Camera, boxes: Floats, base_from_level: Floats) -> Floats:
+    """Return the edges of a camera's boxes in a level camera with these optical axes."""
+    return enclosing_edges(camera.directions((boxes @ _MIDPOINTS).reshape(-1, 2)) @ base_from_level)
 
 
 @compiled

@@ -190,7 +190,8 @@ class Tracker:
             table.keep_errors(errors, rows)
 
         is_partial = (matched.labels == PERSON) | is_machine[used]
-        table.move_boxes(rows, matched.boxes, is_partial & np.isin(table.labels[rows], RIDERS))
+        is_rider = (table.labels[rows, None] == RIDERS).any(axis=1)
+        table.move_boxes(rows, matched.boxes, is_partial & is_rider)
         support = support[used] + weak_boxes.motion_support(table, rows, matched, view, step)
         table.record(rows, matched, support, self._unsearched_s)
         if (changed := table.outvoted(rows, matched.labels)).any():

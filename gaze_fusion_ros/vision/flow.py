@@ -134,10 +134,13 @@ def _tracked(previous: _Previous, grey: Image, step_s: float) -> tuple[Floats, F
     guess = np.zeros_like(before)
     guess[: len(on_boxes)] = np.repeat(shifts_px_per_s * step_s, len(GRID), axis=0)
     after, is_found = _lucas_kanade(previous.image.grey, grey, before, before + guess, _LEVELS)
+    if not is_found.any():
+        return np.empty((0, 2)), np.empty((0, 2))
+    before, after = before[is_found], after[is_found]
     # Starting the way back a pixel off leaves a point without texture lost.
     back, is_back = _lucas_kanade(grey, previous.image.grey, after, before + 1, 1)
     slack_px = _ROUND_TRIP_PX + _ROUND_TRIP_SHARE * np.hypot(*(after - before).T)
-    is_good = is_found & is_back & (np.hypot(*(back - before).T) <= slack_px)
+    is_good = is_back & (np.hypot(*(back - before).T) <= slack_px)
     return before[is_good].astype(float), after[is_good].astype(float)
 
 
