@@ -55,5 +55,5 @@ def test_each_stage_takes_its_parameters_from_the_file(tmp_path):
     wide = last(tracking={"shape_sigma_m": 3})
     assert wide.objects[0].covariance[1, 1] > 10 * usual.objects[0].covariance[1, 1]
     assert usual.warnings
-    assert not last(hazards={"closing_sigmas": 900, "alert_delay_s": 9}).warnings
+    assert not last(hazards={"wander_mps2": 900}).warnings
     assert last(look_gate={"prior_s": 50}).objects[0].awareness < 0.1 < usual.objects[0].awareness

@@ -77,8 +77,8 @@ class ConflictFinder:
             # The vehicle may stand, or its speedometer be dead. People walk up to one that stands.
             probabilities[closing_mps < parameters.walking_mps] = 0
         ttc_s[probabilities < parameters.conflict_probability] = np.inf
-        # With flow, the camera itself checks the ego input.
-        for approach in self._looming.update(frame, tracks, ego) if frame.flow is None else ():
+        # Under a guessed camera, a box's height is too rough a range to overrule a track.
+        for approach in self._looming.update(frame, tracks, ego) if not vehicle.is_guessed else ():
             # The filter knows more, so the boxes overrule it only by more than their own noise.
             row, is_sure = approach.row, probabilities[approach.row] >= parameters.alert_probability
             if approach.latest_s < ttc_s[row] or not is_sure:
@@ -90,7 +90,7 @@ class ConflictFinder:
         """Call each entry point on no tracks, so that no frame waits for it."""
         row, table, stack = np.empty(0), np.empty((0, 0)), np.empty((0, 0, 0))
         traffic = Traffic(np.empty(0, int), table, table, table, table, stack, table, row, stack)
-        paths = EgoPaths(1.0, 0.0, *sampled(0.0, 0.0, 0.0, 0.0, self._parameters.record))
+        paths = EgoPaths(1.0, 0.0, 0.0, *sampled(0.0, 0.0, 0.0, 0.0, self._parameters.record))
         _contacts(
             traffic,
             Vehicle(0.0, 0.0, is_relative=False, has_flow=False, is_guessed=False),
@@ -110,7 +110,7 @@ def _contacts(
     for row in range(count):
         if _is_shielded(traffic, row, vehicle, paths.curvature):
             continue
-        course, hits = course_of(traffic, row, paths.curvature, vehicle, parameters), 0
+        course, hits = course_of(traffic, row, paths, vehicle, parameters), 0
         for future in range(FUTURES):
             draw_future(course, future, places_m, vehicle, parameters)
             time_s = _contact_s(places_m, course, vehicle, paths, future, parameters)

@@ -11,8 +11,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gaze_fusion_ros.hazards.draws import INTENT, NORMALS, PEDAL, SWERVE, TIMES_S, UNIFORMS
-from gaze_fusion_ros.hazards.ego_paths import arc_coordinates, slowing
+from gaze_fusion_ros.hazards.draws import (
+    EGO_CORNER,
+    INTENT,
+    NORMALS,
+    PEDAL,
+    SWERVE,
+    TIMES_S,
+    UNIFORMS,
+)
+from gaze_fusion_ros.hazards.ego_paths import EgoPaths, arc_coordinates, slowing
 from gaze_fusion_ros.hazards.parameters import HazardParameters, Ramp
 from gaze_fusion_ros.results import Tracks
 from gaze_fusion_ros.samples import Label
@@ -68,6 +76,8 @@ class Course(NamedTuple):
     """Of the futures, those in which it does not keep to the road."""
     enters_lane: bool
     """If it changes lanes towards ours, it will stay there."""
+    road_error_m: float
+    """How much further left an oncoming lane lies, if the road is straight after all."""
     is_on_foot: bool
     is_obstacle: bool
     """It is a vehicle that does not cross our path, and can be steered round."""
@@ -80,12 +90,13 @@ class Course(NamedTuple):
 def course_of(
     traffic: Traffic,
     row: int,
-    curvature: float,
+    paths: EgoPaths,
     vehicle: Vehicle,
     parameters: HazardParameters,
 ) -> Course:
     """Return one track's course."""
     path_m, label = np.zeros((len(TIMES_S), 2)), traffic.labels[row]
+    curvature = paths.curvature
     for step, point in enumerate(traffic.paths[row]):
         path_m[step, 0], path_m[step, 1] = arc_coordinates(curvature, point[1], point[2])
     angle = curvature * path_m[0, 0]
@@ -100,6 +111,7 @@ def course_of(
         forward_mps
     )
     is_ahead = is_aligned and forward_mps > parameters.driving_mps
+    is_oncoming = is_aligned and forward_mps < -parameters.driving_mps
     free_share = drifts * (parameters.oncoming_free_share if is_aligned and not is_ahead else 1.0)
     seen_mps2 = -_turned(traffic.accelerations_mps2[row], angle)[0]
     onset_mps2 = parameters.flow_braking_mps2 if vehicle.has_flow else parameters.seen_braking_mps2
@@ -123,6 +135,7 @@ def course_of(
         swerve_mps2=moves * parameters.swerve_mps2[label],
         free_share=1.0 if label == _PERSON else free_share * moves,
         enters_lane=is_ahead and label != _PERSON and abs(path_m[0, 1]) > parameters.in_lane_m,
+        road_error_m=is_oncoming * paths.youth * curvature * path_m[0, 0] ** 2 / 2,
         is_on_foot=label == _PERSON,
         is_obstacle=label >= _CAR and abs(left_mps) < parameters.driving_mps,
         length_m=length_m * math.cos(askew) + width_m * math.sin(askew),
@@ -160,7 +173,8 @@ def draw_future(
             aside_m = 0.0 if course.enters_lane and aside_m * start_m < 0 else aside_m
         else:
             drift_s = time_s / (1 + time_s / parameters.drift_lasts_s)
-            aside_m = start_m + (course.left_mps + left_mps + swerve_mps2 * drift_s) * drift_s
+            aside_m = start_m + course.road_error_m * UNIFORMS[future, EGO_CORNER]
+            aside_m += (course.left_mps + left_mps + swerve_mps2 * drift_s) * drift_s
         places_m[step, 1] = aside_m + left_m
 
 

@@ -34,6 +34,8 @@ class EgoPaths(NamedTuple):
 
     curvature: float
     """In radians a metre, and never 0."""
+    youth: float
+    """From 1, for a bend that has just begun and may not be the road's, towards 0."""
     steers: float
     """From 0 to 1: how surely the driver is steering, and so ready to steer round something."""
     travel_m: Floats
@@ -56,44 +58,53 @@ class EgoPathPredictor:
 
     def observe(self, stamp_ns: int, ego: EgoState | None) -> None:
         """Follow the steering. Call it for every frame."""
-        if ego is not None:
-            # Until a bend has been seen to last, it is taken for a passing turn of the wheel.
-            elapsed_s = 0.0 if self._stamp_ns is None else (stamp_ns - self._stamp_ns) / 1e9
-            slow, fast = (-math.expm1(-elapsed_s / s) for s in self._parameters.curvature_means_s)
-            self._usual_curvature += slow * (_curvature(ego) - self._usual_curvature)
-            self._recent_curvature += fast * (_curvature(ego) - self._recent_curvature)
-            is_steady = _curvature(ego) * self._usual_curvature > 0
-            self._steady_s = self._steady_s + elapsed_s if is_steady else 0.0
-            is_corner = abs(_curvature(ego)) > 1 / self._parameters.corner_radius_m
-            steered = _curvature(ego) - (0.0 if is_corner else self._usual_curvature)
-            sideways_mps2 = abs(steered) * float(ego.velocity_mps[0]) ** 2
-            self._steering_mps2 = max(sideways_mps2, (1 - slow) * self._steering_mps2)
-            self._stamp_ns = stamp_ns
+        if ego is None:
+            return
+        parameters, curvature = self._parameters, _curvature(ego)
+        elapsed_s = math.inf if self._stamp_ns is None else (stamp_ns - self._stamp_ns) / 1e9
+        slow, fast = (-math.expm1(-elapsed_s / mean_s) for mean_s in parameters.curvature_means_s)
+        # At the first frame, a bend has not been seen to last, and so counts as steering.
+        steered = _beyond(curvature - self._usual_curvature, self._slack(ego))
+        sideways_mps2 = abs(steered) * float(ego.velocity_mps[0]) ** 2
+        self._steering_mps2 = max(sideways_mps2, (1 - slow) * self._steering_mps2)
+        is_steady = curvature * self._usual_curvature > 0
+        self._steady_s = self._steady_s + elapsed_s if is_steady else 0.0
+        self._usual_curvature += slow * (curvature - self._usual_curvature)
+        self._recent_curvature += fast * (curvature - self._recent_curvature)
+        self._stamp_ns = stamp_ns
 
     def predict(self, ego: EgoState | None) -> EgoPaths:
         """Return the paths. Without ego motion the vehicle stands, and all else moves past it."""
         if ego is None:
-            return EgoPaths(_STRAIGHT_PER_M, 0.0, *np.zeros((3, FUTURES, len(TIMES_S))))
+            return EgoPaths(_STRAIGHT_PER_M, 0.0, 0.0, *np.zeros((3, FUTURES, len(TIMES_S))))
         parameters, speed_mps = self._parameters, max(float(ego.velocity_mps[0]), 0.0)
         curvature, change = self._steering(ego)
         wander = parameters.wander_mps2 / max(speed_mps, parameters.slowest_wander_mps) ** 2
-        young = parameters.young_bend_share / (1 + self._steady_s / parameters.curvature_means_s[0])
-        sigma = math.hypot(parameters.steering_change_share * change, wander, young * curvature)
+        youth = 1 / (1 + self._steady_s / parameters.curvature_means_s[0])
+        sigma = math.hypot(
+            parameters.steering_change_share * change,
+            wander,
+            parameters.young_bend_share * youth * curvature,
+        )
         curvature = math.copysign(max(abs(curvature), _STRAIGHT_PER_M), curvature)
         steers = float(np.interp(self._steering_mps2, parameters.steering_mps2, (0, 1)))
         motion = speed_mps, float(ego.acceleration_mps2), curvature, sigma
-        return EgoPaths(curvature, steers, *sampled(*motion, parameters.record))
+        return EgoPaths(curvature, youth, steers, *sampled(*motion, parameters.record))
 
     def _steering(self, ego: EgoState) -> tuple[float, float]:
         """Return the curvature that the driver means, and by how much it has lately changed."""
+        slack = self._slack(ego)
+        change = _beyond(_curvature(ego) - self._usual_curvature, slack)
+        trend = _beyond(_curvature(ego) - self._recent_curvature, slack)
+        return self._usual_curvature + change + self._parameters.steering_lead * trend, abs(change)
+
+    def _slack(self, ego: EgoState) -> float:
+        """Return the change of curvature that is noise, or only keeps the lane."""
         parameters, speed_mps = self._parameters, max(float(ego.velocity_mps[0]), _CRAWL_MPS)
         lane_keeping = min(
             parameters.lane_keeping_mps2 / speed_mps**2, 1 / parameters.lane_keeping_radius_m
         )
-        slack = lane_keeping + math.sqrt(ego.covariance[-1, -1]) / speed_mps
-        change = _beyond(_curvature(ego) - self._usual_curvature, slack)
-        trend = _beyond(_curvature(ego) - self._recent_curvature, slack)
-        return self._usual_curvature + change + parameters.steering_lead * trend, abs(change)
+        return lane_keeping + math.sqrt(ego.covariance[-1, -1]) / speed_mps
 
 
 @compiled

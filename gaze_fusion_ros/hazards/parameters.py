@@ -85,7 +85,7 @@ class HazardParameters(ParameterSet):
 
     # Conflicts.
     steering_mps2: Ramp
-    """A driver is steering, over this range of lateral acceleration. A steady bend does not count."""
+    """Over this range of lateral acceleration beyond a steady bend's, the driver is steering."""
     dodge_mps2: Amount
     """Such a driver steers round a vehicle with this much more, as a matter of course."""
     dodge_share: Share

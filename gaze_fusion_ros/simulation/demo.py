@@ -31,14 +31,20 @@ from gaze_fusion_ros.simulation.vehicle import CAMERA, Vehicle
 
 _PHRASES = {"held back": "No advisory about", "advisory": "Advisory about", "alert": "Alert about"}
 
-PEDESTRIAN, WAITING_CAR, CYCLIST, PARKED_CAR = range(4)
+PEDESTRIAN, WAITING_CAR, CYCLIST, PARKED_CAR, _, NEAR_CAR = range(6)
 _DURATION_S = 13.2
 _SLOWING = Leg(2.4, -2.8), Leg(4.2), Leg(5.2, 2.0), Leg(6.5)
 MEETING_S = 12.4
 """When our bumper would reach the pedestrian, if the driver did not brake."""
 _LATE_BRAKING = Leg(11.4, -6.0)
 # Whom the eyes follow from each time on.
-_LOOKS = ((0.0, WAITING_CAR), (5.6, CYCLIST), (9.8, PARKED_CAR), (11.1, PEDESTRIAN))
+_LOOKS = (
+    (0.0, NEAR_CAR),
+    (0.5, WAITING_CAR),
+    (5.6, CYCLIST),
+    (9.8, PARKED_CAR),
+    (11.1, PEDESTRIAN),
+)
 _BLINKS_S, _BLINK_S = (3.4, 6.2, 8.0), 0.15
 _DRIFT_RAD, _DRIFT_S = math.radians(0.2), 0.5
 

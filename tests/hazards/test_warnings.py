@@ -57,7 +57,7 @@ def test_a_distracted_driver_gets_one_advisory_and_then_one_alert(seed):
 
 
 def test_a_driver_who_has_seen_the_car_gets_only_the_alert_and_just_as_early():
-    attentive = STOPPED_CAR.but(gaze=watching(0)).run()
+    attentive = STOPPED_CAR.but(gaze=watching(0, 0.3)).run()
     assert levels(attentive) == [None, "alert"]
     assert first(attentive, "alert") == pytest.approx(first(STOPPED_CAR.run(), "alert"), abs=0.11)
 
@@ -77,7 +77,7 @@ def test_lost_gaze_never_mutes_an_advisory():
 
 def test_a_blink_raises_no_advisory():
     def blinking(scene, t):
-        return None if 2.8 <= t < 3.2 else scene.centre_px(0, t) if t < 1 else DASHBOARD_PX
+        return None if 2.8 <= t < 3.2 else scene.centre_px(0, t) if 0.3 <= t < 1.3 else DASHBOARD_PX
 
     assert levels(STOPPED_CAR.but(gaze=blinking).run()) == [None, "alert"]
 
@@ -240,7 +240,7 @@ def test_harmless_traffic_raises_nothing_even_for_a_distracted_driver(scene):
 
 def test_a_glance_at_the_mirror_does_not_count_for_the_car_behind_it():
     settings = Settings(gaze=GazeSettings(regions="radio: -30, -20, -30, -20; mirror: 5 -5 -3 4"))
-    results = STOPPED_CAR.but(gaze=watching(0)).run(settings)
+    results = STOPPED_CAR.but(gaze=watching(0, 0.3)).run(settings)
     assert levels(results) == [None, "advisory", "alert"]
     assert (at(results, 3).gaze.region, at(results, 3).objects[0].awareness) == ("mirror", 0)
 
@@ -267,7 +267,7 @@ def test_a_braking_lead_is_named_as_such():
 
 
 def test_a_muted_advisory_is_listed_as_held_back():
-    attentive = at(STOPPED_CAR.but(gaze=watching(0)).run(), 3.2)
+    attentive = at(STOPPED_CAR.but(gaze=watching(0, 0.3)).run(), 3.2)
     assert [(w.level, w.reason) for w in attentive.held_back] == [("advisory", "standing ahead")]
     assert not attentive.warnings
     assert not any(result.held_back for result in STOPPED_CAR.run())

@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+
+from benchmarks.fixtures.scene import FRONT_M, Body, Scene, at, car_ahead, person
+from gaze_fusion_ros.hazards.draws import NORMALS
+from gaze_fusion_ros.samples import Label
+
+
+def probability(scene, t):
+    return at(scene.but(duration=t).run(), t).objects[0].collision_probability
+
+
+def test_the_futures_are_standard_normal_and_uncorrelated():
+    assert NORMALS.mean(axis=0) == pytest.approx(0, abs=1e-9)
+    assert np.cov(NORMALS.T, bias=True) == pytest.approx(np.eye(NORMALS.shape[1]), abs=1e-9)
+
+
+def test_the_probability_falls_with_the_distance_from_our_path():
+    offsets_m = (0, 1.8, 3.5)
+    ahead, grazed, beside = (
+        probability(Scene(Body(speed=10), (car_ahead(45, y=y),)), 2) for y in offsets_m
+    )
+    assert ahead > 0.9 > 0.7 > grazed > 0.2 > 0.05 > beside
+
+
+def test_it_grows_as_a_pedestrian_comes_nearer_and_the_advisory_does_not_wait_for_certainty():
+    scene = Scene(Body(speed=8), (person(FRONT_M + 40, -7, speed=1.4, heading=np.pi / 2),))
+    results = scene.but(duration=4.6).run()
+    advised = next(result for result in results if result.warnings)
+    assert advised.warnings[0].level == "advisory"
+    assert advised.objects[0].collision_probability < 0.65
+    assert results[-1].objects[0].collision_probability > 0.9
+
+
+@pytest.mark.parametrize("inputs", [("twist",), ()])
+def test_a_rider_who_strikes_the_front_wing_at_a_low_speed_is_warned_of(inputs):
+    size = (1.75, 0.6, 1.7)
+    rider = Body(FRONT_M + 11.3, -9, 2.4, np.pi / 2, label=Label.CYCLIST, size=size)
+    results = Scene(Body(speed=4), (rider,), duration=2, inputs=inputs).run()
+    assert [warning.reason for warning in results[-1].warnings] == ["crossing from the right"]
+
+
+def test_a_vehicle_that_is_there_for_three_frames_raises_nothing():
+    ghost = car_ahead(20, score=lambda t: 0.72 * (1 <= t < 1.25))
+    results = Scene(Body(speed=10), (ghost,), duration=2).run()
+    assert any(result.objects for result in results)
+    assert not any(result.warnings for result in results)

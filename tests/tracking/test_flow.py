@@ -1,0 +1,143 @@
+"""Tracking with optical flow, on drawn points that move exactly as their road users' boxes do."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from benchmarks.fixtures.scene import (
+    CAMERA,
+    Body,
+    Scene,
+    at,
+    car_ahead,
+    detections,
+    missed,
+    numerical_jacobian,
+    person,
+    play,
+    seconds,
+)
+from gaze_fusion_ros.geometry.rotations import Rigid
+from gaze_fusion_ros.geometry.view import Viewpoint
+from gaze_fusion_ros.samples import Flow, Frame, Label
+from gaze_fusion_ros.tracking.flow import expect_flow
+from gaze_fusion_ros.tracking.motion import Step
+from gaze_fusion_ros.tracking.state import AY, LENGTH, SLOPE, STATES
+
+GRID = np.stack(np.meshgrid(*[np.linspace(0.25, 0.75, 4)] * 2), axis=-1).reshape(-1, 2)
+
+
+def with_flow(scene, shown_at=lambda t: t):
+    """Return the scene's stream. `shown_at` gives the time of the picture that a frame holds."""
+    rng, stream, last = np.random.default_rng(1), [], None
+
+    def points(t):
+        boxes = [scene.box(index, shown_at(t)) for index in range(len(scene.others))]
+        return np.vstack([box[:2] + GRID * (box[2:] - box[:2]) for box in boxes])
+
+    for item in scene.stream():
+        flow = None
+        if isinstance(item, Frame):
+            if last:
+                after = points(seconds(item))
+                after += rng.normal(0, 0.08, after.shape)
+                flow = Flow(last.stamp_ns, points(seconds(last)), after, 0.08)
+            last = item
+        stream.append(replace(item, flow=flow) if flow else item)
+    return stream
+
+
+def each_frame(stream, change):
+    return [change(item) if isinstance(item, Frame) else item for item in stream]
+
+
+def ids(results):
+    return {user.id for result in results for user in result.objects}
+
+
+def test_the_jacobian_agrees_with_a_numerical_one():
+    state = np.zeros(STATES)
+    state[: AY + 1], state[LENGTH:SLOPE] = (20, 3, -4, 2, 1, -0.5), (4, 1.8, 1.5)
+    step = Step(0.1, 1.0, 0.0, 0.02, 0.0, 0.0, True, 0.0, 10.0, 0.0, 0.1, True)
+    point, jacobian = Viewpoint(1.5, 0.0, 1.4, 0.1), np.zeros((2, STATES))
+
+    def expected(state):
+        expect_flow(state, -0.05, point, step, values := np.zeros(2), jacobian)
+        return values
+
+    numerical = numerical_jacobian(expected, state)
+    np.testing.assert_allclose(jacobian[:, : AY + 1], numerical[:, : AY + 1], atol=1e-6)
+
+
+def test_growth_gives_the_closing_speed_long_before_rough_boxes_do():
+    def error_mps(stream):
+        return abs(at(play(stream), 0.6).objects[0].velocity_mps[0] - 8)
+
+    scene = Scene(Body(speed=15), (car_ahead(25, speed=8),), duration=1, box_noise=0.04)
+    scenes = [scene.but(seed=seed) for seed in range(4)]
+    assert max(error_mps(with_flow(each)) for each in scenes) < 1.2
+    assert np.mean([error_mps(each.stream()) for each in scenes]) > 2
+
+
+def test_a_video_that_repeats_every_third_picture_gives_the_same_closing_speed():
+    scene = Scene(Body(speed=10), (car_ahead(30),), duration=1.5, frame_hz=30, inputs=())
+    stream = with_flow(scene, lambda t: t - (round(30 * t) % 3 == 2) / 30)
+    speeds_mps = [result.objects[0].velocity_mps[0] for result in play(stream)[-15:]]
+    assert np.mean(speeds_mps) == pytest.approx(-10, abs=2)
+
+
+def test_flow_carries_a_box_through_missed_detections():
+    walker = person(20, -3, speed=1.5, heading=np.pi / 2, score=missed(2, 2.9))
+    scene = Scene(Body(speed=2), (walker,), duration=3.5)
+    results = play(with_flow(scene))
+    (carried,) = at(results, 2.7).objects
+    assert not carried.seen
+    assert carried.box == pytest.approx(scene.box(0, 2.7), abs=3)
+    assert len(ids(results)) == 1
+    assert not at(scene.run(), 2.7).objects
+
+
+def test_an_image_that_is_not_searched_is_no_missed_detection():
+    def thinned(frame):
+        is_searched = round(30 * seconds(frame)) % 3 == 0
+        return frame if is_searched else replace(frame, detections=detections(), is_searched=False)
+
+    scene = Scene(Body(speed=5), (car_ahead(20),), duration=2, frame_hz=30)
+    for result in play(each_frame(with_flow(scene), thinned)):
+        (car,) = result.objects
+        assert car.seen
+        assert car.box == pytest.approx(scene.box(0, seconds(result)), abs=5)
+
+
+@pytest.mark.parametrize("pitch_deg", [-12, -4, 4, 12])
+def test_a_wrong_horizon_keeps_the_id_and_the_box(pitch_deg):
+    tilt = Rotation.from_euler("y", pitch_deg, degrees=True).as_matrix()
+    pose = CAMERA.base_from_camera
+    wrong = replace(CAMERA, base_from_camera=Rigid(tilt @ pose.rotation, pose.translation))
+    scene = Scene(Body(speed=4), (person(25, -3, speed=1.3, heading=np.pi / 2),), duration=3)
+    results = play(each_frame(with_flow(scene), lambda frame: replace(frame, camera=wrong)))
+    assert len(ids(results)) == 1
+    assert results[-1].objects[0].box == pytest.approx(scene.box(0, 3), abs=5)
+    assert results[-1].objects[0].position_m == pytest.approx(scene.position(0, 3), abs=2.5)
+
+
+@pytest.mark.parametrize(("left_m", "is_published"), [(0.3, True), (6, False)])
+def test_weak_boxes_add_up_on_our_path_but_not_beside_the_road(left_m, is_published):
+    scene = Scene(Body(speed=8), (person(35, left_m, score=lambda _: 0.22),), duration=1.5)
+    assert bool(play(with_flow(scene))[-1].objects) == is_published
+
+
+@pytest.mark.parametrize(("speed", "labels"), [(4, [Label.CYCLIST]), (0, [])])
+def test_a_bicycle_alone_is_a_cyclist_once_it_moves(speed, labels):
+    bicycle = Body(25, -9, speed, np.pi / 2, label=Label.BICYCLE, size=(1.75, 0.6, 1.2))
+    results = play(with_flow(Scene(Body(speed=5), (bicycle,), duration=1.2)))
+    assert [user.label for user in results[-1].objects] == labels
+
+
+def test_a_child_is_placed_by_the_ground_and_the_parallax():
+    child = replace(person(30, -3), size=(0.4, 0.4, 1.15))
+    scene = Scene(Body(speed=8), (child,), duration=1.5)
+    (found,) = play(with_flow(scene))[-1].objects
+    assert found.position_m[0] == pytest.approx(scene.position(0, 1.5)[0], rel=0.12)
