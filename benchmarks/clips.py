@@ -22,21 +22,31 @@ import numpy as np
 from benchmarks.figures import figure
 from benchmarks.reference import DATA, MODELS, SHARED, run
 from benchmarks.replay import ours, rate, stock
+from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.adapters.replay import replay
-from gaze_fusion_ros.detection.detector import Detector
+from gaze_fusion_ros.adapters.run import Run
+from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.detection.detector import Detector, workers_for_throughput
 from gaze_fusion_ros.formats.video.reader import Video
+from gaze_fusion_ros.samples import Frame
 
 CLIPS = DATA / "clips"
 SETS = ("crashes", "pedestrians", "ordinary")
 VARIANTS = ("plain", "mirrored", "halved", "thinned")
 TARGETS = {
-    "crashes": {"tracked_1s": {"least": 0.87}},
+    "crashes": {
+        "tracked_1s": {"least": 0.87},
+        "warned_1s": {"least": 0.6},
+        "warned_half_s": {"least": 0.78},
+        "warned_about_others": {"most": 4},
+    },
     "pedestrians": {
         "recall": {"least": 0.8},
         "precision": {"least": 0.85},
         "id_switches": {"most": 30},
+        "alerts": {"most": 2},
     },
-    "ordinary": {},
+    "ordinary": {"advisories": {"most": 1}, "alerts": {"most": 0}},
 }
 TOLERANCE = 0.1
 """A variant may be worse than each target by this share of it."""
@@ -92,6 +102,7 @@ def at_every_frame(rows: list[dict]) -> list[dict]:
     ]
 
 
+@cache
 def truth_of(kind: str) -> dict[str, list[dict]]:
     """Return each clip's rows. Ordinary driving has none."""
     if not (table := CLIPS / f"{kind}.csv").exists():
@@ -102,27 +113,37 @@ def truth_of(kind: str) -> dict[str, list[dict]]:
     return {name: complete(list(own)) for name, own in groupby(rows, itemgetter("clip"))}
 
 
+def frames_of(clip: Video) -> list[Frame]:
+    """Return what the front end makes of a clip, which neither gaze nor warnings have a part in."""
+    with Drive(clip, Settings()) as drive:
+        run = Run(drive.settings, workers_for_throughput(), load_detector=load_detector)
+        return [frame for frame, _ in run.frames(drive)]
+
+
 def scores(kind: str, variant: str, pattern: str, out: Path) -> dict:
     """Replay the clips of a set whose names match, and return the scorer's figures."""
-    truth, rows, results = truth_of(kind), [], out / variant / kind
-    # The scorer takes the clips' names from a folder like the reference's.
-    (names := out / variant / "truth" / kind).mkdir(parents=True, exist_ok=True)
-    for earlier in names.iterdir():
-        earlier.unlink()
-    if not (paths := sorted((CLIPS / kind).glob(f"{pattern}.mp4"))):
-        return {}
-    for path in paths:
-        clip = Variant(path, variant)
-        replay(clip, results / path.stem, force=True, load_detector=load_detector)
-        rows += clip.truth(truth.get(path.stem, []))
-        (names / path.name).symlink_to(path)
-    if rows:
-        with names.with_suffix(".csv").open("w") as file:
-            writer = csv.DictWriter(file, rows[0])
-            writer.writeheader()
-            writer.writerows(rows)
-    scorer = SHARED / "acceptance/clips.py"
-    return json.loads(run(sys.executable, scorer, kind, results, names.parent).output)
+    clips = [Variant(path, variant) for path in sorted((CLIPS / kind).glob(f"{pattern}.mp4"))]
+    for clip in clips:
+        replay(clip, out / variant / kind / clip.path.stem, force=True, load_detector=load_detector)
+    return scored(kind, clips, out / variant) if clips else {}
+
+
+def scored(kind: str, clips: list[Variant], out: Path) -> dict:
+    """Return the scorer's figures for the replays in `out/KIND/CLIP`."""
+    truth = truth_of(kind)
+    rows = [row for clip in clips for row in clip.truth(truth.get(clip.path.stem, []))]
+    with TemporaryDirectory() as folder:
+        # The scorer takes the clips' names from a folder like the reference's.
+        (names := Path(folder, kind)).mkdir()
+        for clip in clips:
+            (names / clip.path.name).symlink_to(clip.path)
+        if rows:
+            with names.with_suffix(".csv").open("w") as file:
+                writer = csv.DictWriter(file, rows[0])
+                writer.writeheader()
+                writer.writerows(rows)
+        scorer = SHARED / "acceptance/clips.py"
+        return json.loads(run(sys.executable, scorer, kind, out / kind, folder).output)
 
 
 def print_figures(kind: str, variant: str, found: dict) -> None:

@@ -8,20 +8,17 @@ import argparse
 import csv
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.clips import CLIPS, load_detector
+from benchmarks.clips import CLIPS, frames_of
 from benchmarks.events import DRIVE_PX_PER_DEG
 from benchmarks.figures import figure
 from benchmarks.fixtures.awareness_stories import muted_advisories
 from benchmarks.fixtures.scene import play
 from benchmarks.reference import DATA, MODELS
-from gaze_fusion_ros.adapters.drive import Drive
-from gaze_fusion_ros.adapters.run import Run
-from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.formats.video.reader import Video
 from gaze_fusion_ros.geometry.angles import unit_vector
 from gaze_fusion_ros.samples import Frame, GazeRay
@@ -54,13 +51,6 @@ class DriverGaze:
             yield GazeRay(int(stamps_ns[row]), direction)
 
 
-def frames_of(path: Path) -> list[Frame]:
-    """Return what the front end makes of a clip, which no gaze has a part in."""
-    with Drive(Video(path), Settings()) as drive:
-        run = Run(drive.settings, load_detector=load_detector)
-        return [replace(frame, image=None) for frame, _ in run.frames(drive)]
-
-
 def muted_under(gaze: DriverGaze, frames: list[Frame], rng: np.random.Generator) -> list[bool]:
     """Tell for each advisory of a clip whether a random stretch of this gaze mutes it."""
     rays = gaze.stretch(frames[0].stamp_ns, frames[-1].stamp_ns, rng)
@@ -77,7 +67,7 @@ def main() -> None:
     drivers = list(map(DriverGaze.read, sorted((DATA / "driver-gaze").glob("*.txt"))))
     rng, muted = np.random.default_rng(0), []
     for path in sorted((CLIPS / "crashes").glob(f"{options.clips}.mp4")):
-        frames = frames_of(path)
+        frames = frames_of(Video(path))
         own = [m for gaze in drivers * options.stretches for m in muted_under(gaze, frames, rng)]
         print(f"{path.stem}: {sum(own)} of {len(own)} advisories muted", flush=True)
         muted += own

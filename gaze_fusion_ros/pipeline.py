@@ -326,7 +326,7 @@ class Pipeline:
             objects,
             warnings,
             held_back,
-            ego_faults=faults,
+            input_faults=faults,
             base_from_camera=self.extrinsics.corrected,
         )
         self.extrinsics.observe(frame.camera, result)

@@ -175,7 +175,7 @@ class FrameResult:
     """The advisories that were due, but that the driver's awareness muted."""
     predicted_attention: PredictedAttention | None = None
     """Added once the pipeline has finished, so that no stage can use it."""
-    ego_faults: tuple[str, ...] = ()
+    input_faults: tuple[str, ...] = ()
     """A fixed sentence, with the remedy, for each distrusted ego input and misaligned gaze."""
     base_from_camera: Rigid | None = None
     """The extrinsics that were used, where they are not the frame's own."""

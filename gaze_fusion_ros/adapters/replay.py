@@ -167,7 +167,7 @@ def _summarise(bag: Path, drive: Drive, run: Run, processing_s: float) -> Summar
         advice=[
             *(REMEDIES[c] for c in run.skipped.examples if c in REMEDIES),
             *outage_sentences(faults, drive.topics),
-            *tally.ego_faults,
+            *tally.input_faults,
             *run.glasses.advice,
             *(extrinsics.advice if extrinsics else []),
         ],

@@ -101,7 +101,7 @@ class Tally:
         self.status: dict[str, Counter[str]] = defaultdict(Counter)
         self.off_road = OffRoadTally()
         self.spans = StateSpans()
-        self.ego_faults: dict[str, None] = {}
+        self.input_faults: dict[str, None] = {}
         """Each once, in the order in which they came."""
         self._sources: Counter[str] = Counter()
         self._speeds_mps = self._top_speed_mps = self._top_yaw_rate_rps = 0.0
@@ -116,7 +116,7 @@ class Tally:
         self.status["gaze"][result.status.gaze] += 1
         self.status["ego"][result.status.ego] += 1
         self.spans.add(self.duration_s, result.status)
-        self.ego_faults.update(dict.fromkeys(result.ego_faults))
+        self.input_faults.update(dict.fromkeys(result.input_faults))
         if ego := result.ego:
             speed_mps = abs(float(ego.velocity_mps[0]))
             self._sources[ego.source] += 1

@@ -112,7 +112,7 @@ class Health:
             for name, effect in _WITHOUT.items()
             if (state := getattr(result.status, name)) != "ok"
         ]
-        message = " ".join([*limits, *result.ego_faults, *skips, *([_JUMPED] if jumps else [])])
+        message = " ".join([*limits, *result.input_faults, *skips, *([_JUMPED] if jumps else [])])
         if (camera := result.status.camera) != "ok":
             blind = f"The camera is {camera}, so no warning does not mean a clear road."
             return Report("results", "ERROR", f"{blind} {message}".strip(), values)

@@ -59,7 +59,7 @@ class LatestResult:
 
     sent_ns: int
     status: Status
-    ego_faults: tuple[str, ...]
+    input_faults: tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True)

@@ -247,7 +247,7 @@ class Worker:
         self._sent = {}
         with self._surviving():
             self._sent[WARNINGS] = self._publishers.warn(result)
-            self._result = LatestResult(time.monotonic_ns(), result.status, result.ego_faults)
+            self._result = LatestResult(time.monotonic_ns(), result.status, result.input_faults)
             waited_ns = self._result.sent_ns - self._frame_arrived_ns
             self._run.stopwatch.add("arrival to warnings", waited_ns)
             self._update_status()

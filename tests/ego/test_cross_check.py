@@ -71,9 +71,9 @@ def test_a_speedometer_that_dies_on_the_move_is_refused_until_its_speed_returns(
     results = spoilt(Scene(Body(speed=10), duration=7).stream(), between(2, 5, speed(0)))
     assert all(r.ego.velocity_mps[0] == pytest.approx(10, abs=0.5) for r in results if r.ego)
     assert at(results, 4.5).ego is None
-    assert "twist has dropped to zero" in at(results, 4.5).ego_faults[0]
+    assert "twist has dropped to zero" in at(results, 4.5).input_faults[0]
     assert at(results, 5.5).ego
-    assert not at(results, 5.5).ego_faults
+    assert not at(results, 5.5).input_faults
 
 
 def test_the_fixes_take_over_from_a_speedometer_that_dies():

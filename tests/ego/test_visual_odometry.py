@@ -78,7 +78,7 @@ def test_points_on_a_detected_truck_are_not_the_background():
 def test_a_speedometer_at_zero_loses_to_a_road_that_streams_by():
     result = played(Street().frames(), speedometer_mps=0)[1][30]
     assert (result.ego.source, round(result.ego.velocity_mps[0])) == ("camera", 10)
-    assert "twist disagrees with that of the camera" in result.ego_faults[0]
+    assert "twist disagrees with that of the camera" in result.input_faults[0]
 
 
 @pytest.mark.parametrize("seen_mps", [0, -3, 4, 25])
@@ -89,4 +89,4 @@ def test_the_camera_alone_never_outvotes_a_speedometer_that_moves(seen_mps):
 
 def test_a_camera_that_agrees_confirms_the_speed_and_names_no_fault():
     result = played(Street().frames(), speedometer_mps=10)[1][-1]
-    assert (result.ego.is_speed_confirmed, result.ego_faults) == (True, ())
+    assert (result.ego.is_speed_confirmed, result.input_faults) == (True, ())

@@ -39,7 +39,7 @@ def advice(results):
     tally = Tally()
     for result in results:
         tally.add(result)
-    return list(tally.ego_faults)
+    return list(tally.input_faults)
 
 
 def miss_deg(results, t):
@@ -95,5 +95,5 @@ def test_the_bias_is_forgotten_once_the_glasses_have_been_off():
         return None if 18 <= t < 29 else biased(4, 0)(scene, t)
 
     results = STREET.but(gaze=taken_off, duration=30).run()
-    assert at(results, 18).ego_faults
-    assert not at(results, 30).ego_faults
+    assert at(results, 18).input_faults
+    assert not at(results, 30).input_faults

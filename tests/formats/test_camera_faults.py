@@ -128,7 +128,7 @@ def test_an_ego_fault_is_in_the_diagnostics_while_it_lasts_and_once_in_the_advic
 ):
     process = Pipeline.process
     monkeypatch.setattr(
-        Pipeline, "process", lambda *given: replace(process(*given), ego_faults=("Stuck.",))
+        Pipeline, "process", lambda *given: replace(process(*given), input_faults=("Stuck.",))
     )
     with working({}) as (worker, wire):
         drive(worker, wire, build.approach()[:30])

@@ -74,7 +74,7 @@ def alert_s(results):
 
 
 def faults(results):
-    return {fault for result in results for fault in result.ego_faults}
+    return {fault for result in results for fault in result.input_faults}
 
 
 @pytest.mark.parametrize(
@@ -110,13 +110,13 @@ def test_the_alert_comes_in_time_and_only_the_wrong_input_is_named(scenario, nam
 def test_a_wrong_speed_is_outvoted_at_a_town_speed_and_the_compass_is_kept(factor):
     scene = Scene(Body(speed=4, heading=2), duration=20, inputs=("fix", "imu", "twist"))
     last = spoilt(scene.stream(), speed(factor), ordinary_receiver)[-1]
-    assert [fault[:22] for fault in last.ego_faults] == ["The speed of the twist"]
+    assert [fault[:22] for fault in last.input_faults] == ["The speed of the twist"]
     assert (last.ego.source, last.ego.velocity_mps[0]) == ("gnss", pytest.approx(4, abs=0.5))
 
 
 def test_a_dead_speedometer_stays_distrusted_while_the_vehicle_really_stands():
     scene = Scene(Body(speed=10, braking=4, brakes_at=3), duration=20, inputs=("fix", "twist"))
-    assert spoilt(scene.stream(), speed(0))[-1].ego_faults
+    assert spoilt(scene.stream(), speed(0))[-1].input_faults
 
 
 def test_a_speedometer_is_trusted_again_once_it_has_agreed_for_a_while_on_the_move():
@@ -129,7 +129,7 @@ def test_a_speedometer_is_trusted_again_once_it_has_agreed_for_a_while_on_the_mo
 def test_two_turn_rates_with_no_third_to_decide_are_both_left_out():
     stream = Scene(Body(speed=8, curvature=0.02), duration=5, inputs=("gyro", "twist")).stream()
     last = spoilt(stream, gyro(-1))[-1]
-    assert len(last.ego_faults) == 2
+    assert len(last.input_faults) == 2
     assert last.ego.yaw_rate_rps == 0
 
 
