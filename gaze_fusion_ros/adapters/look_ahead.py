@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import chain
 
 import cv2
 import numpy as np
@@ -31,18 +32,20 @@ def look_ahead(frames: Iterable[Frame]) -> Camera | None:
     The frames need flow and detections, and their images for the bonnet and the lane marks.
     Three to five seconds are enough. A measured camera keeps its angles.
     """
-    kept, pictures, due_ns = [], {}, 0
-    for frame in frames:
+    frames = iter(frames)
+    if (first := next(frames, None)) is None:
+        return None
+    declared = first.camera
+    mounting, odometry = Mounting(declared), VisualOdometry()
+    motions, pictures, due_ns = [], {}, 0
+    # Each frame is used as it comes, while the workers are busy with the next ones.
+    for frame in chain([first], frames):
         if frame.image is not None and frame.stamp_ns >= due_ns:
             pictures[frame.stamp_ns] = _picture(frame.image)
             due_ns = frame.stamp_ns + _PICTURE_EVERY_NS
-        kept.append(replace(frame, image=None, features=None))
-    if not kept:
-        return None
-    declared = kept[0].camera
+        if motion := mounting.update(frame, odometry):
+            motions.append(motion)
     to_picture = np.divide(_PICTURE_SIZE, (declared.lens.width, declared.lens.height))
-    mounting, odometry = Mounting(declared), VisualOdometry()
-    motions = [motion for each in kept if (motion := mounting.update(each, odometry))]
     driving = {each.stamp_ns: each for each in motions if each.travel and each.stamp_ns in pictures}
     ahead_px = mounting.best.pixels(np.array([[1.0, 0, 0]]))[0] * to_picture
     if math.isnan(ahead_px[1]):
