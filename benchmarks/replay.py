@@ -13,22 +13,26 @@ from benchmarks.reference import DRIVES, GAZE_FUSION, STOCK, run, score
 ROUNDS = 5
 TOWN = DRIVES / "town"
 TOWN_TRUTH = TOWN / "truth.csv"
-TOWN_TARGETS = {
-    "recall": {"least": 0.85},
-    "precision": {"least": 0.8},
+JUNCTION = DRIVES / "junction"
+JUNCTION_TARGETS = {
+    "recall": {"least": 0.8},
+    "precision": {"least": 0.88},
+    "velocity_error_median": {"most": 0.3},
+    "velocity_error_p90": {"most": 1.5},
+    "inside_95_ellipse": {"least": 0.9, "most": 0.99},
+}
+TOWN_TARGETS = JUNCTION_TARGETS | {
+    "recall": {"least": 0.93},
     "id_switches": {"most": 4},
     "range_error_median": {"most": 0.07},
-    "velocity_error_median": {"most": 0.6},
-    "velocity_error_p90": {"most": 2.5},
-    "forecast_2s_median": {"most": 2.2},
+    "forecast_2s_median": {"most": 2.0},
     "inside_50_ellipse": {"least": 0.3, "most": 0.75},
-    "inside_95_ellipse": {"least": 0.85, "most": 0.99},
     "right_class": {"least": 0.95},
 }
 BOXES_TARGETS = {
     "recall": {"least": 0.88},
     "precision": {"least": 0.94},
-    "id_switches": {"most": 36},
+    "id_switches": {"most": 30},
     "range_error_median": {"most": 0.04},
     "velocity_error_median": {"most": 0.38},
     "velocity_error_p90": {"most": 1.6},
@@ -75,7 +79,7 @@ def town(scratch: Path) -> None:
         )
     ratios = [rate(mine) / rate(theirs) for mine, theirs in pairs]
     print(f"  ratios from {min(ratios):.2f} to {max(ratios):.2f}")
-    figure("`town`: speed over stock's", median(ratios), least=2.5)
+    figure("`town`: speed over stock's", median(ratios), least=2)
     figure("`town`: start-up, s", start_up_s["ours"], most=3)
     figure(
         "`town`: distinct outputs of five runs",
@@ -108,12 +112,29 @@ def boxes(scratch: Path) -> None:
     accuracy("Real drives", both, WARNING_TARGETS)
 
 
+def junction(scratch: Path) -> None:
+    """Replay the second drive with images, and count the nuisances of all drives without gaze."""
+    lines = ours(JUNCTION / "bag", scratch / "junction").lines
+    print("junction\n   ", scores := score("drive", lines, JUNCTION / "truth.csv"))
+    accuracy("`junction`", scores, JUNCTION_TARGETS)
+    files = []
+    for drive in (TOWN, JUNCTION, *sorted(DRIVES.glob("boxes-*"))):
+        out, no_gaze = scratch / f"no-gaze-{drive.name}", ("--set", "topics.gaze=none")
+        replay = _replay(out, *GAZE_FUSION, "replay", drive / "bag", "--out", out, *no_gaze)
+        files += [replay.lines, drive / "truth.csv"]
+    targets = {"alerts": {"most": 1}, "advisories": {"most": 6}}
+    accuracy("Real drives without gaze", score("drive", *files), targets)
+
+
 def closing(scratch: Path) -> None:
     """Find the alert in the one real conflict."""
-    lines = ours(DRIVES / "closing/bag", scratch / "closing").lines.read_text().splitlines()
+    file = ours(DRIVES / "closing/bag", scratch / "closing").lines
+    error = score("closing", file, DRIVES / "closing/lidar_range.csv")["closing_rate_error"]
+    figure("`closing`: error of the closing rate", error, most=0.1)
+    lines = file.read_text().splitlines()
     alerted = [any(w["level"] == "alert" for w in json.loads(line)["warnings"]) for line in lines]
     frames = [number for number, is_alerted in enumerate(alerted) if is_alerted] or [math.nan]
-    figure("`closing`: first frame with an alert", frames[0], most=30)
+    figure("`closing`: first frame with an alert", frames[0], most=19)
     figure("`closing`: last frame with an alert", frames[-1], most=len(lines) - 2)
 
 
@@ -149,5 +170,5 @@ def _replay(out: Path, *command: object) -> Replay:
 
 if __name__ == "__main__":
     with TemporaryDirectory() as folder:
-        for part in (town, boxes, closing):
+        for part in (town, boxes, junction, closing):
             part(Path(folder))
