@@ -219,6 +219,10 @@ class TrackTable:
             # The points in a hidden road user's box are those of the one in front.
             is_hidden = overlaps.max(axis=1, initial=0) > parameters.duplicate_iou
             is_hidden[rows] = False
+            # The detector finds nothing where the flow says that it is, which counts against it.
+            is_missed = self.is_carried.copy()
+            is_missed[rows] = False
+            self.mean_scores[is_missed] *= 1 - _SCORE_GAIN * fresh / 2
             self.is_carried &= ~is_hidden
         self.coasting_penalties[rows] = 0
         self.unseen_s += dt_s
