@@ -76,6 +76,8 @@ class Course(NamedTuple):
     """Of the futures, those in which it does not keep to the road."""
     enters_lane: bool
     """If it changes lanes towards ours, it will stay there."""
+    drift_share: float
+    """Of its sideways speed and the error of that, what is left if it keeps to the road."""
     road_error_m: float
     """How much further left an oncoming lane lies, if the road is straight after all."""
     is_on_foot: bool
@@ -135,6 +137,7 @@ def course_of(
         swerve_mps2=moves * parameters.swerve_mps2[label],
         free_share=1.0 if label == _PERSON else free_share * moves,
         enters_lane=is_ahead and label != _PERSON and abs(path_m[0, 1]) > parameters.in_lane_m,
+        drift_share=min(parameters.drift_sigma_mps / left_sigma_mps, 1.0),
         road_error_m=is_oncoming * paths.youth * curvature * path_m[0, 0] ** 2 / 2,
         is_on_foot=label == _PERSON,
         is_obstacle=label >= _CAR and abs(left_mps) < parameters.driving_mps,
@@ -174,7 +177,8 @@ def draw_future(
         else:
             drift_s = time_s / (1 + time_s / parameters.drift_lasts_s)
             aside_m = start_m + course.road_error_m * UNIFORMS[future, EGO_CORNER]
-            aside_m += (course.left_mps + left_mps + swerve_mps2 * drift_s) * drift_s
+            drift_mps = course.drift_share * (course.left_mps + left_mps)
+            aside_m += (drift_mps + swerve_mps2 * drift_s) * drift_s
         places_m[step, 1] = aside_m + left_m
 
 

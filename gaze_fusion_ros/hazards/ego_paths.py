@@ -80,7 +80,7 @@ class EgoPathPredictor:
         parameters, speed_mps = self._parameters, max(float(ego.velocity_mps[0]), 0.0)
         curvature, change = self._steering(ego)
         wander = parameters.wander_mps2 / max(speed_mps, parameters.slowest_wander_mps) ** 2
-        youth = 1 / (1 + self._steady_s / parameters.curvature_means_s[0])
+        youth = math.exp(-self._steady_s / parameters.curvature_means_s[0])
         sigma = math.hypot(
             parameters.steering_change_share * change,
             wander,

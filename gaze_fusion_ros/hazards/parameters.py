@@ -61,6 +61,8 @@ class HazardParameters(ParameterSet):
     """Of the people who walk towards our path, this share stop short of it while they can."""
     yield_s: Amount
     """They can while they are this far from it in time."""
+    drift_sigma_mps: Positive
+    """What keeps to the road drifts sideways by about this at most, however unsure its track is."""
     drift_lasts_s: Positive
     """What keeps to the road drifts sideways for about this much longer."""
     oncoming_free_share: Share

@@ -115,6 +115,8 @@ class WarningPolicy:
     ) -> None:
         is_braking = ego is not None and ego.acceleration_mps2 < -BRAKING_MPS2
         for track_id, episode in list(self._episodes.items()):
+            if episode.last_ns != stamp_ns and not episode.warning:
+                episode.risky_since_ns = None
             is_alert = episode.warning is not None and episode.warning.level == "alert"
             is_closing = (conflicts.closing_mps[tracks.ids == track_id] > _MOVING_MPS).any()
             hold_s = self._parameters.hold_s

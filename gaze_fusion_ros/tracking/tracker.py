@@ -35,6 +35,7 @@ from gaze_fusion_ros.tracking.motion import Step
 from gaze_fusion_ros.tracking.parameters import TrackingParameters
 from gaze_fusion_ros.tracking.report import estimates, report, settle_boxes
 from gaze_fusion_ros.tracking.state import (
+    ACCELERATION,
     PERSON,
     POSITION,
     RIDERS,
@@ -101,9 +102,12 @@ class Tracker:
             self._view.camera.base_from_camera.rotation,
             atol=self._parameters.slope_sigma_rad / 2,
         )
+        table = self._table
+        if is_turned:
+            coasts = ~(table.seen | table.is_carried)
+            table.boxes[coasts] = np.nan_to_num(self._view.boxes(table.edges[coasts]))
         self._view = view
         if is_turned:
-            table = self._table
             rows = view.in_image(table.boxes).nonzero()[0]
             known = Detections(table.boxes[rows], table.scores[rows], table.labels[rows])
             self._restart_filters(rows, view.measurements_of(known), step)
@@ -236,6 +240,7 @@ class Tracker:
         covariances = covariances * ratios[..., None] ** 2
         covariances += np.eye(2) * self._parameters.class_change_mps**2
         table.covariances[rows, 1:, VELOCITY, VELOCITY] = covariances[:, 1:]
+        table.means[rows, :, ACCELERATION] = ratios * means[..., ACCELERATION]
         table.mode_probabilities[rows] = odds
 
     def _start_tracks(

@@ -12,11 +12,12 @@ from gaze_fusion_ros.geometry.view import BOTTOM, TOP, Measurements, View
 from gaze_fusion_ros.results import EgoStep
 from gaze_fusion_ros.samples import Label
 from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
-from gaze_fusion_ros.tracking.state import CAR, VX, VY, X, Y
+from gaze_fusion_ros.tracking.state import CAR, SIZES_M, VX, VY, X, Y
 from gaze_fusion_ros.tracking.table import TrackTable
 
 # So many detections change the verdict on whether a machine is ridden.
 _LONGEST_LEAD = 5
+_CRAWL_MPS = 2.0
 
 
 def motion_support(
@@ -66,15 +67,19 @@ def find_parked(
     if step.state:
         # What stands seems to move by a share of the ego speed, if its range is off by that.
         counts |= table.moves(rows, VX, sigmas, least_mps + abs(step.state.velocity_mps[0]) / 2)
-    counts |= _miss_distances_m(table, rows, view, step) < width_m / 2  # Parked or not, it is hit.
+    reach_m = (width_m + SIZES_M[Label.MOTORCYCLIST, 1]) / 2
+    counts |= _miss_distances_m(table, rows, view, step) < reach_m  # Parked or not, it is hit.
     table.is_parked[:] = False
     table.is_parked[rows] = ~counts
 
 
 def _miss_distances_m(table: TrackTable, rows: Ints, view: View, step: EgoStep) -> Floats:
-    """Return how near to the line ahead each of these comes, if it closes in."""
+    """Return how near each of these comes to the line or the arc ahead, if it closes in."""
     states = (table.mode_probabilities[rows, None] @ table.means[rows])[:, 0]
     closing_mps = (step.state.velocity_mps[0] if step.state else 0.0) - states[:, VX]
     times_s = (states[:, X] - view.point.x_m) / np.maximum(closing_mps, 1e-3)
     misses_m = np.minimum(abs(states[:, Y]), abs(states[:, Y] + states[:, VY] * times_s))
+    if step.state:
+        curvature = step.state.yaw_rate_rps / max(step.state.velocity_mps[0], _CRAWL_MPS)
+        misses_m = np.minimum(misses_m, abs(states[:, Y] - curvature * states[:, X] ** 2 / 2))
     return np.where(times_s < table.parameters.on_path_s, misses_m, np.inf)

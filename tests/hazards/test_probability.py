@@ -1,7 +1,9 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from benchmarks.fixtures.scene import FRONT_M, Body, Scene, at, car_ahead, person
+from benchmarks.fixtures.scene import FRONT_M, Body, Scene, at, car_ahead, on_bend, person, seconds
 from gaze_fusion_ros.hazards.draws import NORMALS
 from gaze_fusion_ros.samples import Label
 
@@ -45,3 +47,26 @@ def test_a_vehicle_that_is_there_for_three_frames_raises_nothing():
     results = Scene(Body(speed=10), (ghost,), duration=2).run()
     assert any(result.objects for result in results)
     assert not any(result.warnings for result in results)
+
+
+def alert_lead_s(scene, impact_s):
+    alerted = (r for r in scene.run() if any(w.level == "alert" for w in r.warnings))
+    return impact_s - seconds(next(alerted))
+
+
+def test_a_stopped_car_at_motorway_speed_is_alerted_in_time_without_ego_motion():
+    scene = Scene(Body(speed=33), (car_ahead(165),), inputs=())
+    assert alert_lead_s(scene, 5) >= 2.5
+
+
+def test_a_car_that_comes_head_on_round_a_steady_bend_is_alerted_in_time():
+    ahead = on_bend(1 / 200, FRONT_M + 170)
+    wrong_way = replace(ahead, speed=14, heading=ahead.heading + np.pi, curvature=-1 / 200)
+    scene = Scene(Body(speed=14, curvature=1 / 200), (wrong_way,), duration=5.5)
+    assert alert_lead_s(scene, 6) >= 2.3
+
+
+def test_a_motorcycle_that_stands_in_our_lane_on_a_bend_is_alerted_in_time():
+    machine = on_bend(1 / 100, FRONT_M + 61, label=Label.MOTORCYCLE, size=(2.1, 0.8, 1.2))
+    scene = Scene(Body(speed=12, curvature=1 / 100), (machine,), duration=4.8)
+    assert alert_lead_s(scene, 5) >= 1.6

@@ -141,3 +141,16 @@ def test_a_child_is_placed_by_the_ground_and_the_parallax():
     scene = Scene(Body(speed=8), (child,), duration=1.5)
     (found,) = play(with_flow(scene))[-1].objects
     assert found.position_m[0] == pytest.approx(scene.position(0, 1.5)[0], rel=0.12)
+
+
+def test_a_correction_of_the_extrinsics_leaves_a_coasting_track_where_it_is():
+    tilt = Rotation.from_euler("y", 0.5, degrees=True).as_matrix()
+    pose = CAMERA.base_from_camera
+    corrected = replace(CAMERA, base_from_camera=Rigid(tilt @ pose.rotation, pose.translation))
+    crossing = Body(30, -18, speed=8, heading=np.pi / 2, score=missed(1.7, 2.3))
+    scene = Scene(Body(speed=3), (crossing,), duration=2.05)
+    stream = each_frame(
+        scene.stream(), lambda f: replace(f, camera=corrected) if seconds(f) > 1.95 else f
+    )
+    (car,) = at(play(stream), 2).objects
+    assert car.position_m[1] == pytest.approx(scene.position(0, 2)[1], abs=0.8)
