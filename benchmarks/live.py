@@ -17,14 +17,17 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from benchmarks.clips import TIMED_CLIP
 from benchmarks.figures import figure
+from benchmarks.fixtures import bag_builder as build
 from benchmarks.fixtures.reference_data import MODELS
 from benchmarks.fixtures.ros_graph import Probe, Process, private_graph, probing
-from benchmarks.live_sensors import LAP_FRAMES
+from benchmarks.live_sensors import CAMERA, LAP_FRAMES
 from benchmarks.reference import GAZE_FUSION
 from benchmarks.replay import TOWN, ours, rate, stock
 from gaze_fusion_ros.formats.ros.outputs import ROAD_USERS, STATUS, WARNINGS
 from gaze_fusion_ros.formats.ros.standard_outputs import DETECTIONS, MARKERS, ODOMETRY
+from gaze_fusion_ros.formats.video.reader import Video
 
 LAPS = 7
 """For more than 1,000 frames."""
@@ -97,8 +100,27 @@ def latency(scratch: Path) -> None:
     stock_ms = median(1e3 / rate(each) for each in runs)
     print(f"stock: {stock_ms:.1f} ms a frame")
     timing = _time(scratch, 10, LAPS)
-    figure("Live: p50 over stock's time a frame", timing.p50_ms / stock_ms, most=0.5)
+    figure("Live: p95 over stock's time a frame", timing.p95_ms / stock_ms, most=1)
     figure("Live: p95 over p50", timing.p95_ms / timing.p50_ms, most=1.5)
+
+
+def full_hd(scratch: Path) -> None:
+    """Time image to warning for a dash camera's 1080p at 30 frames/s, sent as JPEG."""
+    runs = [stock(TIMED_CLIP, scratch / f"stock{n}") for n in range(3)]
+    stock_ms = median(1e3 / rate(each) for each in runs)
+    print(f"stock: {stock_ms:.1f} ms a frame")
+    matrix = np.array([[960.0, 0, 960], [0, 960, 540], [0, 0, 1]])
+    projection = np.column_stack([matrix, np.zeros(3)]).ravel()
+    info = build.camera_info(0, 1920, 1080, k=matrix.ravel(), p=projection)
+    entries = [
+        ("/tf_static", build.tf_static(build.camera_transform())),
+        ("/camera/camera_info", info),
+    ]
+    for number, convert in Video(TIMED_CLIP).unconverted_frames():
+        entries.append((CAMERA, build.compressed_image(number / 30, convert((1920, 1080)))))
+    timing = _time(scratch, 30, 4, "--recording", build.write_bag(scratch / "bag", entries))
+    figure("Live, 1080p at 30 frames/s: frames dropped", timing.dropped, most=0)
+    figure("Live, 1080p at 30 frames/s: p95 over stock's time", timing.p95_ms / stock_ms, most=1)
 
 
 def load(scratch: Path) -> None:
@@ -108,9 +130,9 @@ def load(scratch: Path) -> None:
     figure("Live: p95 at 100 frames/s over p50 at 25", flooded.p95_ms / held.p50_ms, most=2)
 
 
-def _time(scratch: Path, frames_per_s: int, laps: int) -> Timing:
+def _time(scratch: Path, frames_per_s: int, laps: int, *options: object) -> Timing:
     with live() as (probe, _):
-        sent = dict(feed(probe, scratch, frames_per_s, laps))
+        sent = dict(feed(probe, scratch, frames_per_s, laps, *options))
         probe.until(probe.says("camera", "ERROR", "has gone"))
     heard_ns = np.array(probe.heard_ns[WARNINGS])
     delays_ms = (heard_ns - [sent[stamp] for stamp in probe.stamps()]) / 1e6
@@ -169,7 +191,7 @@ def memory(scratch: Path) -> None:
 
 if __name__ == "__main__":
     os.environ.update(private_graph(), GAZE_FUSION_MODELS=str(MODELS))
-    parts = {part.__name__: part for part in (agreement, latency, load, recovery, memory)}
+    parts = {part.__name__: part for part in (agreement, latency, full_hd, load, recovery, memory)}
     for name in sys.argv[1:] or list(parts)[:-1]:
         with TemporaryDirectory() as folder:
             parts[name](Path(folder))

@@ -50,10 +50,11 @@ def main(
     laps: int,
     out: Path,
     *,
+    recording: Annotated[Path, typer.Option(help="Play this bag.")] = DRIVES / "town/bag",
     faults: Annotated[bool, typer.Option(help="Cut each input in lap 1, and loop.")] = False,
 ) -> None:
     """Play the laps, and write each image's stamp and its time on the steady clock."""
-    with Bag(DRIVES / "town/bag") as bag, ros() as is_interrupted:
+    with Bag(recording) as bag, ros() as is_interrupted:
         images = [record.recorded_ns for record in bag.records([CAMERA])]
         rate = frames_per_s * (images[-1] - images[0]) / 1e9 / (len(images) - 1)
         sensors = Sensors(Playback(bag), is_interrupted)
