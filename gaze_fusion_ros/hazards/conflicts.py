@@ -20,7 +20,7 @@ from gaze_fusion_ros.hazards.looming import Looming
 from gaze_fusion_ros.hazards.parameters import HazardParameters
 from gaze_fusion_ros.results import EgoState, Tracks
 from gaze_fusion_ros.samples import Frame, Label
-from gaze_fusion_ros.support.arrays import Floats
+from gaze_fusion_ros.support.arrays import Bools, Floats
 from gaze_fusion_ros.support.compiled import compiled
 
 # A driver who will be standing by then can do nothing more about what comes.
@@ -71,7 +71,9 @@ class ConflictFinder:
             paths = paths._replace(
                 stray_m=paths.stray_m + parameters.guessed_wander_mps2 * _WANDERS
             )
-        probabilities, ttc_s = _contacts(Traffic.of(tracks), vehicle, paths, parameters.record)
+        probabilities, ttc_s, is_shielded = _contacts(
+            Traffic.of(tracks), vehicle, paths, parameters.record
+        )
         probabilities *= tracks.existences
         if not moving:
             # The vehicle may stand, or its speedometer be dead. People walk up to one that stands.
@@ -81,7 +83,7 @@ class ConflictFinder:
         for approach in self._looming.update(frame, tracks, ego) if not vehicle.is_guessed else ():
             # The filter knows more, so the boxes overrule it only by more than their own noise.
             row, is_sure = approach.row, probabilities[approach.row] >= parameters.alert_probability
-            if approach.latest_s < ttc_s[row] or not is_sure:
+            if not is_shielded[row] and (approach.latest_s < ttc_s[row] or not is_sure):
                 ttc_s[row], closing_mps[row] = approach.ttc_s, approach.closing_mps
                 probabilities[row] = max(probabilities[row], parameters.alert_probability)
         return Conflicts(probabilities, ttc_s, closing_mps)
@@ -102,13 +104,15 @@ class ConflictFinder:
 @compiled
 def _contacts(
     traffic: Traffic, vehicle: Vehicle, paths: EgoPaths, parameters: HazardParameters
-) -> tuple[Floats, Floats]:
-    """Return the probabilities of contact, and the median times to it."""
+) -> tuple[Floats, Floats, Bools]:
+    """Return the probabilities of contact, the median times to it, and which are shielded."""
     count = len(traffic.labels)
     probabilities, ttcs_s = np.zeros(count), np.full(count, math.inf)
     places_m, times_s = np.zeros((len(TIMES_S), 2)), np.zeros(FUTURES)
+    is_shielded = np.zeros(count, np.bool_)
     for row in range(count):
-        if _is_shielded(traffic, row, vehicle, paths.curvature):
+        is_shielded[row] = _is_shielded(traffic, row, vehicle, paths.curvature)
+        if is_shielded[row]:
             continue
         course, hits = course_of(traffic, row, paths, vehicle, parameters), 0
         for future in range(FUTURES):
@@ -121,7 +125,7 @@ def _contacts(
                 times_s[at], hits = time_s, hits + 1
         if hits:
             probabilities[row], ttcs_s[row] = hits / FUTURES, times_s[hits // 2]
-    return probabilities, ttcs_s
+    return probabilities, ttcs_s, is_shielded
 
 
 @compiled

@@ -216,7 +216,7 @@ def _set_off(
     parameters: TrackingParameters,
 ) -> None:
     speed = parameters.speed_sigma_mps[label]
-    if label == PERSON and mode == MANOEUVRING:
+    if label == PERSON and mode == MANOEUVRING and step.has_flow:
         speed = parameters.unseen_machine_speed_mps
     if label < CAR and not step.speed_known:
         covariance[VX, VX] += step.speed_sigma_mps**2

@@ -51,19 +51,20 @@ class Step(NamedTuple):
     speed_sigma_mps: float
     has_speed: bool
     """However rough it is. Otherwise velocities are relative."""
+    has_flow: bool = False
 
     @staticmethod
-    def of(step: EgoStep, parameters: TrackingParameters) -> Step:
+    def of(step: EgoStep, parameters: TrackingParameters, *, has_flow: bool) -> Step:
         """Return the same step. A guessed camera's speed is too rough to tell what stands."""
         travel = (step.dt_s, *step.shift_m.tolist(), step.turn_rad, *step.tilt_rad.tolist())
         if not (ego := step.state):
             rest = False, step.turn_uncertainty, 0.0, 0.0, parameters.ego_speed_sigma_mps, False
-            return Step._make((*travel, *rest))
+            return Step._make((*travel, *rest, has_flow))
         speed_mps, sigma_mps = float(ego.velocity_mps[0]), math.sqrt(ego.covariance[3, 3])
         least_mps, share = parameters.known_speed_sigmas
         is_known = ego.source != "camera" or sigma_mps <= least_mps + share * abs(speed_mps)
         rest = is_known, step.turn_uncertainty, speed_mps, ego.acceleration_mps2, sigma_mps, True
-        return Step._make((*travel, *rest))
+        return Step._make((*travel, *rest, has_flow))
 
     def after(self, earlier: Step) -> Step:
         """Return the travel of the two steps as one."""

@@ -131,7 +131,7 @@ class TrackingParameters(ParameterSet):
     slope_sigma_rad: Positive
     """The same for the ground's slope. Roads rise, fall and camber, and no extrinsics are exact."""
     unseen_machine_speed_mps: Positive
-    """A manoeuvring person's velocity has this standard deviation, as that may be a rider."""
+    """With flow, a manoeuvring person's velocity has this sigma, as that may be a rider."""
     ego_speed_sigma_mps: Positive
     """While the ego speed is unknown, a relative velocity has this much more, along the road."""
     unknown_ego_speed_mps: Amount

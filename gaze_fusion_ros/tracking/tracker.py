@@ -46,6 +46,7 @@ from gaze_fusion_ros.tracking.table import TrackTable
 
 # No camera resolves a road user further off, and none is faster: such a filter has diverged.
 _LIMITS = np.array([1000.0, 1000.0, 150.0, 150.0])
+_NEWBORN_S = 0.15
 # A full frame's, and as many that wait to be seen again.
 _MOST_TRACKS = 2 * OBJECTS_PER_FRAME
 
@@ -71,20 +72,21 @@ class Tracker:
         self._table = TrackTable.empty(parameters)
         self._noise = BoxNoise(parameters)
         self._gaze_lock = GazeLock(parameters)
-        self._carrier = Carrier()
+        self._carrier, self._has_flow = Carrier(), False
         self._unsearched_s = 0.0
         """The time since the last image that the detector searched."""
 
     def update(self, frame: Frame, step: EgoStep, gaze_state: GazeState) -> Tracks:
         """Take a frame, and return the tracks that are published."""
+        self._has_flow = frame.flow is not None
         self._look_through(View.of(frame.camera, self._vehicle), step)
         self._unsearched_s += step.dt_s
-        travel = Step.of(step, self._parameters)
+        travel = Step.of(step, self._parameters, has_flow=self._has_flow)
         if len(self._table):
             self._predict(step, travel)
         self._carrier.update(self._table, self._view, frame, travel)
         if frame.is_searched:
-            self._take_detections(frame, step, gaze_state)
+            self._take_detections(frame.detections, step, gaze_state)
             self._unsearched_s = 0.0
         elif len(self._table):
             self._expect_boxes()
@@ -108,9 +110,14 @@ class Tracker:
             table.boxes[coasts] = np.nan_to_num(self._view.boxes(table.edges[coasts]))
         self._view = view
         if is_turned:
-            rows = view.in_image(table.boxes).nonzero()[0]
-            known = Detections(table.boxes[rows], table.scores[rows], table.labels[rows])
-            self._restart_filters(rows, view.measurements_of(known), step)
+            self._restart_filters(*self._own_boxes(np.arange(len(table))), step)
+
+    def _own_boxes(self, rows: Ints) -> tuple[Ints, Measurements]:
+        """Return those of these tracks that are in the image, and their boxes as measurements."""
+        table = self._table
+        rows = rows[self._view.in_image(table.boxes[rows])]
+        known = Detections(table.boxes[rows], table.scores[rows], table.labels[rows])
+        return rows, self._view.measurements_of(known)
 
     def _expect_boxes(self) -> kalman.Gaussians:
         """Return the filters' outlines, and put each track's edges where it should now be."""
@@ -121,10 +128,10 @@ class Tracker:
             table.edges[table.is_carried] = self._view.edges(table.boxes[table.is_carried])
         return expected
 
-    def _take_detections(self, frame: Frame, step: EgoStep, gaze_state: GazeState) -> None:
-        measurements, is_machine = self._measurements(frame.detections)
+    def _take_detections(self, found: Detections, step: EgoStep, gaze_state: GazeState) -> None:
+        measurements, is_machine = self._measurements(found)
         shares = self._threshold_shares(measurements, gaze_state)
-        share = 1.0 if frame.flow is None else self._parameters.flow_start_share
+        share = self._parameters.flow_start_share if self._has_flow else 1.0
         unclaimed = measurements.scores >= self._settings.start_score * share * shares
         factors = np.take(self._parameters.clutter_factors, measurements.labels)
         support = measurements.scores - self._settings.clutter_score * factors * shares
@@ -163,6 +170,10 @@ class Tracker:
         self._table.ages_s += step.dt_s
         if step.velocity_offset_mps is not None:
             self._table.means[..., VELOCITY] += step.velocity_offset_mps
+        if step.state and step.velocity_offset_mps is not None:
+            # What was born just now, with no ego speed to go by, has learnt nothing worth keeping.
+            (rows,) = (self._table.ages_s <= _NEWBORN_S).nonzero()
+            self._start_filters(*self._own_boxes(rows), step)
         motion.predict(
             self._table.filters, travel, self._noise.noise_scale, self._parameters.record
         )
@@ -274,7 +285,7 @@ class Tracker:
             measurements,
             sigmas,
             point,
-            Step.of(step, self._parameters),
+            Step.of(step, self._parameters, has_flow=self._has_flow),
             self._noise.noise_scale,
             self._parameters.record,
         )
@@ -292,7 +303,7 @@ def _load_compiled_code(parameters: TrackingParameters) -> None:
     """
     table, measurements, rows = TrackTable.empty(parameters), Measurements.none(), np.empty(0, int)
     filters, point = table.filters, Viewpoint(0.0, 0.0, 1.0, 0.0)
-    step = motion.Step._make([0.0] * 6 + [True] + [0.0] * 4 + [True])
+    step = motion.Step._make([0.0] * 6 + [True] + [0.0] * 4 + [True] * 2)
     edges, frame = enclosing_edges(np.empty((0, 3))), np.zeros(4)
     cut_edges(clipped(edges, frame), edges, frame, frame)
     angular_bounds(edges, 0.0)

@@ -3,7 +3,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.fixtures.scene import FRONT_M, Body, Scene, at, car_ahead, on_bend, person, seconds
+from benchmarks.fixtures.scene import (
+    FRONT_M,
+    Body,
+    Scene,
+    at,
+    car_ahead,
+    on_bend,
+    person,
+    play,
+    seconds,
+)
 from gaze_fusion_ros.hazards.draws import NORMALS
 from gaze_fusion_ros.samples import Label
 
@@ -70,3 +80,15 @@ def test_a_motorcycle_that_stands_in_our_lane_on_a_bend_is_alerted_in_time():
     machine = on_bend(1 / 100, FRONT_M + 61, label=Label.MOTORCYCLE, size=(2.1, 0.8, 1.2))
     scene = Scene(Body(speed=12, curvature=1 / 100), (machine,), duration=4.8)
     assert alert_lead_s(scene, 5) >= 1.6
+
+
+def test_a_far_car_that_comes_out_from_behind_the_lead_raises_nothing():
+    def revealed(frame):
+        boxes = frame.detections.boxes.copy()
+        boxes[1, 3] = boxes[1, 1] + (boxes[1, 3] - boxes[1, 1]) * (0.3 + 0.35 * seconds(frame))
+        return replace(frame, detections=replace(frame.detections, boxes=boxes))
+
+    scene = Scene(Body(), (car_ahead(5), car_ahead(22)), duration=2, inputs=(), box_noise=0.003)
+    results = play(map(revealed, scene.stream()))
+    assert len(results[-1].objects) == 2
+    assert not any(result.warnings for result in results)
