@@ -91,6 +91,10 @@ class EgoState:
     """The input that the speed rests on."""
     is_speed_confirmed: bool = False
     """Two devices agree on the speed, or the camera sees a standstill: no speedometer has died."""
+    turn_signal: int = 0
+    """+1 for left and -1 for right. 0 while it is off or unknown, and for the hazard lights."""
+    steering_curvature: float | None = None
+    """What the front wheels steer, in 1/m, left positive. None unless the yaw rate bears it out."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
