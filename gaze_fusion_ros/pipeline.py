@@ -34,6 +34,7 @@ from gaze_fusion_ros.detection.box_check import BoxCheck
 from gaze_fusion_ros.detection.detector import Detector, DetectorInfo
 from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.detection.workers import run_ahead
+from gaze_fusion_ros.ego.controls import Controls
 from gaze_fusion_ros.ego.cross_check import CrossCheck
 from gaze_fusion_ros.ego.extrinsics import Extrinsics
 from gaze_fusion_ros.ego.motion import EgoMotion
@@ -300,6 +301,7 @@ class Pipeline:
         gaze_due = self.extrinsics.correct_gaze(moment.gaze)
         gaze_state = self._gaze.update(frame, gaze_due, self._alignment.bias_rad)
         step = self._ego.update(stamp_ns, moment.ego, camera_motion)
+        step = self._controls.update(stamp_ns, moment.controls.samples, step)
         tracks = self._tracker.update(frame, step, gaze_state)
         # Under the fixation rule too: training compares it with a model of the same frames.
         features = self._features.update(frame, tracks, gaze_state, step.state)
@@ -342,6 +344,7 @@ class Pipeline:
         self._alignment = GazeAlignment()
         self._odometry = VisualOdometry()
         self._ego = EgoMotion(self._cross_check, self.skipped)
+        self._controls = Controls()
         self._tracker = Tracker(
             tracking, self._parameters.tracking, settings.vehicle, self._ids, self.skipped
         )

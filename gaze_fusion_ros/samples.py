@@ -266,6 +266,24 @@ class Odometry:
 
 
 @dataclass(frozen=True, slots=True)
+class TurnSignal:
+    """The vehicle's own turn signal."""
+
+    stamp_ns: int
+    side: int
+    """+1 for left, -1 for right, and 0 for off or the hazard lights."""
+
+
+@dataclass(frozen=True, slots=True)
+class Steering:
+    """Where the front wheels point."""
+
+    stamp_ns: int
+    curvature: float
+    """The tangent of their angle over the wheelbase, in 1/m and positive to the left."""
+
+
+@dataclass(frozen=True, slots=True)
 class Skipped:
     """Stands in the stream for a message that could not be used."""
 
@@ -290,7 +308,8 @@ class SkipCounter(Counter[str]):
 
 EgoSample: TypeAlias = GnssFix | GroundVelocity | ImuReading | Twist | Odometry
 GazeSample: TypeAlias = GazePoint | GazeRay
-Sample: TypeAlias = GazeSample | EgoSample
+ControlSample: TypeAlias = TurnSignal | Steering
+Sample: TypeAlias = GazeSample | EgoSample | ControlSample
 GlassesSample: TypeAlias = HeadGaze | PupilSample | SceneImage
 """These become a `GazeRay` ahead of the core."""
 Input: TypeAlias = Sample | GlassesSample | CameraImage | Frame | Skipped

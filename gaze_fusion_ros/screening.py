@@ -30,6 +30,8 @@ from gaze_fusion_ros.samples import (
     PupilSample,
     Sample,
     SceneImage,
+    Steering,
+    TurnSignal,
     Twist,
 )
 from gaze_fusion_ros.support.arrays import Floats
@@ -129,6 +131,10 @@ def _is_sound(sample: Sample | GlassesSample | Frame) -> bool:  # noqa: C901
             on_earth = abs(sample.latitude_deg) <= 90 and abs(sample.longitude_deg) < _LARGEST
             on_vehicle = _size(sample.antenna_m) < _LONGEST_VEHICLE_M
             return on_earth and on_vehicle and _size(sample.covariance) < _LARGEST
+        case TurnSignal():
+            return sample.side in (-1, 0, 1)
+        case Steering():
+            return abs(sample.curvature) < _LARGEST
         case GazeRay():
             return _is_look(sample) and 0 <= sample.slip_deg < _LARGEST
         case HeadGaze():

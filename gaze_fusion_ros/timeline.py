@@ -8,7 +8,14 @@ from typing import Generic, TypeVar
 
 from gaze_fusion_ros.geometry.stamped import StampedBuffer, stamp_of
 from gaze_fusion_ros.results import Due
-from gaze_fusion_ros.samples import DISORDER_NS, LEAD_NS, EgoSample, GazeSample, Sample
+from gaze_fusion_ros.samples import (
+    DISORDER_NS,
+    LEAD_NS,
+    ControlSample,
+    EgoSample,
+    GazeSample,
+    Sample,
+)
 from gaze_fusion_ros.support.limits import SAMPLES_PER_S
 
 # After so long without a frame, nothing that was known about the scene still holds.
@@ -32,6 +39,7 @@ class Moment:
     """Time is not continuous with the last frame, so all state is void."""
     gaze: Due[GazeSample]
     ego: Due[EgoSample]
+    controls: Due[ControlSample]
 
 
 class Timeline:
@@ -41,12 +49,15 @@ class Timeline:
         self._skipped = skipped
         self._gaze = _Queue[GazeSample]("gaze", skipped)
         self._ego = _Queue[EgoSample]("ego motion", skipped)
+        self._controls = _Queue[ControlSample]("turn signal or steering", skipped)
         self._frame_ns: int | None = None
 
     def add(self, sample: Sample) -> None:
         """Take a sample as it arrives."""
         if isinstance(sample, GazeSample):
             self._gaze.add(sample)
+        elif isinstance(sample, ControlSample):
+            self._controls.add(sample)
         else:
             self._ego.add(sample)
 
@@ -60,7 +71,7 @@ class Timeline:
         jumped = last_ns is not None and not 0 < frame_ns - last_ns <= _GAP_NS
         since_ns = None if jumped else last_ns
         gaze, ego = self._gaze.take(since_ns, frame_ns), self._ego.take(since_ns, frame_ns)
-        return Moment(jumped, gaze, ego)
+        return Moment(jumped, gaze, ego, self._controls.take(since_ns, frame_ns))
 
 
 class _Queue(Generic[S]):

@@ -11,6 +11,7 @@ from benchmarks.fixtures import bag_builder as build
 from benchmarks.fixtures.networks import write_small_model
 from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.adapters.replay import replay
+from gaze_fusion_ros.adapters.run import Run
 from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.detection.agreement import drawn_street
@@ -81,6 +82,26 @@ def test_a_drive_with_dropped_frames_replays_as_it_was_driven(tmp_path, mode, le
     }
     assert {w.level for message in sent[WARNINGS] for w in message.warnings} == levels
     assert replayed(tmp_path / "drives", tmp_path / "out")[1] == outcome(sent)
+
+
+def test_a_recording_keeps_the_turn_signal_and_the_steering(tmp_path):
+    signal, wheels = (
+        STORE.types[f"autoware_vehicle_msgs/msg/{name}Report"]
+        for name in ("TurnIndicators", "Steering")
+    )
+    entries = []
+    for topic, message in build.approach()[:40]:
+        entries.append((topic, message))
+        if topic == "/odometry":
+            stamp = message.header.stamp
+            entries += [("/signal", signal(stamp, 3)), ("/wheels", wheels(stamp, 0.0))]
+    record(tmp_path, entries)
+    with Drive(tmp_path, Settings()) as recorded:
+        assert (recorded.topics["turn_signal"], recorded.topics["steering"]) == (
+            "/signal",
+            "/wheels",
+        )
+        assert list(Run(recorded.settings).results(recorded))[-1].ego.turn_signal == -1
 
 
 def test_a_transform_that_came_late_is_as_late_in_the_replay(tmp_path):

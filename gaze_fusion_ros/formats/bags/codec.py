@@ -62,7 +62,12 @@ _VEHICLE_MSGS = {
     "VelocityReport": (
         "std_msgs/Header header\nfloat32 longitudinal_velocity\nfloat32 lateral_velocity\n"
         "float32 heading_rate"
-    )
+    ),
+    "SteeringReport": "builtin_interfaces/Time stamp\nfloat32 steering_tire_angle",
+    "TurnIndicatorsReport": (
+        "uint8 DISABLE=1\nuint8 ENABLE_LEFT=2\nuint8 ENABLE_RIGHT=3\n"
+        "builtin_interfaces/Time stamp\nuint8 report"
+    ),
 }
 _PACKAGES = {
     "vision_msgs": _VISION_MSGS,

@@ -1,4 +1,4 @@
-"""From GNSS, inertial, twist and odometry messages to the core's samples.
+"""From GNSS, inertial, twist, odometry and steering messages to the core's samples.
 
 Each function raises `BadMessageError` for a message that it cannot use.
 """
@@ -13,7 +13,15 @@ import numpy as np
 from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.formats.ros.transforms import frame_name, rigid_of, rotation_of, vector_of
 from gaze_fusion_ros.geometry.rotations import Rigid
-from gaze_fusion_ros.samples import GnssFix, GroundVelocity, ImuReading, Odometry, Twist
+from gaze_fusion_ros.samples import (
+    GnssFix,
+    GroundVelocity,
+    ImuReading,
+    Odometry,
+    Steering,
+    TurnSignal,
+    Twist,
+)
 from gaze_fusion_ros.support.arrays import Floats
 
 _NO_FIX = -1  # Not -2, "unknown", which is Jazzy's default and comes with good positions.
@@ -25,6 +33,7 @@ _WORST_SPEED_M2PS2 = 10.0**2
 _WORST_HEADING_RAD2 = math.radians(20) ** 2
 _WORST_POSE_M2 = 1e12  # Generous, since dead reckoning's variance grows while its steps stay good.
 _STANDING_MPS = 0.5
+_FULL_LOCK_RAD = 1.2  # No front wheel turns further.
 _UPRIGHT = math.cos(math.radians(60))
 _FIXED_FRAMES = ("earth", "ecef", "enu", "map", "ned", "odom", "utm", "world")
 
@@ -136,6 +145,21 @@ def report_of(message: Any, stamp_ns: int, base_from_sensor: Rigid) -> Twist:
         raise BadMessageError("unusable twist", "a velocity is missing or absurd")
     linear, angular = np.array([ahead, left, 0.0]), np.array([0.0, 0.0, message.heading_rate])
     return _at_base(stamp_ns, linear, angular, base_from_sensor)
+
+
+def turn_signal_of(message: Any, stamp_ns: int) -> TurnSignal:
+    """Convert Autoware's TurnIndicatorsReport."""
+    sides = {message.ENABLE_LEFT: 1, message.ENABLE_RIGHT: -1}
+    return TurnSignal(stamp_ns, sides.get(message.report, 0))
+
+
+def steering_of(message: Any, stamp_ns: int, wheelbase_m: float) -> Steering:
+    """Convert Autoware's SteeringReport, by the bicycle model."""
+    if not abs(angle_rad := message.steering_tire_angle) <= _FULL_LOCK_RAD:
+        raise BadMessageError(
+            "unusable steering angle", f"{angle_rad:.3g} is no angle of a front wheel in radians"
+        )
+    return Steering(stamp_ns, math.tan(angle_rad) / wheelbase_m)
 
 
 def odometry_of(

@@ -17,6 +17,7 @@ from gaze_fusion_ros.config import TopicSettings
 from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.formats.images import decode_image
 from gaze_fusion_ros.formats.ros.detections import DetectionReader
+from gaze_fusion_ros.formats.ros.ego_messages import steering_of, turn_signal_of
 from gaze_fusion_ros.formats.ros.ego_reader import EgoReader
 from gaze_fusion_ros.formats.ros.gaze import EyeCamera, gaze_of, pupil_of
 from gaze_fusion_ros.formats.ros.recorded_frames import RECORDED_IMAGE, RecordedImages
@@ -29,7 +30,9 @@ from gaze_fusion_ros.formats.ros.topics import (
     IMAGE_TYPES,
     POINT_TYPE,
     PUPIL_TYPE,
+    STEERING_TYPES,
     TRANSFORMS_TYPE,
+    TURN_SIGNAL_TYPES,
     TWIST_TYPES,
     VELOCITY_REPORT_TYPES,
 )
@@ -49,7 +52,7 @@ class Role:
     """What one topic can be to us. Settings, summaries and diagnostics know it by its name."""
 
     name: str
-    informs: Literal["camera", "gaze", "ego", "rig", "display"]
+    informs: Literal["camera", "gaze", "ego", "path", "rig", "display"]
     types: Mapping[str, Converter] = field(repr=False)
     """The converter of each message type."""
     is_required: bool = False
@@ -220,6 +223,18 @@ ODOMETRY = Role(
     informs="ego",
     types={"nav_msgs/msg/Odometry": lambda r, m, ns: [r.ego.odometry(m, ns)]},
 )
+TURN_SIGNAL = Role(
+    "turn_signal",
+    informs="path",
+    types=_each(TURN_SIGNAL_TYPES, lambda _, m, ns: [turn_signal_of(m, ns)]),
+)
+STEERING = Role(
+    "steering",
+    informs="path",
+    types=_each(
+        STEERING_TYPES, lambda r, m, ns: [steering_of(m, ns, r.rig.settings.vehicle.wheelbase_m)]
+    ),
+)
 TF_STATIC = Role(
     "tf_static",
     informs="rig",
@@ -238,7 +253,7 @@ ROLES = {
     role.name: role
     for role in (
         *(CAMERA, CAMERA_INFO, GAZE, SCENE, SCENE_INFO, EYE0, EYE1, PUPIL),
-        *(FIX, IMU, TWIST, VELOCITY, ODOMETRY, TF_STATIC, _RECORDED_IMAGE),
+        *(FIX, IMU, TWIST, VELOCITY, ODOMETRY, TURN_SIGNAL, STEERING, TF_STATIC, _RECORDED_IMAGE),
     )
 }
 INPUT_TYPES = {kind for role in ROLES.values() for kind in role.types}
@@ -263,7 +278,8 @@ class InputConverter:
             return [Skipped(error.cause, error.detail)]
 
     def _stamp_ns(self, role: str, message: Any) -> int:
-        stamp_ns = nanoseconds(message.header.stamp)
+        # Some of Autoware's reports have a stamp and no header.
+        stamp_ns = nanoseconds(getattr(message, "header", message).stamp)
         # Simulated time may start at zero. Any later zero is a header that was never filled in.
         if stamp_ns < 0 or (stamp_ns == 0 and role in self._heard):
             raise BadMessageError("no stamp", f"a {role} message is stamped {stamp_ns} ns")

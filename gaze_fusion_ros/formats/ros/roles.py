@@ -63,6 +63,7 @@ _NO_GAZE = whole_words("clicked_point|control|planning|lookahead|goal|waypoint")
 _RECEIVER_VELOCITY = re.compile(r"(^|/)(vel|fix_velocity|gps_vel)$")
 # An IMU's unfiltered twin, and one that is built into another sensor.
 _LESSER_IMUS = (whole_words("camera|lidar|ouster|livox|zed|oak"), whole_words("raw"))
+_VEHICLE_STATUS = "vehicle/status/"  # Where Autoware's vehicle interface publishes.
 _GAZE_SOURCES = (GAZE, PUPIL, EYE0, EYE1)
 _SPEED_SOURCES = (FIX, VELOCITY, TWIST, ODOMETRY)
 
@@ -180,6 +181,10 @@ def _fitting(
             return _velocities(names, wishes, types, found.get("fix"))
         if role in (FIX, IMU, TWIST):
             return _preferred(role, [name for name in names if name not in found.values()], types)
+        if role.informs == "path":
+            # Of several, one may be another vehicle's, and the warnings can do without.
+            own = [name for name in names if _VEHICLE_STATUS in name] or names
+            return own if len(own) == 1 else []
         if role is CAMERA_INFO:
             return _infos_of(found["camera"], names, types) if "camera" in found else []
         if role is SCENE_INFO:

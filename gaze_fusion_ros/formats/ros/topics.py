@@ -16,9 +16,9 @@ PUPIL_TYPE = "gaze_fusion_msgs/msg/Pupil"
 TRANSFORMS_TYPE = "tf2_msgs/msg/TFMessage"
 TWIST_TYPES = ("geometry_msgs/msg/TwistStamped", "geometry_msgs/msg/TwistWithCovarianceStamped")
 GPS_FIX_TYPES = ("gps_msgs/msg/GPSFix", "gps_common/msg/GPSFix")  # The second is ROS 1's.
-VELOCITY_REPORT_TYPES = (
-    "autoware_vehicle_msgs/msg/VelocityReport",
-    "autoware_auto_vehicle_msgs/msg/VelocityReport",
+VELOCITY_REPORT_TYPES, STEERING_TYPES, TURN_SIGNAL_TYPES = (
+    (f"autoware_vehicle_msgs/msg/{name}", f"autoware_auto_vehicle_msgs/msg/{name}")
+    for name in ("VelocityReport", "SteeringReport", "TurnIndicatorsReport")
 )
 
 
