@@ -5,7 +5,8 @@ lies on each and by how well the eyes follow it. A tracker's bias stays the same
 the next, so the shares are averaged: watching for longer does not settle an ambiguous look.
 
 A stare is not a look. Eyes rest on the road ahead whether or not the driver attends to it. So a
-look there dates from the last saccade that landed on the road user, or the last pursuit of it.
+look there dates from the last saccade that landed on the road user, the last pursuit of it, or
+the last moment at which the driver, with eyes on it, began to brake or to steer away from it.
 """
 
 from __future__ import annotations
@@ -16,10 +17,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gaze_fusion_ros.awareness.behaviour import CRAWL_MPS
 from gaze_fusion_ros.awareness.features import columns
 from gaze_fusion_ros.awareness.gaze_window import WINDOW_S
 from gaze_fusion_ros.awareness.phases import SHORTEST_FIXATION_S
+from gaze_fusion_ros.awareness.response import Driving, Response
 from gaze_fusion_ros.awareness.slots import Slots
 from gaze_fusion_ros.results import EgoState, GazeState, Tracks
 from gaze_fusion_ros.support.arrays import Floats, Ints
@@ -85,6 +86,10 @@ class LookGateParameters(ParameterSet):
     """Scanning eyes cross the path all the time. A look at a road user on it stays this long."""
     detection_lag_s: Amount
     """A driver may find a road user this long before it has a track."""
+    response_mps2: Positive
+    """A driver who brakes or steers this much more than before is responding to something."""
+    response_mean_s: Positive
+    """Before means on average over this long."""
 
 
 class LookGate:
@@ -97,6 +102,7 @@ class LookGate:
         self._stamp_ns: int | None = None
         self._now_s = self._heading_rad = 0.0
         self._saccades = _Saccades(math.radians(parameters.least_saccade_deg))
+        self._response = Response(parameters.response_mps2, parameters.response_mean_s)
 
     def update(
         self,
@@ -115,8 +121,8 @@ class LookGate:
             memory, rows, self._now_s, step_s, features, sideways_mps, self._parameters.record
         )
         self._saccades.update(self._now_s, gaze_state)
-        speed_mps, yaw_rate_rps = (ego.velocity_mps[0], ego.yaw_rate_rps) if ego else (0.0, 0.0)
-        self._heading_rad += float(yaw_rate_rps) * step_s
+        driving = self._response.update(ego, step_s)
+        self._heading_rad += float(ego.yaw_rate_rps) * step_s if ego else 0.0
         is_live = gaze_state.held_s < _FROZEN_S
         if (
             is_live
@@ -134,7 +140,7 @@ class LookGate:
                 bounds,
                 ranges_m,
                 gaze,
-                (self._heading_rad, float(yaw_rate_rps / max(speed_mps, CRAWL_MPS))),
+                (self._heading_rad, driving),
                 self._now_s,
                 step_s,
                 steady_s,
@@ -213,14 +219,14 @@ def _share_look(
     bounds: Floats,
     ranges_m: Floats,
     gaze: tuple[float, float, float],
-    course: tuple[float, float],
+    course: tuple[float, Driving],
     now_s: float,
     step_s: float,
     steady_s: float,
     landed_s: float,
     parameters: LookGateParameters,
 ) -> None:
-    (azimuth, elevation, sigma), (heading, curvature) = gaze, course
+    (azimuth, elevation, sigma), (heading, driving) = gaze, course
     weights, nearness = np.zeros(len(rows)), np.zeros(len(rows))
     for index, row in enumerate(rows):
         right, bottom, left, top = bounds[index]
@@ -251,8 +257,8 @@ def _share_look(
         own[_NEAR_S] += span_s * nearness[index]
         confidence = own[_OWN_S] / (own[_NEAR_S] + parameters.prior_s)
         if steady_s >= SHORTEST_FIXATION_S and share > 0.5:
-            path_azimuth = curvature * ranges_m[index] / 2
-            looked_s = _time_of_look(own, azimuth, path_azimuth, now_s, landed_s, parameters)
+            where = azimuth, (bounds[index, 0] + bounds[index, 2]) / 2, ranges_m[index]
+            looked_s = _time_of_look(own, where, driving, now_s, landed_s, parameters)
             if _faded(confidence, now_s - looked_s, parameters) > _limit(own, now_s, parameters):
                 own[_CONFIDENCE], own[_LOOKED_S] = confidence, looked_s
 
@@ -283,16 +289,21 @@ def _note_pursuit(
 @compiled
 def _time_of_look(
     own: Floats,
-    azimuth: float,
-    path_azimuth: float,
+    where: tuple[float, float, float],
+    driving: Driving,
     now_s: float,
     landed_s: float,
     parameters: LookGateParameters,
 ) -> float:
     """Return when the present gaze last showed attention to a road user. It may be never."""
+    azimuth, bearing, range_m = where
+    path_azimuth = driving.curvature * range_m / 2
+    # Steering that brings it onto the path follows the road's bend, and is no response to it.
+    steers_away = abs(bearing - path_azimuth) > abs(bearing - driving.steered_from * range_m / 2)
+    responds = own[_RELEVANT] > 0 and (driving.is_braking or steers_away)
     has_stayed = not own[_RELEVANT] or now_s - landed_s >= parameters.dwell_s
     aside = abs(azimuth - path_azimuth / 2) - abs(path_azimuth / 2)
-    if has_stayed and aside > math.radians(parameters.ahead_deg):
+    if has_stayed and (responds or aside > math.radians(parameters.ahead_deg)):
         return now_s
     moved_s: float = max(own[_FOLLOWED_S], landed_s if has_stayed else -math.inf)
     return moved_s if moved_s >= own[_NEW_S] else -math.inf
@@ -389,6 +400,6 @@ def _limits(memory: Floats, rows: Ints, now_s: float, parameters: LookGateParame
 def _load_compiled_code(parameters: LookGateParameters) -> None:
     rows, table = np.empty(0, np.int64), np.empty((0, 0))
     _grow_old(table, rows, 0.0, 0.0, table, np.empty(0), parameters.record)
-    gaze, course, times_s = (0.0, 0.0, 1.0), (0.0, 0.0), (0.0, 0.0, 0.0, 0.0)
+    gaze, course, times_s = (0.0, 0.0, 1.0), (0.0, Driving()), (0.0, 0.0, 0.0, 0.0)
     _share_look(table, rows, table, np.empty(0), gaze, course, *times_s, parameters.record)
     _limits(table, rows, 0.0, parameters.record)

@@ -128,6 +128,30 @@ def test_a_stare_is_not_a_look(ego, other):
     assert awareness_of(results, Label.CAR).max() < 0.5
 
 
+@dataclass(frozen=True)
+class Swerving(Body):
+    """Drives straight, and from 2 s on along its curvature."""
+
+    def pose(self, t):
+        return Body(2 * self.speed, 0, self.speed, 0, self.curvature * (t > 2)).pose(t - 2)
+
+
+@pytest.mark.parametrize(
+    ("ego", "gaze", "aware"),
+    [
+        (Body(speed=15, braking=3, brakes_at=2), blinking_stare, True),
+        (Body(speed=15, braking=3, brakes_at=2), distracted, False),
+        (Body(speed=15, braking=0.8, brakes_at=2), blinking_stare, False),
+        (Swerving(speed=15, curvature=0.008), blinking_stare, True),
+    ],
+    ids=["brakes", "brakes with eyes elsewhere", "coasts", "steers away"],
+)
+def test_a_driver_who_responds_to_what_they_stare_at_has_noticed_it(ego, gaze, aware):
+    results = Scene(ego, (car_ahead(70),), duration=2.7, inputs=("poses",), gaze=gaze).run()
+    assert awareness(results, 1.9) < 0.5
+    assert (awareness(results, 2.7) >= 0.5) == aware
+
+
 def test_a_trackers_jitter_makes_no_saccade_in_a_stare():
     rng = np.random.default_rng(0)
 
@@ -146,7 +170,7 @@ def test_a_look_that_becomes_a_stare_fades():
 
 @pytest.mark.parametrize(
     ("left_m", "look_s", "aware"),
-    [(5, 0.09, False), (5, 0.19, True), (0, 0.29, False), (0, 0.49, True)],
+    [(5, 0.09, False), (5, 0.19, True), (0, 0.19, False), (0, 0.39, True)],
 )
 def test_a_look_must_last_a_fixation_and_longer_on_the_path(left_m, look_s, aware):
     others, gaze = (car_ahead(25, y=left_m, speed=10),), watching(0, 2.01 - look_s, 2.01)
