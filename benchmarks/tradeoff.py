@@ -1,89 +1,53 @@
 """Lead in real crashes against nuisance on ordinary roads, as the advisory's threshold varies.
 
-Each clip goes through the front end once, and then through the core at each threshold. To show how
-much the choice flatters, each clip is also scored at the threshold that the other clips prefer.
+Each clip is tracked once, and then warned of at each threshold, as `train tracker` does it. To show
+how much the choice flatters, each clip is also scored at the threshold that the other clips prefer.
 """
 
 import argparse
-import json
 import os
 import sys
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
 
-from benchmarks.clips import CLIPS, VARIANTS, Variant, frames_of, scored
-from benchmarks.fixtures.scene import play
+from benchmarks.clips import CLIPS, CORNERS, VARIANTS, Variant, load_detector, truth_of
 from benchmarks.reference import MODELS
-from gaze_fusion_ros.config import Settings, TrackingSettings
-from gaze_fusion_ros.formats.frames_jsonl import frame_line
+from gaze_fusion_ros.adapters.drive import Drive
+from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.learning.tracker.clips import Clip, Outcome
+from gaze_fusion_ros.learning.tracker.hazard_training import figures, left_out
 from gaze_fusion_ros.parameters import load_parameters
-from gaze_fusion_ros.pipeline import Pipeline
 
 FACTORS = (0.25, 0.4, 0.6, 0.8, 1.0, 1.3, 1.7)
 """On the probabilities that a conflict and an advisory take. 1 is the default."""
-NUISANCE_COST = 0.5
-"""Of one needless warning, where a crash that is warned of a second ahead gains 1."""
+COLUMNS = ("Warned 1 s ahead", "Warned 0.5 s ahead", "Nuisances in crashes", "Nuisances elsewhere")
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """One clip at one threshold."""
-
-    lead_s: float
-    """NaN for an ordinary clip."""
-    nuisances: int
-    """Road users that were warned about needlessly."""
-
-    @property
-    def worth(self) -> float:
-        """What the choice of a threshold maximises."""
-        gains = (self.lead_s >= 0.99) + (self.lead_s >= 0.49)
-        return gains / 2 - NUISANCE_COST * self.nuisances
-
-
-def settings_at(factor: float, scratch: Path) -> Settings:
-    """Return the defaults with the thresholds scaled."""
-    usual, file = load_parameters(TrackingSettings()).hazards, scratch / f"{factor}.json"
-    hazards = {
-        "conflict_probability": factor * usual.conflict_probability,
-        "advisory_probabilities": [factor * each for each in usual.advisory_probabilities],
-    }
-    file.write_text(json.dumps({"format_version": 1, "hazards": hazards}))
-    return Settings(tracking=TrackingSettings(parameters_file=str(file)))
-
-
-def outcomes_of(kind: str, clip: Variant, scratch: Path) -> list[Outcome]:
+def outcomes_of(kind: str, video: Variant) -> list[Outcome]:
     """Return the clip's outcome at each factor."""
-    frames, outcomes = frames_of(clip), []
-    (folder := scratch / kind / clip.path.stem).mkdir(parents=True)
-    for factor in FACTORS:
-        results = play(frames, Pipeline(settings_at(factor, scratch)))
-        (folder / "frames.jsonl").write_bytes(b"".join(map(frame_line, results)))
-        if kind == "crashes":
-            found = scored(kind, [clip], scratch)
-            outcomes.append(Outcome(found["leads_s"][clip.path.stem], found["warned_about_others"]))
-        else:
-            outcomes.append(Outcome(np.nan, len({w.id for r in results for w in r.warnings})))
-    return outcomes
+    parameters = load_parameters(Settings().tracking)
+    rows = video.truth(truth_of(kind).get(video.path.stem, []))
+    party = {row["frame"]: np.array([row[corner] for corner in CORNERS]) for row in rows}
+    with Drive(video, Settings()) as drive:
+        clip = Clip.of(drive, drive.settings, parameters, party or None, load_detector)
+    usual = parameters.hazards
+    scaled = (
+        replace(
+            usual,
+            conflict_probability=factor * usual.conflict_probability,
+            advisory_probabilities=tuple(factor * each for each in usual.advisory_probabilities),
+        )
+        for factor in FACTORS
+    )
+    return list(map(clip.outcome, scaled))
 
 
 def totals(outcomes: list[Outcome]) -> tuple[int, int, int, int]:
-    """Return the crashes warned of 1 s and 0.5 s ahead, and the nuisances in each set."""
-    leads_s, nuisances = np.transpose([(each.lead_s, each.nuisances) for each in outcomes])
-    is_crash = ~np.isnan(leads_s)
-    warned = ((leads_s >= least_s - 0.01).sum() for least_s in (1, 0.5))
-    return (*warned, int(nuisances[is_crash].sum()), int(nuisances[~is_crash].sum()))
-
-
-def left_out(table: list[list[Outcome]]) -> list[Outcome]:
-    """Return each clip's outcome at the strictest of the thresholds that the others like best."""
-    worths = np.array([[each.worth for each in row] for row in table])
-    choices = len(FACTORS) - 1 - (worths.sum(axis=0) - worths)[:, ::-1].argmax(axis=1)
-    return [row[choice] for row, choice in zip(table, choices, strict=True)]
+    """Return the figures of `COLUMNS`."""
+    return tuple(map(figures(outcomes).get, COLUMNS))
 
 
 def draw(rows: list[tuple[int, int, int, int]], crashes: int, file: Path) -> None:
@@ -119,18 +83,20 @@ def main() -> None:
     """Print a row a threshold, and one for the clips left out."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--variant", choices=VARIANTS, default=VARIANTS[0])
+    parser.add_argument("--clips", default="*", metavar="PATTERN", help="such as 'dada-5-*'")
     parser.add_argument("--picture", type=Path, help="draw the curve into this PNG file")
     options = parser.parse_args()
     os.environ.setdefault("GAZE_FUSION_MODELS", str(MODELS))
     table = []
-    with TemporaryDirectory() as scratch:
-        for kind in ("crashes", "ordinary"):
-            for path in sorted((CLIPS / kind).glob("*.mp4")):
-                table.append(outcomes_of(kind, Variant(path, options.variant), Path(scratch)))
-                print(path.stem, file=sys.stderr)
+    for kind in ("crashes", "ordinary"):
+        for path in sorted((CLIPS / kind).glob(f"{options.clips}.mp4")):
+            table.append(outcomes_of(kind, Variant(path, options.variant)))
+            print(path.stem, file=sys.stderr)
     rows = [totals(column) for column in map(list, zip(*table, strict=True))]
-    print("| Factor | Warned 1 s ahead | 0.5 s ahead | About others | On ordinary roads |")
-    for name, row in (*zip(FACTORS, rows, strict=True), ("Left out", totals(left_out(table)))):
+    # With the strictest first, it wins a tie, and no other is barred for warning later than it.
+    chosen = totals(left_out([row[::-1] for row in table], np.zeros(len(FACTORS))))
+    print("|", " | ".join(("Factor", *COLUMNS)), "|")
+    for name, row in (*zip(FACTORS, rows, strict=True), ("Left out", chosen)):
         print("|", " | ".join(map(str, (name, *row))), "|")
     if options.picture:
         draw(rows, sum(not np.isnan(row[0].lead_s) for row in table), options.picture)

@@ -1,1 +1,1 @@
-"""Fitting the tracker's parameters to drives with truth."""
+"""Fitting the parameters of the tracker to drives with truth, and of the warnings to crashes."""

@@ -8,18 +8,14 @@ serve every fold, and no fold learns anything from the drive that it leaves out.
 
 from __future__ import annotations
 
-import math
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
-from difflib import get_close_matches
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
 import numpy as np
-from pydantic import ValidationError
 from scipy.optimize import minimize
-from scipy.stats import qmc
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
@@ -30,6 +26,7 @@ from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.detection.detector import workers_for_throughput
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.learning.tracker.scoring import Annotations, Score, score_drive
+from gaze_fusion_ros.learning.tracker.search_space import SearchSpace
 from gaze_fusion_ros.parameters import StageParameters, load_parameters
 from gaze_fusion_ros.pipeline import Pipeline
 from gaze_fusion_ros.results import FrameResult
@@ -51,7 +48,6 @@ _FREE = {
     "clutter_factors": 1.3,
     "coasting_penalty_per_s": 1.5,
 }
-_OTHER_FACTOR = 1.5
 # A parameter goes to the end of its range only if that gains about this share of the loss.
 _PRIOR_SHARE = 0.002
 
@@ -79,9 +75,7 @@ def train_tracker(
     progress: Progress = silent,
 ) -> TrackerFit:
     """Fit the parameters that the settings choose to these folders of `bag` and `truth.csv`."""
-    space = _SearchSpace(load_parameters(settings.tracking), free)
-    if trials < (fewest := 2 * len(space.limits)):
-        raise GazeFusionError(f"Give --trials {fewest} or more: two for each free parameter.")
+    space = SearchSpace(load_parameters(settings.tracking), "tracking", _FREE, free, trials)
     if len({folder.resolve() for folder in folders}) < len(folders):
         raise GazeFusionError("A drive is named twice, so it could not be held out. Name it once.")
     truths = [_truth_of(folder) for folder in folders]
@@ -90,7 +84,7 @@ def train_tracker(
         report(f"Reading {folder}")
         drives.append(_CachedDrive(folder, truth, settings, space.start, report))
 
-    points = space.design(trials)
+    points = space.design()
     done, replays = count(1), len(drives) * (len(points) + 1 + (len(drives) > 1))
 
     def scored(drive: _CachedDrive, point: Floats) -> Score:
@@ -143,52 +137,6 @@ def smoothed_minimum(points: Floats, costs: Floats) -> Floats:
     )
     best: Floats = found.x
     return best
-
-
-class _SearchSpace:
-    """Each axis scales one parameter, with all its numbers, by its limit to a power of -1 to 1."""
-
-    def __init__(self, start: StageParameters, free: Sequence[str]) -> None:
-        self.start = start
-        self.limits: Mapping[str, float] = {
-            name: _FREE.get(name, _OTHER_FACTOR) for name in free or _FREE
-        }
-        known = [field.name for field in fields(start.tracking)]
-        for name in self.limits:
-            if name not in known:
-                like = " or ".join(get_close_matches(name, known)) or f"one such as {known[0]}"
-                raise GazeFusionError(f"The tracker has no parameter {name!r}. Give --free {like}.")
-        try:
-            for end in (-1.0, 1.0):
-                self.at(np.full(len(self.limits), end))
-        except ValidationError as error:
-            fault = error.errors()[0]
-            raise GazeFusionError(
-                f"{fault['loc'][1]} is too near its limit to be fitted: {fault['msg']}. "
-                "Name other parameters with --free."
-            ) from None
-
-    def design(self, trials: int) -> Floats:
-        """Return the start, and this many points spread evenly round it."""
-        axes = len(self.limits)
-        points = qmc.Sobol(axes, seed=0).random_base2(math.ceil(math.log2(trials)))[:trials]
-        return np.vstack([np.zeros(axes), 2 * points - 1])
-
-    def factors(self, point: Floats) -> dict[str, float]:
-        """Return the factor on each free parameter."""
-        powers = zip(self.limits.items(), point.tolist(), strict=True)
-        return {name: limit**power for (name, limit), power in powers}
-
-    def at(self, point: Floats) -> StageParameters:
-        """Return the parameters at a point, as short as they are written to the file."""
-        values = self.start.model_dump()
-        for name, factor in self.factors(point).items():
-            if factor != 1:
-                scaled = np.multiply(values["tracking"][name], factor)
-                values["tracking"][name] = np.vectorize(lambda x: float(f"{x:.3g}"))(
-                    scaled
-                ).tolist()
-        return StageParameters.model_validate(values)
 
 
 class _RecordingPipeline(Pipeline):
