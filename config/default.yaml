@@ -65,8 +65,8 @@
       front_m: 3.65
       # Distance from the rear axle to the rear bumper.
       rear_m: 1.0
-      # Distance between the axles, for the steering angle.
-      wheelbase_m: 2.7
+      # The wheelbase, which turns a steering angle into a curvature.
+      front_axle_m: 2.7
       # Height of the bonnet's front edge. What a box shows below that line is not trusted.
       bonnet_height_m: 1.0
       # The GNSS antenna's distance ahead of the rear axle, where /tf_static lacks its frame.

@@ -117,8 +117,8 @@ class VehicleSettings(Section):
     """Distance from the rear axle to the front bumper."""
     rear_m: float = Field(default=1.0, ge=0, le=10)
     """Distance from the rear axle to the rear bumper."""
-    wheelbase_m: float = Field(default=2.7, ge=0.5, le=15)
-    """Distance between the axles, for the steering angle."""
+    front_axle_m: float = Field(default=2.7, ge=0.5, le=15)
+    """The wheelbase, which turns a steering angle into a curvature."""
     bonnet_height_m: float = Field(default=1.0, ge=0, le=3)
     """Height of the bonnet's front edge. What a box shows below that line is not trusted."""
     antenna_forward_m: float = Field(default=0.0, ge=-20, le=20)

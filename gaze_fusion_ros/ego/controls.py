@@ -37,7 +37,7 @@ _MOST_LEAD_MPS2, _MOST_LEAD_RPS = 3.0, 0.2
 
 _DISAGREES = (
     "The steering angle does not follow the yaw rate, and is left out. It must be the front "
-    "wheels' angle in radians, positive to the left. Check vehicle.wheelbase_m too."
+    "wheels' angle in radians, positive to the left. Check vehicle.front_axle_m too."
 )
 
 

@@ -109,7 +109,7 @@ def test_autowares_reports_are_found_in_a_bag(tmp_path, package):
         *(("/wheels", wheels(time, angle)) for angle in (0.25, 14.0, math.nan)),
         ("/camera/detections", build.detections(0)),
     ]
-    settings = Settings(vehicle=VehicleSettings(wheelbase_m=4))
+    settings = Settings(vehicle=VehicleSettings(front_axle_m=4))
     with Drive(build.write_bag(tmp_path / "bag", entries, "sqlite3"), settings) as bag:
         *signals, steered, degrees, missing, _ = bag
     assert [each.side for each in signals] == [0, 0, 1, -1]

@@ -232,7 +232,7 @@ STEERING = Role(
     "steering",
     informs="path",
     types=_each(
-        STEERING_TYPES, lambda r, m, ns: [steering_of(m, ns, r.rig.settings.vehicle.wheelbase_m)]
+        STEERING_TYPES, lambda r, m, ns: [steering_of(m, ns, r.rig.settings.vehicle.front_axle_m)]
     ),
 )
 TF_STATIC = Role(
