@@ -28,6 +28,7 @@ ARGUMENTS = {
     "awareness": "",
     "unrelated_gaze": "",
     "warning_times": "--detector tiny",
+    "road_course": "",
     "report": "--minutes 60",
     "training": "--targets",
     "explanation": "--images 12",

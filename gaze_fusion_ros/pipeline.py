@@ -1,6 +1,6 @@
 """The whole data flow, from images and stamped samples to one result a camera frame.
 
-    road image ─ detection, if due ─ optical flow ┬──────────────┐
+    road image ─ detection, if due ─ flow, lane marks ┬──────────┐
     pupils ─ gaze in the head ─┬─ head registration ─ gaze rays ─┼─ core ─ predicted attention
     scene images ──────────────┘          ▲                      │    │
     gaze points, ego samples ─────────────┼──────────────────────┘    │
@@ -63,7 +63,12 @@ from gaze_fusion_ros.samples import (
     SkipCounter,
     Skipped,
 )
-from gaze_fusion_ros.screening import admits, with_usable_boxes, with_usable_flow
+from gaze_fusion_ros.screening import (
+    admits,
+    with_usable_boxes,
+    with_usable_flow,
+    with_usable_lane_marks,
+)
 from gaze_fusion_ros.support.arrays import Floats, Image
 from gaze_fusion_ros.support.feedback import silent
 from gaze_fusion_ros.support.stopwatch import Stopwatch
@@ -71,6 +76,7 @@ from gaze_fusion_ros.timeline import Timeline
 from gaze_fusion_ros.tracking.tracker import Tracker
 from gaze_fusion_ros.vision.camera_check import CameraCheck, measure_quality
 from gaze_fusion_ros.vision.flow import FlowImage, FlowTracker, allowed_shrink
+from gaze_fusion_ros.vision.lane_marks import find_lane_marks
 
 Measured: TypeAlias = Sample | GlassesSample | Frame | Skipped
 """The inputs, once each road image has become a frame."""
@@ -183,7 +189,13 @@ class DataFlow:
         with self.stopwatch.timing("image quality"):
             quality = measure_quality(pixels)
         with self.stopwatch.timing("corners"):
-            return _Examined(frame, pixels, quality, FlowImage.of(pixels))
+            flow_image = FlowImage.of(pixels)
+        # Marks change slowly, and only a searched image tells which edges are a road user's.
+        if frame.is_searched and admits(frame, Counter()):
+            with self.stopwatch.timing("lane marks"):
+                marks = find_lane_marks(with_usable_boxes(frame, Counter()), flow_image.grey)
+            frame = replace(frame, lane_marks=marks)
+        return _Examined(frame, pixels, quality, flow_image)
 
     def _add(self, item: Sample | GlassesSample | Skipped) -> None:
         """Hand what is no frame to the stage that holds it until its frame comes."""
@@ -297,6 +309,7 @@ class Pipeline:
             self.start_afresh()
 
         frame = with_usable_flow(with_usable_boxes(frame, self.skipped), self.skipped)
+        frame = with_usable_lane_marks(frame, self.skipped)
         frame, camera_motion = self.extrinsics.correct(frame, self._odometry)
         gaze_due = self.extrinsics.correct_gaze(moment.gaze)
         gaze_state = self._gaze.update(frame, gaze_due, self._alignment.bias_rad)
@@ -316,7 +329,7 @@ class Pipeline:
         status = Status(
             gaze=gaze_state.state, ego=step.input_state, camera=self._camera.update(frame)
         )
-        objects = tracks.road_users(
+        objects = replace(tracks, paths=conflicts.forecasts).road_users(
             conflicts.ttc_s, conflicts.probabilities, awareness, features if gaze else None, phases
         )
         held_back, faults = self._policy.held_back, step.faults + self._alignment.advice

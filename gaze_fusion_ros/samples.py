@@ -150,6 +150,11 @@ class Frame:
     flow: Flow | None = None
     is_searched: bool = True
     """False where the detector has left this image out, so it says nothing of any road user."""
+    lane_marks: Floats | None = None
+    """Straight pieces of what may be lane marks or road edges. None where none were looked for.
+
+    Each row is x and y of the lower end, then of the upper, in pixels of the full image.
+    """
 
 
 @dataclass(frozen=True, slots=True)

@@ -35,7 +35,7 @@ from gaze_fusion_ros.samples import (
     Twist,
 )
 from gaze_fusion_ros.support.arrays import Floats
-from gaze_fusion_ros.support.limits import FLOW_POINTS, LATEST_NS, OBJECTS_PER_FRAME
+from gaze_fusion_ros.support.limits import FLOW_POINTS, LANE_MARKS, LATEST_NS, OBJECTS_PER_FRAME
 
 # No pixel, metre or variance is larger, and products of a few such numbers stay finite.
 _LARGEST = 1e12
@@ -90,6 +90,17 @@ def with_usable_flow(frame: Frame, skipped: Counter[str]) -> Frame:
     # Compiled code would be built anew, in the middle of a drive, for any other type or layout.
     before, after = (np.require(each, float, ["C", "W"]) for each in (flow.before, flow.after))
     return replace(frame, flow=Flow(int(flow.since_ns), before, after, float(flow.noise_px)))
+
+
+def with_usable_lane_marks(frame: Frame, skipped: Counter[str]) -> Frame:
+    """Return the frame without its lane marks, if any part of them is unusable."""
+    if (marks := frame.lane_marks) is None:
+        return frame
+    is_shaped = np.shape(marks)[1:] == (4,) and len(marks) <= LANE_MARKS
+    if is_shaped and (abs(marks) < _LARGEST).all():
+        return frame
+    skipped["unusable lane marks"] += 1
+    return replace(frame, lane_marks=None)
 
 
 def _is_stamp(stamp_ns: int) -> bool:

@@ -13,11 +13,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from gaze_fusion_ros.config import VehicleSettings
-from gaze_fusion_ros.hazards.courses import Course, Traffic, Vehicle, course_of, draw_future
+from gaze_fusion_ros.hazards.courses import Course, Vehicle, course_of, draw_future
+from gaze_fusion_ros.hazards.curves import CURVATURE, coordinates
 from gaze_fusion_ros.hazards.draws import EGO_STEERING, FUTURES, NORMALS, TIMES_S
-from gaze_fusion_ros.hazards.ego_paths import EgoPathPredictor, EgoPaths, arc_coordinates, sampled
+from gaze_fusion_ros.hazards.ego_paths import (
+    EgoPathPredictor,
+    EgoPaths,
+    along_road,
+    sampled,
+    signalled,
+)
+from gaze_fusion_ros.hazards.forecasts import road_forecasts
 from gaze_fusion_ros.hazards.looming import Looming
 from gaze_fusion_ros.hazards.parameters import HazardParameters
+from gaze_fusion_ros.hazards.road_course import RoadEstimator
+from gaze_fusion_ros.hazards.traffic import Traffic, parked, stand_still
 from gaze_fusion_ros.results import EgoState, Tracks
 from gaze_fusion_ros.samples import Frame, Label
 from gaze_fusion_ros.support.arrays import Bools, Floats
@@ -39,6 +49,8 @@ class Conflicts:
     """The median over the futures with a contact. Infinite where those are too few."""
     closing_mps: Floats
     """How fast the gap along the vehicle's axis shrinks now."""
+    forecasts: Floats
+    """The tracks' paths, bent to the road where its course is known."""
 
 
 class ConflictFinder:
@@ -48,6 +60,7 @@ class ConflictFinder:
         self._parameters = parameters
         self._footprint_m = float(vehicle.front_m), float(vehicle.width_m)
         self._ego_paths = EgoPathPredictor(parameters)
+        self._road = RoadEstimator()
         self._looming = Looming(vehicle)
         self._load_compiled_code()
 
@@ -57,8 +70,17 @@ class ConflictFinder:
         self._ego_paths.observe(frame.stamp_ns, ego)
         closing_mps = speed_mps - tracks.velocities_mps[:, 0]
         moving = ego if speed_mps >= STANDING_MPS else None
+        traffic, paths = Traffic.of(tracks), self._ego_paths.predict(moving)
+        forecasts = tracks.paths
+        if ego:
+            road = self._road.update(frame, traffic, ego, float(paths.curve[0, CURVATURE]))
+            forecasts = road_forecasts(traffic, road)
+            if moving:
+                paths = along_road(paths, road, float(speed_mps), parameters.record)
+                stand_still(traffic, self._road.is_in_row)
         if not len(tracks) or (ego and ego.is_speed_confirmed and not moving):
-            return Conflicts(np.zeros(len(tracks)), np.full(len(tracks), np.inf), closing_mps)
+            never_s = np.full(len(tracks), np.inf)
+            return Conflicts(np.zeros(len(tracks)), never_s, closing_mps, forecasts)
 
         vehicle = Vehicle(
             *self._footprint_m,
@@ -66,14 +88,18 @@ class ConflictFinder:
             has_flow=frame.flow is not None,
             is_guessed=frame.camera.horizon_sigma_rad > 0,
         )
-        paths = self._ego_paths.predict(moving)
         if vehicle.is_guessed:
             paths = paths._replace(
                 stray_m=paths.stray_m + parameters.guessed_wander_mps2 * _WANDERS
             )
-        probabilities, ttc_s, is_shielded = _contacts(
-            Traffic.of(tracks), vehicle, paths, parameters.record
-        )
+        probabilities, ttc_s, is_shielded = _contacts(traffic, vehicle, paths, parameters.record)
+        if moving and moving.turn_signal:
+            # A signal may come long before its turn, so it only adds conflicts, and none is sure.
+            turned, concerns = signalled(paths, moving, traffic, parameters)
+            chances, times_s, _ = _contacts(traffic, vehicle, turned, parameters.record)
+            chances = np.minimum(chances * concerns, parameters.signal_probability)
+            is_added = chances > probabilities
+            probabilities[is_added], ttc_s[is_added] = chances[is_added], times_s[is_added]
         probabilities *= tracks.existences
         if not moving:
             # The vehicle may stand, or its speedometer be dead. People walk up to one that stands.
@@ -83,16 +109,24 @@ class ConflictFinder:
         for approach in self._looming.update(frame, tracks, ego) if not vehicle.is_guessed else ():
             # The filter knows more, so the boxes overrule it only by more than their own noise.
             row, is_sure = approach.row, probabilities[approach.row] >= parameters.alert_probability
-            if not is_shielded[row] and (approach.latest_s < ttc_s[row] or not is_sure):
+            # Vehicles that stand together bear the ego motion out, so their boxes loom by noise.
+            stands = parked(Traffic.of(tracks))
+            is_explained = is_shielded[row] or (moving and stands[row] and stands.sum() > 1)
+            if not is_explained and (approach.latest_s < ttc_s[row] or not is_sure):
                 ttc_s[row], closing_mps[row] = approach.ttc_s, approach.closing_mps
                 probabilities[row] = max(probabilities[row], parameters.alert_probability)
-        return Conflicts(probabilities, ttc_s, closing_mps)
+        return Conflicts(probabilities, ttc_s, closing_mps, forecasts)
 
     def _load_compiled_code(self) -> None:
         """Call each entry point on no tracks, so that no frame waits for it."""
-        row, table, stack = np.empty(0), np.empty((0, 0)), np.empty((0, 0, 0))
+        row, table, stack = np.empty(0), np.empty((0, 2)), np.empty((0, 0, 0))
         traffic = Traffic(np.empty(0, int), table, table, table, table, stack, table, row, stack)
-        paths = EgoPaths(1.0, 0.0, 0.0, *sampled(0.0, 0.0, 0.0, 0.0, self._parameters.record))
+        road = self._road.load_compiled_code(traffic)
+        road_forecasts(traffic, road)
+        stand_still(traffic, parked(traffic))
+        futures = sampled(0.0, 0.0, 0.0, 0.0, self._parameters.record)
+        paths = EgoPaths(self._ego_paths.predict(None).curve, 0.0, 0.0, *futures)
+        along_road(paths, road, 0.0, self._parameters.record)
         _contacts(
             traffic,
             Vehicle(0.0, 0.0, is_relative=False, has_flow=False, is_guessed=False),
@@ -111,7 +145,7 @@ def _contacts(
     places_m, times_s = np.zeros((len(TIMES_S), 2)), np.zeros(FUTURES)
     is_shielded = np.zeros(count, np.bool_)
     for row in range(count):
-        is_shielded[row] = _is_shielded(traffic, row, vehicle, paths.curvature)
+        is_shielded[row] = _is_shielded(traffic, row, vehicle, paths.curve)
         if is_shielded[row]:
             continue
         course, hits = course_of(traffic, row, paths, vehicle, parameters), 0
@@ -177,7 +211,7 @@ def _within(start: float, end: float, limit: float) -> tuple[float, float]:
 
 
 @compiled
-def _is_shielded(traffic: Traffic, row: int, vehicle: Vehicle, curvature: float) -> bool:
+def _is_shielded(traffic: Traffic, row: int, vehicle: Vehicle, curve: Floats) -> bool:
     """Tell whether it is a vehicle behind a nearer one on the path, which is hit first.
 
     Little but its roof shows of such a one, so its range is a guess.
@@ -190,6 +224,6 @@ def _is_shielded(traffic: Traffic, row: int, vehicle: Vehicle, curvature: float)
         if label >= _CAR and bounds[other, 0] < middle < bounds[other, 2]:
             x_m, y_m = positions_m[other, 0], positions_m[other, 1]
             is_nearer = x_m + traffic.sizes_m[other, 0] < positions_m[row, 0]
-            if is_nearer and abs(arc_coordinates(curvature, x_m, y_m)[1]) < vehicle.width_m / 2:
+            if is_nearer and abs(coordinates(curve, x_m, y_m)[1]) < vehicle.width_m / 2:
                 return True
     return False

@@ -1,7 +1,7 @@
-"""What a road user may do next, measured along and across the vehicle's own arc.
+"""What a road user may do next, measured along and across the vehicle's likeliest path.
 
 In some futures it goes on as it does now. In the others it keeps to the road, which is taken to run
-beside that arc, and its sideways motion dies away.
+beside that path, and its sideways motion dies away.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gaze_fusion_ros.hazards.curves import coordinates, ramp
 from gaze_fusion_ros.hazards.draws import (
     EGO_CORNER,
     INTENT,
@@ -20,11 +21,11 @@ from gaze_fusion_ros.hazards.draws import (
     TIMES_S,
     UNIFORMS,
 )
-from gaze_fusion_ros.hazards.ego_paths import EgoPaths, arc_coordinates, slowing
-from gaze_fusion_ros.hazards.parameters import HazardParameters, Ramp
-from gaze_fusion_ros.results import Tracks
+from gaze_fusion_ros.hazards.ego_paths import EgoPaths, slowing
+from gaze_fusion_ros.hazards.parameters import HazardParameters
+from gaze_fusion_ros.hazards.traffic import Traffic
 from gaze_fusion_ros.samples import Label
-from gaze_fusion_ros.support.arrays import Floats, Ints
+from gaze_fusion_ros.support.arrays import Floats
 from gaze_fusion_ros.support.compiled import compiled
 
 _PERSON, _CAR = Label.PERSON.value, Label.CAR.value
@@ -42,30 +43,11 @@ class Vehicle(NamedTuple):
     """Its camera is not calibrated, so accelerations are too rough to add to."""
 
 
-class Traffic(NamedTuple):
-    """Fields of `Tracks`, for compiled code."""
-
-    labels: Ints
-    bounds: Floats
-    positions_m: Floats
-    velocities_mps: Floats
-    accelerations_mps2: Floats
-    covariances: Floats
-    sizes_m: Floats
-    headings_rad: Floats
-    paths: Floats
-
-    @staticmethod
-    def of(tracks: Tracks) -> Traffic:
-        """Return copies, so that compiled code meets one kind of array."""
-        return Traffic(*(getattr(tracks, name).copy() for name in Traffic._fields))
-
-
 class Course(NamedTuple):
     """One road user's futures, before any is drawn."""
 
     path_m: Floats
-    """Along and across the arc at each of `TIMES_S`, if it goes on as it does now."""
+    """Along and across our path at each of `TIMES_S`, if it goes on as it does now."""
     left_mps: float
     factor: Floats
     """A square root of the covariance of its place and velocity, in those axes."""
@@ -85,7 +67,7 @@ class Course(NamedTuple):
     """It is a vehicle that does not cross our path, and can be steered round."""
     length_m: float
     width_m: float
-    """The footprint's extent along and across the arc."""
+    """The footprint's extent along and across our path."""
 
 
 @compiled
@@ -98,16 +80,15 @@ def course_of(
 ) -> Course:
     """Return one track's course."""
     path_m, label = np.zeros((len(TIMES_S), 2)), traffic.labels[row]
-    curvature = paths.curvature
     for step, point in enumerate(traffic.paths[row]):
-        path_m[step, 0], path_m[step, 1] = arc_coordinates(curvature, point[1], point[2])
-    angle = curvature * path_m[0, 0]
+        path_m[step, 0], path_m[step, 1], _ = coordinates(paths.curve, point[1], point[2])
+    angle = coordinates(paths.curve, traffic.paths[row, 0, 1], traffic.paths[row, 0, 2])[2]
     forward_mps, left_mps = _turned(traffic.velocities_mps[row], angle)
     factor = _cholesky(traffic.covariances[row], angle)
     left_sigma_mps = math.hypot(
         math.hypot(factor[3, 0], factor[3, 1]), math.hypot(factor[3, 2], factor[3, 3])
     )
-    drifts = _ramp(abs(left_mps) / left_sigma_mps, parameters.lateral_speed_sigmas)
+    drifts = ramp(abs(left_mps) / left_sigma_mps, parameters.lateral_speed_sigmas)
 
     is_aligned = not vehicle.is_relative and abs(left_mps) < parameters.lane_change_slope * abs(
         forward_mps
@@ -117,7 +98,7 @@ def course_of(
     free_share = drifts * (parameters.oncoming_free_share if is_aligned and not is_ahead else 1.0)
     seen_mps2 = -_turned(traffic.accelerations_mps2[row], angle)[0]
     onset_mps2 = parameters.flow_braking_mps2 if vehicle.has_flow else parameters.seen_braking_mps2
-    unseen_mps2 = parameters.unseen_braking_mps2 * _ramp(seen_mps2, onset_mps2)
+    unseen_mps2 = parameters.unseen_braking_mps2 * ramp(seen_mps2, onset_mps2)
     if is_ahead and unseen_mps2 > 0 and not vehicle.is_guessed:
         for step, time_s in enumerate(TIMES_S):
             path_m[step, 0] = (
@@ -138,7 +119,7 @@ def course_of(
         free_share=1.0 if label == _PERSON else free_share * moves,
         enters_lane=is_ahead and label != _PERSON and abs(path_m[0, 1]) > parameters.in_lane_m,
         drift_share=min(parameters.drift_sigma_mps / left_sigma_mps, 1.0),
-        road_error_m=is_oncoming * paths.youth * curvature * path_m[0, 0] ** 2 / 2,
+        road_error_m=is_oncoming * paths.young_curvature * path_m[0, 0] ** 2 / 2,
         is_on_foot=label == _PERSON,
         is_obstacle=label >= _CAR and abs(left_mps) < parameters.driving_mps,
         length_m=length_m * math.cos(askew) + width_m * math.sin(askew),
@@ -203,9 +184,3 @@ def _turned(vector: Floats, angle_rad: float) -> tuple[float, float]:
     """Return the parts along and across a direction."""
     cos, sin = math.cos(angle_rad), math.sin(angle_rad)
     return vector[0] * cos + vector[1] * sin, vector[1] * cos - vector[0] * sin
-
-
-@compiled
-def _ramp(value: float, ends: Ramp) -> float:
-    """Return 0 up to the first end, and 1 from the second."""
-    return min(max((value - ends[0]) / (ends[1] - ends[0]), 0.0), 1.0)

@@ -47,6 +47,12 @@ class HazardParameters(ParameterSet):
     """A tighter turn is a corner, which may end."""
     corner_lasts_s: Amount
     """It does so at any time up to this."""
+    road_sigmas: Ramp
+    """The road's course counts once it leaves the arc by the first number of sigmas."""
+    off_road_m: Ramp
+    """A driver whose arc is this far off that course within a second does not follow it."""
+    signal_probability: Share
+    """A conflict on the path that only a turn signal announces counts for this at most."""
     ego_pedal_mps2: Amount
     """The standard deviation of the acceleration that our driver may yet choose."""
     throttle_held_s: Amount

@@ -34,9 +34,12 @@ from gaze_fusion_ros.formats.ros.outputs import OPTIONAL_TYPES, OUTPUT_TYPES
 from gaze_fusion_ros.formats.ros.recorded_frames import (
     IMAGE_QUALITY,
     IMAGE_QUALITY_TYPE,
+    LANE_MARKS,
+    LANE_MARKS_TYPE,
     OPTICAL_FLOW,
     OPTICAL_FLOW_TYPE,
     flow_message,
+    lane_marks_message,
     quality_message,
 )
 from gaze_fusion_ros.formats.ros.standard_outputs import (
@@ -264,6 +267,9 @@ class DriveLog:
         self._add(IMAGE_QUALITY, IMAGE_QUALITY_TYPE, quality_message(self._serialiser.parts, frame))
         if frame.quality:
             self._add(OPTICAL_FLOW, OPTICAL_FLOW_TYPE, flow_message(self._serialiser.parts, frame))
+        if frame.lane_marks is not None:
+            marks = lane_marks_message(self._serialiser.parts, frame.stamp_ns, frame.lane_marks)
+            self._add(LANE_MARKS, LANE_MARKS_TYPE, marks)
         # Unlike the published boxes, these hold all that the core was given, for every frame.
         boxes = detections_message(self._serialiser.parts, frame, image_frame)
         self._add(self._detections_topic, DETECTIONS_TYPE, boxes, arrived_ns)

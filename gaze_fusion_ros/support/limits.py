@@ -22,6 +22,8 @@ LATEST_NS = 2**62
 OBJECTS_PER_FRAME = 1000
 FLOW_POINTS = 10_000
 """Of a frame. Our own optical flow has about 1,000."""
+LANE_MARKS = 128
+"""Of a frame. The longest are kept."""
 NETWORK_LAYERS = 2000
 """The full YOLOv4 has 162."""
 NETWORK_WEIGHTS_BYTES = 2**30

@@ -84,6 +84,7 @@ def test_images_give_the_same_bytes_twice_and_a_summary_of_what_ran(tmp_path):
         "detection",
         "image quality",
         "corners",
+        "lane marks",
         "optical flow",
         "tracking",
         "output",

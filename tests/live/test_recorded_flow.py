@@ -10,7 +10,11 @@ from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.detection.agreement import drawn_street
 from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.formats.ros.outputs import ROAD_USERS
-from gaze_fusion_ros.formats.ros.recorded_frames import as_recorded, flow_message
+from gaze_fusion_ros.formats.ros.recorded_frames import (
+    as_recorded,
+    flow_message,
+    lane_marks_message,
+)
 from gaze_fusion_ros.formats.ros.standard_outputs import DETECTIONS
 from gaze_fusion_ros.pipeline import Pipeline
 from gaze_fusion_ros.samples import Flow, Frame, Label
@@ -38,6 +42,7 @@ def test_a_fast_camera_replays_as_it_was_driven_without_its_images(tmp_path):
     sent, frames = recorded(tmp_path / "drives", images, **values)
     assert [frame.is_searched for frame in frames] == [n % 3 == 0 for n in range(16)]
     assert len(sent[DETECTIONS]) == 6
+    assert [frame.lane_marks is not None for frame in frames] == [n % 3 == 0 for n in range(16)]
     assert frames[0].flow is None
     shifts = frames[1].flow.after - frames[1].flow.before
     assert np.median(shifts, axis=0) == pytest.approx((3, 0), abs=0.2)
@@ -70,3 +75,14 @@ def test_damaged_flow_is_counted_and_its_frame_still_used(damage):
         pipeline = Pipeline(Settings())
         assert pipeline.process(as_recorded(frame, [replace(message, **changes)])).objects
         assert pipeline.skipped == skipped
+
+
+@pytest.mark.parametrize("pieces", [np.ones(6), np.full(4, np.nan), np.ones(4000)])
+def test_lane_marks_come_back_whole_and_damaged_ones_are_counted(pieces):
+    frame = Frame(10**8, CAMERA, detections(([600, 340, 680, 410], 0.9, Label.CAR)))
+    marks = np.array([[200.5, 700, 500, 450.25]])
+    message = lane_marks_message(KeepingSerialiser.parts, frame.stamp_ns, marks)
+    assert as_recorded(frame, [message]).lane_marks.tolist() == marks.tolist()
+    pipeline = Pipeline(Settings())
+    assert pipeline.process(as_recorded(frame, [replace(message, pieces=pieces)])).objects
+    assert pipeline.skipped == {"unusable lane marks": 1}

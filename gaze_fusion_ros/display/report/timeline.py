@@ -11,6 +11,7 @@ import orjson
 from gaze_fusion_ros.awareness.slots import FrameSpans
 from gaze_fusion_ros.config import TrackingSettings
 from gaze_fusion_ros.formats.summary import DriveClock
+from gaze_fusion_ros.hazards.curves import CURVATURE
 from gaze_fusion_ros.hazards.draws import TIMES_S
 from gaze_fusion_ros.hazards.ego_paths import EgoPathPredictor
 from gaze_fusion_ros.parameters import load_parameters
@@ -127,8 +128,9 @@ class Plans:
             x_m, y_m, _ = result.ego.world_from_base.translation.tolist()
             pose = [round(x_m, 2), round(y_m, 2), round(math.atan2(turn[1, 0], turn[0, 0]), 4)]
             arc = self._ego_paths.predict(result.ego)
-            angles = arc.curvature * np.interp(_EGO_AHEAD_S, TIMES_S, arc.travel_m.mean(axis=0))
-            path = _points(np.sin(angles) / arc.curvature, (1 - np.cos(angles)) / arc.curvature)
+            bend = arc.curve[0, CURVATURE]
+            angles = bend * np.interp(_EGO_AHEAD_S, TIMES_S, arc.travel_m.mean(axis=0))
+            path = _points(np.sin(angles) / bend, (1 - np.cos(angles)) / bend)
         look = gaze and gaze.direction_deg and (gaze.direction_deg[0], gaze.sigma_deg)
         rows = [_user(user, kinds.get(user.id)) for user in users[:_MOST_USERS]]
         plan = [round(time_s, 3), pose, path, look and np.round(look, 1).tolist(), rows]

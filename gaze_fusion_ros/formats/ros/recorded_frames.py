@@ -1,4 +1,4 @@
-"""Gives recorded boxes their images, image quality and optical flow again."""
+"""Gives recorded boxes their images, image quality, optical flow and lane marks again."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from gaze_fusion_ros.formats.ros.topics import OUTPUT_NAMESPACE
 from gaze_fusion_ros.formats.ros.transforms import nanoseconds
 from gaze_fusion_ros.geometry.camera import shrink_within
 from gaze_fusion_ros.samples import Flow, Frame, ImageQuality
+from gaze_fusion_ros.support.arrays import Floats
 
 RECORDED_IMAGE = "recorded_image"
 """Their role."""
@@ -26,9 +27,12 @@ IMAGE_QUALITY = f"{OUTPUT_NAMESPACE}image_quality"
 IMAGE_QUALITY_TYPE = "gaze_fusion_msgs/msg/ImageQuality"
 OPTICAL_FLOW = f"{OUTPUT_NAMESPACE}optical_flow"
 OPTICAL_FLOW_TYPE = "gaze_fusion_msgs/msg/OpticalFlow"
+LANE_MARKS = f"{OUTPUT_NAMESPACE}lane_marks"
+LANE_MARKS_TYPE = "gaze_fusion_msgs/msg/LaneMarks"
 FRAME_NOTES = {
     "recorded_quality": (IMAGE_QUALITY, IMAGE_QUALITY_TYPE),
     "recorded_flow": (OPTICAL_FLOW, OPTICAL_FLOW_TYPE),
+    "recorded_lane_marks": (LANE_MARKS, LANE_MARKS_TYPE),
 }
 """The topics and types that a recording holds ahead of a frame's boxes, by their roles."""
 _NO_FLOW = Flow(0, np.empty((0, 2)), np.empty((0, 2)), 0.0)
@@ -79,6 +83,13 @@ def flow_message(parts: Parts, frame: Frame) -> Any:
     )
 
 
+def lane_marks_message(parts: Parts, stamp_ns: int, marks: Floats) -> Any:
+    """Return the message of `LANE_MARKS`."""
+    return parts["gaze_fusion_msgs/LaneMarks"](
+        header=parts.header(stamp_ns, ""), pieces=marks.astype(np.float32).ravel()
+    )
+
+
 def as_recorded(frame: Frame, notes: Iterable[Any]) -> Frame:
     """Return the frame with what the messages of `FRAME_NOTES` say of it."""
     for message in notes:
@@ -88,6 +99,8 @@ def as_recorded(frame: Frame, notes: Iterable[Any]) -> Frame:
 
 
 def _with_note(frame: Frame, message: Any) -> Frame:
+    if message.__msgtype__ == LANE_MARKS_TYPE:
+        return replace(frame, lane_marks=_rows(message.pieces, 4))
     if message.__msgtype__ == OPTICAL_FLOW_TYPE:
         flow = _flow_of(message) if message.has_flow else None
         return replace(frame, flow=flow, is_searched=message.is_searched)
@@ -96,9 +109,10 @@ def _with_note(frame: Frame, message: Any) -> Frame:
 
 
 def _flow_of(message: Any) -> Flow:
-    """Damaged flow is passed on as it is, for the core to count and leave out."""
-    before, after = (
-        np.array(each, float).reshape(-1, 1 if len(each) % 2 else 2)
-        for each in (message.before, message.after)
-    )
+    before, after = _rows(message.before, 2), _rows(message.after, 2)
     return Flow(message.since_ns, before, after, message.noise_px)
+
+
+def _rows(numbers: Floats, width: int) -> Floats:
+    """What is damaged is passed on as it is, for the core to count and leave out."""
+    return np.array(numbers, float).reshape(-1, 1 if len(numbers) % width else width)

@@ -1,0 +1,64 @@
+"""The tracks in the form that compiled code takes, and which of them are parked."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gaze_fusion_ros.results import Tracks
+from gaze_fusion_ros.samples import Label
+from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
+from gaze_fusion_ros.support.compiled import compiled
+
+_CAR = Label.CAR.value
+# A parked car's track may move this fast, or towards us at the second speed.
+_PARKED_MPS, _CREEPING_MPS = 1.5, 4.0
+
+
+class Traffic(NamedTuple):
+    """Fields of `Tracks`, for compiled code."""
+
+    labels: Ints
+    bounds: Floats
+    positions_m: Floats
+    velocities_mps: Floats
+    accelerations_mps2: Floats
+    covariances: Floats
+    sizes_m: Floats
+    headings_rad: Floats
+    paths: Floats
+
+    @staticmethod
+    def of(tracks: Tracks) -> Traffic:
+        """Return copies, so that compiled code meets one kind of array."""
+        return Traffic(*(getattr(tracks, name).copy() for name in Traffic._fields))
+
+
+@compiled
+def stand_still(traffic: Traffic, which: Bools) -> None:
+    """Stop those of these that seem to creep towards us."""
+    for row in range(len(which)):
+        if which[row] and creeps(traffic, row):
+            traffic.velocities_mps[row, 0] = traffic.velocities_mps[row, 1] = 0.0
+            for step in range(traffic.paths.shape[1]):
+                for axis in range(2):
+                    traffic.paths[row, step, 1 + axis] = traffic.positions_m[row, axis]
+
+
+@compiled
+def creeps(traffic: Traffic, row: int) -> bool:
+    """Tell whether it is a vehicle that slowly nears, as one that emerges from a row seems to."""
+    forward_mps, left_mps = traffic.velocities_mps[row, 0], traffic.velocities_mps[row, 1]
+    return bool(traffic.labels[row] >= _CAR and 2 * abs(left_mps) < -forward_mps < _CREEPING_MPS)
+
+
+@compiled
+def parked(traffic: Traffic) -> Bools:
+    """Tell which are vehicles that stand."""
+    stands = np.zeros(len(traffic.labels), np.bool_)
+    for row, label in enumerate(traffic.labels):
+        speed_mps = math.hypot(traffic.velocities_mps[row, 0], traffic.velocities_mps[row, 1])
+        stands[row] = label >= _CAR and speed_mps < _PARKED_MPS
+    return stands
