@@ -23,7 +23,9 @@ _CYCLIST = Label.CYCLIST.value
 _MARK_NOISE_PX, _NOISE_WIDTH_PX, _MARK_REACH_M, _VAGUEST_MARK_RAD = 0.7, 960, 50.0, 0.1
 # Ground that a wrong pitch has shrunk further than this lies too near the horizon.
 _LEAST_STRETCH = 0.6
-TRAIL_EVERY_S, _VAGUEST_TRAIL_RAD, _DRIVING_MPS = 0.25, 0.3, 2.0
+TRAIL_EVERY_S, _VAGUEST_TRAIL_RAD = 0.25, 0.3
+# What leaves a trail is clearly driving. If it comes towards us, it is also fast and near.
+_DRIVING_MPS, _DRIVING_SIGMAS, _ONCOMING_MPS, _ONCOMING_M = 2.0, 2.0, 5.0, 45.0
 # Neighbours in a row stand so far apart and so far out of line, and a row turns by so much at one.
 _ROW_GAP_M, _PARKING_SIGMA_M, _ROW_TURN_RAD = (3.5, 18.0), 0.25, 0.35
 
@@ -92,9 +94,14 @@ def trails(traffic: Traffic) -> Floats:
     for row, label in enumerate(traffic.labels):
         x_m, y_m = traffic.positions_m[row, 0], traffic.positions_m[row, 1]
         vx, vy = traffic.velocities_mps[row, 0], traffic.velocities_mps[row, 1]
-        if label >= _CYCLIST and math.hypot(vx, vy) > _DRIVING_MPS:
-            sigma = math.sqrt(_across(traffic.covariances[row, 2:, 2:], vx, vy) / (vx**2 + vy**2))
-            if sigma < _VAGUEST_TRAIL_RAD:
+        covariance, speed_mps = traffic.covariances[row, 2:, 2:], math.hypot(vx, vy)
+        # An error of range makes a standing car seem to near, along the line of sight.
+        nears = vx * x_m + vy * y_m < 0
+        is_sure = not nears or (speed_mps > _ONCOMING_MPS and math.hypot(x_m, y_m) < _ONCOMING_M)
+        if label >= _CYCLIST and is_sure and speed_mps > _DRIVING_MPS:
+            sigma = math.sqrt(_across(covariance, vx, vy)) / speed_mps
+            drives = speed_mps**2 > _DRIVING_SIGMAS**2 * _across(covariance, vy, -vx)
+            if drives and sigma < _VAGUEST_TRAIL_RAD:
                 before_m = x_m - vx * TRAIL_EVERY_S, y_m - vy * TRAIL_EVERY_S
                 chords[count] = before_m[0], before_m[1], x_m, y_m, sigma
                 count += 1

@@ -24,7 +24,8 @@ from gaze_fusion_ros.hazards.ego_paths import EgoPathPredictor
 from gaze_fusion_ros.hazards.road_course import road_course
 from gaze_fusion_ros.hazards.road_cues import Cues
 from gaze_fusion_ros.parameters import load_parameters
-from gaze_fusion_ros.samples import Frame, TurnSignal
+from gaze_fusion_ros.samples import Frame, GazePoint, TurnSignal
+from gaze_fusion_ros.simulation.drive import simulate
 
 NONE = np.empty((0, 5))
 
@@ -170,6 +171,13 @@ def test_other_cars_do_not_explain_a_stopped_car_away(others):
     alone = Scene(Body(speed=12), (Body(58),), duration=3.6)
     among = alone.but(others=alone.others + others)
     assert first_s(among.run(), "alert") <= first_s(alone.run(), "alert") + 0.15 < 3
+
+
+@pytest.mark.parametrize("seed", [1001, 1011])
+def test_a_far_stopped_car_that_seems_to_near_lays_no_trail_across_the_bend(seed):
+    drive = simulate("bend-stopped", seed, "distracted", with_flow=True)
+    results = play([each for each in drive.inputs if not isinstance(each, GazePoint)])
+    assert drive.scene.impact_s - first_s(results, "alert") > 1.5
 
 
 def test_the_forecast_of_a_lead_takes_the_bend_that_the_marks_show():
