@@ -13,7 +13,7 @@ import numpy as np
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.hazards.traffic import Traffic, creeps, parked
 from gaze_fusion_ros.samples import Label
-from gaze_fusion_ros.support.arrays import Bools, Floats
+from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.support.compiled import compiled
 
 X1, Y1, X2, Y2, SIGMA, UNTIL = range(6)
@@ -27,7 +27,7 @@ TRAIL_EVERY_S, _VAGUEST_TRAIL_RAD = 0.25, 0.3
 # What leaves a trail is clearly driving. If it comes towards us, it is also fast and near.
 _DRIVING_MPS, _DRIVING_SIGMAS, _ONCOMING_MPS, _ONCOMING_M = 2.0, 2.0, 5.0, 45.0
 # Neighbours in a row stand so far apart and so far out of line, and a row turns by so much at one.
-_ROW_GAP_M, _PARKING_SIGMA_M, _ROW_TURN_RAD = (3.5, 18.0), 0.25, 0.35
+_ROW_GAP_M, _PARKING_SIGMA_M, _ROW_TURN_RAD = (3.5, 18.0), 0.25, 0.25
 
 
 class Cues(NamedTuple):
@@ -110,7 +110,10 @@ def trails(traffic: Traffic) -> Floats:
 
 @compiled
 def parked_rows(traffic: Traffic) -> tuple[Floats, Bools]:
-    """Return the chords between three or more standing vehicles in one line, and which they are."""
+    """Return the chords between four or more standing vehicles in one line, and which they are.
+
+    Three may be a car that has stopped in our lane, between two at opposite kerbs.
+    """
     count, is_parked = len(traffic.labels), parked(traffic)
     for row in range(count):
         is_parked[row] |= creeps(traffic, row)
@@ -126,11 +129,11 @@ def parked_rows(traffic: Traffic) -> tuple[Floats, Bools]:
                 variance += _across(traffic.covariances[other], x_m, y_m)
                 chords[row] = x1, y1, x2, y2, math.sqrt(variance) / gap_m
     leads_on, is_in_row = np.zeros(count, np.bool_), np.zeros(count, np.bool_)
-    for row, other in enumerate(onward):
-        has_third = other >= 0 and onward[other] >= 0
-        if has_third and abs(_direction(chords[other]) - _direction(chords[row])) < _ROW_TURN_RAD:
-            leads_on[row] = leads_on[other] = True
-            is_in_row[row] = is_in_row[other] = is_in_row[onward[other]] = True
+    for second, third in enumerate(onward):
+        for first in range(count if _continues(chords, onward, second) else 0):
+            if onward[first] == second and _continues(chords, onward, first):
+                for row in (first, second, third):
+                    leads_on[row] = is_in_row[row] = is_in_row[onward[row]] = True
     return chords[leads_on], is_in_row
 
 
@@ -165,6 +168,14 @@ def _across(covariance: Floats, x: float, y: float) -> float:
     """Return the variance at right angles to a direction, from the first two rows and columns."""
     variance = y**2 * covariance[0, 0] - 2 * x * y * covariance[0, 1] + x**2 * covariance[1, 1]
     return float(variance / (x**2 + y**2))
+
+
+@compiled
+def _continues(chords: Floats, onward: Ints, row: int) -> bool:
+    """Tell whether a vehicle's chord to the next is followed by one in much the same direction."""
+    if onward[row] < 0 or onward[onward[row]] < 0:
+        return False
+    return abs(_direction(chords[onward[row]]) - _direction(chords[row])) < _ROW_TURN_RAD
 
 
 @compiled

@@ -14,7 +14,7 @@ from gaze_fusion_ros.support.arrays import Floats, Image
 from gaze_fusion_ros.support.limits import LANE_MARKS
 
 # Lengths count pixels of the flow's working image, which has about 960 x 540.
-_CANNY_THRESHOLDS = 30, 70
+_CANNY_THRESHOLDS = 40, 100
 _BEND_PX, _SHORTEST_PX, _LEAST_ROWS = 1.2, 10, 2
 # What is more upright than this is a post or a wall, or a mark that runs under the camera.
 _LEAST_SLANT = 0.3
@@ -32,7 +32,7 @@ def find_lane_marks(frame: Frame, grey: Image) -> Floats:
     bottom = int(min(height, camera.bonnet_row_px / to_full[1]))
     if camera.quarter_turns or bottom - top < _SHORTEST_PX:
         return np.empty((0, 4))
-    edges = cv2.Canny(cv2.GaussianBlur(grey[top:bottom], (3, 3), 0), *_CANNY_THRESHOLDS)
+    edges = cv2.Canny(cv2.GaussianBlur(grey[top:bottom], (5, 5), 0), *_CANNY_THRESHOLDS)
     for box in (frame.detections.boxes / to_full - (0, top, 0, top)).clip(-1, 1e4).astype(int):
         cv2.rectangle(edges, box[:2].tolist(), box[2:].tolist(), (0,), cv2.FILLED)
     pieces = _straight_pieces(np.asarray(edges, np.uint8)) + np.array([0, top, 0, top])

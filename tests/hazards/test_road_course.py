@@ -164,8 +164,9 @@ def test_a_parked_row_shows_the_bend_without_marks():
         (ChangingLane(x=20, speed=12),),
         tuple(Body(x, -3) for x in (30, 38, 46)),
         (Body(38, -3), Body(48, -3), Body(68, 3)),
+        (Body(48, -3), Body(68, 3)),
     ],
-    ids=["a lead that goes round it", "a row before it", "cars to both sides"],
+    ids=["a lead that goes round it", "a row before it", "cars to both sides", "three in a line"],
 )
 def test_other_cars_do_not_explain_a_stopped_car_away(others):
     alone = Scene(Body(speed=12), (Body(58),), duration=3.6)
