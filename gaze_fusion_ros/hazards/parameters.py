@@ -104,6 +104,11 @@ class HazardParameters(ParameterSet):
     """From this probability of contact on, there is a time to collision."""
     advisory_probabilities: tuple[Share, Share]
     """An advisory takes this much: for people and riders, who may not survive, and for vehicles."""
+    advisory_horizon_s: Amount
+    """It also takes a range that the present speeds use up within this time.
+
+    A lead's braking alone is too noisy for an advisory, and is mostly over in a moment.
+    """
     alert_probability: Share
     """An alert takes this much."""
     walking_mps: Amount

@@ -59,7 +59,9 @@ class WarningPolicy:
             episode = self._episodes.setdefault(track_id, _Episode(stamp_ns))
             episode.last_ns = stamp_ns
             level = self._lasting(self._level(row, tracks, conflicts, ego, episode), ttc_s, episode)
-            if not level:
+            reach_m = conflicts.closing_mps[row] * self._parameters.advisory_horizon_s
+            is_remote = not episode.warning and tracks.positions_m[row, 0] > reach_m
+            if not level or (level == "advisory" and is_remote):
                 continue
             aware = None if awareness is None else bool(awareness[row] >= AWARE)
             reason = _situation(tracks, row, ego) + (", not looked at" * (aware is False))

@@ -92,3 +92,12 @@ def test_a_far_car_that_comes_out_from_behind_the_lead_raises_nothing():
     results = play(map(revealed, scene.stream()))
     assert len(results[-1].objects) == 2
     assert not any(result.warnings for result in results)
+
+
+def test_a_lead_that_has_only_begun_to_slow_raises_nothing_until_the_gap_shrinks():
+    lead = car_ahead(30, speed=12, braking=1.5, brakes_at=2)
+    results = Scene(Body(speed=12), (lead,), duration=7, box_noise=0).run()
+    likely = next(r for r in results if r.objects and (r.objects[0].ttc_s or 9) < 4)
+    advised = next(r for r in results if r.warnings)
+    assert advised.warnings[0].level == "advisory"
+    assert seconds(likely) + 0.4 < seconds(advised) < 5.5  # The impact would be at 8.3 s.
