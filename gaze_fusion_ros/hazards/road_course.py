@@ -57,7 +57,7 @@ _BESIDE_M, _GATE_SIGMAS, _WIDEST_GATE_RAD = 8.0, 2.5, 0.6
 _LEAST_MARK_RAD, _LEAST_TRAIL_RAD = 0.035, 0.04
 # A wrong pitch makes parallel marks fan out by about this, which the nearest knots measure.
 _FAN_RAD_PER_M, _FAN_KNOTS = 0.015, 5
-# Beyond so many knots without marks, too much clutter would pass the gate.
+# Beyond so many knots without marks, from the vehicle on, too much clutter would pass the gate.
 _MARK_GAP_KNOTS = 3
 # One edge may be a slip road's, and dappled shade has many. So this many pieces to either side must
 # agree, and this share of all.
@@ -145,7 +145,7 @@ def road_course(cues: Cues, curvature: float, speed_mps: float) -> RoadCourse:
     prior = _ASKEW_RAD**2 + now**2 * _BEND_NOW + later**2 * _BENDS_LATER
     mean[:KNOTS] = curvature * KNOTS_M
     covariance[:KNOTS, :KNOTS], covariance[KNOTS:, KNOTS:] = prior, _TRAIL_STRAYS
-    curve, last_marked, fans = curve_of(mean[:KNOTS], curvature), 1, 0.0
+    curve, last_marked, fans = curve_of(mean[:KNOTS], curvature), -1, 0.0
     for knot in range(KNOTS):
         before = covariance[knot, knot]
         if knot - last_marked <= _MARK_GAP_KNOTS:
