@@ -53,6 +53,15 @@ class NominalIntrinsics:
     is_fisheye: bool
 
 
+@dataclass(frozen=True, slots=True)
+class TrackerMarker:
+    """A moment that the tracker or its operator named, such as the start of a task."""
+
+    name: str
+    stamp_ns: int
+    """On the gaze's clock."""
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Recording:
     """Gaze, and what is known of the scene camera. Stamps are on the tracker's own clock."""
@@ -76,6 +85,8 @@ class Recording:
     """When the recording began, where the format says so without a video."""
     to_unix_ns: int | None = None
     """Added to a stamp, this gives the time on the tracker's wall clock."""
+    markers: Sequence[TrackerMarker] = ()
+    """In the order of time."""
     notes: Sequence[str] = ()
     """A sentence for each loss or assumption."""
 
