@@ -166,6 +166,13 @@
       # An alert leaves this long to react before hard braking must begin.
       reaction_s: 1.2
 
+    # The glance measures, after ISO 15007. They change no warning.
+    study:
+      # The gaze must rest on a target for this long. A shorter stay is part of a transition.
+      shortest_glance_s: 0.1
+      # A longer glance counts as a long one.
+      long_glance_s: 2.0
+
     # The perception node.
     live:
       # Configure and activate at once. If false, the node waits for a lifecycle manager.

@@ -26,7 +26,7 @@ from gaze_fusion_ros.formats.dotted_settings import dotted
 from gaze_fusion_ros.formats.replay_folder import ATTENTION, RECIPE, SUMMARY
 from gaze_fusion_ros.formats.ros.inputs import ROLES
 from gaze_fusion_ros.formats.summary import Summary
-from gaze_fusion_ros.formats.tables.table import FORMAT_VERSION as CSV_VERSION
+from gaze_fusion_ros.formats.tables.table import format_version
 from gaze_fusion_ros.learning.awareness.training import Report
 from gaze_fusion_ros.live.publishers import LIVE_TYPES
 from gaze_fusion_ros.parameters import StageParameters
@@ -154,7 +154,7 @@ def _formats() -> Iterator[Sequence[str]]:
         keys = [key for key in model.model_fields if key != "format_version"]
         yield name, str(version), ", ".join(_codes(keys))
     for name, row in {**ROW_TYPES, TABLE: BagRow}.items():
-        yield f"`{name}`", str(CSV_VERSION), ", ".join(_codes(each.name for each in fields(row)))
+        yield f"`{name}`", str(format_version(row)), ", ".join(_codes(f.name for f in fields(row)))
 
 
 def _parsed(path: Path) -> ast.Module:

@@ -266,6 +266,15 @@ class WarningSettings(Section):
     """An alert leaves this long to react before hard braking must begin."""
 
 
+class StudySettings(Section):
+    """The glance measures, after ISO 15007. They change no warning."""
+
+    shortest_glance_s: float = Field(default=0.1, ge=0.02, le=1)
+    """The gaze must rest on a target for this long. A shorter stay is part of a transition."""
+    long_glance_s: float = Field(default=2.0, gt=0, le=60)
+    """A longer glance counts as a long one."""
+
+
 class LiveSettings(Section):
     """The perception node."""
 
@@ -330,6 +339,7 @@ class Settings(Section):
     awareness: AwarenessSettings = AwarenessSettings()
     predicted_attention: PredictedAttentionSettings = PredictedAttentionSettings()
     warnings: WarningSettings = WarningSettings()
+    study: StudySettings = StudySettings()
     live: LiveSettings = LiveSettings()
     outputs: OutputSettings = OutputSettings()
     recording: RecordingSettings = RecordingSettings()

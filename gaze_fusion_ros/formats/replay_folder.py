@@ -10,6 +10,7 @@ FRAMES, RESULT_BAG, SUMMARY = "frames.jsonl", "results_bag", "summary.json"
 VIDEO, REPORT = "overlay.mp4", "report.html"
 ATTENTION, HEAT_MAPS = "attention.json", "attention.png"
 CONFLICTS, GLANCES, RECIPE = "conflicts.csv", "glances.csv", "recipe.json"
+ROAD_USERS = "road_users.csv"
 _OPTIONAL = (VIDEO, REPORT, ATTENTION, HEAT_MAPS, RECIPE)
 """These are cleared away also where not asked for, or they would pass for the new replay's."""
 _ALWAYS = (RESULT_BAG, CONFLICTS, GLANCES, FRAMES, SUMMARY)

@@ -163,6 +163,11 @@ def _reader(lines: Iterable[str], delimiter: str) -> Reader:
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
 
 
+def format_version(row_type: type) -> int:
+    """Return a table's version. A row type whose meaning has changed has its own."""
+    return getattr(row_type, "FORMAT_VERSION", FORMAT_VERSION)
+
+
 @contextmanager
 def csv_table(path: Path, row_type: type) -> Iterator[Callable[[str, Iterable[Any]], None]]:
     """Yield a function that writes a bag's rows. The dataclass's fields are the columns."""
@@ -173,10 +178,15 @@ def csv_table(path: Path, row_type: type) -> Iterator[Callable[[str, Iterable[An
 
         def write(bag: str, rows: Iterable[Any]) -> None:
             for row in rows:
-                values = FORMAT_VERSION, bag, *(getattr(row, name) for name in names)
+                values = format_version(row_type), bag, *(getattr(row, name) for name in names)
                 writer.writerow(map(_cell, values))
 
         yield write
+
+
+def cell_text(cell: str) -> str:
+    """Return a cell of ours without the mark that keeps a spreadsheet from running it."""
+    return cell[1:] if cell[:1] == "'" and _cell(cell[1:]) == cell else cell
 
 
 def _cell(value: object) -> object:
