@@ -27,7 +27,6 @@ _BLOCK_ROWS = 512
 _LONGEST_LINE = 100_000  # The csv module refuses a cell of 131,072 characters.
 _ZIP_START = "PK\x03\x04"
 
-FORMAT_VERSION = 1
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -164,22 +163,28 @@ def _reader(lines: Iterable[str], delimiter: str) -> Reader:
 
 
 def format_version(row_type: type) -> int:
-    """Return a table's version. A row type whose meaning has changed has its own."""
-    return getattr(row_type, "FORMAT_VERSION", FORMAT_VERSION)
+    """Return the version of a table, which its rows' class states once it is no longer 1."""
+    return getattr(row_type, "FORMAT_VERSION", 1)
+
+
+@contextmanager
+def csv_rows(path: Path, titles: Iterable[str]) -> Iterator[Callable[[Iterable[object]], None]]:
+    """Yield a function that writes a row of cells below these titles."""
+    with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(map(_cell, titles))
+        yield lambda cells: writer.writerow(map(_cell, cells))
 
 
 @contextmanager
 def csv_table(path: Path, row_type: type) -> Iterator[Callable[[str, Iterable[Any]], None]]:
     """Yield a function that writes a bag's rows. The dataclass's fields are the columns."""
-    names = [field.name for field in fields(row_type)]
-    with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(["format_version", "bag", *names])
+    names, version = [field.name for field in fields(row_type)], format_version(row_type)
+    with csv_rows(path, ["format_version", "bag", *names]) as write_cells:
 
         def write(bag: str, rows: Iterable[Any]) -> None:
             for row in rows:
-                values = format_version(row_type), bag, *(getattr(row, name) for name in names)
-                writer.writerow(map(_cell, values))
+                write_cells([version, bag, *(getattr(row, name) for name in names)])
 
         yield write
 
