@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import chain
@@ -18,6 +18,7 @@ from gaze_fusion_ros.formats.bags.storage import Record
 from gaze_fusion_ros.formats.bags.survey import Survey
 from gaze_fusion_ros.formats.calibration_file import read_calibration
 from gaze_fusion_ros.formats.camera_delay import CameraDelay
+from gaze_fusion_ros.formats.drive_files import DriveFiles
 from gaze_fusion_ros.formats.outages import Outage, Silences
 from gaze_fusion_ros.formats.ros.inputs import (
     CAMERA_INFO,
@@ -33,7 +34,7 @@ from gaze_fusion_ros.formats.ros.recorded_frames import (
 )
 from gaze_fusion_ros.formats.ros.rig import Rig
 from gaze_fusion_ros.formats.ros.topics import IMAGE_TYPES, is_rectified
-from gaze_fusion_ros.formats.summary import storable
+from gaze_fusion_ros.formats.summary import DriveMarker, storable
 from gaze_fusion_ros.formats.video.reader import Video, is_video
 from gaze_fusion_ros.formats.video.road_camera import (
     CAMERA_FRAME,
@@ -54,6 +55,7 @@ _INFO_ROLES = (CAMERA_INFO.name, SCENE_INFO.name)
 
 T = TypeVar("T", Input, Measured)
 
+Source: TypeAlias = DriveFiles | Path | Video
 ImageUse: TypeAlias = Literal["none", "shown", "detected"]
 """What becomes of the images in the node's own recording, which holds their boxes too.
 
@@ -75,11 +77,16 @@ class Drive:
     camera: Camera
     camera_frame: str
     frames: int
+    start_s = 0.0
+    """The time of its first frame in the uncut drive, for `DriveClock`."""
+    first_frame = 0
+    """That frame's number."""
+    markers: Sequence[DriveMarker] = ()
     _silences: Silences
 
-    def __new__(cls, path: Path | Video, settings: Settings, images: ImageUse = "none") -> Drive:  # noqa: ARG004
+    def __new__(cls, path: Source, settings: Settings, images: ImageUse = "none") -> Drive:  # noqa: ARG004
         """Choose the subclass, as `pathlib.Path` does."""
-        is_bag = not (isinstance(path, Video) or is_video(Path(path)))
+        is_bag = not (isinstance(path, Video) or is_video(DriveFiles.of(path).name))
         return super().__new__(_BagDrive if is_bag else VideoDrive)
 
     def __enter__(self) -> Drive:
@@ -123,9 +130,9 @@ class VideoDrive(Drive):
     that camera. They keep their images unless `images` is "none".
     """
 
-    def __init__(self, path: Path | Video, settings: Settings, images: ImageUse = "none") -> None:
+    def __init__(self, path: Source, settings: Settings, images: ImageUse = "none") -> None:
         self._keeps_images = images != "none" or bool(settings.awareness.model)
-        self._video = path if isinstance(path, Video) else Video(Path(path))
+        self._video = path if isinstance(path, Video) else Video(DriveFiles.of(path).name)
         self.settings = settings
         self.topics = {"camera": storable(self._video.path.name)}
         self.camera, self._assumptions = video_camera(self._video, settings.camera)
@@ -196,7 +203,10 @@ class VideoDrive(Drive):
 
 
 class _BagDrive(Drive):
-    def __init__(self, path: Path, settings: Settings, images: ImageUse = "none") -> None:
+    def __init__(
+        self, path: DriveFiles | Path, settings: Settings, images: ImageUse = "none"
+    ) -> None:
+        path = DriveFiles.of(path).name
         with ExitStack() as on_failure:
             self._bag = on_failure.enter_context(Bag(path))
             survey = Survey(self._bag, settings, from_images=images == "detected")

@@ -19,6 +19,7 @@ from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.bags.codec import standard_types
 from gaze_fusion_ros.formats.bags.survey import REMEDIES
 from gaze_fusion_ros.formats.bags.writer import ResultBag
+from gaze_fusion_ros.formats.drive_files import DriveFiles
 from gaze_fusion_ros.formats.frames_jsonl import frame_line
 from gaze_fusion_ros.formats.outages import outage_sentences
 from gaze_fusion_ros.formats.replay_folder import (
@@ -61,7 +62,7 @@ class Concluding(Protocol):
 
 
 def replay(
-    bag: Path | str | Video,
+    bag: DriveFiles | Path | str | Video,
     out: Path | str,
     settings: Settings | None = None,
     *,
@@ -76,8 +77,8 @@ def replay(
     `report` is told what runs, and `progress` how many frames are done and how many there are.
     With a `load_detector` that remembers its results, many replays share one loaded model.
     """
-    source = bag if isinstance(bag, Video) else Path(bag)
-    bag = source.path if isinstance(source, Video) else source
+    source = bag if isinstance(bag, Video) else DriveFiles.of(bag)
+    bag = source.path if isinstance(source, Video) else source.name
     out, settings = Path(out), settings or Settings()
     names = [output.name for output in outputs]
     check_folder(out, bag, names, force=force)
@@ -150,6 +151,7 @@ def _summarise(bag: Path, drive: Drive, run: Run, processing_s: float) -> Summar
     return Summary(
         bag=path_text(bag),
         frames=tally.frames,
+        start_s=drive.start_s,
         duration_s=round(tally.duration_s, 3),
         processing_s=round(processing_s, 4),
         **(asdict(run.detector_info) if run.detector_info else {}),
@@ -175,6 +177,7 @@ def _summarise(bag: Path, drive: Drive, run: Run, processing_s: float) -> Summar
         losses=list(map(storable, [*drive.losses, *outage_sentences(silences, drive.topics)])),
         outages=sorted(silences + faults, key=lambda outage: outage.start_s),
         resets=run.pipeline.resets,
+        markers=list(drive.markers),
         recorded=drive.record,
         settings=run.settings.model_dump(),
     )

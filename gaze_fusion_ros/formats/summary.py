@@ -20,10 +20,10 @@ _JUMP_S = 1.0
 
 
 class DriveClock:
-    """Counts from the first frame, and never goes back."""
+    """Counts from the first frame, and never goes back. A cut drive begins at `start_s`."""
 
-    def __init__(self) -> None:
-        self._time_s = 0.0
+    def __init__(self, start_s: float = 0.0) -> None:
+        self._time_s = start_s
         self._stamp_ns: int | None = None
 
     def time_s(self, stamp_ns: int) -> float:
@@ -45,12 +45,22 @@ class EgoTotals(BaseModel):
     """Frames, by the input that the speed rested on."""
 
 
+class DriveMarker(BaseModel):
+    """An event of the eye tracker's recording, such as the start of a task."""
+
+    name: str
+    time_s: float
+    """From the first frame of the uncut drive."""
+
+
 class Summary(BaseModel):
     """`docs/replay.md` describes each field."""
 
     format_version: Literal[1] = 1
     bag: str
     frames: int
+    start_s: float = 0.0
+    """Of the first frame, in the uncut drive."""
     duration_s: float = 0.0
     processing_s: float
     backend: str | None = None
@@ -77,6 +87,7 @@ class Summary(BaseModel):
     outages: list[Outage] | None = None
     """None in a summary from before they were looked for."""
     resets: int
+    markers: list[DriveMarker] = []
     recorded: DriveRecord | None = None
     settings: dict[str, Any]
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import heapq
 import math
 import threading
+from array import array
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -12,6 +13,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 from io import BytesIO
+from itertools import islice
 from pathlib import Path
 
 import av
@@ -89,10 +91,9 @@ class Video:
         )
         """The same, but for a video whose pixels are not square."""
         self._converters = threading.local()
-        ticks = sorted(self._index.ticks)
-        self._numbers: dict[int | None, int] = {tick: n for n, tick in enumerate(ticks)}
-        if ticks:
-            times_ns = (np.array(ticks) - ticks[0]) * tick_ns
+        self._ticks = np.unique(self._index.ticks)
+        if len(self._ticks):
+            times_ns = (self._ticks - self._ticks[0]) * tick_ns
         elif self._index.packets and not needs_times:
             times_ns = np.arange(self._index.packets, dtype=float) * _ASSUMED_PERIOD_NS
         else:
@@ -110,9 +111,14 @@ class Video:
         """Yield each frame's number, and its BGR pixels at this size. Damaged ones are left out."""
         return ((number, convert(size)) for number, convert in self.unconverted_frames())
 
-    def unconverted_frames(self) -> Iterator[tuple[int, Callable[[tuple[int, int]], Image]]]:
-        """Yield the same, each as a function of the size, which any thread may call later."""
-        for number, frame in self._numbered():
+    def unconverted_frames(
+        self, numbers: range | None = None
+    ) -> Iterator[tuple[int, Callable[[tuple[int, int]], Image]]]:
+        """Yield the same, each as a function of the size, which any thread may call later.
+
+        Given `numbers`, decoding begins at the key frame before the first of them.
+        """
+        for number, frame in self._numbered(numbers):
             yield number, partial(self._bgr, frame)
 
     def grey_frames(self) -> Iterator[tuple[int, Image]]:
@@ -134,27 +140,40 @@ class Video:
         source = str(self.path.resolve()) if self._piped is None else BytesIO(self._piped)
         return av.open(source, "r", options=dict(_OPEN_OPTIONS), metadata_errors="replace")
 
-    def _numbered(self) -> Iterator[tuple[int, av.VideoFrame]]:
-        is_timed = bool(self._numbers)
-        frames = _retimed(self._decoded()) if self._is_avi and is_timed else self._decoded()
-        last, count, before_damage = -1, 0, 0
-        for frame in frames:
-            number = self._numbers.get(frame.pts, -1) if is_timed else count
-            if last < number < len(self.times_ns) and frame.pts not in self._index.incomplete:
-                before_damage += number == count
+    def _numbered(self, numbers: range | None = None) -> Iterator[tuple[int, av.VideoFrame]]:
+        every, is_timed = range(len(self.times_ns)), bool(len(self._ticks))
+        wanted = every if numbers is None else numbers
+        frames = self._decoded(self._key_packet(wanted.start) if wanted.start and is_timed else 0)
+        last, count, before_damage = wanted.start - 1, 0, wanted.start
+        for place, frame in enumerate(_retimed(frames) if self._is_avi and is_timed else frames):
+            number = self._number_of(frame.pts) if is_timed else place
+            if number >= wanted.stop:
+                break
+            if number > last and frame.pts not in self._index.incomplete:
+                before_damage += number == wanted.start + count
                 last, count = number, count + 1
                 yield number, frame
-        if not count:
+        if not count and wanted == every:
             raise _unreadable(self.path, "none of its frames can be decoded")
-        lost = len(self.times_ns) - count
-        if lost or self._index.fault:
+        lost = len(wanted) - count
+        if lost or (self._index.fault and wanted.stop == every.stop):
             cause = self._index.fault or "frames cannot be decoded"
             left_out = f" Frames left out: {lost}." if lost else ""
             self.losses = [
                 f"{self.path} is damaged after {before_damage} frames ({cause}).{left_out}"
             ]
 
-    def _decoded(self) -> Iterator[av.VideoFrame]:
+    def _number_of(self, tick: int | None) -> int:
+        number = -1 if tick is None else int(self._ticks.searchsorted(tick, "right")) - 1
+        return number if self._ticks[number] == tick else -1
+
+    def _key_packet(self, number: int) -> int:
+        """Return the packet from which this frame can be decoded."""
+        tick = self._ticks[max(number - _MOST_REORDERED * self._is_avi, 0)]
+        keys = np.array(self._index.keys).reshape(-1, 2)
+        return int(keys[keys[:, 1] <= tick, 0].max(initial=0))
+
+    def _decoded(self, first_packet: int = 0) -> Iterator[av.VideoFrame]:
         with self._open() as container, suppress(av.FFmpegError):
             stream = container.streams.video[0]
             stream.codec_context.options = dict(_DECODER_OPTIONS)
@@ -162,7 +181,8 @@ class Video:
                 stream.codec_context.thread_count = 1
             else:
                 stream.thread_type = "AUTO"
-            for packet, _ in _packets(container, stream):
+            # FFmpeg's own seeking goes by time, which starts again in files that were joined.
+            for packet, _ in islice(_packets(container, stream), first_packet, None):
                 with suppress(av.FFmpegError):
                     yield from stream.decode(packet)
 
@@ -238,8 +258,10 @@ class _Index:
     """What a video's packets say. Times are in ticks of the stream's time base."""
 
     packets: int = 0
-    ticks: set[int] = field(default_factory=set)
+    ticks: array[int] = field(default_factory=lambda: array("q"))
     """The presentation time of each frame."""
+    keys: array[int] = field(default_factory=lambda: array("q"))
+    """For each key frame, the number of its packet and then its time."""
     incomplete: set[int | None] = field(default_factory=set)
     fault: str | None = None
 
@@ -249,7 +271,7 @@ def _index_of(container: av.container.InputContainer, stream: av.VideoStream) ->
     index, first, end = _Index(), math.inf, -math.inf
     corrupt: dict[int, int | None] = {}  # The time of each, by its number.
     try:
-        for packet, restarts in _packets(container, stream):
+        for number, (packet, restarts) in enumerate(_packets(container, stream)):
             for back in range(_PACKETS_AT_A_JOINT if restarts else 0):
                 corrupt.pop(index.packets - back, None)
             index.packets += packet.size > 0
@@ -258,7 +280,8 @@ def _index_of(container: av.container.InputContainer, stream: av.VideoStream) ->
             if packet.pts is not None:
                 first, end = min(first, packet.pts), max(end, packet.pts + (packet.duration or 0))
                 if not packet.is_discard:
-                    index.ticks.add(packet.pts)
+                    index.ticks.append(packet.pts)
+                index.keys.extend((number, packet.pts) if packet.is_keyframe else ())
     except av.FFmpegError as error:
         index.fault = str(error.strerror)
     if corrupt:
