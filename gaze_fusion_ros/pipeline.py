@@ -24,7 +24,7 @@ from typing import Protocol, TypeAlias, runtime_checkable
 import numpy as np
 
 from gaze_fusion_ros.awareness.estimator import load_method
-from gaze_fusion_ros.awareness.eyes_off_road import EyesOffRoad
+from gaze_fusion_ros.awareness.eyes_off_road import EyesOffRoad, road_bounds_deg
 from gaze_fusion_ros.awareness.features import FeatureWindow
 from gaze_fusion_ros.awareness.phases import Phases
 from gaze_fusion_ros.config import Settings
@@ -44,6 +44,7 @@ from gaze_fusion_ros.eye.alignment import GazeAlignment
 from gaze_fusion_ros.eye.calibration.model import Calibration
 from gaze_fusion_ros.eye.frozen import is_same_picture
 from gaze_fusion_ros.eye.gaze import GazeEstimator
+from gaze_fusion_ros.eye.glances import GlanceTimer
 from gaze_fusion_ros.eye.glasses import Glasses
 from gaze_fusion_ros.geometry.boxes import turned_size
 from gaze_fusion_ros.geometry.camera import Camera
@@ -343,6 +344,7 @@ class Pipeline:
             held_back,
             input_faults=faults,
             base_from_camera=self.extrinsics.corrected,
+            glances=self._glances.update(stamp_ns, gaze_state, tracks, road_bounds_deg(step.state)),
         )
         self.extrinsics.observe(frame.camera, result)
         return result
@@ -364,5 +366,6 @@ class Pipeline:
         self._features = FeatureWindow()
         self._awareness = self._new_estimator()
         self._phases, self._eyes_off_road = Phases(), EyesOffRoad()
+        self._glances = GlanceTimer(settings.gaze, settings.study)
         self._conflicts = ConflictFinder(settings.vehicle, self._parameters.hazards)
         self._policy = WarningPolicy(settings.warnings, self._parameters.hazards)

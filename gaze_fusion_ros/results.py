@@ -27,6 +27,8 @@ Distraction: TypeAlias = Literal["long", "repeated"]
 """One look away of 3 s, or 10 s off the road in the last 30."""
 Level: TypeAlias = Literal["advisory", "alert"]
 Noticing: TypeAlias = Literal["noticed", "not noticed", "unknown"]
+GlanceTarget: TypeAlias = Literal["road_user", "region", "road", "off_road"]
+GlanceEnding: TypeAlias = Literal["moved", "lost", "end"]
 
 AWARE = 0.5
 """From this probability on, a road user counts as noticed."""
@@ -73,6 +75,23 @@ class Gaze:
     slip_deg: float = 0.0
     """How far the glasses seem to have slipped."""
     off_road: OffRoad = OffRoad()
+
+
+@dataclass(frozen=True, slots=True)
+class Glance:
+    """The gaze on one target, from when it left the one before."""
+
+    target: GlanceTarget
+    region: str | None
+    road_user: int | None
+    direction_deg: tuple[float, float]
+    """Where it landed."""
+    start_ns: int
+    duration_s: float
+    dwell_s: float
+    """Without the transition and the blinks."""
+    ending: GlanceEnding
+    """`end` while it lasts."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -183,6 +202,8 @@ class FrameResult:
     """A fixed sentence, with the remedy, for each distrusted ego input and misaligned gaze."""
     base_from_camera: Rigid | None = None
     """The extrinsics that were used, where they are not the frame's own."""
+    glances: tuple[Glance, ...] = ()
+    """Those that ended since the last frame, then the present one. They are not serialised."""
 
 
 S = TypeVar("S", bound=Sample)
@@ -221,6 +242,8 @@ class GazeState:
     """One row for each of those samples; NaN while the eye was lost."""
     sample_on_road: Bools
     """Which of them may be on a road user: not lost, not vague, and not in a mirror."""
+    sample_in_flight: Bools
+    """Which of them are part of a saccade."""
     held_s: float = 0.0
     """How long the tracker has repeated one value."""
 

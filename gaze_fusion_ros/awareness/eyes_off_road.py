@@ -59,11 +59,8 @@ class EyesOffRoad:
         return "repeated" if self._window_ns >= _REPEATED_NS else None
 
 
-def _is_off_road(gaze: Gaze, tracks: Tracks, ego: EgoState | None) -> bool | None:
-    if gaze.direction_deg is None:
-        return None
-    if gaze.region:
-        return True  # The rear-view mirror hangs in front of the road.
+def road_bounds_deg(ego: EgoState | None) -> tuple[float, float, float, float]:
+    """Return the least azimuth and elevation of a look at the road, then the greatest."""
     left_deg, right_deg, up_deg = _SIDE_DEG, _SIDE_DEG, _UP_DEG
     if ego and abs(ego.velocity_mps[0]) < _SLOW_MPS:
         left_deg, right_deg, up_deg = 180.0, 180.0, _SLOW_UP_DEG
@@ -71,9 +68,18 @@ def _is_off_road(gaze: Gaze, tracks: Tracks, ego: EgoState | None) -> bool | Non
         # A chord of a circle points half as far round as the heading turns.
         bend_deg = math.degrees(ego.yaw_rate_rps) * _PREVIEW_S / 2
         left_deg, right_deg = left_deg + max(bend_deg, 0), right_deg + max(-bend_deg, 0)
+    return -right_deg, -_DOWN_DEG, left_deg, up_deg
+
+
+def _is_off_road(gaze: Gaze, tracks: Tracks, ego: EgoState | None) -> bool | None:
+    if gaze.direction_deg is None:
+        return None
+    if gaze.region:
+        return True  # The rear-view mirror hangs in front of the road.
+    right_deg, down_deg, left_deg, up_deg = road_bounds_deg(ego)
     azimuth, elevation = gaze.direction_deg
     beyond_deg = max(
-        azimuth - left_deg, -azimuth - right_deg, elevation - up_deg, -elevation - _DOWN_DEG
+        azimuth - left_deg, right_deg - azimuth, elevation - up_deg, down_deg - elevation
     )
     return bool(beyond_deg > gaze.sigma_deg) and tracks.looked_at is None
 

@@ -41,6 +41,8 @@ class EyeMovement:
     direction: Floats
     landed_s: float | None
     """When the last saccade ended, if that was among the samples."""
+    in_flight: Ints
+    """The rows of the samples that are part of a saccade."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,10 +63,10 @@ def classify(times_s: Floats, directions: Floats) -> EyeMovement:
     landed = unsteady[-1] if len(unsteady) else 0
     landed_s = float(times_s[landed]) if len(unsteady) else None
     if landed_s == times_s[-1]:
-        return EyeMovement("saccade", directions[-1], landed_s)
+        return EyeMovement("saccade", directions[-1], landed_s, unsteady)
     first = landed + bool(len(unsteady))
     event, point = _follow(times_s[first:], points[first:], jitter_rad)
-    return EyeMovement(event, np.array([point.real, point.imag]), landed_s)
+    return EyeMovement(event, np.array([point.real, point.imag]), landed_s, unsteady)
 
 
 @cache

@@ -18,9 +18,9 @@ from gaze_fusion_ros.samples import LONGEST_GAZE_GAP_S, Frame, GazePoint, GazeRa
 from gaze_fusion_ros.support.arrays import Floats, Ints
 
 # A look that may be at a region counts as one, since the other mistake would mute an advisory.
-_MARGIN_SIGMAS = 2.0
+MARGIN_SIGMAS = 2.0
 # A look that is less sure than this cannot be given to any one road user.
-_VAGUEST_RAD = math.radians(4)
+VAGUEST_RAD = math.radians(4)
 # No tracker is surer than this, and the stages divide by it.
 _FINEST_DEG = 0.01
 _NO_BIAS = np.zeros(2)
@@ -37,7 +37,7 @@ class GazeEstimator:
         self._sample_ns: int | None = None
         self._eye_open = False
         self._repeats = Repeats[list[float]]()
-        self._regions = _Regions(settings)
+        self._regions = Regions(settings)
         self._sigma_deg, self._slip_deg = settings.sigma_deg, 0.0
         # Times are in seconds relative to the latest frame. Only open-eyed samples are kept.
         self._times_s: Floats = np.empty(0)
@@ -53,20 +53,23 @@ class GazeEstimator:
         silence_s = -self._times_s[-1] if len(self._times_s) else math.inf
         usable = max(silence_s, self._repeats.held_s) <= self._settings.lost_after_s
         state = due.state(usable=usable, was_usable=silence_s < math.inf)
-        on_road = sigmas_rad <= _VAGUEST_RAD
+        on_road = sigmas_rad <= VAGUEST_RAD
         if self._regions:
             on_road &= self._regions.find(directions, sigmas_rad) < 0
-        samples = times_s, directions, on_road, self._repeats.held_s
-        if not (usable and self._eye_open and silence_s <= LONGEST_GAZE_GAP_S):
+        movement = classify(self._times_s, self._directions) if len(self._times_s) else None
+        in_flight = np.zeros(len(times_s), bool)
+        if movement and len(movement.in_flight):
+            in_flight = (times_s[:, None] == self._times_s[movement.in_flight]).any(axis=1)
+        samples = times_s, directions, on_road, in_flight, self._repeats.held_s
+        if not (movement and usable and self._eye_open and silence_s <= LONGEST_GAZE_GAP_S):
             self._steady_since_s = 0.0
             blink = Gaze(None, self._sigma_deg, "lost", slip_deg=self._slip_deg)
             return GazeState(state, blink if usable else None, None, 0.0, *samples)
-        movement = classify(self._times_s, self._directions)
         if movement.landed_s is not None:
             self._steady_since_s = max(self._steady_since_s, movement.landed_s)
         movement = replace(movement, direction=movement.direction - bias_rad)
         gaze = self._describe(frame.camera, movement)
-        is_on_road = not gaze.region and math.radians(gaze.sigma_deg) <= _VAGUEST_RAD
+        is_on_road = not gaze.region and math.radians(gaze.sigma_deg) <= VAGUEST_RAD
         direction = movement.direction if is_on_road else None
         return GazeState(state, gaze, direction, -self._steady_since_s, *samples)
 
@@ -133,29 +136,27 @@ class GazeEstimator:
         self._times_s, self._directions = times_s[first:], directions[first:]
 
 
-class _Regions:
+class Regions:
     """The mirrors and instruments. Directions are azimuth and elevation, in radians."""
 
     def __init__(self, settings: GazeSettings) -> None:
         regions = settings.parsed_regions
-        self._names = [name for name, _ in regions]
+        self.names = [name for name, _ in regions]
         ranges = np.sort(np.radians([angles for _, angles in regions]).reshape(-1, 2, 2))
-        self._bounds = ranges.swapaxes(1, 2).reshape(-1, 4)
+        self.bounds = ranges.swapaxes(1, 2).reshape(-1, 4)
 
     def __len__(self) -> int:
-        return len(self._names)
+        return len(self.names)
 
     def find(self, directions: Floats, sigmas_rad: Floats) -> Ints:
         """Return the number of the region that each row looks at, or -1. There must be regions."""
-        angles = angle_to_bounds(directions[:, None], self._bounds)
-        return np.where(
-            angles.min(axis=1) <= _MARGIN_SIGMAS * sigmas_rad, angles.argmin(axis=1), -1
-        )
+        angles = angle_to_bounds(directions[:, None], self.bounds)
+        return np.where(angles.min(axis=1) <= MARGIN_SIGMAS * sigmas_rad, angles.argmin(axis=1), -1)
 
     def name_at(self, direction: Floats, sigma_rad: float) -> str | None:
         """Return the name of the region in one direction, if there is one."""
         (number,) = self.find(direction[None], np.array([sigma_rad])).tolist()
-        return None if number < 0 else self._names[number]
+        return None if number < 0 else self.names[number]
 
 
 def _pixel(camera: Camera, azimuth: float, elevation: float) -> tuple[float, float] | None:

@@ -13,7 +13,7 @@ CONFLICTS, GLANCES, RECIPE = "conflicts.csv", "glances.csv", "recipe.json"
 ROAD_USERS = "road_users.csv"
 _OPTIONAL = (VIDEO, REPORT, ATTENTION, HEAT_MAPS, RECIPE)
 """These are cleared away also where not asked for, or they would pass for the new replay's."""
-_ALWAYS = (RESULT_BAG, CONFLICTS, GLANCES, FRAMES, SUMMARY)
+_ALWAYS = (RESULT_BAG, CONFLICTS, GLANCES, ROAD_USERS, FRAMES, SUMMARY)
 """The summary comes last and goes first, so a folder that has one is whole."""
 
 

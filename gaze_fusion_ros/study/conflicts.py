@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from collections import OrderedDict
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import ClassVar, Literal, TypeAlias
 
 from gaze_fusion_ros.hazards.policy import BRAKING_MPS2
-from gaze_fusion_ros.results import FrameResult, RoadUser
+from gaze_fusion_ros.results import FrameResult, Gaze, Glance, RoadUser
 
 BREAK_S = 1.0
 """What comes back sooner than this is the same event."""
@@ -30,7 +30,7 @@ class Conflict:
     ending: ConflictEnding = "end"
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Encounter:
     """What is remembered of one road user."""
 
@@ -38,60 +38,91 @@ class Encounter:
     last_s: float
     without_gaze_before_s: float
     """The drive's time without gaze, when it began."""
+    without_gaze_s: float = 0.0
+    """From then until it was last tracked."""
+    had_gaze: bool = False
+    glances: int = 0
     looked_s: float = 0.0
-    """How long the gaze has rested on it, in all."""
+    """The dwell of those glances, in all."""
     first_look_s: float | None = None
     last_look_s: float | None = None
     conflict: Conflict | None = None
     """It stays for `BREAK_S` after its last frame."""
 
+    @property
+    def looked(self) -> bool | None:
+        """None if a look may have been missed."""
+        return self.glances > 0 or _no_or_unknown(self.without_gaze_s, is_known=self.had_gaze)
 
-def is_resting(result: FrameResult) -> bool:
-    """Tell whether the eyes take something in. In a saccade they only pass it."""
-    return result.gaze is not None and result.gaze.event in ("fixation", "pursuit")
+    @property
+    def gaze_coverage(self) -> float:
+        """The share of its time with known gaze."""
+        tracked_s = self.last_s - self.began_s
+        return max(1 - self.without_gaze_s / tracked_s, 0.0) if tracked_s else float(self.had_gaze)
 
 
 class Encounters:
     """The report and the tables both follow a drive with this, so they agree."""
 
     def __init__(self) -> None:
+        self.forgotten: list[Encounter] = []
+        """Those that the latest frame has made it give up."""
         self._encounters: OrderedDict[int, Encounter] = OrderedDict()  # The latest come last.
         self._in_conflict: dict[int, Encounter] = {}
-        self._latest_s = self._without_gaze_s = 0.0
+        self._latest_s = self._without_gaze_s = self._shut_s = 0.0
+        self._glance: Glance | None = None
 
     def __getitem__(self, user_id: int) -> Encounter:
         return self._encounters[user_id]
 
-    def without_gaze_s(self, user_id: int) -> float:
-        """Return for how long the gaze has been unknown since a road user was first tracked."""
-        return self._without_gaze_s - self[user_id].without_gaze_before_s
-
     def add(self, time_s: float, span_s: float, result: FrameResult) -> list[Conflict]:
         """Take the next frame, and return the conflicts that are now known to be over."""
         over = self._end_those_before(time_s - BREAK_S, at_the_end=False)
-        self._without_gaze_s += 0 if span_s and result.gaze else time_s - self._latest_s
+        has_gaze = self._note_gaze(time_s, span_s, result.gaze)
         self._latest_s = time_s
         warned = {warning.id for warning in (*result.warnings, *result.held_back)}
-        rests = is_resting(result)
         for user in result.objects:
             encounter = self._meet(user.id)
-            if user.gaze_spot and rests:
-                encounter.looked_s += span_s
-                encounter.last_look_s = time_s
-                if encounter.first_look_s is None:
-                    encounter.first_look_s = time_s
+            encounter.had_gaze |= has_gaze
+            encounter.without_gaze_s = (
+                self._without_gaze_s + self._shut_s - encounter.without_gaze_before_s
+            )
             if user.ttc_s is not None or user.id in warned:
                 encounter.conflict = encounter.conflict or Conflict(time_s, time_s)
                 encounter.conflict.last_s = time_s
                 self._in_conflict[user.id] = encounter
-        known = self._encounters
+        for glance in result.glances:
+            self._note_glance(glance, time_s + (glance.start_ns - result.stamp_ns) / 1e9)
+        known, self.forgotten = self._encounters, []
         while known and time_s - next(iter(known.values())).last_s > _REMEMBERED_S:
-            known.popitem(last=False)
+            self.forgotten.append(known.popitem(last=False)[1])
         return over
 
     def close(self) -> list[Conflict]:
         """Return the conflicts that still last at the end of the drive."""
         return self._end_those_before(math.inf, at_the_end=True)
+
+    def _note_gaze(self, time_s: float, span_s: float, gaze: Gaze | None) -> bool:
+        """Tell whether the eye is seen. Until it is again, a blink may be the start of a loss."""
+        is_seen = gaze is not None and gaze.event != "lost"
+        if gaze is None or (not span_s and self._encounters):
+            self._without_gaze_s += self._shut_s + time_s - self._latest_s
+        self._shut_s = self._shut_s + span_s if gaze and span_s and not is_seen else 0.0
+        return is_seen
+
+    def _note_glance(self, glance: Glance, start_s: float) -> None:
+        """Each frame tells of the present glance anew."""
+        before, self._glance = self._glance, glance
+        if glance.road_user is None or not (encounter := self._encounters.get(glance.road_user)):
+            return
+        if before and before.start_ns == glance.start_ns and encounter.glances:
+            encounter.looked_s -= before.dwell_s
+        else:
+            encounter.glances += 1
+        encounter.looked_s += glance.dwell_s
+        encounter.last_look_s = min(start_s + glance.duration_s, self._latest_s)
+        if encounter.first_look_s is None:
+            encounter.first_look_s = max(start_s, encounter.began_s)
 
     def _meet(self, user_id: int) -> Encounter:
         now_s = self._latest_s
@@ -116,6 +147,8 @@ class Encounters:
 @dataclass(slots=True, kw_only=True)
 class ConflictRow:
     """`docs/replay.md` describes each column. None is unknown, or did not happen."""
+
+    FORMAT_VERSION: ClassVar[int] = 2
 
     road_user: int
     road_user_class: str
@@ -146,18 +179,18 @@ class ConflictRows:
     """Keeps only the conflicts that still last."""
 
     def __init__(self) -> None:
-        self._encounters = Encounters()
+        self.encounters = Encounters()
         self._open: dict[Conflict, _Open] = {}
         self._latest_s = self._without_ego_s = 0.0
         self._slowing_since_s: float | None = None
 
     def add(self, time_s: float, span_s: float, result: FrameResult) -> list[ConflictRow]:
         """Take the next frame, and return the rows of the conflicts that are over."""
-        over = [self._finish(each) for each in self._encounters.add(time_s, span_s, result)]
+        over = [self._finish(each) for each in self.encounters.add(time_s, span_s, result)]
         self._without_ego_s += 0 if span_s and result.ego else time_s - self._latest_s
         self._latest_s = time_s
         for user in result.objects:
-            conflict = self._encounters[user.id].conflict
+            conflict = self.encounters[user.id].conflict
             if conflict and conflict.last_s == time_s:
                 self._follow(conflict, user, result)
         self._note_braking(time_s, result)
@@ -165,7 +198,7 @@ class ConflictRows:
 
     def close(self) -> list[ConflictRow]:
         """Return the rows of the conflicts that last to the end of the drive."""
-        return [self._finish(conflict) for conflict in self._encounters.close()]
+        return [self._finish(conflict) for conflict in self.encounters.close()]
 
     def _follow(self, conflict: Conflict, user: RoadUser, result: FrameResult) -> None:
         if conflict not in self._open:
@@ -174,7 +207,7 @@ class ConflictRows:
                 road_user_class=user.label.text,
                 start_stamp_ns=result.stamp_ns,
                 start_stamp_s=result.stamp_ns / 1e9,
-                tracked_from_s=self._encounters[user.id].began_s,
+                tracked_from_s=self.encounters[user.id].began_s,
                 start_s=conflict.began_s,
                 speed_mps=float(result.ego.velocity_mps[0]) if result.ego else None,
             )
@@ -191,13 +224,9 @@ class ConflictRows:
             row.braked = _no_or_unknown(gap_s, is_known=bool(result.ego) or row.braked is False)
 
     def _note_looks(self, row: ConflictRow, *, has_gaze: bool) -> None:
-        encounter = self._encounters[row.road_user]
-        gap_s = self._encounters.without_gaze_s(row.road_user)
-        tracked_s = row.end_s - row.tracked_from_s
-        row.gaze_coverage = max(1 - gap_s / tracked_s, 0.0) if tracked_s else float(has_gaze)
-        unseen = _no_or_unknown(gap_s, is_known=has_gaze or row.looked is not None)
+        encounter = self.encounters[row.road_user]
+        row.gaze_coverage, row.looked = encounter.gaze_coverage, encounter.looked
         row.first_look_s = encounter.first_look_s
-        row.looked = row.first_look_s is not None or unseen
         row.dwell_s = None if row.looked is None else encounter.looked_s
         # Only known gaze holds an advisory back, so no gap can hide that.
         if row.held_back_onset_s is not None or has_gaze:

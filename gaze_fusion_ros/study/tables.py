@@ -1,4 +1,4 @@
-"""Writes a drive's conflicts and glances as they end."""
+"""Writes a drive's conflicts, glances and road users as they end."""
 
 from __future__ import annotations
 
@@ -11,15 +11,16 @@ from pydantic import TypeAdapter
 
 from gaze_fusion_ros.awareness.slots import FrameSpans
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.formats.replay_folder import CONFLICTS, GLANCES
+from gaze_fusion_ros.formats.replay_folder import CONFLICTS, GLANCES, ROAD_USERS
 from gaze_fusion_ros.formats.summary import DriveClock
 from gaze_fusion_ros.formats.tables.table import cell_text, csv_table
 from gaze_fusion_ros.formats.text import open_text
 from gaze_fusion_ros.results import FrameResult
 from gaze_fusion_ros.study.conflicts import ConflictRow, ConflictRows
 from gaze_fusion_ros.study.glances import GlanceRow, GlanceRows
+from gaze_fusion_ros.study.road_users import RoadUserRow, RoadUserRows
 
-ROW_TYPES: dict[str, type] = {CONFLICTS: ConflictRow, GLANCES: GlanceRow}
+ROW_TYPES: dict[str, type] = {CONFLICTS: ConflictRow, GLANCES: GlanceRow, ROAD_USERS: RoadUserRow}
 
 
 @contextmanager
@@ -27,19 +28,23 @@ def study_tables(folder: Path, bag: str) -> Iterator[Callable[[FrameResult], Non
     """Yield a function to call with each result. Every row names the `bag`."""
     clock, spans = DriveClock(), FrameSpans()
     conflicts, glances = ConflictRows(), GlanceRows()
+    road_users = RoadUserRows(conflicts.encounters)
     with (
         csv_table(folder / CONFLICTS, ConflictRow) as write_conflicts,
         csv_table(folder / GLANCES, GlanceRow) as write_glances,
+        csv_table(folder / ROAD_USERS, RoadUserRow) as write_road_users,
     ):
 
         def add(result: FrameResult) -> None:
             time_s, span_s = clock.time_s(result.stamp_ns), spans.span_ns(result.stamp_ns) / 1e9
             write_conflicts(bag, conflicts.add(time_s, span_s, result))
-            write_glances(bag, glances.add(time_s, span_s, result))
+            write_glances(bag, glances.add(time_s, result))
+            write_road_users(bag, road_users.add(time_s, result))
 
         yield add
         write_conflicts(bag, conflicts.close())
         write_glances(bag, glances.close())
+        write_road_users(bag, road_users.close())
 
 
 def read_glances(folder: Path) -> Iterator[GlanceRow]:
@@ -47,12 +52,12 @@ def read_glances(folder: Path) -> Iterator[GlanceRow]:
     path, row_type = folder / GLANCES, TypeAdapter(GlanceRow)
     with open_text(path) as file:
         rows = csv.DictReader(file, restval="")
-        for row in rows:
-            try:
+        try:
+            for row in rows:
                 cells = {name: cell_text(cell) or None for name, cell in row.items() if name}
                 yield row_type.validate_python(cells)
-            except ValueError:
-                raise GazeFusionError(
-                    f"Line {rows.line_num} of {path} is not as a replay writes it. "
-                    "Replay the drive into a new folder."
-                ) from None
+        except (ValueError, csv.Error):
+            raise GazeFusionError(
+                f"Line {rows.line_num} of {path} is not as a replay writes it. "
+                "Replay the drive into a new folder."
+            ) from None

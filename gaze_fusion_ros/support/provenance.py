@@ -122,6 +122,7 @@ _PARTS = (
     _Signature("results_bag", _bag("/gaze_fusion/")),
     _Signature("*conflicts.csv", rb"format_version,bag,[^\n]*least_ttc_at_s,"),
     _Signature("*glances.csv", rb"format_version,bag,[^\n]*dwell_s,"),
+    _Signature("*road_users.csv", rb"format_version,bag,[^\n]*time_to_first_look_s,"),
     _Signature("attention.json", _json("image_size", "grid_size", "sigma_px")),
     _Signature("recipe.json", _json("software", "bag_state")),
     _Signature("report.html", rb"<!doctype html>.*Drive report</title>", "summary.json"),

@@ -56,7 +56,11 @@ def random_frames(rng, frame_hz, count):
         directions = look + rng.normal(0, 0.01, (len(times_s), 2))
         directions[(rng.random(len(times_s)) < 0.1) | (14 < t < 16)] = np.nan
         on_road = np.isfinite(directions[:, 0]) & (not 18 < t < 19)
-        yield stamp(t), tracks, GazeState("ok", None, None, 0, times_s, directions, on_road)
+        yield (
+            stamp(t),
+            tracks,
+            GazeState("ok", None, None, 0, times_s, directions, on_road, ~on_road),
+        )
 
 
 def whole_window(history, id_):

@@ -22,6 +22,7 @@ OUTPUTS = {
     "attention.json",
     "conflicts.csv",
     "glances.csv",
+    "road_users.csv",
     "frames.jsonl",
     "results_bag",
     "summary.json",

@@ -1,0 +1,189 @@
+"""Times glances from the gaze's own samples, after ISO 15007. The camera's rate does not matter.
+
+A glance begins when the eyes leave the target before, so it holds the transition, and it ends when
+they leave its own. Nothing here feeds back into tracks, awareness or warnings.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from gaze_fusion_ros.config import GazeSettings, StudySettings
+from gaze_fusion_ros.eye.gaze import MARGIN_SIGMAS, VAGUEST_RAD, Regions
+from gaze_fusion_ros.results import GazeState, Glance, GlanceEnding, GlanceTarget, Tracks
+from gaze_fusion_ros.samples import LONGEST_GAZE_GAP_S
+from gaze_fusion_ros.support.arrays import Floats
+
+# The target of the sample before seems this much nearer, or jitter on an edge would make glances.
+_HYSTERESIS_RAD = math.radians(0.5)
+# The eyes stay on a road user whose track is missing for this long.
+_MISSING_S = 0.5
+
+
+class _Target(NamedTuple):
+    kind: GlanceTarget
+    region: str | None = None
+    road_user: int | None = None
+
+
+_ROAD, _OFF_ROAD = _Target("road"), _Target("off_road")
+
+
+class _Area(NamedTuple):
+    """Bounds are the least azimuth and elevation, then the greatest."""
+
+    target: _Target
+    bounds: list[float]
+    before: list[float]
+    """Its bounds at the frame before."""
+
+
+@dataclass(slots=True)
+class _Stay:
+    """The gaze on one target. Moments are seconds since the first frame."""
+
+    target: _Target
+    direction_deg: tuple[float, float]
+    start_s: float
+    landed_open_s: float
+    """How long the eye had been open, in all, when it landed."""
+    end_s: float = 0.0
+    dwell_s: float = 0.0
+
+
+class GlanceTimer:
+    """Keeps the present glance, and a stay that may become the next."""
+
+    def __init__(self, gaze: GazeSettings, study: StudySettings) -> None:
+        self._lost_after_s, self._shortest_s = gaze.lost_after_s, study.shortest_glance_s
+        regions = Regions(gaze)
+        named = zip(regions.names, regions.bounds.tolist(), strict=True)
+        self._regions = [_Area(_Target("region", name), box, box) for name, box in named]
+        self._sigma_rad = math.radians(gaze.sigma_deg)
+        self._first_ns: int | None = None
+        self._frame_s = self._open_s = 0.0
+        self._sample_s = self._eye_seen_s = self._followed_s = -math.inf
+        self._road_users: dict[int, list[float]] = {}
+        self._glance: _Stay | None = None
+        self._stay: _Stay | None = None
+        self._over: list[Glance] = []
+
+    def update(
+        self, stamp_ns: int, gaze_state: GazeState, tracks: Tracks, road_deg: Iterable[float]
+    ) -> tuple[Glance, ...]:
+        """Return the glances that have ended since the last frame, then the present one, if any.
+
+        `road_deg` holds the bounds within which the eyes are on the road.
+        """
+        self._first_ns = stamp_ns if self._first_ns is None else self._first_ns
+        before_s, now_s = self._frame_s, (stamp_ns - self._first_ns) / 1e9
+        self._frame_s, self._over = now_s, []
+        if gaze_state.gaze:
+            self._sigma_rad = math.radians(gaze_state.gaze.sigma_deg)
+        times_s, directions = gaze_state.sample_times_s + now_s, gaze_state.sample_directions
+        road_users = self._near(tracks, directions) if len(times_s) else []
+        road = list(map(math.radians, road_deg))
+        samples = times_s.tolist(), directions.tolist(), gaze_state.sample_in_flight.tolist()
+        for time_s, direction, is_in_flight in zip(*samples, strict=True):
+            span_s = self._span_s(time_s, is_open=not math.isnan(direction[0]))
+            if span_s and not is_in_flight and time_s > 0:
+                age = min((now_s - time_s) / (now_s - before_s), 1.0)
+                self._rest(self._target(direction, age, road_users, road), direction, span_s)
+        if gaze_state.gaze is None:
+            self._lose()
+        return (*self._over, self._told(self._glance, "end")) if self._glance else tuple(self._over)
+
+    def _near(self, tracks: Tracks, directions: Floats) -> list[_Area]:
+        """Return the road users that any of these samples may be on."""
+        before = self._road_users
+        self._road_users = now = dict(zip(tracks.ids.tolist(), tracks.bounds.tolist(), strict=True))
+        followed = self._glance.target.road_user if self._glance else None
+        if followed in now or followed not in before:
+            self._followed_s = self._frame_s
+        elif followed is not None and self._frame_s - self._followed_s <= _MISSING_S:
+            now[followed] = before[followed]
+        if self._sigma_rad > VAGUEST_RAD:
+            return []
+        margin_rad = self._sigma_rad + _HYSTERESIS_RAD
+        right = float(np.fmin.reduce(directions[:, 0])) - margin_rad
+        left = float(np.fmax.reduce(directions[:, 0])) + margin_rad
+        pairs = ((id_, box, before.get(id_, box)) for id_, box in now.items())
+        return [
+            _Area(_Target("road_user", None, id_), box, box if math.isnan(old[0]) else old)
+            for id_, box, old in pairs
+            if min(box[0], old[0]) <= left and max(box[2], old[2]) >= right
+        ]
+
+    def _span_s(self, time_s: float, *, is_open: bool) -> float:
+        """Take a sample, and return the time of open eyes that it stands for."""
+        span_s, self._sample_s = time_s - self._sample_s, time_s
+        if not is_open:
+            return 0.0
+        if time_s - self._eye_seen_s > self._lost_after_s:
+            self._lose()
+        self._eye_seen_s = time_s
+        span_s = span_s if span_s <= LONGEST_GAZE_GAP_S else 0.0
+        self._open_s += span_s
+        return span_s
+
+    def _target(
+        self, direction: list[float], age: float, road_users: list[_Area], road: list[float]
+    ) -> _Target:
+        """`age` runs from 0 at this frame to 1 at the one before, between which boxes move."""
+        held, sigma_rad = self._stay.target if self._stay else None, self._sigma_rad
+
+        def distances(area: _Area) -> tuple[float, float]:
+            """To the edge, and to the middle."""
+            right, bottom, left, top = (
+                new + age * (old - new) for new, old in zip(area.bounds, area.before, strict=True)
+            )
+            (x, y), bonus_rad = direction, _HYSTERESIS_RAD * (area.target == held)
+            edge_rad = math.hypot(max(right - x, x - left, 0), max(bottom - y, y - top, 0))
+            middle_rad = math.hypot(x - (left + right) / 2, y - (bottom + top) / 2)
+            return edge_rad - bonus_rad, middle_rad - bonus_rad
+
+        if self._regions:
+            (edge_rad, _), target = min((distances(each), each.target) for each in self._regions)
+            if edge_rad <= MARGIN_SIGMAS * sigma_rad:
+                return target
+        measured = ((distances(each), each.target) for each in road_users)
+        if near := [(middle, target) for (edge, middle), target in measured if edge < sigma_rad]:
+            return min(near)[1]
+        return _ROAD if distances(_Area(_ROAD, road, road))[0] <= sigma_rad else _OFF_ROAD
+
+    def _rest(self, target: _Target, direction: list[float], span_s: float) -> None:
+        """The eyes moved at some time between two samples, so a sample reaches halfway."""
+        start_s, glance = max(self._sample_s - span_s / 2, 0.0), self._glance
+        stay = next((each for each in (glance, self._stay) if each and each.target == target), None)
+        if stay is None:
+            azimuth_deg, elevation_deg = map(math.degrees, direction)
+            stay = _Stay(target, (azimuth_deg, elevation_deg), start_s, self._open_s - span_s)
+        # No blink and transition together take this long. The gaze has found no rest to tell of.
+        has_strayed = glance is not None and start_s - glance.end_s > 2 * self._lost_after_s
+        if has_strayed:
+            self._lose()
+            self._rest(target, direction, span_s)
+            return
+        stay.end_s, stay.dwell_s = self._sample_s + span_s / 2, self._open_s - stay.landed_open_s
+        self._stay = stay
+        if stay is not glance and round(stay.dwell_s, 4) >= self._shortest_s:
+            if glance:
+                stay.start_s = glance.end_s
+                self._over.append(self._told(glance, "moved"))
+            self._glance = stay
+
+    def _lose(self) -> None:
+        if self._glance:
+            self._over.append(self._told(self._glance, "lost"))
+        self._glance = self._stay = None
+
+    def _told(self, stay: _Stay, ending: GlanceEnding) -> Glance:
+        start_ns = (self._first_ns or 0) + round(stay.start_s * 1e9)
+        duration_s = stay.end_s - stay.start_s
+        dwell_s = min(stay.dwell_s, duration_s)
+        return Glance(*stay.target, stay.direction_deg, start_ns, duration_s, dwell_s, ending)
