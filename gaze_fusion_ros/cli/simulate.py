@@ -8,12 +8,12 @@ import typer
 from gaze_fusion_ros.cli.terminal import note, progress_bar
 from gaze_fusion_ros.errors import GazeFusionError
 
-_DRIVE = "drive"
+_DRIVE, _STUDY = "drive", "study"
 
 
 def simulate(
     scenario: Annotated[
-        str | None, typer.Argument(help="Such as left-turn. A wrong name lists all.")
+        str | None, typer.Argument(help="Such as left-turn, or study. A wrong name lists all.")
     ] = None,
     *,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for bag and truth.csv.")],
@@ -35,11 +35,21 @@ def simulate(
         int | None,
         typer.Option(min=1, metavar="N", help="Write labelled road images, and no scenario."),
     ] = None,
+    participants: Annotated[
+        int | None, typer.Option(min=1, max=99, metavar="N", help="Of a study. Default: 3.")
+    ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace an earlier drive.")] = False,
 ) -> None:
-    """Write a simulated drive as a bag, with its truth."""
+    """Write a simulated drive as a bag, or a small study as videos and tables, with its truth."""
     if (scenario is None) == (training_images is None):
         raise GazeFusionError("Give either a scenario, such as left-turn, or --training-images N.")
+    if scenario == _STUDY:
+        if miss or (detector, driver) != ("tiny", "attentive"):
+            raise GazeFusionError("A study is scripted. Leave out --miss, --detector and --driver.")
+        _write_study(out, participants or 3, seed, force=force)
+        return
+    if participants:
+        raise GazeFusionError("--participants is for `simulate study`. Leave it out.")
     if (pictures or training_images) and (miss or detector != "tiny" or driver == "biased"):
         raise GazeFusionError(
             "--miss, --detector and --driver biased imitate errors, and images have their own. "
@@ -137,6 +147,20 @@ def demo(
         f"Blinks aside, the gaze is known in {known} of {summary.frames} frames.",
         *read_story(out / FRAMES),
         f"Open {out / REPORT_PAGE.name} in a browser, or play {out / OVERLAY_VIDEO.name}.",
+        sep="\n",
+    )
+
+
+def _write_study(out: Path, participants: int, seed: int, *, force: bool) -> None:
+    from gaze_fusion_ros.simulation.study import SETTINGS, STUDY, TASKS, TRUE_GLANCES, write_study
+
+    with progress_bar("frames") as progress:
+        count = write_study(
+            out, participants=participants, seed=seed, force=force, progress=progress
+        )
+    print(
+        f"{count} drives are listed in {out / STUDY}.",
+        f"Beside it are {SETTINGS}, {TASKS} and {TRUE_GLANCES}.",
         sep="\n",
     )
 
