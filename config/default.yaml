@@ -183,7 +183,7 @@
       # A longer time without an image, or without a result, is an error in the diagnostics.
       timeout_s: 0.35
 
-    # What the perception node gives to planners, besides its own messages.
+    # What the perception node gives to planners besides its own messages, and the blur.
     outputs:
       # Publish PredictedObjects, where autoware_perception_msgs is installed.
       autoware: true
@@ -195,6 +195,8 @@
       zeromq: false
       # Where that socket binds. It has no authentication, so open it only to a trusted network.
       zeromq_endpoint: "tcp://127.0.0.1:5557"
+      # Blur people and vehicles in the overlay and a replay's pictures, as far as detected.
+      blur: false
 
     # Recording a live drive, so that a replay gives the warnings that the driver got.
     recording:

@@ -290,7 +290,7 @@ class LiveSettings(Section):
 
 
 class OutputSettings(Section):
-    """What the perception node gives to planners, besides its own messages."""
+    """What the perception node gives to planners besides its own messages, and the blur."""
 
     autoware: Switch = True
     """Publish PredictedObjects, where autoware_perception_msgs is installed."""
@@ -302,6 +302,8 @@ class OutputSettings(Section):
     """Publish each result as msgpack on a ZeroMQ PUB socket."""
     zeromq_endpoint: str = "tcp://127.0.0.1:5557"
     """Where that socket binds. It has no authentication, so open it only to a trusted network."""
+    blur: Switch = False
+    """Blur people and vehicles in the overlay and a replay's pictures, as far as detected."""
 
 
 class RecordingSettings(Section):

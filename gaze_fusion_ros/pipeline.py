@@ -75,6 +75,7 @@ from gaze_fusion_ros.support.feedback import silent
 from gaze_fusion_ros.support.stopwatch import Stopwatch
 from gaze_fusion_ros.timeline import Timeline
 from gaze_fusion_ros.tracking.tracker import Tracker
+from gaze_fusion_ros.vision.blur import CARRIED_S, marked_for_blur
 from gaze_fusion_ros.vision.camera_check import CameraCheck, measure_quality
 from gaze_fusion_ros.vision.flow import FlowImage, FlowTracker, allowed_shrink
 from gaze_fusion_ros.vision.lane_marks import find_lane_marks
@@ -90,6 +91,13 @@ class LooksAhead(Protocol):
 
     def through(self, front_end: FrontEnd) -> Iterator[Measured]:
         """Put each of its inputs through the front end once, in order, in one or more parts."""
+
+
+@runtime_checkable
+class Recorded(Protocol):
+    """A drive that is over, so that its frames may wait for later ones."""
+
+    start_s: float
 
 
 class DataFlow:
@@ -130,6 +138,17 @@ class DataFlow:
 
         `warn` is given the core's result first, so that no warning waits for predicted attention.
         """
+        recorded = inputs if isinstance(inputs, Recorded) else None
+        frames = self._through_core(inputs, warn)
+        if self.settings.outputs.blur:
+            frames = marked_for_blur(frames, CARRIED_S if recorded else 0.0)
+        for frame, result in frames:
+            start_s = recorded.start_s if recorded else 0.0
+            yield replace(frame, drive_start_s=start_s) if start_s else frame, result
+
+    def _through_core(
+        self, inputs: Iterable[Input], warn: Callable[[FrameResult], None]
+    ) -> Iterator[tuple[Frame, FrameResult]]:
         front_end = partial(self._front_end, Aim())
         for item in (
             inputs.through(front_end) if isinstance(inputs, LooksAhead) else front_end(inputs)

@@ -155,6 +155,10 @@ class Frame:
 
     Each row is x and y of the lower end, then of the upper, in pixels of the full image.
     """
+    to_blur: Floats | None = None
+    """The boxes that no picture of it may show sharp, under `outputs.blur`. No stage reads them."""
+    drive_start_s: float = 0.0
+    """Where its drive was cut, the time of the first frame that is left. Only pictures tell it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,6 +18,7 @@ from gaze_fusion_ros.display.fusion import Window
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.samples import Frame
 from gaze_fusion_ros.support.arrays import Floats, Image
+from gaze_fusion_ros.vision.blur import blur
 
 Colour: TypeAlias = tuple[int, int, int]
 
@@ -167,7 +168,10 @@ def at_each_pixel(window: Window, function: Callable[[Floats], Floats]) -> Float
 
 
 def backdrop(frame: Frame) -> tuple[Image, Camera]:
-    """Return a picture that may be drawn on, and the camera as it would be at that size."""
+    """Return a picture that may be drawn on, and the camera as it would be at that size.
+
+    Every picture of a frame begins here, so that the blur holds for all.
+    """
     intrinsics, image = frame.camera.lens, frame.image
     width = max(min(intrinsics.width, _RESTORED_WIDTH_PX), _LEGIBLE_WIDTH_PX)
     width = max(min(width, _TALLEST_PX * intrinsics.width // intrinsics.height), 1)
@@ -181,6 +185,9 @@ def backdrop(frame: Frame) -> tuple[Image, Camera]:
         scale = 1 / max(image.shape[1] // _AMPLE_WIDTH_PX, 1)
         shrunk = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
         picture = np.asarray(shrunk, np.uint8)
+    if image is not None and frame.to_blur is not None:
+        zoom = picture.shape[1] / intrinsics.width, picture.shape[0] / intrinsics.height
+        blur(picture, frame.to_blur * np.tile(zoom, 2))
     return picture, _at_size(frame.camera, picture.shape[1], picture.shape[0])
 
 

@@ -19,6 +19,7 @@ from gaze_fusion_ros.display.canvas import (
     ground_pixels,
 )
 from gaze_fusion_ros.display.gaze import draw_gaze, fuse_gaze_patch
+from gaze_fusion_ros.formats.summary import DriveClock
 from gaze_fusion_ros.geometry.boxes import area, intersection
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.results import FrameResult, Noticing, RoadUser
@@ -45,7 +46,31 @@ _HIDDEN_SHARE = 0.6
 _NO_BOXES = np.empty((0, 4))
 
 
-def draw_overlay(frame: Frame, result: FrameResult) -> Image:
+@dataclass(frozen=True, slots=True)
+class Timecode:
+    """Finds a frame in a replay's other files."""
+
+    time_s: float
+    """As in the study's tables."""
+    number: int
+    """Its line of `frames.jsonl`, from 1."""
+
+
+class Timecodes:
+    """Counts a replay's frames."""
+
+    def __init__(self) -> None:
+        self._clock: DriveClock | None = None
+        self._count = 0
+
+    def add(self, frame: Frame) -> Timecode:
+        """Take the next frame."""
+        self._clock = self._clock or DriveClock(frame.drive_start_s)
+        self._count += 1
+        return Timecode(self._clock.time_s(frame.stamp_ns), self._count)
+
+
+def draw_overlay(frame: Frame, result: FrameResult, timecode: Timecode | None = None) -> Image:
     """Return a new picture. What comes first here has first claim to room for its labels."""
     picture, declared = backdrop(frame)
     camera = Camera(declared.lens, result.base_from_camera or declared.base_from_camera)
@@ -56,6 +81,7 @@ def draw_overlay(frame: Frame, result: FrameResult) -> Image:
         fuse_gaze_patch(picture, declared, pixel, frame.scene)
     _draw_warnings(canvas, result)
     _draw_status(canvas, result)
+    _draw_timecode(canvas, result, timecode)
     _draw_road_users(canvas, camera, result, zoom)
     if gaze:
         draw_gaze(canvas, camera, gaze, pixel)
@@ -94,6 +120,15 @@ def _draw_status(canvas: Canvas, result: FrameResult) -> None:
         right -= width + margin / 2
 
 
+def _draw_timecode(canvas: Canvas, result: FrameResult, timecode: Timecode | None) -> None:
+    """Give it and the speed, above the inputs' state."""
+    parts = [f"{timecode.time_s:.2f} s", f"frame {timecode.number}"] if timecode else []
+    parts.append(f"{round(3.6 * result.ego.velocity_mps[0])} km/h" if result.ego else "no speed")
+    label, margin = Label("    ".join(parts), INK, size=15), _MARGIN * canvas.point_px
+    below = canvas.measure(Label("", INK))[1] + 1.5 * margin
+    canvas.place(label, [(margin, canvas.height - below - canvas.measure(label)[1])])
+
+
 def _states(result: FrameResult) -> Iterator[Label]:
     """An input that is not ok stands out in white."""
     gaze, ego = result.gaze, result.ego
@@ -107,11 +142,7 @@ def _states(result: FrameResult) -> Iterator[Label]:
     if ego is None:
         yield Label(f"ego {result.status.ego}: paths are relative", WHITE)
     else:
-        speed_kmh, turn_dps = (
-            round(3.6 * ego.velocity_mps[0]),
-            round(math.degrees(ego.yaw_rate_rps)),
-        )
-        yield Label(f"{ego.source}: {speed_kmh} km/h, {turn_dps} deg/s", INK)
+        yield Label(f"ego ok: {ego.source}, {round(math.degrees(ego.yaw_rate_rps))} deg/s", INK)
 
 
 @dataclass(frozen=True, slots=True, eq=False)

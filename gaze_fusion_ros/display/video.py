@@ -12,7 +12,7 @@ import av
 import cv2
 
 from gaze_fusion_ros.adapters.replay import Output
-from gaze_fusion_ros.display.overlay import draw_overlay
+from gaze_fusion_ros.display.overlay import Timecodes, draw_overlay
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.replay_folder import VIDEO
 from gaze_fusion_ros.results import FrameResult
@@ -95,8 +95,11 @@ class VideoFile:
 
 @contextmanager
 def _filming(path: Path) -> Iterator[Callable[[Frame, FrameResult], None]]:
+    timecodes = Timecodes()
     with closing(VideoFile(path)) as video:
-        yield lambda frame, result: video.add(result.stamp_ns, draw_overlay(frame, result))
+        yield lambda frame, result: video.add(
+            result.stamp_ns, draw_overlay(frame, result, timecodes.add(frame))
+        )
 
 
 OVERLAY_VIDEO = Output(VIDEO, _filming)

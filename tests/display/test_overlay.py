@@ -127,6 +127,7 @@ def test_labels_warnings_and_failed_inputs_are_spelt_out(texts):
         "gaze lost",
         "ego absent: paths are relative",
         "awareness unknown",
+        "no speed",
     }
 
 

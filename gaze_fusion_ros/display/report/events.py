@@ -5,12 +5,12 @@ from __future__ import annotations
 import heapq
 import math
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal, TypeAlias, get_args
 
 from gaze_fusion_ros.awareness.slots import FrameSpans
-from gaze_fusion_ros.display.overlay import draw_overlay
+from gaze_fusion_ros.display.overlay import Timecode, draw_overlay
 from gaze_fusion_ros.display.report.pictures import (
     LARGE_PX,
     SMALL_PX,
@@ -22,14 +22,18 @@ from gaze_fusion_ros.display.report.pictures import (
 from gaze_fusion_ros.display.report.timeline import Plans
 from gaze_fusion_ros.results import DriverWarning, FrameResult, InputState, RoadUser
 from gaze_fusion_ros.samples import Frame
-from gaze_fusion_ros.study import conflicts
-from gaze_fusion_ros.study.conflicts import BREAK_S, Conflict
+from gaze_fusion_ros.study.conflicts import BREAK_S, ConflictRow, ConflictRows
 
 Kind: TypeAlias = Literal["alert", "advisory", "held", "passed"]
 """The warnings, an advisory held back, and a conflict that passed with none of these."""
 KINDS: tuple[Kind, ...] = get_args(Kind)
 Ending: TypeAlias = Kind | Literal["lost", "end"]
 """What came next: `passed` if the conflict did, `lost` if the track was, or the drive's `end`."""
+
+LAPSED_S = 0.5
+"""A look that ended longer ago is told of as over."""
+_UNNOTICED = ", not looked at"
+"""How a warning's reason ends whenever awareness is low, even after a look."""
 
 MOST_EVENTS = 1000
 PICTURE_BUDGET_BYTES = 8_000_000
@@ -39,9 +43,13 @@ _LARGE_SHARE = 0.2
 
 @dataclass(frozen=True, slots=True)
 class _Moment:
-    time_s: float
+    timecode: Timecode
     frame: Frame
     result: FrameResult
+
+    @property
+    def time_s(self) -> float:
+        return self.timecode.time_s
 
 
 class Encounters:
@@ -49,14 +57,16 @@ class Encounters:
 
     def __init__(self, log: EventLog, plans: Plans) -> None:
         self._log, self._plans = log, plans
-        self._spans, self._encounters = FrameSpans(), conflicts.Encounters()
-        self._stories: defaultdict[Conflict, _Story] = defaultdict(_Story)
+        self._spans, self._rows = FrameSpans(), ConflictRows()
+        self._encounters = self._rows.encounters
+        self._stories: defaultdict[int, _Story] = defaultdict(_Story)
+        """By road user, who has one conflict at a time."""
 
-    def add(self, time_s: float, frame: Frame, result: FrameResult) -> None:
-        """Take the next frame, after the plans have."""
-        moment, span_s = _Moment(time_s, frame, result), self._spans.span_ns(result.stamp_ns) / 1e9
-        for conflict in self._encounters.add(time_s, span_s, result):
-            self._end(conflict)
+    def add(self, timecode: Timecode, frame: Frame, result: FrameResult) -> None:
+        """Take the next frame."""
+        moment, span_ns = _Moment(timecode, frame, result), self._spans.span_ns(result.stamp_ns)
+        for row in self._rows.add(moment.time_s, span_ns / 1e9, result):
+            self._end(row)
         calls: dict[int, tuple[Kind, DriverWarning]] = {w.id: ("held", w) for w in result.held_back}
         calls |= {warning.id: (warning.level, warning) for warning in result.warnings}
         for user in result.objects:
@@ -67,66 +77,77 @@ class Encounters:
 
     def close(self) -> None:
         """End what still lasts at the end of the drive."""
-        for conflict in self._encounters.close():
-            self._end(conflict)
+        for row in self._rows.close():
+            self._end(row)
 
     def _warn(self, moment: _Moment, user: RoadUser, kind: Kind, warning: DriverWarning) -> None:
-        story = self._stories[self._conflict(user)]
-        event = story.event
+        story, result = self._stories[user.id], moment.result
+        event = story.events[-1] if story.events else None
         if not event or event.kind != kind or moment.time_s - event.end_s > BREAK_S:
             if event:
                 event.ending = kind
             event = self._event(moment, user, kind, warning.ttc_s, warning.reason)
-            story.event, story.closest = event, None
-            self._log.add(event, moment.frame, moment.result)
+            story.events.append(event)
+            told = (replace(w, reason=event.reason) if w is warning else w for w in result.warnings)
+            self._log.add(event, moment.frame, replace(result, warnings=tuple(told)))
         event.lasted_s = moment.time_s - event.time_s
         event.least_ttc_s = min(event.least_ttc_s, warning.ttc_s)
 
     def _watch(self, moment: _Moment, user: RoadUser, ttc_s: float) -> None:
-        story = self._stories[self._conflict(user)]
-        if not story.event and (not story.closest or ttc_s < story.closest[0].ttc_s):
+        story = self._stories[user.id]
+        if not story.events and (not story.closest or ttc_s < story.closest[0].ttc_s):
             story.closest = self._event(moment, user, "passed", ttc_s, ""), moment
 
-    def _conflict(self, user: RoadUser) -> Conflict:
-        conflict = self._encounters[user.id].conflict
-        assert conflict
-        return conflict
-
-    def _end(self, conflict: Conflict) -> None:
-        story = self._stories.pop(conflict)
-        if story.event:
-            story.event.ending = conflict.ending
-        elif story.closest:
+    def _end(self, row: ConflictRow) -> None:
+        story = self._stories.pop(row.road_user)
+        if not story.events and story.closest:
             event, moment = story.closest
-            event.lasted_s, event.ending = conflict.last_s - conflict.began_s, conflict.ending
+            event.lasted_s = row.end_s - row.start_s
+            story.events.append(event)
             self._log.add(event, moment.frame, moment.result)
+        story.events[-1].ending = row.ending
+        for event in story.events:
+            event.braked, event.braking_onset_s = row.braked, row.braking_onset_s
 
     def _event(
         self, moment: _Moment, user: RoadUser, kind: Kind, ttc_s: float, reason: str
     ) -> Event:
         time_s, result, gaze = moment.time_s, moment.result, moment.result.gaze
-        encounter, conflict = self._encounters[user.id], self._conflict(user)
+        encounter = self._encounters[user.id]
+        conflict = encounter.conflict
+        assert conflict
+        since_look_s = None if encounter.last_look_s is None else time_s - encounter.last_look_s
         return Event(
             kind=kind,
             time_s=time_s,
+            frame_number=moment.timecode.number,
             stamp_ns=result.stamp_ns,
             user_id=user.id,
             label=user.label.text,
-            reason=reason,
+            reason=_told(reason, since_look_s),
             ttc_s=ttc_s,
             range_m=math.hypot(*user.position_m),
             speed_mps=float(result.ego.velocity_mps[0]) if result.ego else None,
             tracked_s=time_s - encounter.began_s,
-            foreseen_s=None if self._stories[conflict].event else time_s - conflict.began_s,
+            foreseen_s=None if self._stories[user.id].events else time_s - conflict.began_s,
             gaze=result.status.gaze,
             region=gaze.region if gaze else None,
             off_road_s=gaze.off_road.look_s if gaze else 0.0,
             awareness=user.awareness,
             looked_s=encounter.looked_s,
-            since_look_s=None if encounter.last_look_s is None else time_s - encounter.last_look_s,
+            since_look_s=since_look_s,
             plan=self._plans.plan(time_s, result, user.id),
             least_ttc_s=ttc_s,
         )
+
+
+def _told(reason: str, since_look_s: float | None) -> str:
+    """Return a warning's reason, less "not looked at" if the gaze has rested on the road user."""
+    if since_look_s is None:
+        return reason
+    is_lapsed = since_look_s >= LAPSED_S
+    look = f"last looked at {since_look_s:.1f} s before" if is_lapsed else "looked at but unnoticed"
+    return reason.replace(_UNNOTICED, f", {look}")
 
 
 @dataclass(slots=True, eq=False)
@@ -135,6 +156,7 @@ class Event:
 
     kind: Kind
     time_s: float
+    frame_number: int
     stamp_ns: int
     user_id: int
     label: str
@@ -157,6 +179,9 @@ class Event:
     least_ttc_s: float
     lasted_s: float = 0.0
     ending: Ending = "end"
+    braked: bool | None = None
+    braking_onset_s: float | None = None
+    """Both are of the whole conflict, as in `conflicts.csv`."""
     picture: Picture | None = None
     explained: Explained | None = None
 
@@ -210,7 +235,8 @@ class EventLog:
 
     def _add_picture(self, ranked: _Ranked, frame: Frame, result: FrameResult) -> None:
         is_large = self._picture_bytes < _LARGE_SHARE * PICTURE_BUDGET_BYTES
-        image = shrunk(draw_overlay(frame, result), LARGE_PX if is_large else SMALL_PX)
+        timecode = Timecode(ranked[1].time_s, ranked[1].frame_number)
+        image = shrunk(draw_overlay(frame, result, timecode), LARGE_PX if is_large else SMALL_PX)
         ranked[1].picture = picture = Picture.of(image)
         # Room is made first, so that a full log tends to stay full, and draws few in vain.
         self._make_room()
@@ -237,7 +263,7 @@ class EventLog:
 class _Story:
     """What is told of one conflict."""
 
-    event: Event | None = None
-    """Its latest warning, or advisory held back."""
+    events: list[Event] = field(default_factory=list)
+    """Its warnings, and advisories held back."""
     closest: tuple[Event, _Moment] | None = None
     """Until it has one of those, its most urgent moment."""

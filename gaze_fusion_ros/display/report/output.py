@@ -16,10 +16,11 @@ from gaze_fusion_ros.awareness.phase_maps import PHASES, PhaseMaps
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.display.canvas import backdrop
 from gaze_fusion_ros.display.heat_maps import draw_heat_map
+from gaze_fusion_ros.display.overlay import Timecodes
 from gaze_fusion_ros.display.report import wording
 from gaze_fusion_ros.display.report.events import Encounters, EventLog
 from gaze_fusion_ros.display.report.pictures import SMALL_PX, Explainer, Picture, shrunk
-from gaze_fusion_ros.display.report.timeline import Plans, Timeline
+from gaze_fusion_ros.display.report.timeline import LEAD_S, Plans, Timeline
 from gaze_fusion_ros.formats.dotted_settings import dotted
 from gaze_fusion_ros.formats.replay_folder import REPORT
 from gaze_fusion_ros.formats.summary import Summary
@@ -39,15 +40,18 @@ class Report:
         self._path, self._explainer = path, explainer
         self._timeline, self._plans, self._log = Timeline(), Plans(), EventLog(explainer)
         self._encounters = Encounters(self._log, self._plans)
+        self._timecodes = Timecodes()
         self._background: Image | None = None
 
     def __call__(self, frame: Frame, result: FrameResult) -> None:
         """Take the next frame."""
-        time_s = self._timeline.add(result)
+        timecode = self._timecodes.add(frame)
+        time_s = timecode.time_s
+        self._timeline.add(time_s, result, has_image=frame.image is not None)
         self._plans.add(time_s, result)
         if self._explainer:
             self._explainer.add(time_s, frame, result)
-        self._encounters.add(time_s, frame, result)
+        self._encounters.add(timecode, frame, result)
         if self._background is None:
             self._background = shrunk(backdrop(frame)[0], SMALL_PX)
 
@@ -100,6 +104,7 @@ def _write_page(
             "vehicle": settings.vehicle.model_dump(include={"width_m", "front_m", "rear_m"}),
             "advisory_ttc_s": settings.warnings.advisory_ttc_s,
             "aware": AWARE,
+            "lead_s": LEAD_S,
         },
         style=_asset("report.css"),
         script=script,

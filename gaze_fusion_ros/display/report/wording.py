@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from gaze_fusion_ros.config import WarningSettings
-from gaze_fusion_ros.display.report.events import Ending, Event, Kind
+from gaze_fusion_ros.display.report.events import LAPSED_S, Ending, Event, Kind
 from gaze_fusion_ros.results import AWARE
 
 TITLES: dict[Kind, str] = {
@@ -27,6 +27,8 @@ _ENDINGS: dict[Ending, str] = {
 
 _GLANCE_S = 0.3
 """A shorter look away is not worth a sentence."""
+_SUDDEN_S = 1.0
+"""A conflict that calls for an alert this soon has left no room for an advisory."""
 
 
 def counted(count: int, one: str, many: str = "") -> str:
@@ -67,7 +69,7 @@ def subject(event: Event) -> str:
 
 def why(event: Event, settings: WarningSettings) -> str:
     """Return why the warning came, or why it did not."""
-    return _paragraph(_cause(event, settings), *_suddenness(event), *_looks(event))
+    return _paragraph(_cause(event, settings), *_suddenness(event, settings), *_looks(event))
 
 
 def outcome(event: Event) -> str:
@@ -79,6 +81,18 @@ def outcome(event: Event) -> str:
     if round(event.least_ttc_s, 1) < round(event.ttc_s, 1):
         lasted += f", down to a time to collision of {event.least_ttc_s:.1f} s"
     return _paragraph(f"It lasted {lasted}.", ending)
+
+
+def braking(event: Event) -> str:
+    """Return whether and when the driver braked in the event's conflict."""
+    if event.braked is None:
+        return "Whether the driver braked is unknown, since ego motion was missing."
+    if event.braking_onset_s is None:
+        return "The driver did not brake."
+    delay_s = round(event.braking_onset_s - event.time_s, 1)
+    if delay_s < 0:
+        return _paragraph(f"The driver had begun to brake {-delay_s:.1f} s earlier.")
+    return _paragraph(f"The driver braked {f'{delay_s:.1f} s later' if delay_s else 'at once'}.")
 
 
 def _paragraph(*sentences: str) -> str:
@@ -103,30 +117,50 @@ def _cause(event: Event, settings: WarningSettings) -> str:
         return f"{ahead}. In gaze-blind mode, no look holds an advisory back."
     if event.awareness is None:
         return f"{ahead}. Gaze was {event.gaze}, so nothing showed that the driver had noticed."
-    return f"{ahead}, and the driver had not noticed the {event.label}."
+    if event.since_look_s is None:
+        return f"{ahead}, and the driver had not noticed the {event.label}."
+    return f"{ahead}, and the driver seemed unaware of the {event.label}."
 
 
-def _suddenness(event: Event) -> Iterator[str]:
-    if event.kind == "alert" and event.foreseen_s is not None:
-        yield (
-            f"No advisory came first: the conflict was {event.foreseen_s:.1f} s old, "
-            f"and the track {duration(event.tracked_s)}."
+def _suddenness(event: Event, settings: WarningSettings) -> Iterator[str]:
+    if event.kind != "alert" or event.foreseen_s is None:
+        return
+    if not settings.advisory_ttc_s:
+        cause = "advisories are switched off"
+    elif event.tracked_s < _SUDDEN_S:
+        cause = f"the {event.label} was first tracked {_earlier(event.tracked_s)}"
+    elif event.foreseen_s < _SUDDEN_S:
+        cause = (
+            f"the {event.label} had seemed to be no danger. It had been in view for "
+            f"{duration(event.tracked_s)}, but a collision was first predicted "
+            f"{_earlier(event.foreseen_s)}"
         )
+    else:
+        cause = "until then a collision had seemed too unlikely or too far off"
+    yield f"No advisory came first, because {cause}."
+
+
+def _earlier(time_s: float) -> str:
+    return f"only {time_s:.1f} s earlier" if round(time_s, 1) else "only now"
 
 
 def _looks(event: Event) -> Iterator[str]:
     if event.awareness is None or event.kind == "passed":
         return
+    is_aware, looked = event.awareness >= AWARE, f"{max(event.looked_s, 0.1):.1f} s"
     if event.since_look_s is None:
-        if event.awareness < AWARE:
+        if not is_aware:
             yield "The gaze had never rested on it."
-    elif event.since_look_s:
+    elif event.since_look_s >= LAPSED_S:
         yield (
-            f"The gaze had rested on it for {event.looked_s:.1f} s, "
-            f"last {event.since_look_s:.1f} s before."
+            f"The gaze had rested on it for {looked}, and left it {event.since_look_s:.1f} s before"
+            + ("." if is_aware else ": too brief or too old a look to count now.")
         )
     else:
-        yield f"The gaze was on it, and had been for {event.looked_s:.1f} s in all."
+        yield (
+            f"The gaze was on it, and had been for {looked} in all"
+            + ("." if is_aware else ", but that did not yet show that it was noticed.")
+        )
     if event.region:
         yield f"The eyes were on “{event.region[:100]}”."
     elif event.off_road_s >= _GLANCE_S:

@@ -8,6 +8,7 @@ from benchmarks.fixtures.report_drives import approach, calm, in_turn
 from benchmarks.fixtures.scene import CAMERA, detections, seconds
 from gaze_fusion_ros.config import WarningSettings
 from gaze_fusion_ros.display.canvas import COLOURS
+from gaze_fusion_ros.display.overlay import Timecodes
 from gaze_fusion_ros.display.report import events, wording
 from gaze_fusion_ros.display.report.events import Encounters, EventLog
 from gaze_fusion_ros.display.report.timeline import Plans
@@ -17,10 +18,11 @@ SETTINGS = WarningSettings()
 
 
 def log_of(results):
-    log = EventLog()
+    log, timecodes = EventLog(), Timecodes()
     encounters = Encounters(log, Plans())
     for result in results:
-        encounters.add(seconds(result), Frame(result.stamp_ns, CAMERA, detections()), result)
+        frame = Frame(result.stamp_ns, CAMERA, detections())
+        encounters.add(timecodes.add(frame), frame, result)
     encounters.close()
     return log
 
@@ -70,7 +72,11 @@ def test_an_alert_out_of_the_blue_says_why_no_advisory_came():
     results = approach("distracted")
     at = first(results, lambda result: result.warnings and result.warnings[0].level == "alert")
     (alert,) = log_of(calm(results[:at]) + results[at:]).events()
-    assert "No advisory came first: the conflict was 0.0" in wording.why(alert, SETTINGS)
+    why = wording.why(alert, SETTINGS)
+    assert "No advisory came first, because the car had seemed to be no danger" in why
+    assert "a collision was first predicted only now" in why
+    (alert,) = log_of(results[at:]).events()
+    assert "because the car was first tracked only now" in wording.why(alert, SETTINGS)
 
 
 @pytest.mark.parametrize(("break_frames", "count"), [(3, 1), (12, 2)])

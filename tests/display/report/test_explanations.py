@@ -4,6 +4,7 @@ import numpy as np
 
 from benchmarks.fixtures.report_drives import approach, in_turn
 from benchmarks.fixtures.scene import CAMERA, detections, seconds
+from gaze_fusion_ros.display.overlay import Timecode
 from gaze_fusion_ros.display.report import events
 from gaze_fusion_ros.display.report.events import Encounters
 from gaze_fusion_ros.display.report.pictures import Explained, Picture
@@ -25,7 +26,8 @@ def test_the_least_urgent_entries_lose_their_explanations_with_their_pictures(mo
         while explainer:
             explainer.pop()(Explained("", {"map": Picture(bytes(100_000), 1, 1)}))
         plans.add(seconds(result), result)
-        encounters.add(seconds(result), Frame(result.stamp_ns, CAMERA, detections(), image), result)
+        frame = Frame(result.stamp_ns, CAMERA, detections(), image)
+        encounters.add(Timecode(seconds(result), 1), frame, result)
     explained = [event for event in log.events() if event.explained]
     assert [event.kind for event in explained].count("alert") >= 4
     assert all(event.picture for event in explained)

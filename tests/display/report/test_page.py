@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from benchmarks.fixtures import bag_builder as build
-from benchmarks.fixtures.browser import CHROMIUM, chromium, opened, pixels_of, settle
+from benchmarks.fixtures.browser import CHROMIUM, opened, pixels_of, settle
 from benchmarks.fixtures.report_drives import approach, calm, in_turn, write_report
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.display.report import events
@@ -11,20 +11,6 @@ from tests.cli.command import succeeds
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="chromium is not on PATH")
 MARKUP = '</script></title><img src=x id="injected" onerror=alert(1)><!-- {{ 7*7 }} &amp;'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as started:
-        yield started
-
-
-@pytest.fixture(scope="module")
-def report(tmp_path_factory):
-    """Half a minute in which the driver sees one car, and misses another."""
-    seen, missed = approach("attentive"), approach("distracted")
-    parts = [calm(seen), seen, calm(seen), calm(seen), missed, calm(seen)]
-    return write_report(tmp_path_factory.mktemp("report") / "report.html", in_turn(parts, 6))
 
 
 def listed(page):

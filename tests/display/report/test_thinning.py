@@ -8,13 +8,14 @@ from benchmarks.fixtures.report_drives import approach, calm, in_turn
 from benchmarks.fixtures.scene import seconds
 from gaze_fusion_ros.display.report import timeline
 from gaze_fusion_ros.display.report import timeline as plans
+from gaze_fusion_ros.formats.summary import DriveClock
 
 
 def rows_of(results):
-    line = timeline.Timeline()
+    line, clock = timeline.Timeline(), DriveClock()
     for result in results:
-        line.add(result)
-    columns, bits = line.data().values()
+        line.add(clock.time_s(result.stamp_ns), result)
+    columns, bits, _ = line.data().values()
     return line, columns, {name: (columns["flags"] & bit) > 0 for name, bit in bits.items()}
 
 

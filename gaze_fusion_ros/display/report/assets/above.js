@@ -3,6 +3,7 @@
 const WARNED = ["alert", "advisory", "held"];
 const SHORTEST_PATH_M = 2; // Less is the noise of a road user that stands.
 const TRAIL_RANGE_M = 40;
+const DRIVEN_S = 4;
 const ORIGIN = [0, 0, 0];
 
 const placed = ([x, y, yaw], [forward, left]) => [
@@ -20,6 +21,28 @@ const bounds = (points) => points.reduce(
 );
 const vehicleOutline = footprint(ORIGIN, -vehicle.rear_m, vehicle.front_m, vehicle.width_m);
 
+/** Where the vehicle went on from a plan, each point after its seconds since, in that plan's axes. */
+function driven({ time, pose }) {
+  const way = [];
+  for (let row = indexAt(times, time); pose && times[row] <= time + DRIVEN_S + usualStep / 2 && columns.x_m[row] !== null; row++) {
+    if (times[row] >= time) way.push([times[row] - time, placed([0, 0, -pose[2]], [columns.x_m[row] - pose[0], columns.y_m[row] - pose[1]])]);
+    if (has(row, "gap")) break;
+  }
+  return way;
+}
+
+/** Squares, so that a label holds for the whole of its line. */
+function drawGrid(pen, at, scale) {
+  const side = roundUp(pen.height / scale / 7);
+  for (let left = -side * Math.floor(pen.width / 2 / scale / side); left * scale < pen.width / 2; left += side) {
+    pen.lines([[[at([0, left])[0], 0], [at([0, left])[0], pen.height]]], "line", { width: 1 });
+  }
+  for (let ahead = 0, y; (y = at([ahead, 0])[1]) > 6; ahead += side) {
+    pen.lines([[[0, y], [pen.width, y]]], "line", { width: 1 });
+    pen.text(`${ahead} m`, 5, y, { size: 10, halo: "well" });
+  }
+}
+
 /** One moment, with the vehicle heading up. Given one of its road users, it is framed on that one. */
 function drawPlan(pen, plan, subject) {
   const ahead = subject ? Math.max(1.2 * subject.x + 8, 22) : 64;
@@ -27,14 +50,7 @@ function drawPlan(pen, plan, subject) {
   const scale = Math.min((pen.height - 24) / ahead, pen.width / 2 / aside);
   const at = ([x, y]) => [pen.width / 2 - y * scale, pen.height - 10 - (x + vehicle.rear_m) * scale];
 
-  const ring = roundUp(pen.height / scale / 7);
-  for (let range = ring; range * scale < pen.height + pen.width; range += ring) {
-    const circle = Array.from({ length: 61 }, (_, step) => at(placed([0, 0, (step * Math.PI) / 30], [range, 0])));
-    pen.lines([circle], "line", { width: 1 });
-    const side = Math.min(pen.width / 2 - 5, 140) / scale;
-    const [x, y] = at([Math.sqrt(range ** 2 - side ** 2), side]); // NaN for a ring that is too small to reach that far.
-    if (y > 8) pen.text(`${range} m`, x, y, { size: 10, halo: "well" });
-  }
+  drawGrid(pen, at, scale);
   if (plan.gaze) {
     const [azimuth, sigma] = plan.gaze.map((degrees) => (degrees * Math.PI) / 180);
     const seat = [vehicle.front_m / 2, 0];
@@ -42,8 +58,10 @@ function drawPlan(pen, plan, subject) {
     pen.shapes([[at(seat), edge(azimuth - sigma), edge(azimuth + sigma)]], "gaze", 0.16);
     pen.lines([[at(seat), edge(azimuth)]], "gaze", { width: 1, alpha: 0.8 });
   }
-  pen.lines([plan.path.map(at)], "ego", { width: vehicle.width_m * scale, alpha: 0.09 });
-  pen.dots(plan.path.filter((_, step) => step && step % 2 === 0).map(at), "ego", 3.5, 0.5);
+  const way = driven(plan);
+  const eachSecond = way.filter(([since], step) => step && Math.floor(since + 0.01) > Math.floor(way[step - 1][0] + 0.01));
+  pen.lines([way.map(([, point]) => at(point))], "ego", { width: vehicle.width_m * scale, alpha: 0.09 });
+  pen.dots(eachSecond.map(([, point]) => at(point)), "ego", 3.5, 0.5);
   pen.shapes([vehicleOutline.map(at)], "ego");
 
   for (const user of [...plan.users].reverse()) drawUser(pen, user, at, subject && user !== subject ? 0.55 : 1);

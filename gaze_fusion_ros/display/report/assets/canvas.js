@@ -3,15 +3,18 @@
 const pageStyle = getComputedStyle(document.body);
 const colour = (name) => pageStyle.getPropertyValue(`--${name}`);
 const darkMode = matchMedia("(prefers-color-scheme: dark)");
+const printing = matchMedia("print");
+/** Paper is sharper than a screen. */
+const sharpness = () => (printing.matches ? 3 : devicePixelRatio);
 
-/** Draws in CSS pixels, and is as sharp as the screen. Making one clears the canvas. */
+/** Draws in CSS pixels, and is as sharp as the screen or the paper. Making one clears the canvas. */
 class Pen {
   constructor(canvas) {
     [this.width, this.height] = [canvas.clientWidth, canvas.clientHeight];
-    canvas.width = Math.round(this.width * devicePixelRatio);
-    canvas.height = Math.round(this.height * devicePixelRatio);
+    canvas.width = Math.round(this.width * sharpness());
+    canvas.height = Math.round(this.height * sharpness());
     this.context = canvas.getContext("2d");
-    this.context.scale(devicePixelRatio, devicePixelRatio);
+    this.context.scale(sharpness(), sharpness());
     Object.assign(this.context, { lineJoin: "round", lineCap: "round", textBaseline: "middle" });
   }
 
@@ -77,17 +80,18 @@ class Pen {
 /** Draws at most once a screen frame: when the canvas's size or colours change, and on these events of the view. */
 function keepDrawn(canvas, draw, ...changes) {
   let isDue = false;
+  const drawNow = () => {
+    isDue = false;
+    if (canvas.clientWidth) draw(new Pen(canvas));
+    else canvas.width = 0; // A hidden canvas gives its memory back.
+  };
   const redraw = () => {
-    if (isDue) return;
+    if (!isDue) requestAnimationFrame(drawNow);
     isDue = true;
-    requestAnimationFrame(() => {
-      isDue = false;
-      if (canvas.clientWidth) draw(new Pen(canvas));
-      else canvas.width = 0; // A hidden canvas gives its memory back.
-    });
   };
   new ResizeObserver(redraw).observe(canvas);
   darkMode.addEventListener("change", redraw);
+  printing.addEventListener("change", drawNow); // The page is printed before the next screen frame.
   for (const change of changes) view.addEventListener(change, redraw);
   return redraw;
 }

@@ -33,20 +33,22 @@ class EventList {
 
   #goTo(event) {
     const card = this.#cards[events.indexOf(event)];
+    trail.leave();
     this.#filters.get(event.kind).setAttribute("aria-pressed", true);
     this.#update();
     if (card.hidden) frame(event);
     if (card.hidden) this.#update(events.length);
     card.focus({ preventScroll: true });
-    card.scrollIntoView({ block: "center" });
+    card.scrollIntoView();
   }
 
   #update(length = PAGE_LENGTH) {
     this.#length = length;
-    let matches = 0;
+    let [matches, inRange] = [0, 0];
     events.forEach((event, index) => {
-      const isChosen = this.#filters.get(event.kind).getAttribute("aria-pressed") === "true";
-      const isMatch = isChosen && event.time <= view.to && event.time + event.lasted >= view.from;
+      const isInRange = event.time <= view.to && event.time + event.lasted >= view.from;
+      const isMatch = isInRange && this.#filters.get(event.kind).getAttribute("aria-pressed") === "true";
+      inRange += isInRange;
       const card = this.#cards[index];
       card.hidden = !(isMatch && ++matches <= length);
       if (!card.hidden && !this.#drawn.has(card)) {
@@ -54,20 +56,31 @@ class EventList {
         keepDrawn(card.querySelector("canvas"), (pen) => drawPlan(pen, event.plan, event.user));
       }
     });
-    const where = view.isWhole ? "" : ` between ${clock(view.from)} and ${clock(view.to)}`;
-    const isAll = !events.length || (view.isWhole && matches && matches <= length);
-    byId("listed").value = isAll ? "" : `Showing ${Math.min(matches, length)} of ${matches}${where}`;
+    const shown = Math.min(matches, length);
+    const off = [...this.#filters.values()].filter((button) => button.getAttribute("aria-pressed") !== "true");
+    const causes = [
+      [inRange - matches, `filtered out (${off.map((button) => button.dataset.title).join(", ")})`],
+      [events.length - inRange, `outside ${clock(view.from)} to ${clock(view.to)}`],
+      [matches - shown, "behind “Show more”"],
+    ].filter(([count]) => count).map((cause) => cause.join(" "));
+    byId("listed").value = `Showing ${shown} of ${events.length} ${events.length > 1 ? "entries" : "entry"}: ${causes.join(", ")}.`;
+    byId("listed").hidden = !causes.length;
     byId("more").hidden = matches <= length;
   }
 }
 
 /** Zooms the timeline to an event and what led up to it. */
 function frame(event) {
-  view.show(event.time - 8, event.lasted + 14);
+  view.show(event.time - data.lead_s, data.lead_s + event.lasted + 6);
   view.point(event.time);
 }
 
+/** Goes back to the timeline. A zoom that the reader has chosen stays. */
 function locate(event) {
-  frame(event);
+  trail.leave();
+  if (view.isWhole) frame(event);
+  else if (event.time < view.from || event.time > view.to) view.show(event.time - view.span / 2, view.span);
+  view.point(event.time);
+  byId("lanes").focus({ preventScroll: true });
   byId("timeline").scrollIntoView();
 }

@@ -10,7 +10,31 @@ const hasEgo = isKnown(columns.speed_kmh);
 const widestGaze = clamp(10 * Math.ceil(greatest(columns.azimuth_deg) / 10), 20, 90);
 const topSpeed = 10 * Math.ceil(greatest(columns.speed_kmh) / 10 + 0.1);
 const mostUsers = Math.max(greatest(columns.users), 1);
-const sameUser = (row) => columns.urgent_id[row] === columns.urgent_id[row - 1];
+const sameUser = (row) => columns.followed_id[row] === columns.followed_id[row - 1];
+/** Words a value of the road user whom the lanes follow, and names that one. */
+const ofFollowed = (row, words) => (
+  columns.followed_id[row] ? `${data.labels[columns.followed_label[row]]} ${columns.followed_id[row]}: ${words}` : "no conflict"
+);
+
+/** Until a collision is predicted, the gap over the closing speed tells how the approach goes. */
+const gapTimes = columns.ttc_s.map((ttc, row) => {
+  const [gap, closing] = [columns.near_end_m[row] - vehicle.front_m, columns.closing_mps[row]];
+  return ttc === null && gap > 0 && closing > 0 ? gap / closing : null;
+});
+
+function readTimeToCollision(row) {
+  if (columns.ttc_s[row] !== null) return `${columns.ttc_s[row].toFixed(1)} s`;
+  if (gapTimes[row] !== null) return gapTimes[row] < 60 ? `gap ${gapTimes[row].toFixed(1)} s` : "not closing";
+  return columns.near_end_m[row] > vehicle.front_m ? "not closing" : "alongside";
+}
+
+const missingInputs = [
+  ["no_image", "unnoticed", "images"],
+  ["no_gaze", "gaze", "gaze"],
+  ["no_ego", "unknown", "ego motion"],
+  ["gap", "passed", "frames"],
+  ["no_camera", "alert", "clear view"],
+].filter(([flag]) => times.some((_, row) => has(row, flag)));
 
 const lanes = [
   {
@@ -24,12 +48,15 @@ const lanes = [
   {
     title: "Time to collision",
     height: hasGaze ? 70 : 150,
-    range: [0, 5],
-    labels: ["0", "5 s"],
+    range: [0, data.lead_s],
+    labels: ["0", `${data.lead_s} s`],
     rule: data.advisory_ttc_s,
-    curves: [{ values: columns.ttc_s, tone: "ink", joins: sameUser }],
+    curves: [
+      { values: gapTimes.map((time) => (time > data.lead_s ? null : time)), tone: "passed", joins: sameUser, dash: [1, 4] },
+      { values: columns.ttc_s, tone: "ink", joins: sameUser },
+    ],
     blank: !isKnown(columns.ttc_s) && "No collision was predicted",
-    read: (row) => worded(columns.ttc_s[row], (ttc) => `${ttc.toFixed(1)} s, no. ${columns.urgent_id[row]}`),
+    read: (row) => ofFollowed(row, readTimeToCollision(row)),
   },
   hasGaze && isKnown(columns.ttc_s) && {
     title: "Awareness",
@@ -41,7 +68,7 @@ const lanes = [
       { values: columns.awareness, tone: "unnoticed", joins: sameUser },
       { values: columns.awareness.map((value) => (value >= data.aware ? value : null)), tone: "noticed", joins: sameUser },
     ],
-    read: (row) => worded(columns.awareness[row], (value) => `${Math.round(100 * value)}%, no. ${columns.urgent_id[row]}`),
+    read: (row) => ofFollowed(row, columns.awareness[row] === null ? "no gaze" : `${Math.round(100 * columns.awareness[row])}%`),
   },
   hasGaze && {
     title: "Gaze",
@@ -80,10 +107,9 @@ const lanes = [
   },
   {
     title: "Missing input",
-    height: 30,
+    height: Math.max(30, 15 * missingInputs.length),
     stacked: true,
-    bands: [["no_gaze", "gaze", 0.5], ["no_ego", "unknown"], ["gap", "ink", 0.7], ["no_camera", "alert", 0.7]],
-    read: (row) => Object.entries({ no_gaze: "gaze", no_ego: "ego", gap: "camera", no_camera: "camera's view" })
-      .filter(([flag]) => has(row, flag)).map(([, name]) => name).join(", ") || "none",
+    bands: missingInputs.map(([flag, tone, name]) => [flag, tone, 0.45, `no ${name}`]),
+    read: (row) => missingInputs.filter(([flag]) => has(row, flag)).map(([, , name]) => name).join(", ") || "none",
   },
 ].filter(Boolean);

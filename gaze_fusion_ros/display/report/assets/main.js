@@ -14,7 +14,7 @@ view.addEventListener("range", () => {
 });
 byId("zoom-in").onclick = () => view.zoom(0.5);
 byId("zoom-out").onclick = () => view.zoom(2);
-byId("zoom-all").onclick = () => view.show(0, endTime);
+byId("zoom-all").onclick = () => view.show(startTime, wholeSpan);
 
 for (const button of document.querySelectorAll(".picture")) {
   button.onclick = () => {
@@ -26,5 +26,5 @@ byId("enlarged").onclick = () => byId("enlarged").close();
 
 // The page opens on the drive's most telling moment.
 const [firstEvent] = [...WARNED, "passed"].flatMap((kind) => events.find((event) => event.kind === kind) ?? []);
-view.show(0, endTime);
 view.point(firstEvent?.time ?? times[columns.users.indexOf(mostUsers)] ?? 0);
+const trail = new Trail();

@@ -9,22 +9,29 @@ class Timeline {
 
   constructor(canvas, onPick) {
     this.canvas = canvas;
-    this.redraw = keepDrawn(canvas, (pen) => this.#draw(pen), "range", "cursor");
     const fitHeight = () => (canvas.style.height = `${this.#top(lanes.length) + AXIS_HEIGHT - this.#heading}px`);
     addEventListener("resize", fitHeight);
+    printing.addEventListener("change", fitHeight);
     fitHeight();
+    this.redraw = keepDrawn(canvas, (pen) => this.#draw(pen), "range", "cursor");
     canvas.onpointerdown = (event) => this.#press(event);
     canvas.onpointermove = (event) => this.#move(event);
     canvas.onpointerup = (event) => this.#release(event, onPick);
     canvas.onpointercancel = () => (this.#drag = null);
-    canvas.ondblclick = () => view.show(0, endTime);
-    canvas.onkeydown = (event) => this.#key(event);
+    canvas.ondblclick = () => view.show(startTime, wholeSpan);
+    addEventListener("keydown", (event) => this.#isInSight && this.#key(event));
     canvas.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
+  }
+
+  /** The keys work whenever it is, however the reader came to it. */
+  get #isInSight() {
+    const { top, bottom } = this.canvas.getBoundingClientRect();
+    return top < innerHeight && bottom > 0 && !byId("enlarged").open;
   }
 
   // In a narrow window, a lane's title stands above it and not beside it.
   get #heading() { return this.canvas.clientWidth < 560 ? 16 : 0; }
-  get #left() { return this.#heading ? 34 : 150; }
+  get #left() { return this.#heading ? 34 : 170; }
   get #width() { return this.canvas.clientWidth - this.#left; }
   #top(index) { return lanes.slice(0, index).reduce((y, lane) => y + lane.height + LANE_GAP + this.#heading, this.#heading + 2); }
   #time(x) { return view.from + ((x - this.#left) / this.#width) * view.span; }
@@ -168,10 +175,13 @@ function nameWarnings(pen, lane, x, top) {
 
 function drawLane(pen, lane, x, top) {
   const y = (value) => top + 2 + (lane.height - 4) * clamp((lane.range[1] - value) / (lane.range[1] - lane.range[0]), 0, 1);
-  lane.bands?.forEach(([flag, tone, alpha], index) => {
+  lane.bands?.forEach(([flag, tone, alpha, name], index) => {
     const height = lane.height / (lane.stacked ? lane.bands.length : 1);
     const from = top + (lane.stacked ? index * height : 0);
-    pen.boxes(spans(flag, x).map(([left, right]) => [left, from + 1, right, from + height - 1]), tone, alpha);
+    const found = spans(flag, x);
+    pen.boxes(found.map(([left, right]) => [left, from + 1, right, from + height - 1]), tone, alpha);
+    const roomy = name && found.find(([left, right]) => right - Math.max(left, x(view.from)) > pen.measure(name));
+    if (roomy) pen.text(name, Math.max(roomy[0], x(view.from)) + 4, from + height / 2, { tone: "ink", size: 10 });
   });
   if (lane.isNamed) nameWarnings(pen, lane, x, top);
   for (const { values, tone, alpha } of lane.areas ?? []) {
@@ -182,12 +192,12 @@ function drawLane(pen, lane, x, top) {
   }
   if (lane.blank) return pen.text(lane.blank, x(view.from + view.span / 2), top + lane.height / 2, { align: "center", size: 12, halo: "well" });
   if ("rule" in lane) pen.lines([[[0, y(lane.rule)], [pen.width, y(lane.rule)]]], "unknown", { width: 1, dash: [3, 4] });
-  for (const { values, tone, joins } of lane.curves ?? []) {
+  for (const { values, tone, joins, dash } of lane.curves ?? []) {
     const runs = [];
     for (const { left, low, high, isJoined } of extremes(values, x, joins)) {
       if (!isJoined) runs.push([]);
       runs.at(-1).push([left, y(high)], [left, y(low)]);
     }
-    pen.lines(runs, tone, { width: view.span / usualStep > pen.width ? 1 : 1.75 });
+    pen.lines(runs, tone, { width: view.span / usualStep > pen.width ? 1 : 1.75, dash });
   }
 }
