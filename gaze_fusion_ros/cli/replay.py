@@ -92,6 +92,9 @@ def replay(
     heat_maps: Annotated[
         bool, typer.Option("--heat-maps", help="Also draw the attention phases in attention.png.")
     ] = False,
+    blur: Annotated[
+        bool, typer.Option("--blur", help="Blur the detected people and vehicles in all pictures.")
+    ] = False,
     force: Annotated[bool, typer.Option("--force", help="Replace earlier outputs.")] = False,
     jobs: Annotated[
         int | None,
@@ -112,6 +115,7 @@ def replay(
         raise GazeFusionError("--explain adds to the report. Give --report too.")
     if parameters and not explain:
         raise GazeFusionError("--parameters are for --explain hag-xai. Give that too.")
+    overrides = [*(overrides or []), *["outputs.blur=true"] * blur]
     settings = settings_for(config, overrides, fov_deg=fov, model=model, backend=backend)
     extras = _Extras(report, explain, parameters, video, heat_maps)
     if not (jobs or ray) and is_one_bag(paths, out):
