@@ -38,6 +38,23 @@ BackendChoice = Annotated[
     ),
 ]
 
+Jobs = Annotated[
+    int | None,
+    typer.Option(min=1, metavar="N", help="Replay N drives at once, each into its own folder."),
+]
+RayAddress = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster, or on `local`.")
+]
+TimeLimit = Annotated[
+    float,
+    typer.Option(
+        "--time-limit",
+        min=1,
+        metavar="S",
+        help="Of many drives, stop one that hangs for this long.",
+    ),
+]
+
 ClassNames = Annotated[
     str | None,
     typer.Option(

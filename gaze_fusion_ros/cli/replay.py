@@ -12,13 +12,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from gaze_fusion_ros.adapters.fleet.watchdog import TIME_LIMIT_S
 from gaze_fusion_ros.cli.explain import TrainedParameters, report_explainer
 from gaze_fusion_ros.cli.options import (
     BackendChoice,
     ConfigFile,
     FieldOfView,
+    Jobs,
     ModelName,
     Overrides,
+    RayAddress,
+    TimeLimit,
     settings_for,
 )
 from gaze_fusion_ros.cli.terminal import note, progress_bar
@@ -96,13 +100,9 @@ def replay(
         bool, typer.Option("--blur", help="Blur the detected people and vehicles in all pictures.")
     ] = False,
     force: Annotated[bool, typer.Option("--force", help="Replace earlier outputs.")] = False,
-    jobs: Annotated[
-        int | None,
-        typer.Option(min=1, metavar="N", help="Replay N bags at once, each into its own folder."),
-    ] = None,
-    ray: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster, or on `local`.")
-    ] = None,
+    jobs: Jobs = None,
+    ray: RayAddress = None,
+    time_limit_s: TimeLimit = TIME_LIMIT_S,
     model: ModelName = None,
     backend: BackendChoice = None,
     config: ConfigFile = None,
@@ -132,6 +132,7 @@ def replay(
             settings,
             jobs=jobs,
             ray=ray,
+            time_limit_s=time_limit_s,
             force=force,
             outputs=extras.files(),
             outputs_for=extras.outputs,

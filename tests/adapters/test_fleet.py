@@ -7,7 +7,7 @@ import pytest
 from benchmarks.fixtures import bag_builder as build
 from benchmarks.fixtures.networks import write_small_model
 from gaze_fusion_ros.adapters.drive import RECORDED_IMAGE
-from gaze_fusion_ros.adapters.fleet import recipe, task
+from gaze_fusion_ros.adapters.fleet import recipe, schedule, task
 from gaze_fusion_ros.adapters.fleet import replay as fleet
 from gaze_fusion_ros.adapters.fleet.recipe import folder_of
 from gaze_fusion_ros.adapters.fleet.replay import find_bags, is_one_bag
@@ -85,6 +85,10 @@ def with_report(_bag, _settings):
     return [report_page()]
 
 
+def in_this_process(tasks, _jobs):
+    return ((each, task.carry_out(each, watch)) for each, watch in tasks)
+
+
 @pytest.fixture
 def states(tmp_path, monkeypatch):
     """Run the fleet in `drives`, with this process as a fresh worker, and return each state."""
@@ -95,7 +99,7 @@ def states(tmp_path, monkeypatch):
         done = fleet.replay_fleet(tmp_path / "drives", tmp_path / "out", settings, **options)
         return [row.state for row in done.rows.values()]
 
-    monkeypatch.setattr(fleet, "in_processes", lambda ts, _: ((t, task.carry_out(t)) for t in ts))
+    monkeypatch.setattr(schedule, "in_processes", in_this_process)
     return run
 
 

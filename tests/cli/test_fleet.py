@@ -69,11 +69,13 @@ def test_a_fleet_goes_past_a_bad_bag_and_gives_what_single_replays_give(tmp_path
     assert run.stderr.count("no MCAP") == run.stdout.count("no MCAP") == 1
     assert "[bold]seen/bag" in run.stdout
     assert "\x1b" not in run.stdout
-    *rows, total = table(out / "fleet.csv")
+    rows = table(out / "fleet.csv")
+    assert [row["format_version"] for row in rows] == ["2"] * 5
     assert [row["minutes"] for row in rows if "no MCAP" in row["failure"]] == ["", ""]
     seconds = 4.3 + 4.3 + 0.2
-    assert float(total["advisories_per_hour"]) == pytest.approx(3600 / seconds, abs=0.01)
-    assert float(total["gaze_coverage"]) == pytest.approx(8.6 / seconds, abs=0.03)
+    _, _, advisories_per_hour, _, gaze, *_ = run.stdout[run.stdout.index("Total") :].split()
+    assert float(advisories_per_hour) == pytest.approx(3600 / seconds, abs=0.1)
+    assert float(gaze.rstrip("%")) == pytest.approx(860 / seconds, abs=3)
     held = {Path(r["bag"]).parent.name: r["held_back"] for r in table(out / "fleet_conflicts.csv")}
     assert (held["[bold]seen"], held["missed\x1b[2J"]) == ("1", "0")
     assert_same_as_single_replays(out, tmp_path, settings_from({"detector.model": str(model)}))

@@ -6,7 +6,8 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, fields
 from functools import cache
 from importlib.metadata import version
 from itertools import count
@@ -22,7 +23,9 @@ from gaze_fusion_ros.detection.lookup import load_any_model
 from gaze_fusion_ros.detection.onnx.exported_model import ExportedModel
 from gaze_fusion_ros.detection.onnx.layouts import CONFIG, PREPROCESSOR
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.formats.bags.files import is_bag
 from gaze_fusion_ros.formats.dotted_settings import dotted
+from gaze_fusion_ros.formats.drive_files import DriveFiles
 from gaze_fusion_ros.formats.replay_folder import RECIPE, SUMMARY
 from gaze_fusion_ros.formats.summary import Summary
 from gaze_fusion_ros.support.cache import digest
@@ -42,7 +45,7 @@ class Recipe(BaseModel, frozen=True):
     format_version: Literal[1] = 1
     software: str
     settings: dict[str, Any]
-    """Those that were given, less the ones that change nothing."""
+    """Those that were given, less the ones that change nothing, and the drive's options."""
     outputs: dict[str, str]
     """The name of each further file, with whatever else decides its content."""
     bag_state: str
@@ -52,10 +55,11 @@ class Recipe(BaseModel, frozen=True):
     """Of the files that were written, in bytes, so that a missing or cut one shows."""
 
     @classmethod
-    def of(cls, bag: Path, settings: Settings, outputs: Mapping[str, str]) -> Recipe:
+    def of(cls, files: DriveFiles, settings: Settings, outputs: Mapping[str, str]) -> Recipe:
         """Return what is asked for now."""
-        given = dotted(settings, only_given=True)
-        return cls(software=software(), settings=given, outputs={**outputs}, bag_state=_state(bag))
+        given = dotted(settings, only_given=True) | _options(files)
+        state = _state(files)
+        return cls(software=software(), settings=given, outputs={**outputs}, bag_state=state)
 
     def has_method_of(self, other: Recipe) -> bool:
         """Tell whether the two would give the same numbers for one bag."""
@@ -122,19 +126,24 @@ def sizes_in(folder: Path) -> dict[str, int]:
     return {str(path.relative_to(folder)): path.stat().st_size for path in files}
 
 
-def bag_files(bag: Path) -> dict[str, os.stat_result]:
-    """Return the status of each of a bag's files. A bag that cannot be read has none."""
-    try:
-        paths = sorted(bag.iterdir()) if bag.is_dir() else [bag, Path(f"{bag}-wal")]
-        return {p.name: p.stat() for p in paths if p == bag or _may_hold_messages(p)}
-    except OSError:
-        return {}
+def drive_stats(files: DriveFiles) -> list[tuple[str, os.stat_result]]:
+    """Return the name and status of each file of a drive. What cannot be read has none."""
+    stats = []
+    for path in files.paths():
+        with suppress(OSError):
+            stats += [(part.name, part.stat()) for part in _parts(path)]
+    return stats
 
 
 def folder_of(bag: Path, out: Path) -> Path:
     """Return a folder that depends on this bag's real path alone, so no other bag moves it."""
-    name = re.sub(r"[^\w.-]+", "_", f"{bag.parent.name}_{bag.name}")[-_MOST_CHARACTERS:]
-    return out / f"{name.lstrip('.-')}-{digest(os.fsencode(bag))[:10]}"
+    return folder_for(f"{bag.parent.name}_{bag.name}", os.fsencode(bag), out)
+
+
+def folder_for(name: str, identity: bytes, out: Path) -> Path:
+    """Return a folder that reads like the name, and that no other identity has."""
+    name = re.sub(r"[^\w.-]+", "_", name)[-_MOST_CHARACTERS:]
+    return out / f"{name.lstrip('.-')}-{digest(identity)[:10]}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -177,15 +186,33 @@ class Folders:
         return made.recipe.has_method_of(self._files.completed(wanted, made.summary))
 
 
+def _parts(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path, *filter(_may_hold_messages, [Path(f"{path}-wal")])]
+    if is_bag(path):
+        return sorted(filter(_may_hold_messages, path.iterdir()))
+    # An eye tracker's recording. File managers leave hidden files in it.
+    return sorted(filter(Path.is_file, path.rglob("[!.]*")))
+
+
 def _may_hold_messages(path: Path) -> bool:
     """Notes beside a bag do not, nor what any reader of an SQLite file leaves behind."""
     is_bag_file = _BAG_FILE.search(path.name)
     return bool(is_bag_file) and path.is_file() and path.stat().st_size > 0
 
 
-def _state(bag: Path) -> str:
+def _options(files: DriveFiles) -> dict[str, object]:
+    values = ((f.name, getattr(files, f.name), f.default) for f in fields(files))
+    return {
+        name: value
+        for name, value, default in values
+        if value != default and not isinstance(value, tuple | Path)
+    }
+
+
+def _state(drive: DriveFiles) -> str:
     """Sizes and times stand for the content, which would take as long to read as to replay."""
-    files = [(name, file.st_size, file.st_mtime_ns) for name, file in bag_files(bag).items()]
+    files = [(name, file.st_size, file.st_mtime_ns) for name, file in drive_stats(drive)]
     return digest(ascii(files).encode())
 
 

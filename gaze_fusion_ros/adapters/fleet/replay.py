@@ -3,33 +3,22 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from os.path import realpath
 from pathlib import Path
 
-from gaze_fusion_ros.adapters.fleet.recipe import (
-    DETECTOR_MODEL,
-    EARLIER,
-    Folders,
-    Recipe,
-    bag_files,
-    folder_of,
-    names_a_file,
-)
+from gaze_fusion_ros.adapters.fleet.recipe import Recipe, folder_of
+from gaze_fusion_ros.adapters.fleet.schedule import Schedule, check_settings
 from gaze_fusion_ros.adapters.fleet.table import FILES, BagRow, figures, write_tables
 from gaze_fusion_ros.adapters.fleet.task import Outcome, OutputsFor, Task
-from gaze_fusion_ros.adapters.fleet.workers import in_processes, on_ray
+from gaze_fusion_ros.adapters.fleet.watchdog import TIME_LIMIT_S
 from gaze_fusion_ros.adapters.replay import Output
-from gaze_fusion_ros.adapters.run import Run
-from gaze_fusion_ros.config import Settings, path_of
-from gaze_fusion_ros.detection.lookup import load_any_model
+from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.bags.files import METADATA, bags_in
-from gaze_fusion_ros.formats.dotted_settings import dotted
+from gaze_fusion_ros.formats.drive_files import drives_of
 from gaze_fusion_ros.formats.replay_folder import FRAMES, RESULT_BAG
-from gaze_fusion_ros.formats.ros.rig import Rig
 from gaze_fusion_ros.formats.video.reader import is_video
 from gaze_fusion_ros.support.feedback import Note, Progress, silent
 from gaze_fusion_ros.support.staging import check_files, remove_outputs
@@ -96,6 +85,7 @@ def replay_fleet(
     jobs: int | None = None,
     ray: str | None = None,
     force: bool = False,
+    time_limit_s: float = TIME_LIMIT_S,
     outputs: Mapping[str, str] | None = None,
     outputs_for: OutputsFor = _no_outputs,
     report: Note = silent,
@@ -103,45 +93,30 @@ def replay_fleet(
 ) -> Fleet:
     """Replay every bag and video in and below these paths, each into its own folder of `out`.
 
+    A camera's consecutive files are one drive, which goes by the first of them.
     `outputs` names the files that `outputs_for` adds, each with whatever else decides its content.
     `report` is told each note and each cause of failure once, and `progress` counts bags.
     """
-    out, settings, folders = Path(out).absolute(), settings or Settings(), Folders()
+    out, settings = Path(out).absolute(), settings or Settings()
     bags = find_bags(map(Path, [paths] if isinstance(paths, Path | str) else paths), out)
     check_files(out, FILES, filter(os.path.exists, bags), force=True)
-    rows: dict[Path, BagRow] = {}
-    summaries, tasks, told = [], [], set()
-
-    def enter(task: Task, outcome: Outcome, *, is_new: bool) -> None:
-        rows[task.bag] = _row(task, outcome, is_new=is_new)
-        summaries.extend([outcome.summary] if outcome.summary else [])
-        for note in (*outcome.notes, outcome.failure):
-            if note and note not in told:
-                told.add(note)
-                report(f"{task.bag} failed: {note}" if note is outcome.failure else note)
-        progress(len(rows), len(bags))
-
-    _check_settings(settings)
+    check_settings(settings)
     remove_outputs(out, FILES)  # After a stop, they would pass for this run's.
-    for bag in bags:
-        recipe = Recipe.of(bag, settings, outputs or {})
-        task = Task(bag, folder_of(bag, out), settings, outputs_for, recipe)
-        if not force and (summary := folders.done(task.folder, recipe)):
-            enter(task, Outcome(summary), is_new=False)
-        else:
-            tasks.append(task)
-    report(f"Bags: {len(bags)}, of which {len(tasks)} to replay")
-    if not force and (kept := sum(folders.protect(task.folder, task.recipe) for task in tasks)):
-        report(f"The earlier results of {kept} are kept in {out / EARLIER}")
-    if tasks:
-        tasks = _longest_first(tasks)
-        with closing(on_ray(ray, tasks, jobs) if ray else in_processes(tasks, jobs)) as outcomes:
-            for task, outcome in outcomes:
-                enter(task, outcome, is_new=True)
-    # In a fixed order, the total does not depend on which worker was quicker.
-    fleet = Fleet({bag: rows[bag] for bag in bags}, figures(sorted(summaries, key=lambda s: s.bag)))
-    write_tables(out, fleet.rows, fleet.total)
-    return fleet
+    tasks = [
+        Task(
+            str(files.name),
+            files,
+            folder_of(files.name, out),
+            settings,
+            outputs_for,
+            Recipe.of(files, settings, outputs or {}),
+        )
+        for files in drives_of(bags)
+    ]
+    outcomes = Schedule(jobs, ray, force, time_limit_s, report, progress).run(tasks, out)
+    rows = {t.files.name: _row(t, outcome) for t, outcome in zip(tasks, outcomes, strict=True)}
+    write_tables(out, rows)
+    return Fleet(rows, figures([outcome.summary for outcome in outcomes if outcome.summary]))
 
 
 def _files_in(folder: Path) -> list[Path]:
@@ -185,28 +160,8 @@ def _real(path: Path) -> Path:
     return Path(realpath(path))
 
 
-def _check_settings(settings: Settings) -> None:
-    """Raise once what would fail every bag. It also builds the compiled code for all workers."""
-    if settings.detector.model:
-        load_any_model(settings.detector.model)
-    Rig(settings, rectified=False)
-    Run(settings, attention="predicted")
-    for key, name in dotted(settings).items():  # Some files are read only for some bags.
-        if name and names_a_file(key) and key != DETECTOR_MODEL and not path_of(name).exists():
-            raise GazeFusionError(f"{key} names {name}, which does not exist. Check the path.")
-
-
-def _longest_first(tasks: Sequence[Task]) -> list[Task]:
-    """So that no long bag is left to run alone at the end."""
-    return sorted(tasks, key=lambda t: -sum(file.st_size for file in bag_files(t.bag).values()))
-
-
-def _row(task: Task, outcome: Outcome, *, is_new: bool) -> BagRow:
-    if not (summary := outcome.summary):
+def _row(task: Task, outcome: Outcome) -> BagRow:
+    if not outcome.summary:
         return BagRow(state="failed", failure=outcome.failure)
-    return replace(
-        figures([summary]),
-        folder=task.folder.name,
-        state="replayed" if is_new else "up to date",
-        remarks=" ".join([*summary.losses, *summary.advice, *summary.assumptions]),
-    )
+    row = figures([outcome.summary])
+    return replace(row, folder=task.folder.name, state=outcome.state, remarks=outcome.remarks)

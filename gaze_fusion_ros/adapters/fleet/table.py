@@ -6,15 +6,16 @@ import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar
 
+from gaze_fusion_ros.adapters.fleet.task import State
 from gaze_fusion_ros.formats.outages import total_s
 from gaze_fusion_ros.formats.summary import Summary, path_text
 from gaze_fusion_ros.formats.tables.table import csv_table
 from gaze_fusion_ros.study.tables import ROW_TYPES
 from gaze_fusion_ros.support.staging import staged_files
 
-TABLE, TOTAL = "fleet.csv", "total"
+TABLE = "fleet.csv"
 JOINED = {f"fleet_{name}": name for name in ROW_TYPES}
 FILES = (*JOINED, TABLE)
 
@@ -23,8 +24,11 @@ FILES = (*JOINED, TABLE)
 class BagRow:
     """`docs/replay.md` describes each column. A bag that failed has no figures."""
 
+    FORMAT_VERSION: ClassVar[int] = 2
+    """The first ended in a row of totals."""
+
     folder: str | None = None
-    state: Literal["replayed", "up to date", "failed"] | None = None
+    state: State | None = None
     frames: int | None = None
     minutes: float | None = None
     advisories: int | None = None
@@ -88,13 +92,12 @@ def _camera_coverage(summaries: Sequence[Summary]) -> float | None:
     return 1 - out_s / whole_s if whole_s else None
 
 
-def write_tables(out: Path, rows: Mapping[Path, BagRow], total: BagRow) -> None:
+def write_tables(out: Path, rows: Mapping[Path, BagRow]) -> None:
     """Write the fleet's table, and join the study's tables of the bags that have results."""
     with staged_files(out, FILES) as scratch:
         with csv_table(scratch / TABLE, BagRow) as write:
             for bag, row in rows.items():
                 write(path_text(bag), [row])
-            write(TOTAL, [total])
         for joined, name in JOINED.items():
             with csv_table(scratch / joined, ROW_TYPES[name]):
                 pass  # The heading.

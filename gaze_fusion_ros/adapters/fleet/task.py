@@ -9,18 +9,22 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
+from typing import Any, Literal
 
 from gaze_fusion_ros.adapters.fleet.recipe import NamedFiles, Recipe, sizes_in, software
+from gaze_fusion_ros.adapters.fleet.watchdog import Heartbeat, Watch
 from gaze_fusion_ros.adapters.replay import Output, replay
 from gaze_fusion_ros.awareness.phase_maps import PhaseMaps
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.detection.detector import Detector
 from gaze_fusion_ros.errors import GazeFusionError, first_line, plain_text
+from gaze_fusion_ros.formats.drive_files import DriveFiles
 from gaze_fusion_ros.formats.replay_folder import RECIPE
 from gaze_fusion_ros.formats.summary import Summary
 from gaze_fusion_ros.results import FrameResult
 from gaze_fusion_ros.samples import Frame
 
+State = Literal["replayed", "up to date", "failed"]
 OutputsFor = Callable[[Path, Settings], Sequence[Output]]
 """Gives a bag's further outputs. It is sent to the workers, so it cannot be a lambda."""
 
@@ -34,7 +38,9 @@ _notes: list[str] = []
 class Task:
     """What a worker needs to know."""
 
-    bag: Path
+    title: str
+    """What a message calls the drive."""
+    files: DriveFiles
     folder: Path
     settings: Settings
     outputs_for: OutputsFor
@@ -50,27 +56,42 @@ class Outcome:
     summary: Summary | None = None
     failure: str = ""
     notes: tuple[str, ...] = ()
+    is_new: bool = True
+
+    @property
+    def state(self) -> State:
+        """What became of the drive."""
+        return "failed" if not self.summary else "replayed" if self.is_new else "up to date"
+
+    @property
+    def remarks(self) -> str:
+        """The losses, advice and assumptions."""
+        done = self.summary
+        return " ".join([*done.losses, *done.advice, *done.assumptions]) if done else ""
 
 
 Outcomes = Generator[tuple[Task, Outcome], None, None]
 
 
-def carry_out(task: Task) -> Outcome:
+def carry_out(task: Task, watch: Watch) -> Outcome:
     """Replay the bag, in place of whatever its folder holds."""
     _notes.clear()
     try:
-        return Outcome(_replay(task), notes=tuple(_notes))
+        with (heartbeat := Heartbeat()).written_to(watch):
+            return Outcome(_replay(task, heartbeat), notes=tuple(_notes))
     except (GazeFusionError, OSError) as error:
         failure = plain_text(error)
     except Exception as error:  # noqa: BLE001  A fault of ours on one bag must not end the rest.
         failure = f"{type(error).__name__}: {first_line(error)}. Replay it alone for the traceback."
     # Without the paths, a cause that many bags share reads the same for each.
     failure = failure.replace(str(task.folder), "its folder")
-    failure = re.sub(rf"(the bag )?{re.escape(str(task.bag))}(?![\w/-])", "the bag", failure)
+    if len(task.files.paths()) == 1:  # Of several, the reader must know which.
+        path = re.escape(str(task.files.name))
+        failure = re.sub(rf"(the bag )?{path}(?![\w/-])", "the bag", failure)
     return Outcome(failure=failure, notes=tuple(_notes))
 
 
-def _replay(task: Task) -> Summary:
+def _replay(task: Task, heartbeat: Heartbeat) -> Summary:
     if software() != task.recipe.software:
         raise GazeFusionError(
             f"the worker has gaze_fusion_ros {software()}, and not {task.recipe.software}. "
@@ -80,14 +101,21 @@ def _replay(task: Task) -> Summary:
     recipe = Output(
         RECIPE, lambda path: nullcontext(_RecipeFile(path, task.recipe)), shows_images=False
     )
+
+    def load_detector(*arguments: Any, **options: Any) -> Detector:
+        detector = _load_detector(*arguments, **options)
+        heartbeat.may_build_engine = detector.runtime.device == "gpu"
+        return detector
+
     return replay(
-        task.bag,
+        task.files,
         task.folder,
         task.settings,
         force=True,
-        outputs=[*task.outputs_for(task.bag, task.settings), recipe],
+        outputs=[*task.outputs_for(task.files.name, task.settings), recipe],
         report=_notes.append,
-        load_detector=_load_detector,
+        progress=heartbeat.progress,
+        load_detector=load_detector,
     )
 
 

@@ -15,7 +15,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection, Pipe
@@ -27,6 +27,7 @@ from unittest.mock import patch
 import cv2
 
 from gaze_fusion_ros.adapters.fleet.task import Outcome, Outcomes, Task, carry_out
+from gaze_fusion_ros.adapters.fleet.watchdog import POLL_S, Watch, Watchdog
 from gaze_fusion_ros.detection.workers import environment_for, usable_cores
 from gaze_fusion_ros.errors import GazeFusionError, first_line
 from gaze_fusion_ros.support.extras import require
@@ -42,23 +43,31 @@ _STORE_BYTES = 100 * 2**20
 """Only tasks and summaries pass through Ray, which would reserve a third of the memory."""
 
 
-def in_processes(tasks: Sequence[Task], jobs: int | None) -> Outcomes:
+def in_processes(tasks: Sequence[tuple[Task, Watch]], jobs: int | None) -> Outcomes:
     """Yield each task's outcome as it comes. Closing the generator stops the workers."""
     cores = usable_cores()
     jobs = min(jobs or min(cores, _MOST_BY_DEFAULT), len(tasks))
     lifeline, our_end = Pipe(duplex=False)
     workers = [_Worker(max((cores + number) // jobs, 1), lifeline) for number in range(jobs)]
     waiting, idle = deque(tasks), deque(workers)
-    running: dict[Future[Outcome], tuple[_Worker, Task]] = {}
+    running: dict[Future[Outcome], tuple[_Worker, Task, Watchdog]] = {}
     try:
         while waiting or running:
             while waiting and idle:
-                worker, task = idle.popleft(), waiting.popleft()
-                running[worker.submit(task)] = worker, task
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                worker, task = running.pop(future)
+                worker, (task, watch) = idle.popleft(), waiting.popleft()
+                running[worker.submit(task, watch)] = worker, task, Watchdog(watch)
+            done = wait(running, POLL_S, FIRST_COMPLETED).done
+            for future, (worker, task, watchdog) in list(running.items()):
+                if future in done:
+                    outcome = _outcome(future)
+                elif watchdog.is_hung():
+                    worker.kill()
+                    outcome = Outcome(failure=watchdog.failure)
+                else:
+                    continue
+                del running[future]
                 idle.append(worker)
-                yield task, _outcome(future)
+                yield task, outcome
     finally:
         our_end.close()
         for worker in workers:
@@ -71,13 +80,13 @@ class _Worker:
 
     def __init__(self, cores: int, lifeline: Connection) -> None:
         self._cores, self._lifeline = cores, lifeline
-        self._pool: Executor | None = None
+        self._pool: Any = None
 
-    def submit(self, task: Task) -> Future[Outcome]:
+    def submit(self, task: Task, watch: Watch) -> Future[Outcome]:
         """Start the task, in a new process if there is none yet or it has died."""
         if self._pool:
             with suppress(BrokenExecutor):
-                return self._pool.submit(_carry_out_or_exit, task)
+                return self._submit(task, watch)
         from loky import ProcessPoolExecutor  # A replay of one bag need not wait for it.
 
         with _starting_processes():
@@ -87,7 +96,15 @@ class _Worker:
                 initargs=(self._lifeline,),
                 env=environment_for(self._cores) | {"PYTHONFAULTHANDLER": ""},
             )
-            return self._pool.submit(_carry_out_or_exit, task)
+            return self._submit(task, watch)
+
+    def _submit(self, task: Task, watch: Watch) -> Future[Outcome]:
+        future: Future[Outcome] = self._pool.submit(_carry_out_or_exit, task, watch)
+        return future
+
+    def kill(self) -> None:
+        self._pool.shutdown(wait=False, kill_workers=True)
+        self._pool = None
 
     def join(self) -> None:
         if self._pool:
@@ -123,9 +140,9 @@ def _outcome(future: Future[Outcome]) -> Outcome:
     return Outcome(failure=f"its worker {advice}")
 
 
-def _carry_out_or_exit(task: Task) -> Outcome:
+def _carry_out_or_exit(task: Task, watch: Watch) -> Outcome:
     try:
-        return carry_out(task)
+        return carry_out(task, watch)
     except KeyboardInterrupt:  # loky would send it on, and so stop the whole command.
         os._exit(1)
 
@@ -143,32 +160,45 @@ def _stop_when_closed(lifeline: Connection) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def on_ray(address: str, tasks: Sequence[Task], jobs: int | None) -> Outcomes:
+def on_ray(address: str, tasks: Sequence[tuple[Task, Watch]], jobs: int | None) -> Outcomes:
     """Yield each task's outcome as it comes. Closing the generator ends the job's tasks."""
     with _connected(address) as ray:
-        gpus = int(tasks[0].settings.detector.device == "gpu")
-        if gpus and not ray.cluster_resources().get("GPU"):
+        if any(_gpus(task) for task, _ in tasks) and not ray.cluster_resources().get("GPU"):
             raise GazeFusionError("this Ray cluster has no GPU. Leave detector.device at auto.")
         # Ray keeps its worker processes from task to task. A bag that kills one would kill more.
-        remote = ray.remote(num_cpus=1, num_gpus=gpus, max_retries=0, max_calls=0)(_on_one_core)
+        remote = ray.remote(num_cpus=1, max_retries=0, max_calls=0)(_on_one_core)
         waiting = deque(tasks)
-        running: dict[object, Task] = {}
+        running: dict[object, tuple[Task, Watchdog]] = {}
         while waiting or running:
             while waiting and len(running) < (jobs or len(tasks)):
-                running[remote.remote(waiting[0])] = waiting[0]
-                waiting.popleft()
-            (ready,), _ = ray.wait(list(running))
-            try:
-                outcome = ray.get(ready)
-            except ray.exceptions.RayError as error:
-                outcome = Outcome(failure=f"its Ray worker failed ({type(error).__name__}).")
-            yield running.pop(ready), outcome
+                task, watch = waiting.popleft()
+                reference = remote.options(num_gpus=_gpus(task)).remote(task, watch)
+                running[reference] = task, Watchdog(watch)
+            done, _ = ray.wait(list(running), timeout=POLL_S)
+            for reference, (task, watchdog) in list(running.items()):
+                if reference in done:
+                    try:
+                        outcome = ray.get(reference)
+                    except ray.exceptions.RayError as error:
+                        cause = type(error).__name__
+                        outcome = Outcome(failure=f"its Ray worker failed ({cause}).")
+                elif watchdog.is_hung():
+                    ray.cancel(reference, force=True)
+                    outcome = Outcome(failure=watchdog.failure)
+                else:
+                    continue
+                del running[reference]
+                yield task, outcome
 
 
-def _on_one_core(task: Task) -> Outcome:
+def _gpus(task: Task) -> int:
+    return int(task.settings.detector.device == "gpu")
+
+
+def _on_one_core(task: Task, watch: Watch) -> Outcome:
     os.environ.update(environment_for(1))
     cv2.setNumThreads(1)
-    return carry_out(task)
+    return carry_out(task, watch)
 
 
 @contextmanager

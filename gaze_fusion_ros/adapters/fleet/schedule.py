@@ -1,0 +1,91 @@
+"""Carries out those tasks that are not yet done, side by side, and past any that fail."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from gaze_fusion_ros.adapters.fleet.recipe import (
+    DETECTOR_MODEL,
+    EARLIER,
+    Folders,
+    drive_stats,
+    names_a_file,
+)
+from gaze_fusion_ros.adapters.fleet.task import Outcome, Outcomes, Task
+from gaze_fusion_ros.adapters.fleet.watchdog import TIME_LIMIT_S, Watch
+from gaze_fusion_ros.adapters.fleet.workers import in_processes, on_ray
+from gaze_fusion_ros.adapters.run import Run
+from gaze_fusion_ros.config import Settings, path_of
+from gaze_fusion_ros.detection.lookup import load_any_model
+from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.formats.dotted_settings import dotted
+from gaze_fusion_ros.formats.ros.rig import Rig
+from gaze_fusion_ros.support.feedback import Note, Progress, silent
+from gaze_fusion_ros.support.staging import scratch_folder
+
+
+@dataclass(frozen=True, slots=True)
+class Schedule:
+    """Where and how tasks run. These are the options of `replay` and `study`."""
+
+    jobs: int | None = None
+    ray: str | None = None
+    force: bool = False
+    time_limit_s: float = TIME_LIMIT_S
+    report: Note = silent
+    """It is told each note and each cause of failure once."""
+    progress: Progress = silent
+    """It counts drives."""
+
+    def run(self, tasks: Sequence[Task], out: Path) -> list[Outcome]:
+        """Return each task's outcome, in their order. Their folders lie in `out`."""
+        outcomes: dict[Path, Outcome] = {}
+        folders, waiting, told = Folders(), [], set()
+        for task in tasks:
+            if not self.force and (summary := folders.done(task.folder, task.recipe)):
+                outcomes[task.folder] = Outcome(summary, is_new=False)
+                self.progress(len(outcomes), len(tasks))
+            else:
+                waiting.append(task)
+        self.report(f"Drives: {len(tasks)}, of which {len(waiting)} to replay")
+        if not self.force and (kept := sum(folders.protect(t.folder, t.recipe) for t in waiting)):
+            self.report(f"The earlier results of {kept} are kept in {out / EARLIER}")
+        if waiting:
+            with scratch_folder(out) as scratch, closing(self._start(waiting, scratch)) as coming:
+                for task, outcome in coming:
+                    outcomes[task.folder] = outcome
+                    for note in (*outcome.notes, outcome.failure):
+                        if note and note not in told:
+                            told.add(note)
+                            is_failure = note is outcome.failure
+                            self.report(f"{task.title} failed: {note}" if is_failure else note)
+                    self.progress(len(outcomes), len(tasks))
+        return [outcomes[task.folder] for task in tasks]
+
+    def _start(self, tasks: Sequence[Task], scratch: Path) -> Outcomes:
+        # The longest go first, so that none of them is left to run alone at the end.
+        watched = [
+            (task, Watch(scratch / str(number), self.time_limit_s))
+            for number, task in enumerate(sorted(tasks, key=_size, reverse=True))
+        ]
+        return (
+            on_ray(self.ray, watched, self.jobs) if self.ray else in_processes(watched, self.jobs)
+        )
+
+
+def check_settings(settings: Settings) -> None:
+    """Raise once what would fail every drive. It also builds the compiled code for all workers."""
+    if settings.detector.model:
+        load_any_model(settings.detector.model)
+    Rig(settings, rectified=False)
+    Run(settings, attention="predicted")
+    for key, name in dotted(settings).items():  # Some files are read only for some bags.
+        if name and names_a_file(key) and key != DETECTOR_MODEL and not path_of(name).exists():
+            raise GazeFusionError(f"{key} names {name}, which does not exist. Check the path.")
+
+
+def _size(task: Task) -> int:
+    return sum(status.st_size for _, status in drive_stats(task.files))
