@@ -5,8 +5,8 @@ lies on each and by how well the eyes follow it. A tracker's bias stays the same
 the next, so the shares are averaged: watching for longer does not settle an ambiguous look.
 
 A stare is not a look. Eyes rest on the road ahead whether or not the driver attends to it. So a
-look there dates from the last saccade that landed on the road user, the last pursuit of it, or
-the last moment at which the driver, with eyes on it, began to brake or to steer away from it.
+look there dates from the last saccade that landed on the road user, or the last pursuit of it.
+Braking or steering away with eyes on it counts for hardly longer than it lasts.
 """
 
 from __future__ import annotations
@@ -90,6 +90,8 @@ class LookGateParameters(ParameterSet):
     """A driver who brakes or steers this much more than before is responding to something."""
     response_mean_s: Positive
     """Before means on average over this long."""
+    response_age_s: Amount
+    """It may be a response to something else, so it counts as a look of this age, nearly over."""
 
 
 class LookGate:
@@ -303,10 +305,11 @@ def _time_of_look(
     responds = own[_RELEVANT] > 0 and (driving.is_braking or steers_away)
     has_stayed = not own[_RELEVANT] or now_s - landed_s >= parameters.dwell_s
     aside = abs(azimuth - path_azimuth / 2) - abs(path_azimuth / 2)
-    if has_stayed and (responds or aside > math.radians(parameters.ahead_deg)):
+    if has_stayed and aside > math.radians(parameters.ahead_deg):
         return now_s
     moved_s: float = max(own[_FOLLOWED_S], landed_s if has_stayed else -math.inf)
-    return moved_s if moved_s >= own[_NEW_S] else -math.inf
+    moved_s = moved_s if moved_s >= own[_NEW_S] else -math.inf
+    return max(moved_s, now_s - parameters.response_age_s) if has_stayed and responds else moved_s
 
 
 @compiled

@@ -24,13 +24,13 @@ from gaze_fusion_ros.hazards.ego_paths import (
     signalled,
 )
 from gaze_fusion_ros.hazards.forecasts import road_forecasts
-from gaze_fusion_ros.hazards.looming import Looming
+from gaze_fusion_ros.hazards.looming import Approach, Looming
 from gaze_fusion_ros.hazards.parameters import HazardParameters
-from gaze_fusion_ros.hazards.road_course import RoadEstimator
-from gaze_fusion_ros.hazards.traffic import Traffic, parked, stand_still
+from gaze_fusion_ros.hazards.road_course import RoadCourse, RoadEstimator
+from gaze_fusion_ros.hazards.traffic import Traffic, is_beside, parked, stand_still
 from gaze_fusion_ros.results import EgoState, Tracks
 from gaze_fusion_ros.samples import Frame, Label
-from gaze_fusion_ros.support.arrays import Bools, Floats
+from gaze_fusion_ros.support.arrays import Floats
 from gaze_fusion_ros.support.compiled import compiled
 
 # A driver who will be standing by then can do nothing more about what comes.
@@ -70,17 +70,15 @@ class ConflictFinder:
         self._ego_paths.observe(frame.stamp_ns, ego)
         closing_mps = speed_mps - tracks.velocities_mps[:, 0]
         moving = ego if speed_mps >= STANDING_MPS else None
-        traffic, paths = Traffic.of(tracks), self._ego_paths.predict(moving)
-        forecasts = tracks.paths
-        if ego:
-            road = self._road.update(frame, traffic, ego, float(paths.curve[0, CURVATURE]))
-            forecasts = road_forecasts(traffic, road)
-            if moving:
-                paths = along_road(paths, road, float(speed_mps), parameters.record)
-                stand_still(traffic, self._road.is_in_row)
+        traffic, arc = Traffic.of(tracks), self._ego_paths.predict(moving)
+        curvature = float(arc.curve[0, CURVATURE])
+        road = self._road.update(frame, traffic, ego, curvature) if ego else None
+        forecasts = road_forecasts(traffic, road) if road else tracks.paths
+        conflicts = Conflicts(
+            np.zeros(len(tracks)), np.full(len(tracks), np.inf), closing_mps, forecasts
+        )
         if not len(tracks) or (ego and ego.is_speed_confirmed and not moving):
-            never_s = np.full(len(tracks), np.inf)
-            return Conflicts(np.zeros(len(tracks)), never_s, closing_mps, forecasts)
+            return conflicts
 
         vehicle = Vehicle(
             *self._footprint_m,
@@ -88,34 +86,67 @@ class ConflictFinder:
             has_flow=frame.flow is not None,
             is_guessed=frame.camera.horizon_sigma_rad > 0,
         )
-        if vehicle.is_guessed:
-            paths = paths._replace(
-                stray_m=paths.stray_m + parameters.guessed_wander_mps2 * _WANDERS
-            )
-        probabilities, ttc_s, is_shielded = _contacts(traffic, vehicle, paths, parameters.record)
-        if moving and moving.turn_signal:
-            # A signal may come long before its turn, so it only adds conflicts, and none is sure.
-            turned, concerns = signalled(paths, moving, traffic, parameters)
-            chances, times_s, _ = _contacts(traffic, vehicle, turned, parameters.record)
-            chances = np.minimum(chances * concerns, parameters.signal_probability)
-            is_added = chances > probabilities
-            probabilities[is_added], ttc_s[is_added] = chances[is_added], times_s[is_added]
-        probabilities *= tracks.existences
+        stands = parked(traffic)
+        ways = self._ways(arc, road, moving, traffic) if road and moving else [(arc, 1.0)]
+        for paths, most in ways:
+            stray_m = paths.stray_m + vehicle.is_guessed * parameters.guessed_wander_mps2 * _WANDERS
+            futures = paths._replace(stray_m=stray_m)
+            chances, times_s = _contacts(traffic, vehicle, futures, parameters.record)
+            chances = np.minimum(chances, most) * tracks.existences
+            is_worse = chances > conflicts.probabilities
+            conflicts.probabilities[is_worse] = chances[is_worse]
+            conflicts.ttc_s[is_worse] = times_s[is_worse]
         if not moving:
             # The vehicle may stand, or its speedometer be dead. People walk up to one that stands.
-            probabilities[closing_mps < parameters.walking_mps] = 0
-        ttc_s[probabilities < parameters.conflict_probability] = np.inf
+            conflicts.probabilities[closing_mps < parameters.walking_mps] = 0
+        conflicts.ttc_s[conflicts.probabilities < parameters.conflict_probability] = np.inf
+
         # Under a guessed camera, a box's height is too rough a range to overrule a track.
         for approach in self._looming.update(frame, tracks, ego) if not vehicle.is_guessed else ():
-            # The filter knows more, so the boxes overrule it only by more than their own noise.
-            row, is_sure = approach.row, probabilities[approach.row] >= parameters.alert_probability
             # Vehicles that stand together bear the ego motion out, so their boxes loom by noise.
-            stands = parked(Traffic.of(tracks))
-            is_explained = is_shielded[row] or (moving and stands[row] and stands.sum() > 1)
-            if not is_explained and (approach.latest_s < ttc_s[row] or not is_sure):
-                ttc_s[row], closing_mps[row] = approach.ttc_s, approach.closing_mps
-                probabilities[row] = max(probabilities[row], parameters.alert_probability)
-        return Conflicts(probabilities, ttc_s, closing_mps, forecasts)
+            is_explained = moving and stands[approach.row] and stands.sum() > 1
+            if not (is_explained or _is_shielded(traffic, approach.row, vehicle, arc.curve)):
+                self._overrule(conflicts, approach, vehicle)
+        return conflicts
+
+    def _ways(
+        self, arc: EgoPaths, road: RoadCourse, ego: EgoState, traffic: Traffic
+    ) -> list[tuple[EgoPaths, Floats | float]]:
+        """Return the ways that the driver may take, each with the most that a conflict counts for.
+
+        Parked cars in `traffic` are brought to a stand.
+        """
+        parameters, unsure = self._parameters, self._parameters.unsure_probability
+        paths = along_road(arc, road, float(ego.velocity_mps[0]), parameters.record)
+        is_lined_up = self._road.is_in_row & is_beside(traffic, paths.curve, self._footprint_m[1])
+        stand_still(traffic, is_lined_up)
+        ways: list[tuple[EgoPaths, Floats | float]] = [(arc, 1.0)]
+        if not np.array_equal(paths.curve, arc.curve):
+            # A driver who is not steering may miss the bend, and a row or a trail may follow
+            # another road. So the arc stays in play, and for people and riders it always does.
+            is_corner = abs(arc.curve[0, CURVATURE]) > 1 / parameters.corner_radius_m
+            for_vehicles, on_road = (unsure, 1.0) if road.is_marked else (1.0, unsure)
+            if is_corner or arc.steers:
+                for_vehicles, on_road = 0.0, 1.0
+            # What seems to end a row may have stopped in our lane.
+            lines_road = is_lined_up & self._road.row_goes_on
+            on_arc = np.where(traffic.labels >= _CAR, for_vehicles * ~lines_road, 1.0)
+            ways = [(arc, on_arc), (paths, on_road)]
+        if ego.turn_signal:  # It may come long before its turn.
+            turned, concerns = signalled(paths, ego, traffic, parameters)
+            ways.append((turned, unsure * concerns))
+        return ways
+
+    def _overrule(self, conflicts: Conflicts, approach: Approach, vehicle: Vehicle) -> None:
+        """Take what the boxes say, if it differs from the filter by more than their own noise."""
+        row, least = approach.row, self._parameters.alert_probability
+        # With flow and ego motion, the filter knows the closing speed far better than boxes do.
+        is_doubled = approach.closing_mps > 2 * conflicts.closing_mps[row]
+        if is_doubled and vehicle.has_flow and not vehicle.is_relative:
+            return
+        if approach.latest_s < conflicts.ttc_s[row] or conflicts.probabilities[row] < least:
+            conflicts.ttc_s[row], conflicts.closing_mps[row] = approach.ttc_s, approach.closing_mps
+            conflicts.probabilities[row] = max(conflicts.probabilities[row], least)
 
     def _load_compiled_code(self) -> None:
         """Call each entry point on no tracks, so that no frame waits for it."""
@@ -127,26 +158,22 @@ class ConflictFinder:
         futures = sampled(0.0, 0.0, 0.0, 0.0, self._parameters.record)
         paths = EgoPaths(self._ego_paths.predict(None).curve, 0.0, 0.0, *futures)
         along_road(paths, road, 0.0, self._parameters.record)
-        _contacts(
-            traffic,
-            Vehicle(0.0, 0.0, is_relative=False, has_flow=False, is_guessed=False),
-            paths,
-            self._parameters.record,
-        )
+        is_beside(traffic, paths.curve, 0.0)
+        vehicle = Vehicle(0.0, 0.0, is_relative=False, has_flow=False, is_guessed=False)
+        _is_shielded(traffic._replace(labels=np.zeros(1, int)), 0, vehicle, paths.curve)
+        _contacts(traffic, vehicle, paths, self._parameters.record)
 
 
 @compiled
 def _contacts(
     traffic: Traffic, vehicle: Vehicle, paths: EgoPaths, parameters: HazardParameters
-) -> tuple[Floats, Floats, Bools]:
-    """Return the probabilities of contact, the median times to it, and which are shielded."""
+) -> tuple[Floats, Floats]:
+    """Return the probabilities of contact, and the median times to it."""
     count = len(traffic.labels)
     probabilities, ttcs_s = np.zeros(count), np.full(count, math.inf)
     places_m, times_s = np.zeros((len(TIMES_S), 2)), np.zeros(FUTURES)
-    is_shielded = np.zeros(count, np.bool_)
     for row in range(count):
-        is_shielded[row] = _is_shielded(traffic, row, vehicle, paths.curve)
-        if is_shielded[row]:
+        if _is_shielded(traffic, row, vehicle, paths.curve):
             continue
         course, hits = course_of(traffic, row, paths, vehicle, parameters), 0
         for future in range(FUTURES):
@@ -159,7 +186,7 @@ def _contacts(
                 times_s[at], hits = time_s, hits + 1
         if hits:
             probabilities[row], ttcs_s[row] = hits / FUTURES, times_s[hits // 2]
-    return probabilities, ttcs_s, is_shielded
+    return probabilities, ttcs_s
 
 
 @compiled

@@ -51,8 +51,8 @@ class HazardParameters(ParameterSet):
     """The road's course counts once it leaves the arc by the first number of sigmas."""
     off_road_m: Ramp
     """A driver whose arc is this far off that course within a second does not follow it."""
-    signal_probability: Share
-    """A conflict on the path that only a turn signal announces counts for this at most."""
+    unsure_probability: Share
+    """On a way that the driver may well not take, a conflict counts for this at most."""
     ego_pedal_mps2: Amount
     """The standard deviation of the acceleration that our driver may yet choose."""
     throttle_held_s: Amount
@@ -105,7 +105,7 @@ class HazardParameters(ParameterSet):
     advisory_probabilities: tuple[Share, Share]
     """An advisory takes this much: for people and riders, who may not survive, and for vehicles."""
     advisory_horizon_s: Amount
-    """It also takes a range that the present speeds use up within this time.
+    """For a vehicle it also takes a range that the present speeds use up within this time.
 
     A lead's braking alone is too noisy for an advisory, and is mostly over in a moment.
     """

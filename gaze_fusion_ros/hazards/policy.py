@@ -60,8 +60,8 @@ class WarningPolicy:
             episode.last_ns = stamp_ns
             level = self._lasting(self._level(row, tracks, conflicts, ego, episode), ttc_s, episode)
             reach_m = conflicts.closing_mps[row] * self._parameters.advisory_horizon_s
-            is_remote = not episode.warning and tracks.positions_m[row, 0] > reach_m
-            if not level or (level == "advisory" and is_remote):
+            is_remote = tracks.labels[row] >= Label.CAR and tracks.positions_m[row, 0] > reach_m
+            if not level or (level == "advisory" and is_remote and not episode.warning):
                 continue
             aware = None if awareness is None else bool(awareness[row] >= AWARE)
             reason = _situation(tracks, row, ego) + (", not looked at" * (aware is False))

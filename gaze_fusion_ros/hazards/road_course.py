@@ -98,6 +98,8 @@ class RoadCourse(NamedTuple):
     offset_sigmas_m: Floats
     fan_rad_per_m: float
     """How parallel marks seem to diverge, for each metre between them. It shows a wrong pitch."""
+    is_marked: bool
+    """Lane marks show it, and not only trails and rows."""
 
 
 class RoadEstimator:
@@ -108,6 +110,8 @@ class RoadEstimator:
         self._trails_due_s, self._fan_rad_per_m = -math.inf, 0.0
         self.is_in_row: Bools = np.zeros(0, bool)
         """Which of the last tracks belong to a row of parked vehicles."""
+        self.row_goes_on: Bools = np.zeros(0, bool)
+        """Which of those are not its last."""
 
     def update(self, frame: Frame, traffic: Traffic, ego: EgoState, curvature: float) -> RoadCourse:
         """Return the course, given the curvature of the vehicle's own arc."""
@@ -120,7 +124,7 @@ class RoadEstimator:
             self._trails_due_s = time_s + TRAIL_EVERY_S
         camera_m = float(camera.base_from_camera.translation[0])
         marks = levelled(recall(self._marks, pose, time_s), camera_m, self._fan_rad_per_m)
-        rows, self.is_in_row = parked_rows(traffic)
+        rows, self.is_in_row, self.row_goes_on = parked_rows(traffic)
         cues = Cues(marks, recall(self._trails, pose, time_s), rows)
         road = road_course(cues, curvature, float(ego.velocity_mps[0]))
         fan = (1 - _FAN_FADES) * self._fan_rad_per_m + road.fan_rad_per_m
@@ -166,9 +170,8 @@ def road_course(cues: Cues, curvature: float, speed_mps: float) -> RoadCourse:
     variances = np.diag(covariance)[:KNOTS]
     known_shares = 1 - variances / np.diag(prior)
     offsets_m, sigmas_m = _offsets(mean[:KNOTS] - curvature * KNOTS_M, covariance)
-    return RoadCourse(
-        curve, np.sqrt(variances), known_shares, offsets_m, sigmas_m, fans / _FAN_KNOTS
-    )
+    fan, is_marked = fans / _FAN_KNOTS, last_marked >= 0
+    return RoadCourse(curve, np.sqrt(variances), known_shares, offsets_m, sigmas_m, fan, is_marked)
 
 
 @compiled

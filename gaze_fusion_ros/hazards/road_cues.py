@@ -109,8 +109,8 @@ def trails(traffic: Traffic) -> Floats:
 
 
 @compiled
-def parked_rows(traffic: Traffic) -> tuple[Floats, Bools]:
-    """Return the chords between four or more standing vehicles in one line, and which they are.
+def parked_rows(traffic: Traffic) -> tuple[Floats, Bools, Bools]:
+    """Return the chords between four or more parked in a line, which those are, and which lead on.
 
     Three may be a car that has stopped in our lane, between two at opposite kerbs.
     """
@@ -134,7 +134,7 @@ def parked_rows(traffic: Traffic) -> tuple[Floats, Bools]:
             if onward[first] == second and _continues(chords, onward, first):
                 for row in (first, second, third):
                     leads_on[row] = is_in_row[row] = is_in_row[onward[row]] = True
-    return chords[leads_on], is_in_row
+    return chords[leads_on], is_in_row, leads_on
 
 
 @compiled

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gaze_fusion_ros.hazards.curves import coordinates
 from gaze_fusion_ros.results import Tracks
 from gaze_fusion_ros.samples import Label
 from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
@@ -45,6 +46,16 @@ def stand_still(traffic: Traffic, which: Bools) -> None:
             for step in range(traffic.paths.shape[1]):
                 for axis in range(2):
                     traffic.paths[row, step, 1 + axis] = traffic.positions_m[row, axis]
+
+
+@compiled
+def is_beside(traffic: Traffic, curve: Floats, width_m: float) -> Bools:
+    """Tell which have their middle outside a band of this width along a curve."""
+    beside = np.zeros(len(traffic.labels), np.bool_)
+    for row in range(len(beside)):
+        x_m, y_m = traffic.positions_m[row, 0], traffic.positions_m[row, 1]
+        beside[row] = abs(coordinates(curve, x_m, y_m)[1]) > width_m / 2
+    return beside
 
 
 @compiled

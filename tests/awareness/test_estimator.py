@@ -152,6 +152,12 @@ def test_a_driver_who_responds_to_what_they_stare_at_has_noticed_it(ego, gaze, a
     assert (awareness(results, 2.7) >= 0.5) == aware
 
 
+def test_a_response_counts_for_little_longer_than_it_lasts():
+    ego = Body(speed=12, braking=1.6, brakes_at=2)
+    results = Scene(ego, (car_ahead(70),), duration=6, inputs=("poses",), gaze=blinking_stare).run()
+    assert awareness(results, 2.7) >= 0.5 > awareness(results, 5.5)
+
+
 def test_a_trackers_jitter_makes_no_saccade_in_a_stare():
     rng = np.random.default_rng(0)
 

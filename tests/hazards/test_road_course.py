@@ -117,12 +117,11 @@ def test_marks_show_a_straight_road_that_bends_30_m_ahead_and_the_error_is_withi
 
 
 @pytest.mark.parametrize("pitch_deg", [0, -1, 1])
-def test_a_car_parked_outside_a_marked_bend_is_dead_ahead_but_no_conflict(pitch_deg):
+def test_a_car_parked_outside_a_marked_bend_is_dead_ahead_but_raises_no_alert(pitch_deg):
     scene = Scene(replace(ROAD, x=10), (ROAD.parked(58, -3),), duration=2.9)
     assert first_s(scene.run(), "alert") < math.inf
     results = play(marked(scene, ROAD, pitch_deg=pitch_deg))
     assert first_s(results, "alert") == math.inf
-    assert results[-1].objects[0].collision_probability < 0.2
 
 
 def test_a_car_that_has_stopped_round_the_bend_is_warned_of_before_we_steer():
@@ -133,6 +132,21 @@ def test_a_car_that_has_stopped_round_the_bend_is_warned_of_before_we_steer():
 def test_a_driver_who_misses_the_bend_is_alerted_to_what_lies_straight_on():
     scene = Scene(Body(x=20, speed=10), (ROAD.parked(64, -4),), duration=3.2)
     assert first_s(play(marked(scene, ROAD)), "alert") <= first_s(scene.run(), "alert") + 0.5 < 3
+
+
+@pytest.mark.parametrize(("ahead", "level"), [(person(54, 0), "alert"), (car_ahead(50), None)])
+def test_a_marked_bend_delays_no_advisory_and_no_alert_for_a_person(ahead, level):
+    scene = Scene(Body(speed=10), (ahead,), duration=3.6)
+    results = play(marked(scene, Bending(bend_m=38)))
+    assert first_s(results, level) <= first_s(scene.run(), level) + 0.11 < 3.5
+
+
+@pytest.mark.parametrize("ahead", [person(54, 0), car_ahead(50)])
+def test_a_parked_row_that_veers_off_does_not_take_our_path_with_it(ahead):
+    alone = Scene(Body(speed=10), (ahead,), duration=3.6)
+    row = tuple(Body(29 + 7 * i, -3 - 1.2 * i, heading=-0.17) for i in range(5))
+    among = alone.but(others=(ahead, *row))
+    assert first_s(among.run(), "alert") == pytest.approx(first_s(alone.run(), "alert"), abs=0.21)
 
 
 def test_a_driver_who_turns_off_a_marked_road_is_warned_as_early_as_without_marks():
