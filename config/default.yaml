@@ -42,7 +42,7 @@
       calibration_file: ""
       # A video's field of view from left to right, without a calibration. 0 assumes a lens.
       fov_deg: 0.0
-      # Height above the road. Above 0, these six values overrule /tf_static.
+      # Height above the road. Each of these six that you give overrules /tf_static or the guess.
       height_m: 0.0
       # Distance ahead of the rear axle.
       forward_m: 0.0

@@ -78,6 +78,9 @@ class TopicSettings(Section):
     """Autoware's SteeringReport."""
 
 
+EXTRINSICS = ("forward_m", "left_m", "height_m", "roll_deg", "pitch_deg", "yaw_deg")
+
+
 class CameraSettings(Section):
     """The road camera, where CameraInfo or /tf_static is missing or wrong."""
 
@@ -86,7 +89,7 @@ class CameraSettings(Section):
     fov_deg: float = Field(default=0.0, ge=0, le=180)
     """A video's field of view from left to right, without a calibration. 0 assumes a lens."""
     height_m: float = Field(default=0.0, ge=0, le=5)
-    """Height above the road. Above 0, these six values overrule /tf_static."""
+    """Height above the road. Each of these six that you give overrules /tf_static or the guess."""
     forward_m: float = Field(default=0.0, ge=-20, le=20)
     """Distance ahead of the rear axle."""
     left_m: float = Field(default=0.0, ge=-2, le=2)
@@ -98,12 +101,12 @@ class CameraSettings(Section):
     yaw_deg: float = Field(default=0.0, ge=-180, le=180)
     """Positive when the camera looks left."""
 
-    @model_validator(mode="after")
-    def _extrinsics_has_a_height(self) -> CameraSettings:
-        rest = (self.forward_m, self.left_m, self.roll_deg, self.pitch_deg, self.yaw_deg)
-        if any(rest) and not self.height_m:
-            raise ValueError("a mounting in the settings also needs camera.height_m")
-        return self
+    @property
+    def given_extrinsics(self) -> dict[str, float]:
+        """Those of the six that were given. Beside a stated height of 0, a zero is a default."""
+        given = {name: getattr(self, name) for name in EXTRINSICS if name in self.model_fields_set}
+        zeros_count = given.get("height_m") != 0
+        return {name: value for name, value in given.items() if value or zeros_count}
 
 
 class VehicleSettings(Section):

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.config import EXTRINSICS, Settings
 from gaze_fusion_ros.errors import GazeFusionError
 
 _HINTS = {
@@ -19,6 +19,12 @@ def dotted(settings: Settings, *, only_given: bool = False) -> dict[str, Any]:
     """Return every value under its dotted key, which is also its name as a ROS parameter."""
     sections = settings.model_dump(exclude_unset=only_given)
     return {f"{name}.{key}": value for name in sections for key, value in sections[name].items()}
+
+
+def as_stored(settings: Settings) -> dict[str, Any]:
+    """Return every value but the extrinsics that were not given, whose zeros would then count."""
+    unset = {f"camera.{name}" for name in EXTRINSICS - settings.camera.given_extrinsics.keys()}
+    return {key: value for key, value in dotted(settings).items() if key not in unset}
 
 
 def validated_settings(values: Mapping[str, object]) -> Settings:

@@ -27,7 +27,7 @@ from gaze_fusion_ros.formats.bags.drive_record import (
     DriveRecord,
     calibration_sha256,
 )
-from gaze_fusion_ros.formats.dotted_settings import dotted
+from gaze_fusion_ros.formats.dotted_settings import as_stored
 from gaze_fusion_ros.formats.ros.gaze import ray_message
 from gaze_fusion_ros.formats.ros.inputs import CAMERA_INFO
 from gaze_fusion_ros.formats.ros.outputs import OPTIONAL_TYPES, OUTPUT_TYPES
@@ -244,7 +244,7 @@ class DriveLog:
             self._described = described
             record = DriveRecord(
                 software_version=version("gaze_fusion_ros"),
-                settings=dotted(self._settings),
+                settings=as_stored(self._settings),
                 camera_topic=self._camera_topic,
                 camera_info_topic=self._info_topic,
                 detections_topic=self._detections_topic,

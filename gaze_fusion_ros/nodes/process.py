@@ -129,7 +129,7 @@ def _status(report: Report) -> DiagnosticStatus:
 
 def node_options(settings: Settings | None) -> dict[str, Any]:
     """Return the options of a node that takes these settings, or else those of `--ros-args`."""
-    given = dotted(settings) if settings else {}
+    given = dotted(settings, only_given=True) if settings else {}
     return {
         "namespace": NAMESPACE,
         "parameter_overrides": [Parameter(key, value=value) for key, value in given.items()],
@@ -154,6 +154,7 @@ class Parameters:
         # The public way to see every override declares them all, and raises on anyone's empty list.
         given = _values(node._parameter_overrides.values())  # noqa: SLF001
         values = dotted(settings_from_parameters(given))
+        self._given = set(given)
         if foreign := sorted(filter(is_foreign, given)):
             node.get_logger().info(f"Not our parameters, and ignored: {', '.join(foreign)}")
         for key, description in descriptions().items():
@@ -168,7 +169,9 @@ class Parameters:
         return settings_from_parameters(self._declared())
 
     def _declared(self) -> dict[str, Any]:
-        return _values(self._node.get_parameters_by_prefix("").values())
+        """Leave out the defaults, since a zero among the extrinsics counts if it was given."""
+        values = _values(self._node.get_parameters_by_prefix("").values())
+        return {key: value for key, value in values.items() if key in self._given}
 
     def _check(self, parameters: list[Parameter]) -> SetParametersResult:
         changes = _values(parameters)
@@ -181,6 +184,7 @@ class Parameters:
                 self._appliers[key](settings)
         except GazeFusionError as error:
             return SetParametersResult(successful=False, reason=str(error))
+        self._given |= changes.keys()
         return SetParametersResult(successful=True)
 
 

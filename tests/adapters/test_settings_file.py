@@ -69,7 +69,6 @@ def test_an_override_beats_the_file_and_text_stays_text(load):
         ("vehicle: {width_m: true}", r"vehicle\.width_m is True"),
         ("vehicle:\n  width_m: 1,9", r"vehicle\.width_m is '1,9'"),
         ("detector: {backend: cuda}", r"detector\.backend is 'cuda'.*'tensorrt'"),
-        ("camera: {pitch_deg: 2}", r"needs camera\.height_m"),
         ("vehicle: {width_m: 2, width_m: 3}", "duplicate key"),
         ("vehicle: [", "not valid YAML"),
         ("just words", "holds no settings"),

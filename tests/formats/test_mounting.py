@@ -2,9 +2,15 @@ import numpy as np
 import pytest
 
 from benchmarks.fixtures.bag_builder import OPTICAL_RPY_DEG, ROS, tf_static, transform
-from gaze_fusion_ros.config import CameraSettings, Settings
+from gaze_fusion_ros.config import EXTRINSICS, CameraSettings, Settings
 from gaze_fusion_ros.errors import BadMessageError
-from gaze_fusion_ros.formats.ros.rig import Rig, extrinsics_in_settings, extrinsics_in_tree
+from gaze_fusion_ros.formats.dotted_settings import as_stored, dotted, validated_settings
+from gaze_fusion_ros.formats.ros.rig import (
+    Rig,
+    extrinsics_in_settings,
+    extrinsics_in_tree,
+    settings_of,
+)
 from gaze_fusion_ros.formats.ros.transforms import TransformTree
 
 TILTED = CameraSettings(
@@ -74,3 +80,24 @@ def test_a_zero_quaternion_spoils_only_its_own_transform():
         rig.add_transforms(tf_static(broken, BODY, OPTICAL))
     assert rig.placed("radar") is None
     assert_is_tilted(rig.extrinsics())
+
+
+@pytest.mark.parametrize(
+    ("values", "changes"),
+    [
+        ({"camera.height_m": 1.2}, {"height_m": 1.2}),
+        ({"camera.pitch_deg": 0}, {"pitch_deg": 0}),
+        (dotted(Settings()) | {"camera.yaw_deg": 5}, {"yaw_deg": 5}),
+        (
+            dotted(Settings()) | {"camera.height_m": 1},
+            dict.fromkeys(EXTRINSICS, 0) | {"height_m": 1},
+        ),
+    ],
+)
+def test_what_the_settings_leave_out_comes_from_the_transform_also_once_stored(values, changes):
+    settings = validated_settings(values)
+    for each in (settings, validated_settings(as_stored(settings))):
+        rig = Rig(each, rectified=False)
+        rig.add_transforms(tf_static(BODY, OPTICAL))
+        rig.add_image_frame("camera")
+        assert settings_of(rig.extrinsics()) == pytest.approx(TILTED.given_extrinsics | changes)

@@ -9,7 +9,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from gaze_fusion_ros.config import CameraSettings, Settings, path_of
+from gaze_fusion_ros.config import EXTRINSICS, CameraSettings, Settings, path_of
 from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.formats.intrinsics import Calibration, read_intrinsics
 from gaze_fusion_ros.formats.ros.topics import is_rectified
@@ -80,9 +80,16 @@ class Rig:
 
     def extrinsics(self) -> Rigid:
         """Return `base_from_camera`, or raise `BadMessageError`."""
-        if self.settings.camera.height_m:
-            return extrinsics_in_settings(self.settings.camera)
-        return extrinsics_in_tree(self._tree, self.camera_frames)
+        camera = self.settings.camera
+        try:
+            in_tree = extrinsics_in_tree(self._tree, self.camera_frames)
+        except BadMessageError:
+            if not camera.height_m:
+                raise
+            return extrinsics_in_settings(camera)
+        if not (given := camera.given_extrinsics):
+            return in_tree
+        return extrinsics_in_settings(camera.model_copy(update=settings_of(in_tree) | given))
 
     def camera(self) -> Camera:
         """Return the intrinsics and the extrinsics as one, or raise `BadMessageError`."""
@@ -201,6 +208,5 @@ def settings_of(base_from_camera: Rigid) -> dict[str, float]:
     """Return the six values from which `extrinsics_in_settings` gives these extrinsics again."""
     body = base_from_camera.rotation @ _BODY_FROM_OPTICAL.rotation.T
     angles = math.atan2(body[2, 1], body[2, 2]), -math.asin(body[2, 0]), yaw_of(body)
-    names = "forward_m", "left_m", "height_m", "roll_deg", "pitch_deg", "yaw_deg"
     values = *base_from_camera.translation.tolist(), *map(math.degrees, angles)
-    return dict(zip(names, values, strict=True))
+    return dict(zip(EXTRINSICS, values, strict=True))

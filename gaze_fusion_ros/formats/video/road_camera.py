@@ -31,17 +31,22 @@ _SAME_SHAPE = 0.01
 def video_camera(video: Video, settings: CameraSettings) -> tuple[Camera, list[str]]:
     """Return the camera of the video as it is shown, and a sentence for each assumption."""
     intrinsics, assumptions = _intrinsics(video, settings)
-    if settings.height_m:
-        return Camera(intrinsics, extrinsics_in_settings(settings)), assumptions
-    place = _ASSUMED_EXTRINSICS
-    assumptions.append(
-        f"The camera is taken to be {place.height_m:g} m above the road, {place.forward_m:g} m "
-        "ahead of the rear axle, and level until the video shows its angles. "
-        "--set camera.height_m=METRES, with camera.forward_m, left_m, roll_deg, pitch_deg and "
-        "yaw_deg, gives its true mounting."
-    )
-    camera = Camera(intrinsics, extrinsics_in_settings(place), _ASSUMED_HORIZON_SIGMA_RAD)
-    return camera, assumptions
+    given = settings.given_extrinsics
+    place = _ASSUMED_EXTRINSICS.model_copy(update=given)
+    guesses = {
+        "height_m": f"{place.height_m:g} m above the road",
+        "forward_m": f"{place.forward_m:g} m ahead of the rear axle",
+        "pitch_deg": "level until the video shows its angles",
+    }
+    if missing := [name for name in guesses if name not in given]:
+        assumptions.append(
+            f"The camera is taken to be {', and '.join(guesses[name] for name in missing)}. "
+            f"The true mounting goes in {', '.join(f'camera.{name}' for name in missing)}."
+        )
+    # These two make a row of the image a range.
+    is_known = given.keys() >= {"height_m", "pitch_deg"}
+    sigma_rad = 0.0 if is_known else _ASSUMED_HORIZON_SIGMA_RAD
+    return Camera(intrinsics, extrinsics_in_settings(place), sigma_rad), assumptions
 
 
 def camera_images(video: Video, camera: Camera) -> Iterator[CameraImage]:

@@ -116,11 +116,20 @@ def test_what_is_not_given_is_assumed_and_stated(tmp_path):
 
 @pytest.mark.parametrize("fov_deg", [50, 140])
 def test_what_is_given_is_used(tmp_path, fov_deg):
-    values = {"camera.fov_deg": fov_deg, "camera.height_m": 2.0}
+    values = {"camera.fov_deg": fov_deg, "camera.height_m": 2.0, "camera.pitch_deg": 0}
     drive, _ = opened(write_clip(tmp_path / "clip.mp4"), values)
     assert degrees_across(drive.camera.lens) == pytest.approx(fov_deg, abs=0.01)
     assert (drive.camera.base_from_camera.translation[2], drive.camera.horizon_sigma_rad) == (2, 0)
-    assert not drive.assumptions
+    assert drive.assumptions == [
+        "The camera is taken to be 1.9 m ahead of the rear axle. "
+        "The true mounting goes in camera.forward_m."
+    ]
+
+
+def test_a_height_alone_leaves_the_rest_guessed_and_the_angles_to_the_estimate(tmp_path):
+    drive, _ = opened(write_clip(tmp_path / "clip.mp4"), {"camera.height_m": 2.0})
+    assert drive.camera.base_from_camera.translation.tolist() == [1.9, 0, 2]
+    assert drive.camera.horizon_sigma_rad == 0.15
 
 
 def test_a_calibration_is_scaled_to_the_video_only_if_it_has_its_shape(tmp_path):
