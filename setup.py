@@ -37,6 +37,7 @@ setup(
         f"{NAME}.tracking": ["bundled/parameters.json"],
         f"{NAME}.detection": ["bundled/*.int8.json", "bundled/demo.*"],
         f"{NAME}.display.report": ["assets/*"],
+        f"{NAME}.experiment": ["assets/*"],
     },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),

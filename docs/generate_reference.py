@@ -20,6 +20,7 @@ from gaze_fusion_ros.awareness.phase_maps import PhaseMaps
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.detection.attention.predictor import Card
 from gaze_fusion_ros.detection.calibration_table import CalibrationTable
+from gaze_fusion_ros.experiment.tables import TABLES
 from gaze_fusion_ros.eye.calibration.model import Calibration
 from gaze_fusion_ros.formats.bags.drive_record import DriveRecord
 from gaze_fusion_ros.formats.dotted_settings import dotted
@@ -31,7 +32,6 @@ from gaze_fusion_ros.learning.awareness.training import Report
 from gaze_fusion_ros.live.publishers import LIVE_TYPES
 from gaze_fusion_ros.parameters import StageParameters
 from gaze_fusion_ros.research.explanation.outputs import ParameterFile
-from gaze_fusion_ros.study.tables import ROW_TYPES
 
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs" / "reference.md"
@@ -94,7 +94,8 @@ command. An empty `topics.<role>` finds the topic by type, and `none` switches t
 ## File formats
 
 Each file states its `format_version`. That of `{summary}` covers `frames.jsonl` too.
-[Replay and studies](replay.md) explains the fields of a replay's outputs.
+[Replay and studies](replay.md) explains the fields of a replay's outputs, and
+[A driving study](study.md#the-results) those of a study's.
 
 {formats}
 """
@@ -153,7 +154,7 @@ def _formats() -> Iterator[Sequence[str]]:
         version = max(get_args(model.model_fields["format_version"].annotation))
         keys = [key for key in model.model_fields if key != "format_version"]
         yield name, str(version), ", ".join(_codes(keys))
-    for name, row in {**ROW_TYPES, TABLE: BagRow}.items():
+    for name, row in {**TABLES, TABLE: BagRow}.items():
         yield f"`{name}`", str(format_version(row)), ", ".join(_codes(f.name for f in fields(row)))
 
 

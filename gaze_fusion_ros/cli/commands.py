@@ -13,6 +13,7 @@ from gaze_fusion_ros.cli.recordings import import_, inspect
 from gaze_fusion_ros.cli.replay import replay
 from gaze_fusion_ros.cli.run import play, run
 from gaze_fusion_ros.cli.simulate import demo, simulate
+from gaze_fusion_ros.cli.study import study
 from gaze_fusion_ros.cli.train import train
 
 # typer loads pydantic to check a flag that is None, which would double the time of any --help.
@@ -29,6 +30,7 @@ app = typer.Typer(
 app.command()(demo)
 for command in (replay, run, play, inspect, detect, pupil, events, calibrate, settings, doctor):
     app.command()(command)
+app.command()(study)
 app.command("import")(import_)
 app.command()(simulate)
 app.command()(evaluate)

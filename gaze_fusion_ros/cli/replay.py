@@ -25,7 +25,7 @@ from gaze_fusion_ros.cli.options import (
     TimeLimit,
     settings_for,
 )
-from gaze_fusion_ros.cli.terminal import note, progress_bar
+from gaze_fusion_ros.cli.terminal import note, printable, progress_bar
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.research.explanation.parameters import Method
 
@@ -67,14 +67,14 @@ def print_fleet(fleet: Fleet) -> None:
     for bag, row in fleet.rows.items():
         state = f"{row.state} {marks.get(row.failure or row.remarks or '', '')}".strip()
         name = bag.relative_to(top) if top.name else bag  # Cut off, a bare / would mislead.
-        table.add_row(_printable(str(name)), *_cells(row), state)
+        table.add_row(printable(str(name)), *_cells(row), state)
     table.add_section()
     table.add_row("Total", *_cells(fleet.total), f"{fleet.failed} failed")
     width = None if sys.stdout.isatty() else _WIDTH_IN_A_FILE
     # Names are the user's text, and none of it is markup.
     Console(markup=False, emoji=False, highlight=False, width=width).print(table)
     for cause, count in causes.items():
-        print(marks[cause], *([f"{count} bags:"] if count > 1 else []), _printable(cause))
+        print(marks[cause], *([f"{count} bags:"] if count > 1 else []), printable(cause))
 
 
 def replay(
@@ -136,7 +136,7 @@ def replay(
             force=force,
             outputs=extras.files(),
             outputs_for=extras.outputs,
-            report=lambda text: note(_printable(text)),
+            report=lambda text: note(printable(text)),
             progress=progress,
         )
     print_fleet(fleet)
@@ -146,11 +146,6 @@ def replay(
             f"{fleet.failed} of {len(fleet.rows)} bags failed. {out / TABLE} has the causes. "
             "Without --force, another run tries only those again."
         )
-
-
-def _printable(text: str) -> str:
-    """Return text from a bag or its name with nothing left in it that a terminal would obey."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def _cells(row: BagRow) -> list[str]:

@@ -22,6 +22,11 @@ def note(text: str) -> None:
     _tqdm().write(text, file=sys.stderr)
 
 
+def printable(text: str) -> str:
+    """Return text from a file or its name with nothing left in it that a terminal would obey."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
 @contextmanager
 def plain_errors() -> Iterator[None]:
     """End with one message, and no traceback, on a fault that the user can mend."""

@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-import csv
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from pydantic import TypeAdapter
-
 from gaze_fusion_ros.awareness.slots import FrameSpans
-from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.replay_folder import CONFLICTS, GLANCES, ROAD_USERS
 from gaze_fusion_ros.formats.summary import DriveClock
-from gaze_fusion_ros.formats.tables.table import cell_text, csv_table
-from gaze_fusion_ros.formats.text import open_text
+from gaze_fusion_ros.formats.tables.table import csv_table, read_rows
 from gaze_fusion_ros.results import FrameResult
 from gaze_fusion_ros.study.conflicts import ConflictRow, ConflictRows
 from gaze_fusion_ros.study.glances import GlanceRow, GlanceRows
@@ -49,15 +44,4 @@ def study_tables(folder: Path, bag: str) -> Iterator[Callable[[FrameResult], Non
 
 def read_glances(folder: Path) -> Iterator[GlanceRow]:
     """Yield the glances of a replay's folder, whichever version wrote them."""
-    path, row_type = folder / GLANCES, TypeAdapter(GlanceRow)
-    with open_text(path) as file:
-        rows = csv.DictReader(file, restval="")
-        try:
-            for row in rows:
-                cells = {name: cell_text(cell) or None for name, cell in row.items() if name}
-                yield row_type.validate_python(cells)
-        except (ValueError, csv.Error):
-            raise GazeFusionError(
-                f"Line {rows.line_num} of {path} is not as a replay writes it. "
-                "Replay the drive into a new folder."
-            ) from None
+    return read_rows(folder / GLANCES, GlanceRow)

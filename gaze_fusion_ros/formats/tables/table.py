@@ -9,7 +9,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
+
+from pydantic import TypeAdapter
 
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.tables.column import BETWEEN_CELLS, MISSING, Column
@@ -27,6 +29,7 @@ _BLOCK_ROWS = 512
 _LONGEST_LINE = 100_000  # The csv module refuses a cell of 131,072 characters.
 _ZIP_START = "PK\x03\x04"
 
+_Row = TypeVar("_Row")
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -189,7 +192,23 @@ def csv_table(path: Path, row_type: type) -> Iterator[Callable[[str, Iterable[An
         yield write
 
 
-def cell_text(cell: str) -> str:
+def read_rows(path: Path, row_type: type[_Row]) -> Iterator[_Row]:
+    """Yield the rows of a table that `csv_table` has written, in whichever version."""
+    adapter = TypeAdapter(row_type)
+    with open_text(path) as file:
+        rows = csv.DictReader(file, restval="")
+        try:
+            for row in rows:
+                cells = {name: _cell_text(cell) or None for name, cell in row.items() if name}
+                yield adapter.validate_python(cells)
+        except (ValueError, csv.Error):
+            raise GazeFusionError(
+                f"Line {rows.line_num} of {path} is not as a replay writes it. "
+                "Replay the drive into a new folder."
+            ) from None
+
+
+def _cell_text(cell: str) -> str:
     """Return a cell of ours without the mark that keeps a spreadsheet from running it."""
     return cell[1:] if cell[:1] == "'" and _cell(cell[1:]) == cell else cell
 
