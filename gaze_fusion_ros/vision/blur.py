@@ -6,28 +6,36 @@ detector misses its road user or does not search, and back through those before 
 
 from __future__ import annotations
 
+import math
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import cv2
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from gaze_fusion_ros.geometry.box_motion import box_motions
-from gaze_fusion_ros.geometry.boxes import iou
+from gaze_fusion_ros.geometry.boxes import area, iou
 from gaze_fusion_ros.results import FrameResult
 from gaze_fusion_ros.samples import Flow, Frame, Label
 from gaze_fusion_ros.screening import with_usable_boxes, with_usable_flow
-from gaze_fusion_ros.support.arrays import Floats, Image
+from gaze_fusion_ros.support.arrays import Floats, Image, Ints
 
 CARRIED_S = 1.0
 """How far a box is carried, either way."""
 _MOST_WAITING = 64  # Each keeps its image in memory.
 _SAME_IOU = 0.5
+_NEIGHBOURS = 7
 _MARGIN, _MARGIN_PER_S = 0.15, 0.5
 """On each side, in shares of the box's mean side. A carried box is ever less sure."""
-_CELLS = 6
-"""Along a box's longer side. A face or a number plate is then smaller than one or two."""
+_LARGEST_SIDE = 0.2
+"""Of the image's height. The margin of a larger box, which is often a false one, grows no more."""
+_CELL_SHARES = np.array([1 / 256, 1 / 128, 1 / 64, 1 / 32])
+"""Of the picture's longer side. The last leaves five cells of a face at about arm's length."""
+_MOST_CELLS = 20
+"""Along a box's longer side. That leaves about two for a head, and one for a plate's height."""
 
 
 @dataclass(slots=True)
@@ -35,7 +43,12 @@ class _Waiting:
     frame: Frame
     result: FrameResult
     flow: Flow | None
-    boxes: list[Floats]
+    boxes: list[Floats] = field(default_factory=list)
+
+    def cover(self, boxes: Floats, age_s: Floats | float) -> None:
+        sides = np.sqrt(area(boxes)).clip(0, _LARGEST_SIDE * self.frame.camera.lens.height)
+        margins = sides * (_MARGIN + _MARGIN_PER_S * age_s)
+        self.boxes.append(boxes + np.outer(margins, [-1, -1, 1, 1]))
 
     def marked(self) -> tuple[Frame, FrameResult]:
         # The detector never searches the glasses' image, which may also show the passengers.
@@ -47,7 +60,8 @@ def marked_for_blur(
 ) -> Iterator[tuple[Frame, FrameResult]]:
     """Give each frame its `to_blur`, once the frames of the next `ahead_s` are known."""
     waiting: deque[_Waiting] = deque()
-    carried, found_ns = np.empty((0, 4)), np.empty(0, np.int64)
+    carried: Floats = np.empty((0, 4))
+    found_ns: Ints = np.empty(0, np.int64)
     for frame, result in frames:
         usable = with_usable_flow(with_usable_boxes(frame, Counter()), Counter())
         found = usable.detections.boxes[usable.detections.labels != Label.TRAFFIC_LIGHT]
@@ -57,11 +71,12 @@ def marked_for_blur(
         # One that had been lost for a while is carried back too, as its box may have drifted.
         is_new = ~is_same[:, ages_s < CARRIED_S / 4].any(axis=1)
         tracked = np.reshape([user.box for user in result.objects if user.box is not None], (-1, 4))
-        latest = _Waiting(frame, result, usable.flow, [_widened(np.vstack([found, tracked]), 0.0)])
+        latest = _Waiting(frame, result, usable.flow)
+        latest.cover(np.vstack([found, tracked]), 0.0)
         _carry_back(found[is_new], latest, waiting)
 
         stays = ~is_same.any(axis=0) & (ages_s <= CARRIED_S)
-        latest.boxes.append(_widened(carried[stays], ages_s[stays, None]))
+        latest.cover(carried[stays], ages_s[stays])
         carried = np.vstack([carried[stays], found])
         found_ns = np.append(found_ns[stays], np.full(len(found), frame.stamp_ns))
 
@@ -74,24 +89,26 @@ def marked_for_blur(
 
 
 def blur(picture: Image, boxes: Floats) -> None:
-    """Leave only a few mean colours of each box, in place. The boxes are in its pixels."""
-    limits = np.tile(picture.shape[1::-1], 2)
-    whole = np.hstack([np.floor(boxes[:, :2]), np.ceil(boxes[:, 2:])]).clip(0, limits).astype(int)
-    # By the box and not by the part of it that shows, which may be little more than a face.
-    cells_px = np.maximum((boxes[:, 2:] - boxes[:, :2]).max(axis=1) / _CELLS, 2)
-    for (left, top, right, bottom), cell_px in zip(whole.tolist(), cells_px.tolist(), strict=True):
-        if (patch := picture[top:bottom, left:right]).size:
-            size = right - left, bottom - top
-            cells = [max(round(side / cell_px), 1) for side in size]
-            means = cv2.resize(patch, cells, interpolation=cv2.INTER_AREA)
-            patch[:] = cv2.resize(means, size)
+    """Blur each box in place, a larger one more strongly. The boxes are in the picture's pixels."""
+    size = picture.shape[1::-1]
+    cells_px = _CELL_SHARES * max(size)
+    needed_px = (boxes[:, 2:] - boxes[:, :2]).max(axis=1) / _MOST_CELLS
+    levels = np.searchsorted(cells_px[:-1], needed_px)
+    whole = np.hstack([np.floor(boxes[:, :2]), np.ceil(boxes[:, 2:])]).clip(0, np.tile(size, 2))
+    means: Any = picture
+    for level, cell_px in enumerate(cells_px[: levels.max(initial=-1) + 1]):
+        cells = [math.ceil(side / cell_px) for side in size]
+        means = cv2.resize(means, cells, interpolation=cv2.INTER_AREA)
+        blurred = cv2.resize(cv2.GaussianBlur(means, (3, 3), 0.6), size)
+        for left, top, right, bottom in whole[levels == level].astype(int).tolist():
+            picture[top:bottom, left:right] = blurred[top:bottom, left:right]
 
 
 def _carry_back(boxes: Floats, latest: _Waiting, waiting: deque[_Waiting]) -> None:
     flow = latest.flow
     for earlier in reversed(waiting) if len(boxes) else ():
         boxes = _moved(boxes, flow and replace(flow, before=flow.after, after=flow.before))
-        earlier.boxes.append(_widened(boxes, min(_between_s(earlier, latest), CARRIED_S)))
+        earlier.cover(boxes, min(_between_s(earlier, latest), CARRIED_S))
         flow = earlier.flow
 
 
@@ -100,11 +117,11 @@ def _between_s(one: _Waiting, other: _Waiting) -> float:
 
 
 def _moved(boxes: Floats, flow: Flow | None) -> Floats:
-    if flow is None:
+    if flow is None or not len(flow.before):
         return boxes
-    return box_motions(boxes, flow.before, flow.after, flow.noise_px).moved(boxes)
-
-
-def _widened(boxes: Floats, age_s: Floats | float) -> Floats:
-    sides = np.sqrt(np.prod(boxes[:, 2:] - boxes[:, :2], axis=1, keepdims=True))
-    return boxes + sides * (_MARGIN + _MARGIN_PER_S * age_s) * [-1, -1, 1, 1]
+    motions = box_motions(boxes, flow.before, flow.after, flow.noise_px)
+    # Few points lie on what is small or not yet detected. It moves with its surroundings.
+    centres = boxes[~motions.is_known].reshape(-1, 2, 2).mean(axis=1)
+    nearest = cdist(centres, flow.before).argsort(axis=1)[:, :_NEIGHBOURS]
+    motions.shifts_px[~motions.is_known] = np.median((flow.after - flow.before)[nearest], axis=1)
+    return motions.moved(boxes)

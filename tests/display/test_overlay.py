@@ -20,6 +20,7 @@ from benchmarks.fixtures.scene import (
 from gaze_fusion_ros.display.canvas import COLOURS, GAZE, Canvas, Label
 from gaze_fusion_ros.display.gaze import fuse_gaze_patch
 from gaze_fusion_ros.display.overlay import draw_overlay
+from gaze_fusion_ros.display.video import OVERLAY_VIDEO
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.results import DriverWarning, Gaze, Status
 from gaze_fusion_ros.samples import Frame, SceneView
@@ -216,3 +217,16 @@ def test_a_road_user_behind_another_shows_only_its_id_unless_it_is_warned_of(tex
     assert "person 2, 40 m" not in texts
     drawn(replace(result, warnings=(DriverWarning(2, "alert", 1.0, "oncoming"),)))
     assert "person 2, 40 m" in texts
+
+
+def test_the_video_gives_each_frames_time_in_the_uncut_drive_its_line_and_the_speed(
+    texts, tmp_path
+):
+    with OVERLAY_VIDEO.open(tmp_path / "overlay.mp4") as film:
+        for stamp_ns in 7 * 10**9, 7_040_000_000:
+            frame = Frame(stamp_ns, CAMERA, detections(), drive_start_s=60)
+            film(frame, replace(crossing(), stamp_ns=stamp_ns))
+    assert [" ".join(text.split()) for text in texts if "frame" in text] == [
+        "60.00 s frame 1 18 km/h",
+        "60.04 s frame 2 18 km/h",
+    ]
