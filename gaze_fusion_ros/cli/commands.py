@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from gaze_fusion_ros.cli.areas import areas
 from gaze_fusion_ros.cli.doctor import compile_, doctor, settings
 from gaze_fusion_ros.cli.evaluate import evaluate
 from gaze_fusion_ros.cli.explain import explain
@@ -32,6 +33,7 @@ for command in (replay, run, play, inspect, detect, pupil, events, calibrate, se
     app.command()(command)
 app.command()(study)
 app.command("import")(import_)
+app.command()(areas)
 app.command()(simulate)
 app.command()(evaluate)
 app.command()(explain)

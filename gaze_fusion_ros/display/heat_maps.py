@@ -28,14 +28,14 @@ def draw_heat_map(maps: PhaseMaps, phase: Phase, background: Image) -> Image:
     """Return one phase's map over a dimmed picture from the road camera, scaled to its own peak."""
     heat = cv2.resize(maps.heat(phase), background.shape[1::-1])
     # Most of the time is spent straight ahead. The root keeps the other looks visible beside it.
-    canvas = Canvas(_tinted(background, np.sqrt(heat / max(heat.max(), 1e-9))))
+    canvas = Canvas(tinted(background, np.sqrt(heat / max(heat.max(), 1e-9))))
     canvas.place(
         Label(f"{phase.capitalize()}: {maps.seconds(phase):.1f} s", INK, size=16), [(8, 8)]
     )
     return canvas.finish()
 
 
-def _tinted(background: Image, level: Floats, max_opacity: float = 0.9) -> Image:
+def tinted(background: Image, level: Floats, max_opacity: float = 0.9) -> Image:
     """Return levels from 0 to 1 in colour, over a dimmed grey picture of the same size."""
     colours = cv2.applyColorMap((255 * level).astype(np.uint8), cv2.COLORMAP_INFERNO)
     opacity = np.minimum(3 * level, max_opacity, dtype=np.float32)
@@ -81,7 +81,7 @@ def title_of(method: str, subject: int | str, blank: int) -> str:
 
 def draw_explanation(image: Image, heat: Floats, boxes: Floats, title: str) -> Image:
     """Return a map of the image's size, from 0 to 1, with the explained boxes outlined."""
-    canvas = Canvas(_tinted(image, heat, _MAX_OPACITY))
+    canvas = Canvas(tinted(image, heat, _MAX_OPACITY))
     outlines = [np.reshape(box[[0, 1, 2, 1, 2, 3, 0, 3, 0, 1]], (-1, 2)) for box in boxes]
     canvas.strokes(outlines, WHITE, 1, halo=False)
     canvas.place(Label(title, INK, size=16), [(8, 8)])

@@ -112,7 +112,7 @@ class GlanceTimer:
         margin_rad = self._sigma_rad + _HYSTERESIS_RAD
         right = float(np.fmin.reduce(directions[:, 0])) - margin_rad
         left = float(np.fmax.reduce(directions[:, 0])) + margin_rad
-        pairs = ((id_, box, before.get(id_, box)) for id_, box in now.items())
+        pairs = ((id_, box, before.get(id_) or box) for id_, box in now.items())
         return [
             _Area(_Target("road_user", None, id_), box, box if math.isnan(old[0]) else old)
             for id_, box, old in pairs

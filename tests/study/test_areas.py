@@ -1,0 +1,81 @@
+import shutil
+
+import cv2
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from gaze_fusion_ros.adapters.replay import replay
+from gaze_fusion_ros.adapters.settings_file import load_settings
+from gaze_fusion_ros.cli.commands import app
+from gaze_fusion_ros.display.areas import find_areas
+from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.geometry.angles import angle_to_bounds, unit_vector
+from gaze_fusion_ros.simulation.bag import write_drive_bag
+from gaze_fusion_ros.simulation.drive import drive_through
+from gaze_fusion_ros.simulation.driver import NOBODY, Glances
+from gaze_fusion_ros.simulation.scenarios import SCENARIOS
+from gaze_fusion_ros.simulation.vehicle import CAMERA
+from gaze_fusion_ros.study.areas import areas_of
+from gaze_fusion_ros.study.tables import read_glances
+
+AHEAD, MIRROR, RADIO, ONCE = (0, -6), (42, -8), (-18, -24), (-45, 25)
+LOOKS_DEG = [AHEAD, MIRROR, AHEAD, RADIO] * 3 + [AHEAD, ONCE, AHEAD]
+
+
+def looks(scene, _vehicle, rng):
+    times_s = np.arange(0, scene.duration_s, 1 / 60)
+    spots_deg = LOOKS_DEG + rng.normal(0, 1, (len(LOOKS_DEG), 2))
+    angles = np.radians(spots_deg[(times_s / scene.duration_s * len(LOOKS_DEG)).astype(int)])
+    angles += rng.normal(0, 0.003, angles.shape)
+    pixels = CAMERA.pixels(np.array([unit_vector(*row) for row in angles]))
+    return Glances(times_s, pixels, np.full(len(times_s), NOBODY), angles)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("areas")
+    write_drive_bag(drive_through(SCENARIOS["stopped-lead"], 0, looks), folder / "bag")
+    replay(folder / "bag", folder / "replays/one", load_settings(None, ["vehicle.width_m=1.9"]))
+    return folder
+
+
+def areas(*arguments):
+    return CliRunner().invoke(app, ["areas", *map(str, arguments)], catch_exceptions=False).output
+
+
+def test_clusters_away_from_the_road_become_settings_that_count_their_glances(folder, tmp_path):
+    areas(folder / "replays", "--out", tmp_path)
+    settings = load_settings(tmp_path / "areas.yaml", None)
+    assert settings.vehicle.width_m == 1.9
+    bounds = np.array([area.bounds_deg for area in areas_of(settings.gaze)])
+    inside = angle_to_bounds(np.array([AHEAD, MIRROR, RADIO, ONCE])[:, None], bounds) == 0
+    assert (len(bounds), inside.sum(axis=1).tolist()) == (2, [0, 1, 1, 0])
+
+    replay(folder / "bag", tmp_path / "again", settings)
+    regions = [row.region for row in read_glances(tmp_path / "again") if row.region]
+    assert sorted(regions) == ["area 1"] * 3 + ["area 2"] * 3
+
+
+def test_an_edited_file_is_drawn_again_and_never_overwritten(folder, tmp_path):
+    areas(folder / "replays", "--out", tmp_path)
+    file, before = tmp_path / "areas.yaml", cv2.imread(str(tmp_path / "areas.png"))
+    file.write_text(edited := file.read_text().replace("area 1", "mine"))
+    printed = areas(folder / "replays", "--out", tmp_path, "--config", file)
+    assert "mine" in printed
+    assert "Proposed" not in printed
+    assert (cv2.imread(str(tmp_path / "areas.png")) != before).any()
+    with pytest.raises(GazeFusionError, match=r"areas\.yaml"):
+        areas(folder / "replays", "--out", tmp_path, "--force")
+    assert file.read_text() == edited
+
+
+def test_a_replay_whose_recording_is_gone_still_gives_its_areas(folder, tmp_path):
+    summary = shutil.copytree(folder / "replays/one", tmp_path / "one") / "summary.json"
+    summary.write_text(summary.read_text().replace(str(folder), str(tmp_path)))
+    assert len(find_areas([summary.parent]).proposed) == 2
+
+
+def test_a_folder_without_a_replay_is_refused(tmp_path):
+    with pytest.raises(GazeFusionError, match="holds no replay"):
+        areas(tmp_path, "--out", tmp_path / "out")
