@@ -30,6 +30,7 @@ ARGUMENTS = {
     "warning_times": "--detector tiny",
     "road_course": "",
     "report": "--minutes 60",
+    "study": "",
     "training": "--targets",
     "explanation": "--images 12",
     "attention": "",

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 from pathlib import Path
+from unicodedata import normalize
 
 from gaze_fusion_ros.experiment.design import Label, StudyDrive
 from gaze_fusion_ros.formats.summary import DriveMarker
@@ -137,7 +138,11 @@ def _by_rule(rule: TaskRule, markers: Sequence[DriveMarker]) -> Iterator[Window]
 def _times(edge: float | str, markers: Sequence[DriveMarker]) -> list[float]:
     if not isinstance(edge, str):
         return [edge]
-    return [marker.time_s for marker in markers if plain_name(marker.name) == plain_name(edge)]
+    return [marker.time_s for marker in markers if _plain(marker.name) == _plain(edge)]
+
+
+def _plain(name: str) -> str:
+    return plain_name(normalize("NFKC", name))
 
 
 def _by_events(markers: Sequence[DriveMarker]) -> Iterator[Window]:

@@ -52,6 +52,11 @@ def test_a_cell_may_hold_a_list_a_folder_or_a_pattern(read, cell, names):
     assert [path.stem for path in drive.files.road] == list(names)
 
 
+def test_a_name_typed_on_a_mac_is_the_same_participant(read):
+    one, other = read("participant,condition,video\nJ\u00f6rg,a,a.mp4\nJo\u0308rg,b,a.mp4\n")
+    assert one.label.participant == other.label.participant
+
+
 def test_a_name_is_spelt_as_where_it_first_occurs(read):
     drives = read("participant,condition,video\n01,Phone,a.mp4\n1,None,a.mp4\n2,phone ,a.mp4\n")
     assert [drive.label[:2] for drive in drives] == [

@@ -28,7 +28,7 @@ def spans(windows):
 
 
 def test_a_participants_own_row_overrules_the_conditions_and_that_everyones(read):
-    rules = read(",,radio,10,20\n,B,Radio,11,21\n02,,radio,0:12,0:22.5\n")
+    rules = read(",,radio,1.0E+01,20\n,B,Radio,11,21\n02,,radio,0:12,0:22.5\n")
     assert [spans(windows_of(key, rules, [])) for key in KEYS] == [
         [("radio", *times)] for times in ((10, 20), (11, 21), (12, 22.5), (12, 22.5))
     ]
@@ -77,7 +77,7 @@ def test_a_table_may_name_events(read):
     ("row", "cause"),
     [
         *(("3,,t,1,2", "3 has no drive"), (",,t,2,1", "not end after"), (",,t,1,", "is empty")),
-        *((",,t,1,20 s", "is no time"), (",,ok,0,1", "repeats line 2")),
+        *((",,t,1,20 s", "is no number"), (",,ok,0,1", "repeats line 2")),
     ],
 )
 def test_a_faulty_row_is_refused_with_its_line(read, row, cause):

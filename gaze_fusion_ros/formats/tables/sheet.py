@@ -6,9 +6,11 @@ import csv
 import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
+from unicodedata import normalize
 
 from gaze_fusion_ros.errors import GazeFusionError, plain_text
 from gaze_fusion_ros.formats.tables.column import BETWEEN_CELLS, MISSING, Column
@@ -67,14 +69,18 @@ class Sheet(Table):
         return dict(zip(column.lines, column, strict=True))
 
     def words(self, name: str) -> dict[int, str]:
-        """Return a column in one spelling, for comparing."""
+        """Return a column in one spelling, for comparing. A Mac's ö is Windows' ö."""
         column = self.column(name)
-        return dict(zip(column.lines, column.words(), strict=True))
+        blocks = [normalize("NFKC", block) for block in column.blocks]
+        words = (word.rstrip(".") or word for word in replace(column, blocks=blocks).words())
+        return dict(zip(column.lines, words, strict=True))
 
     def seconds(self, name: str, wanted: Callable[[str], object] = bool) -> dict[int, float]:
         """Return a column of seconds, or of times such as 1:30.5."""
-        column = self.column(name, wanted)
-        return dict(zip(column.lines, (column.stamps_ns(10**9) / 1e9).tolist(), strict=True))
+        plain = self.column(name, lambda cell: ":" not in cell and wanted(cell))
+        clock = self.column(name, lambda cell: ":" in cell and wanted(cell))
+        values_s = [*plain.numbers().tolist(), *(clock.stamps_ns(10**9) / 1e9).tolist()]
+        return dict(zip([*plain.lines, *clock.lines], values_s, strict=True))
 
     def refuse_near_miss(self, name: str, known: Collection[str]) -> None:
         """Note an unknown column that is all but a known one, since it would have no effect."""
