@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 
+import cv2
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from gaze_fusion_ros.display.report import wording
@@ -18,13 +20,18 @@ from gaze_fusion_ros.formats.replay_folder import REPORT
 PAGE = "study.html"
 
 
-def write_page(path: Path, name: str, drives: Sequence[DriveResult], areas: Picture | None) -> None:
+def write_page(
+    path: Path, name: str, drives: Sequence[DriveResult], areas_png: bytes | None
+) -> None:
     """Write the page. Its links start from its own folder."""
     tasks: dict[str, list[TaskResult]] = {WHOLE_DRIVE.task: [drive.whole for drive in drives]}
     for result in (task for drive in drives for task in drive.tasks):
         if result.window.task != WHOLE_DRIVE.task:
             tasks.setdefault(result.window.task, []).append(result)
     labels = [drive.whole.drive.label for drive in drives]
+    areas = (
+        cv2.imdecode(np.frombuffer(areas_png, np.uint8), cv2.IMREAD_COLOR) if areas_png else None
+    )
     templates = Environment(
         loader=PackageLoader(__package__, "assets"),
         autoescape=True,
@@ -41,7 +48,7 @@ def write_page(path: Path, name: str, drives: Sequence[DriveResult], areas: Pict
         conditions=list(dict.fromkeys(label.condition for label in labels)),
         has_trials=len({label.trial for label in labels}) > 1,
         tasks={task: (overview(results), by_area(results)) for task, results in tasks.items()},
-        areas=areas,
+        areas=None if areas is None else Picture.of(np.asarray(areas, np.uint8)),
         tables=sorted(TABLES),
         report=REPORT,
         style=files("gaze_fusion_ros.display.report")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,12 +11,16 @@ from gaze_fusion_ros.adapters.fleet.schedule import Schedule
 from gaze_fusion_ros.adapters.fleet.task import Task
 from gaze_fusion_ros.adapters.fleet.watchdog import TIME_LIMIT_S
 from gaze_fusion_ros.adapters.replay import Output
+from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.display import areas
 from gaze_fusion_ros.display.report.output import report_page
+from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.experiment.design import StudyDrive, read_design
 from gaze_fusion_ros.experiment.page import PAGE, write_page
 from gaze_fusion_ros.experiment.tables import TABLES, DriveResult, joined_tables
 from gaze_fusion_ros.experiment.tasks import TASK_TABLE, read_tasks, windows_of
+from gaze_fusion_ros.formats.dotted_settings import dotted
 from gaze_fusion_ros.formats.replay_folder import REPORT
 from gaze_fusion_ros.support.feedback import Note, Progress, silent
 from gaze_fusion_ros.support.staging import check_files, remove_outputs, staged_files
@@ -58,17 +63,19 @@ def run_study(
     rules = read_tasks(tasks, drives) if tasks else []
     inputs = [table, *filter(None, [tasks]), *(p for d in drives for p in d.files.paths())]
     check_files(out, FILES, inputs, force=True)
+    check_files(out, [areas.PICTURE], inputs, force=True)
     remove_outputs(out, FILES)  # After a stop, they would pass for this run's.
     replays = [_task(drive, out) for drive in drives]
     outcomes = Schedule(jobs, ray, force, time_limit_s, report, progress).run(replays, out)
-    results = []
+    folders = [each.folder for each, done in zip(replays, outcomes, strict=True) if done.summary]
+    picture, results = _write_areas(folders, out, _shared(settings, drives), report), []
     with staged_files(out, FILES) as scratch:
         with joined_tables(scratch, out, drives[0].carried) as add:
             for drive, replay, outcome in zip(drives, replays, outcomes, strict=True):
                 markers = outcome.summary.markers if outcome.summary else []
                 windows = windows_of(drive.key, rules, markers)
                 results.append(add(drive, outcome, replay.folder, windows))
-        write_page(scratch / PAGE, table.stem, results, None)
+        write_page(scratch / PAGE, table.stem, results, picture)
     return Study(results)
 
 
@@ -76,6 +83,29 @@ def _beside(table: Path) -> Path | None:
     """On Windows, whoever named it Tasks.csv has named it rightly."""
     found = (path for path in sorted(table.parent.iterdir()) if path.name.lower() == TASK_TABLE)
     return next(found, None)
+
+
+def _shared(general: Settings, drives: Sequence[StudyDrive]) -> Settings:
+    """Return the command's settings, with those that every row gives alike."""
+    first, *others = (dotted(drive.settings, only_given=True).items() for drive in drives)
+    alike = dict(item for item in first if all(item in each for each in others))
+    return settings_from(dotted(general, only_given=True) | alike)
+
+
+def _write_areas(
+    folders: Sequence[Path], out: Path, settings: Settings, report: Note
+) -> bytes | None:
+    """Return the picture, if there is any gaze. The proposal is there to be edited."""
+    names = [areas.PICTURE]
+    try:
+        check_files(out, [areas.SETTINGS], (), force=True)
+        names.append(areas.SETTINGS)
+    except GazeFusionError:
+        report(f"{out / areas.SETTINGS} has been edited, and is kept")
+    for name in names:
+        remove_outputs(out, [name])
+    found = areas.write_areas(folders, out, settings, names=names) if folders else None
+    return found.png if found else None
 
 
 def _task(drive: StudyDrive, out: Path) -> Task:

@@ -68,6 +68,13 @@ def test_a_changed_task_table_replays_nothing_and_loses_no_row(folder):
     assert {row["task"] for row in rows(folder / "out/glance_measures.csv")} == {"middle"}
 
 
+def test_edited_areas_are_kept(folder):
+    (folder / "out/areas.yaml").write_text("gaze: {regions: 'mirror: 30, 40, -5, 5'}")
+    run(folder)
+    assert "mirror" in (folder / "out/areas.yaml").read_text()
+    assert (folder / "out/areas.png").exists()
+
+
 def test_the_interval_is_students():
     group = Group("phone", {"a": 1, "b": 2, "c": 6})
     assert (group.mean, group.sd, group.margin) == pytest.approx(

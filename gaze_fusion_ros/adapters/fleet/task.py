@@ -104,6 +104,7 @@ def _replay(task: Task, heartbeat: Heartbeat) -> Summary:
 
     def load_detector(*arguments: Any, **options: Any) -> Detector:
         detector = _load_detector(*arguments, **options)
+        heartbeat.frames = 0  # Aligning the clocks has counted some.
         heartbeat.may_build_engine = detector.runtime.device == "gpu"
         return detector
 

@@ -1,0 +1,52 @@
+"""A study of many videos with gaze against their replays alone, and then the same study again.
+
+Times are of whole processes. Each replay alone writes its report, as the study's drives do.
+"""
+
+import argparse
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks import scale_inputs
+from benchmarks.figures import figure
+from benchmarks.reference import GAZE_FUSION, run
+
+_ROWS, _GAZE_HZ = 1080, 200
+
+
+def write_study(folder: Path, videos: int, seconds: int) -> list[Path]:
+    """Write the tables and the files, and return each drive's video."""
+    scale_inputs.video(folder / "road.mp4", _ROWS, seconds)
+    scale_inputs.gaze(folder / "gaze.csv", _GAZE_HZ, seconds)
+    paths = [Path(shutil.copy(folder / "road.mp4", folder / f"{n}.mp4")) for n in range(videos)]
+    rows = (f"p{n // 2},{'ab'[n % 2]},{path.name},gaze.csv,0,yes\n" for n, path in enumerate(paths))
+    heading = "participant,condition,video,gaze,offset_s,gaze_in_road_camera\n"
+    (folder / "STUDY.csv").write_text(heading + "".join(rows))
+    (folder / "tasks.csv").write_text(f"task,start_s,end_s\nfirst half,0,{seconds / 2}\n")
+    return paths
+
+
+def main() -> None:
+    """Print the times."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--videos", type=int, default=20)
+    parser.add_argument("--seconds", type=int, default=60)
+    options = parser.parse_args()
+    with TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        videos = write_study(folder, options.videos, options.seconds)
+        replay = [*GAZE_FUSION, "replay", "--report", "--gaze", folder / "gaze.csv"]
+        replay += ["--offset", 0, "--gaze-in-road-camera"]
+        run(*replay, videos[0], "--end", 1, "--out", folder / "warm")  # It fills the caches.
+        alone_s = sum(run(*replay, path, "--out", path.with_suffix("")).wall_s for path in videos)
+        study = [*GAZE_FUSION, "study", folder / "STUDY.csv", "--out", folder / "out"]
+        first_s, second_s = run(*study).wall_s, run(*study).wall_s
+    size = f"{options.videos} videos of {options.seconds} s"
+    print(f"{size}: {alone_s:.1f} s alone, {first_s:.1f} s as a study, {second_s:.1f} s again")
+    figure(f"A study of {size}, in times their replays alone", first_s / alone_s, most=1)
+    figure("The same study again, s", second_s, most=10)
+
+
+if __name__ == "__main__":
+    main()
