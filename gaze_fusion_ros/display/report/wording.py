@@ -112,7 +112,7 @@ def _cause(event: Event, settings: WarningSettings) -> str:
         limit = f"the {settings.advisory_ttc_s:g} s at which advisories begin"
         if event.ttc_s > settings.advisory_ttc_s:
             return f"{ahead} at the soonest, which is beyond {limit}."
-        return f"{ahead}, but too briefly to tell it from a bad box."
+        return f"{ahead}, but too briefly, or with too little certainty, for a warning."
     if settings.mode == "gaze-blind":
         return f"{ahead}. In gaze-blind mode, no look holds an advisory back."
     if event.awareness is None:
