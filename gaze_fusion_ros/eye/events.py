@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -29,6 +30,10 @@ WINDOW_S = 0.4
 """About one fixation: long enough to average noise, short enough for a pursuit to be straight."""
 # A recording is looked at as the live pipeline would: that much, once a frame.
 _FRAME_S = 0.1
+# A long recording is labelled in parts. Each needs the samples round it: ahead 50 ms, and behind
+# two windows with their frames, and before those the samples that a step across a silence reaches.
+_PART_SAMPLES = 2**16
+_AHEAD_S, _BEHIND_S, _BEHIND_SAMPLES = 0.5, 3.0, 512
 
 _KINDS: tuple[GazeEvent, ...] = ("fixation", "pursuit", "saccade", "lost")
 
@@ -80,13 +85,43 @@ def find_events(times_s: Floats, directions_rad: Floats) -> list[Event]:
 
     A sample's kind depends on nothing that comes more than 50 ms after it.
     """
-    if not len(times_s):
-        return []
-    is_open = np.isfinite(directions_rad).all(axis=1)
-    kinds = np.full(len(times_s), _KINDS.index("lost"))
-    if is_open.any():
-        kinds[is_open] = _label(times_s[is_open] - times_s[0], directions_rad[is_open])
-    return _runs(times_s, kinds)
+    return list(stream_events([(times_s, directions_rad)]))
+
+
+def stream_events(parts: Iterable[tuple[Floats, Floats]]) -> Iterator[Event]:
+    """Yield the same events from consecutive parts of any length, in constant memory."""
+    last: Event | None = None
+    for event in _runs(_labelled(parts)):
+        if last and last.kind == event.kind:
+            last = Event(last.kind, last.start_s, event.end_s)
+        else:
+            yield from [last] if last else []
+            last = event
+    yield from [last] if last else []
+
+
+def _labelled(parts: Iterable[tuple[Floats, Floats]]) -> Iterator[tuple[Floats, Ints]]:
+    """Yield each sample's time and its index in `_KINDS`, in parts."""
+    held: list[tuple[Floats, Floats]] = []
+    done, origin_s = 0, None
+    for part in chain(parts, [None]):
+        held += [part] if part and len(part[0]) else []
+        if not held or (part and sum(len(times_s) for times_s, _ in held) < done + _PART_SAMPLES):
+            continue
+        times_s, directions = (np.concatenate(each) for each in zip(*held, strict=True))
+        origin_s = times_s[0] if origin_s is None else origin_s
+        is_open = np.isfinite(directions).all(axis=1)
+        kinds = np.full(len(times_s), _KINDS.index("lost"))
+        if is_open.any():
+            kinds[is_open] = _label(times_s[is_open] - origin_s, directions[is_open])
+        stop = max(int(times_s.searchsorted(times_s[-1] - _AHEAD_S)), done) if part else None
+        yield times_s[done:stop], kinds[done:stop]
+        if stop is not None:
+            (behind,) = is_open[:stop].nonzero()
+            first = times_s[behind].searchsorted(times_s[stop] - _BEHIND_S) - _BEHIND_SAMPLES
+            behind = behind[max(first, 0) :]
+            kept = np.append(behind, np.arange(stop, len(times_s)))
+            held, done = [(times_s[kept], directions[kept])], len(behind)
 
 
 def _label(times_s: Floats, directions: Floats) -> Ints:
@@ -161,19 +196,15 @@ def _line(times_s: Floats, points: Points) -> tuple[float, complex, complex, flo
     return mean_s, mean, rate, math.sqrt(squares / (2 * count - 4) / spread)
 
 
-def _runs(times_s: Floats, kinds: Ints) -> list[Event]:
-    """Join samples into events. A silence is lost from the sample before it to the one after."""
-    is_silent = np.diff(times_s) > LONGEST_GAZE_GAP_S
-    starts = np.flatnonzero((np.diff(kinds) != 0) | is_silent) + 1
-    events: list[Event] = []
-
-    def add(kind: GazeEvent, first: int, last: int) -> None:
-        continues = bool(events) and events[-1].kind == kind
-        start_s = events.pop().start_s if continues else float(times_s[first])
-        events.append(Event(kind, start_s, float(times_s[last])))
-
-    for start, stop in pairwise([0, *starts.tolist(), len(kinds)]):
-        if start and is_silent[start - 1]:
-            add("lost", start - 1, start)
-        add(_KINDS[kinds[start]], start, stop - 1)
-    return events
+def _runs(parts: Iterable[tuple[Floats, Ints]]) -> Iterator[Event]:
+    """Join samples of a kind. A silence is lost from the sample before it to the one after."""
+    before_s = math.nan
+    for times_s, kinds in parts:
+        befores_s = np.append(before_s, times_s)
+        is_silent = np.diff(befores_s) > LONGEST_GAZE_GAP_S
+        (starts,) = ((np.diff(kinds, prepend=-1) != 0) | is_silent).nonzero()
+        for start, stop in pairwise([*starts.tolist(), len(kinds)]):
+            if is_silent[start]:
+                yield Event("lost", float(befores_s[start]), float(times_s[start]))
+            yield Event(_KINDS[kinds[start]], float(times_s[start]), float(times_s[stop - 1]))
+        before_s = befores_s[-1]

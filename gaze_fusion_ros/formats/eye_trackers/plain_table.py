@@ -1,18 +1,24 @@
-"""A table with named columns of time and gaze, such as D-Lab exports for Dikablis glasses."""
+"""A table with named columns of time and gaze: a vendor's export, D-Lab's, or anyone's."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.formats.eye_trackers.recording import Clip, NominalIntrinsics, Recording
-from gaze_fusion_ros.formats.tables.column import Column
+from gaze_fusion_ros.formats.eye_trackers.recording import (
+    Description,
+    NominalIntrinsics,
+    SceneFile,
+    TrackerMarker,
+)
+from gaze_fusion_ros.formats.eye_trackers.samples import PART_ROWS, GazeStore, angles_of
+from gaze_fusion_ros.formats.eye_trackers.table_layouts import Layout, vendor_layout
+from gaze_fusion_ros.formats.tables.column import Column, in_parts
 from gaze_fusion_ros.formats.tables.table import Table, plain_name
-from gaze_fusion_ros.formats.video.reader import Video
 from gaze_fusion_ros.support.arrays import Floats, Ints
 
 _UNKNOWN_INTRINSICS = NominalIntrinsics(
@@ -31,6 +37,7 @@ _X, _Y = (
     for axis, angle in (("x", "azimuth"), ("y", "elevation"))
 )
 _IN_DEGREES = re.compile(r".*_deg(rees)?|.*(azimuth|elevation)")
+_ANGLES = ("azimuth_deg", "elevation_deg")
 _RATES_HZ = 2, 600  # Less than a factor of 1000 apart, so that at most one unit fits.
 _UNIX_FROM_NS = 10**18  # 2001. No recording's own clock has run that long.
 _SHARES_WITHIN = 3.0
@@ -38,57 +45,137 @@ _JUMP_NS = 10**9  # Trackers deliver samples out of order by far less.
 _NAME_THEM = "Name the columns with --columns TIME,X,Y."
 
 
-def read_plain_table(table: Table, titles: Sequence[str], scene_video: Path | None) -> Recording:
+def holds_gaze(table: Table) -> bool:
+    """Tell whether a table can be read without being told its columns."""
+    try:
+        return bool(_layout(table, ()))
+    except GazeFusionError:
+        return False
+
+
+def read_plain_table(table: Table, titles: Sequence[str], store: GazeStore) -> Description:
     """Read the columns with these titles, or without any, those whose names say what they hold."""
-    names = [plain_name(title) for title in titles] or [
+    layout, is_dlab = _layout(table, titles), "rec_time" in table.names
+    x_name, y_name = layout.points[0]
+    in_degrees = bool(_IN_DEGREES.fullmatch(x_name))
+    # Only D-Lab's UTC is known to hold milliseconds.
+    optional = ["confidence", *(["utc"] if is_dlab else []), *([] if titles else _ANGLES)]
+    names = [layout.time, *(name for group in (*layout.points, *layout.vectors) for name in group)]
+    names += [*layout.movements, *(name for name in optional if name in table.names)]
+    columns = dict(zip(names, layout.samples.columns(*names), strict=True))
+    times, x, y = columns[layout.time], columns[x_name], columns[y_name]
+    unit = layout.time_unit or _time_unit(times)
+
+    runs, to_unix_ns, small = _Runs(), [], np.zeros(2)
+    for part in in_parts(list(columns.values())):
+        cells = dict(zip(columns, part, strict=True))
+        stamps_ns = cells[layout.time].stamps_ns(_UNITS_NS[unit])
+        gaze = _mean(cells, layout.points, zero_is_lost=not in_degrees)
+        runs.add(stamps_ns)
+        small += np.nansum(np.sign(_SHARES_WITHIN - np.abs(gaze)) * (gaze != 0), axis=0)
+        if layout.movements:
+            blinks = [[word == "blink" for word in cells[n].words()] for n in layout.movements]
+            gaze[np.all(blinks, axis=0)] = np.nan
+        if is_dlab and "utc" in cells:
+            cells["utc"].check_not_rounded(_UNITS_NS["ms"])
+            ahead_ns = cells["utc"].numbers() * 1e6 - stamps_ns
+            to_unix_ns += [np.nanmedian(ahead_ns)] if np.isfinite(ahead_ns).any() else []
+        # D-Lab has a row for each sample of any sensor, so an empty cell is no loss of gaze.
+        rows = cells[x_name].is_filled() if is_dlab else slice(None)
+        confidence, angles_deg = _confidence(cells), _angles_deg(cells, layout)
+        store.add(
+            stamps_ns[rows],
+            gaze[rows],
+            confidence=None if confidence is None else confidence[rows],
+            angles_deg=None if angles_deg is None else angles_deg[rows],
+        )
+    runs.check(times)
+    for column, most_are_small in zip((x, y), small > 0, strict=True):
+        if most_are_small and not in_degrees:
+            raise _not_pixels(column)
+
+    is_unix = store.span_ns[0] > _UNIX_FROM_NS
+    zero_ns = store.span_ns[0] if is_unix or layout.starts_with_gaze else 0
+    meaning = "degrees to the right and up" if in_degrees else "pixels from the top left"
+    video = layout.video or table.path.parent  # No file, so only --scene-video gives one.
+    return Description(
+        tracker=layout.tracker,
+        unit="degree" if in_degrees else "pixel",
+        nominal_intrinsics=layout.nominal_intrinsics,
+        scene_files=[SceneFile(video, start_ns=zero_ns, may_be_renamed=bool(layout.video))],
+        scene_size=layout.scene_size,
+        zero_ns=zero_ns,
+        to_unix_ns=0 if is_unix else round(float(np.median(to_unix_ns))) if to_unix_ns else None,
+        markers=_markers(layout, _UNITS_NS[unit]),
+        notes=[
+            f"Time is {times.title}, in {unit}. Gaze is {x.title} and {y.title}"
+            f"{', averaged with the other eye' * (len(layout.points) > 1)}, in {meaning}.",
+            *layout.samples.notes,
+        ],
+    )
+
+
+def _layout(table: Table, titles: Sequence[str]) -> Layout:
+    layout = vendor_layout(table)
+    if layout and not titles:
+        return layout
+    time, *point = [plain_name(title) for title in titles] or [
         _find(table, what, patterns)
         for what, patterns in (("the time", _TIME), ("gaze x", _X), ("gaze y", _Y))
     ]
-    is_dlab = "rec_time" in table.names
-    # Only D-Lab's UTC is known to hold milliseconds.
-    optional = ("confidence", "utc") if is_dlab else ("confidence",)
-    extras = [name for name in optional if name in table.names]
-    times, x, y, *rest = table.columns(*names, *extras)
-    extra = {name: column.numbers() for name, column in zip(extras, rest, strict=True)}
-    if "utc" in extra:
-        rest[-1].check_not_rounded(_UNITS_NS["ms"])
-    if (highest := np.nanmax(np.append(extra.get("confidence", []), 0))) > 1:
-        raise GazeFusionError(
-            f"The confidence in {table.path} reaches {highest:g}. Scale it to run from 0 to 1, or "
-            "rename the column to leave it out."
-        )
-    unit = _time_unit(times)
-    stamps_ns, gaze = times.stamps_ns(_UNITS_NS[unit]), np.column_stack([x.numbers(), y.numbers()])
-    _check_one_run(stamps_ns, times)
-    in_degrees = bool(_IN_DEGREES.fullmatch(names[1]))
-    if not in_degrees:
-        _check_pixels(gaze[:, 0], x)
-        _check_pixels(gaze[:, 1], y)
-        gaze[(gaze == 0).all(axis=1)] = np.nan
-
-    zero_ns, to_unix_ns = 0, None
-    if len(stamps_ns) and stamps_ns.min() > _UNIX_FROM_NS:
-        zero_ns, to_unix_ns = int(stamps_ns.min()), 0
-    elif "utc" in extra and np.isfinite(extra["utc"]).any():
-        to_unix_ns = round(float(np.nanmedian(extra["utc"] * 1e6 - stamps_ns)))
-    # D-Lab has a row for each sample of any sensor, so an empty cell is no loss of gaze.
-    rows = x.is_filled() if is_dlab else slice(None)
-    meaning = "degrees to the right and up" if in_degrees else "pixels from the top left"
-    return Recording(
-        "Table",
-        stamps_ns[rows],
-        gaze[rows],
-        "degree" if in_degrees else "pixel",
-        [_UNKNOWN_INTRINSICS],
-        confidence=extra["confidence"][rows] if "confidence" in extra else None,
-        clips=[Clip.starting(Video(scene_video), zero_ns)] if scene_video else [],
-        zero_ns=zero_ns,
-        to_unix_ns=to_unix_ns,
-        notes=[
-            f"Time is {times.title}, in {unit}. Gaze is {x.title} and {y.title}, in {meaning}.",
-            *table.notes,
-        ],
+    if layout and time == layout.time:
+        is_same = [point] == [list(each) for each in layout.points]
+        # Other columns, such as gaze mapped to a picture, are not of the scene camera.
+        others = replace(layout, points=[point], vectors=(), video=None, scene_size=None)
+        return layout if is_same else others
+    return Layout(
+        tracker="Table",
+        nominal_intrinsics=[_UNKNOWN_INTRINSICS],
+        samples=layout.samples if layout else table,
+        time=time,
+        points=[point],
     )
+
+
+def _mean(
+    cells: Mapping[str, Column], eyes: Iterable[Sequence[str]], *, zero_is_lost: bool = True
+) -> Floats:
+    """Return the mean of the eyes that are tracked, NaN if none is."""
+    values = np.array([np.column_stack([cells[name].numbers() for name in eye]) for eye in eyes])
+    is_seen = np.isfinite(values).all(axis=2, keepdims=True)
+    if zero_is_lost:
+        is_seen &= values.any(axis=2, keepdims=True)
+    mean: Floats = np.where(is_seen, values, 0).sum(axis=0) / is_seen.sum(axis=0)
+    return mean
+
+
+def _angles_deg(cells: Mapping[str, Column], layout: Layout) -> Floats | None:
+    if layout.vectors:
+        left, up, forward = _mean(cells, layout.vectors).T
+        return angles_of(-left, -up, forward)
+    if cells.keys() >= set(_ANGLES) and _ANGLES[0] not in layout.points[0]:
+        return _mean(cells, [_ANGLES], zero_is_lost=False)
+    return None
+
+
+def _confidence(cells: Mapping[str, Column]) -> Floats | None:
+    if "confidence" not in cells:
+        return None
+    confidence = cells["confidence"].numbers()
+    if (highest := np.nanmax(np.append(confidence, 0))) > 1:
+        raise GazeFusionError(
+            f"The confidence in {cells['confidence'].path} reaches {highest:g}. Scale it to run "
+            "from 0 to 1, or rename the column to leave it out."
+        )
+    return confidence
+
+
+def _markers(layout: Layout, unit_ns: int) -> list[TrackerMarker]:
+    if not (layout.markers and layout.marker_names):
+        return []
+    times, *texts = layout.markers.columns(layout.time, *layout.marker_names)
+    markers = map(TrackerMarker, map(layout.marker_name, *texts), times.stamps_ns(unit_ns).tolist())
+    return [marker for marker in markers if marker.name]
 
 
 def _find(table: Table, what: str, patterns: Sequence[str]) -> str:
@@ -123,7 +210,10 @@ def _time_unit(times: Column) -> str:
     if len(times) < 2 or named in ("sec", "seconds") or ":" in next(iter(times)):
         return "s"
     times.check_not_rounded(1)
-    steps = np.diff(np.unique(times.numbers()))
+    earliest = np.empty(0)  # The table may be sorted by something else.
+    for part in times.parts():
+        earliest = np.union1d(earliest, part.numbers())[:PART_ROWS]
+    steps = np.diff(earliest)
     step = float(np.median(steps)) if len(steps) else 0.0
     for unit, unit_ns in _UNITS_NS.items():
         if 1 / _RATES_HZ[1] <= step * unit_ns / 1e9 <= 1 / _RATES_HZ[0]:
@@ -134,25 +224,50 @@ def _time_unit(times: Column) -> str:
     )
 
 
-def _check_one_run(stamps_ns: Ints, times: Column) -> None:
-    """Refuse trials that each start their clock again. Sorting would shuffle them together."""
-    (jumps,) = (np.diff(stamps_ns) < -_JUMP_NS).nonzero()
-    # With many jumps, the table has only been sorted by something else.
-    if 0 < len(jumps) < len(stamps_ns) / 20:
-        spans_ns = [int(np.ptp(run)) for run in np.split(stamps_ns, jumps + 1)]
-        if sum(spans_ns) > int(np.ptp(stamps_ns)) + _JUMP_NS:
-            raise times.fault(
-                int(jumps[0]) + 1,
-                "goes back to a time that the table has covered. Give each recording its own "
-                "file, or if this is one, sort it by time.",
-            )
+@dataclass(slots=True)
+class _Runs:
+    """The stretches of a table between which its clock goes back."""
+
+    rows: int = 0
+    first_jump: int = 0
+    count: int = 0
+    covered_ns: int = 0
+    """By the runs before the last one."""
+    last_ns: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    """The last run's earliest, latest and final stamp."""
+    ends_ns: list[int] = field(default_factory=list)
+    """The earliest and the latest of all."""
+
+    def add(self, stamps_ns: Ints) -> None:
+        before_ns = self.last_ns[-1] if self.rows else stamps_ns[0]
+        (jumps,) = (np.diff(stamps_ns, prepend=before_ns) < -_JUMP_NS).nonzero()
+        if len(jumps) and not self.count:
+            self.first_jump = self.rows + int(jumps[0])
+        joined = np.append(self.last_ns, stamps_ns)
+        *closed, last = np.split(joined, jumps + len(self.last_ns))
+        self.covered_ns += sum(int(np.ptp(run)) for run in closed)
+        self.last_ns = np.array([last.min(), last.max(), last[-1]])
+        ends_ns = [*self.ends_ns, int(stamps_ns.min()), int(stamps_ns.max())]
+        self.ends_ns = [min(ends_ns), max(ends_ns)]
+        self.rows, self.count = self.rows + len(stamps_ns), self.count + len(jumps)
+
+    def check(self, times: Column) -> None:
+        """Refuse trials that each start their clock again. Sorting would shuffle them together."""
+        # With many jumps, the table has only been sorted by something else.
+        if 0 < self.count < self.rows / 20:
+            covered_ns = self.covered_ns + int(np.ptp(self.last_ns))
+            if covered_ns > self.ends_ns[1] - self.ends_ns[0] + _JUMP_NS:
+                raise times.fault(
+                    self.first_jump,
+                    "goes back to a time that the table has covered. Give each recording its own "
+                    "file, or if this is one, sort it by time.",
+                )
 
 
-def _check_pixels(values: Floats, column: Column) -> None:
-    reach = np.abs(values[np.isfinite(values) & (values != 0)])
-    if len(reach) and np.median(reach) < _SHARES_WITHIN:
-        raise GazeFusionError(
-            f"{column.title} in {column.path} is about {np.median(reach):g}, which is too small "
-            "for pixels, and looks like shares of the image's size. Give pixels from the top left "
-            "without separators of thousands, or azimuth_deg and elevation_deg."
-        )
+def _not_pixels(column: Column) -> GazeFusionError:
+    reach = np.abs(column.numbers())
+    return GazeFusionError(
+        f"{column.title} in {column.path} is about {np.median(reach[reach > 0]):g}, which is too "
+        "small for pixels, and looks like shares of the image's size. Give pixels from the top "
+        "left without separators of thousands, or azimuth_deg and elevation_deg."
+    )

@@ -1,29 +1,38 @@
-"""Pupil Labs' recordings: Pupil Capture's own, and the exports of Pupil Player and Pupil Cloud."""
+"""Pupil Core's recordings: Pupil Capture's own, and the export of Pupil Player."""
 
 from __future__ import annotations
 
 import json
-from array import array
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgpack
 import numpy as np
 
-from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.formats.eye_trackers.neon import INVISIBLE, NEON
 from gaze_fusion_ros.formats.eye_trackers.pupil_messages import FARTHEST_WIDTHS
 from gaze_fusion_ros.formats.eye_trackers.recording import (
-    Clip,
+    Description,
+    FrameTimes,
     NominalIntrinsics,
-    Recording,
+    SceneFile,
+    TrackerMarker,
     checked_intrinsics,
+    markers_in,
     seconds_as_ns,
+    times_in,
 )
+from gaze_fusion_ros.formats.eye_trackers.samples import PART_ROWS, GazeStore, angles_of
+from gaze_fusion_ros.formats.tables.column import in_parts
 from gaze_fusion_ros.formats.tables.table import Table
-from gaze_fusion_ros.formats.video.reader import Video
 from gaze_fusion_ros.geometry.camera import Intrinsics
-from gaze_fusion_ros.support.arrays import Floats
+from gaze_fusion_ros.support.arrays import Floats, Ints
+from gaze_fusion_ros.support.batches import batches
+
+_Item = TypeVar("_Item")
 
 PLAYER_COLUMNS = ("gaze_timestamp", "confidence", "norm_pos_x", "norm_pos_y")
 
@@ -36,72 +45,94 @@ _CORE_WIDE_ANGLE = (
 _INFO = "info.player.json"
 _LARGEST_RECORD = 2**20  # A sample takes two kilobytes.
 _MODELS = {"fisheye": "equidistant", "radial": "plumb_bob"}
-
-CLOUD_COLUMNS = ("timestamp_ns", "gaze_x_px", "gaze_y_px")
-_NEON = NominalIntrinsics("Neon", (1600, 1200), 103, is_fisheye=True)
-_INVISIBLE = NominalIntrinsics("Pupil Invisible", (1088, 1080), 82, is_fisheye=True)
+_POINT_3D = [f"gaze_point_3d_{axis}" for axis in "xyz"]
 
 
-def read_pupil_core(path: Path) -> Recording:
+def read_pupil_core(path: Path, store: GazeStore) -> Description:
     """Read a `.pldata` file of gaze."""
-    rows, is_cut = _gaze_rows(path)
-    table, folder = np.array(rows).reshape(-1, 4), _recording_folder(path)
-    videos = sorted([*folder.glob("world*.mp4"), *folder.glob("world*.mjpeg")])
-    times = {video: folder / f"{video.stem}_timestamps.npy" for video in videos}
-    notes = [f"{path.name} is damaged or cut short, and is read up to there."] if is_cut else []
-    return Recording(
-        "Pupil Core",
-        seconds_as_ns(table[:, 0]),
-        _from_top_left(table[:, 2:]),
-        "share",
-        _CORE_WIDE_ANGLE,
-        _intrinsics_in(folder),
-        confidence=table[:, 1],
-        clips=[
-            Clip(Video(video), seconds_as_ns(np.load(file, mmap_mode="r")))
-            for video, file in times.items()
-            if file.exists()
+    folder = _recording_folder(path)
+    notes: list[str] = []
+    for rows in batches(_records(path, "gaze", _gaze_row, notes), lambda _: 1, PART_ROWS):
+        table = np.array(rows, float).reshape(-1, 7)
+        store.add(
+            seconds_as_ns(table[:, 0]),
+            _from_top_left(table[:, 2:4]),
+            confidence=table[:, 1],
+            angles_deg=angles_of(*table[:, 4:].T),
+        )
+    stems = {file.name.removesuffix("_timestamps.npy") for file in folder.glob("world*stamps.npy")}
+    return Description(
+        tracker="Pupil Core",
+        unit="share",
+        nominal_intrinsics=_CORE_WIDE_ANGLE,
+        intrinsics=_intrinsics_in(folder),
+        scene_files=[_scene_file(folder, stem) for stem in sorted(stems or ["world"])],
+        to_unix_ns=_to_unix_ns(folder),
+        markers=[
+            marker
+            for file in folder.glob("annotation*.pldata")
+            for marker in _records(file, "", _annotation, notes)
         ],
-        to_unix_ns=_to_unix_ns(folder),
-        notes=notes + _untimed_notes(folder / "world.mp4", folder / "world_timestamps.npy"),
+        notes=notes,
     )
 
 
-def read_pupil_player(table: Table) -> Recording:
+def read_pupil_player(table: Table, store: GazeStore) -> Description:
     """Read `gaze_positions.csv`, with the exported video and the recording above, if any."""
-    times, confidence, x, y = table.columns(*PLAYER_COLUMNS)
-    video, frame_times = (table.path.with_name(n) for n in ("world.mp4", "world_timestamps.csv"))
-    clips = []
-    if video.exists() and frame_times.exists():
-        (seconds,) = Table(frame_times).columns("timestamps_seconds")
-        clips.append(Clip(Video(video), seconds.stamps_ns(10**9)))
-    folder = _recording_folder(table.path)
-    return Recording(
-        "Pupil Player",
-        times.stamps_ns(10**9),
-        _from_top_left(np.column_stack([x.numbers(), y.numbers()])),
-        "share",
-        (*_CORE_WIDE_ANGLE, _INVISIBLE, _NEON),
-        _intrinsics_in(folder),
-        confidence=confidence.numbers(),
-        clips=clips,
+    in_3d = _POINT_3D if set(_POINT_3D) <= set(table.names) else []
+    for times, confidence, x, y, *point in in_parts(table.columns(*PLAYER_COLUMNS, *in_3d)):
+        store.add(
+            times.stamps_ns(10**9),
+            _from_top_left(np.column_stack([x.numbers(), y.numbers()])),
+            confidence=confidence.numbers(),
+            angles_deg=angles_of(*(axis.numbers() for axis in point)) if point else None,
+        )
+    beside, folder = table.path.with_name, _recording_folder(table.path)
+    frame_times = times_in(beside("world_timestamps.csv"), "timestamps_seconds", 10**9)
+    return Description(
+        tracker="Pupil Player",
+        unit="share",
+        nominal_intrinsics=(*_CORE_WIDE_ANGLE, INVISIBLE, NEON),
+        intrinsics=_intrinsics_in(folder),
+        scene_files=[SceneFile(beside("world.mp4"), frame_times)],
         to_unix_ns=_to_unix_ns(folder),
-        notes=table.notes + _untimed_notes(video, frame_times),
+        markers=markers_in(beside("annotations.csv"), "timestamp", 10**9, "label"),
+        notes=table.notes,
     )
 
 
-def _gaze_rows(path: Path) -> tuple[array[float], bool]:
-    """Return time, confidence, x and y of each sample before any damage, and whether it has any."""
-    rows, read_bytes = array("d"), 0
+def _records(
+    path: Path, topics: str, convert: Callable[[Any], _Item], notes: list[str]
+) -> Iterator[_Item]:
+    """Yield what begins with this topic up to any damage, and add a note of that."""
+    read_bytes = 0
     with path.open("rb") as file, suppress(TypeError, ValueError, msgpack.UnpackException):
         stream = msgpack.Unpacker(file, max_buffer_size=_LARGEST_RECORD)
         for topic, packed in stream:
-            if topic.startswith("gaze"):
-                sample = _unpacked(packed)
-                x, y = sample["norm_pos"]
-                rows += array("d", (sample["timestamp"], sample["confidence"], x, y))
+            if topic.startswith(topics):
+                yield convert(_unpacked(packed))
             read_bytes = stream.tell()
-    return rows, read_bytes < path.stat().st_size
+    if read_bytes < path.stat().st_size:
+        notes.append(f"{path.name} is damaged or cut short, and is read up to there.")
+
+
+def _gaze_row(sample: Any) -> list[float]:
+    (x, y), (right, down, forward) = sample["norm_pos"], sample.get("gaze_point_3d") or (0, 0, 0)
+    return list(map(float, (sample["timestamp"], sample["confidence"], x, y, right, down, forward)))
+
+
+def _annotation(record: Any) -> TrackerMarker:
+    return TrackerMarker(str(record["label"]), int(seconds_as_ns(record["timestamp"])))
+
+
+def _scene_file(folder: Path, stem: str) -> SceneFile:
+    times, raw = folder / f"{stem}_timestamps.npy", folder / f"{stem}.mjpeg"
+    video = raw if raw.exists() else raw.with_suffix(".mp4")
+    return SceneFile(video, FrameTimes(times, partial(_stamps_in, times)))
+
+
+def _stamps_in(path: Path) -> Ints:
+    return seconds_as_ns(np.load(path, mmap_mode="r"))
 
 
 def _recording_folder(path: Path) -> Path:
@@ -114,12 +145,6 @@ def _recording_folder(path: Path) -> Path:
 def _from_top_left(norm_pos: Floats) -> Floats:
     """Return shares of the image, NaN if absurd. Pupil counts them from the bottom left."""
     return np.where(np.abs(norm_pos - 0.5) < FARTHEST_WIDTHS, norm_pos * [1, -1] + [0, 1], np.nan)
-
-
-def _untimed_notes(video: Path, times: Path) -> list[str]:
-    """Return a sentence if the video is there without the times of its frames."""
-    is_untimed = video.exists() and not times.exists()
-    return [f"{video} is left out, because {times.name} is missing."] if is_untimed else []
 
 
 def _intrinsics_in(folder: Path) -> list[Intrinsics]:
@@ -143,49 +168,3 @@ def _to_unix_ns(folder: Path) -> int | None:
 
 def _unpacked(packed: bytes) -> Any:
     return msgpack.unpackb(packed, strict_map_key=False)  # Old maps have the eye's id as a key.
-
-
-def read_pupil_cloud(table: Table, scene_video: Path | None) -> Recording:
-    """Read `gaze.csv` and the files beside it."""
-    flags = [name for name in ("worn", "blink_id") if name in table.names]
-    times, x, y, *rest = table.columns(*CLOUD_COLUMNS, *flags)
-    gaze = np.column_stack([x.numbers(), y.numbers()])
-    # The network gives a gaze for closed eyes and for glasses on a table too.
-    for name, column in zip(flags, rest, strict=True):
-        gaze[column.numbers() == 0 if name == "worn" else column.is_filled()] = np.nan
-
-    folder = table.path.parent
-    camera, info = _json_in(folder / "scene_camera.json"), _json_in(folder / "info.json")
-    device, stated = _INVISIBLE if "glasses_serial_number" in info else _NEON, []
-    if camera:
-        # The file does not give the image's size, but its middle tells the two devices apart.
-        matrix = camera["camera_matrix"]
-        device = min(_NEON, _INVISIBLE, key=lambda each: abs(each.size[0] / 2 - matrix[0][2]))
-        distortion = camera.get("distortion_coefficients") or camera["dist_coefs"]
-        stated.append(checked_intrinsics(device.size, matrix, distortion, "rational_polynomial"))
-    return Recording(
-        "Pupil Cloud",
-        times.stamps_ns(1),
-        gaze,
-        "pixel",
-        (device, _NEON, _INVISIBLE),
-        stated,
-        clips=_clips(folder, scene_video),
-        to_unix_ns=0,
-        notes=table.notes,
-    )
-
-
-def _clips(folder: Path, scene_video: Path | None) -> list[Clip]:
-    # The video is named after its section: the start of the id, and the span in seconds.
-    videos = [scene_video] if scene_video else sorted(folder.glob("????????_*.*-*.*.mp4"))
-    if len(videos) > 1:
-        raise GazeFusionError(f"{folder} holds several videos. Name one with --scene-video.")
-    if not videos:
-        return []
-    (times,) = Table(folder / "world_timestamps.csv").columns("timestamp_ns")
-    return [Clip(Video(videos[0]), times.stamps_ns(1))]
-
-
-def _json_in(path: Path) -> Any:
-    return json.loads(path.read_bytes()) if path.exists() else {}

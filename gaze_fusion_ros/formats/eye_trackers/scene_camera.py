@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -17,6 +18,13 @@ from gaze_fusion_ros.geometry.rotations import unit
 from gaze_fusion_ros.support.arrays import Floats
 
 _SAME_SHAPE = 0.01  # Rounding moves the sides' ratio by less when a video is scaled.
+_Model = Literal["plumb_bob", "equidistant"]
+_FITTED_MODELS: dict[_Model, int] = {"plumb_bob": 5, "equidistant": 4}
+"""With the number of their coefficients."""
+_FITTED_SAMPLES, _FEWEST_PLACES = 2000, 20
+_WIDEST_GAZE_DEG = 60
+_LEAST_SPREAD_DEG = 1.0  # Some twenty pixels, against which their rounding does not count.
+_WORST_MISS_RAD = math.radians(0.3)  # Well within any tracker's own error.
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,8 +39,8 @@ class SceneCamera:
 def find_scene_camera(
     recording: Recording, calibration: Path | None = None, fov_deg: float | None = None
 ) -> SceneCamera:
-    """Return the recording's own intrinsics, or else the user's, or else the device's nominal."""
-    size = recording.clips[0].video.size if recording.clips else None
+    """Return the first of: its own intrinsics, the user's, what its angles imply, the nominal."""
+    size = recording.scene_size
     own = [
         intrinsics
         for intrinsics in recording.intrinsics
@@ -48,6 +56,13 @@ def find_scene_camera(
             source += ", which overrules the options"
     elif calibration:
         intrinsics, source = read_intrinsics(calibration, rectified=False), str(calibration)
+    elif not fov_deg and (implied := _implied_intrinsics(recording)):
+        intrinsics, source = implied, "the lens that the file's own pixels and angles imply"
+    elif not fov_deg and recording.clips and recording.unit == "degree":
+        raise GazeFusionError(
+            "The gaze is in degrees, and nothing says where those lie in the scene video. Give "
+            "its lens with --scene-calibration FILE or --scene-fov DEG."
+        )
     else:
         intrinsics, source = _nominal_intrinsics(recording, size, fov_deg)
     if size and size != (intrinsics.width, intrinsics.height):
@@ -76,16 +91,28 @@ def gaze_pixels(recording: Recording, intrinsics: Intrinsics) -> Floats:
 def gaze_rays(recording: Recording, intrinsics: Intrinsics) -> Floats:
     """Return the gaze as unit vectors in the optical axes, NaN where lost."""
     if recording.unit == "degree":
-        right, up = np.radians(recording.gaze).T
-        rays = np.column_stack([np.sin(right), -np.tan(up), np.cos(right)])
-    else:
-        rays = intrinsics.rays(gaze_pixels(recording, intrinsics))
-    return unit(rays)
+        return _rays(recording.gaze)
+    return unit(intrinsics.rays(gaze_pixels(recording, intrinsics)))
+
+
+def stated_angles(recording: Recording) -> Floats | None:
+    """Return what `gaze_angles` does, if the file gives angles and no calibration of its own."""
+    degrees = recording.gaze if recording.unit == "degree" else recording.angles_deg
+    return None if degrees is None or recording.intrinsics else _angles(_rays(degrees))
 
 
 def gaze_angles(recording: Recording, intrinsics: Intrinsics) -> Floats:
     """Return the gaze's azimuth to the left and its elevation, in radians, NaN where lost."""
-    right, down, forward = gaze_rays(recording, intrinsics).T
+    return _angles(gaze_rays(recording, intrinsics))
+
+
+def _rays(angles_deg: Floats) -> Floats:
+    right, up = np.radians(angles_deg).T
+    return unit(np.column_stack([np.sin(right), -np.tan(up), np.cos(right)]))
+
+
+def _angles(rays: Floats) -> Floats:
+    right, down, forward = rays.T
     return azimuth_elevation(np.column_stack([forward, -right, -down]))
 
 
@@ -93,6 +120,50 @@ def _has_shape(intrinsics: Intrinsics, size: tuple[int, int]) -> bool:
     return math.isclose(
         intrinsics.width / intrinsics.height, size[0] / size[1], rel_tol=_SAME_SHAPE
     )
+
+
+def _implied_intrinsics(recording: Recording) -> Intrinsics | None:
+    """Fit a lens to the gaze that the file gives both ways, if that is spread and agrees."""
+    if recording.angles_deg is None:
+        return None
+    (rows,) = (np.abs(recording.angles_deg) < _WIDEST_GAZE_DEG).all(axis=1).nonzero()
+    rows = rows[:: len(rows) // _FITTED_SAMPLES + 1]
+    angles_deg, places = recording.angles_deg[rows], recording.gaze[rows]
+    if len(np.unique(places, axis=0)) < _FEWEST_PLACES:
+        return None
+    if angles_deg.std(axis=0).min() < _LEAST_SPREAD_DEG:
+        return None
+    size = recording.scene_size
+    if recording.unit == "share":
+        size = size or recording.nominal_intrinsics[0].size
+        places = places * size
+    rays = _rays(angles_deg)
+    miss_rad, model, (fx, fy, cx, cy, k1) = min(_lens_fit(rays, places, m) for m in _FITTED_MODELS)
+    width, height = size or (round(2 * cx), round(2 * cy))
+    if miss_rad > _WORST_MISS_RAD or min(fx, fy, cx, cy, width - cx, height - cy) <= 1:
+        return None
+    distortion = np.pad([k1], (0, _FITTED_MODELS[model] - 1))
+    matrix = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
+    return Intrinsics(width, height, matrix, model, distortion)
+
+
+def _lens_fit(rays: Floats, pixels: Floats, model: _Model) -> tuple[float, _Model, list[float]]:
+    """Return the median miss, and the focal lengths, centre and first radial coefficient."""
+    from scipy.optimize import least_squares
+
+    plane = rays[:, :2] / rays[:, 2:]
+    if model == "equidistant":
+        radii = np.hypot(*plane.T)[:, None] + 1e-12
+        plane *= np.arctan(radii) / radii
+    squares = (plane**2).sum(axis=1, keepdims=True)
+
+    def misses_px(lens: Floats) -> Floats:
+        return np.ravel(plane * (1 + lens[4] * squares) * lens[:2] + lens[2:4] - pixels)
+
+    focal_px = pixels.std(axis=0) / plane.std(axis=0)
+    start = [*focal_px, *(pixels.mean(axis=0) - focal_px * plane.mean(axis=0)), 0]
+    fit = least_squares(misses_px, start, loss="soft_l1", x_scale="jac")
+    return float(np.median(np.abs(fit.fun)) / max(fit.x[0], 1)), model, fit.x.tolist()
 
 
 def _nominal_intrinsics(

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -37,23 +37,38 @@ _YES = {"1", "yes", "y", "true", "ja", "wahr", "oui", "vrai", "verdadero"}
 _NO = {"0", "no", "n", "false", "nein", "falsch", "non", "faux", "falso"}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Column:
     """The cells under one title, with the line that each is on."""
 
     path: Path
     title: str
-    blocks: Sequence[str]
-    """Many cells in each, joined. As single strings they would take eight times the memory."""
-    lines: Sequence[int]
+    blocks: Iterable[bytes]
+    """Many cells in each, joined. A long table's are in a temporary file."""
+    line_blocks: Iterable[bytes]
+    """The numbers of those cells' lines, as 64-bit integers."""
+    count: int
     may_group_by_points: bool
     """Not where commas part the cells, since that is no locale with decimal commas."""
+    whole: Column | None = None
+    """The column that this is a part of, which decides how its numbers are written."""
 
     def __len__(self) -> int:
-        return len(self.lines)
+        return self.count
 
     def __iter__(self) -> Iterator[str]:
-        return chain.from_iterable(block.split(BETWEEN_CELLS) for block in self.blocks)
+        return chain.from_iterable(block.decode().split(BETWEEN_CELLS) for block in self.blocks)
+
+    @property
+    def lines(self) -> list[int]:
+        """The line that each cell is on."""
+        return list(self._lines())
+
+    def parts(self) -> Iterator[Column]:
+        """Yield the column a block at a time."""
+        for block, lines in zip(self.blocks, self.line_blocks, strict=True):
+            count = len(memoryview(lines).cast("q"))
+            yield replace(self, blocks=[block], line_blocks=[lines], count=count, whole=self)
 
     def is_filled(self) -> Bools:
         """Tell which cells hold anything."""
@@ -87,13 +102,10 @@ class Column:
 
     def check_not_rounded(self, unit_ns: int) -> None:
         """Refuse times such as 1.31704E+18, unless others of that form have all their digits."""
-        if not any("E+" in block for block in self.blocks):
-            return
-        found = ((row, _SPREADSHEET_POWER.fullmatch(cell)) for row, cell in enumerate(self))
-        last_places = ((int(each[2]) - len(each[1] or ""), row) for row, each in found if each)
-        place, row = min(last_places, default=(-9, 0))
+        whole = self.whole or self
+        place, row = whole.finest_power
         if place > math.log10(_COARSEST_NS / unit_ns):
-            raise self.fault(
+            raise whole.fault(
                 row,
                 "has been rounded by a spreadsheet. Use the file as it was exported, or copy the "
                 "times in again, into a column that is formatted as text.",
@@ -101,16 +113,19 @@ class Column:
 
     def fault(self, row: int, clause: str) -> GazeFusionError:
         """Return an error about one cell, which the clause goes on to describe."""
-        cell = next(islice(self, row, None))
+        line, cell = next(islice(zip(self._lines(), self, strict=True), row, None))
         return GazeFusionError(
-            f"On line {self.lines[row]} of {self.path}, {cell[:60]!r} under {self.title} {clause}"
+            f"On line {line} of {self.path}, {cell[:60]!r} under {self.title} {clause}"
         )
+
+    def _lines(self) -> Iterator[int]:
+        return chain.from_iterable(memoryview(block).cast("q") for block in self.line_blocks)
 
     def _parsed(self, parse: Callable[[str], float], kind: type, fault: str) -> NDArray[Any]:
         values: NDArray[Any] = np.zeros(len(self), kind)
-        changes = _TYPOGRAPHY | {",": "."} | dict.fromkeys(self._group_mark(), "")
+        changes = _TYPOGRAPHY | {",": "."} | dict.fromkeys((self.whole or self).group_mark, "")
         table = str.maketrans(changes)
-        blocks = (block.translate(table).split(BETWEEN_CELLS) for block in self.blocks)
+        blocks = (block.decode().translate(table).split(BETWEEN_CELLS) for block in self.blocks)
         try:
             for row, text in enumerate(chain.from_iterable(blocks)):
                 values[row] = parse(text)
@@ -118,9 +133,19 @@ class Column:
             raise self.fault(row, fault) from None
         return values
 
-    def _group_mark(self) -> str:
-        """Return the separator of thousands, if the column has one. Refuse to guess."""
-        marks = [mark for mark in ",." if any(mark in block for block in self.blocks)]
+    @cached_property
+    def finest_power(self) -> tuple[int, int]:
+        """Of cells such as 1.31704E+18, the least power of ten of a last digit, and its row."""
+        if not any(b"E+" in block for block in self.blocks):
+            return -9, 0
+        found = ((row, _SPREADSHEET_POWER.fullmatch(cell)) for row, cell in enumerate(self))
+        last_places = ((int(each[2]) - len(each[1] or ""), row) for row, each in found if each)
+        return min(last_places, default=(-9, 0))
+
+    @cached_property
+    def group_mark(self) -> str:
+        """The separator of thousands, if the column has one. Refuse to guess."""
+        marks = [mark for mark in ",." if any(mark.encode() in block for block in self.blocks)]
         is_unsure = len(marks) > 1
         for mark in marks if self.may_group_by_points else set(marks) - {"."}:
             if all(_GROUPED[mark].fullmatch(cell) for cell in self if mark in cell):
@@ -135,6 +160,11 @@ class Column:
                 "mark, and without separators of thousands.",
             )
         return ""
+
+
+def in_parts(columns: Sequence[Column]) -> Iterator[tuple[Column, ...]]:
+    """Yield columns of one table side by side, a block at a time."""
+    return zip(*(column.parts() for column in columns), strict=True)
 
 
 def _spelling(cell: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import csv
 import re
 from array import array
@@ -16,6 +17,7 @@ from pydantic import TypeAdapter
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.tables.column import BETWEEN_CELLS, MISSING, Column
 from gaze_fusion_ros.formats.text import open_text
+from gaze_fusion_ros.support.spool import Spool
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -24,9 +26,11 @@ from contextlib import contextmanager
 from dataclasses import fields
 from typing import Any
 
-_HEADER_WITHIN_LINES = 50
-_BLOCK_ROWS = 512
+_HEADER_WITHIN_LINES = 100
+_BLOCK_ROWS = 2048
 _LONGEST_LINE = 100_000  # The csv module refuses a cell of 131,072 characters.
+# The sign, the Greek letter, and what another encoding leaves of them.
+_MICRO = re.compile(r"[\xb5\u03bc]|(?<=[\[( _])[\ufffd?](?=s\b)")
 _ZIP_START = "PK\x03\x04"
 
 _Row = TypeVar("_Row")
@@ -35,7 +39,8 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 def plain_name(name: str) -> str:
     """Return a name in one spelling: `Gaze X [px]` becomes `gaze_x_px`."""
-    return re.sub(r"[\W_]+", "_", name.lower().replace("µ", "u").replace("°", " deg")).strip("_")
+    spelt = _MICRO.sub("u", name.lower()).replace("°", " deg")
+    return re.sub(r"[\W_]+", "_", spelt).strip("_")
 
 
 class Table:
@@ -52,33 +57,53 @@ class Table:
         if len(self.titles) < 2 and len(lines[-1].split()) > 1:
             self._header_line, self._delimiter, self.titles = _header(lines, " ")
         self.names = [plain_name(title) for title in self.titles]
+        self.preamble = "\n".join(lines[: self._header_line - 1])
+        """What stands above the header."""
         self.losses: list[str] = []
         """A clause on each kind of row that `columns` has left out."""
+        self._keeps: Callable[[list[str]], bool] = any
 
     @property
     def notes(self) -> list[str]:
         """The losses as sentences."""
         return [f"{loss}, and is left out." for loss in self.losses]
 
+    def first_row(self) -> dict[str, str]:
+        """Return the first cell under each name."""
+        _, row = next(self._filled_rows(), (0, []))
+        return dict(zip(self.names, map(str.strip, row), strict=False))
+
+    def where(self, names: Sequence[str], test: Callable[..., bool]) -> Table:
+        """Return the table of the rows whose cells under these names pass the test."""
+        places, table = self._places(names), copy.copy(self)
+        table.losses = []
+        table._keeps = lambda row: test(*[row[n].strip() if n < len(row) else "" for n in places])
+        return table
+
     def columns(self, *names: str) -> list[Column]:
         """Return these columns of each row that has something in the first of them."""
+        places = self._places(names)
+        spools, lines, count = [Spool() for _ in places], Spool(), 0
+        rows = ((line, *[row[n].strip() for n in places]) for line, row in self._rows_with(places))
+        while block := list(islice(rows, _BLOCK_ROWS)):
+            numbers, *columns = zip(*block, strict=True)
+            lines.append(array("q", numbers).tobytes())
+            count += len(block)
+            for spool, cells in zip(spools, columns, strict=True):
+                spool.append(BETWEEN_CELLS.join(cells).encode())
+        return [
+            Column(self.path, self.titles[place], spool, lines, count, self._delimiter in ";\t")
+            for place, spool in zip(places, spools, strict=True)
+        ]
+
+    def _places(self, names: Sequence[str]) -> list[int]:
         for name in names:
             if self.names.count(name) != 1:
                 raise GazeFusionError(
                     f"{self.path} has {self.names.count(name) or 'no'} columns called {name}, "
                     f"and needs one. Its columns are {', '.join(self.titles)[:1000] or 'none'}."
                 )
-        places = [self.names.index(name) for name in names]
-        blocks: list[list[str]] = [[] for _ in places]
-        lines, rows = array("q"), self._rows_with(places)
-        while block := list(islice(rows, _BLOCK_ROWS)):
-            lines.extend(line for line, _ in block)
-            for place, texts in zip(places, blocks, strict=True):
-                texts.append(BETWEEN_CELLS.join([row[place].strip() for _, row in block]))
-        return [
-            Column(self.path, self.titles[place], texts, lines, self._delimiter in ";\t")
-            for place, texts in zip(places, blocks, strict=True)
-        ]
+        return [self.names.index(name) for name in names]
 
     def _rows_with(self, places: Sequence[int]) -> Iterator[tuple[int, list[str]]]:
         title, unkeyed, first_unkeyed = self.titles[places[0]], 0, 0
@@ -132,7 +157,7 @@ class Table:
                     last = self._header_line + reader.line_num
                     if last > line and _has_swallowed_rows(row, self._delimiter, len(self.titles)):
                         raise csv.Error
-                    if any(row):
+                    if any(row) and self._keeps(row):
                         yield line, row
                     line = last + 1
             except csv.Error:
@@ -149,9 +174,10 @@ def _has_swallowed_rows(row: Sequence[str], delimiter: str, width: int) -> bool:
 
 def _header(lines: Sequence[str], delimiters: str) -> tuple[int, str, list[str]]:
     """Return the first line, counted from 1, and the delimiter that give the most worded cells."""
+    uncommented = ("" if line.lstrip('"').startswith("## ") else line for line in lines)
     readings = (
         (number, delimiter, [cell.strip() for cell in next(_reader([line], delimiter), [])])
-        for number, line in enumerate(lines, 1)
+        for number, line in enumerate(uncommented, 1)
         for delimiter in delimiters
     )
     return max(readings, key=lambda each: sum(any(map(str.isalpha, cell)) for cell in each[2]))
