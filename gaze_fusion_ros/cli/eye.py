@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import gc
 import json
+import re
 from collections.abc import Iterator
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -19,7 +22,7 @@ from gaze_fusion_ros.cli.options import (
     Overrides,
     SceneCalibration,
     SceneFov,
-    recording_for,
+    column_titles,
     settings_for,
 )
 from gaze_fusion_ros.cli.terminal import note, progress_bar
@@ -60,16 +63,23 @@ def events(
 
     Times are in seconds, on the recording's own clock.
     """
-    from gaze_fusion_ros.eye.events import find_events
-    from gaze_fusion_ros.formats.eye_trackers.scene_camera import find_scene_camera, gaze_angles
+    from gaze_fusion_ros.eye.events import stream_events
+    from gaze_fusion_ros.formats.eye_trackers import scene_camera
+    from gaze_fusion_ros.formats.eye_trackers.formats import read_in_parts
 
-    recording = recording_for(gaze_file, columns, min_confidence)
-    camera = find_scene_camera(recording, scene_calibration, scene_fov)
-    for text in recording.notes:
+    titles = column_titles(columns)
+    parts = read_in_parts(gaze_file, columns=titles, min_confidence=min_confidence)
+    first = next(parts)
+    for text in first.notes:
         note(text)
-    if recording.unit != "degree":
+    angles = scene_camera.stated_angles
+    has_lens = first.intrinsics or scene_calibration or scene_fov
+    if first.unit != "degree" and (has_lens or first.angles_deg is None):
+        camera = scene_camera.find_scene_camera(first, scene_calibration, scene_fov)
+        angles = partial(scene_camera.gaze_angles, intrinsics=camera.intrinsics)
         note(camera.source)
-    for event in find_events(recording.stamps_ns / 1e9, gaze_angles(recording, camera.intrinsics)):
+    gaze = ((part.stamps_ns / 1e9, angles(part)) for part in chain([first], parts))
+    for event in stream_events(gaze):
         print(json.dumps({"kind": event.kind, "start_s": event.start_s, "end_s": event.end_s}))
 
 
@@ -129,7 +139,10 @@ def _record(found: Pupil | None) -> dict[str, object]:
 
 def calibrate(
     bag: Annotated[
-        Path | None, typer.Argument(help="A recording of the marker, or a drive for --camera.")
+        Path | None,
+        typer.Argument(
+            help="A bag of the marker, a video of a checkerboard, or a drive for --camera."
+        ),
     ] = None,
     *,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="The file to write.")] = None,
@@ -141,20 +154,30 @@ def calibrate(
         bool,
         typer.Option("--camera", help="Find the road camera's extrinsics, as a settings file."),
     ] = False,
+    board: Annotated[
+        str | None,
+        typer.Option(metavar="9x6", help="The checkerboard's inner corners, if it is not found."),
+    ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace an earlier file.")] = False,
     config: ConfigFile = None,
     overrides: Overrides = None,
 ) -> None:
-    """Calibrate a driver's gaze, or the road camera's extrinsics.
+    """Calibrate a driver's gaze, a lens, or the camera's extrinsics.
 
-    Pupils or a vendor's gaze are fitted to a recording of the printed marker. With --camera, the
-    extrinsics are fitted to the cars that a drive passes.
+    Pupils or a vendor's gaze are fitted to a bag of the printed marker, and a lens to a video of
+    a checkerboard. With --camera, the extrinsics are fitted to the cars that a drive passes.
     """
+    from gaze_fusion_ros.formats.video.reader import is_video
+
     target = marker or out
     if not target or bool(bag) == bool(marker) or (marker and (out or camera)):
-        raise GazeFusionError("give either BAG and --out FILE, or --marker FILE alone.")
+        raise GazeFusionError("give either a BAG or VIDEO and --out FILE, or --marker FILE alone.")
     check_file(target, [bag] if bag else [], force=force)
-    if bag and camera:
+    if bag and is_video(bag) and not camera:
+        _calibrate_lens(bag, board, target)
+    elif board:
+        raise GazeFusionError("--board is for a video of a checkerboard, without --camera.")
+    elif bag and camera:
         from gaze_fusion_ros.adapters.settings_file import settings_text
         from gaze_fusion_ros.learning.calibration import calibrate_camera
 
@@ -178,3 +201,16 @@ def calibrate(
 
         write_output(target, cv2.imencode(".png", marker_picture())[1].tobytes())
         print(f"Print {target} as large as the sheet allows.")
+
+
+def _calibrate_lens(video: Path, board: str | None, target: Path) -> None:
+    from gaze_fusion_ros.formats.intrinsics import intrinsics_text
+    from gaze_fusion_ros.learning.checkerboard import calibrate_lens
+
+    counts = re.fullmatch(r"([3-9]|[1-9]\d)\D+([3-9]|[1-9]\d)", board or "")
+    if board and not counts:
+        raise GazeFusionError(f"--board needs two counts from 3 to 99, as 9x6, and has {board!r}.")
+    with progress_bar("frames") as progress:
+        found = calibrate_lens(video, counts and (int(counts[1]), int(counts[2])), progress)
+    write_output(target, intrinsics_text(found.intrinsics).encode())
+    print(*found.findings, f"Use it with --set camera.calibration_file={target}", sep="\n")

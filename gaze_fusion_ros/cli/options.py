@@ -79,7 +79,7 @@ if TYPE_CHECKING:
 
 MIN_CONFIDENCE = 0.6
 """Pupil Labs' own threshold."""
-RECORDING_HELP = "A Pupil Labs or Tobii recording's folder or file of gaze, or a CSV table."
+RECORDING_HELP = "A Pupil Labs, Tobii or SMI recording's folder or file of gaze, or a CSV table."
 
 Columns = Annotated[
     str | None,
@@ -112,15 +112,21 @@ def settings_for(
     return load_settings(config, [*(overrides or []), *given])
 
 
+def column_titles(columns: str | None) -> list[str]:
+    """Return the three titles of `--columns`, or none."""
+    titles = columns.split(",") if columns else []
+    if len(titles) not in (0, 3):
+        raise GazeFusionError(f"--columns needs three names, as TIME,X,Y, and has {columns!r}.")
+    return titles
+
+
 def recording_for(
     path: Path, columns: str | None, min_confidence: float, scene_video: Path | None = None
 ) -> "Recording":
     """Read the recording as the options ask."""
     from gaze_fusion_ros.formats.eye_trackers.formats import read_recording
 
-    titles = columns.split(",") if columns else []
-    if len(titles) not in (0, 3):
-        raise GazeFusionError(f"--columns needs three names, as TIME,X,Y, and has {columns!r}.")
+    titles = column_titles(columns)
     return read_recording(
         path, columns=titles, scene_video=scene_video, min_confidence=min_confidence
     )

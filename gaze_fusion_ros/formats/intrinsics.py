@@ -212,3 +212,23 @@ def _calibration_in(text: str) -> Calibration:
         whole(fields, "binning_x", "binning_y"),
         whole(dict(fields.get("roi", {})), "x_offset", "y_offset", "width", "height"),
     )
+
+
+def intrinsics_text(intrinsics: Intrinsics) -> str:
+    """Return the YAML that ROS's `camera_calibration` would save."""
+    matrices = {
+        "camera_matrix": intrinsics.matrix,
+        "distortion_coefficients": intrinsics.distortion[None],
+        "rectification_matrix": np.eye(3),
+        "projection_matrix": np.column_stack([intrinsics.matrix, np.zeros(3)]),
+    }
+    lines = [
+        f"image_width: {intrinsics.width}",
+        f"image_height: {intrinsics.height}",
+        "camera_name: camera",
+        f"distortion_model: {intrinsics.model}",
+    ]
+    for name, matrix in matrices.items():
+        (rows, columns), data = matrix.shape, ", ".join(f"{value:.8f}" for value in matrix.flat)
+        lines += [f"{name}:", f"  rows: {rows}", f"  cols: {columns}", f"  data: [{data}]"]
+    return "\n".join(lines) + "\n"

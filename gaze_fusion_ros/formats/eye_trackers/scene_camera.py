@@ -95,10 +95,9 @@ def gaze_rays(recording: Recording, intrinsics: Intrinsics) -> Floats:
     return unit(intrinsics.rays(gaze_pixels(recording, intrinsics)))
 
 
-def stated_angles(recording: Recording) -> Floats | None:
-    """Return what `gaze_angles` does, if the file gives angles and no calibration of its own."""
-    degrees = recording.gaze if recording.unit == "degree" else recording.angles_deg
-    return None if degrees is None or recording.intrinsics else _angles(_rays(degrees))
+def stated_angles(recording: Recording) -> Floats:
+    """Return what `gaze_angles` does with no lens, for a file that gives angles."""
+    return _angles(_rays(recording.gaze if recording.angles_deg is None else recording.angles_deg))
 
 
 def gaze_angles(recording: Recording, intrinsics: Intrinsics) -> Floats:
