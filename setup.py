@@ -106,6 +106,7 @@ setup(
             "mcap-ros2-support",
             "mypy~=2.5.0",
             "playwright",
+            "pupil-labs-neon-recording",
             "pycocotools",
             "pytest",
             "pytest-xdist",

@@ -22,7 +22,6 @@ from gaze_fusion_ros.cli.options import (
     Overrides,
     SceneCalibration,
     SceneFov,
-    column_titles,
     settings_for,
 )
 from gaze_fusion_ros.cli.terminal import note, progress_bar
@@ -65,7 +64,7 @@ def events(
     """
     from gaze_fusion_ros.eye.events import stream_events
     from gaze_fusion_ros.formats.eye_trackers import scene_camera
-    from gaze_fusion_ros.formats.eye_trackers.formats import read_in_parts
+    from gaze_fusion_ros.formats.eye_trackers.formats import column_titles, read_in_parts
 
     titles = column_titles(columns)
     parts = read_in_parts(gaze_file, columns=titles, min_confidence=min_confidence)

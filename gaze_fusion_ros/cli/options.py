@@ -112,21 +112,15 @@ def settings_for(
     return load_settings(config, [*(overrides or []), *given])
 
 
-def column_titles(columns: str | None) -> list[str]:
-    """Return the three titles of `--columns`, or none."""
-    titles = columns.split(",") if columns else []
-    if len(titles) not in (0, 3):
-        raise GazeFusionError(f"--columns needs three names, as TIME,X,Y, and has {columns!r}.")
-    return titles
-
-
 def recording_for(
     path: Path, columns: str | None, min_confidence: float, scene_video: Path | None = None
 ) -> "Recording":
     """Read the recording as the options ask."""
     from gaze_fusion_ros.formats.eye_trackers.formats import read_recording
 
-    titles = column_titles(columns)
+    titles = columns.split(",") if columns else []
+    if len(titles) not in (0, 3):
+        raise GazeFusionError(f"--columns needs three names, as TIME,X,Y, and has {columns!r}.")
     return read_recording(
         path, columns=titles, scene_video=scene_video, min_confidence=min_confidence
     )

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
+from typing import Any, Literal
 
 import cv2
 import numpy as np
@@ -57,7 +58,14 @@ class _Fit:
     intrinsics: Intrinsics
     errors_px: Floats
     """The RMS reprojection error of each view."""
-    rotations: Sequence[Floats]
+    rotations: Floats
+
+    @staticmethod
+    def of(size: tuple[int, int], model: Literal["plumb_bob", "equidistant"], *found: Any) -> _Fit:
+        """Take OpenCV's matrix, coefficients, errors and rotation vectors."""
+        matrix, distortion, errors_px, rotations = (np.array(each, float) for each in found)
+        intrinsics = Intrinsics(*size, matrix, model, distortion.ravel())
+        return _Fit(intrinsics, errors_px.ravel(), rotations)
 
     @property
     def error_px(self) -> float:
@@ -72,48 +80,43 @@ def calibrate_lens(
     found = [_corners(grey, board) for grey in _sharpest_frames(video, progress)]
     views = _varied([view for view in found if view is not None], video.size[0])
 
-    def require(condition: bool, cause: str, remedy: str = _HOW) -> None:
-        if not condition:
-            raise GazeFusionError(f"Cannot find the lens from {path}: {cause}. {remedy}")
+    def refusal(cause: str, remedy: str = _HOW) -> GazeFusionError:
+        return GazeFusionError(f"Cannot find the lens from {path}: {cause}. {remedy}")
 
-    hint = " --board counts the inner corners, one fewer than the squares." if board else ""
-    require(bool(views), "it shows no checkerboard", _HOW + hint)
-    require(
-        len(views) >= _FEWEST_VIEWS,
-        f"it has {len(views)} different views of the board, and {_FEWEST_VIEWS} are needed",
-    )
+    if not views:
+        hint = " --board counts the inner corners, one fewer than the squares." if board else ""
+        raise refusal("it shows no checkerboard", _HOW + hint)
+    if len(views) < _FEWEST_VIEWS:
+        raise refusal(
+            f"it has {len(views)} different views of the board, of {_FEWEST_VIEWS} needed"
+        )
     fit, _ = _best_fit(views, video.size)
     is_sound = fit.errors_px <= _OUTLIER_MEDIANS * np.median(fit.errors_px)
     views = [view for view, keep in zip(views, is_sound, strict=True) if keep]
     fit, focal_share = _best_fit(views, video.size)
     coverage = _coverage(views, video.size)
-    require(
-        coverage >= _LEAST_COVERAGE,
-        f"the board reaches {coverage:.0%} of the picture, and {_LEAST_COVERAGE:.0%} are needed",
-    )
-    require(
-        _tilt_deg(fit) >= _LEAST_TILT_DEG and focal_share <= _WORST_FOCAL_SHARE,
-        "the board is tilted too little to tell the focal length",
-    )
-    require(
-        fit.error_px <= _WORST_ERROR_WIDTHS * max(video.size),
-        f"no lens fits, as the reprojection error is {fit.error_px:.1f} px",
-        "Switch off stabilisation and zoom, keep the board flat, and move it slowly in good light.",
-    )
-    lens = fit.intrinsics
+    if coverage < _LEAST_COVERAGE:
+        raise refusal(
+            f"the board reaches {coverage:.0%} of the picture, of {_LEAST_COVERAGE:.0%} needed"
+        )
+    if _tilt_deg(fit) < _LEAST_TILT_DEG or not focal_share <= _WORST_FOCAL_SHARE:
+        raise refusal("the board is tilted too little to tell the focal length")
+    if fit.error_px > _WORST_ERROR_WIDTHS * max(video.size):
+        raise refusal(
+            f"no lens fits, as the reprojection error is {fit.error_px:.1f} px",
+            "Switch off stabilisation and zoom, keep the board flat, and move it slowly.",
+        )
     (shorter, longer), _ = Counter(tuple(sorted(v.shape[:2])) for v in views).most_common(1)[0]
-    sides = lens.rays(np.array([[0, lens.matrix[1, 2]], [lens.width - 1, lens.matrix[1, 2]]]))
-    return LensOutcome(
-        lens,
-        [
-            f"Board: {longer}x{shorter} inner corners, in {len(views)} views that cover "
-            f"{coverage:.0%} of the picture.",
-            f"Lens: {lens.model}, {np.degrees(np.ptp(np.arctan(sides[:, 0]))):.1f} degrees across "
-            f"{lens.width}x{lens.height}, with a focal length of {lens.matrix[0, 0]:.1f} px.",
-            f"Reprojection error: {fit.error_px:.2f} px RMS.",
-            *video.losses,
-        ],
-    )
+    lens, (focal_px, centre_row) = fit.intrinsics, fit.intrinsics.matrix[1, 1:]
+    sides = lens.rays(np.array([[0, centre_row], [lens.width - 1, centre_row]]))
+    fov_deg = np.degrees(np.ptp(np.arctan(sides[:, 0])))
+    findings = [
+        f"Board: {longer}x{shorter} inner corners, in {len(views)} views.",
+        f"Coverage: {coverage:.0%} of the picture.",
+        f"Lens: {lens.model}, {fov_deg:.1f} degrees across, focal length {focal_px:.1f} px.",
+        f"Reprojection error: {fit.error_px:.2f} px RMS.",
+    ]
+    return LensOutcome(lens, findings + video.losses)
 
 
 def _sharpest_frames(video: Video, progress: Progress) -> Iterator[Image]:
@@ -153,7 +156,8 @@ def _varied(views: Sequence[Floats], width: int) -> list[Floats]:
     """Take in turn the view whose outline is farthest from those taken."""
     # Sorted, as the search may start from any corner of the board.
     outlines = np.array([np.sort(v[[0, 0, -1, -1], [0, -1, 0, -1]], axis=0).ravel() for v in views])
-    distances, chosen = np.full(len(views), np.inf), []
+    distances = np.full(len(views), np.inf)
+    chosen: list[Floats] = []
     while len(chosen) < _MOST_VIEWS and distances.max(initial=0) > _DIFFERENT * width:
         chosen.append(views[n := int(distances.argmax())])
         distances = np.minimum(distances, np.abs(outlines - outlines[n]).max(axis=1))
@@ -170,7 +174,7 @@ def _best_fit(views: Sequence[Floats], size: tuple[int, int]) -> tuple[_Fit, flo
     _, matrix, d, turns, _, sigmas, _, errors = cv2.calibrateCameraExtended(
         boards, pixels, size, np.eye(3), np.zeros(5)
     )
-    pinhole = _Fit(Intrinsics(*size, matrix, "plumb_bob", d.ravel()), errors.ravel(), turns)
+    pinhole = _Fit.of(size, "plumb_bob", matrix, d, errors, turns)
     focal_share = float(sigmas.flat[0] / matrix[0, 0])
     try:
         _, matrix, d, turns, shifts = cv2.fisheye.calibrate(
@@ -183,7 +187,7 @@ def _best_fit(views: Sequence[Floats], size: tuple[int, int]) -> tuple[_Fit, flo
         for points, turn, shift, seen in zip(boards, turns, shifts, pixels, strict=True)
     )
     errors = np.sqrt([2 * np.mean(miss**2) for miss in misses])
-    fisheye = _Fit(Intrinsics(*size, matrix, "equidistant", d.ravel()), errors, turns)
+    fisheye = _Fit.of(size, "equidistant", matrix, d, errors, turns)
     return fisheye if fisheye.error_px < _FISHEYE_GAIN * pinhole.error_px else pinhole, focal_share
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks.fixtures.reference_data import DATA, needs_reference_data
-from gaze_fusion_ros.eye.events import Event, classify, find_events
+from gaze_fusion_ros.eye.events import Event, classify, find_events, stream_events
 
 STEADY = ["fixation", "pursuit"]
 TRACKERS = [(30, 0.1), (60, 0.3), (200, 0.1), (500, 0.02), (500, 0.3)]
@@ -161,3 +161,19 @@ def test_looking_agrees_with_human_coders():
         found += np.isin(kinds(numbers[:, 0], np.radians(numbers[:, 1:])), STEADY).tolist()
     chance = np.mean(coded) * np.mean(found) + (1 - np.mean(coded)) * (1 - np.mean(found))
     assert (np.mean(np.equal(coded, found)) - chance) / (1 - chance) >= 0.82
+
+
+@pytest.mark.parametrize("rate_hz", [30, 500])
+def test_a_recording_in_parts_has_the_events_of_the_whole(monkeypatch, rate_hz):
+    rng, count = np.random.default_rng(rate_hz), 6000
+    times_s = 1000 + np.cumsum(1 / rate_hz + (rng.random(count) < 0.002) * rng.uniform(0, 5, count))
+    steps = rng.normal(0, 0.05, (count, 2)) * (rng.random((count, 1)) < 3 / rate_hz)
+    drift = np.repeat(rng.normal(0, 0.1, (count // 200, 2)), 200, axis=0) / rate_hz
+    directions = np.cumsum(steps + drift, axis=0) + rng.normal(0, 0.001, (count, 2))
+    directions[np.repeat(rng.random(count // 20) < 0.1, 20)] = np.nan
+    whole = find_events(times_s, directions)
+
+    monkeypatch.setattr("gaze_fusion_ros.eye.events._PART_SAMPLES", 300)
+    parts = zip(np.array_split(times_s, 77), np.array_split(directions, 77), strict=True)
+    assert list(stream_events(parts)) == whole
+    assert len({event.kind for event in whole}) == 4

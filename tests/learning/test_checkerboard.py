@@ -70,8 +70,8 @@ def test_a_fisheye_is_recognised(tmp_path):
     [
         ({"views": 1}, (8, 6), "no checkerboard.*inner corners"),
         ({"views": 3}, None, "different views"),
-        ({"reach": 0.3}, None, r"reaches \d\d% of the picture"),
-        ({"tilt_rad": 0}, None, "tilted too little.*tilt it"),
+        ({"reach": 0.3}, (7, 5), r"reaches \d\d% of the picture"),
+        ({"tilt_rad": 0}, (7, 5), "tilted too little.*tilt it"),
     ],
 )
 def test_too_little_is_refused_with_the_remedy(tmp_path, options, board, message):

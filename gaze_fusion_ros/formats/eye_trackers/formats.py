@@ -90,6 +90,14 @@ def read_in_parts(
     return (_with_gaze(description, rows, store) for rows in store.in_order())
 
 
+def column_titles(columns: str | None) -> list[str]:
+    """Return the three titles of `--columns`, or none."""
+    titles = columns.split(",") if columns else []
+    if len(titles) not in (0, 3):
+        raise GazeFusionError(f"--columns needs three names, as TIME,X,Y, and has {columns!r}.")
+    return titles
+
+
 def _describe(
     path: Path, columns: Sequence[str], scene_video: Path | None, store: GazeStore
 ) -> Description:

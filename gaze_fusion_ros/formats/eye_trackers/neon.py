@@ -72,7 +72,7 @@ def read_native(folder: Path, store: GazeStore) -> Description:
         nominal_intrinsics=[device],
         intrinsics=[] if is_invisible else _intrinsics_in_bin(folder / "calibration.bin"),
         scene_files=[
-            SceneFile(path.with_suffix(".mp4"), FrameTimes(path, partial(np.fromfile, path, _TIME)))
+            SceneFile(path.with_suffix(".mp4"), FrameTimes(path, partial(_stamps_in, path)))
             for path in times_files
         ],
         to_unix_ns=0,
@@ -139,6 +139,10 @@ def _records(path: Path, usual: np.dtype[Any]) -> Rows:
     return np.fromfile(path, _record_type(path, usual))
 
 
+def _stamps_in(path: Path) -> Ints:
+    return np.trim_zeros(np.fromfile(path, _TIME), "b")
+
+
 def _raw_gaze(path: Path, record: np.dtype[Any], count: int) -> Iterator[tuple[Ints, Rows, Bools]]:
     worn_file = path.with_name(path.name.replace("gaze", "worn"))
     for first in range(0, count, PART_ROWS):
@@ -158,7 +162,7 @@ def _events(path: Path) -> list[TrackerMarker]:
     if not (path.exists() and path.with_suffix(".time").exists()):
         return []
     names = path.read_text("utf-8", "replace").splitlines()
-    return list(map(TrackerMarker, names, np.fromfile(path.with_suffix(".time"), _TIME).tolist()))
+    return list(map(TrackerMarker, names, _stamps_in(path.with_suffix(".time")).tolist()))
 
 
 def _intrinsics_in_bin(path: Path) -> list[Intrinsics]:

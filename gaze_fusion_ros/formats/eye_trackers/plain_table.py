@@ -97,6 +97,8 @@ def read_plain_table(table: Table, titles: Sequence[str], store: GazeStore) -> D
     is_unix = store.span_ns[0] > _UNIX_FROM_NS
     zero_ns = store.span_ns[0] if is_unix or layout.starts_with_gaze else 0
     meaning = "degrees to the right and up" if in_degrees else "pixels from the top left"
+    eyes = ", averaged with the other eye" if len(layout.points) > 1 else ""
+    gaze_is = f"Gaze is {x.title} and {y.title}{eyes}, in {meaning}."
     video = layout.video or table.path.parent  # No file, so only --scene-video gives one.
     return Description(
         tracker=layout.tracker,
@@ -107,11 +109,7 @@ def read_plain_table(table: Table, titles: Sequence[str], store: GazeStore) -> D
         zero_ns=zero_ns,
         to_unix_ns=0 if is_unix else round(float(np.median(to_unix_ns))) if to_unix_ns else None,
         markers=_markers(layout, _UNITS_NS[unit]),
-        notes=[
-            f"Time is {times.title}, in {unit}. Gaze is {x.title} and {y.title}"
-            f"{', averaged with the other eye' * (len(layout.points) > 1)}, in {meaning}.",
-            *layout.samples.notes,
-        ],
+        notes=[f"Time is {times.title}, in {unit}. {gaze_is}", *layout.samples.notes],
     )
 
 
@@ -210,7 +208,7 @@ def _time_unit(times: Column) -> str:
     if len(times) < 2 or named in ("sec", "seconds") or ":" in next(iter(times)):
         return "s"
     times.check_not_rounded(1)
-    earliest = np.empty(0)  # The table may be sorted by something else.
+    earliest: Floats = np.empty(0)  # The table may be sorted by something else.
     for part in times.parts():
         earliest = np.union1d(earliest, part.numbers())[:PART_ROWS]
     steps = np.diff(earliest)

@@ -113,7 +113,8 @@ def angles_of(right: Floats, down: Floats, forward: Floats) -> Floats:
     sign = np.where(forward == 0, np.nan, np.sign(forward))
     azimuth = np.arctan2(sign * right, sign * forward)
     elevation = np.arctan2(-sign * down, np.hypot(right, forward))
-    return np.degrees(np.column_stack([azimuth, elevation]))
+    angles_deg: Floats = np.degrees(np.column_stack([azimuth, elevation]))
+    return angles_deg
 
 
 def _none() -> Rows:

@@ -125,7 +125,7 @@ def _implied_intrinsics(recording: Recording) -> Intrinsics | None:
     """Fit a lens to the gaze that the file gives both ways, if that is spread and agrees."""
     if recording.angles_deg is None:
         return None
-    (rows,) = (np.abs(recording.angles_deg) < _WIDEST_GAZE_DEG).all(axis=1).nonzero()
+    rows = np.flatnonzero(np.abs(recording.angles_deg).max(axis=1) < _WIDEST_GAZE_DEG)
     rows = rows[:: len(rows) // _FITTED_SAMPLES + 1]
     angles_deg, places = recording.angles_deg[rows], recording.gaze[rows]
     if len(np.unique(places, axis=0)) < _FEWEST_PLACES:

@@ -55,8 +55,8 @@ def with_videos(description: Description, given: Path | None, end_ns: int) -> De
     for file, following in zip(files, [*files[1:], None], strict=False):
         if file.path.is_file() and file.is_timed:
             found.append(file)
-        elif file.path.is_file():
-            notes.append(f"{file.path} is left out, because the times of its frames are missing.")
+        elif file.path.is_file() and file.times:
+            notes.append(f"{file.path} is left out, because {file.times.path.name} is missing.")
         elif file.is_timed and file.may_be_renamed:
             until_ns = following.start_ns if following else end_ns
             if path := _renamed(file, description, [*files, *found], until_ns):

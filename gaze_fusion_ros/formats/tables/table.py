@@ -61,7 +61,8 @@ class Table:
         """What stands above the header."""
         self.losses: list[str] = []
         """A clause on each kind of row that `columns` has left out."""
-        self._keeps: Callable[[list[str]], bool] = any
+        self.keeps: Callable[[list[str]], bool] = any
+        """Which rows count. See `where`."""
 
     @property
     def notes(self) -> list[str]:
@@ -77,7 +78,7 @@ class Table:
         """Return the table of the rows whose cells under these names pass the test."""
         places, table = self._places(names), copy.copy(self)
         table.losses = []
-        table._keeps = lambda row: test(*[row[n].strip() if n < len(row) else "" for n in places])
+        table.keeps = lambda row: test(*[row[n].strip() if n < len(row) else "" for n in places])
         return table
 
     def columns(self, *names: str) -> list[Column]:
@@ -157,7 +158,7 @@ class Table:
                     last = self._header_line + reader.line_num
                     if last > line and _has_swallowed_rows(row, self._delimiter, len(self.titles)):
                         raise csv.Error
-                    if any(row) and self._keeps(row):
+                    if any(row) and self.keeps(row):
                         yield line, row
                     line = last + 1
             except csv.Error:

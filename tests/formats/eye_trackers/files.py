@@ -93,6 +93,38 @@ def neon(folder):
     return folder
 
 
+def neon_player(folder):
+    neon(folder)
+    (folder / "a1b2c3d4_0.0-0.15.mp4").rename(folder / "scene.mp4")
+    (folder / "world_timestamps.csv").rename(folder / "scene_timestamps.csv")
+    camera = json.loads((folder / "scene_camera.json").read_text())
+    (folder / "scene_camera.json").unlink()
+    camera = {f"scene_{key}": value for key, value in camera.items()}
+    (folder / "calibration.json").write_text(json.dumps(camera))
+    return folder
+
+
+def write_neon_stream(folder, name, stamps_ns, records):
+    np.array(stamps_ns, "<i8").tofile(folder / f"{name}.time")
+    records.tofile(folder / f"{name}.raw")
+
+
+def neon_native(folder):
+    """The gaze is in two parts, and its second sample within a blink."""
+    stamps_ns = [UNIX_S * 10**9 + round(time_s * 1e9) for time_s in TIMES_S]
+    gaze = np.array([share or (0.1, 0.1) for share in SHARES], "<f4") * np.float32([1600, 1200])
+    write_neon_stream(folder, "gaze ps1", stamps_ns[:2], gaze[:2])
+    write_neon_stream(folder, "gaze ps2", stamps_ns[2:], gaze[2:])
+    blink = np.array([stamps_ns[1] - 9, stamps_ns[1] + 9], "<i8")
+    write_neon_stream(folder, "blinks ps1", blink[:1], blink)
+    np.array(stamps_ns, "<i8").tofile(folder / "Neon Scene Camera v1 ps1.time")
+    write_video(folder / "Neon Scene Camera v1 ps1.mp4", size=(1600, 1200))
+    numbers = [1000, 0, 800, 0, 1000 * 4 / 3, 600, 0, 0, 1] + [0] * 90
+    (folder / "calibration.bin").write_bytes(struct.pack("<B6s99dI", 1, b"123456", *numbers, 0))
+    (folder / "info.json").write_text('{"module_serial_number": "123456"}')
+    return folder
+
+
 def _write_lines(path, lines):
     path.write_bytes(gzip.compress("".join(json.dumps(line) + "\n" for line in lines).encode()))
 

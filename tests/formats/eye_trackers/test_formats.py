@@ -22,6 +22,8 @@ WRITERS = [
     files.pupil_core,
     files.pupil_player,
     files.neon,
+    files.neon_native,
+    files.neon_player,
     files.tobii_glasses2,
     files.tobii_glasses3,
 ]
