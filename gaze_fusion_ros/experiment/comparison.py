@@ -50,8 +50,10 @@ class Chart:
 
     @property
     def ticks(self) -> list[float]:
-        """Round values from 0 that cover every participant."""
-        most = max(value for group in self.groups for value in group.values.values()) or 1.0
+        """Round values from 0 that cover every participant and interval."""
+        groups = [group for group in self.groups if group.values]
+        most = max(max(*each.values.values(), each.mean + each.margin) for each in groups) or 1.0
+        most = min(most, 100) if self.unit == "%" else most
         power = 10 ** math.floor(math.log10(most / 5))
         step = next(each * power for each in (1, 2, 5, 10) if 5 * each * power >= most)
         return [step * number for number in range(math.ceil(most / step - 1e-9) + 1)]
@@ -63,7 +65,7 @@ def overview(results: Sequence[TaskResult]) -> list[Chart]:
     long = f"Glances away over {min(limits):g} s" if len(limits) == 1 else "Long glances away"
     measures: list[tuple[str, str, _Measure]] = [
         ("Eyes off the road", "%", lambda r: r.row.off_road_share),
-        (long, "a minute", lambda r: _rate(r, sum(a.long_glances or 0 for a in _away(r)))),
+        (long, "per minute", lambda r: _rate(r, sum(a.long_glances or 0 for a in _away(r)))),
         (
             "Longest glance away",
             "s",
@@ -71,8 +73,8 @@ def overview(results: Sequence[TaskResult]) -> list[Chart]:
         ),
         ("Road users looked at", "%", lambda r: r.row.looked_share),
         ("Time to the first look", "s", lambda r: r.row.mean_time_to_first_look_s),
-        ("Conflicts", "a minute", lambda r: _per_minute(r.row.conflicts, r.row.duration_s)),
-        ("Alerts", "a minute", lambda r: _per_minute(r.row.alerts, r.row.duration_s)),
+        ("Conflicts", "per minute", lambda r: _per_minute(r.row.conflicts, r.row.duration_s)),
+        ("Alerts", "per minute", lambda r: _per_minute(r.row.alerts, r.row.duration_s)),
         ("Gaze known", "%", lambda r: r.row.gaze_coverage),
     ]
     return list(_charts(results, measures))
@@ -84,7 +86,7 @@ def by_area(results: Sequence[TaskResult]) -> dict[str, list[Chart]]:
     names = dict.fromkeys(row.area for row in rows if row.total_s)
     measures: list[tuple[str, str, Callable[[AreaRow], float | None]]] = [
         ("Share of time", "%", lambda area: area.share),
-        ("Glances", "a minute", lambda area: _per_minute(area.glances, area.known_s)),
+        ("Glances", "per minute", lambda area: _per_minute(area.glances, area.known_s)),
         ("Mean glance", "s", lambda area: area.mean_s),
         ("Longest glance", "s", lambda area: area.longest_s),
     ]
@@ -105,9 +107,9 @@ def _charts(
         groups, scale = [], 100 if unit == "%" else 1
         for condition, participants in cells.items():
             means = {name: mean(map(of, own)) for name, own in participants.items()}
-            if known := {name: value * scale for name, value in means.items() if value is not None}:
-                groups.append(Group(condition, known))
-        if groups:
+            known = {name: value * scale for name, value in means.items() if value is not None}
+            groups.append(Group(condition, known))
+        if any(group.values for group in groups):
             yield Chart(title, unit, groups)
 
 

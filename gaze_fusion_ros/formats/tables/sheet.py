@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import csv
 import re
+from array import array
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
@@ -55,13 +55,10 @@ class Sheet(Table):
     def column(self, name: str, wanted: Callable[[str], object] = bool) -> Column:
         """Return the cells that hold something. An absent column has none."""
         if name not in self.names:
-            return Column(self.path, name, [], [], may_group_by_points=False)
+            return self._column(name, {})
         place = self.names.index(name)
-        cells = {
-            n: row[place] for n, row in self._rows.items() if row[place] and wanted(row[place])
-        }
-        blocks = [BETWEEN_CELLS.join(cells.values())] if cells else []
-        return Column(self.path, self.titles[place], blocks, list(cells), self._delimiter in ";\t")
+        cells = {line: row[place] for line, row in self._rows.items() if row[place]}
+        return self._column(self.titles[place], {n: c for n, c in cells.items() if wanted(c)})
 
     def texts(self, name: str) -> dict[int, str]:
         """Return a column as it is written."""
@@ -70,10 +67,9 @@ class Sheet(Table):
 
     def words(self, name: str) -> dict[int, str]:
         """Return a column in one spelling, for comparing. A Mac's ö is Windows' ö."""
-        column = self.column(name)
-        blocks = [normalize("NFKC", block) for block in column.blocks]
-        words = (word.rstrip(".") or word for word in replace(column, blocks=blocks).words())
-        return dict(zip(column.lines, words, strict=True))
+        cells = {line: normalize("NFKC", cell) for line, cell in self.texts(name).items()}
+        words = (word.rstrip(".") or word for word in self._column(name, cells).words())
+        return dict(zip(cells, words, strict=True))
 
     def seconds(self, name: str, wanted: Callable[[str], object] = bool) -> dict[int, float]:
         """Return a column of seconds, or of times such as 1:30.5."""
@@ -116,6 +112,11 @@ class Sheet(Table):
             more = len(faults) - _MOST_FAULTS
             ending = [f"There are {more} more faults."] if more > 0 else []
             raise GazeFusionError("\n".join([*faults[:_MOST_FAULTS], *ending]))
+
+    def _column(self, title: str, cells: dict[int, str]) -> Column:
+        blocks = [BETWEEN_CELLS.join(cells.values()).encode()] if cells else []
+        lines = [array("q", cells).tobytes()] if cells else []
+        return Column(self.path, title, blocks, lines, len(cells), self._delimiter in ";\t")
 
     def _find_header(self, known: Collection[str]) -> None:
         """Go by the known titles, since a list of files in a cell has more words than a header."""
