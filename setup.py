@@ -47,6 +47,7 @@ setup(
     ],
     install_requires=[
         "av>=12.1",
+        "gpxpy>=1.6",
         "jinja2>=3",
         "loky>=3.7",
         "lz4>=4",
@@ -64,6 +65,7 @@ setup(
         "pooch>=1.8",
         "pydantic>=2.7",
         "pymap3d>=3",
+        "pynmea2>=1.19",
         "pyzmq>=22",
         "requests>=2.25",
         "rich>=13",

@@ -37,6 +37,7 @@ from gaze_fusion_ros.detection.workers import run_ahead
 from gaze_fusion_ros.ego.controls import Controls
 from gaze_fusion_ros.ego.cross_check import CrossCheck
 from gaze_fusion_ros.ego.extrinsics import Extrinsics
+from gaze_fusion_ros.ego.facing import Facing
 from gaze_fusion_ros.ego.motion import EgoMotion
 from gaze_fusion_ros.ego.visual_odometry import VisualOdometry
 from gaze_fusion_ros.errors import BadMessageError
@@ -340,6 +341,8 @@ class Pipeline:
         features = self._features.update(frame, tracks, gaze_state, step.state)
         awareness = self._awareness.update(stamp_ns, tracks, gaze_state, features, step.state)
         conflicts = self._conflicts.update(frame, tracks, step.state)
+        if not self._facing.is_ahead(stamp_ns, frame.camera, camera_motion):
+            conflicts = conflicts.dismissed()
         heeded = None if self._is_blind else awareness
         warnings = self._policy.update(stamp_ns, tracks, conflicts, heeded, step.state)
 
@@ -377,6 +380,7 @@ class Pipeline:
         self._gaze = GazeEstimator(settings.gaze, self.skipped)
         self._alignment = GazeAlignment()
         self._odometry = VisualOdometry()
+        self._facing = Facing()
         self._ego = EgoMotion(self._cross_check, self.skipped)
         self._controls = Controls()
         self._tracker = Tracker(

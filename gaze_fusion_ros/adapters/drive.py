@@ -2,23 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypeVar
 
+import numpy as np
+
+from gaze_fusion_ros.adapters.joining.gaze import scene_video
+from gaze_fusion_ros.adapters.joining.joined import LEAD_NS, Added, Joined
+from gaze_fusion_ros.adapters.joining.road import Road, bag_footage, video_footage
 from gaze_fusion_ros.adapters.look_ahead import look_ahead
-from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.config import CameraSettings, Settings, path_of
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
 from gaze_fusion_ros.formats.bags.bag import Bag
+from gaze_fusion_ros.formats.bags.camera import BagCamera
 from gaze_fusion_ros.formats.bags.drive_record import DriveRecord
 from gaze_fusion_ros.formats.bags.storage import Record
 from gaze_fusion_ros.formats.bags.survey import Survey
 from gaze_fusion_ros.formats.calibration_file import read_calibration
 from gaze_fusion_ros.formats.camera_delay import CameraDelay
 from gaze_fusion_ros.formats.drive_files import DriveFiles
+from gaze_fusion_ros.formats.eye_trackers.recording import Recording
+from gaze_fusion_ros.formats.eye_trackers.scene_camera import find_scene_camera
 from gaze_fusion_ros.formats.outages import Outage, Silences
 from gaze_fusion_ros.formats.ros.inputs import (
     CAMERA_INFO,
@@ -34,24 +43,29 @@ from gaze_fusion_ros.formats.ros.recorded_frames import (
 )
 from gaze_fusion_ros.formats.ros.rig import Rig
 from gaze_fusion_ros.formats.ros.topics import IMAGE_TYPES, is_rectified
-from gaze_fusion_ros.formats.summary import DriveMarker, storable
+from gaze_fusion_ros.formats.summary import DriveClock, DriveMarker, storable
 from gaze_fusion_ros.formats.video.reader import Video, is_video
 from gaze_fusion_ros.formats.video.road_camera import (
     CAMERA_FRAME,
-    camera_images,
-    stamps_of,
+    HEAD_WORN,
+    UNDATED_START_NS,
+    head_camera,
     video_camera,
 )
+from gaze_fusion_ros.formats.video.split_files import as_one
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.pipeline import FrontEnd, Measured
 from gaze_fusion_ros.samples import CameraImage, Frame, Input, Skipped
 from gaze_fusion_ros.support.batches import batches
+from gaze_fusion_ros.support.feedback import Progress, silent
 
 # In CDR and in ROS 1 alike, a message's header has its stamp behind it after this many bytes.
 _STAMP_END = 12
 _BATCH_BYTES = 2**16
 _LOOK_AHEAD_NS = 4 * 10**9
 _INFO_ROLES = (CAMERA_INFO.name, SCENE_INFO.name)
+_RIG_ROLES = {name for name, role in ROLES.items() if role.informs == "rig"}
+_OF_GLASSES, _OF_TRACK = ("gaze", "scene", "pupils", *EYE_ROLES), ("fix", "velocity", "twist")
 
 T = TypeVar("T", Input, Measured)
 
@@ -65,7 +79,7 @@ A video's images are always searched, and with "none" they are then let go.
 
 
 class Drive:
-    """Opens a bag or a video for replay, or raises `GazeFusionError` with what is missing."""
+    """Opens a drive's files for replay, or raises `GazeFusionError` with what is missing."""
 
     settings: Settings
     """Those given, on top of the drive's own if the live node recorded it."""
@@ -79,15 +93,24 @@ class Drive:
     frames: int
     start_s = 0.0
     """The time of its first frame in the uncut drive, for `DriveClock`."""
-    first_frame = 0
-    """That frame's number."""
-    markers: Sequence[DriveMarker] = ()
+    span_ns: tuple[int, int]
+    """The stamps of its first frame and its last. A bag has it only if it is joined."""
+    joined: Joined | None = None
+    """What an eye tracker's recording and a track add."""
     _silences: Silences
 
-    def __new__(cls, path: Source, settings: Settings, images: ImageUse = "none") -> Drive:  # noqa: ARG004
-        """Choose the subclass, as `pathlib.Path` does."""
-        is_bag = not (isinstance(path, Video) or is_video(DriveFiles.of(path).name))
-        return super().__new__(_BagDrive if is_bag else VideoDrive)
+    def __new__(
+        cls,
+        path: Source,
+        settings: Settings,  # noqa: ARG004
+        images: ImageUse = "none",  # noqa: ARG004
+        progress: Progress = silent,  # noqa: ARG004
+    ) -> Drive:
+        """Choose the subclass, as `pathlib.Path` does. `progress` follows the clocks' alignment."""
+        files = files_of(path)
+        return super().__new__(
+            VideoDrive if is_video(files.name) or files.is_recording else BagDrive
+        )
 
     def __enter__(self) -> Drive:
         return self
@@ -104,9 +127,14 @@ class Drive:
         return self.needs_detector or RECORDED_IMAGE in self.topics
 
     @property
+    def markers(self) -> list[DriveMarker]:
+        """The eye tracker's events."""
+        return self.joined.gaze.markers if self.joined and self.joined.gaze else []
+
+    @property
     def losses(self) -> list[str]:
         """A sentence for each piece of damage to the files. Complete after iteration."""
-        raise NotImplementedError
+        return self.joined.losses if self.joined else []
 
     @property
     def outages(self) -> list[Outage]:
@@ -120,42 +148,110 @@ class Drive:
     @property
     def assumptions(self) -> list[str]:
         """A sentence for each thing that had to be assumed. Complete after iteration."""
-        raise NotImplementedError
+        return self.joined.notes if self.joined else []
+
+    def _with_joined(self, items: Iterable[T]) -> Iterator[T | Added]:
+        if not self.joined:
+            return iter(items)
+        return self.joined.among(items, self.span_ns, self.settings.gaze, self._silences)
 
 
 class VideoDrive(Drive):
-    """A road camera's video, with no other sensor.
+    """A road camera's video files, or the scene video of an eye tracker's recording.
 
     In a `Run`, its first seconds tell the camera's angles and its bonnet, and all its frames get
     that camera. They keep their images unless `images` is "none".
     """
 
-    def __init__(self, path: Source, settings: Settings, images: ImageUse = "none") -> None:
+    camera_frame = CAMERA_FRAME
+
+    def __init__(
+        self,
+        path: Source,
+        settings: Settings,
+        images: ImageUse = "none",
+        progress: Progress = silent,
+    ) -> None:
+        files = files_of(path)
+        recording = files.recording()
+        if recording and (files.is_recording or _is_scene_video(files.name, recording)):
+            is_dated = self._open_scene_video(files, recording, settings.camera)
+        else:
+            videos = [path] if isinstance(path, Video) else list(map(Video, files.road))
+            is_dated = self._open_videos(videos, settings.camera)
+        stamps_ns = self.video.stamps_ns
+        self._kept = files.cut((stamps_ns - stamps_ns[0]) / 1e9)
+        self.frames = len(self._kept)
+        self.span_ns = int(stamps_ns[self._kept[0]]), int(stamps_ns[self._kept[-1]])
+        self.start_s = (self.span_ns[0] - int(stamps_ns[0])) / 1e9
+        self.settings, self._silences = settings, Silences()
+        self.topics = {"camera": storable(self.video.videos[0].path.name)}
         self._keeps_images = images != "none" or bool(settings.awareness.model)
-        self._video = path if isinstance(path, Video) else Video(DriveFiles.of(path).name)
-        self.settings = settings
-        self.topics = {"camera": storable(self._video.path.name)}
-        self.camera, self._assumptions = video_camera(self._video, settings.camera)
-        self.camera_frame = CAMERA_FRAME
-        self.frames = len(self._video.times_ns)
-        self._silences = Silences()
+        if recording or files.track:
+            road = Road(
+                self.camera, video_footage(self.video, self.camera.lens, progress), is_dated
+            )
+            self.joined = Joined(files, recording, road, progress)
+            self.topics |= self.joined.topics
+            self._keeps_images |= self.joined.scene_video is not None
+
+    def _open_videos(self, videos: Sequence[Video], settings: CameraSettings) -> bool:
+        """Return whether the stamps are a wall clock's, as the next method does."""
+        self.camera, of_camera = video_camera(videos[0], settings)
+        self.video, of_joints = as_one(videos, videos[0].created_ns or UNDATED_START_NS)
+        self._assumptions = [*of_camera, *map(storable, of_joints)]
+        return videos[0].created_ns is not None
+
+    def _open_scene_video(
+        self, files: DriveFiles, recording: Recording, settings: CameraSettings
+    ) -> bool:
+        if files.is_recording and (files.gaze or not recording.clips):
+            raise GazeFusionError(
+                " ".join([*recording.notes, f"{files.name} is an eye tracker's recording."])
+                + " Alone, it needs its scene video, or --scene-video. With a road camera, replay "
+                "VIDEO --gaze RECORDING."
+            )
+        file = settings.calibration_file
+        calibration = files.scene_calibration or (path_of(file) if file else None)
+        fov_deg = files.scene_fov_deg or settings.fov_deg or None
+        scene = find_scene_camera(recording, calibration, fov_deg)
+        self.camera = head_camera(scene.intrinsics, settings)
+        self._assumptions = [HEAD_WORN, scene.source]
+        shift_ns = recording.to_unix_ns
+        self.video = scene_video(
+            recording, UNDATED_START_NS - recording.start_ns if shift_ns is None else shift_ns
+        )
+        return shift_ns is not None
 
     def __iter__(self) -> Iterator[Input]:
-        self._silences = Silences()
-        for image in camera_images(self._video, self.camera):
-            self._silences.add(image, "camera", image.stamp_ns)
-            yield image
+        return self._timed(self.images())
+
+    def images(self) -> Iterator[CameraImage]:
+        """Yield the road camera's frames alone."""
+        for stamp_ns, decode in self.video.frames(self.camera.lens, self._kept):
+            yield CameraImage(stamp_ns, self.camera, decode)
 
     def through(self, front_end: FrontEnd) -> Iterator[Measured]:
-        """See `LooksAhead`. Nothing is searched twice, and the frames wait without their images."""
-        inputs, end_ns = iter(self), int(stamps_of(self._video)[0]) + _LOOK_AHEAD_NS
+        """See `LooksAhead`. Other inputs join afterwards, so that no scene image has to wait."""
+        return self._timed(self._measured(front_end))
+
+    def _timed(self, items: Iterable[T]) -> Iterator[T | Added]:
+        self._silences = Silences()
+        for item in self._with_joined(items):
+            if isinstance(item, CameraImage | Frame):
+                self._silences.add(item, "camera", item.stamp_ns)
+            yield item
+
+    def _measured(self, front_end: FrontEnd) -> Iterator[Measured]:
+        """Nothing is searched twice, and the frames wait without their images."""
+        inputs, end_ns = self.images(), self.span_ns[0] + _LOOK_AHEAD_NS
         beyond: list[Input] = []
         waiting: list[Measured] = []
         shrinks: dict[int, int] = {}
 
         def first_inputs() -> Iterator[Input]:
             for item in inputs:
-                if isinstance(item, CameraImage) and item.stamp_ns >= end_ns:
+                if item.stamp_ns >= end_ns:
                     beyond.append(item)
                     return
                 yield item
@@ -178,7 +274,7 @@ class VideoDrive(Drive):
         self, items: Iterable[Measured], shrinks: Mapping[int, int]
     ) -> Iterator[Measured]:
         """Decode the video anew, for frames from its start. `shrinks` is by stamp."""
-        images = camera_images(self._video, self.camera)
+        images = self.images()
         for item in items:
             if isinstance(item, Frame):
                 image = next(each for each in images if each.stamp_ns == item.stamp_ns)
@@ -194,26 +290,39 @@ class VideoDrive(Drive):
     @property
     def losses(self) -> list[str]:
         """See `Drive`."""
-        return self._video.losses
+        return [*self.video.losses, *super().losses]
 
     @property
     def assumptions(self) -> list[str]:
         """See `Drive`."""
-        return self._assumptions
+        return [*self._assumptions, *super().assumptions]
 
 
-class _BagDrive(Drive):
+class BagDrive(Drive):
+    """A bag. An eye tracker's recording or a track takes the place of its topics of that kind."""
+
     def __init__(
-        self, path: DriveFiles | Path, settings: Settings, images: ImageUse = "none"
+        self,
+        path: Source,
+        settings: Settings,
+        images: ImageUse = "none",
+        progress: Progress = silent,
     ) -> None:
-        path = DriveFiles.of(path).name
+        files = files_of(path)
+        replaced = (*_OF_GLASSES * bool(files.gaze), *_OF_TRACK * bool(files.track))
+        topics = settings.topics.model_copy(update=dict.fromkeys(replaced, "none"))
+        settings = settings.model_copy(update={"topics": topics}) if replaced else settings
         with ExitStack() as on_failure:
-            self._bag = on_failure.enter_context(Bag(path))
-            survey = Survey(self._bag, settings, from_images=images == "detected")
+            self.bag = on_failure.enter_context(Bag(files.name))
+            survey = Survey(self.bag, settings, from_images=images == "detected")
             if survey.problems:
-                causes = " ".join([*survey.problems, *self._bag.losses])
-                raise GazeFusionError(f"Cannot replay {path}. {causes}")
+                causes = " ".join([*survey.problems, *self.bag.losses])
+                raise GazeFusionError(f"Cannot replay {files.name}. {causes}")
+            self._take_survey(survey, images)
+            self._cut_and_join(files, progress)
             on_failure.pop_all()
+
+    def _take_survey(self, survey: Survey, images: ImageUse) -> None:
         self.settings = survey.settings
         self.record = survey.record
         self._rig = survey.rig
@@ -222,11 +331,11 @@ class _BagDrive(Drive):
         self.needs_detector = survey.has_images
         self.camera = survey.rig.camera()
         self.camera_frame = survey.rig.camera_frame
-        self.frames = self._bag.topics[self.topics["camera"]].messages
+        self.frames = self.bag.topics[self.topics["camera"]].messages
         self._silences = Silences()
         self._unlisted: dict[str, str] = {}
         if self.record and self.topics["camera"] == self.record.detections_topic:
-            held = self._bag.recorded()
+            held = self.bag.recorded()
             self._unlisted = {role: each[0] for role, each in FRAME_NOTES.items() if each in held}
             # The user's own awareness model may have learnt from the images.
             if images == "shown" or self.settings.awareness.model:
@@ -236,28 +345,59 @@ class _BagDrive(Drive):
             self._rig.add_image_frame(survey.rig.image_frame)
             self._rig.scene.set_topic(self.topics.get("scene", ""))
 
+    def _cut_and_join(self, files: DriveFiles, progress: Progress) -> None:
+        self._roles = {**self.topics, **self._unlisted}
+        self._cut: Callable[[Iterable[Record]], Iterable[Record]] = iter
+        if not (files.gaze or files.track or files.start_s or files.end_s):
+            return
+        camera = self.times = BagCamera(self.bag, self.topics["camera"])
+        clock = DriveClock()
+        times_s = np.fromiter(map(clock.time_s, camera.stamps_ns.tolist()), float)
+        kept = files.cut(times_s)
+        self.span_ns = int(camera.stamps_ns[kept[0]]), int(camera.stamps_ns[kept[-1]])
+        if len(kept) < len(times_s):
+            self.start_s = float(times_s[kept[0]])
+            rig = {topic for role, topic in self._roles.items() if role in _RIG_ROLES}
+            self.frames, self._cut = len(kept), partial(camera.within, kept, LEAD_NS, rig)
+        if files.gaze or files.track:
+            road = Road(self.camera, bag_footage(camera, self.camera.lens, progress), is_dated=True)
+            self.joined = Joined(files, files.recording(), road, progress)
+            self.topics = {**self.topics, **self.joined.topics}
+
     def __exit__(self, *_: object) -> None:
-        self._bag.close()
+        self.bag.close()
 
     def __iter__(self) -> Iterator[Input]:
         self._silences = Silences()
-        return inputs_of(self._bag, {**self.topics, **self._unlisted}, self._rig, self._silences)
+        inputs = inputs_of(self.bag, self._roles, self._rig, self._silences, self._cut)
+        return self._with_joined(inputs)
 
     @property
     def losses(self) -> list[str]:
-        return self._bag.losses
+        """See `Drive`."""
+        return [*self.bag.losses, *super().losses]
 
     @property
     def assumptions(self) -> list[str]:
-        return [
+        """See `Drive`."""
+        return super().assumptions + [
             f"/tf_static does not place {frame}, so it is taken to be at {self._base_frame}, "
             "with the same axes."
             for frame in sorted(self._rig.unplaced_frames)
         ]
 
     def _add_recorded_images(self, name: str) -> None:
-        if (topic := self._bag.topics.get(name)) and topic.type in IMAGE_TYPES:
+        if (topic := self.bag.topics.get(name)) and topic.type in IMAGE_TYPES:
             self.topics = {**self.topics, RECORDED_IMAGE: name}
+
+
+def files_of(source: Source | str) -> DriveFiles:
+    """Return the files of whatever names a drive."""
+    return DriveFiles.of(source.path if isinstance(source, Video) else source)
+
+
+def _is_scene_video(path: Path, recording: Recording) -> bool:
+    return any(clip.video.path.resolve() == path.resolve() for clip in recording.clips)
 
 
 def _without_image(item: Measured) -> Measured:
@@ -269,7 +409,11 @@ def _with_camera(item: T, camera: Camera) -> T:
 
 
 def inputs_of(
-    bag: Bag, topics: Mapping[str, str], rig: Rig, silences: Silences | None = None
+    bag: Bag,
+    topics: Mapping[str, str],
+    rig: Rig,
+    silences: Silences | None = None,
+    cut: Callable[[Iterable[Record]], Iterable[Record]] = iter,
 ) -> Iterator[Input]:
     """Yield what these roles' topics hold, in recorded order. `silences` is shown it too."""
     converter, delay = InputConverter(rig), CameraDelay()
@@ -302,7 +446,7 @@ def inputs_of(
             silences.add(item, role, record.recorded_ns)
         return as_recorded(item, notes.values()) if isinstance(item, Frame) else item
 
-    for batch in batches(bag.records(roles), lambda record: len(record.data), _BATCH_BYTES):
+    for batch in batches(cut(bag.records(roles)), lambda record: len(record.data), _BATCH_BYTES):
         yield from [timed(item, record) for record in batch for item in convert(record)]
 
 

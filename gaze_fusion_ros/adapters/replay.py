@@ -10,7 +10,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
-from gaze_fusion_ros.adapters.drive import Drive, ImageUse
+from gaze_fusion_ros.adapters.drive import Drive, ImageUse, files_of
 from gaze_fusion_ros.adapters.run import Run
 from gaze_fusion_ros.awareness.phase_maps import PhaseMapper, PhaseMaps
 from gaze_fusion_ros.config import Settings
@@ -77,14 +77,14 @@ def replay(
     `report` is told what runs, and `progress` how many frames are done and how many there are.
     With a `load_detector` that remembers its results, many replays share one loaded model.
     """
-    source = bag if isinstance(bag, Video) else DriveFiles.of(bag)
-    bag = source.path if isinstance(source, Video) else source.name
+    source, files = Path(bag) if isinstance(bag, str) else bag, files_of(bag)
+    bag = files.name
     out, settings = Path(out), settings or Settings()
     names = [output.name for output in outputs]
-    check_folder(out, bag, names, force=force)
+    check_folder(out, files.paths(), names, force=force)
     standard_types()  # Loading the message types is start-up, like loading the model.
     started_s = time.perf_counter()
-    with Drive(source, settings, _image_use(settings, outputs)) as drive:
+    with Drive(source, settings, _image_use(settings, outputs), progress) as drive:
         loading_since_s = time.perf_counter()
         workers = workers_for_throughput()
         run = Run(
@@ -98,10 +98,10 @@ def replay(
             with (
                 (scratch / FRAMES).open("wb") as lines,
                 ResultBag(scratch / RESULT_BAG, drive.settings, drive.camera_frame) as topics,
-                study_tables(scratch, path_text(bag.resolve())) as add_to_tables,
-                ExitStack() as files,
+                study_tables(scratch, path_text(bag.resolve()), drive.start_s) as add_to_tables,
+                ExitStack() as opened,
             ):
-                writers = [files.enter_context(each.open(scratch / each.name)) for each in outputs]
+                writers = [opened.enter_context(each.open(scratch / each.name)) for each in outputs]
                 for done, (frame, result) in enumerate(_in_batches(run.frames(drive)), 1):
                     with run.stopwatch.timing("output"):
                         lines.write(frame_line(result))
@@ -143,8 +143,14 @@ def _in_batches(frames: Iterable[tuple[Frame, FrameResult]]) -> Iterator[tuple[F
 
 def _summarise(bag: Path, drive: Drive, run: Run, processing_s: float) -> Summary:
     tally, extrinsics = run.tally, run.pipeline.extrinsics.estimate()
-    silences = drive.outages
-    faults = tally.spans.outages(silences)
+    silences, faults = (
+        [
+            each.model_copy(update={"start_s": round(each.start_s + drive.start_s, 3)})
+            for each in kind
+        ]
+        for kind in (drive.outages, tally.spans.outages(drive.outages))
+    )
+    gaze, track = (drive.joined.gaze, drive.joined.track) if drive.joined else (None, None)
     # That the camera alone does not always show the motion is no fault of any input.
     if all(ROLES[role].informs != "ego" for role in drive.topics if role in ROLES):
         faults = [fault for fault in faults if fault.input != "ego"]
@@ -165,7 +171,7 @@ def _summarise(bag: Path, drive: Drive, run: Run, processing_s: float) -> Summar
         eyes_off_road=tally.off_road.totals(),
         skipped=+run.skipped,
         skipped_examples=run.skipped.examples,
-        assumptions=list(drive.assumptions),
+        assumptions=list(map(storable, drive.assumptions)),
         advice=[
             *(REMEDIES[c] for c in run.skipped.examples if c in REMEDIES),
             *outage_sentences(faults, drive.topics),
@@ -177,7 +183,9 @@ def _summarise(bag: Path, drive: Drive, run: Run, processing_s: float) -> Summar
         losses=list(map(storable, [*drive.losses, *outage_sentences(silences, drive.topics)])),
         outages=sorted(silences + faults, key=lambda outage: outage.start_s),
         resets=run.pipeline.resets,
-        markers=list(drive.markers),
+        offset_s=round(gaze.offset_s, 4) if gaze else None,
+        track_offset_s=round(track.offset_s, 4) if track else None,
+        markers=drive.markers,
         recorded=drive.record,
         settings=run.settings.model_dump(),
     )

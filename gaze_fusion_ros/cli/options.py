@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.support.limits import MIN_CONFIDENCE as MIN_CONFIDENCE
 
 if TYPE_CHECKING:
     from gaze_fusion_ros.config import Settings
@@ -77,8 +77,6 @@ ClassRules = Annotated[
 if TYPE_CHECKING:
     from gaze_fusion_ros.formats.eye_trackers.recording import Recording
 
-MIN_CONFIDENCE = 0.6
-"""Pupil Labs' own threshold."""
 RECORDING_HELP = "A Pupil Labs, Tobii or SMI recording's folder or file of gaze, or a CSV table."
 
 Columns = Annotated[
@@ -95,6 +93,23 @@ SceneCalibration = Annotated[
 SceneFov = Annotated[
     float | None,
     typer.Option(min=10, max=170, metavar="DEG", help="Or its field of view from left to right."),
+]
+SceneVideo = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="The scene video that goes with a table.")
+]
+Offset = Annotated[
+    float | None,
+    typer.Option(
+        metavar="S",
+        help="Seconds from the first road frame to the recording's start. Without it, they "
+        "are estimated from the motion that the road and scene videos share.",
+    ),
+]
+WallClock = Annotated[
+    bool, typer.Option("--wall-clock", help="Take the offset from the two wall clocks.")
+]
+GazeInRoadCamera = Annotated[
+    bool, typer.Option("--gaze-in-road-camera", help="The gaze is in the road camera already.")
 ]
 
 
@@ -116,11 +131,6 @@ def recording_for(
     path: Path, columns: str | None, min_confidence: float, scene_video: Path | None = None
 ) -> "Recording":
     """Read the recording as the options ask."""
-    from gaze_fusion_ros.formats.eye_trackers.formats import read_recording
+    from gaze_fusion_ros.formats.drive_files import recording_at
 
-    titles = columns.split(",") if columns else []
-    if len(titles) not in (0, 3):
-        raise GazeFusionError(f"--columns needs three names, as TIME,X,Y, and has {columns!r}.")
-    return read_recording(
-        path, columns=titles, scene_video=scene_video, min_confidence=min_confidence
-    )
+    return recording_at(path, columns, min_confidence, scene_video)

@@ -6,7 +6,7 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,14 +15,24 @@ import typer
 from gaze_fusion_ros.adapters.fleet.watchdog import TIME_LIMIT_S
 from gaze_fusion_ros.cli.explain import TrainedParameters, report_explainer
 from gaze_fusion_ros.cli.options import (
+    MIN_CONFIDENCE,
+    RECORDING_HELP,
     BackendChoice,
+    Columns,
     ConfigFile,
     FieldOfView,
+    GazeInRoadCamera,
     Jobs,
+    MinConfidence,
     ModelName,
+    Offset,
     Overrides,
     RayAddress,
+    SceneCalibration,
+    SceneFov,
+    SceneVideo,
     TimeLimit,
+    WallClock,
     settings_for,
 )
 from gaze_fusion_ros.cli.terminal import note, printable, progress_bar
@@ -43,6 +53,7 @@ if TYPE_CHECKING:
     from gaze_fusion_ros.adapters.fleet.table import BagRow
     from gaze_fusion_ros.adapters.replay import Output
     from gaze_fusion_ros.config import Settings
+    from gaze_fusion_ros.formats.drive_files import DriveFiles
     from gaze_fusion_ros.formats.summary import Summary
 
 
@@ -81,12 +92,39 @@ def replay(
     paths: Annotated[
         list[Path],
         typer.Argument(
-            metavar="path", help="rosbag2 folders or files, ROS 1 bags, videos, or folders of them."
+            metavar="path",
+            help="Bags, videos, folders of them, or an eye tracker's recording.",
         ),
     ],
     *,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the outputs.")],
     fov: FieldOfView = None,
+    start: Annotated[
+        float | None, typer.Option(min=0, metavar="S", help="Begin so long after the first frame.")
+    ] = None,
+    end: Annotated[
+        float | None, typer.Option(min=0, metavar="S", help="Stop so long after the first frame.")
+    ] = None,
+    gaze: Annotated[Path | None, typer.Option(metavar="RECORDING", help=RECORDING_HELP)] = None,
+    offset: Offset = None,
+    wall_clock: WallClock = False,
+    gaze_in_road_camera: GazeInRoadCamera = False,
+    scene_video: SceneVideo = None,
+    scene_calibration: SceneCalibration = None,
+    scene_fov: SceneFov = None,
+    columns: Columns = None,
+    min_confidence: MinConfidence = MIN_CONFIDENCE,
+    track: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="GPX, NMEA, or a CSV of speed or position.")
+    ] = None,
+    track_offset: Annotated[
+        float | None,
+        typer.Option(
+            metavar="S",
+            help="Seconds from the first road frame to the track's first point. Without it, they "
+            "are estimated from the camera's own motion, or from the dates.",
+        ),
+    ] = None,
     report: Annotated[bool, typer.Option("--report", help="Also write report.html.")] = False,
     explain: Annotated[
         Method | None, typer.Option(help="Show in the report what the detector responded to.")
@@ -109,7 +147,7 @@ def replay(
     overrides: Overrides = None,
 ) -> None:
     """Turn recorded drives into trajectories and warnings."""
-    from gaze_fusion_ros.adapters.fleet.replay import is_one_bag
+    from gaze_fusion_ros.formats.drive_files import DriveFiles
 
     if explain and not report:
         raise GazeFusionError("--explain adds to the report. Give --report too.")
@@ -118,9 +156,30 @@ def replay(
     overrides = [*(overrides or []), *["outputs.blur=true"] * blur]
     settings = settings_for(config, overrides, fov_deg=fov, model=model, backend=backend)
     extras = _Extras(report, explain, parameters, video, heat_maps)
-    if not (jobs or ray) and is_one_bag(paths, out):
-        _replay_one(paths[0], out, settings, extras, force=force)
+    files = DriveFiles(
+        (paths[0],),
+        gaze,
+        track,
+        start,
+        end,
+        offset_s=offset,
+        wall_clock=wall_clock,
+        track_offset_s=track_offset,
+        gaze_in_road_camera=gaze_in_road_camera,
+        scene_video=scene_video,
+        scene_calibration=scene_calibration,
+        scene_fov_deg=scene_fov,
+        columns=columns,
+        min_confidence=min_confidence,
+    )
+    if not (jobs or ray) and (road := _one_road(paths, out, files)):
+        _replay_one(replace(files, road=road), out, settings, extras, force=force)
         return
+    if files != DriveFiles(files.road):
+        raise GazeFusionError(
+            "--gaze, --track, --start, --end and their options are for one drive, without --jobs "
+            "or --ray. For several drives, list each with its files for `gaze-fusion study`."
+        )
 
     from gaze_fusion_ros.adapters.fleet.replay import replay_fleet
     from gaze_fusion_ros.adapters.fleet.table import TABLE
@@ -146,6 +205,24 @@ def replay(
             f"{fleet.failed} of {len(fleet.rows)} bags failed. {out / TABLE} has the causes. "
             "Without --force, another run tries only those again."
         )
+
+
+def _one_road(paths: list[Path], out: Path, files: DriveFiles) -> tuple[Path, ...]:
+    """Return the files of the road camera, unless these paths hold several drives."""
+    from gaze_fusion_ros.adapters.fleet.replay import find_bags, is_one_bag
+    from gaze_fusion_ros.formats.drive_files import DriveFiles
+    from gaze_fusion_ros.formats.video.reader import is_video
+    from gaze_fusion_ros.formats.video.split_files import consecutive
+
+    if len(paths) == 1 and (files.is_recording or is_one_bag(paths, out)):
+        return files.road
+    if all(map(is_video, paths)) and (files.gaze or files.track):
+        return tuple(paths)  # One recording or track says that they are one drive.
+    found = find_bags(paths, out)
+    road = next(consecutive(found)) if all(map(is_video, found)) else ()
+    # A folder with one video is a fleet, unless an option asks for one drive.
+    is_one = len(road) == len(found) and (len(road) > 1 or files != DriveFiles(files.road))
+    return road if is_one else ()
 
 
 def _cells(row: BagRow) -> list[str]:
@@ -193,14 +270,16 @@ class _Extras:
         return outputs
 
 
-def _replay_one(bag: Path, out: Path, settings: Settings, extras: _Extras, *, force: bool) -> None:
+def _replay_one(
+    files: DriveFiles, out: Path, settings: Settings, extras: _Extras, *, force: bool
+) -> None:
     from gaze_fusion_ros.adapters import replay as shell
     from gaze_fusion_ros.formats.replay_folder import HEAT_MAPS, REPORT
 
-    outputs = extras.outputs(bag, settings)
+    outputs = extras.outputs(files.name, settings)
     with progress_bar("frames") as progress:
         summary = shell.replay(
-            bag, out, settings, force=force, outputs=outputs, report=note, progress=progress
+            files, out, settings, force=force, outputs=outputs, report=note, progress=progress
         )
     if extras.heat_maps and not (out / HEAT_MAPS).exists():
         note("There are no heat maps, since the gaze never rested within the image.")

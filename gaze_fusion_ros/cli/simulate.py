@@ -120,7 +120,7 @@ def demo(
     from gaze_fusion_ros.simulation.drive import drive_through
     from gaze_fusion_ros.simulation.pictures.film import Film
 
-    check_folder(out, out / _DRIVE / folder.BAG, (), force=force)
+    check_folder(out, [out / _DRIVE / folder.BAG], (), force=force)
     folder.check_folder(out / _DRIVE, force=force)
     # The drive and its replay appear together, so a report never stands beside another drive.
     with staged(out, [f"{_DRIVE}/{name}" for name in folder.FILES], force=force) as scratch:

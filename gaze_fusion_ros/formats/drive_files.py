@@ -7,14 +7,23 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.formats.bags.files import is_bag
+from gaze_fusion_ros.formats.eye_trackers.formats import read_recording
+from gaze_fusion_ros.formats.eye_trackers.recording import Recording
 from gaze_fusion_ros.formats.video.reader import is_video
 from gaze_fusion_ros.formats.video.split_files import consecutive
+from gaze_fusion_ros.support.arrays import Floats
+from gaze_fusion_ros.support.limits import MIN_CONFIDENCE
 
-MIN_CONFIDENCE = 0.6
-"""Pupil Labs' own threshold."""
-
-_LONGEST_S = 1e9
+_LONGEST_S, _ROUNDING_S = 1e9, 1e-4
+_OF_A_RECORDING = (
+    *("*.pldata", "gaze_positions.csv", "gaze ps*.raw", "gazedata.gz", "livedata.json.gz"),
+    *("info.json", "recording.json", "scene_camera.json", "*_timestamps.csv"),
+)
+_GAZE_SUFFIXES = {".csv", ".tsv", ".txt", ".gz", ".json", ".g3", ".pldata", ".raw"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,10 +77,50 @@ class DriveFiles:
         """The path that stands for the drive in outputs and messages."""
         return self.road[0]
 
+    @property
+    def is_recording(self) -> bool:
+        """Tell by names alone whether the road is an eye tracker's recording."""
+        path = self.name
+        if is_video(path) or is_bag(path):
+            return False
+        if path.is_dir():
+            return any(any(path.glob(name)) for name in _OF_A_RECORDING)
+        return path.suffix.lower() in _GAZE_SUFFIXES and path.exists()
+
+    def recording(self) -> Recording | None:
+        """Read the eye tracker's recording, if there is one."""
+        path = self.name if self.is_recording else self.gaze
+        if path is None:
+            return None
+        return recording_at(path, self.columns, self.min_confidence, self.scene_video)
+
+    def cut(self, times_s: Floats) -> range:
+        """Return the numbers of the frames that are kept, given the times of all."""
+        # A frame at 0.3 s may be stamped a few microseconds earlier.
+        bounds_s = np.array([self.start_s or 0, self.end_s or math.inf]) - _ROUNDING_S
+        if not (kept := range(*times_s.searchsorted(bounds_s))):
+            raise GazeFusionError(
+                f"{self.name} has no frame between --start and --end. Its frames run from 0 to "
+                f"{times_s[-1]:.2f} s."
+            )
+        return kept
+
     def paths(self) -> list[Path]:
         """Return every file and folder that decides the result."""
         others = self.gaze, self.track, self.scene_video, self.scene_calibration
         return [*self.road, *filter(None, others)]
+
+
+def recording_at(
+    path: Path, columns: str | None, min_confidence: float, scene_video: Path | None = None
+) -> Recording:
+    """Read an eye tracker's recording as the options ask."""
+    titles = columns.split(",") if columns else []
+    if len(titles) not in (0, 3):
+        raise GazeFusionError(f"--columns needs three names, as TIME,X,Y, and has {columns!r}.")
+    return read_recording(
+        path, columns=titles, scene_video=scene_video, min_confidence=min_confidence
+    )
 
 
 def drives_of(paths: Iterable[Path]) -> list[DriveFiles]:

@@ -20,9 +20,9 @@ _ALWAYS = (RESULT_BAG, CONFLICTS, GLANCES, ROAD_USERS, FRAMES, SUMMARY)
 """The summary comes last and goes first, so a folder that has one is whole."""
 
 
-def check_folder(out: Path, bag: Path, extras: Sequence[str], *, force: bool) -> None:
+def check_folder(out: Path, inputs: Sequence[Path], extras: Sequence[str], *, force: bool) -> None:
     """Refuse a folder where a replay would destroy something."""
-    check_files(out, _replaced(extras), [bag], force=force)
+    check_files(out, _replaced(extras), inputs, force=force)
 
 
 def staged(out: Path, extras: Sequence[str], *, force: bool) -> AbstractContextManager[Path]:

@@ -87,6 +87,8 @@ class Summary(BaseModel):
     outages: list[Outage] | None = None
     """None in a summary from before they were looked for."""
     resets: int
+    offset_s: float | None = None
+    track_offset_s: float | None = None
     markers: list[DriveMarker] = []
     recorded: DriveRecord | None = None
     settings: dict[str, Any]

@@ -86,6 +86,8 @@ class Camera:
     """How uncertain its pitch is. Zero for one that has been measured."""
     bonnet_row_px: float = math.inf
     """The image row from which the bonnet, the dashboard or a black border hides the road."""
+    is_head_worn: bool = False
+    """It is on the driver's glasses, so its angles hold only while they face ahead."""
 
     @property
     def quarter_turns(self) -> int:

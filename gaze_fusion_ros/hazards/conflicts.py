@@ -52,6 +52,11 @@ class Conflicts:
     forecasts: Floats
     """The tracks' paths, bent to the road where its course is known."""
 
+    def dismissed(self) -> Conflicts:
+        """Return the same without any conflict."""
+        nothing = np.zeros_like(self.probabilities)
+        return Conflicts(nothing, nothing + np.inf, self.closing_mps, self.forecasts)
+
 
 class ConflictFinder:
     """Compares each road user's futures with the vehicle's."""

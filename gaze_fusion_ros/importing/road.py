@@ -1,90 +1,42 @@
-"""The road camera's recording: an existing bag, or a video with its calibration."""
+"""The road camera's part of a new bag: an existing bag, or a video."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
-from typing import Any, Protocol
 
-import cv2
 import numpy as np
 from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
-from gaze_fusion_ros.config import Settings, path_of
+from gaze_fusion_ros.adapters.drive import BagDrive, VideoDrive
+from gaze_fusion_ros.config import CameraSettings
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
-from gaze_fusion_ros.formats.bags.bag import Bag
 from gaze_fusion_ros.formats.bags.codec import as_cdr, standard_types
 from gaze_fusion_ros.formats.bags.input_records import (
     camera_records,
     camera_schemas,
+    jpeg_quality,
     schema,
     transform_record,
 )
 from gaze_fusion_ros.formats.bags.playback import ros2_name
 from gaze_fusion_ros.formats.bags.storage import Record, Topic
-from gaze_fusion_ros.formats.bags.survey import Survey
 from gaze_fusion_ros.formats.bags.writer import Schema
-from gaze_fusion_ros.formats.images import decode_image
-from gaze_fusion_ros.formats.intrinsics import read_intrinsics
-from gaze_fusion_ros.formats.ros.rig import extrinsics_in_settings
-from gaze_fusion_ros.formats.ros.transforms import nanoseconds
-from gaze_fusion_ros.formats.video.reader import Video, at_most
-from gaze_fusion_ros.formats.video.road_camera import CAMERA_FRAME, stamps_of
-from gaze_fusion_ros.geometry.camera import Intrinsics, shrink_within
-from gaze_fusion_ros.support.arrays import Image, Ints
+from gaze_fusion_ros.support.feedback import Progress
 
 _HEADER = "std_msgs/msg/Header"
-_DISORDER_NS = 10**9
-
 _NAMESPACE, _TRANSFORMS = "/camera", "/tf_static"
 
 
-class Road(Protocol):
-    """Opening raises `GazeFusionError` with what is missing."""
-
-    stamps_ns: Ints
-    """Of the camera's frames, rising."""
-    has_wall_clock: bool
-    intrinsics: Intrinsics
-    camera_frame: str
-    camera_topic: str
-    schemas: dict[str, Schema]
-
-    @property
-    def notes(self) -> list[str]:
-        """A sentence for each loss. Complete once the records are read."""
-
-    def images(self, width: int) -> Iterator[tuple[int, Image]]:
-        """Yield the stamp and the pixels of each frame, at most this wide."""
-
-    def records(self) -> Iterator[Record]:
-        """Yield everything that goes into the new bag, in order."""
-
-    def recorded_ns(self, stamp_ns: int) -> int:
-        """Return the time in the bag at which a frame with this stamp would be recorded."""
-
-
 class RoadBag:
-    """See `Road`. Stamps are those of the camera's headers, whatever clock recorded the bag."""
+    """A copy of every topic. Stamps are the camera's own, whatever clock recorded it."""
 
-    has_wall_clock = True
-
-    def __init__(self, bag: Bag, settings: Settings) -> None:
-        # The tracker's gaze is to replace any that the bag has, so several are no obstacle.
-        topics = settings.topics.model_copy(update={"gaze": "none"})
-        survey = Survey(bag, settings.model_copy(update={"topics": topics}))
-        if survey.problems:
-            raise GazeFusionError(
-                f"The road bag could not be replayed. {' '.join(survey.problems)}"
-            )
-        self._bag, self._has_images = bag, survey.has_images
-        self._camera = survey.roles.topics["camera"]
-        self.camera_topic = ros2_name(self._camera)
-        self.intrinsics, self.camera_frame = survey.rig.intrinsics(), survey.rig.camera_frame
+    def __init__(self, drive: BagDrive) -> None:
+        bag = self._bag = drive.bag
+        self._camera, self._frames = drive.times.topic, drive.frames
         self._left_out: Counter[str] = Counter()
         self._stores = {name: _types_of(topic) for name, topic in bag.topics.items()}
         self.schemas = {
@@ -94,66 +46,34 @@ class RoadBag:
             for name, topic in bag.topics.items()
         }
 
-        times = np.array([(stamp_ns, recorded_ns) for stamp_ns, recorded_ns, _ in self._frames()])
-        if not len(times):
-            raise GazeFusionError(
-                f"No message on {self._camera} has a stamp. Record with a driver that sets them."
-            )
-        self.stamps_ns, self._first_recorded_ns = times[:, 0], int(times[0, 1])
+        times = np.array([drive.times.stamps_ns, drive.times.recorded_ns]).T[drive.times.rising()]
+        self._first_stamp_ns, self._first_recorded_ns = times[0].tolist()
         # Counted from the first frame, so that floats hold each nanosecond.
         self._stamped, self._recorded = (times - times[0]).T.astype(float, order="C")
 
     @property
     def notes(self) -> list[str]:
-        """Sentences on the bag's damage, and on messages that are left out."""
-        return self._bag.losses + [
+        """Sentences on messages that are left out. Complete once the records are read."""
+        return [
             f"{count} messages on {name} cannot be written for ROS 2, and are left out."
             for name, count in self._left_out.items()
         ]
 
-    def images(self, width: int) -> Iterator[tuple[int, Image]]:
-        """Yield nothing where the bag has detections in place of images."""
-        if not self._has_images:
-            return
-        size = at_most((self.intrinsics.width, self.intrinsics.height), width)
-        shrink = shrink_within(self.intrinsics.width / size[0])
-        for stamp_ns, _, message in self._frames():
-            with suppress(BadMessageError):
-                image = decode_image(message, self.intrinsics, shrink)
-                small = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
-                yield stamp_ns, np.asarray(small, np.uint8)
-
-    def records(self) -> Iterator[Record]:
+    def records(self, progress: Progress) -> Iterator[Record]:
         """Yield each record as ROS 2 would have recorded it."""
-        names = {name: ros2_name(name) for name in self._bag.topics}
+        names, done = {name: ros2_name(name) for name in self._bag.topics}, 0
         for record in self._bag.records(names):
             if (data := self._as_cdr(record)) is None:
                 self._left_out[record.topic] += 1
             else:
                 yield Record(record.recorded_ns, names[record.topic], data)
+            if record.topic == self._camera:
+                progress(done := done + 1, self._frames)
 
     def recorded_ns(self, stamp_ns: int) -> int:
-        """Follow the camera's own delay, which may change along the bag."""
-        since_ns = np.interp(stamp_ns - int(self.stamps_ns[0]), self._stamped, self._recorded)
-        return self._first_recorded_ns + int(since_ns)
-
-    def _frames(self) -> Iterator[tuple[int, int, Any]]:
-        """Yield the stamp, the recorded time and the message of each frame that moves time on."""
-        last_ns = -1
-        for record in self._bag.records([self._camera]):
-            try:
-                message = self._bag.message(record)
-            except BadMessageError:
-                continue
-            stamp_ns = nanoseconds(message.header.stamp)
-            if 0 < stamp_ns < last_ns - _DISORDER_NS:
-                raise GazeFusionError(
-                    f"The stamps on {self._camera} go back by {(last_ns - stamp_ns) / 1e9:.1f} s, "
-                    "so no one offset fits the bag. Cut it there, and import each part."
-                )
-            if stamp_ns > max(last_ns, 0):
-                last_ns = stamp_ns
-                yield stamp_ns, record.recorded_ns, message
+        """Return when a frame with this stamp would be recorded. The delay may change."""
+        since_ns = np.interp(stamp_ns - self._first_stamp_ns, self._stamped, self._recorded)
+        return int(self._first_recorded_ns) + int(since_ns)
 
     def _as_cdr(self, record: Record) -> bytes | memoryview | None:
         topic, store = self._bag.topics[record.topic], self._stores[record.topic]
@@ -166,62 +86,43 @@ class RoadBag:
 
 
 class RoadVideo:
-    """See `Road`."""
+    """A video as a camera's driver would send it."""
 
-    camera_frame = CAMERA_FRAME
-    camera_topic = f"{_NAMESPACE}/image/compressed"
+    notes = ()
 
-    def __init__(self, path: Path, settings: Settings) -> None:
-        self._video, self._settings = Video(path), settings
-        wanted = {
-            "--set camera.calibration_file=FILE": settings.camera.calibration_file,
-            "--set camera.height_m=METRES (with camera.forward_m, left_m, roll_deg, pitch_deg "
-            "and yaw_deg where they are not 0)": settings.camera.height_m,
-        }
-        if missing := [option for option, value in wanted.items() if not value]:
-            raise GazeFusionError(
-                f"A video has no camera model or mounting, and without them there are no metres. "
-                f"Add {' and '.join(missing)}, or put that in a --config file."
-            )
-        self.intrinsics = read_intrinsics(
-            path_of(settings.camera.calibration_file), rectified=False
-        )
-        width, height = self._video.size
-        if (width, height) != (self.intrinsics.width, self.intrinsics.height):
-            raise GazeFusionError(
-                f"{path} is {width}x{height}, and camera.calibration_file is for "
-                f"{self.intrinsics.width}x{self.intrinsics.height}. "
-                "Give a calibration of this video's size."
-            )
-        self.has_wall_clock = self._video.created_ns is not None
-        self.stamps_ns = stamps_of(self._video)
-        self.schemas = camera_schemas(_NAMESPACE)
-        self.schemas[_TRANSFORMS] = schema("tf2_msgs/TFMessage")
+    def __init__(self, drive: VideoDrive) -> None:
+        self._drive = drive
+        self.schemas = {**camera_schemas(_NAMESPACE), _TRANSFORMS: schema("tf2_msgs/TFMessage")}
 
-    @property
-    def notes(self) -> list[str]:
-        """Sentences on the video's damage."""
-        return self._video.losses
-
-    def images(self, width: int) -> Iterator[tuple[int, Image]]:
-        """Yield the frames that can be decoded."""
-        for number, image in self._video.frames(at_most(self._video.size, width)):
-            yield int(self.stamps_ns[number]), image
-
-    def records(self) -> Iterator[Record]:
+    def records(self, progress: Progress) -> Iterator[Record]:
         """Yield the extrinsics, then each frame with its CameraInfo."""
-        base, place = (
-            self._settings.vehicle.base_frame,
-            extrinsics_in_settings(self._settings.camera),
-        )
-        start_ns = int(self.stamps_ns[0])
-        yield transform_record(_TRANSFORMS, base, self.camera_frame, start_ns, place)
-        for frame in self.images(self.intrinsics.width):
-            yield from camera_records(_NAMESPACE, self.camera_frame, self.intrinsics, *frame)
+        drive, frame, lens = self._drive, self._drive.camera_frame, self._drive.camera.lens
+        base, place = drive.settings.vehicle.base_frame, drive.camera.base_from_camera
+        yield transform_record(_TRANSFORMS, base, frame, drive.span_ns[0], place)
+        quality = jpeg_quality(drive.video, lens)
+        for done, each in enumerate(drive.images(), 1):
+            yield from camera_records(
+                _NAMESPACE, frame, lens, each.stamp_ns, each.decode(1), quality
+            )
+            progress(done, drive.frames)
 
     def recorded_ns(self, stamp_ns: int) -> int:
         """Return the stamp itself."""
         return stamp_ns
+
+
+def check_camera(settings: CameraSettings) -> None:
+    """Refuse to guess a video's camera, since a bag cannot say that it is a guess."""
+    wanted = {
+        "--set camera.calibration_file=FILE": settings.calibration_file or settings.fov_deg,
+        "--set camera.height_m=METRES": settings.height_m,
+    }
+    if missing := [option for option, value in wanted.items() if not value]:
+        raise GazeFusionError(
+            "A video has no camera model or mounting, and a bag needs both. "
+            f"Add {' and '.join(missing)}, or put that in a --config file. "
+            "`gaze-fusion replay VIDEO --gaze RECORDING` needs neither."
+        )
 
 
 def _types_of(topic: Topic) -> Typestore | None:

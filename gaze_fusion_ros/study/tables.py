@@ -19,9 +19,11 @@ ROW_TYPES: dict[str, type] = {CONFLICTS: ConflictRow, GLANCES: GlanceRow, ROAD_U
 
 
 @contextmanager
-def study_tables(folder: Path, bag: str) -> Iterator[Callable[[FrameResult], None]]:
+def study_tables(
+    folder: Path, bag: str, start_s: float = 0.0
+) -> Iterator[Callable[[FrameResult], None]]:
     """Yield a function to call with each result. Every row names the `bag`."""
-    clock, spans = DriveClock(), FrameSpans()
+    clock, spans = DriveClock(start_s), FrameSpans()
     conflicts, glances = ConflictRows(), GlanceRows()
     road_users = RoadUserRows(conflicts.encounters)
     with (

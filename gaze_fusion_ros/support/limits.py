@@ -38,3 +38,6 @@ NETWORK_SIDE_PX = 4096
 LAYER_ACTIVATION_BYTES = 2**30
 NETWORK_ACTIVATION_BYTES = 16 * 2**30
 """Of all layers' outputs together, in float32. The full YOLOv4 fits both at 2048 x 2048."""
+
+MIN_CONFIDENCE = 0.6
+"""Less confident gaze counts as lost. It is Pupil Labs' own threshold."""

@@ -52,6 +52,6 @@ def test_a_video_needs_its_own_calibration_and_a_sure_offset(tmp_path):
     command = "import", road, files.tobii_glasses3(tmp_path), "--out", tmp_path / "bag"
 
     assert re.search(r"camera\.calibration_file=FILE.*camera\.height_m", fails(*command))
-    assert "is 320x180" in fails(*command, *mounted(tmp_path, (640, 360)))
+    assert "is 320x180" in fails(*command, *mounted(tmp_path, (640, 480)))
     assert "time offset is unsure" in fails(*command, *mounted(tmp_path))
     assert not (tmp_path / "bag").exists()

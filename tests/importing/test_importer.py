@@ -11,13 +11,12 @@ from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.bags.bag import Bag
 from gaze_fusion_ros.formats.bags.survey import Survey
 from gaze_fusion_ros.formats.bags.writer import Schema, check_destination, write_bag
-from gaze_fusion_ros.formats.eye_trackers.formats import read_recording
-from gaze_fusion_ros.formats.eye_trackers.scene_camera import find_scene_camera
+from gaze_fusion_ros.formats.drive_files import DriveFiles
 from gaze_fusion_ros.formats.images import decode_image
 from gaze_fusion_ros.formats.intrinsics import Calibration
 from gaze_fusion_ros.formats.ros.rig import extrinsics_in_settings
 from gaze_fusion_ros.formats.ros.transforms import nanoseconds
-from gaze_fusion_ros.importing.importer import import_drive, open_road
+from gaze_fusion_ros.importing.importer import import_drive
 from tests.formats.eye_trackers import files
 
 GAZE, SCENE = "/glasses/gaze", "/glasses/scene/image/compressed"
@@ -34,16 +33,9 @@ def settings(tmp_path):
 @pytest.fixture
 def run(tmp_path):
     def run(road, tracker, settings=None, offset=0.0):
-        recording = read_recording(tracker, min_confidence=0.6)
-        with open_road(road, settings or Settings()) as source:
-            return import_drive(
-                source,
-                recording,
-                find_scene_camera(recording),
-                tmp_path / "out",
-                offset=offset,
-                progress=lambda *_: None,
-            )
+        clock = {"wall clock": {"wall_clock": True}, "motion": {}}.get(offset, {"offset_s": offset})
+        drive = DriveFiles((road,), tracker, **clock)
+        return import_drive(drive, tmp_path / "out", settings or Settings())
 
     return run
 

@@ -13,11 +13,14 @@ from gaze_fusion_ros.formats.bags.storage import Record
 from gaze_fusion_ros.formats.bags.writer import Schema
 from gaze_fusion_ros.formats.ros.outputs import Parts
 from gaze_fusion_ros.formats.ros.standard_outputs import camera_info_message
+from gaze_fusion_ros.formats.video.stamped import StampedVideo
 from gaze_fusion_ros.geometry.camera import Intrinsics
 from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.support.arrays import Floats, Image
 
 _JPEG_QUALITY = 92
+# Below the last, the blocks begin to show.
+_QUALITIES, _TIMES_THE_VIDEO = (90, 80, 70, 60, 50), 2
 _PARTS = Parts(standard_types().types, np.asarray)
 
 
@@ -35,22 +38,51 @@ def camera_schemas(namespace: str) -> dict[str, Schema]:
 
 
 def camera_records(
-    namespace: str, frame: str, intrinsics: Intrinsics, stamp_ns: int, image: Image
+    namespace: str,
+    frame: str,
+    intrinsics: Intrinsics,
+    stamp_ns: int,
+    image: Image,
+    quality: int = _JPEG_QUALITY,
 ) -> list[Record]:
     """Return a CameraInfo and a JPEG image, as a camera's driver sends them."""
     info = replace(camera_info_message(_PARTS, intrinsics), header=_PARTS.header(stamp_ns, frame))
     return [
         message_record(f"{namespace}/camera_info", stamp_ns, info),
-        jpeg_record(f"{namespace}/image/compressed", frame, stamp_ns, image),
+        jpeg_record(f"{namespace}/image/compressed", frame, stamp_ns, image, quality),
     ]
 
 
-def jpeg_record(topic: str, frame: str, stamp_ns: int, image: Image) -> Record:
+def jpeg_record(
+    topic: str, frame: str, stamp_ns: int, image: Image, quality: int = _JPEG_QUALITY
+) -> Record:
     """Return a CompressedImage of a colour or a grey image."""
-    jpeg = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1].ravel()
+    jpeg = _jpeg(image, quality)
     form = "bgr8; jpeg compressed bgr8" if image.ndim == 3 else "mono8; jpeg compressed mono8"
     message = _PARTS["sensor_msgs/CompressedImage"](_PARTS.header(stamp_ns, frame), form, jpeg)
     return message_record(topic, stamp_ns, message)
+
+
+def jpeg_quality(video: StampedVideo, lens: Intrinsics) -> int:
+    """Return the best quality at which a video's frames take little more room than in its files."""
+    count = len(video.stamps_ns)
+    budget = _TIMES_THE_VIDEO * sum(each.path.stat().st_size for each in video.videos) / count
+    tried = (range(number, number + 1) for number in {count // 4, count // 2, 3 * count // 4})
+    images = [decode(1) for wanted in tried for _, decode in video.frames(lens, wanted)]
+    for quality in _QUALITIES:
+        if sum(len(_jpeg(image, quality)) for image in images) <= budget * len(images):
+            break
+    return quality
+
+
+def _jpeg(image: Image, quality: int) -> Image:
+    options = [
+        cv2.IMWRITE_JPEG_QUALITY,
+        quality,
+        cv2.IMWRITE_JPEG_OPTIMIZE,
+        quality < _JPEG_QUALITY,
+    ]
+    return np.asarray(cv2.imencode(".jpg", image, list(map(int, options)))[1].ravel(), np.uint8)
 
 
 def transform_record(topic: str, parent: str, child: str, stamp_ns: int, place: Rigid) -> Record:

@@ -15,7 +15,7 @@ from rosbags.interfaces import (
     QosReliability,
     QosTime,
 )
-from rosbags.rosbag2 import StoragePlugin, Writer
+from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 from rosbags.typesys.store import Typestore
 
 from gaze_fusion_ros.config import Settings
@@ -108,13 +108,18 @@ def check_destination(out: Path, inputs: Iterable[Path], *, force: bool) -> None
     check_files(out, names, (), force=force)
 
 
-def write_bag(out: Path, schemas: Mapping[str, Schema], records: Iterable[Record]) -> None:
+def write_bag(
+    out: Path, schemas: Mapping[str, Schema], records: Iterable[Record], *, compressed: bool = False
+) -> None:
     """Write the records, and then put the bag in the place of any that is at `out`."""
     name = out.resolve().name
     # An existing folder stays, as it may be a mount point or a shell's working directory.
     with staged_files(out, _names(out)) as scratch:
         new = scratch / "bag" / name
-        _write(new, schemas, records)
+        writer = mcap_writer(new)
+        if compressed:
+            writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
+        _write(writer, schemas, records)
         for file in list(new.iterdir()):
             file.rename(scratch / file.name)
 
@@ -125,8 +130,8 @@ def _names(out: Path) -> list[str]:
     return [*sorted(files), METADATA]
 
 
-def _write(folder: Path, schemas: Mapping[str, Schema], records: Iterable[Record]) -> None:
-    with mcap_writer(folder) as writer:
+def _write(writer: Writer, schemas: Mapping[str, Schema], records: Iterable[Record]) -> None:
+    with writer:
         connections = {
             topic: writer.add_connection(
                 topic,

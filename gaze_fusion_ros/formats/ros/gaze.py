@@ -39,6 +39,12 @@ def gaze_of(message: Any, stamp_ns: int, rig: Rig) -> GazePoint | GazeRay | Head
     return _from_direction(message, frame, stamp_ns, rig)
 
 
+def mapped(point: GazePoint, gaze_map: tuple[float, ...]) -> GazePoint:
+    """Take a point in the scene camera to the road camera, by `gaze.fixed_map`."""
+    (left, top, scale), px = gaze_map, point.pixel
+    return GazePoint(point.stamp_ns, px and ((px[0] - left) * scale, (px[1] - top) * scale))
+
+
 def ray_message(parts: Parts, ray: GazeRay, camera: Camera, base_frame: str) -> Any:
     """Return the `GazeSample` from which `gaze_of` gives this ray again."""
     return parts["gaze_fusion_msgs/GazeSample"](
@@ -117,8 +123,7 @@ def _from_pixel(
     pixel: tuple[float, float] | None, frame: str, stamp_ns: int, rig: Rig
 ) -> GazePoint | HeadGaze:
     if rig.gaze_map:
-        left, top, scale = rig.gaze_map
-        return GazePoint(stamp_ns, pixel and ((pixel[0] - left) * scale, (pixel[1] - top) * scale))
+        return mapped(GazePoint(stamp_ns, pixel), rig.gaze_map)
     if not frame or frame in rig.camera_frames:
         if frame in rig.scene.frames or (rig.scene.frames and not frame):
             raise BadMessageError(

@@ -100,6 +100,7 @@ class Video:
             raise _unreadable(path, "it holds no frames with times")
         self.times_ns = np.rint(times_ns).astype(np.int64)
         """Of each frame, counted from the first."""
+        self.period_ns = int(np.median(np.diff(self.times_ns))) if len(times_ns) > 1 else 2
         self.created_ns: int | None = None
         """The Unix time in the file's header."""
         with suppress(ValueError):

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
-from functools import partial
 
 import numpy as np
 
@@ -14,16 +12,22 @@ from gaze_fusion_ros.formats.intrinsics import read_intrinsics
 from gaze_fusion_ros.formats.ros.rig import extrinsics_in_settings
 from gaze_fusion_ros.formats.video.reader import Video
 from gaze_fusion_ros.geometry.camera import Camera, Intrinsics
-from gaze_fusion_ros.samples import CameraImage
-from gaze_fusion_ros.support.arrays import Image, Ints
 
 CAMERA_FRAME = "camera_optical"
+UNDATED_START_NS = 10**18
+"""Any time far from zero, which means "no stamp"."""
+HEAD_WORN = (
+    "The road camera is on the driver's head, so it gives the glances at road users, and little "
+    "else that can be relied on. There are no times to collision and no warnings while the head "
+    "turns or faces aside. Positions, speeds, turns, regions and eyes off the road are relative to "
+    "the head, and ranges are rough. A camera on the vehicle, with --gaze, gives all of these."
+)
 
-_UNDATED_START_NS = 10**18  # Any time far from zero, which means "no stamp".
 _ASSUMED_FOV_DEG = 90.0
 _WIDEST_PINHOLE_DEG = 120.0  # Hardly any wider lens keeps straight lines straight.
 # Behind the windscreen of a car. Dash cameras are aimed by eye.
 _ASSUMED_EXTRINSICS = CameraSettings(height_m=1.3, forward_m=1.9)
+_ASSUMED_HEAD = CameraSettings(height_m=1.2, forward_m=1.3)
 _ASSUMED_HORIZON_SIGMA_RAD = 0.15
 _SAME_SHAPE = 0.01
 
@@ -49,21 +53,12 @@ def video_camera(video: Video, settings: CameraSettings) -> tuple[Camera, list[s
     return Camera(intrinsics, extrinsics_in_settings(place), sigma_rad), assumptions
 
 
-def camera_images(video: Video, camera: Camera) -> Iterator[CameraImage]:
-    """Yield each frame. Its colours are converted only later, at the size that is then needed."""
-    stamps_ns = stamps_of(video)
-    for number, convert in video.unconverted_frames():
-        yield CameraImage(int(stamps_ns[number]), camera, partial(_shrunk, convert, camera.lens))
-
-
-def stamps_of(video: Video) -> Ints:
-    """Return the stamp of each frame, on the wall clock if the header has a date."""
-    stamps_ns: Ints = video.times_ns + (video.created_ns or _UNDATED_START_NS)
-    return stamps_ns
-
-
-def _shrunk(convert: Callable[[tuple[int, int]], Image], lens: Intrinsics, shrink: int) -> Image:
-    return convert((math.ceil(lens.width / shrink), math.ceil(lens.height / shrink)))
+def head_camera(lens: Intrinsics, settings: CameraSettings) -> Camera:
+    """Return the glasses' scene camera as the road camera. Its angles are never known."""
+    place = _ASSUMED_HEAD.model_copy(update=settings.given_extrinsics)
+    return Camera(
+        lens, extrinsics_in_settings(place), _ASSUMED_HORIZON_SIGMA_RAD, is_head_worn=True
+    )
 
 
 def _intrinsics(video: Video, settings: CameraSettings) -> tuple[Intrinsics, list[str]]:

@@ -6,10 +6,10 @@ Their dates are good to a second at best, so the pictures themselves say where o
 
 from __future__ import annotations
 
+import filecmp
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby, islice, pairwise
 from pathlib import Path
@@ -17,8 +17,10 @@ from pathlib import Path
 import numpy as np
 
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.formats.outages import LONGEST_GAP_S
 from gaze_fusion_ros.formats.video.reader import Video, VideoError
-from gaze_fusion_ros.support.arrays import Floats, Image, Ints
+from gaze_fusion_ros.formats.video.stamped import StampedVideo
+from gaze_fusion_ros.support.arrays import Floats
 
 _MOST_OVERLAP_NS, _MOST_GAP_NS = 5_200_000_000, 3 * 10**9
 _DATE_ERROR_NS = 2 * 10**9
@@ -33,73 +35,36 @@ _REPEAT_SHARE, _NEXT_SHARE = 0.5, 2.0
 _NEARER_SHARE = 0.7
 
 
-class SplitVideo:
-    """One or more files as one video. Frames are numbered through, without those that repeat."""
-
-    def __init__(self, videos: Sequence[Video]) -> None:
-        first = videos[0]
-        self.path, self.size, self.shown_size = first.path, first.size, first.shown_size
-        self.created_ns = first.created_ns
-        self.assumptions: list[str] = []
-        self._parts = [_Part(first, 0, 0)]
-        times_ns, start_ns = [first.times_ns], 0
-        for before, video in pairwise(videos):
-            start_ns += self._time_between(before, video)
-            last = self._parts[-1]
-            shown_until_ns = int(times_ns[-1][-1]) + _period_ns(before) // 2
-            repeats = int(np.searchsorted(video.times_ns, shown_until_ns - start_ns))
-            if repeats < len(video.times_ns):
-                self._parts.append(_Part(video, last.number + len(times_ns[-1]), repeats))
-                times_ns.append(video.times_ns[repeats:] + start_ns)
-        self.times_ns: Ints = np.concatenate(times_ns)
-        """Of each frame, counted from the first."""
-
-    @property
-    def losses(self) -> list[str]:
-        """A sentence on each damaged file, once its frames have been read."""
-        return [loss for part in self._parts for loss in part.video.losses]
-
-    def unconverted_frames(
-        self, numbers: range | None = None
-    ) -> Iterator[tuple[int, Callable[[tuple[int, int]], Image]]]:
-        """See `Video`. A file with none of these frames is not read."""
-        wanted = range(len(self.times_ns)) if numbers is None else numbers
-        for part in self._parts:
-            shift = part.number - part.repeats
-            stop = min(wanted.stop - shift, len(part.video.times_ns))
-            if own := range(max(wanted.start - shift, part.repeats), stop):
-                for number, convert in part.video.unconverted_frames(own):
-                    yield number + shift, convert
-
-    def _time_between(self, before: Video, video: Video) -> int:
-        if video.shown_size != self.shown_size:
+def as_one(videos: Sequence[Video], start_ns: int) -> tuple[StampedVideo, list[str]]:
+    """Return the files as one video from this stamp, and a sentence for each assumed joint."""
+    starts_ns, assumptions = [start_ns], []
+    for before, video in pairwise(videos):
+        if video.shown_size != before.shown_size:
             raise GazeFusionError(
-                f"{video.path} has another size than {self.path}, so they are not one camera's "
+                f"{video.path} has another size than {before.path}, so they are not one camera's "
                 "files. Replay them one by one."
             )
-        if (found_ns := _start_after(before, video)) is not None:
-            return found_ns
-        gap_ns = min(_gaps_by_date(before, video), key=abs, default=0)
-        if gap_ns < -_MOST_OVERLAP_NS - _DATE_ERROR_NS:
-            raise GazeFusionError(
-                f"By their dates, {video.path} begins before {before.path} ends. Name one "
-                "camera's files, in their order."
+        if (step_ns := _start_after(before, video)) is None:
+            gap_ns = _assumed_gap_ns(before, video)
+            how = f"after {gap_ns / 1e9:.0f} s, by their dates" if gap_ns else "without a gap"
+            assumptions.append(
+                f"The pictures do not show that {video.path.name} goes on from "
+                f"{before.path.name}. It is taken to follow {how}."
             )
-        how = f"after {gap_ns / 1e9:.0f} s, by their dates" if gap_ns > 0 else "without a gap"
-        self.assumptions.append(
-            f"The pictures do not show that {video.path.name} goes on from {before.path.name}. "
-            f"It is taken to follow {how}."
+            step_ns = _length_ns(before) + gap_ns
+        starts_ns.append(starts_ns[-1] + step_ns)
+    stamps_ns = (video.times_ns + ns for video, ns in zip(videos, starts_ns, strict=True))
+    return StampedVideo(zip(videos, stamps_ns, strict=True)), assumptions
+
+
+def _assumed_gap_ns(before: Video, video: Video) -> int:
+    gap_ns = min(_gaps_by_date(before, video), key=abs, default=0)
+    if not -_MOST_OVERLAP_NS - _DATE_ERROR_NS <= gap_ns <= LONGEST_GAP_S * 1e9:
+        raise GazeFusionError(
+            f"By their dates, {video.path} begins {gap_ns / 1e9:+.0f} s from the end of "
+            f"{before.path}. Name the consecutive files of one drive, in their order."
         )
-        return _length_ns(before) + max(gap_ns, 0)
-
-
-@dataclass(frozen=True, slots=True)
-class _Part:
-    video: Video
-    number: int
-    """Of its first new frame, in the whole."""
-    repeats: int
-    """How many of its frames the file before has shown."""
+    return max(gap_ns, 0)
 
 
 def consecutive(paths: Iterable[Path]) -> Iterator[tuple[Path, ...]]:
@@ -151,14 +116,17 @@ def _start_after(before: Video, video: Video) -> int | None:
         return None
     misses, steps = _difference(tail, head[0]), _difference(tail[1:], tail[:-1])
     best = int(misses.argmin())
-    is_nearer = misses[best] < _NEARER_SHARE * _difference(opening, head[0])
+    is_nearer = misses[best] < _NEARER_SHARE * _difference(opening, head[0]) - _CODING_NOISE / 2
     if is_nearer and misses[best] < _REPEAT_SHARE * steps[max(best - 1, 0) : best + 1].min():
         return int(before.times_ns[numbers[best]])
     step = max(steps[-2:].mean(), _difference(head[1:], head[:-1]).mean())
     if is_nearer and misses[-1] < _NEXT_SHARE * step + _CODING_NOISE:
         return _length_ns(before)
     # A camera that loses a second between its files, or a vehicle that stood all through one.
-    if gaps_ns and (is_nearer or misses[best] < _CODING_NOISE):
+    has_stood = _difference(np.array([*tail, *head]), opening).max() < _CODING_NOISE < opening.std()
+    if (gaps_ns and is_nearer) or (
+        has_stood and not filecmp.cmp(before.path, video.path, shallow=False)
+    ):
         return _length_ns(before) + gap_ns
     return None
 
@@ -193,9 +161,5 @@ def _difference(one: Floats, other: Floats) -> Floats:
     return np.asarray(np.abs(one - other).mean(axis=(-2, -1)))
 
 
-def _period_ns(video: Video) -> int:
-    return int(np.median(np.diff(video.times_ns))) if len(video.times_ns) > 1 else 2
-
-
 def _length_ns(video: Video) -> int:
-    return int(video.times_ns[-1]) + _period_ns(video)
+    return int(video.times_ns[-1]) + video.period_ns

@@ -1,11 +1,13 @@
+import cv2
 import numpy as np
 import pytest
 
 from benchmarks.fixtures.reference_data import DATA, needs_reference_data
+from gaze_fusion_ros.adapters.drive import Drive
+from gaze_fusion_ros.adapters.joining.shared_motion import Footage, align
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.formats.video.reader import Video
-from gaze_fusion_ros.importing.importer import open_road
-from gaze_fusion_ros.importing.shared_motion import Footage, align
+from gaze_fusion_ros.samples import CameraImage
 from tests.importing import ride
 
 SHIFT_NS = 7_003_000_000
@@ -57,10 +59,12 @@ def highway():
 
 
 def town():
-    with open_road(DATA / "drives/town/bag", Settings()) as road:
-        frames = [image for _, image in road.images(600)]
-    focal_px = road.intrinsics.matrix[0, 0] * 600 / road.intrinsics.width
-    return (road.stamps_ns - road.stamps_ns[0]) / 1e9, frames, focal_px
+    with Drive(DATA / "drives/town/bag", Settings()) as drive:
+        images, lens = [each for each in drive if isinstance(each, CameraImage)], drive.camera.lens
+        size = 600, round(lens.height * 600 / lens.width)
+        frames = [cv2.resize(i.decode(2), size, interpolation=cv2.INTER_AREA) for i in images]
+    times_s = np.array([image.stamp_ns - images[0].stamp_ns for image in images]) / 1e9
+    return times_s, frames, lens.matrix[0, 0] * 600 / lens.width
 
 
 @needs_reference_data

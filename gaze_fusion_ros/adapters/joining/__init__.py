@@ -1,0 +1,1 @@
+"""Puts the files of an eye tracker and a GPS logger on the road camera's clock."""

@@ -1,0 +1,1 @@
+"""Logs of the vehicle's position or speed."""

@@ -1,0 +1,62 @@
+"""Which kind of log a file is, and its points put in order."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+
+from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.formats.tables.table import Table
+from gaze_fusion_ros.formats.text import open_text
+from gaze_fusion_ros.formats.tracks.receivers import SENTENCE, read_gpx, read_nmea
+from gaze_fusion_ros.formats.tracks.table import read_track_table
+from gaze_fusion_ros.formats.tracks.track import Track
+
+_SNIFFED = 2**16
+_FASTEST_MPS = 100.0
+# Loggers repeat a point now and then. More rows that go back in time are several drives.
+_MOST_DISORDER = 0.1
+
+
+def read_track(path: Path) -> Track:
+    """Read a log, whatever its name. The stamps that come back rise strictly."""
+    try:
+        with open_text(path) as file:
+            start = file.read(_SNIFFED)
+        if start.lstrip().startswith("<"):
+            track = read_gpx(path)
+        else:
+            track = read_nmea(path) if SENTENCE.search(start) else read_track_table(Table(path))
+    except OSError as error:
+        raise GazeFusionError(
+            f"Cannot read the track {path}: {error.strerror}. Give a GPX, NMEA or CSV file."
+        ) from error
+    return _checked(track, path)
+
+
+def _checked(track: Track, path: Path) -> Track:
+    latitudes_deg, longitudes_deg = track.latitudes_deg, track.longitudes_deg
+    if (abs(latitudes_deg) > 90).any() or (abs(longitudes_deg) > 360).any():
+        raise GazeFusionError(f"{path} has positions off the Earth. Give them in decimal degrees.")
+    stamps_ns = track.stamps_ns
+    if not track.is_dated and (stamps_ns < np.maximum.accumulate(stamps_ns)).sum() > (
+        _MOST_DISORDER * len(stamps_ns)
+    ):
+        raise GazeFusionError(f"The times in {path} start again. Give a file of one drive.")
+    # Without a fix, loggers write zeros, and a speed of -1.
+    has_fix = abs(latitudes_deg) + abs(longitudes_deg) > 0
+    is_blind = (latitudes_deg == 0) & (longitudes_deg == 0) & has_fix.any()
+    has_speed = (track.speeds_mps >= 0) & (track.speeds_mps < _FASTEST_MPS) & ~is_blind
+    rows = (has_fix | has_speed).nonzero()[0]
+    rows = rows[np.unique(stamps_ns[rows], return_index=True)[1]]
+    if len(rows) < 2:
+        raise GazeFusionError(
+            " ".join([f"{path} has no timed positions or speeds.", *track.losses])
+            + " Give the recorded log, and not a planned route."
+        )
+    place = (np.where(has_fix, each, np.nan)[rows] for each in (latitudes_deg, longitudes_deg))
+    speeds_mps = np.where(has_speed, track.speeds_mps, np.nan)[rows]
+    return Track(
+        stamps_ns[rows], next(place), next(place), speeds_mps, track.is_dated, track.losses
+    )
