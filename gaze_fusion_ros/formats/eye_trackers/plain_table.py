@@ -172,7 +172,8 @@ def _markers(layout: Layout, unit_ns: int) -> list[TrackerMarker]:
     if not (layout.markers and layout.marker_names):
         return []
     times, *texts = layout.markers.columns(layout.time, *layout.marker_names)
-    markers = map(TrackerMarker, map(layout.marker_name, *texts), times.stamps_ns(unit_ns).tolist())
+    names = map(layout.marker_name, *([" ".join(cell.split()) for cell in each] for each in texts))
+    markers = map(TrackerMarker, names, times.stamps_ns(unit_ns).tolist())
     return [marker for marker in markers if marker.name]
 
 

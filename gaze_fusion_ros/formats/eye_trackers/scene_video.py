@@ -15,7 +15,7 @@ from gaze_fusion_ros.formats.eye_trackers.recording import SPARE_FRAMES, Descrip
 from gaze_fusion_ros.formats.video.reader import is_video
 
 _SPARE_S = 2.0  # The video and the gaze stop within this of each other.
-_OTHER_CAMERA = re.compile(r"\.|eye|neon sensor module|pi (left|right)", re.IGNORECASE)
+_OTHER_CAMERA = re.compile(r"\.|eye(\d|s)|neon sensor|pi (left|right)|.*(road|dash)", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)

@@ -56,10 +56,10 @@ def _pro_lab(table: Table) -> Layout | None:
     if not (time and points):
         return None
     if "sensor" in table.names:
-        samples = table.where(["sensor"], lambda sensor: sensor.casefold() == "eye tracker")
+        samples = table.where([points[0][0], "sensor"], _is_gaze_or_of_the_eye)
     else:
         others = _named(table, r"(gyro|accelerometer|magnetometer)_[xyz].*|event")
-        samples = table.where([*points[0], *others], _is_gaze_or_nothing_else)
+        samples = table.where([points[0][0], *others], _is_gaze_or_nothing_else)
     first = table.first_row()
     media = first.get("recording_media_name", "")
     sides = _named(table, "recording_media_width.*") + _named(table, "recording_media_height.*")
@@ -75,7 +75,7 @@ def _pro_lab(table: Table) -> Layout | None:
         markers=table.where(["event"], _is_event) if "event" in table.names else None,
         marker_names=_named(table, "event") + _named(table, "event_value"),
         scene_size=_size(" ".join(first.get(name, "") for name in sides)),
-        video=_beside(table, media or "scenevideo.mp4"),
+        video=_beside(table, media),
     )
 
 
@@ -89,19 +89,19 @@ def _idf(table: Table) -> Layout | None:
     has_types = "type" in table.names
     area = re.search(r"## Calibration Area:(.*)", table.preamble)
     # A message takes the place of the first value.
-    values = [name for name in table.names if name not in ("time", "type", "trial")]
+    values = [name for name in table.names if name and name not in ("time", "type", "trial")]
     return Layout(
         tracker="SMI",
         nominal_intrinsics=_SMI,
-        samples=table.where(["type"], lambda kind: kind.upper() == "SMP") if has_types else table,
+        samples=table.where(["type"], lambda kind: kind.upper() != "MSG") if has_types else table,
         time="time",
         time_unit="us",
         points=points,
         vectors=_groups(table, ["l_gvec_{}", "r_gvec_{}"], "xyz"),
         movements=_named(table, "b_event_info") or _named(table, "[lr]_event_info"),
         markers=table.where(["type"], lambda kind: kind.upper() == "MSG") if has_types else None,
-        marker_names=values[:1],
-        marker_name=lambda text: text.removeprefix("# Message:").strip(),
+        marker_names=values,
+        marker_name=lambda *cells: "".join(cells).removeprefix("# Message:").strip(),
         scene_size=_size(area[1] if area else ""),
         video=_beside(table, table.first_row().get("stimulus", "")),
         starts_with_gaze=True,
@@ -113,14 +113,15 @@ def _begaze(table: Table) -> Layout | None:
     points = _groups(table, ["point_of_regard_binocular_{}_px"], "xy") or _groups(
         table, [f"point_of_regard_{eye}_{{}}_px" for eye in _EYES], "xy"
     )
-    if not (points and "recordingtime_ms" in table.names):
+    if not (points and (time := _named(table, "recording_?time_ms"))):
         return None
     kinds = _named(table, "category_binocular") or _named(table, "category(_left|_right)?")
     groups, texts = _named(table, "category_group"), _named(table, "annotation_name|content")
+    telling = [points[0][0], *(groups or kinds)]
 
-    def is_sample(*cells: str) -> bool:
+    def is_sample(x: str, *cells: str) -> bool:
         if groups:
-            return cells[0].casefold() == "eye"
+            return _is_gaze_or_of_the_eye(x, *cells)
         return not any(cell.casefold().startswith(_NOT_GAZE_IN_BEGAZE) for cell in cells)
 
     def marker_name(*cells: str) -> str:
@@ -131,12 +132,12 @@ def _begaze(table: Table) -> Layout | None:
     return Layout(
         tracker="SMI",
         nominal_intrinsics=_SMI,
-        samples=table.where(groups or kinds, is_sample),
-        time="recordingtime_ms",
+        samples=table.where(telling, is_sample),
+        time=time[0],
         points=points,
         vectors=_groups(table, [f"gaze_vector_{eye}_{{}}" for eye in _EYES], "xyz"),
         movements=kinds,
-        markers=table.where(groups or kinds, lambda *cells: not is_sample(*cells)),
+        markers=table.where(telling, lambda *cells: not is_sample(*cells)),
         marker_names=texts + kinds,
         marker_name=marker_name,
         video=_beside(table, table.first_row().get("stimulus", "")),
@@ -171,7 +172,11 @@ def _groups(table: Table, patterns: Sequence[str], axes: str) -> list[list[str]]
     return [[name for (name,) in group] for group in found if all(group)]
 
 
-def _is_gaze_or_nothing_else(x: str, _y: str, *others: str) -> bool:
+def _is_gaze_or_of_the_eye(x: str, sensor: str) -> bool:
+    return sensor.casefold().startswith("eye") or bool(x.strip("0.,") and x.lower() not in MISSING)
+
+
+def _is_gaze_or_nothing_else(x: str, *others: str) -> bool:
     return x.lower() not in MISSING or all(cell.lower() in MISSING for cell in others)
 
 

@@ -209,7 +209,8 @@ def test_the_trackers_own_events_are_markers(tmp_path, write, name, content):
 )
 def test_a_renamed_scene_video_is_found_and_the_road_video_beside_it_is_not(tmp_path, write):
     (video,) = write(tmp_path).glob("*.mp4")
-    files.write_video(tmp_path / "dashcam.mp4", size=(256, 144))
+    files.write_video(tmp_path / "0001.mp4", size=(256, 144))
+    (tmp_path / "P01 road.mp4").write_bytes(video.read_bytes())
     renamed = video.rename(tmp_path / "P01 scene.mp4")
     assert [clip.video.path for clip in read(tmp_path).clips] == [renamed]
 
@@ -217,6 +218,13 @@ def test_a_renamed_scene_video_is_found_and_the_road_video_beside_it_is_not(tmp_
     with pytest.raises(GazeFusionError, match=r"could each be the scene video.*--scene-video"):
         read(tmp_path)
     assert read(tmp_path, scene_video=renamed).clips[0].video.path == renamed
+
+
+def test_the_video_that_a_table_names_starts_with_smis_first_sample(tmp_path):
+    rows = "".join(f"{5000 + n}00000,SMP,100,50,1-2-recording.avi\n" for n in range(2))
+    (tmp_path / "samples.txt").write_text(f"Time,Type,B POR X [px],B POR Y [px],Stimulus\n{rows}")
+    files.write_video(tmp_path / "1-2-recording.avi")
+    assert read(tmp_path).clips[0].stamps_ns[0] == 500 * 10**9
 
 
 def test_a_file_with_angles_needs_no_nominal_lens(tmp_path, capsys):
