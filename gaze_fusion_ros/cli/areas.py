@@ -21,9 +21,9 @@ def areas(
     overrides: Overrides = None,
     force: Annotated[bool, typer.Option("--force", help="Replace earlier outputs.")] = False,
 ) -> None:
-    """Draw where the gaze rested, and propose areas from its clusters.
+    """Draw where the gaze rested, and propose areas.
 
-    Edit areas.yaml, and give it as --config to draw the picture again.
+    They come from its clusters. Edit areas.yaml, and give it as --config to draw the picture again.
     """
     from gaze_fusion_ros.display.areas import PICTURE, SETTINGS, write_areas
     from gaze_fusion_ros.formats.replay_folder import replays_in

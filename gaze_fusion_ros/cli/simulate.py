@@ -40,7 +40,7 @@ def simulate(
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace an earlier drive.")] = False,
 ) -> None:
-    """Write a simulated drive as a bag, or a small study as videos and tables, with its truth."""
+    """Write a simulated drive or a small study, with its truth."""
     if (scenario is None) == (training_images is None):
         raise GazeFusionError("Give either a scenario, such as left-turn, or --training-images N.")
     if scenario == _STUDY:

@@ -21,6 +21,11 @@ from gaze_fusion_ros.support.arrays import Floats
 
 # The target of the sample before seems this much nearer, or jitter on an edge would make glances.
 _HYSTERESIS_RAD = math.radians(0.5)
+# A fast tracker's single samples are too noisy to say what is looked at.
+_SMOOTHING_S = 0.015
+# A turn of the head shifts the gaze too evenly to pass for a saccade. No pursuit is this fast, and
+# no jitter this large.
+_SWEEP_RPS, _SWEEP_RAD = math.radians(100), math.radians(2.5)
 # The eyes stay on a road user whose track is missing for this long.
 _MISSING_S = 0.5
 
@@ -68,6 +73,8 @@ class GlanceTimer:
         self._first_ns: int | None = None
         self._frame_s = self._open_s = 0.0
         self._sample_s = self._eye_seen_s = self._followed_s = -math.inf
+        self._direction = 0j
+        """Smoothed, with the azimuth as the real part."""
         self._road_users: dict[int, list[float]] = {}
         self._glance: _Stay | None = None
         self._stay: _Stay | None = None
@@ -90,10 +97,10 @@ class GlanceTimer:
         road = list(map(math.radians, road_deg))
         samples = times_s.tolist(), directions.tolist(), gaze_state.sample_in_flight.tolist()
         for time_s, direction, is_in_flight in zip(*samples, strict=True):
-            span_s = self._span_s(time_s, is_open=not math.isnan(direction[0]))
-            if span_s and not is_in_flight and time_s > 0:
+            span_s = self._span_s(time_s, direction)
+            if span_s and self._is_slow(direction, span_s) and not is_in_flight and time_s > 0:
                 age = min((now_s - time_s) / (now_s - before_s), 1.0)
-                self._rest(self._target(direction, age, road_users, road), direction, span_s)
+                self._rest(self._target(age, road_users, road), span_s)
         if gaze_state.gaze is None:
             self._lose()
         return (*self._over, self._told(self._glance, "end")) if self._glance else tuple(self._over)
@@ -119,11 +126,13 @@ class GlanceTimer:
             if min(box[0], old[0]) <= left and max(box[2], old[2]) >= right
         ]
 
-    def _span_s(self, time_s: float, *, is_open: bool) -> float:
+    def _span_s(self, time_s: float, direction: list[float]) -> float:
         """Take a sample, and return the time of open eyes that it stands for."""
         span_s, self._sample_s = time_s - self._sample_s, time_s
-        if not is_open:
+        if math.isnan(direction[0]):
             return 0.0
+        if time_s - self._eye_seen_s > LONGEST_GAZE_GAP_S:
+            self._direction = complex(*direction)
         if time_s - self._eye_seen_s > self._lost_after_s:
             self._lose()
         self._eye_seen_s = time_s
@@ -131,18 +140,23 @@ class GlanceTimer:
         self._open_s += span_s
         return span_s
 
-    def _target(
-        self, direction: list[float], age: float, road_users: list[_Area], road: list[float]
-    ) -> _Target:
+    def _is_slow(self, direction: list[float], span_s: float) -> bool:
+        """Smooth the direction, and tell whether it is slow enough for the eyes to rest."""
+        step = complex(*direction) - self._direction
+        self._direction -= step * math.expm1(-span_s / _SMOOTHING_S)
+        return abs(step) < max(_SWEEP_RAD, _SWEEP_RPS * span_s)
+
+    def _target(self, age: float, road_users: list[_Area], road: list[float]) -> _Target:
         """`age` runs from 0 at this frame to 1 at the one before, between which boxes move."""
         held, sigma_rad = self._stay.target if self._stay else None, self._sigma_rad
+        x, y = self._direction.real, self._direction.imag
 
         def distances(area: _Area) -> tuple[float, float]:
             """To the edge, and to the middle."""
             right, bottom, left, top = (
                 new + age * (old - new) for new, old in zip(area.bounds, area.before, strict=True)
             )
-            (x, y), bonus_rad = direction, _HYSTERESIS_RAD * (area.target == held)
+            bonus_rad = _HYSTERESIS_RAD * (area.target == held)
             edge_rad = math.hypot(max(right - x, x - left, 0), max(bottom - y, y - top, 0))
             middle_rad = math.hypot(x - (left + right) / 2, y - (bottom + top) / 2)
             return edge_rad - bonus_rad, middle_rad - bonus_rad
@@ -156,18 +170,20 @@ class GlanceTimer:
             return min(near)[1]
         return _ROAD if distances(_Area(_ROAD, road, road))[0] <= sigma_rad else _OFF_ROAD
 
-    def _rest(self, target: _Target, direction: list[float], span_s: float) -> None:
+    def _rest(self, target: _Target, span_s: float) -> None:
         """The eyes moved at some time between two samples, so a sample reaches halfway."""
         start_s, glance = max(self._sample_s - span_s / 2, 0.0), self._glance
         stay = next((each for each in (glance, self._stay) if each and each.target == target), None)
         if stay is None:
-            azimuth_deg, elevation_deg = map(math.degrees, direction)
+            azimuth_deg, elevation_deg = map(
+                math.degrees, (self._direction.real, self._direction.imag)
+            )
             stay = _Stay(target, (azimuth_deg, elevation_deg), start_s, self._open_s - span_s)
         # No blink and transition together take this long. The gaze has found no rest to tell of.
         has_strayed = glance is not None and start_s - glance.end_s > 2 * self._lost_after_s
         if has_strayed:
             self._lose()
-            self._rest(target, direction, span_s)
+            self._rest(target, span_s)
             return
         stay.end_s, stay.dwell_s = self._sample_s + span_s / 2, self._open_s - stay.landed_open_s
         self._stay = stay

@@ -36,16 +36,19 @@ SCRIPT = (
     (3.01, "off_road"),
     (3.58, "road"),
 )
-SACCADE_S = 0.05
 
 
-def scripted(scene, t):
+def scripted(scene, t, deg_per_s=500):
     def pixel(target):
         return np.array(PLACES.get(target) or scene.centre_px(target, t), float)
 
     index = max(n for n, (start_s, _) in enumerate(SCRIPT) if start_s <= t)
     origin, target = pixel(SCRIPT[max(index - 1, 0)][1]), pixel(SCRIPT[index][1])
-    return origin + (target - origin) * min((t - SCRIPT[index][0]) / SACCADE_S, 1)
+    flight_s = 0.02 + np.degrees(np.linalg.norm(target - origin) / 800) / deg_per_s
+    return (
+        origin
+        + (target - origin) * (1 - np.cos(np.pi * min((t - SCRIPT[index][0]) / flight_s, 1))) / 2
+    )
 
 
 @pytest.fixture
@@ -71,6 +74,17 @@ def test_counts_are_exact_and_times_within_50_ms(tables, frame_hz, gaze_hz):
     assert [row.start_s for row in glances] == pytest.approx(starts_s, abs=0.05)
     durations_s = np.diff([*starts_s, STREET.duration])
     assert [row.duration_s for row in glances] == pytest.approx(durations_s, abs=0.05)
+
+
+@pytest.mark.parametrize(("jitter_px", "deg_per_s"), [(7, 500), (0, 200)])
+def test_a_noisy_tracker_or_a_slow_shift_of_the_gaze_moves_no_start(tables, jitter_px, deg_per_s):
+    rng = np.random.default_rng(0)
+
+    def gaze(scene, t):
+        return scripted(scene, t, deg_per_s) + rng.normal(0, jitter_px, 2)
+
+    glances, _ = tables(STREET.but(gaze=gaze, gaze_hz=200).run(MIRROR))
+    assert [row.start_s for row in glances] == pytest.approx([s for s, _ in SCRIPT], abs=0.05)
 
 
 def test_jitter_on_the_edge_of_a_region_makes_no_glances(tables):

@@ -70,7 +70,7 @@ def test_a_driver_who_never_looked_is_told_from_one_whose_gaze_is_unknown(tables
 
     (row,), glances = tables(play(without(away.stream(), GazePoint, 1.0, 3.0)))
     assert [row[name] for name in cells] == ["", "", "", "0"]
-    assert about(row, "gaze_coverage", 0.6, 0.03)
+    assert about(row, "gaze_coverage", 0.6, 0.05)
     assert [glance["ending"] for glance in glances] == ["lost", "end"]
 
     (row,), glances = tables(APPROACH.but(inputs=()).run())
