@@ -111,8 +111,11 @@ def _write_areas(
 def _task(drive: StudyDrive, out: Path) -> Task:
     """A drive's folder goes by its label, since one video may serve in several rows."""
     folder = folder_for("_".join(drive.key), ascii(tuple(drive.key)).encode(), out)
-    recipe = Recipe.of(drive.files, drive.settings, {REPORT: ""})
-    return Task(drive.title, drive.files, folder, drive.settings, _outputs, recipe)
+    given = dotted(drive.settings, only_given=True)
+    given.pop("study.long_glance_s", None)  # Only the measures use it, so it costs no replay.
+    settings = settings_from(given)
+    recipe = Recipe.of(drive.files, settings, {REPORT: ""})
+    return Task(drive.title, drive.files, folder, settings, _outputs, recipe)
 
 
 def _outputs(_bag: Path, _settings: Settings) -> list[Output]:

@@ -5,6 +5,7 @@ import pytest
 
 from benchmarks.fixtures.browser import CHROMIUM, chromium, opened
 from gaze_fusion_ros.adapters.fleet import schedule
+from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.experiment.comparison import Group
 from gaze_fusion_ros.experiment.run import run_study
 from gaze_fusion_ros.experiment.tables import TABLES
@@ -25,11 +26,11 @@ def rows(path):
         return list(csv.DictReader(file))
 
 
-def run(folder, tasks=",,early,0,2\n,,late,2,4.3\n"):
+def run(folder, tasks=",,early,0,2\n,,late,2,4.3\n", settings=None):
     (folder / "tasks.csv").write_text(f"participant,condition,task,start_s,end_s\n{tasks}")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(schedule, "in_processes", in_this_process)
-        return run_study(folder / "study.csv", folder / "out")
+        return run_study(folder / "study.csv", folder / "out", settings)
 
 
 @pytest.fixture(scope="module")
@@ -66,6 +67,15 @@ def test_a_changed_task_table_replays_nothing_and_loses_no_row(folder):
     assert "the drive from 0.0 to 4.3 s" in middle["remarks"]
     assert [row["task"] for row in rows(folder / "out/road_users.csv")] == ["no task"] * 3
     assert {row["task"] for row in rows(folder / "out/glance_measures.csv")} == {"middle"}
+
+
+def test_another_threshold_for_long_glances_replays_nothing(folder):
+    counts = []
+    for limit_s in (1, 30):
+        first, *_ = run(folder, "", settings_from({"study.long_glance_s": limit_s})).drives
+        assert first.whole.row.state == "up to date"
+        counts.append(sum(area.long_glances for area in first.whole.measures.areas))
+    assert counts == [1, 0]
 
 
 def test_edited_areas_are_kept(folder):
