@@ -167,19 +167,26 @@ def _files(row: Mapping[str, Any], folder: Path, out: Path) -> DriveFiles:
     try:
         return DriveFiles(road, **options)
     except GazeFusionError as error:
-        raise GazeFusionError(re.sub(r"--([\w-]+)", _as_column, str(error))) from None
+        raise GazeFusionError(in_columns(str(error))) from None
 
 
-def _as_column(option: re.Match[str]) -> str:
-    name = option[1].replace("-", "_")
-    return next((each for each in (name, f"{name}_s", f"{name}_deg") if each in _OPTIONS), name)
+def in_columns(message: str) -> str:
+    """Return a message about `replay`'s options as one about the table's columns."""
+
+    def column(option: re.Match[str]) -> str:
+        name = option[1].replace("-", "_")
+        return next((n for n in (name, f"{name}_s", f"{name}_deg") if n in _OPTIONS), option[0])
+
+    return re.sub(r"(?<!\S)--([a-z-]+)", column, message)
 
 
 def _road(cell: str, folder: Path, out: Path) -> tuple[Path, ...]:
     """A list is taken at its word. A folder or a pattern must hold just one drive."""
     path = _path(folder, cell)
-    if path.is_file() or (not path.exists() and "*" not in cell):
-        parts = [cell] if path.is_file() else filter(str.strip, re.split(r"[;|\n]", cell))
+    if path.is_file() or DriveFiles.of(path).is_recording:
+        return (path.resolve(),)
+    if not path.exists() and "*" not in cell:
+        parts = filter(str.strip, re.split(r"[;|\n]", cell))
         return tuple(_existing(folder, part.strip()) for part in parts)
     pattern = glob.escape(str(path)).replace("[*]", "*")
     places = [Path(each) for each in glob.glob(pattern)] or [_existing(folder, cell)]  # noqa: PTH207

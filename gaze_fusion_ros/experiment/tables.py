@@ -10,7 +10,7 @@ from statistics import fmean
 from typing import Any
 
 from gaze_fusion_ros.adapters.fleet.task import Outcome, State
-from gaze_fusion_ros.experiment.design import Label, StudyDrive
+from gaze_fusion_ros.experiment.design import Label, StudyDrive, in_columns
 from gaze_fusion_ros.experiment.tasks import WHOLE_DRIVE, Window
 from gaze_fusion_ros.formats.replay_folder import CONFLICTS, GLANCES, ROAD_USERS
 from gaze_fusion_ros.formats.summary import Summary, path_text
@@ -128,11 +128,12 @@ def _events(folder: Path) -> dict[str, list[Any]]:
 def _result(
     drive: StudyDrive, window: Window, outcome: Outcome, folder: str, events: dict[str, list[Any]]
 ) -> TaskResult:
-    row = DriveRow(state=outcome.state, bag=path_text(drive.files.name), failure=outcome.failure)
+    bag, failure = path_text(drive.files.name), in_columns(outcome.failure)
+    row = DriveRow(state=outcome.state, bag=bag, failure=failure)
     if not (summary := outcome.summary):
         return TaskResult(drive, window, row)
     start_s, end_s, fault = _within_drive(window, summary)
-    row = replace(row, folder=folder, remarks=f"{fault} {outcome.remarks}".strip())
+    row = replace(row, folder=folder, remarks=f"{fault} {in_columns(outcome.remarks)}".strip())
     window = replace(window, fault=fault)
     if not start_s < end_s:
         return TaskResult(drive, window, row)

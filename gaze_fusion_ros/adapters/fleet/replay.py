@@ -26,6 +26,7 @@ from gaze_fusion_ros.support.staging import check_files, remove_outputs
 _NO_ROAD_VIDEOS = {
     *(FRAMES, "gaze.pldata", "gaze_positions.csv", "gazedata.gz", "livedata.json.gz"),
     *("scene_camera.json", "world_timestamps.csv", "world_timestamps.npy"),
+    *("gaze ps1.raw", "scene_timestamps.csv"),
 }
 """A folder with one of these is a replay's or an eye tracker's, and its videos are no drives."""
 
