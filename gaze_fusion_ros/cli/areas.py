@@ -19,6 +19,9 @@ def areas(
     ],
     config: ConfigFile = None,
     overrides: Overrides = None,
+    outline: Annotated[
+        bool, typer.Option("--outline", help="Leave out the camera's picture, for sharing.")
+    ] = False,
     force: Annotated[bool, typer.Option("--force", help="Replace earlier outputs.")] = False,
 ) -> None:
     """Draw where the gaze rested, and propose areas.
@@ -32,7 +35,9 @@ def areas(
     is_redraw = config is not None and config.resolve() == (out / SETTINGS).resolve()
     names = [PICTURE] if is_redraw else [PICTURE, SETTINGS]
     folders = list({each.resolve(): each for path in replays for each in replays_in(path)}.values())
-    found = write_areas(folders, out, settings, names=names, force=force or is_redraw)
+    found = write_areas(
+        folders, out, settings, names=names, outline=outline, force=force or is_redraw
+    )
     if found is None:
         raise GazeFusionError("These replays have no gaze. Replay the drives with --gaze.")
     for kind, listed in (("In the settings", found.known), ("Proposed", found.proposed)):

@@ -62,10 +62,13 @@ class Areas:
     """The settings, with the proposed areas added to `gaze.regions`."""
 
 
-def find_areas(folders: Sequence[Path], settings: Settings | None = None) -> Areas | None:
+def find_areas(
+    folders: Sequence[Path], settings: Settings | None = None, *, outline: bool = False
+) -> Areas | None:
     """Pool the gaze of these replays, or return None if they have none.
 
-    Without `settings`, those that the replays share are taken.
+    Without `settings`, those that the replays share are taken. With `outline`, the camera's
+    picture is left out.
     """
     summaries = list(map(_summary, folders))
     density = GazeDensity()
@@ -77,6 +80,7 @@ def find_areas(folders: Sequence[Path], settings: Settings | None = None) -> Are
     gaze = settings_from(given).gaze
     known, proposed = areas_of(gaze), density.propose(gaze)
     view = next(filter(None, map(_road_view, folders, summaries)), None)
+    view = (view[0], None) if view and outline else view
     drives = f"{len(folders)} drive{'s' * (len(folders) > 1)}"
     picture = _Plot(density, known + proposed).draw(view, known, proposed, drives)
     edited = settings_from(given | {"gaze.regions": regions_text(known + proposed)})
@@ -90,13 +94,14 @@ def write_areas(
     settings: Settings | None = None,
     *,
     names: Sequence[str] = (PICTURE, SETTINGS),
+    outline: bool = False,
     force: bool = False,
 ) -> Areas | None:
     """Write the picture and the settings file, or those `names`. Without gaze, write nothing."""
     # Each is an output of its own, so that the picture can be drawn again beside an edited file.
     for name in names:
         check_files(out, [name], (), force=force)
-    if areas := find_areas(folders, settings):
+    if areas := find_areas(folders, settings, outline=outline):
         for name in names:
             with staged_files(out, [name], force=force) as scratch:
                 content = areas.png if name == PICTURE else areas.settings_text.encode()

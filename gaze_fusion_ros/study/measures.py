@@ -74,8 +74,9 @@ def measure(
     names = [ROAD, *map(_region_area, regions), *(each.area for each in whole), OFF_ROAD]
     areas = sorted(dict.fromkeys(names), key=lambda name: name == OFF_ROAD)
     inside_s = [min(each.end_s, end_s) - max(each.start_s, start_s) for each in whole]
-    known_s = min(sum(inside_s), end_s - start_s)
-    lost_s = end_s - start_s - known_s
+    lost_s = end_s - start_s - sum(inside_s)
+    lost_s = lost_s if lost_s > _ROUNDING_S else 0.0
+    known_s = end_s - start_s - lost_s
     counted = [
         (glance, part_s)
         for glance, part_s in zip(whole, inside_s, strict=True)

@@ -26,7 +26,7 @@ from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.bags.files import is_bag
 from gaze_fusion_ros.formats.dotted_settings import dotted
 from gaze_fusion_ros.formats.drive_files import DriveFiles
-from gaze_fusion_ros.formats.replay_folder import RECIPE, SUMMARY
+from gaze_fusion_ros.formats.replay_folder import EARLIER, RECIPE, SUMMARY
 from gaze_fusion_ros.formats.summary import Summary
 from gaze_fusion_ros.support.cache import digest
 
@@ -34,7 +34,6 @@ DETECTOR_MODEL = "detector.model"
 _BLOCK_BYTES = 2**20
 _BAG_FILE = re.compile(r"\.(mcap|db3|bag)(?!-shm)")
 
-EARLIER = "earlier"
 _MOST_CHARACTERS = 50
 """Even of four bytes each, they fit a file name."""
 

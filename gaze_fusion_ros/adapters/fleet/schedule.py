@@ -9,7 +9,6 @@ from pathlib import Path
 
 from gaze_fusion_ros.adapters.fleet.recipe import (
     DETECTOR_MODEL,
-    EARLIER,
     Folders,
     drive_stats,
     names_a_file,
@@ -22,6 +21,7 @@ from gaze_fusion_ros.config import Settings, path_of
 from gaze_fusion_ros.detection.lookup import load_any_model
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.dotted_settings import dotted
+from gaze_fusion_ros.formats.replay_folder import EARLIER
 from gaze_fusion_ros.formats.ros.rig import Rig
 from gaze_fusion_ros.support.feedback import Note, Progress, silent
 from gaze_fusion_ros.support.staging import scratch_folder
