@@ -11,7 +11,7 @@ import numpy as np
 
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.bags.files import is_bag
-from gaze_fusion_ros.formats.eye_trackers.formats import read_recording
+from gaze_fusion_ros.formats.eye_trackers.formats import column_titles, read_recording
 from gaze_fusion_ros.formats.eye_trackers.recording import Recording
 from gaze_fusion_ros.formats.video.reader import is_video
 from gaze_fusion_ros.formats.video.split_files import consecutive
@@ -115,9 +115,7 @@ def recording_at(
     path: Path, columns: str | None, min_confidence: float, scene_video: Path | None = None
 ) -> Recording:
     """Read an eye tracker's recording as the options ask."""
-    titles = columns.split(",") if columns else []
-    if len(titles) not in (0, 3):
-        raise GazeFusionError(f"--columns needs three names, as TIME,X,Y, and has {columns!r}.")
+    titles = column_titles(columns)
     return read_recording(
         path, columns=titles, scene_video=scene_video, min_confidence=min_confidence
     )

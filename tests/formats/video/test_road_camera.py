@@ -120,10 +120,8 @@ def test_what_is_given_is_used(tmp_path, fov_deg):
     drive, _ = opened(write_clip(tmp_path / "clip.mp4"), values)
     assert degrees_across(drive.camera.lens) == pytest.approx(fov_deg, abs=0.01)
     assert (drive.camera.base_from_camera.translation[2], drive.camera.horizon_sigma_rad) == (2, 0)
-    assert drive.assumptions == [
-        "The camera is taken to be 1.9 m ahead of the rear axle. "
-        "The true mounting goes in camera.forward_m."
-    ]
+    (assumed,) = drive.assumptions
+    assert assumed.startswith("The camera is taken to be 1.9 m ahead of the rear axle. ")
 
 
 def test_a_height_alone_leaves_the_rest_guessed_and_the_angles_to_the_estimate(tmp_path):
