@@ -74,9 +74,6 @@ ClassRules = Annotated[
     ),
 ]
 
-if TYPE_CHECKING:
-    from gaze_fusion_ros.formats.eye_trackers.recording import Recording
-
 RECORDING_HELP = "A Pupil Labs, Tobii or SMI recording's folder or file of gaze, or a CSV table."
 
 Columns = Annotated[
@@ -125,12 +122,3 @@ def settings_for(
     given = [f"detector.{key}={value}" for key, value in detector.items() if value is not None]
     given += [] if fov_deg is None else [f"camera.fov_deg={fov_deg}"]
     return load_settings(config, [*(overrides or []), *given])
-
-
-def recording_for(
-    path: Path, columns: str | None, min_confidence: float, scene_video: Path | None = None
-) -> "Recording":
-    """Read the recording as the options ask."""
-    from gaze_fusion_ros.formats.drive_files import recording_at
-
-    return recording_at(path, columns, min_confidence, scene_video)

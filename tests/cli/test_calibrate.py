@@ -84,7 +84,7 @@ def test_the_printed_marker_is_the_one_that_is_looked_for(tmp_path):
     direction = find_marker(read_image(tmp_path / "marker.png"), pinhole(1600, 1600, 2000))
     assert direction == pytest.approx([0, 0, 1], abs=1e-3)
     assert "--force" in fails("calibrate", "--marker", tmp_path / "marker.png")
-    assert "either BAG and --out" in fails("calibrate", tmp_path)
+    assert "either a BAG or VIDEO and --out" in fails("calibrate", tmp_path)
 
 
 @pytest.mark.parametrize(

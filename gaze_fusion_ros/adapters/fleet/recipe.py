@@ -24,7 +24,7 @@ from gaze_fusion_ros.detection.onnx.exported_model import ExportedModel
 from gaze_fusion_ros.detection.onnx.layouts import CONFIG, PREPROCESSOR
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.bags.files import is_bag
-from gaze_fusion_ros.formats.dotted_settings import dotted
+from gaze_fusion_ros.formats.dotted_settings import as_stored, dotted
 from gaze_fusion_ros.formats.drive_files import DriveFiles
 from gaze_fusion_ros.formats.replay_folder import EARLIER, RECIPE, SUMMARY
 from gaze_fusion_ros.formats.summary import Summary
@@ -89,7 +89,7 @@ class NamedFiles:
             names[DETECTOR_MODEL] = model
         files = {key: self._checksum(key, name) for key, name in names.items()}
         # Even a default overrules the settings that a drive has recorded.
-        implied = {} if summary.recorded else dotted(Settings())
+        implied = {} if summary.recorded else as_stored(Settings())
         settings = {k: value for k, value in recipe.settings.items() if value != implied.get(k)}
         return recipe.model_copy(update={"settings": settings, "files": files})
 
