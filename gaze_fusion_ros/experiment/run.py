@@ -16,7 +16,7 @@ from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.display import areas
 from gaze_fusion_ros.display.report.output import report_page
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.experiment.design import StudyDrive, read_design
+from gaze_fusion_ros.experiment.design import StudyDrive, in_columns, read_design
 from gaze_fusion_ros.experiment.page import PAGE, write_page
 from gaze_fusion_ros.experiment.tables import TABLES, DriveResult, joined_tables
 from gaze_fusion_ros.experiment.tasks import TASK_TABLE, read_tasks, windows_of
@@ -66,7 +66,8 @@ def run_study(
     check_files(out, [areas.PICTURE], inputs, force=True)
     remove_outputs(out, FILES)  # After a stop, they would pass for this run's.
     replays = [_task(drive, out) for drive in drives]
-    outcomes = Schedule(jobs, ray, force, time_limit_s, report, progress).run(replays, out)
+    schedule = Schedule(jobs, ray, force, time_limit_s, lambda t: report(in_columns(t)), progress)
+    outcomes = schedule.run(replays, out)
     folders = [each.folder for each, done in zip(replays, outcomes, strict=True) if done.summary]
     picture, results = _write_areas(folders, out, _shared(settings, drives), report), []
     with staged_files(out, FILES) as scratch:

@@ -85,6 +85,20 @@ def test_edited_areas_are_kept(folder):
     assert (folder / "out/areas.png").exists()
 
 
+def test_one_recording_serves_two_rows_and_its_times_stay_those_of_the_task_table(folder, tmp_path):
+    bag = folder / "seen"
+    table = f"participant,condition,bag,start_s,end_s\np,a,{bag},,2\np,b,{bag},2,\n"
+    (tmp_path / "study.csv").write_text(table)
+    run(tmp_path, ",a,early,0,1.9\n,b,late,2,4.3\n")
+    drives = rows(tmp_path / "out/drives.csv")
+    assert [(row["start_s"], row["end_s"]) for row in drives] == [
+        ("0.000", "1.900"),
+        ("2.000", "4.300"),
+    ]
+    assert min(float(row["gaze_coverage"]) for row in drives) > 0.9
+    assert [row["task"] for row in rows(tmp_path / "out/road_users.csv")] == ["early", "late"]
+
+
 def test_the_interval_is_students():
     group = Group("phone", {"a": 1, "b": 2, "c": 6})
     assert (group.mean, group.sd, group.margin) == pytest.approx(
