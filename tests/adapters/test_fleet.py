@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 
+import numpy as np
 import pytest
 
 from benchmarks.fixtures import bag_builder as build
@@ -16,6 +17,8 @@ from gaze_fusion_ros.awareness.estimator import DEFAULT_MODEL
 from gaze_fusion_ros.display.report.output import report_page
 from gaze_fusion_ros.errors import GazeFusionError
 from tests.cli.test_replay import camera_bag
+from tests.formats.eye_trackers.files import write_video
+from tests.importing import ride
 from tests.live.test_recording import record
 
 
@@ -118,6 +121,18 @@ def test_only_new_and_grown_bags_are_replayed_again(tmp_path, states):
     assert states() == ["replayed", "up to date", "replayed"]
     assert not (tmp_path / "out/earlier").exists()
     assert states(force=True) == ["replayed"] * 3
+
+
+def test_a_cameras_split_files_are_one_drive_that_grows_with_the_next_file(tmp_path, states):
+    street = [frame[::2, ::2].copy() for frame in ride.street(np.arange(18) / 10)]
+    values = {"detector.model": str(write_small_model(tmp_path))}
+    (tmp_path / "drives").mkdir()
+    for number in range(3):
+        write_video(tmp_path / f"drives/REC{number}.mp4", street[6 * number : 6 * number + 6], 10)
+        if number:
+            assert states(values) == ["replayed"]
+    (summary,) = tmp_path.glob("out/*/summary.json")
+    assert json.loads(summary.read_text())["frames"] == 18
 
 
 def test_results_of_other_settings_are_kept_and_come_back_unless_forced(tmp_path, states):
