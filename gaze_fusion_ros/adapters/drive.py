@@ -356,9 +356,10 @@ class BagDrive(Drive):
         kept = files.cut(times_s)
         self.span_ns = int(camera.stamps_ns[kept[0]]), int(camera.stamps_ns[kept[-1]])
         if len(kept) < len(times_s):
-            self.start_s = float(times_s[kept[0]])
+            self.start_s = round(float(times_s[kept[0]]), 9)
+            since = int(times_s.searchsorted(self.start_s - LEAD_NS / 1e9)) - 1
             rig = {topic for role, topic in self._roles.items() if role in _RIG_ROLES}
-            self.frames, self._cut = len(kept), partial(camera.within, kept, LEAD_NS, rig)
+            self.frames, self._cut = len(kept), partial(camera.within, kept, since, rig)
         if files.gaze or files.track:
             road = Road(self.camera, bag_footage(camera, self.camera.lens, progress), is_dated=True)
             self.joined = Joined(files, files.recording(), road, progress)

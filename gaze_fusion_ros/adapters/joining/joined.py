@@ -34,7 +34,7 @@ from gaze_fusion_ros.support.feedback import Progress
 Added: TypeAlias = SceneImage | HeadGaze | GazePoint | GnssFix | GroundVelocity | Twist
 T = TypeVar("T", bound=Input)
 
-LEAD_NS = 400_000_000
+LEAD_NS = 300_000_000
 """Samples are kept from so long before the first frame, so that it knows the gaze and the speed."""
 NEEDS_MAP = (
     "The recording has no scene video, so head turns are unknown. Replay needs the fixed map, "

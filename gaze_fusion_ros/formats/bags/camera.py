@@ -50,10 +50,10 @@ class BagCamera:
         return np.asarray(steps_ns > 0)
 
     def within(
-        self, kept: range, lead_ns: int, lasting: Collection[str], records: Iterable[Record]
+        self, kept: range, since: int, lasting: Collection[str], records: Iterable[Record]
     ) -> Iterator[Record]:
-        """Yield these frames, the other records from a little earlier, and all `lasting` topics."""
-        since_ns, place = int(self.recorded_ns[kept[0]]) - lead_ns, 0
+        """Yield these frames, the other records after frame `since`, and all `lasting` topics."""
+        since_ns, place = int(self.recorded_ns[since]) if since >= 0 else 0, 0
         for record in records:
             if record.topic == self.topic:
                 if place >= self.places[kept[0]]:

@@ -48,8 +48,9 @@ def read_track_table(table: Table) -> Track:
             f"are {', '.join(table.titles)[:1000] or 'none'}."
         )
     names = [each[0] for each in (time, speed, *place) if each]
+    names += ["date"] * ("date" in table.names and "date" not in names)
     columns = dict(zip(names, table.columns(*names), strict=True))
-    stamps_ns = _stamps_ns(columns[time[0]], time[1])
+    stamps_ns = _stamps_ns(columns[time[0]], time[1], columns.get("date"))
     speeds, latitudes_deg, longitudes_deg = (
         columns[each[0]].numbers() if each else np.full(len(stamps_ns), np.nan)
         for each in (speed, *place)
@@ -70,14 +71,17 @@ def _named(table: Table, pattern: str) -> re.Match[str] | None:
     return min(known, key=lambda match: (not match[1], match[0] == "date"), default=None)
 
 
-def _stamps_ns(column: Column, unit: str | None) -> Ints:
+def _stamps_ns(column: Column, unit: str | None, dates: Column | None) -> Ints:
     first = next(iter(column), "0")
     if _DATE.fullmatch(first):
         return np.array([_date_ns(column, *each) for each in enumerate(column)], np.int64)
     if ":" in first:
         stamps_ns, day_ns = column.stamps_ns(10**9), DAY_S * 10**9
         midnights = np.cumsum(np.diff(stamps_ns, prepend=stamps_ns[0]) < -day_ns // 2)
-        return np.asarray(stamps_ns + midnights * day_ns)
+        # Whether 05/01 is in May or in January, nothing says.
+        day = f"{next(iter(dates or ()), '')} 00:00:00"
+        start_ns = _date_ns(dates, 0, day) if dates and _DATE.fullmatch(day) else 0
+        return np.asarray(start_ns + stamps_ns + midnights * day_ns)
     return column.stamps_ns(_TIME_UNITS_NS.get(unit or "") or _time_unit_ns(column))
 
 
