@@ -80,6 +80,16 @@ def test_a_scene_video_alone_is_the_road_camera_and_the_summary_says_what_it_lac
     assert "on the driver's head" in summary["assumptions"][0]
 
 
+def test_a_trackers_events_are_on_the_uncut_drives_clock(tmp_path, replayed):
+    (tmp_path / "glasses").mkdir()
+    (files.neon(tmp_path / "glasses") / "events.csv").write_text(
+        f"timestamp [ns],name\n{files.UNIX_S * 10**9 + 10**8},radio\n"
+    )
+    road = files.write_video(tmp_path / "road.mp4", rate=2)
+    _, summary = replayed(road, "--gaze", tmp_path / "glasses", "--offset", 0.7, "--start", 0.5)
+    assert summary["markers"] == [{"name": "radio", "time_s": 0.8}]
+
+
 def test_a_cut_bag_keeps_its_stamps_and_its_tables_the_times_of_the_whole(tmp_path, replayed):
     bag = ros.write_bag(tmp_path / "bag", ros.approach())
     whole = [frame["stamp_ns"] for frame in replayed(bag)[0]]
@@ -87,7 +97,7 @@ def test_a_cut_bag_keeps_its_stamps_and_its_tables_the_times_of_the_whole(tmp_pa
     assert [f["stamp_ns"] for f in frames] == [s for s in whole if 1e9 <= s - whole[0] < 3e9]
     assert (summary["start_s"], summary["losses"]) == (1, [])
     with (tmp_path / "out/road_users.csv").open() as file:
-        assert 1 <= float(next(csv.DictReader(file))["appeared_s"]) < 2
+        assert 1 <= float(next(csv.DictReader(file))["start_s"]) < 2
 
 
 def test_gaze_in_a_scene_camera_without_video_is_never_taken_for_road_pixels(tmp_path, replayed):

@@ -28,9 +28,12 @@ _IMAGE_EVERY_NS = 60_000_000
 _FIRST_TRY_S, _LAST_TRY_S = 60.0, 960.0
 # Errors are taken to be independent after this long, and a shorter overlap says nothing.
 _INDEPENDENT_S, _LEAST_S = 1.0, 3.0
-# An offset is sure if it explains this share of the speed's or the turns' variance, and if its gain
-# leads that of every offset further off than a logger's period, by this much and by this share.
-_EXPLAINED_SHARE, _RIVAL_S, _LEAD, _LEAD_SHARE = 0.7, 1.5, 4.0, 0.15
+# An offset is sure if its gain leads that of every offset further off than a logger's period, by
+# this much and by this share.
+_RIVAL_S, _LEAD, _LEAD_SHARE = 1.5, 4.0, 0.3
+# A short stretch finds its like in another drive too easily. So this share of the shorter recording
+# must overlap, and over so long the fit must explain so much of the speed's or the turns' variance.
+_OVERLAP_SHARE, _OVERLAPS_S, _EXPLAINED_SHARES = 0.8, (15.0, 40.0), (0.95, 0.8)
 _CONTRADICTING_SIGMAS = 3.0
 
 
@@ -56,10 +59,7 @@ class MotionMatch:
             for camera, log, quantity in zip(seen, logged, (_SPEED, _TURN), strict=True)
         ]
         self._offsets_s = _STEP_S * np.arange(1 - len(times_s), seen.shape[1])
-        # A short overlap at the ends finds a like stretch too easily.
-        ends_s = np.minimum(self._offsets_s + times_s[-1], seen.shape[1] * _STEP_S)
-        enough_s = min(times_s[-1], seen.shape[1] * _STEP_S) / 2
-        self._may_win = ends_s - np.maximum(self._offsets_s, 0) >= enough_s
+        self._lengths_s = float(times_s[-1]), seen.shape[1] * _STEP_S
 
     def sure_offset_s(self) -> float | None:
         """Return the time of the track's first point, if one stands out."""
@@ -67,10 +67,12 @@ class MotionMatch:
         best = int(gains.argmax())
         offset_s = float(self._offsets_s[best])
         rival = gains[abs(self._offsets_s - offset_s) > _RIVAL_S].max(initial=0)
+        overlap_s = min(offset_s + self._lengths_s[0], self._lengths_s[1]) - max(offset_s, 0)
+        explained = max(fit.explained[best] for fit in self._fits)
         is_sure = (
-            self._may_win[best]
-            and gains[best] - rival >= max(_LEAD, _LEAD_SHARE * gains[best])
-            and max(fit.explained[best] for fit in self._fits) >= _EXPLAINED_SHARE
+            gains[best] - rival >= max(_LEAD, _LEAD_SHARE * gains[best])
+            and overlap_s >= _OVERLAP_SHARE * min(self._lengths_s)
+            and explained >= np.interp(overlap_s, _OVERLAPS_S, _EXPLAINED_SHARES)
         )
         return offset_s if is_sure and not self.contradicts(offset_s) else None
 
