@@ -1,11 +1,13 @@
 """A study of many videos with gaze against their replays alone, and then the same study again.
 
-Times are of whole processes. Each replay alone writes its report, as the study's drives do.
+Times are of whole processes. Each replay alone writes its report, as the study's drives do. The
+videos are copies of one, so only some are replayed alone, and their mean stands for all.
 """
 
 import argparse
 import shutil
 from pathlib import Path
+from statistics import fmean
 from tempfile import TemporaryDirectory
 
 from benchmarks import scale_inputs
@@ -32,6 +34,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--videos", type=int, default=20)
     parser.add_argument("--seconds", type=int, default=60)
+    parser.add_argument("--alone", type=int, default=4)
     options = parser.parse_args()
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -39,7 +42,10 @@ def main() -> None:
         replay = [*GAZE_FUSION, "replay", "--report", "--gaze", folder / "gaze.csv"]
         replay += ["--offset", 0, "--gaze-in-road-camera"]
         run(*replay, videos[0], "--end", 1, "--out", folder / "warm")  # It fills the caches.
-        alone_s = sum(run(*replay, path, "--out", path.with_suffix("")).wall_s for path in videos)
+        alone = [
+            run(*replay, path, "--out", path.with_suffix("")) for path in videos[: options.alone]
+        ]
+        alone_s = fmean(each.wall_s for each in alone) * len(videos)
         study = [*GAZE_FUSION, "study", folder / "STUDY.csv", "--out", folder / "out"]
         first_s, second_s = run(*study).wall_s, run(*study).wall_s
     size = f"{options.videos} videos of {options.seconds} s"

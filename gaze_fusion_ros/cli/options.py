@@ -108,17 +108,23 @@ WallClock = Annotated[
 GazeInRoadCamera = Annotated[
     bool, typer.Option("--gaze-in-road-camera", help="The gaze is in the road camera already.")
 ]
+Blur = Annotated[
+    bool, typer.Option("--blur", help="Blur the detected people and vehicles in all pictures.")
+]
 
 
 def settings_for(
     config: Path | None,
     overrides: list[str] | None,
     fov_deg: float | None = None,
+    *,
+    blur: bool = False,
     **detector: object,
 ) -> "Settings":
-    """Return the settings from `--config`, `--set`, `--fov` and the detector's own options."""
+    """Return the settings from `--config`, `--set`, `--fov`, `--blur` and the detector options."""
     from gaze_fusion_ros.adapters.settings_file import load_settings
 
     given = [f"detector.{key}={value}" for key, value in detector.items() if value is not None]
     given += [] if fov_deg is None else [f"camera.fov_deg={fov_deg}"]
+    given += ["outputs.blur=true"] * blur
     return load_settings(config, [*(overrides or []), *given])

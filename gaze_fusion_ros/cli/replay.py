@@ -18,6 +18,7 @@ from gaze_fusion_ros.cli.options import (
     MIN_CONFIDENCE,
     RECORDING_HELP,
     BackendChoice,
+    Blur,
     Columns,
     ConfigFile,
     FieldOfView,
@@ -134,9 +135,7 @@ def replay(
     heat_maps: Annotated[
         bool, typer.Option("--heat-maps", help="Also draw the attention phases in attention.png.")
     ] = False,
-    blur: Annotated[
-        bool, typer.Option("--blur", help="Blur the detected people and vehicles in all pictures.")
-    ] = False,
+    blur: Blur = False,
     force: Annotated[bool, typer.Option("--force", help="Replace earlier outputs.")] = False,
     jobs: Jobs = None,
     ray: RayAddress = None,
@@ -153,8 +152,7 @@ def replay(
         raise GazeFusionError("--explain adds to the report. Give --report too.")
     if parameters and not explain:
         raise GazeFusionError("--parameters are for --explain hag-xai. Give that too.")
-    overrides = [*(overrides or []), *["outputs.blur=true"] * blur]
-    settings = settings_for(config, overrides, fov_deg=fov, model=model, backend=backend)
+    settings = settings_for(config, overrides, fov, blur=blur, model=model, backend=backend)
     extras = _Extras(report, explain, parameters, video, heat_maps)
     files = DriveFiles(
         (paths[0],),

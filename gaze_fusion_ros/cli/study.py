@@ -10,6 +10,7 @@ import typer
 from gaze_fusion_ros.adapters.fleet.watchdog import TIME_LIMIT_S
 from gaze_fusion_ros.cli.options import (
     BackendChoice,
+    Blur,
     ConfigFile,
     FieldOfView,
     Jobs,
@@ -43,6 +44,7 @@ def study(
         ),
     ] = None,
     fov: FieldOfView = None,
+    blur: Blur = False,
     force: Annotated[bool, typer.Option("--force", help="Replay finished drives too.")] = False,
     jobs: Jobs = None,
     ray: RayAddress = None,
@@ -57,7 +59,7 @@ def study(
     from gaze_fusion_ros.experiment.run import run_study
     from gaze_fusion_ros.experiment.tables import DRIVES
 
-    settings = settings_for(config, overrides, fov_deg=fov, model=model, backend=backend)
+    settings = settings_for(config, overrides, fov, blur=blur, model=model, backend=backend)
     with progress_bar("drives") as progress:
         done = run_study(
             table,

@@ -67,8 +67,8 @@ def find_areas(
 ) -> Areas | None:
     """Pool the gaze of these replays, or return None if they have none.
 
-    Without `settings`, those that the replays share are taken. With `outline`, the camera's
-    picture is left out.
+    Without `settings`, those that the replays share are taken. With `outline`, or if any replay
+    was blurred, the camera's picture is left out.
     """
     summaries = list(map(_summary, folders))
     density = GazeDensity()
@@ -80,7 +80,8 @@ def find_areas(
     gaze = settings_from(given).gaze
     known, proposed = areas_of(gaze), density.propose(gaze)
     view = next(filter(None, map(_road_view, folders, summaries)), None)
-    view = (view[0], None) if view and outline else view
+    is_private = any(each.settings.get("outputs", {}).get("blur") for each in summaries)
+    view = (view[0], None) if view and (outline or is_private) else view
     drives = f"{len(folders)} drive{'s' * (len(folders) > 1)}"
     picture = _Plot(density, known + proposed).draw(view, known, proposed, drives)
     edited = settings_from(given | {"gaze.regions": regions_text(known + proposed)})

@@ -225,6 +225,7 @@ def _settings_text() -> str:
         "camera.fov_deg": round(math.degrees(2 * math.atan(lens.width / 2 / lens.matrix[0, 0])), 2),
         "camera.height_m": place_m[2],
         "camera.forward_m": place_m[0],
+        "camera.pitch_deg": 0.0,
         "detector.model": "demo",
         "gaze.fixed_map": "0, 0, 1",
         "gaze.regions": "; ".join(regions),

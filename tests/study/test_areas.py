@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import cv2
@@ -18,6 +19,7 @@ from gaze_fusion_ros.simulation.scenarios import SCENARIOS
 from gaze_fusion_ros.simulation.vehicle import CAMERA
 from gaze_fusion_ros.study.areas import areas_of
 from gaze_fusion_ros.study.tables import read_glances
+from tests.formats.video.test_road_camera import write_clip
 
 AHEAD, MIRROR, RADIO, ONCE = (0, -6), (42, -8), (-18, -24), (-45, 25)
 LOOKS_DEG = [AHEAD, MIRROR, AHEAD, RADIO] * 3 + [AHEAD, ONCE, AHEAD]
@@ -74,6 +76,18 @@ def test_a_replay_whose_recording_is_gone_still_gives_its_areas(folder, tmp_path
     summary = shutil.copytree(folder / "replays/one", tmp_path / "one") / "summary.json"
     summary.write_text(summary.read_text().replace(str(folder), str(tmp_path)))
     assert len(find_areas([summary.parent]).proposed) == 2
+
+
+def test_a_blurred_replay_keeps_the_cameras_picture_out(folder, tmp_path):
+    def png(blur, *, outline=False):
+        path = shutil.copytree(folder / "replays/one", tmp_path / "one", dirs_exist_ok=True)
+        summary = json.loads((path / "summary.json").read_text())
+        summary["bag"], summary["settings"]["outputs"]["blur"] = str(clip), blur
+        (path / "summary.json").write_text(json.dumps(summary))
+        return find_areas([path], outline=outline).png
+
+    clip = write_clip(tmp_path / "clip.mp4", [0, 33])
+    assert png(blur=True) == png(blur=False, outline=True) != png(blur=False)
 
 
 def test_a_folder_without_a_replay_is_refused(tmp_path):
