@@ -47,7 +47,7 @@ class TopicSettings(Section):
     """The topic of each input. Empty finds it by message type, and "none" switches it off."""
 
     camera: str = ""
-    """Image or CompressedImage from the road camera, or Detection2DArray from your own detector."""
+    """The road camera's images or compressed video, or Detection2DArray from your own detector."""
     camera_info: str = ""
     """CameraInfo of the road camera."""
     gaze: str = ""
@@ -76,8 +76,26 @@ class TopicSettings(Section):
     """Autoware's TurnIndicatorsReport."""
     steering: str = ""
     """Autoware's SteeringReport."""
+    objects: str = ""
+    """Detection3DArray, or Autoware's DetectedObjects or TrackedObjects."""
+    radar: str = ""
+    """RadarTracks."""
+    camera2: str = ""
+    """A further camera, of any type that topics.camera takes. It is used only if it is named."""
+    camera2_info: str = ""
+    """Its CameraInfo. Empty takes the one beside its topic."""
+    camera3: str = ""
+    """A third camera."""
+    camera3_info: str = ""
+    """Its CameraInfo."""
+    camera4: str = ""
+    """A fourth camera."""
+    camera4_info: str = ""
+    """Its CameraInfo."""
 
 
+CAMERAS = ("camera", "camera2", "camera3", "camera4")
+"""The name of each camera's role, topic setting and section. The first looks at the road ahead."""
 EXTRINSICS = ("forward_m", "left_m", "height_m", "roll_deg", "pitch_deg", "yaw_deg")
 
 
@@ -320,6 +338,15 @@ class RecordingSettings(Section):
     """The node keeps its settings here, with the camera's extrinsics as it finds them."""
 
 
+class PageSettings(Section):
+    """The page in the car, for the driver and the operator."""
+
+    enabled: Switch = False
+    """Serve it, on this machine's loopback address only."""
+    port: int = Field(default=8750, ge=0, le=65535)
+    """Its port. 0 takes any free one."""
+
+
 class ToneSettings(Section):
     """The sounds for advisory, alert and fault."""
 
@@ -336,6 +363,9 @@ class Settings(Section):
 
     topics: TopicSettings = TopicSettings()
     camera: CameraSettings = CameraSettings()
+    camera2: CameraSettings = CameraSettings()
+    camera3: CameraSettings = CameraSettings()
+    camera4: CameraSettings = CameraSettings()
     vehicle: VehicleSettings = VehicleSettings()
     detector: DetectorSettings = DetectorSettings()
     gaze: GazeSettings = GazeSettings()
@@ -349,3 +379,4 @@ class Settings(Section):
     outputs: OutputSettings = OutputSettings()
     recording: RecordingSettings = RecordingSettings()
     tones: ToneSettings = ToneSettings()
+    page: PageSettings = PageSettings()

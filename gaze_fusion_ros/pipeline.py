@@ -391,4 +391,4 @@ class Pipeline:
         self._phases, self._eyes_off_road = Phases(), EyesOffRoad()
         self._glances = GlanceTimer(settings.gaze, settings.study)
         self._conflicts = ConflictFinder(settings.vehicle, self._parameters.hazards)
-        self._policy = WarningPolicy(settings.warnings, self._parameters.hazards)
+        self._policy = WarningPolicy(settings.warnings, settings.vehicle, self._parameters.hazards)

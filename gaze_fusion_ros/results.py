@@ -19,7 +19,11 @@ from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 
 InputState: TypeAlias = Literal["ok", "lost", "absent", "unsynchronised"]
 """Usable now; usable earlier but not now; never usable; or on another clock than the camera."""
-CameraState: TypeAlias = Literal["ok", "dark", "dazzled", "covered", "blurred", "frozen", "late"]
+CameraState: TypeAlias = Literal[
+    "ok", "dark", "dazzled", "covered", "blurred", "frozen", "late", "absent", "lost"
+]
+"""The last two are for results that an object list or another camera gives in its place."""
+Side: TypeAlias = Literal["left", "ahead", "right", "behind"]
 EgoSource: TypeAlias = Literal["twist", "odometry", "gnss", "camera"]
 GazeEvent: TypeAlias = Literal["fixation", "pursuit", "saccade", "lost"]
 Phase: TypeAlias = Literal["scanning", "examining", "re-evaluating"]
@@ -45,6 +49,8 @@ class Status:
     ego: InputState
     camera: CameraState = "ok"
     """Unless it is ok, an empty result does not mean a clear road."""
+    sources: tuple[tuple[str, InputState | CameraState], ...] = ()
+    """The role and state of each object list and further camera that has been heard."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,6 +159,10 @@ class RoadUser:
     """Of a contact within 5 s, unless one of the two drivers does something about it."""
     predicted_attention: float | None = None
     """Its share of the frame's `PredictedAttention`; None without one, and outside the image."""
+    uuid: bytes | None = None
+    """Its id in the vehicle's own object list, of 16 bytes. It stays after the list loses it."""
+    sources: tuple[str, ...] = ("camera",)
+    """The roles of the inputs that see it."""
 
     @property
     def noticing(self) -> Noticing:
@@ -179,6 +189,12 @@ class DriverWarning:
     level: Level
     ttc_s: float
     reason: str
+    label: Label
+    bearing_rad: float
+    """Of the road user's centre from the middle of the front bumper, positive to the left."""
+    side: Side
+    range_m: float
+    """The gap between the vehicle and the road user."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -80,6 +80,8 @@ class CameraImage:
     """
     delay_s: float = 0.0
     """As in `Frame`."""
+    source: str = "camera"
+    """As in `Frame`."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -159,6 +161,45 @@ class Frame:
     """The boxes that no picture of it may show sharp, under `outputs.blur`. No stage reads them."""
     drive_start_s: float = 0.0
     """Where its drive was cut, the time of the first frame that is left. Only pictures tell it."""
+    source: str = "camera"
+    """The role of the input that it comes from: a camera, or a list that stands in for one."""
+
+
+UNKNOWN_CLASS = -1
+"""In place of a `Label`, for an object that its source has not classified as a road user."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class ObjectList:
+    """What the vehicle's own perception has found. Parallel arrays, one row an object.
+
+    NaN stands for what the source does not say. All is in `base_link` as it was at the stamp.
+    """
+
+    stamp_ns: int
+    source: str
+    """The input's role: `objects` or `radar`."""
+    uuids: tuple[bytes | None, ...]
+    """The source's own ids, of 16 bytes. None for a detection that it does not track."""
+    labels: Ints
+    """Values of `Label`, or `UNKNOWN_CLASS`."""
+    scores: Floats
+    positions_m: Floats
+    """The centres: x, y and z."""
+    position_covariances: Floats
+    """2x2 each, of x and y."""
+    sizes_m: Floats
+    """Length, width and height."""
+    headings_rad: Floats
+    velocities_mps: Floats
+    """x and y."""
+    velocities_are_relative: bool = False
+    """To the moving sensor, as a radar measures them. Otherwise they are over the ground."""
+    sensor_m: Floats | None = None
+    """The sensor's place, where the list comes in its frame."""
+
+    def __len__(self) -> int:
+        return len(self.scores)
 
 
 @dataclass(frozen=True, slots=True)
@@ -180,6 +221,8 @@ class GazeRay:
     sigma_deg: float = 0.0
     """Zero where only the settings know it."""
     slip_deg: float = 0.0
+    origin_m: Floats | None = None
+    """Where it starts, if that is not the road camera: the eyes, for a dashboard tracker."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -293,6 +336,14 @@ class Steering:
 
 
 @dataclass(frozen=True, slots=True)
+class SettingsChange:
+    """Settings that were changed while driving. They hold from the next frame in the stream on."""
+
+    values: Mapping[str, object]
+    """Under dotted keys, such as `warnings.mode`, and already checked."""
+
+
+@dataclass(frozen=True, slots=True)
 class Skipped:
     """Stands in the stream for a message that could not be used."""
 
@@ -318,8 +369,8 @@ class SkipCounter(Counter[str]):
 EgoSample: TypeAlias = GnssFix | GroundVelocity | ImuReading | Twist | Odometry
 GazeSample: TypeAlias = GazePoint | GazeRay
 ControlSample: TypeAlias = TurnSignal | Steering
-Sample: TypeAlias = GazeSample | EgoSample | ControlSample
+Sample: TypeAlias = GazeSample | EgoSample | ControlSample | ObjectList
 GlassesSample: TypeAlias = HeadGaze | PupilSample | SceneImage
 """These become a `GazeRay` ahead of the core."""
-Input: TypeAlias = Sample | GlassesSample | CameraImage | Frame | Skipped
+Input: TypeAlias = Sample | GlassesSample | CameraImage | Frame | SettingsChange | Skipped
 """All that the data flow takes."""

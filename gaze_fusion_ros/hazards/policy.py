@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gaze_fusion_ros.config import WarningSettings
+from gaze_fusion_ros.config import VehicleSettings, WarningSettings
 from gaze_fusion_ros.hazards.conflicts import STANDING_MPS, Conflicts
+from gaze_fusion_ros.hazards.cue import cue_for
 from gaze_fusion_ros.hazards.parameters import HazardParameters
 from gaze_fusion_ros.results import AWARE, DriverWarning, EgoState, Level, Tracks
 from gaze_fusion_ros.samples import Label
@@ -37,7 +38,10 @@ class _Episode:
 class WarningPolicy:
     """Turns conflicts into steady warnings."""
 
-    def __init__(self, settings: WarningSettings, parameters: HazardParameters) -> None:
+    def __init__(
+        self, settings: WarningSettings, vehicle: VehicleSettings, parameters: HazardParameters
+    ) -> None:
+        self._vehicle = vehicle
         self._parameters = parameters
         self._settings = settings
         self._episodes: dict[int, _Episode] = {}
@@ -65,7 +69,9 @@ class WarningPolicy:
                 continue
             aware = None if awareness is None else bool(awareness[row] >= AWARE)
             reason = _situation(tracks, row, ego) + (", not looked at" * (aware is False))
-            warning = DriverWarning(track_id, level, ttc_s, reason)
+            warning = DriverWarning(
+                track_id, level, ttc_s, reason, *cue_for(tracks, row, self._vehicle)
+            )
             if aware and level == "advisory":
                 muted.append(warning)
             else:
@@ -137,7 +143,7 @@ class WarningPolicy:
 def _raise(episode: _Episode, stamp_ns: int, warning: DriverWarning) -> None:
     """Set the episode's warning. An alert does not fall back while the conflict lasts."""
     if episode.warning and episode.warning.level == "alert":
-        warning = DriverWarning(warning.id, "alert", warning.ttc_s, warning.reason)
+        warning = replace(warning, level="alert")
     episode.warning, episode.called_for_ns = warning, stamp_ns
 
 

@@ -17,6 +17,7 @@ from benchmarks.fixtures.scene import (
     person,
     yawed,
 )
+from gaze_fusion_ros import samples
 from gaze_fusion_ros.display.canvas import COLOURS, GAZE, Canvas, Label
 from gaze_fusion_ros.display.gaze import fuse_gaze_patch
 from gaze_fusion_ros.display.overlay import draw_overlay
@@ -119,7 +120,9 @@ def test_a_blink_draws_no_gaze(texts):
 
 def test_labels_warnings_and_failed_inputs_are_spelt_out(texts):
     result = with_user(id=7, position_m=np.array([12.0, -5.0]), awareness=None)
-    warning = DriverWarning(7, "advisory", 3.42, "crossing from the right")
+    warning = DriverWarning(
+        7, "advisory", 3.42, "crossing from the right", samples.Label.PERSON, -0.3, "right", 12.0
+    )
     status = Status("lost", "absent")
     drawn(replace(result, warnings=(warning,), status=status, gaze=None, ego=None))
     assert set(texts) == {
@@ -215,7 +218,16 @@ def test_a_road_user_behind_another_shows_only_its_id_unless_it_is_warned_of(tex
     drawn(result)
     assert "2" in texts
     assert "person 2, 40 m" not in texts
-    drawn(replace(result, warnings=(DriverWarning(2, "alert", 1.0, "oncoming"),)))
+    drawn(
+        replace(
+            result,
+            warnings=(
+                DriverWarning(
+                    2, "alert", 1.0, "oncoming", samples.Label.PERSON, -0.3, "right", 12.0
+                ),
+            ),
+        )
+    )
     assert "person 2, 40 m" in texts
 
 

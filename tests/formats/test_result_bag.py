@@ -46,7 +46,11 @@ FULL = results.FrameResult(
         Rigid(TURN.as_matrix(), np.array([1.0, 2, 3])), np.array([9.0, 0]), 0.1, -2, np.eye(6)
     ),
     objects=(CYCLIST,),
-    warnings=(results.DriverWarning(7, "advisory", 3.4, "not looked at"),),
+    warnings=(
+        results.DriverWarning(
+            7, "advisory", 3.4, "not looked at", Label.PERSON, -0.3, "right", 12.0
+        ),
+    ),
 )
 EMPTY = results.FrameResult(5, results.Status("unsynchronised", "lost"), None, None, (), ())
 

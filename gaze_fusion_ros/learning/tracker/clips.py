@@ -115,7 +115,7 @@ class Clip:
         for frame, tracks, ego, is_first in self.moments:
             if is_first:
                 finder = ConflictFinder(self.settings.vehicle, parameters)
-                policy = WarningPolicy(self.settings.warnings, parameters)
+                policy = WarningPolicy(self.settings.warnings, self.settings.vehicle, parameters)
             conflicts = finder.update(frame, tracks, ego)
             yield policy.update(frame.stamp_ns, tracks, conflicts, None, ego)
 
