@@ -61,11 +61,16 @@ FAULT = Tone((440, 330, 220), beep_s=0.25, gap_s=0.05, loudness=0.7)
 SOUND_CHECK = Tone((440,), beep_s=0.02, gap_s=0.0, loudness=0.0)
 
 
+def allowed_silence_s(timeout_s: float) -> float:
+    """Return after how long without a result the driver is told of a fault."""
+    return max(_SILENCE_S, timeout_s)
+
+
 class ToneChooser:
     """An alert repeats while it is in force, an advisory sounds once, and a fault now and then."""
 
     def __init__(self, now_s: float, timeout_s: float, *, is_shadow: bool) -> None:
-        self._is_shadow, self._silence_s = is_shadow, max(_SILENCE_S, timeout_s)
+        self._is_shadow, self._silence_s = is_shadow, allowed_silence_s(timeout_s)
         self._fault_at_s = now_s + _START_UP_S
         self._alert_until_s = self._camera_fault_at_s = -math.inf
         self._warning_until_s = -math.inf

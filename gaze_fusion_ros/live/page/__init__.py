@@ -1,0 +1,1 @@
+"""The page in the car: a view for the driver, and one for the operator."""
