@@ -38,6 +38,7 @@ setup(
         f"{NAME}.detection": ["bundled/*.int8.json", "bundled/demo.*"],
         f"{NAME}.display.report": ["assets/*"],
         f"{NAME}.experiment": ["assets/*"],
+        f"{NAME}.live.page": ["assets/*"],
     },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
@@ -46,7 +47,7 @@ setup(
         (f"share/{NAME}/launch", sorted(map(str, Path("launch").glob("*.launch.py")))),
     ],
     install_requires=[
-        "av>=12.1",
+        "av>=16",
         "gpxpy>=1.6",
         "jinja2>=3",
         "loky>=3.7",

@@ -11,6 +11,7 @@
 
   <depend>geometry_msgs</depend>
   <depend>std_msgs</depend>
+  <depend>unique_identifier_msgs</depend>
 
   <exec_depend>rosidl_default_runtime</exec_depend>
 

@@ -8,10 +8,21 @@ uint8 LABEL_CAR=3
 uint8 LABEL_TRUCK=4
 uint8 LABEL_BUS=5
 
+# An object list has not classified it, and no camera has.
+uint8 LABEL_UNKNOWN=255
+
 uint8 PHASE_NONE=0
 uint8 PHASE_SCANNING=1
 uint8 PHASE_EXAMINING=2
 uint8 PHASE_RE_EVALUATING=3
+
+# The bits of sources.
+uint16 SOURCE_CAMERA=1
+uint16 SOURCE_CAMERA2=2
+uint16 SOURCE_CAMERA3=4
+uint16 SOURCE_CAMERA4=8
+uint16 SOURCE_OBJECTS=16
+uint16 SOURCE_RADAR=32
 
 # The same for as long as the road user is tracked.
 uint64 id
@@ -82,3 +93,12 @@ float64 predicted_attention
 # The probability of contact with the vehicle within 5 s, unless one of the two does something
 # about it.
 float64 collision_probability
+
+# Its object_id in PredictedObjects and in ObjectAwareness. This is the UUID that the vehicle's own
+# list gives it, which it keeps after the list loses it. Until a list with UUIDs finds it, it has a
+# made-up one. That changes once, when it is found, and id stays.
+unique_identifier_msgs/UUID uuid
+bool uuid_is_from_source
+
+# The SOURCE_ bits of the inputs that see it.
+uint16 sources

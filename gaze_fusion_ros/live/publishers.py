@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import secrets
 import threading
 import time
 import traceback
@@ -9,9 +10,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Protocol
 
-from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.config import CAMERAS, Settings
 from gaze_fusion_ros.detection.classes import without_machines
 from gaze_fusion_ros.formats.ros.outputs import (
+    AWARENESS,
+    AWARENESS_TYPE,
     OPTIONAL_TYPES,
     OUTPUT_TYPES,
     WARNINGS,
@@ -34,7 +37,7 @@ from gaze_fusion_ros.formats.ros.standard_outputs import (
 from gaze_fusion_ros.formats.ros.topics import DETECTIONS_TYPE, OUTPUT_NAMESPACE, TRANSFORMS_TYPE
 from gaze_fusion_ros.formats.ros.transforms import TransformTree
 from gaze_fusion_ros.live.zeromq import ResultStream
-from gaze_fusion_ros.results import FrameResult
+from gaze_fusion_ros.results import FrameResult, Status
 from gaze_fusion_ros.samples import Frame
 
 TF = "/tf"
@@ -42,6 +45,7 @@ OVERLAY = f"{OUTPUT_NAMESPACE}overlay/compressed"
 LIVE_TYPES = {
     **OUTPUT_TYPES,
     **OPTIONAL_TYPES,
+    AWARENESS: AWARENESS_TYPE,
     PREDICTED_OBJECTS: f"{AUTOWARE}/msg/PredictedObjects",
     ODOMETRY: "nav_msgs/msg/Odometry",
     TF: TRANSFORMS_TYPE,
@@ -85,8 +89,10 @@ class Publishers:
         """Why the latest result could not be given to Autoware."""
         self.has_odometry_input = False
         self._settings, self._serialiser = settings, serialiser
-        self._ours = OutputConverter(serialiser.parts, settings)
-        self._autoware = AutowareConverter(serialiser.parts, outputs.map_frame)
+        # Ids begin at 1 after every restart, which a planner must not take for old acquaintances.
+        uuid_prefix = secrets.token_bytes(8)
+        self._ours = OutputConverter(serialiser.parts, settings, uuid_prefix)
+        self._autoware = AutowareConverter(serialiser.parts, outputs.map_frame, uuid_prefix)
         self._markers = MarkerConverter(serialiser.parts, settings.vehicle)
         self._painter = _Painter(serialiser)
         self._first_result_s: float | None = None
@@ -128,6 +134,9 @@ class Publishers:
         yield from self._ours.others(result, rig.camera_frame)
         if self._stream:
             self._stream.send(result)
+        # Ahead of the objects, so that a planner has it when they arrive.
+        if serialiser.is_heard(AWARENESS):
+            yield AWARENESS, self._ours.awareness(result)
         if self.serves_autoware:
             yield from self._for_autoware(result)
         yield from self._ego_motion(result)
@@ -143,10 +152,10 @@ class Publishers:
         map_from_base = self.localisation.from_base(map_frame, result.stamp_ns)
         if map_from_base is None:
             self.autoware_fault = (
-                f"/tf does not place {base_frame} in {map_frame} at the image's stamp. Start the "
+                f"/tf does not place {base_frame} in {map_frame} at the result's stamp. Start the "
                 "vehicle's localisation, or set outputs.autoware to false."
             )
-        elif result.status.camera != "ok" and not result.objects:
+        elif not (result.objects or _sees_the_road(result.status)):
             self.autoware_fault = (
                 f"The camera is {result.status.camera}, so the road is not known to be clear."
             )
@@ -168,6 +177,12 @@ class Publishers:
             yield ODOMETRY, odometry
             if self._may_send_transform and now_s - self._first_result_s >= _LISTENING_S:
                 yield TF, transform_message(parts, odometry)
+
+
+def _sees_the_road(status: Status) -> bool:
+    """A list may stand in for the camera. A further camera may not, as it may look elsewhere."""
+    lists = (state for role, state in status.sources if role not in CAMERAS)
+    return "ok" in (status.camera, *lists)
 
 
 class _Painter:

@@ -68,7 +68,8 @@ def parts():
 
 
 def converted(parts, *users):
-    return AutowareConverter(parts, "map").convert(replace(FULL, objects=users), MAP_FROM_BASE)
+    converter = AutowareConverter(parts, "map", bytes(8))
+    return converter.convert(replace(FULL, objects=users), MAP_FROM_BASE)
 
 
 def place_and_yaw_deg(pose):
@@ -104,8 +105,7 @@ def test_each_class_has_autowares_number_and_each_track_its_own_uuid(parts):
     objects = converted(parts, *users).objects
     assert [each.classification[0].label for each in objects] == [7, 6, 5, 1, 2, 3]
     assert [each.shape.type for each in objects] == [1, 0, 0, 0, 0, 0]
-    restarted = converted(parts, *users).objects
-    assert len({each.object_id.uuid.tobytes() for each in objects + restarted}) == 12
+    assert len({each.object_id.uuid.tobytes() for each in objects}) == 6
 
 
 def moving(time_s, xyz, yaw_deg=0):

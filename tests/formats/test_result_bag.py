@@ -10,7 +10,7 @@ from mcap_ros2.decoder import DecoderFactory
 from scipy.spatial.transform import Rotation
 
 from gaze_fusion_ros import results
-from gaze_fusion_ros.config import Settings, StudyMode, WarningSettings
+from gaze_fusion_ros.config import CAMERAS, Settings, StudyMode, WarningSettings
 from gaze_fusion_ros.formats.bags.codec import standard_types
 from gaze_fusion_ros.formats.bags.writer import ResultBag
 from gaze_fusion_ros.formats.ros.outputs import OutputConverter, Parts
@@ -48,7 +48,7 @@ FULL = results.FrameResult(
     objects=(CYCLIST,),
     warnings=(
         results.DriverWarning(
-            7, "advisory", 3.4, "not looked at", Label.PERSON, -0.3, "right", 12.0
+            7, "advisory", 3.4, "not looked at", Label.CYCLIST, -0.3, "right", 12.0
         ),
     ),
 )
@@ -110,6 +110,32 @@ def test_warnings_gaze_and_ego_arrive_whole(tmp_path):
     assert [turn.x, turn.y, turn.z, turn.w] == pytest.approx(TURN.as_quat())
 
 
+def test_a_warning_says_what_is_where(tmp_path):
+    messages = read_back(tmp_path, FULL)
+    (warning,), (user,) = messages["warnings"][0].warnings, messages["road_users"][0].road_users
+    assert (warning.bearing_rad, warning.range_m) == (-0.3, 12)
+    assert constants("DriverWarning")["SIDE"][warning.side] == "right"
+    assert (warning.label, warning.uuid.uuid) == (user.label, user.uuid.uuid)
+
+
+def test_a_road_user_takes_the_uuid_of_the_list_that_finds_it_and_keeps_its_id(tmp_path):
+    found = replace(CYCLIST, uuid=bytes(range(16)), sources=("camera", "objects"))
+    arrays = read_back(tmp_path, FULL, replace(FULL, objects=(found,)))["road_users"]
+    (before,), (after,) = (array.road_users for array in arrays)
+    assert (before.id, before.uuid_is_from_source, before.sources) == (7, False, 1)
+    assert (after.id, after.uuid_is_from_source, after.sources) == (7, True, 17)
+    assert bytes(after.uuid.uuid) == found.uuid != bytes(before.uuid.uuid)
+
+
+def test_each_further_source_has_its_state(tmp_path):
+    sources = ("objects", "unsynchronised"), ("radar", "lost"), ("camera2", "dark")
+    result = replace(EMPTY, status=results.Status("ok", "ok", "absent", sources))
+    (status,) = read_back(tmp_path, result)["status"]
+    names = constants("InputStatus")["CAMERA"] | constants("InputStatus")["STATE"]
+    assert names[status.camera] == "absent"
+    assert tuple((each.role, names[each.state]) for each in status.sources) == sources
+
+
 def test_unknown_is_a_flag_and_never_nan(tmp_path):
     unknown = replace(CYCLIST, box=None, ttc_s=None, awareness=None, phase=None)
     (user,) = read_back(tmp_path, replace(FULL, objects=(unknown,)))["road_users"][0].road_users
@@ -129,13 +155,16 @@ def test_an_empty_frame_is_still_published(tmp_path):
 @pytest.mark.parametrize(
     ("name", "group", "values"),
     [
-        ("RoadUser", "LABEL", [label.text for label in Label if label < Label.TRAFFIC_LIGHT]),
+        ("RoadUser", "LABEL", ["unknown", *(k.text for k in Label if k < Label.TRAFFIC_LIGHT)]),
+        ("RoadUser", "SOURCE", [*CAMERAS, "objects", "radar"]),
+        ("ObjectAwareness", "PHASE", ["none", *get_args(results.Phase)]),
+        ("DriverWarning", "SIDE", get_args(results.Side)),
         ("RoadUser", "PHASE", ["none", *get_args(results.Phase)]),
         ("DriverWarning", "LEVEL", get_args(results.Level)),
         ("DriverWarningArray", "MODE", get_args(StudyMode)),
         ("Gaze", "EVENT", get_args(results.GazeEvent)),
         ("Gaze", "DISTRACTION", ["none", *get_args(results.Distraction)]),
-        ("InputStatus", "STATE", get_args(results.InputState)),
+        ("InputStatus", "STATE", ["contradicted", *get_args(results.InputState)]),
         ("InputStatus", "CAMERA", get_args(results.CameraState)),
         ("EgoState", "SOURCE", get_args(results.EgoSource)),
     ],

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,11 +13,21 @@ from numpy.typing import NDArray
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.formats.ros.topics import OUTPUT_NAMESPACE
 from gaze_fusion_ros.geometry.rotations import quaternion_of
-from gaze_fusion_ros.results import EgoState, FrameResult, Gaze, RoadUser, Status
+from gaze_fusion_ros.results import (
+    CameraState,
+    DriverWarning,
+    EgoState,
+    FrameResult,
+    Gaze,
+    RoadUser,
+    Status,
+)
 from gaze_fusion_ros.support.arrays import Floats
 
 _UNKNOWN_VARIANCE = 1e6
 """For what is not estimated. A zero would tell a filter that the value is exact."""
+
+_CAMERA_STATES = get_args(CameraState)
 
 PACKAGE = "gaze_fusion_msgs"
 WARNINGS = f"{OUTPUT_NAMESPACE}warnings"
@@ -32,6 +42,9 @@ OUTPUT_TYPES = {
     STATUS: f"{PACKAGE}/msg/InputStatus",
     EGO: f"{PACKAGE}/msg/EgoState",
 }
+AWARENESS = f"{OUTPUT_NAMESPACE}awareness"
+AWARENESS_TYPE = f"{PACKAGE}/msg/ObjectAwarenessArray"
+"""For planners. Bags leave it out, as `ROAD_USERS` holds all that it says."""
 PREDICTED_ATTENTION = f"{OUTPUT_NAMESPACE}predicted_attention"
 OPTIONAL_TYPES = {PREDICTED_ATTENTION: "sensor_msgs/msg/Image"}
 """Topics that have messages only where a setting asks for them."""
@@ -61,6 +74,10 @@ class Parts:
     def header(self, stamp_ns: int, frame: str) -> Any:
         """Return a `Header`."""
         return self["std_msgs/Header"](stamp=self.time(stamp_ns), frame_id=frame)
+
+    def uuid(self, value: bytes) -> Any:
+        """Return a `UUID`."""
+        return self["unique_identifier_msgs/UUID"](uuid=np.frombuffer(value, np.uint8))
 
     def point(self, x: float = 0, y: float = 0, z: float = 0) -> Any:
         """Return a `Point`."""
@@ -108,11 +125,20 @@ def spatial_covariance(planar: Floats) -> Floats:
     return covariance.ravel()
 
 
-class OutputConverter:
-    """Gives each of `OUTPUT_TYPES` and `OPTIONAL_TYPES` its message."""
+def uuid_of(user: RoadUser, prefix: bytes) -> bytes:
+    """Return its source's UUID, or else one that is made up of these 8 bytes and its id.
 
-    def __init__(self, parts: Parts, settings: Settings) -> None:
-        self._parts = parts
+    When a list finds a road user that only a camera saw, the list's UUID takes over at once. The
+    vehicle's other nodes know no other, and would otherwise find no awareness for their object.
+    """
+    return user.uuid or prefix + int(user.id).to_bytes(8, "big")
+
+
+class OutputConverter:
+    """Builds the messages of our own types. `uuid_prefix` is that of `uuid_of`."""
+
+    def __init__(self, parts: Parts, settings: Settings, uuid_prefix: bytes = bytes(8)) -> None:
+        self._parts, self._uuid_prefix = parts, uuid_prefix
         self._base_frame = settings.vehicle.base_frame
         self._mode = settings.warnings.mode
 
@@ -137,19 +163,49 @@ class OutputConverter:
     def warnings(self, result: FrameResult) -> Any:
         """Return the message of `WARNINGS`."""
         array = self._parts[f"{PACKAGE}/DriverWarningArray"]
-        message = self._parts[f"{PACKAGE}/DriverWarning"]
+        users = {user.id: user for user in result.objects} if result.warnings else {}
         return array(
             header=self._parts.header(result.stamp_ns, self._base_frame),
             mode=_constant(array, "MODE", self._mode),
-            warnings=[
+            warnings=[self._warning(warning, users[warning.id]) for warning in result.warnings],
+        )
+
+    def awareness(self, result: FrameResult) -> Any:
+        """Return the message of `AWARENESS`."""
+        message = self._parts[f"{PACKAGE}/ObjectAwareness"]
+        return self._parts[f"{PACKAGE}/ObjectAwarenessArray"](
+            header=self._parts.header(result.stamp_ns, self._base_frame),
+            objects=[
                 message(
-                    road_user_id=int(warning.id),
-                    level=_constant(message, "LEVEL", warning.level),
-                    ttc_s=float(warning.ttc_s),
-                    reason=warning.reason,
+                    road_user_id=int(user.id),
+                    object_id=self._uuid(user),
+                    object_id_is_from_source=user.uuid is not None,
+                    has_awareness=user.awareness is not None,
+                    awareness=float(user.awareness or 0),
+                    phase=_constant(message, "PHASE", user.phase or "none"),
+                    collision_probability=float(user.collision_probability),
+                    has_ttc=user.ttc_s is not None,
+                    ttc_s=float(user.ttc_s or 0),
                 )
-                for warning in result.warnings
+                for user in result.objects
             ],
+        )
+
+    def _uuid(self, user: RoadUser) -> Any:
+        return self._parts.uuid(uuid_of(user, self._uuid_prefix))
+
+    def _warning(self, warning: DriverWarning, user: RoadUser) -> Any:
+        message = self._parts[f"{PACKAGE}/DriverWarning"]
+        return message(
+            road_user_id=int(warning.id),
+            level=_constant(message, "LEVEL", warning.level),
+            ttc_s=float(warning.ttc_s),
+            reason=warning.reason,
+            uuid=self._uuid(user),
+            label=_constant(self._parts[f"{PACKAGE}/RoadUser"], "LABEL", warning.label.text),
+            bearing_rad=float(warning.bearing_rad),
+            side=_constant(message, "SIDE", warning.side),
+            range_m=float(warning.range_m),
         )
 
     def _road_users(self, header: Any, result: FrameResult) -> Any:
@@ -186,6 +242,9 @@ class OutputConverter:
             has_predicted_attention=user.predicted_attention is not None,
             predicted_attention=float(user.predicted_attention or 0),
             collision_probability=float(user.collision_probability),
+            uuid=self._uuid(user),
+            uuid_is_from_source=user.uuid is not None,
+            sources=sum(_constant(message, "SOURCE", role) for role in user.sources),
         )
 
     def _float_image(self, header: Any, values: Floats) -> Any:
@@ -225,6 +284,15 @@ class OutputConverter:
             gaze=_constant(message, "STATE", status.gaze),
             ego=_constant(message, "STATE", status.ego),
             camera=_constant(message, "CAMERA", status.camera),
+            sources=[
+                self._parts[f"{PACKAGE}/SourceStatus"](
+                    role=role,
+                    state=_constant(
+                        message, "CAMERA" if state in _CAMERA_STATES else "STATE", state
+                    ),
+                )
+                for role, state in status.sources
+            ],
         )
 
     def _ego(self, header: Any, ego: EgoState) -> Any:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-import secrets
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from gaze_fusion_ros.config import VehicleSettings
-from gaze_fusion_ros.formats.ros.outputs import Parts, spatial_covariance
+from gaze_fusion_ros.formats.ros.outputs import Parts, spatial_covariance, uuid_of
 from gaze_fusion_ros.formats.ros.topics import OUTPUT_NAMESPACE
 from gaze_fusion_ros.geometry.angles import turn, yaw_of
 from gaze_fusion_ros.geometry.camera import Intrinsics
@@ -202,10 +201,8 @@ class AutowareConverter:
     twist as an offset from its pose.
     """
 
-    def __init__(self, parts: Parts, map_frame: str) -> None:
-        self._parts, self._map_frame = parts, map_frame
-        # Ids begin at 1 after every restart, which a planner must not take for old acquaintances.
-        self._id_prefix = secrets.token_bytes(8)
+    def __init__(self, parts: Parts, map_frame: str, uuid_prefix: bytes) -> None:
+        self._parts, self._map_frame, self._uuid_prefix = parts, map_frame, uuid_prefix
 
     def convert(self, result: FrameResult, map_from_base: Rigid) -> Any:
         """Return the message for a result whose velocities are over the ground."""
@@ -220,9 +217,8 @@ class AutowareConverter:
         is_round, (length_m, width_m, height_m) = user.label == Label.PERSON, user.size_m
         if is_round:
             length_m = width_m = max(length_m, width_m)
-        uuid = bytearray(self._id_prefix + int(user.id).to_bytes(8, "big"))
         return parts[f"{AUTOWARE}/PredictedObject"](
-            object_id=parts["unique_identifier_msgs/UUID"](uuid=np.frombuffer(uuid, np.uint8)),
+            object_id=parts.uuid(uuid_of(user, self._uuid_prefix)),
             existence_probability=float(user.score),
             classification=[kind(label=getattr(kind, _LABELS[user.label]), probability=1.0)],
             kinematics=self._kinematics(user, map_from_base),
