@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Literal, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -16,33 +16,24 @@ from gaze_fusion_ros.adapters.joining.gaze import scene_video
 from gaze_fusion_ros.adapters.joining.joined import LEAD_NS, Added, Joined
 from gaze_fusion_ros.adapters.joining.road import Road, bag_footage, video_footage
 from gaze_fusion_ros.adapters.look_ahead import look_ahead
-from gaze_fusion_ros.config import CameraSettings, Settings, path_of
-from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
+from gaze_fusion_ros.config import CAMERAS, CameraSettings, Settings, path_of
+from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.bags.bag import Bag
 from gaze_fusion_ros.formats.bags.camera import BagCamera
 from gaze_fusion_ros.formats.bags.drive_record import DriveRecord
+from gaze_fusion_ros.formats.bags.input_stream import inputs_of, led_by_the_camera
 from gaze_fusion_ros.formats.bags.storage import Record
 from gaze_fusion_ros.formats.bags.survey import Survey
 from gaze_fusion_ros.formats.calibration_file import read_calibration
-from gaze_fusion_ros.formats.camera_delay import CameraDelay
 from gaze_fusion_ros.formats.drive_files import DriveFiles
 from gaze_fusion_ros.formats.eye_trackers.recording import Recording
 from gaze_fusion_ros.formats.eye_trackers.scene_camera import find_scene_camera
 from gaze_fusion_ros.formats.outages import Outage, Silences
-from gaze_fusion_ros.formats.ros.inputs import (
-    CAMERA_INFO,
-    EYE_ROLES,
-    ROLES,
-    SCENE_INFO,
-    InputConverter,
-)
-from gaze_fusion_ros.formats.ros.recorded_frames import (
-    FRAME_NOTES,
-    RECORDED_IMAGE,
-    as_recorded,
-)
+from gaze_fusion_ros.formats.ros.inputs import EYE_ROLES, LIST_ROLES, ROLES, TF
+from gaze_fusion_ros.formats.ros.recorded_frames import FRAME_NOTES, RECORDED_IMAGE
 from gaze_fusion_ros.formats.ros.rig import Rig
-from gaze_fusion_ros.formats.ros.topics import IMAGE_TYPES, is_rectified
+from gaze_fusion_ros.formats.ros.roles import lead_role
+from gaze_fusion_ros.formats.ros.topics import PICTURE_TYPES, is_rectified
 from gaze_fusion_ros.formats.summary import DriveClock, DriveMarker, storable
 from gaze_fusion_ros.formats.video.reader import Video, is_video
 from gaze_fusion_ros.formats.video.road_camera import (
@@ -55,16 +46,11 @@ from gaze_fusion_ros.formats.video.road_camera import (
 from gaze_fusion_ros.formats.video.split_files import as_one
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.pipeline import FrontEnd, Measured
-from gaze_fusion_ros.samples import CameraImage, Frame, Input, Skipped
-from gaze_fusion_ros.support.batches import batches
+from gaze_fusion_ros.samples import CameraImage, Frame, Input
 from gaze_fusion_ros.support.feedback import Progress, silent
 
-# In CDR and in ROS 1 alike, a message's header has its stamp behind it after this many bytes.
-_STAMP_END = 12
-_BATCH_BYTES = 2**16
 _LOOK_AHEAD_NS = 4 * 10**9
-_INFO_ROLES = (CAMERA_INFO.name, SCENE_INFO.name)
-_RIG_ROLES = {name for name, role in ROLES.items() if role.informs == "rig"}
+_LASTING_ROLES = {name for name, role in ROLES.items() if role.describes_rig and role is not TF}
 _OF_GLASSES, _OF_TRACK = ("gaze", "scene", "pupils", *EYE_ROLES), ("fix", "velocity", "twist")
 
 T = TypeVar("T", Input, Measured)
@@ -87,10 +73,11 @@ class Drive:
     topics: Mapping[str, str]
     """The topic of each role that is read. A video's camera has the file's name."""
     needs_detector = True
-    """False where a bag holds detections in place of images."""
-    camera: Camera
+    """False where a bag holds only detections or object lists in place of images."""
     camera_frame: str
     frames: int
+    """How many results to expect."""
+    _camera: Camera | None
     start_s = 0.0
     """The time of its first frame in the uncut drive, for `DriveClock`."""
     span_ns: tuple[int, int]
@@ -122,9 +109,16 @@ class Drive:
         raise NotImplementedError
 
     @property
+    def camera(self) -> Camera:
+        """The main camera, or else a further one. A drive with none raises `GazeFusionError`."""
+        if self._camera is None:
+            raise GazeFusionError("This needs a road camera, and the bag has only object lists.")
+        return self._camera
+
+    @property
     def has_images(self) -> bool:
         """Whether the frames will have images, as far as those were recorded."""
-        return self.needs_detector or RECORDED_IMAGE in self.topics
+        raise NotImplementedError
 
     @property
     def markers(self) -> list[DriveMarker]:
@@ -140,7 +134,7 @@ class Drive:
     def outages(self) -> list[Outage]:
         """Each time for which a sensor gave nothing usable. Complete after iteration."""
         found = self._silences.outages(role for role in self.topics if ROLES[role].is_sensor)
-        if self.record and self.topics["camera"] == self.record.detections_topic:
+        if self._repeats_the_node:
             # The node records its other inputs while it is still loading the detector.
             return [outage for outage in found if outage.start_s >= 0]
         return found
@@ -149,6 +143,11 @@ class Drive:
     def assumptions(self) -> list[str]:
         """A sentence for each thing that had to be assumed. Complete after iteration."""
         return self.joined.notes if self.joined else []
+
+    @property
+    def _repeats_the_node(self) -> bool:
+        """Whether the frames are those that the live node processed, and no others."""
+        return bool(self.record and self.topics.get("camera", "") == self.record.detections_topic)
 
     def _with_joined(self, items: Iterable[T]) -> Iterator[T | Added]:
         if not self.joined:
@@ -197,7 +196,7 @@ class VideoDrive(Drive):
 
     def _open_videos(self, videos: Sequence[Video], settings: CameraSettings) -> bool:
         """Return whether the stamps are a wall clock's, as the next method does."""
-        self.camera, of_camera = video_camera(videos[0], settings)
+        self._camera, of_camera = video_camera(videos[0], settings)
         self.video, of_joints = as_one(videos, videos[0].created_ns or UNDATED_START_NS)
         self._assumptions = [*of_camera, *map(storable, of_joints)]
         return videos[0].created_ns is not None
@@ -215,7 +214,7 @@ class VideoDrive(Drive):
         calibration = files.scene_calibration or (path_of(file) if file else None)
         fov_deg = files.scene_fov_deg or settings.fov_deg or None
         scene = find_scene_camera(recording, calibration, fov_deg)
-        self.camera = head_camera(scene.intrinsics, settings)
+        self._camera = head_camera(scene.intrinsics, settings)
         self._assumptions = [HEAD_WORN, scene.source]
         shift_ns = recording.to_unix_ns
         self.video = scene_video(
@@ -329,28 +328,33 @@ class BagDrive(Drive):
         self._base_frame = self.settings.vehicle.base_frame
         self.topics = _in_use(survey.roles.topics, self.settings)
         self.needs_detector = survey.has_images
-        self.camera = survey.rig.camera()
+        cameras = [survey.rig.cameras[role] for role in CAMERAS if role in self.topics]
+        self._camera = cameras[0].camera() if cameras else None
         self.camera_frame = survey.rig.camera_frame
-        self.frames = self.bag.topics[self.topics["camera"]].messages
+        self._left_out = survey.left_out
+        leading = ["camera"] if "camera" in self.topics else self.topics.keys() & set(LIST_ROLES)
+        self.frames = sum(self.bag.topics[self.topics[role]].messages for role in leading)
         self._silences = Silences()
         self._unlisted: dict[str, str] = {}
-        if self.record and self.topics["camera"] == self.record.detections_topic:
+        if self.record and self._repeats_the_node:
             held = self.bag.recorded()
             self._unlisted = {role: each[0] for role, each in FRAME_NOTES.items() if each in held}
             # The user's own awareness model may have learnt from the images.
             if images == "shown" or self.settings.awareness.model:
                 self._add_recorded_images(self.record.camera_topic)
             # The live node could not look ahead for a late transform, so neither may its replay.
-            self._rig = Rig(self.settings, rectified=is_rectified(self.topics["camera"]))
-            self._rig.add_image_frame(survey.rig.image_frame)
+            self._rig = Rig(self.settings, rectified=is_rectified(self.topics.get("camera", "")))
+            for role, camera in self._rig.cameras.items():
+                camera.add_image_frame(survey.rig.cameras[role].image_frame)
             self._rig.scene.set_topic(self.topics.get("scene", ""))
 
     def _cut_and_join(self, files: DriveFiles, progress: Progress) -> None:
         self._roles = {**self.topics, **self._unlisted}
         self._cut: Callable[[Iterable[Record]], Iterable[Record]] = iter
+        self._kept_ns: set[int] | None = None
         if not (files.gaze or files.track or files.start_s or files.end_s):
             return
-        camera = self.times = BagCamera(self.bag, self.topics["camera"])
+        camera = self.times = BagCamera(self.bag, self.topics[lead_role(self.topics)])
         clock = DriveClock()
         times_s = np.fromiter(map(clock.time_s, camera.stamps_ns.tolist()), float)
         kept = files.cut(times_s)
@@ -358,9 +362,16 @@ class BagDrive(Drive):
         if len(kept) < len(times_s):
             self.start_s = round(float(times_s[kept[0]]), 9)
             since = int(times_s.searchsorted(self.start_s - LEAD_NS / 1e9)) - 1
-            rig = {topic for role, topic in self._roles.items() if role in _RIG_ROLES}
+            rig = {topic for role, topic in self._roles.items() if role in _LASTING_ROLES}
             self.frames, self._cut = len(kept), partial(camera.within, kept, since, rig)
+            if camera.is_video:
+                self._kept_ns = set(camera.stamps_ns[kept.start : kept.stop].tolist())
         if files.gaze or files.track:
+            if "camera" not in self.topics:
+                raise GazeFusionError(
+                    "--gaze and --track are aligned to the road camera, and the bag has none. "
+                    "Record gaze and ego motion as topics."
+                )
             road = Road(self.camera, bag_footage(camera, self.camera.lens, progress), is_dated=True)
             self.joined = Joined(files, files.recording(), road, progress)
             self.topics = {**self.topics, **self.joined.topics}
@@ -370,8 +381,19 @@ class BagDrive(Drive):
 
     def __iter__(self) -> Iterator[Input]:
         self._silences = Silences()
-        inputs = inputs_of(self.bag, self._roles, self._rig, self._silences, self._cut)
+        inputs = inputs_of(
+            self.bag, self._roles, self._rig, self._silences, self._cut, self._kept_ns
+        )
+        has_others = not self.topics.keys().isdisjoint((*LIST_ROLES, *CAMERAS[1:]))
+        if has_others and "camera" in self.topics and not self._repeats_the_node:
+            inputs = led_by_the_camera(inputs)
         return self._with_joined(inputs)
+
+    @property
+    def has_images(self) -> bool:
+        """See `Drive`."""
+        shown = (self.topics.get(role) for role in ("camera", RECORDED_IMAGE))
+        return any(name and self.bag.topics[name].type in PICTURE_TYPES for name in shown)
 
     @property
     def losses(self) -> list[str]:
@@ -381,14 +403,14 @@ class BagDrive(Drive):
     @property
     def assumptions(self) -> list[str]:
         """See `Drive`."""
-        return super().assumptions + [
+        return [*super().assumptions, *self._left_out] + [
             f"/tf_static does not place {frame}, so it is taken to be at {self._base_frame}, "
             "with the same axes."
             for frame in sorted(self._rig.unplaced_frames)
         ]
 
     def _add_recorded_images(self, name: str) -> None:
-        if (topic := self.bag.topics.get(name)) and topic.type in IMAGE_TYPES:
+        if (topic := self.bag.topics.get(name)) and topic.type in PICTURE_TYPES:
             self.topics = {**self.topics, RECORDED_IMAGE: name}
 
 
@@ -407,48 +429,6 @@ def _without_image(item: Measured) -> Measured:
 
 def _with_camera(item: T, camera: Camera) -> T:
     return replace(item, camera=camera) if isinstance(item, CameraImage | Frame) else item
-
-
-def inputs_of(
-    bag: Bag,
-    topics: Mapping[str, str],
-    rig: Rig,
-    silences: Silences | None = None,
-    cut: Callable[[Iterable[Record]], Iterable[Record]] = iter,
-) -> Iterator[Input]:
-    """Yield what these roles' topics hold, in recorded order. `silences` is shown it too."""
-    converter, delay = InputConverter(rig), CameraDelay()
-    notes: dict[str, Any] = {}
-    roles = {topic: role for role, topic in topics.items()}
-    known_infos: dict[str, bytes] = {}
-
-    def convert(record: Record) -> list[Input]:
-        role = roles[record.topic]
-        # Cameras repeat their model with every image.
-        info = bytes(record.data[_STAMP_END:]) if role in _INFO_ROLES else None
-        if info and known_infos.get(role) == info:
-            return []
-        try:
-            message = bag.message(record)
-        except BadMessageError as error:
-            return [Skipped(error.cause, error.detail)]
-        if role in FRAME_NOTES:
-            notes[role] = message
-            return []
-        inputs = converter.convert(role, message)
-        if info and not inputs:
-            known_infos[role] = info
-        return inputs
-
-    def timed(item: Input, record: Record) -> Input:
-        role = roles[record.topic]
-        item = delay.noted_in(item, role, record.recorded_ns)
-        if silences:
-            silences.add(item, role, record.recorded_ns)
-        return as_recorded(item, notes.values()) if isinstance(item, Frame) else item
-
-    for batch in batches(cut(bag.records(roles)), lambda record: len(record.data), _BATCH_BYTES):
-        yield from [timed(item, record) for record in batch for item in convert(record)]
 
 
 def _in_use(topics: Mapping[str, str], settings: Settings) -> Mapping[str, str]:

@@ -95,6 +95,7 @@ def _inspect_bag(bag: Path, settings: "Settings") -> tuple[dict[str, Any], str]:
     from gaze_fusion_ros.formats.bags.bag import Bag
     from gaze_fusion_ros.formats.bags.survey import Survey, dropped_inputs
     from gaze_fusion_ros.formats.ros.inputs import EYE_ROLES
+    from gaze_fusion_ros.formats.ros.roles import lead_role
 
     with Bag(bag) as opened:
         survey = Survey(opened, settings)
@@ -114,10 +115,10 @@ def _inspect_bag(bag: Path, settings: "Settings") -> tuple[dict[str, Any], str]:
                 for topic in opened.topics.values()
             ],
             "missing": [*survey.problems, *dropped.values()],
-            "limits": [*survey.roles.limits, *survey.notes],
+            "limits": [*survey.roles.limits, *survey.notes, *survey.left_out],
             "losses": opened.losses,
         }
-    if survey.problems or "camera" in dropped:
+    if survey.problems or lead_role(topics) in dropped:
         return report, _NOT_READY
     lost = ", ".join(survey.roles.topics[role] for role in dropped)
     return report, f"A replay would run without {lost}." if lost else _READY

@@ -2,9 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
 
-from gaze_fusion_ros.samples import LATE_S, CameraImage, Frame, Input, Skipped
+from gaze_fusion_ros.formats.ros.inputs import role_of
+from gaze_fusion_ros.samples import (
+    LATE_S,
+    CameraImage,
+    Frame,
+    Input,
+    ObjectList,
+    SettingsChange,
+    Skipped,
+)
 
 # No queue starts out this long, while GPS time is 18 s and TAI 37 s from UTC.
 _OTHER_CLOCK_S = 10.0
@@ -18,8 +28,8 @@ class _Latest:
 
     stamp_ns: int
     arrived_ns: int
-    lead_s: float | None = None
-    """How far it was ahead of the next frame to arrive."""
+    leads_s: dict[str, float] = field(default_factory=dict)
+    """How far it was ahead of each camera's next frame to arrive."""
 
 
 class CameraDelay:
@@ -30,27 +40,26 @@ class CameraDelay:
 
     def __init__(self) -> None:
         self._others: dict[str, _Latest] = {}
-        self._delay_s = 0.0
+        self._delays_s: dict[str, float] = defaultdict(float)
 
     def noted_in(self, item: Input, role: str, arrived_ns: int) -> Input:
         """Take any input, with the host's time at its arrival. A frame gets its `delay_s`."""
         if isinstance(item, CameraImage | Frame):
-            return replace(item, delay_s=self._measure(item.stamp_ns, arrived_ns))
-        if not isinstance(item, Skipped):
-            self._others[role] = _Latest(item.stamp_ns, arrived_ns)
+            delay_s = self._measure(item.source, item.stamp_ns, arrived_ns)
+            return item if delay_s == item.delay_s else replace(item, delay_s=delay_s)
+        # A list has a delay of its own, and so is no clock.
+        if not isinstance(item, Skipped | SettingsChange | ObjectList):
+            self._others[role_of(item, role)] = _Latest(item.stamp_ns, arrived_ns)
         return item
 
-    def _measure(self, stamp_ns: int, arrived_ns: int) -> float:
+    def _measure(self, camera: str, stamp_ns: int, arrived_ns: int) -> float:
         others = [o for o in self._others.values() if abs(arrived_ns - o.arrived_ns) < _RECENT_NS]
-        leads_s = []
-        for other in others:
-            if other.lead_s is None:
-                other.lead_s = (other.stamp_ns - stamp_ns) / 1e9
-            leads_s.append(other.lead_s)
+        leads_s = [o.leads_s.setdefault(camera, (o.stamp_ns - stamp_ns) / 1e9) for o in others]
         delay_s = (arrived_ns - stamp_ns) / 1e9
         ages_s = [delay_s, *((other.arrived_ns - other.stamp_ns) / 1e9 for other in others)]
         if others and min(map(abs, ages_s)) > LATE_S:
             delay_s = min(leads_s)
         # A backlog may grow without bound, but it does not jump.
-        self._delay_s = delay_s if 0 < delay_s < self._delay_s + _OTHER_CLOCK_S else 0.0
-        return self._delay_s
+        is_credible = 0 < delay_s < self._delays_s[camera] + _OTHER_CLOCK_S
+        self._delays_s[camera] = delay_s if is_credible else 0.0
+        return self._delays_s[camera]

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from gaze_fusion_ros.config import EXTRINSICS, Settings
+from gaze_fusion_ros.config import CAMERAS, EXTRINSICS, Settings
 from gaze_fusion_ros.errors import GazeFusionError
 
 _HINTS = {
@@ -23,7 +23,11 @@ def dotted(settings: Settings, *, only_given: bool = False) -> dict[str, Any]:
 
 def as_stored(settings: Settings) -> dict[str, Any]:
     """Return every value but the extrinsics that were not given, whose zeros would then count."""
-    unset = {f"camera.{name}" for name in EXTRINSICS - settings.camera.given_extrinsics.keys()}
+    unset = {
+        f"{camera}.{name}"
+        for camera in CAMERAS
+        for name in EXTRINSICS - getattr(settings, camera).given_extrinsics.keys()
+    }
     return {key: value for key, value in dotted(settings).items() if key not in unset}
 
 

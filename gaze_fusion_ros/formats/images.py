@@ -101,7 +101,7 @@ def decode_image(message: Any, intrinsics: Intrinsics | None, shrink: int) -> Im
     data = np.frombuffer(message.data, np.uint8)
     try:
         if hasattr(message, "encoding"):
-            _check_size(message.width, message.height, intrinsics)
+            check_size(message.width, message.height, intrinsics)
             return _raw(message, data)
         return _compressed(message.format, data, intrinsics, shrink)
     except cv2.error as error:
@@ -170,7 +170,7 @@ def _compressed(format_text: str, data: Image, intrinsics: Intrinsics | None, sh
         flags = _JPEG_FLAGS[shrink]
     pixels = None
     if size := stated_size(data.tobytes()):
-        _check_size(*size, intrinsics)
+        check_size(*size, intrinsics)
         # The calibration is of the sensor's own rows and columns, whatever EXIF says.
         pixels = cv2.imdecode(data, flags | cv2.IMREAD_IGNORE_ORIENTATION)
     if pixels is None:
@@ -210,7 +210,7 @@ def _bgr(pixels: Any, to_bgr: int | None) -> Image:
     return np.asarray(pixels if to_bgr is None else cv2.cvtColor(pixels, to_bgr))
 
 
-def _check_size(width: int, height: int, intrinsics: Intrinsics | None) -> None:
+def check_size(width: int, height: int, intrinsics: Intrinsics | None) -> None:
     """Refuse another size than CameraInfo's: nothing says whether it was scaled or cropped."""
     if not (width and height):
         raise BadMessageError(_UNDECODABLE, f"its size is {width}x{height}")

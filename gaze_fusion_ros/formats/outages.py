@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 
 from pydantic import BaseModel
 
-from gaze_fusion_ros.formats.ros.inputs import CAMERA, ROLES
+from gaze_fusion_ros.formats.ros.inputs import CAMERA, CAMERA_ROLES, LIST_ROLES, ROLES, role_of
 from gaze_fusion_ros.results import Status
-from gaze_fusion_ros.samples import CameraImage, Frame, Input, Skipped
+from gaze_fusion_ros.samples import CameraImage, Frame, Input, SettingsChange, Skipped
 from gaze_fusion_ros.vision.camera_check import CAMERA_FAULTS
 
 # A longer step, or one backwards, is a clock that jumps.
@@ -37,6 +37,21 @@ _UNUSABLE: dict[tuple[str, str], str] = {
         ("camera", state): f"The road camera was {words} {{}}, so road users may have been "
         f"missed. {remedy}"
         for state, (words, remedy) in CAMERA_FAULTS.items()
+    },
+    **{
+        (name, state): f"{name} was {words} {{}}, so road users may have been missed. {remedy}"
+        for name in list(CAMERA_ROLES)[1:]
+        for state, (words, remedy) in CAMERA_FAULTS.items()
+    },
+    **{
+        (name, "unsynchronised"): f"The {name} topic was on another clock than the camera {{}}. "
+        "Synchronise the clocks."
+        for name in (*LIST_ROLES, *list(CAMERA_ROLES)[1:])
+    },
+    **{
+        (name, state): f"The {name} list was left out {{}}, as it {words}."
+        for name in LIST_ROLES
+        for state, words in (("frozen", "repeated itself"), ("contradicted", "was contradicted"))
     },
 }
 
@@ -117,6 +132,9 @@ class Silences:
 
     def add(self, item: Input, role: str, recorded_ns: int) -> None:
         """Take the next input of the bag."""
+        role = role_of(item, role)
+        if isinstance(item, SettingsChange):
+            return
         if isinstance(item, Skipped):
             self._tried[role] = None
         elif stream := self._streams.get(role):
@@ -128,9 +146,11 @@ class Silences:
 
     def outages(self, roles: Iterable[str]) -> list[Outage]:
         """Return those of these roles. Ahead of the first frame, only the camera is missed."""
-        if not (camera := self._streams.get("camera")):
+        camera = self._streams.get(CAMERA.name)
+        leads = [each for role, each in self._streams.items() if _gives_results(role)]
+        if not leads:
             return []
-        origin_s, end_s, found = camera.first_s, self._now_s, []
+        origin_s, end_s, found = (camera or leads[0]).first_s, self._now_s, []
         for role in roles:
             start_s = 0.0 if role == CAMERA.name else origin_s
             if stream := self._streams.get(role):
@@ -143,6 +163,10 @@ class Silences:
                 if until_s - max(since_s, start_s) > _SHORTEST_S
             ]
         return found
+
+
+def _gives_results(role: str) -> bool:
+    return role in LIST_ROLES or role in CAMERA_ROLES
 
 
 class StateSpans:
@@ -160,8 +184,9 @@ class StateSpans:
         if status == self._status:
             return
         self._status = status
-        for name in ("camera", "gaze", "ego"):
-            state, (before, since_s) = getattr(status, name), self._open.get(name, ("ok", 0.0))
+        own = ("camera", status.camera), ("gaze", status.gaze), ("ego", status.ego)
+        for name, state in (*own, *status.sources):
+            before, since_s = self._open.get(name, ("ok", 0.0))
             if state != before:
                 if (name, before) in _UNUSABLE:
                     self._ended.append(_outage(name, before, since_s, time_s))
@@ -178,7 +203,7 @@ class StateSpans:
             span
             for span in self._ended + lasting
             # A camera's state has settled already.
-            if span.input == "camera"
+            if span.input in CAMERA_ROLES
             or (span.length_s > _SHORTEST_S and not any(_explains(s, span) for s in silences))
         ]
 
@@ -186,7 +211,7 @@ class StateSpans:
 def _explains(silence: Outage, span: Outage) -> bool:
     slack_s = _PERIODS * _LONGEST_PERIOD_S  # An estimate takes a while to come back.
     is_within = silence.start_s <= span.start_s and span.end_s <= silence.end_s + slack_s
-    return is_within and ROLES[silence.input].informs == span.input
+    return is_within and span.input in (silence.input, ROLES[silence.input].informs)
 
 
 def outage_sentences(outages: Iterable[Outage], topics: Mapping[str, str]) -> Iterator[str]:
@@ -199,7 +224,8 @@ def outage_sentences(outages: Iterable[Outage], topics: Mapping[str, str]) -> It
         if len(group) > _MOST_IN_A_SENTENCE:
             times += f", and {len(group) - _MOST_IN_A_SENTENCE} more times (see summary.json)"
         if cause == _SILENT:
-            effect = " Nothing was warned of meanwhile." if name == "camera" else ""
+            is_alone = list(filter(_gives_results, topics)) == [name]
+            effect = " Nothing was warned of meanwhile." if is_alone else ""
             yield f"The {name} topic {topics[name]} gave nothing usable {times}.{effect}"
         else:
             yield _UNUSABLE[name, cause].format(times)

@@ -5,13 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from gaze_fusion_ros.adapters.drive import Drive, inputs_of
+from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.adapters.run import Run
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.detection.detector import workers_for_throughput
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
 from gaze_fusion_ros.eye.calibration.fit import Outcome, Session
 from gaze_fusion_ros.formats.bags.bag import Bag
+from gaze_fusion_ros.formats.bags.input_stream import inputs_of
 from gaze_fusion_ros.formats.bags.survey import find_scene, skip_sentence
 from gaze_fusion_ros.formats.ros.inputs import EYE_ROLES, GLASSES_ROLES
 from gaze_fusion_ros.formats.ros.rig import Rig, settings_of

@@ -10,9 +10,10 @@ from numpy.testing import assert_allclose
 from benchmarks.fixtures import bag_builder as build
 from benchmarks.fixtures.bag_builder import ROS
 from benchmarks.fixtures.reference_data import DATA, needs_reference_data
-from gaze_fusion_ros.adapters.drive import Drive, inputs_of
+from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.formats.bags.bag import Bag
+from gaze_fusion_ros.formats.bags.input_stream import inputs_of
 from gaze_fusion_ros.formats.ros.rig import Rig
 from gaze_fusion_ros.formats.ros.roles import find_roles
 from gaze_fusion_ros.samples import GnssFix, GroundVelocity, Odometry, Skipped, Twist

@@ -235,10 +235,11 @@ def test_a_score_that_was_never_filled_in_is_a_fault():
     assert skipped.cause == "unusable detection"
 
 
-def test_a_dashboard_trackers_direction_is_turned_and_moved_to_the_road_camera():
+def test_a_dashboard_trackers_direction_is_turned_and_starts_at_the_eyes():
     # The sensor's -y is forward. The eye is 1 m left of the camera, and as high.
     ray = convert("gaze", gaze_sample(0, (0, -2, 0), "sensor", origin=(1, 1, 0.5), sigma_deg=0.8))
-    assert_allclose(ray.direction, np.array([25, 1, 0]) / math.hypot(25, 1), atol=1e-9)
+    assert_allclose(ray.direction, [1, 0, 0], atol=1e-9)
+    assert_allclose(ray.origin_m, [1, 1, 1.5], atol=1e-9)
     assert ray.sigma_deg == 0.8
     assert convert("gaze", gaze_sample(0, None, "sensor")).direction is None
 
@@ -246,7 +247,6 @@ def test_a_dashboard_trackers_direction_is_turned_and_moved_to_the_road_camera()
 @pytest.mark.parametrize(
     ("message", "cause"),
     [
-        (gaze_sample(0, (1, 0, 0), "headrest"), "gaze in an unknown frame"),
         (gaze_sample(0, (0, 0, 0), "sensor"), "unusable gaze"),
         (gaze_sample(0, (math.nan, 0, 1), "sensor"), "unusable gaze"),
         (gaze_sample(0, (1, 0, 0), "sensor", sigma_deg=math.nan), "unusable gaze"),

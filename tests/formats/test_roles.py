@@ -54,7 +54,8 @@ def test_each_eye_is_known_by_its_name_alone(first, second):
 def test_two_cameras_are_listed_with_the_setting_that_chooses():
     assert roles(TWO_CAMERAS).problems == {
         "camera": "Several topics could be the camera: /front/image_raw, "
-        "/rear/image_raw/compressed. Choose one with --set topics.camera=TOPIC."
+        "/rear/image_raw/compressed. Choose one with --set topics.camera=TOPIC. "
+        "To use the others too, name them in topics.camera2, camera3 and camera4."
     }
 
 

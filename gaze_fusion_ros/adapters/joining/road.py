@@ -12,8 +12,6 @@ import numpy as np
 from gaze_fusion_ros.adapters.joining.shared_motion import Footage
 from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.formats.bags.camera import BagCamera
-from gaze_fusion_ros.formats.images import decode_image
-from gaze_fusion_ros.formats.ros.transforms import nanoseconds
 from gaze_fusion_ros.formats.video.reader import at_most
 from gaze_fusion_ros.formats.video.stamped import StampedVideo
 from gaze_fusion_ros.geometry.camera import Camera, Intrinsics, shrink_within
@@ -61,11 +59,11 @@ def bag_footage(camera: BagCamera, lens: Intrinsics, progress: Progress) -> Foot
     size = at_most((lens.width, lens.height), _COMPARED_WIDTH_PX)
 
     def images() -> Iterator[tuple[int, Image]]:
-        for done, message in enumerate(camera.images(), 1):
+        for done, picture in enumerate(camera.images(), 1):
             with suppress(BadMessageError):
-                image = decode_image(message, lens, shrink_within(lens.width / size[0]))
+                image = picture.decode(lens, shrink_within(lens.width / size[0]))
                 small = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
-                yield nanoseconds(message.header.stamp), np.asarray(small, np.uint8)
+                yield picture.stamp_ns, np.asarray(small, np.uint8)
             progress(done, len(stamps_ns))
 
     return Footage(lens, stamps_ns, images)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Callable
 from copy import copy
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,67 +16,42 @@ from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typest
 from rosbags.typesys.store import Typestore
 
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
+from gaze_fusion_ros.formats.bags import cdr
+from gaze_fusion_ros.formats.bags.layouts import PACKAGES
 from gaze_fusion_ros.formats.bags.storage import Topic, unpacked
-from gaze_fusion_ros.support.limits import OBJECTS_PER_FRAME
+from gaze_fusion_ros.formats.ros.topics import (
+    DETECTED_OBJECTS_TYPES,
+    DETECTIONS_3D_TYPE,
+    DETECTIONS_TYPE,
+    RADAR_TRACKS_TYPE,
+    TRACKED_OBJECTS_TYPES,
+    VIDEO_TYPES,
+)
+from gaze_fusion_ros.support.limits import MESSAGE_BYTES, OBJECTS_PER_FRAME
 
 DEFINITIONS = Path(__file__).parent / "msg"
 _UNREADABLE = (SerdeError, ValueError)
-_CHANGED_TYPES = (
-    "vision_msgs/",
-    "gaze_fusion_msgs/msg/InputStatus",
-    "gaze_fusion_msgs/msg/EgoState",
-    "gaze_fusion_msgs/msg/RoadUserArray",
-)
+# Of the types that we read, only these differ between releases, of ROS or of ours.
+_CHANGED_TYPES = ("vision_msgs/", "ffmpeg_image_transport_msgs/", "gaze_fusion_msgs/")
 _LONGEST_LIST = 10 * OBJECTS_PER_FRAME
 """In a message without pixels. Each entry becomes objects, far larger than its bytes."""
-# Layouts that are not part of a base install, and so not known to rosbags. This is vision_msgs 4.
-_VISION_MSGS = {
-    "Point2D": "float64 x\nfloat64 y",
-    "Pose2D": "Point2D position\nfloat64 theta",
-    "BoundingBox2D": "Pose2D center\nfloat64 size_x\nfloat64 size_y",
-    "ObjectHypothesis": "string class_id\nfloat64 score",
-    "ObjectHypothesisWithPose": (
-        "ObjectHypothesis hypothesis\ngeometry_msgs/PoseWithCovariance pose"
+_TWIST = "objects.kinematics.twist_with_covariance"
+_OF_TWIST = (f"{_TWIST}.covariance", f"{_TWIST}.twist.angular")
+_UNREAD = {
+    DETECTIONS_TYPE: ("detections.header", "detections.results.pose"),
+    DETECTIONS_3D_TYPE: ("detections.header",),
+    RADAR_TRACKS_TYPE: (
+        "tracks.acceleration",
+        *(f"tracks.{name}_covariance" for name in ("velocity", "acceleration", "size")),
     ),
-    "Detection2D": (
-        "std_msgs/Header header\nObjectHypothesisWithPose[] results\nBoundingBox2D bbox\nstring id"
-    ),
-    "Detection2DArray": "std_msgs/Header header\nDetection2D[] detections",
-}
-_GPS_FIX_NUMBERS = (
-    "latitude longitude altitude track speed climb pitch roll dip time gdop pdop hdop vdop tdop "
-    "err err_horz err_vert err_track err_speed err_climb err_time err_pitch err_roll err_dip"
-)
-_GPS_MSGS = {
-    "GPSStatus": (
-        "std_msgs/Header header\nuint16 satellites_used\nint32[] satellite_used_prn\n"
-        "uint16 satellites_visible\nint32[] satellite_visible_prn\nint32[] satellite_visible_z\n"
-        "int32[] satellite_visible_azimuth\nint32[] satellite_visible_snr\nint16 status\n"
-        "uint16 motion_source\nuint16 orientation_source\nuint16 position_source"
-    ),
-    "GPSFix": (
-        "std_msgs/Header header\nGPSStatus status\n"
-        + "".join(f"float64 {name}\n" for name in _GPS_FIX_NUMBERS.split())
-        + "float64[9] position_covariance\nuint8 position_covariance_type"
+    **dict.fromkeys(DETECTED_OBJECTS_TYPES, _OF_TWIST),
+    **dict.fromkeys(
+        TRACKED_OBJECTS_TYPES, (*_OF_TWIST, "objects.kinematics.acceleration_with_covariance")
     ),
 }
-_VEHICLE_MSGS = {
-    "VelocityReport": (
-        "std_msgs/Header header\nfloat32 longitudinal_velocity\nfloat32 lateral_velocity\n"
-        "float32 heading_rate"
-    ),
-    "SteeringReport": "builtin_interfaces/Time stamp\nfloat32 steering_tire_angle",
-    "TurnIndicatorsReport": (
-        "uint8 DISABLE=1\nuint8 ENABLE_LEFT=2\nuint8 ENABLE_RIGHT=3\n"
-        "builtin_interfaces/Time stamp\nuint8 report"
-    ),
-}
-_PACKAGES = {
-    "vision_msgs": _VISION_MSGS,
-    "gps_msgs": _GPS_MSGS,
-    "autoware_vehicle_msgs": _VEHICLE_MSGS,
-    "autoware_auto_vehicle_msgs": _VEHICLE_MSGS,
-}
+"""What no converter needs of a list's entries. It would be half of the work, and is left None."""
+# A line that defines a field, and no constant: its type, without the package, and its name.
+_FIELD = re.compile(r"^[ \t]*(?:\w+/)*(\w\S*)[ \t]+(\w+)\b(?![ \t]*=)", re.MULTILINE)
 
 
 @cache
@@ -82,7 +59,7 @@ def standard_types() -> Typestore:
     """Return our types, and ROS's as in Humble, the last release whose bags embed none."""
     store = get_typestore(Stores.ROS2_HUMBLE)
     types: Typesdict = {}
-    for package, layouts in _PACKAGES.items():
+    for package, layouts in PACKAGES.items():
         for name, text in layouts.items():
             types |= get_types_from_msg(text, f"{package}/msg/{name}")
     for path in sorted(DEFINITIONS.glob("*.msg")):
@@ -96,17 +73,18 @@ class Decoder:
 
     def __init__(self, topic: Topic) -> None:
         self._topic = topic
-        # Of the types that we read, only these differ between releases, of ROS or of ours.
-        may_differ = topic.serialization == "ros1" or topic.type.startswith(_CHANGED_TYPES)
+        has_pixels = "Image" in topic.type or "sensor_msgs/Image" in topic.definition
+        longest = MESSAGE_BYTES if has_pixels or topic.type in VIDEO_TYPES else _LONGEST_LIST
+        self._quick: Callable[[memoryview], Any] | None = None
         try:
-            store = _embedded_types(topic) if may_differ and topic.definition else standard_types()
-            store.get_msgdef(topic.type)
-            if "Image" not in topic.type and "sensor_msgs/Image" not in topic.definition:
-                store = copy(store)
-                store.max_sequence_length = _LONGEST_LIST
-            self._deserialize = {"cdr": store.deserialize_cdr, "ros1": store.deserialize_ros1}[
-                topic.serialization
-            ]
+            store = copy(_types_of(topic))
+            store.max_sequence_length = longest
+            general = {"cdr": store.deserialize_cdr, "ros1": store.deserialize_ros1}
+            self._general = partial(general[topic.serialization], typename=topic.type)
+            if topic.serialization == "cdr" and store.fielddefs is standard_types().fielddefs:
+                self._quick = _quick_reader(topic.type, longest)
+            else:
+                store.get_msgdef(topic.type)
         except (TypesysError, KeyError) as error:
             raise GazeFusionError(
                 f"{topic.name} cannot be read as {topic.type} in {topic.serialization!r} "
@@ -114,11 +92,18 @@ class Decoder:
             ) from error
 
     def __call__(self, data: bytes | memoryview) -> Any:
-        """Return the message, whose arrays are views of `data`, or raise `BadMessageError`."""
+        """Return the message, whose arrays are read-only, or raise `BadMessageError`."""
         try:
-            return self._deserialize(_unpacked(data), self._topic.type)
+            if self._quick and data[:2] == cdr.LITTLE_ENDIAN and len(data) <= MESSAGE_BYTES:
+                return self._quick(memoryview(data))
+            return self._general(_unpacked(data))
         except _UNREADABLE as error:
             raise _unreadable(self._topic, error) from error
+
+
+@cache
+def _quick_reader(kind: str, longest: int) -> Callable[[memoryview], Any]:
+    return cdr.reader(standard_types(), kind, longest, _UNREAD.get(kind, ()))
 
 
 def as_cdr(topic: Topic, data: bytes | memoryview) -> bytes:
@@ -140,6 +125,24 @@ def _unreadable(topic: Topic, error: Exception) -> BadMessageError:
 def _unpacked(data: bytes | memoryview) -> memoryview:
     # No CDR message starts like this, so metadata.yaml is not needed to tell.
     return unpacked("zstd" if data[:4] == zstandard.FRAME_HEADER else "", data)
+
+
+def _types_of(topic: Topic) -> Typestore:
+    store, is_ros1 = standard_types(), topic.serialization == "ros1"
+    if not (topic.definition and (is_ros1 or topic.type.startswith(_CHANGED_TYPES))):
+        return store
+    # Parsing a definition takes as long as reading a thousand messages.
+    if not is_ros1 and topic.type in store.fielddefs:
+        ours = store.generate_msgdef(topic.type, ros_version=2)[0]
+        if _fields_in(topic.definition) == _fields_in(ours):
+            return store
+    return _embedded_types(topic)
+
+
+def _fields_in(definition: str) -> set[tuple[tuple[str, str], ...]]:
+    """Return the fields of each type in a definition, in their order."""
+    parts = re.split(r"^MSG: .*$", definition, flags=re.MULTILINE)
+    return {tuple(_FIELD.findall(part)) for part in parts}
 
 
 def _embedded_types(topic: Topic) -> Typestore:

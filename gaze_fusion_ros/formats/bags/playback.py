@@ -11,7 +11,12 @@ from gaze_fusion_ros.formats.bags.bag import Bag
 from gaze_fusion_ros.formats.bags.codec import as_cdr
 from gaze_fusion_ros.formats.bags.storage import Record
 from gaze_fusion_ros.formats.ros.inputs import CAMERA_INFO, INPUT_TYPES
-from gaze_fusion_ros.formats.ros.topics import DETECTIONS_TYPE, OUTPUT_NAMESPACE, is_static
+from gaze_fusion_ros.formats.ros.topics import (
+    DETECTIONS_3D_TYPE,
+    DETECTIONS_TYPE,
+    is_ours,
+    is_static,
+)
 
 
 def ros2_name(topic: str) -> str:
@@ -26,12 +31,11 @@ class Playback:
     def __init__(self, bag: Bag) -> None:
         self._bag = bag
         self._faults: dict[str, str] = {}
+        recorded = dict(bag.recorded())
         self.types = {
             topic.name: topic.type
             for topic in bag.topics.values()
-            if topic.messages
-            and topic.type in INPUT_TYPES
-            and not topic.name.startswith(OUTPUT_NAMESPACE)
+            if topic.messages and topic.type in INPUT_TYPES and not is_ours(topic.name, recorded)
         }
         """The type of each topic that is played."""
         if not self.types:
@@ -41,7 +45,7 @@ class Playback:
         self.static = [name for name, kind in self.types.items() if is_static(name, kind)]
         """The topics that must be latched."""
         for name, kind in self.types.items():
-            if kind == DETECTIONS_TYPE:
+            if kind in (DETECTIONS_TYPE, DETECTIONS_3D_TYPE):
                 self._check_layout(name)
 
     @property
@@ -81,7 +85,8 @@ class Playback:
 
     def _check_layout(self, name: str) -> None:
         topic = self._bag.topics[name]
-        if topic.definition and "Point2D" not in topic.definition:
+        newer = "Point2D" if topic.type == DETECTIONS_TYPE else "ObjectHypothesis hypothesis"
+        if topic.definition and newer not in topic.definition:
             raise GazeFusionError(
                 f"{name} is from before vision_msgs 4, which has another layout. "
                 "`gaze-fusion replay` can read it."

@@ -8,44 +8,59 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.config import CAMERAS, Settings
 from gaze_fusion_ros.detection.box_check import BOXES_OF_ANOTHER_SIZE
-from gaze_fusion_ros.errors import BadMessageError
+from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
 from gaze_fusion_ros.eye.glasses import Glasses
 from gaze_fusion_ros.formats.bags.bag import Bag
+from gaze_fusion_ros.formats.bags.camera import pictures_of
 from gaze_fusion_ros.formats.bags.drive_record import read_drive_record
 from gaze_fusion_ros.formats.bags.storage import Record
 from gaze_fusion_ros.formats.calibration_file import read_calibration
-from gaze_fusion_ros.formats.images import WRONG_SIZE, decode_image
+from gaze_fusion_ros.formats.images import WRONG_SIZE
 from gaze_fusion_ros.formats.intrinsics import (
     OFF_CENTRE_INTRINSICS,
     SCALED_INTRINSICS,
     STATE_A_CROP,
 )
 from gaze_fusion_ros.formats.ros.detections import CLASSES_FROM_1, NORMALISED_BOXES
-from gaze_fusion_ros.formats.ros.inputs import ROLES, InputConverter
+from gaze_fusion_ros.formats.ros.gaze import UNKNOWN_GAZE_FRAME
+from gaze_fusion_ros.formats.ros.inputs import (
+    INFO_ROLES,
+    LIST_ROLES,
+    ROLES,
+    TF,
+    InputConverter,
+    role_of,
+)
+from gaze_fusion_ros.formats.ros.objects import UNKNOWN_FRAME
+from gaze_fusion_ros.formats.ros.pictures import Picture
 from gaze_fusion_ros.formats.ros.rig import Rig
-from gaze_fusion_ros.formats.ros.roles import find_roles, needs_frame
-from gaze_fusion_ros.formats.ros.topics import IMAGE_TYPES, POINT_TYPE, is_rectified
-from gaze_fusion_ros.formats.ros.transforms import frame_name
+from gaze_fusion_ros.formats.ros.roles import Roles, find_roles, lead_role, needs_frame
+from gaze_fusion_ros.formats.ros.topics import PICTURE_TYPES, POINT_TYPE, is_rectified
+from gaze_fusion_ros.formats.ros.transforms import frame_name, frame_of_message
+from gaze_fusion_ros.formats.video.packets import WAITING
 from gaze_fusion_ros.samples import (
     CameraImage,
     Frame,
     GazePoint,
     HeadGaze,
     Input,
+    ObjectList,
     PupilSample,
     SceneImage,
+    SettingsChange,
     Skipped,
 )
 from gaze_fusion_ros.screening import admits
 from gaze_fusion_ros.timeline import Timeline
 
-_SUPPLY_INTRINSICS = "Give a calibration of these images with --set camera.calibration_file=FILE."
+_SUPPLY_INTRINSICS = "Give a calibration of these images with --set {0}.calibration_file=FILE."
 _SUPPLY_EXTRINSICS = (
     "Supply that transform, name the vehicle's frame in vehicle.base_frame, or give the mounting "
-    "with --set camera.height_m=METRES and camera.forward_m, left_m, roll_deg, pitch_deg, yaw_deg."
+    "with --set {0}.height_m=METRES and {0}.forward_m, left_m, roll_deg, pitch_deg, yaw_deg."
 )
+_SUPPLY_TRANSFORM = "Supply that transform, or name the vehicle's frame in vehicle.base_frame."
 NOTICES = {
     SCALED_INTRINSICS: (
         "A camera's CameraInfo holds the intrinsics of another resolution, so they are scaled to "
@@ -72,9 +87,12 @@ NOTICES = {
 """The advice for faults that are counted like skips, although the messages are used."""
 REMEDIES = {
     **NOTICES,
-    "no camera model": _SUPPLY_INTRINSICS,
-    WRONG_SIZE: _SUPPLY_INTRINSICS,
-    "no camera mounting": _SUPPLY_EXTRINSICS,
+    **{f"no {camera} model": _SUPPLY_INTRINSICS.format(camera) for camera in CAMERAS},
+    **{f"no {camera} mounting": _SUPPLY_EXTRINSICS.format(camera) for camera in CAMERAS},
+    WRONG_SIZE: _SUPPLY_INTRINSICS.format("camera"),
+    UNKNOWN_FRAME: _SUPPLY_TRANSFORM,
+    UNKNOWN_GAZE_FRAME: _SUPPLY_TRANSFORM,
+    WAITING.cause: "Have the encoder send a key frame, with its parameter sets, every second.",
     "no scene camera model": "Set topics.scene_info or gaze.scene_calibration_file.",
     "gaze in another camera": "Send that camera's images as topics.scene, or set gaze.fixed_map.",
     "pupils without a calibration": "Run `gaze-fusion calibrate`, and set gaze.calibration_file.",
@@ -86,6 +104,7 @@ _ENOUGH_USED, _DROPPED_PER_USED = 3, 10
 _OTHER_CLOCK = Skipped("on another clock", "the stamps are far from those of the camera's frames")
 _REMEDIES = {**REMEDIES, _OTHER_CLOCK.cause: "Stamp it by the camera's clock."}
 _SMALLEST_DECODING = 8
+_LONGEST_GROUP = 600  # Packets from one key frame to the next. Encoders default to 250.
 
 
 def skip_sentence(cause: str, example: str | None) -> str:
@@ -106,30 +125,38 @@ class Survey:
         self.settings = settings
         """Those given, on top of the drive's own if the live node recorded it."""
         self.roles = find_roles(bag.recorded(), settings)
-        camera = self.roles.topics.get("camera", "")
-        self.rig = Rig(settings, rectified=is_rectified(camera))
-        find_scene(bag, self.roles.topics, self.rig)
-        self.has_images = bool(camera) and bag.topics[camera].type in IMAGE_TYPES
+        topics = self.roles.topics
+        self.rig = Rig(settings, rectified=is_rectified(topics.get("camera", "")))
+        find_scene(bag, topics, self.rig)
+        for transforms in self._messages("tf_static"):
+            with suppress(BadMessageError):
+                self.rig.add_transforms(transforms)
+        cameras = [role for role in CAMERAS if role in topics]
+        self.has_images = any(bag.topics[topics[role]].type in PICTURE_TYPES for role in cameras)
         self.problems: list[str] = []
         """What stands in the way of a replay, each with its remedy."""
         self.notes: list[str] = []
         """What is wrong with the rig, but does not stand in the way."""
-        if camera:
-            first = next(self._messages("camera"), None)
-            if first is None:
-                self.problems.append(
-                    f"No message on {camera} can be read as {bag.topics[camera].type}"
-                    f"{_why_unreadable(bag, camera)}. "
-                    "Choose another camera with --set topics.camera=TOPIC."
-                )
-            else:
-                self.rig.add_image_frame(first.header.frame_id)
-                if "camera_info" not in self.roles.problems:
-                    self._find_intrinsics(camera, first)
-                self._find_extrinsics()
+        self.left_out: list[str] = []
+        """Why an object list is not used. Unless it was asked for, a replay can do without."""
+        for role in cameras:
+            self._find_camera(role, topics[role])
         # The cameras' frames are known only now, and they tell gaze from other points.
-        self.roles = find_roles(bag.recorded(), settings, in_camera_frame=self._camera_points())
+        roles = find_roles(bag.recorded(), settings, in_camera_frame=self._camera_points())
+        self.roles = self._without_doubtful_lists(roles)
         self.problems[:0] = self.roles.problems.values()
+
+    def _without_doubtful_lists(self, roles: Roles) -> Roles:
+        topics, problems = dict(roles.topics), dict(roles.problems)
+        for role in LIST_ROLES:
+            if role in topics and (fault := _unreadable(self._bag, role, topics[role])):
+                problems[role] = fault
+                del topics[role]
+        if not topics.keys().isdisjoint((*CAMERAS, *LIST_ROLES)):
+            for role in LIST_ROLES:
+                if role in problems and not getattr(self.settings.topics, role):
+                    self.left_out.append(f"The {role} input is left out. {problems.pop(role)}")
+        return Roles(topics, problems)
 
     def _camera_points(self) -> set[str]:
         """Return the PointStamped topics whose first message is in a camera's frame."""
@@ -142,55 +169,70 @@ class Survey:
             if frame_name(first.header.frame_id) in cameras
         }
 
-    def _find_intrinsics(self, camera: str, first: Any) -> None:
-        fault = None
-        for info in self._messages("camera_info"):
+    def _find_camera(self, role: str, topic: str) -> None:
+        if fault := _unreadable(self._bag, role, topic):
+            self.problems.append(fault)
+            return
+        camera = self.rig.cameras[role]
+        camera.add_image_frame(frame_of_message(next(self._bag.messages(topic))))
+        if INFO_ROLES[role].name not in self.roles.problems:
+            self._find_intrinsics(role, topic)
+        try:
+            camera.extrinsics()
+        except BadMessageError as error:
+            self.problems.append(
+                f"The {role}'s mounting is unknown: {error.detail}. {REMEDIES[error.cause]}"
+            )
+
+    def _find_intrinsics(self, role: str, topic: str) -> None:
+        camera, info_role, fault = self.rig.cameras[role], INFO_ROLES[role].name, None
+        remedy = _SUPPLY_INTRINSICS.format(role)
+        for info in self._messages(info_role):
             try:
-                self.rig.add_camera_info(info)
+                camera.add_info(info)
                 break
             except BadMessageError as error:
                 if error.cause in NOTICES:
                     self.notes.append(NOTICES[error.cause])
                     break
-                fault = f"{self.roles.topics['camera_info']} is unusable, as {error.detail}"
+                fault = f"{self.roles.topics[info_role]} is unusable, as {error.detail}"
         try:
-            intrinsics = self.rig.intrinsics()
+            intrinsics = camera.intrinsics()
         except BadMessageError as error:
             self.problems.append(
-                f"There is no camera model for {camera}: {fault or error.detail}. "
-                f"{_SUPPLY_INTRINSICS}"
+                f"There is no camera model for {topic}: {fault or error.detail}. {remedy}"
             )
             return
-        if self.has_images:
+        pictures = islice(pictures_of(self._bag, topic), _LONGEST_GROUP)
+        if first := next((each for each in pictures if isinstance(each, Picture)), None):
             try:
-                decode_image(first, intrinsics, 1)
+                first.decode(intrinsics, 1)
             except BadMessageError as error:
                 # Any other fault may be this one image's, and is counted when its turn comes.
                 if error.cause == WRONG_SIZE:
-                    self.problems.append(f"On {camera}, {error.detail}. {_SUPPLY_INTRINSICS}")
-
-    def _find_extrinsics(self) -> None:
-        for transforms in self._messages("tf_static"):
-            with suppress(BadMessageError):
-                self.rig.add_transforms(transforms)
-        try:
-            self.rig.extrinsics()
-        except BadMessageError as error:
-            self.problems.append(
-                f"The camera's mounting is unknown: {error.detail}. {_SUPPLY_EXTRINSICS}"
-            )
+                    self.problems.append(f"On {topic}, {error.detail}. {remedy}")
 
     def _messages(self, role: str) -> Iterator[Any]:
         return self._bag.messages(self.roles.topics.get(role))
 
 
-def _why_unreadable(bag: Bag, topic: str) -> str:
+def _unreadable(bag: Bag, role: str, topic: str) -> str | None:
+    """Say why no message of a topic can be read, unless one can."""
+    why = ""
     try:
+        if next(bag.messages(topic), None):
+            return None
         for record in islice(bag.records([topic]), 1):
             bag.message(record)
     except BadMessageError as error:
-        return f" ({error.detail})"
-    return ""
+        why = f" ({error.detail})"
+    except GazeFusionError as error:
+        return str(error)
+    other = "camera" if role in CAMERAS else "list"
+    return (
+        f"No message on {topic} can be read as {bag.topics[topic].type}{why}. "
+        f"Choose another {other} with --set topics.{role}=TOPIC."
+    )
 
 
 def find_scene(bag: Bag, topics: Mapping[str, str], rig: Rig) -> None:
@@ -235,42 +277,59 @@ def dropped_inputs(bag: Bag, topics: Mapping[str, str], rig: Rig) -> dict[str, s
 
     The bag is read only until some of each input has been used, so a sound bag takes a moment.
     """
-    run = _DryRun(bag, {r: t for r, t in topics.items() if ROLES[r].is_sensor}, rig)
+    run = _DryRun(bag, topics, rig)
     for record in bag.records(run.roles):
         run.take(record)
         if all(fate.used >= _ENOUGH_USED for fate in run.fates.values()):
             break
+    else:
+        run.finish()
     for fate in run.fates.values():
         if fate.off_clock:
             fate.skip(_OTHER_CLOCK, fate.off_clock.total())
     lost = {r: text for r, fate in run.fates.items() if (text := fate.sentence(r, topics[r]))}
     # Without frames, no other input's clock can be judged.
-    return {"camera": lost["camera"]} if "camera" in lost else lost
+    lead = lead_role(topics)
+    return {lead: lost[lead]} if lead in lost else lost
 
 
 class _DryRun:
     """Puts messages through a replay's own conversion, screening and time line."""
 
     def __init__(self, bag: Bag, topics: Mapping[str, str], rig: Rig) -> None:
-        self.roles = {topic: role for role, topic in topics.items()}
-        self.fates = {role: _Fate() for role in topics}
+        self.fates = {role: _Fate() for role in topics if ROLES[role].is_sensor}
+        self.roles = {
+            t: role for role, t in topics.items() if role in self.fates or role == TF.name
+        }
+        self._lead = lead_role(topics)
         self._bag, self._converter = bag, InputConverter(rig)
         self._glasses = Glasses(rig.settings.gaze, read_calibration(rig.settings.gaze))
 
     def take(self, record: Record) -> None:
         role = self.roles[record.topic]
-        fate = self.fates[role]
+        fate = self.fates.get(role, _Fate())
         if fate.used >= _ENOUGH_USED and ROLES[role].is_on_glasses and ROLES[role].takes_images:
             return
         try:
-            for item in self._converter.convert(role, self._bag.message(record)):
-                self._add(item, fate)
+            self._add_all(self._converter.convert(role, self._bag.message(record)), role)
         except BadMessageError as error:
             fate.skip(Skipped(error.cause, error.detail))
 
+    def finish(self) -> None:
+        for role in self.fates:
+            self._add_all(self._converter.flush(role), role)
+
+    def _add_all(self, items: list[Input], role: str) -> None:
+        for item in items:
+            fate = self.fates.get(role_of(item, role), _Fate())
+            try:
+                self._add(item, fate)
+            except BadMessageError as error:
+                fate.skip(Skipped(error.cause, error.detail))
+
     def _add(self, item: Input, fate: _Fate) -> None:
-        if isinstance(item, Skipped):
-            if item.cause not in NOTICES:
+        if isinstance(item, Skipped | SettingsChange):
+            if isinstance(item, Skipped) and item.cause not in NOTICES:
                 fate.skip(item)
             return
         if isinstance(item, CameraImage | SceneImage) and fate.used < _ENOUGH_USED:
@@ -278,14 +337,14 @@ class _DryRun:
         if isinstance(item, HeadGaze | PupilSample):
             self._glasses.add(item)
         absurd = Counter[str]()
-        if not (isinstance(item, CameraImage) or admits(item, absurd)):
+        if not (isinstance(item, CameraImage | ObjectList) or admits(item, absurd)):
             raise BadMessageError(next(iter(absurd)), "nothing can be computed from them")
-        if isinstance(item, CameraImage | Frame):
+        if isinstance(item, CameraImage | Frame | ObjectList) and item.source == self._lead:
             self._advance(item, fate)
         else:
             fate.timeline.add(GazePoint(item.stamp_ns, None))  # Only its stamp matters there.
 
-    def _advance(self, frame: CameraImage | Frame, camera: _Fate) -> None:
+    def _advance(self, frame: CameraImage | Frame | ObjectList, camera: _Fate) -> None:
         if not camera.timeline.advance(frame.stamp_ns):
             camera.off_clock.clear()
             raise BadMessageError("repeated frame", "its stamp is no later than the last one")

@@ -16,27 +16,39 @@ from gaze_fusion_ros.eye.frozen import Repeats, is_same_picture
 from gaze_fusion_ros.formats.images import decode_image
 from gaze_fusion_ros.formats.ros.outputs import Parts
 from gaze_fusion_ros.formats.ros.rig import Rig
+from gaze_fusion_ros.formats.ros.transform_wait import TransformWait
 from gaze_fusion_ros.formats.ros.transforms import frame_name, vector_of
 from gaze_fusion_ros.geometry.camera import Camera
-from gaze_fusion_ros.geometry.rotations import unit
-from gaze_fusion_ros.samples import GazePoint, GazeRay, HeadGaze, Pupil, PupilSample
+from gaze_fusion_ros.geometry.rotations import Rigid, unit
+from gaze_fusion_ros.samples import GazePoint, GazeRay, HeadGaze, Input, Pupil, PupilSample
+from gaze_fusion_ros.support.arrays import Floats
 
 _FARTHEST_PX = 1e5  # Beyond 89 degrees off the axis of any usual lens.
 _NORMALISED = 3.0  # Nobody looks at the image's very corner.
 _LONGEST, _CABIN_M, _VAGUEST_DEG = 1e9, 30.0, 90.0
-# The eye is not where the road camera is. Their lines of sight are made to meet this far away.
-_USUAL_RANGE_M = 25.0
+UNKNOWN_GAZE_FRAME = "gaze in an unknown frame"
 
 # A frozen picture would pass for a steady look, once it has lasted about this long.
 _FROZEN_S = 0.1
 
 
-def gaze_of(message: Any, stamp_ns: int, rig: Rig) -> GazePoint | GazeRay | HeadGaze:
-    """Convert a PointStamped or a GazeSample."""
-    frame = frame_name(message.header.frame_id)
-    if hasattr(message, "point"):
-        return _from_pixel(_pixel(message.point), frame, stamp_ns, rig)
-    return _from_direction(message, frame, stamp_ns, rig)
+class GazeReader:
+    """Reads PointStamped and GazeSample. A look in a frame that moves waits for its transform."""
+
+    def __init__(self, rig: Rig) -> None:
+        self._rig = rig
+        self.wait = TransformWait(rig.tree, _ray_of, UNKNOWN_GAZE_FRAME)
+
+    def read(self, message: Any, stamp_ns: int) -> list[Input]:
+        """Return the samples that are ready."""
+        frame = frame_name(message.header.frame_id)
+        if hasattr(message, "point"):
+            return [_from_pixel(_pixel(message.point), frame, stamp_ns, self._rig)]
+        if frame not in self._rig.scene.frames:
+            return self.wait.add(message, stamp_ns)
+        if not message.is_valid:
+            return [HeadGaze(stamp_ns, None)]
+        return [HeadGaze(stamp_ns, _direction_of(message), message.sigma_deg)]
 
 
 def mapped(point: GazePoint, gaze_map: tuple[float, ...]) -> GazePoint:
@@ -46,11 +58,12 @@ def mapped(point: GazePoint, gaze_map: tuple[float, ...]) -> GazePoint:
 
 
 def ray_message(parts: Parts, ray: GazeRay, camera: Camera, base_frame: str) -> Any:
-    """Return the `GazeSample` from which `gaze_of` gives this ray again."""
+    """Return the `GazeSample` from which `GazeReader` gives this ray again."""
+    origin_m = camera.base_from_camera.translation if ray.origin_m is None else ray.origin_m
     return parts["gaze_fusion_msgs/GazeSample"](
         header=parts.header(ray.stamp_ns, base_frame),
         is_valid=ray.direction is not None,
-        origin=parts.point(*camera.base_from_camera.translation),
+        origin=parts.point(*origin_m),
         direction=parts.vector(*(() if ray.direction is None else ray.direction)),
         sigma_deg=float(ray.sigma_deg),
     )
@@ -143,23 +156,20 @@ def _from_pixel(
     )
 
 
-def _from_direction(message: Any, frame: str, stamp_ns: int, rig: Rig) -> GazeRay | HeadGaze:
-    base_from_frame = rig.placed(frame)
-    is_on_head = frame in rig.scene.frames
-    if not (is_on_head or base_from_frame):
-        raise BadMessageError(
-            "gaze in an unknown frame", f"{frame!r} is neither a scene camera's nor in /tf_static"
-        )
+def _ray_of(message: Any, stamp_ns: int, base_from_frame: Rigid) -> list[Input]:
     if not message.is_valid:
-        return HeadGaze(stamp_ns, None) if is_on_head else GazeRay(stamp_ns, None)
-    direction, origin = vector_of(message.direction, _LONGEST), vector_of(message.origin, _CABIN_M)
+        return [GazeRay(stamp_ns, None)]
+    direction = base_from_frame.rotation @ _direction_of(message)
+    origin = vector_of(message.origin, _LONGEST)
+    origin_m = None if origin is None else base_from_frame.apply(origin)
+    if origin_m is None or math.hypot(*origin_m) > _CABIN_M:
+        raise BadMessageError("unusable gaze", "its origin is not in the vehicle")
+    return [GazeRay(stamp_ns, direction, message.sigma_deg, origin_m=origin_m)]
+
+
+def _direction_of(message: Any) -> Floats:
+    direction = vector_of(message.direction, _LONGEST)
     has_length = direction is not None and abs(direction).max() > 1 / _LONGEST
     if direction is None or not has_length or not 0 <= message.sigma_deg <= _VAGUEST_DEG:
         raise BadMessageError("unusable gaze", "its direction or its sigma_deg is zero or absurd")
-    if is_on_head:
-        return HeadGaze(stamp_ns, unit(direction), message.sigma_deg)
-    if origin is None or base_from_frame is None:
-        raise BadMessageError("unusable gaze", "its origin is not in the vehicle")
-    target_m = base_from_frame.apply(origin + _USUAL_RANGE_M * unit(direction))
-    from_camera = target_m - rig.camera().base_from_camera.translation
-    return GazeRay(stamp_ns, unit(from_camera), message.sigma_deg)
+    return unit(direction)

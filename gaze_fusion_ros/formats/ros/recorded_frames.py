@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from gaze_fusion_ros.formats.images import decode_image
 from gaze_fusion_ros.formats.ros.outputs import Parts
+from gaze_fusion_ros.formats.ros.pictures import Picture, Pictures
 from gaze_fusion_ros.formats.ros.topics import OUTPUT_NAMESPACE
-from gaze_fusion_ros.formats.ros.transforms import nanoseconds
+from gaze_fusion_ros.formats.ros.transforms import nanoseconds, stamp_of_message
 from gaze_fusion_ros.geometry.camera import shrink_within
 from gaze_fusion_ros.samples import Flow, Frame, ImageQuality
 from gaze_fusion_ros.support.arrays import Floats
@@ -43,19 +43,21 @@ class RecordedImages:
     """Keeps the latest image messages. Only those that have boxes are decoded."""
 
     def __init__(self) -> None:
-        self._waiting: deque[tuple[int, Any]] = deque(maxlen=_KEPT)
+        self._pictures = Pictures()
+        self._waiting: deque[Picture] = deque(maxlen=_KEPT)
 
-    def add(self, stamp_ns: int, message: Any) -> None:
-        """Take an image as it arrived."""
-        self._waiting.appendleft((stamp_ns, message))
+    def add(self, message: Any) -> None:
+        """Take an image or a packet as it arrived."""
+        ready = self._pictures.read(message, stamp_of_message(message))
+        self._waiting.extendleft(each for each in ready if isinstance(each, Picture))
 
     def shown_in(self, frame: Frame) -> Frame:
         """Return the frame with its image, if that was recorded, or raise `BadMessageError`."""
-        for stamp_ns, message in self._waiting:
-            if stamp_ns == frame.stamp_ns:
+        for picture in self._waiting:
+            if picture.stamp_ns == frame.stamp_ns:
                 intrinsics = frame.camera.lens
                 shrink = shrink_within(intrinsics.width / _AMPLE_WIDTH_PX)
-                return replace(frame, image=decode_image(message, intrinsics, shrink))
+                return replace(frame, image=picture.decode(intrinsics, shrink))
         return frame
 
 

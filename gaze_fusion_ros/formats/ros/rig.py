@@ -9,7 +9,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from gaze_fusion_ros.config import EXTRINSICS, CameraSettings, Settings, path_of
+from gaze_fusion_ros.config import CAMERAS, EXTRINSICS, CameraSettings, Settings, path_of
 from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.formats.intrinsics import Calibration, read_intrinsics
 from gaze_fusion_ros.formats.ros.topics import is_rectified
@@ -38,9 +38,16 @@ class Rig:
         self.settings = settings
         self.gaze_map = settings.gaze.parsed_map
         self.scene = Optics("scene camera", settings.gaze.scene_calibration_file, rectified=False)
-        self._road = Optics("camera", settings.camera.calibration_file, rectified=rectified)
-        self._tree = TransformTree(settings.vehicle.base_frame)
-        self._camera: Camera | None = None
+        self.tree = TransformTree(settings.vehicle.base_frame)
+        self._road = MountedCamera("camera", settings.camera, self.tree, rectified=rectified)
+        self.cameras = {"camera": self._road} | {
+            role: MountedCamera(
+                role, getattr(settings, role), self.tree, rectified=is_rectified(topic)
+            )
+            for role in CAMERAS[1:]
+            if (topic := getattr(settings.topics, role)) not in ("", "none")
+        }
+        """By role: the main camera, and the further ones that the settings name."""
 
     @property
     def camera_frames(self) -> list[str]:
@@ -63,16 +70,23 @@ class Rig:
 
     def add_transforms(self, message: Any) -> None:
         """Take in a message from /tf_static. Unusable transforms raise, once the others are in."""
-        self._camera = None
-        if unusable := self._tree.add(message, static=True):
+        for camera in self.cameras.values():
+            camera.forget_place()
+        self._add(message, static=True)
+
+    def add_moving_transforms(self, message: Any) -> None:
+        """Take in a message from /tf, in the same way."""
+        self._add(message, static=False)
+
+    def _add(self, message: Any, *, static: bool) -> None:
+        if unusable := self.tree.add(message, static=static):
             raise BadMessageError(
                 "unusable transform", f"no finite, unit transform for {', '.join(unusable)}"
             )
 
     def add_image_frame(self, frame_id: str) -> None:
         """Take in the frame that an image or its detections are stamped with."""
-        if (frame := frame_name(frame_id)) != self.image_frame:
-            self._road.image_frame, self._camera = frame, None
+        self._road.add_image_frame(frame_id)
 
     def intrinsics(self) -> Intrinsics:
         """Return the road camera's intrinsics, or raise `BadMessageError`."""
@@ -80,30 +94,19 @@ class Rig:
 
     def extrinsics(self) -> Rigid:
         """Return `base_from_camera`, or raise `BadMessageError`."""
-        camera = self.settings.camera
-        try:
-            in_tree = extrinsics_in_tree(self._tree, self.camera_frames)
-        except BadMessageError:
-            if not camera.height_m:
-                raise
-            return extrinsics_in_settings(camera)
-        if not (given := camera.given_extrinsics):
-            return in_tree
-        return extrinsics_in_settings(camera.model_copy(update=settings_of(in_tree) | given))
+        return self._road.extrinsics()
 
     def camera(self) -> Camera:
         """Return the intrinsics and the extrinsics as one, or raise `BadMessageError`."""
-        if self._camera is None or self._camera.lens is not self.intrinsics():
-            self._camera = Camera(self.intrinsics(), self.extrinsics())
-        return self._camera
+        return self._road.camera()
 
     def placed(self, frame_id: str) -> Rigid | None:
         """Return a frame's place, if /tf_static gives it."""
-        return self._tree.base_from(frame_id)
+        return self.tree.base_from(frame_id)
 
     def base_from(self, frame_id: str) -> Rigid:
         """Return a motion sensor's place. One that /tf_static lacks is taken to be at the base."""
-        if placed := self._tree.base_from(frame_id or self._tree.base_frame):
+        if placed := self.tree.base_from(frame_id or self.tree.base_frame):
             return placed
         self.unplaced_frames.add(frame_name(frame_id))
         return Rigid.identity()
@@ -113,8 +116,8 @@ class Rig:
         vehicle = self.settings.vehicle
         in_settings = np.array([vehicle.antenna_forward_m, vehicle.antenna_left_m, 0.0])
         # A driver that stamps its fixes with the base frame says nothing about the antenna.
-        has_own_frame = frame_name(frame_id) != self._tree.base_frame
-        if in_settings.any() and not (has_own_frame and self._tree.base_from(frame_id)):
+        has_own_frame = frame_name(frame_id) != self.tree.base_frame
+        if in_settings.any() and not (has_own_frame and self.tree.base_from(frame_id)):
             return in_settings
         return self.base_from(frame_id).translation
 
@@ -159,6 +162,45 @@ class Optics:
         if self._intrinsics is None:
             raise BadMessageError(f"no {self._name} model", f"the {self._name} has no CameraInfo")
         return self._intrinsics
+
+
+class MountedCamera(Optics):
+    """A camera on the vehicle. Its section of the settings overrules the tree."""
+
+    def __init__(
+        self, role: str, settings: CameraSettings, tree: TransformTree, *, rectified: bool
+    ) -> None:
+        super().__init__(role, settings.calibration_file, rectified=rectified)
+        self._settings, self._tree = settings, tree
+        self._camera: Camera | None = None
+
+    def forget_place(self) -> None:
+        """Look it up again when it is next needed."""
+        self._camera = None
+
+    def add_image_frame(self, frame_id: str) -> None:
+        """Take in the frame that an image or its detections are stamped with."""
+        if (frame := frame_name(frame_id)) != self.image_frame:
+            self.image_frame, self._camera = frame, None
+
+    def extrinsics(self) -> Rigid:
+        """Return `base_from_camera`, or raise `BadMessageError`."""
+        settings = self._settings
+        try:
+            in_tree = extrinsics_in_tree(self._tree, self.frames)
+        except BadMessageError as error:
+            if not settings.height_m:
+                raise BadMessageError(f"no {self._name} mounting", error.detail) from None
+            return extrinsics_in_settings(settings)
+        if not (given := settings.given_extrinsics):
+            return in_tree
+        return extrinsics_in_settings(settings.model_copy(update=settings_of(in_tree) | given))
+
+    def camera(self) -> Camera:
+        """Return the intrinsics and the extrinsics as one, or raise `BadMessageError`."""
+        if self._camera is None or self._camera.lens is not self.intrinsics():
+            self._camera = Camera(self.intrinsics(), self.extrinsics())
+        return self._camera
 
 
 def extrinsics_in_settings(camera: CameraSettings) -> Rigid:

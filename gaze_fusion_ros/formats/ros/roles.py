@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from itertools import combinations
 from posixpath import dirname
 
-from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.config import CAMERAS, Settings
 from gaze_fusion_ros.formats.ros.inputs import (
     CAMERA,
     CAMERA_INFO,
@@ -17,11 +18,14 @@ from gaze_fusion_ros.formats.ros.inputs import (
     FIX,
     GAZE,
     IMU,
+    INFO_ROLES,
+    LIST_ROLES,
     ODOMETRY,
     PUPIL,
     ROLES,
     SCENE,
     SCENE_INFO,
+    TF,
     TF_STATIC,
     TWIST,
     VELOCITY,
@@ -30,14 +34,17 @@ from gaze_fusion_ros.formats.ros.inputs import (
 from gaze_fusion_ros.formats.ros.topics import (
     GAZE_SAMPLE_TYPE,
     GPS_FIX_TYPES,
-    IMAGE_TYPES,
-    OUTPUT_NAMESPACE,
+    PICTURE_TYPES,
     POINT_TYPE,
     PUPILS,
+    TRACKED_OBJECTS_TYPES,
     TWIST_TYPES,
     VELOCITY_REPORT_TYPES,
+    VIDEO_TYPES,
     are_twins,
     is_debug,
+    is_moving,
+    is_ours,
     is_static,
     raw_topic,
     whole_words,
@@ -63,6 +70,10 @@ _NO_GAZE = whole_words("clicked_point|control|planning|lookahead|goal|waypoint")
 _RECEIVER_VELOCITY = re.compile(r"(^|/)(vel|fix_velocity|gps_vel)$")
 # An IMU's unfiltered twin, and one that is built into another sensor.
 _LESSER_IMUS = (whole_words("camera|lidar|ouster|livox|zed|oak"), whole_words("raw"))
+# Autoware's last stage of tracking and of detection. Dozens of topics before them have their types.
+_FINAL_LISTS = re.compile(r"object_recognition/(tracking|detection)/objects$")
+_LESSER_LISTS = whole_words("validation|validated|raw|temp|removed|noise|simulation|dummy")
+_CAMERA_OF_INFO = {role: camera for camera, role in INFO_ROLES.items()}
 _VEHICLE_STATUS = "vehicle/status/"  # Where Autoware's vehicle interface publishes.
 _GAZE_SOURCES = (GAZE, PUPIL, EYE0, EYE1)
 _SPEED_SOURCES = (FIX, VELOCITY, TWIST, ODOMETRY)
@@ -81,6 +92,11 @@ class Roles:
     def limits(self) -> list[str]:
         """A sentence for each input that is absent and can be done without."""
         limits = []
+        if CAMERA.name not in {*self.topics, *self.problems}:
+            limits.append(
+                "Without a road camera, each object list gives a result, and gaze must come as a "
+                "GazeSample in a frame of the vehicle."
+            )
         if not any(role.name in self.topics for role in _GAZE_SOURCES):
             limits.append("Without gaze, awareness is unknown and no advisory is muted.")
         if not any(role.name in self.topics for role in _SPEED_SOURCES):
@@ -123,18 +139,55 @@ def find_roles(
         elif fitting and role.is_on_glasses and not _may_have_glasses(wishes, types):
             continue  # Such as the views of /bird_eye. They must not stand in the way.
         elif fitting:
-            problems[role.name] = (
-                f"Several topics could be the {role.name}: {', '.join(fitting)}. "
-                f"Choose one with --set topics.{role.name}=TOPIC."
-            )
+            problems[role.name] = _several(role, fitting)
             used = (in_use or {}).get(role.name, "")
             if kept := [name for name in fitting if are_twins(name, used)]:
                 found[role.name] = kept[0]
-        elif role is CAMERA or wish not in ("", "none"):
+        elif wish not in ("", "none") or (role is CAMERA and not _has_list(wishes, types)):
             problems[role.name] = _not_found(role, wish, types)
+    _refuse_shared_cameras(found, problems)
+    return Roles(found | _transforms(types, found), problems)
+
+
+def _transforms(types: Mapping[str, str], found: Mapping[str, str]) -> dict[str, str]:
+    """Only lists and a tracker's rays may come in a frame that moves."""
+    topics = {}
     if static := [name for name, kind in types.items() if is_static(name, kind)]:
-        found[TF_STATIC.name] = min(static, key=len)
-    return Roles(found, problems)
+        topics[TF_STATIC.name] = min(static, key=len)
+    has_rays = types.get(found.get(GAZE.name, "")) == GAZE_SAMPLE_TYPE
+    moving = [name for name, kind in types.items() if is_moving(name, kind)]
+    if moving and (has_rays or not found.keys().isdisjoint(LIST_ROLES)):
+        topics[TF.name] = min(moving, key=len)
+    return topics
+
+
+def _has_list(wishes: Mapping[str, str], types: Mapping[str, str]) -> bool:
+    return any(_fitting(ROLES[role], wishes, types, {}) for role in LIST_ROLES)
+
+
+def _refuse_shared_cameras(found: dict[str, str], problems: dict[str, str]) -> None:
+    for first, second in combinations(CAMERAS, 2):
+        if first in found and second in found and are_twins(found[first], found[second]):
+            problems[second] = (
+                f"topics.{first} and topics.{second} are both {found.pop(second)}. "
+                "Give each camera a topic of its own."
+            )
+            found.pop(INFO_ROLES[second].name, None)
+
+
+def _several(role: Role, names: list[str]) -> str:
+    text = (
+        f"Several topics could be the {role.name}: {', '.join(names)}. "
+        f"Choose one with --set topics.{role.name}=TOPIC."
+    )
+    if role is CAMERA:
+        text += " To use the others too, name them in topics.camera2, camera3 and camera4."
+    return text
+
+
+def lead_role(topics: Collection[str]) -> str:
+    """Return the role whose messages give the results: the main camera, or else a list."""
+    return next((role for role in (CAMERA.name, *LIST_ROLES) if role in topics), CAMERA.name)
 
 
 def needs_frame(topic: str) -> bool:
@@ -144,8 +197,11 @@ def needs_frame(topic: str) -> bool:
 
 def _wishes(settings: Settings) -> dict[str, str]:
     wishes = settings.topics.model_dump()
-    if settings.camera.calibration_file:
-        wishes["camera_info"] = "none"
+    for camera in CAMERAS[1:]:
+        wishes[camera] = wishes[camera] or "none"
+    for camera, info in INFO_ROLES.items():
+        if getattr(settings, camera).calibration_file or wishes[camera] == "none":
+            wishes[info.name] = "none"
     if settings.gaze.scene_calibration_file:
         wishes["scene_info"] = "none"
     if wishes["velocity"] != "none" and wishes["velocity"] in (wishes["fix"], wishes["twist"]):
@@ -158,7 +214,7 @@ def _without_stray_points(
 ) -> dict[str, str]:
     points = {name for name, kind in types.items() if kind == POINT_TYPE}
     gaze = {name for name in points if _GAZE.search(name)}
-    if not any(_sounds_like(GAZE, n) for n in types if n in gaze or types[n] == GAZE_SAMPLE_TYPE):
+    if all(is_ours(n, types) for n in types if n in gaze or types[n] == GAZE_SAMPLE_TYPE):
         gaze = set(filter(needs_frame, points if in_camera_frame is None else in_camera_frame))
     return {name: kind for name, kind in types.items() if name not in points or name in gaze}
 
@@ -172,30 +228,46 @@ def _fitting(
         return []
     if wish:
         names = [name for name in names if _is_named(name, wish)]
-    else:
-        # A topic that the user has given to one role takes no other, whatever it sounds like.
-        names = [n for n in names if not any(_is_named(n, each) for each in wishes.values())]
-        names = [name for name in names if _sounds_like(role, name)]
-        names = [name for name in names if not is_debug(name)] or names
-        if role is VELOCITY:
-            return _velocities(names, wishes, types, found.get("fix"))
-        if role in (FIX, IMU, TWIST):
-            return _preferred(role, [name for name in names if name not in found.values()], types)
-        if role.informs == "path":
-            # Of several, one may be another vehicle's, and the warnings can do without.
-            own = [name for name in names if _VEHICLE_STATUS in name] or names
-            return own if len(own) == 1 else []
-        if role is CAMERA_INFO:
-            return _infos_of(found["camera"], names, types) if "camera" in found else []
-        if role is SCENE_INFO:
-            return [name for name in names if "scene" in found and _is_beside(name, found["scene"])]
-    # Of a raw topic and its twin, the raw one is lossless and needs no decoding.
-    return [name for name in names if raw_topic(name) == name or raw_topic(name) not in names]
+        return _without_twins(names)
+    # A topic that the user has given to one role takes no other, whatever it sounds like.
+    given = {
+        raw_topic(f"/{each.strip('/')}") for each in wishes.values() if each not in ("", "none")
+    }
+    names = [name for name in names if raw_topic(f"/{name.lstrip('/')}") not in given]
+    names = [n for n in names if _sounds_like(role, n) and (n == PUPILS or not is_ours(n, types))]
+    if role.informs == "objects":
+        return _best_lists([name for name in names if not is_debug(name)], types)
+    names = [name for name in names if not is_debug(name)] or names
+    if role is VELOCITY:
+        return _velocities(names, wishes, types, found.get("fix"))
+    if role in (FIX, IMU, TWIST):
+        return _preferred(role, [name for name in names if name not in found.values()], types)
+    if role.informs == "path":
+        # Of several, one may be another vehicle's, and the warnings can do without.
+        own = [name for name in names if _VEHICLE_STATUS in name] or names
+        return own if len(own) == 1 else []
+    if role in _CAMERA_OF_INFO:
+        camera = _CAMERA_OF_INFO[role]
+        return _infos_of(camera, found[camera], names, wishes, types) if camera in found else []
+    if role is SCENE_INFO:
+        return [name for name in names if "scene" in found and _is_beside(name, found["scene"])]
+    # Video beside images is mostly the same view again, sent to a remote viewer.
+    return _without_twins([name for name in names if types[name] not in VIDEO_TYPES] or names)
+
+
+def _without_twins(names: list[str]) -> list[str]:
+    """A raw topic is lossless and needs no decoding. It sorts first, then JPEG, then video."""
+    return sorted({raw_topic(name): name for name in sorted(names, reverse=True)}.values())
+
+
+def _best_lists(names: list[str], types: Mapping[str, str]) -> list[str]:
+    names = [name for name in names if _FINAL_LISTS.search(name)] or names
+    names = [name for name in names if not _LESSER_LISTS.search(name)] or names
+    return [name for name in names if types[name] in TRACKED_OBJECTS_TYPES] or names
 
 
 def _is_named(topic: str, wish: str) -> bool:
-    wanted = wish.strip("/")
-    return wish not in ("", "none") and topic.lstrip("/") in (wanted, f"{wanted}/compressed")
+    return wish.strip("/") in (topic.lstrip("/"), raw_topic(topic).lstrip("/"))
 
 
 def _velocities(
@@ -243,8 +315,6 @@ def _may_have_glasses(wishes: Mapping[str, str], types: Mapping[str, str]) -> bo
 
 
 def _sounds_like(role: Role, name: str) -> bool:
-    if name.startswith(OUTPUT_NAMESPACE):
-        return name == PUPILS
     if role is SCENE:
         return bool(_SCENE.search(name))
     if role in (EYE0, EYE1):
@@ -257,15 +327,22 @@ def _is_beside(info: str, camera: str) -> bool:
     return dirname(info) in (dirname(raw_topic(camera)), raw_topic(camera))
 
 
-def _infos_of(camera: str, infos: list[str], types: Mapping[str, str]) -> list[str]:
+def _infos_of(
+    role: str, camera: str, infos: list[str], wishes: Mapping[str, str], types: Mapping[str, str]
+) -> list[str]:
     """Prefer the CameraInfo beside the camera's topic, and never take another camera's."""
     if beside := [name for name in infos if _is_beside(name, camera)]:
         return beside
-    if types[camera] in IMAGE_TYPES:
-        others = {dirname(raw_topic(name)) for name, kind in types.items() if kind in IMAGE_TYPES}
+    named = [
+        f"/{wishes[other].strip('/')}" for other in CAMERAS if wishes[other] not in ("", "none")
+    ]
+    infos = [name for name in infos if not any(_is_beside(name, other) for other in named)]
+    if types[camera] in PICTURE_TYPES:
+        others = {dirname(raw_topic(name)) for name, kind in types.items() if kind in PICTURE_TYPES}
         infos = [name for name in infos if dirname(name) not in others]
-    above = [name for name in infos if camera.startswith(f"{dirname(name)}/")]
-    return [max(above, key=len)] if above else infos
+    if above := [name for name in infos if camera.startswith(f"{dirname(name)}/")]:
+        return [max(above, key=len)]
+    return infos if role == CAMERA.name else []
 
 
 def _not_found(role: Role, wish: str, types: Mapping[str, str]) -> str:

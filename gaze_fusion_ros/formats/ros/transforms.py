@@ -9,7 +9,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 from functools import partial
 from operator import attrgetter, itemgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -20,10 +20,13 @@ from gaze_fusion_ros.support.arrays import Floats
 _FARTHEST_M = 1e8  # Room for Earth-centred coordinates.
 
 # A pose may trail the image. Braking hard for this long puts a constant velocity 0.2 m off.
-_EXTRAPOLATION_NS = 200_000_000
+EXTRAPOLATION_NS = 200_000_000
 # Two poses further apart than this say little about the way between them, or lie across a jump.
 _GAP_NS = 1_000_000_000
 _KEPT = 500  # Poses of each link: 5 s at 100 Hz, far longer than an image is in the pipeline.
+# Other nodes may give a frame to every object that they see, without end. Beyond so many, only the
+# frames that are asked for are kept.
+_ANY_FRAMES = 32
 
 
 class TransformTree:
@@ -38,6 +41,7 @@ class TransformTree:
         self._static: dict[str, _Link] = {}
         self._moving: dict[str, deque[_Link]] = {}
         self._base_from = {self.base_frame: Rigid.identity()}
+        self._followed: deque[str] = deque(maxlen=_ANY_FRAMES)
         self._lock = threading.Lock()
 
     @property
@@ -56,9 +60,8 @@ class TransformTree:
         unusable = []
         for each in message.transforms:
             parent, child = frame_name(each.header.frame_id), frame_name(each.child_frame_id)
-            # Our own odometry comes back on /tf, where other nodes may also give a frame to every
-            # object that they see, without end.
-            if not static and (parent == ODOMETRY_FRAME or not self._is_on_chain(child)):
+            # Our own odometry comes back on /tf.
+            if not static and (parent == ODOMETRY_FRAME or not self._is_kept(child)):
                 continue
             parent_from_child = rigid_of(each.transform.translation, each.transform.rotation)
             if parent_from_child is None:
@@ -79,24 +82,47 @@ class TransformTree:
         """Return a frame's place on the vehicle, or None if no static chain joins the two."""
         return self._base_from.get(frame_name(frame_id))
 
-    def from_base(self, frame: str, stamp_ns: int) -> Rigid | None:
-        """Return the base frame's pose in a frame above it, or None if it is unknown just then."""
-        frame, pose = frame_name(frame), Rigid.identity()
-        if frame == self.base_frame:
-            return pose
-        for link in self._chain(partial(_at, stamp_ns=stamp_ns)):
-            pose = link.parent_from_child @ pose
-            if link.parent == frame:
-                return pose
+    def follow(self, frame_id: str) -> None:
+        """Keep the transforms above this frame from now on, however many others there are."""
+        if (frame := frame_name(frame_id)) not in self._followed:
+            self._followed.append(frame)
+
+    def base_from_at(self, frame_id: str, stamp_ns: int, ahead_ns: int) -> Rigid | None:
+        """Return any frame's place at a time, at most `ahead_ns` after the newest transforms."""
+        if placed := self.base_from(frame_id):
+            return placed
+        choose = partial(_at, stamp_ns=stamp_ns, ahead_ns=ahead_ns)
+        above_base = self._poses_above(self.base_frame, choose)
+        for frame, pose in self._poses_above(frame_name(frame_id), choose).items():
+            if placed := self._base_from.get(frame):
+                return placed @ pose
+            if frame in above_base:
+                return above_base[frame].inverse() @ pose
         return None
 
-    def _is_on_chain(self, frame: str) -> bool:
-        newest = self._chain(itemgetter(-1))
-        return frame == self.base_frame or any(link.parent == frame for link in newest)
+    def from_base(self, frame: str, stamp_ns: int) -> Rigid | None:
+        """Return the base frame's pose in a frame above it, or None if it is unknown just then."""
+        choose = partial(_at, stamp_ns=stamp_ns, ahead_ns=EXTRAPOLATION_NS)
+        return self._poses_above(self.base_frame, choose).get(frame_name(frame))
 
-    def _chain(self, choose: Callable[[deque[_Link]], _Link | None]) -> list[_Link]:
-        """Return the links from the base frame upwards, up to a gap or a loop."""
-        reached = self.base_frame
+    def _poses_above(self, frame: str, choose: _Choice) -> dict[str, Rigid]:
+        """Return a frame's pose in itself and in each frame above it."""
+        pose = Rigid.identity()
+        poses = {frame: pose}
+        for link in self._chain(frame, choose):
+            pose = link.parent_from_child @ pose
+            poses.setdefault(link.parent, pose)
+        return poses
+
+    def _is_kept(self, frame: str) -> bool:
+        if frame in self._moving or len(self._moving) < _ANY_FRAMES:
+            return True
+        starts = self.base_frame, *self._followed
+        links = (link for start in starts for link in self._chain(start, itemgetter(-1)))
+        return frame in starts or any(link.parent == frame for link in links)
+
+    def _chain(self, reached: str, choose: _Choice) -> list[_Link]:
+        """Return the links from a frame upwards, up to a gap or a loop."""
         links: dict[str, _Link] = {}
         with self._lock:
             while reached not in links:
@@ -117,6 +143,17 @@ def frame_name(frame_id: str) -> str:
 def nanoseconds(stamp: Any) -> int:
     """Return a `builtin_interfaces/Time` as one number."""
     return int(stamp.sec * 10**9 + stamp.nanosec)
+
+
+def stamp_of_message(message: Any) -> int:
+    """Return a message's stamp. Foxglove's messages and some of Autoware's have no header."""
+    header = getattr(message, "header", message)
+    return nanoseconds(header.stamp if hasattr(header, "stamp") else header.timestamp)
+
+
+def frame_of_message(message: Any) -> str:
+    """Return the name of a message's frame, with a header or without."""
+    return frame_name(getattr(message, "header", message).frame_id)
 
 
 def rotation_of(quaternion: Any) -> Floats | None:
@@ -154,6 +191,9 @@ class _Link(NamedTuple):
     parent_from_child: Rigid
 
 
+_Choice: TypeAlias = Callable[[deque[_Link]], _Link | None]
+
+
 def _static_places(base_frame: str, links: dict[str, _Link]) -> dict[str, Rigid]:
     """Return `base_from_frame` for each frame that these links join to the base, up or down."""
     neighbours = defaultdict(list)
@@ -178,7 +218,7 @@ def _extend(history: deque[_Link], link: _Link) -> None:
         history.append(link)
 
 
-def _at(history: deque[_Link], stamp_ns: int) -> _Link | None:
+def _at(history: deque[_Link], stamp_ns: int, ahead_ns: int) -> _Link | None:
     """Interpolate between the two nearest poses, or carry their motion on a little."""
     if stamp_ns < history[0].stamp_ns:
         return None
@@ -187,7 +227,7 @@ def _at(history: deque[_Link], stamp_ns: int) -> _Link | None:
     if after.stamp_ns == stamp_ns:
         return after
     span_ns = after.stamp_ns - before.stamp_ns
-    if not 0 < span_ns <= _GAP_NS or stamp_ns - after.stamp_ns > _EXTRAPOLATION_NS:
+    if not 0 < span_ns <= _GAP_NS or stamp_ns - after.stamp_ns > ahead_ns:
         return None
     share = (stamp_ns - before.stamp_ns) / span_ns
     start, end = before.parent_from_child, after.parent_from_child

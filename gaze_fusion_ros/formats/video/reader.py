@@ -28,10 +28,10 @@ from gaze_fusion_ros.support.arrays import Image
 from gaze_fusion_ros.support.limits import IMAGE_PIXELS
 
 # FFmpeg itself refuses a larger frame, wherever in the file it comes, before it takes the memory.
-_DECODER_OPTIONS = {"max_pixels": str(IMAGE_PIXELS)}
+DECODER_OPTIONS = {"max_pixels": str(IMAGE_PIXELS)}
 # A playlist must not lead FFmpeg onto the network.
-_OPEN_OPTIONS = {**_DECODER_OPTIONS, "protocol_whitelist": "file"}
-_MOST_REORDERED = 16  # H.264 shows no frame later than this many after it is stored.
+_OPEN_OPTIONS = {**DECODER_OPTIONS, "protocol_whitelist": "file"}
+MOST_REORDERED = 16  # H.264 shows no frame later than this many after it is stored.
 _ONE_THREAD_PIXELS = 640 * 480  # Handing smaller frames to threads costs more than decoding them.
 _LUMA_FIRST = {"gray", "nv12", "yuv420p", "yuv422p", "yuv444p", "yuvj420p", "yuvj422p", "yuvj444p"}
 """Formats whose first plane is the grey image, which then needs no conversion."""
@@ -90,7 +90,7 @@ class Video:
             _with_square_pixels(self._stored_size, pixel_aspect)
         )
         """The same, but for a video whose pixels are not square."""
-        self._converters = threading.local()
+        self._colours = ColourConverter()
         self._ticks = np.unique(self._index.ticks)
         if len(self._ticks):
             times_ns = (self._ticks - self._ticks[0]) * tick_ns
@@ -128,13 +128,7 @@ class Video:
             yield number, self._orientation.applied(_grey(frame))
 
     def _bgr(self, frame: av.VideoFrame, size: tuple[int, int]) -> Image:
-        # Setting a converter up costs more than using it, and it serves one size and one thread.
-        converter = vars(self._converters).setdefault(str(size), VideoReformatter())
-        width, height = self._orientation.size(size)
-        if frame.format.name in _SCALED_BY_PLANE and width < frame.width:
-            frame = _scaled_by_plane(frame, width, height)
-        scaled = converter.reformat(frame, width, height, "bgr24", interpolation="AREA")
-        return self._orientation.applied(np.asarray(scaled.to_ndarray(), np.uint8))
+        return self._orientation.applied(self._colours.bgr(frame, self._orientation.size(size)))
 
     def _open(self) -> av.container.InputContainer:
         # An absolute path, because FFmpeg would take a name with a colon for an address.
@@ -170,14 +164,14 @@ class Video:
 
     def _key_packet(self, number: int) -> int:
         """Return the packet from which this frame can be decoded."""
-        tick = self._ticks[max(number - _MOST_REORDERED * self._is_avi, 0)]
+        tick = self._ticks[max(number - MOST_REORDERED * self._is_avi, 0)]
         keys = np.array(self._index.keys).reshape(-1, 2)
         return int(keys[keys[:, 1] <= tick, 0].max(initial=0))
 
     def _decoded(self, first_packet: int = 0) -> Iterator[av.VideoFrame]:
         with self._open() as container, suppress(av.FFmpegError):
             stream = container.streams.video[0]
-            stream.codec_context.options = dict(_DECODER_OPTIONS)
+            stream.codec_context.options = dict(DECODER_OPTIONS)
             if math.prod(self._stored_size) <= _ONE_THREAD_PIXELS:
                 stream.codec_context.thread_count = 1
             else:
@@ -186,6 +180,23 @@ class Video:
             for packet, _ in islice(_packets(container, stream), first_packet, None):
                 with suppress(av.FFmpegError):
                     yield from stream.decode(packet)
+
+
+class ColourConverter:
+    """Turns one stream's frames into BGR pixels, on any thread."""
+
+    def __init__(self) -> None:
+        self._converters = threading.local()
+
+    def bgr(self, frame: av.VideoFrame, size: tuple[int, int]) -> Image:
+        """Return a frame at this size."""
+        # Setting a converter up costs more than using it, and it serves one size and one thread.
+        converter = vars(self._converters).setdefault(str(size), VideoReformatter())
+        width, height = size
+        if frame.format.name in _SCALED_BY_PLANE and width < frame.width:
+            frame = _scaled_by_plane(frame, width, height)
+        scaled = converter.reformat(frame, width, height, "bgr24", interpolation="AREA")
+        return np.asarray(scaled.to_ndarray(), np.uint8)
 
 
 def unix_ns(text: str) -> int:
@@ -320,7 +331,7 @@ def _retimed(frames: Iterable[av.VideoFrame]) -> Iterator[av.VideoFrame]:
         if frame.pts is not None:
             waiting.append(frame)
             heapq.heappush(ticks, frame.pts)
-            yield from release(_MOST_REORDERED)
+            yield from release(MOST_REORDERED)
     yield from release(0)
 
 
