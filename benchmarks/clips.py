@@ -25,6 +25,7 @@ from benchmarks.replay import ours, rate, stock
 from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.adapters.replay import replay
 from gaze_fusion_ros.adapters.run import Run
+from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.detection.detector import Detector, workers_for_throughput
 from gaze_fusion_ros.formats.video.reader import Video
@@ -120,11 +121,13 @@ def frames_of(clip: Video) -> list[Frame]:
         return [frame for frame, _ in run.frames(drive)]
 
 
-def scores(kind: str, variant: str, pattern: str, out: Path) -> dict:
+def scores(kind: str, variant: str, pattern: str, out: Path, model: str = "") -> dict:
     """Replay the clips of a set whose names match, and return the scorer's figures."""
     clips = [Variant(path, variant) for path in sorted((CLIPS / kind).glob(f"{pattern}.mp4"))]
+    settings = settings_from({"detector.model": model}) if model else None
     for clip in clips:
-        replay(clip, out / variant / kind / clip.path.stem, force=True, load_detector=load_detector)
+        folder = out / variant / kind / clip.path.stem
+        replay(clip, folder, settings, force=True, load_detector=load_detector)
     return scored(kind, clips, out / variant) if clips else {}
 
 
@@ -178,14 +181,16 @@ def main() -> None:
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=VARIANTS[:1])
     parser.add_argument("--clips", default="*", metavar="PATTERN", help="such as 'jaad-005*'")
     parser.add_argument("--out", type=Path, help="keep the replays in OUT/VARIANT/SET/CLIP")
+    parser.add_argument("--model", default="", help="another detector. The speed is then left out")
     options = parser.parse_args()
     os.environ.setdefault("GAZE_FUSION_MODELS", str(MODELS))
     with TemporaryDirectory() as scratch:
-        if "speed" in options.only:
+        if "speed" in options.only and not options.model:
             speed(Path(scratch))
+        out = options.out or Path(scratch)
         for variant in options.variants:
             for kind in (kind for kind in SETS if kind in options.only):
-                if found := scores(kind, variant, options.clips, options.out or Path(scratch)):
+                if found := scores(kind, variant, options.clips, out, options.model):
                     print_figures(kind, variant, found)
 
 

@@ -5,12 +5,11 @@ from __future__ import annotations
 import math
 import threading
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 import cv2
 import numpy as np
 
-from gaze_fusion_ros.config import DetectorSettings
+from gaze_fusion_ros.config import CAMERAS, DetectorSettings
 from gaze_fusion_ros.detection.agreement import check_against_reference
 from gaze_fusion_ros.detection.aim import Focus
 from gaze_fusion_ros.detection.attention.features import FeatureSource
@@ -34,6 +33,8 @@ _SOFTMAX_POWER = 20
 """DETR's scores crowd towards 1. This takes its usual threshold of 0.9 to about YOLO's 0.1."""
 _MAX_WORKERS = 8
 """Beyond this, replay waits for the tracker, not for the detector."""
+_MOST_BACKENDS = 2 * len(CAMERAS)
+"""Both views of each camera stay loaded."""
 _CPU_SEARCH_RATE_HZ = 10.0
 """The optical flow carries the tracks from one search to the next."""
 _LEAST_DECODED = 0.75
@@ -103,7 +104,7 @@ class Detector:
             FeatureSource.of(self._model, settings, self._precision) if with_features else None
         )
         self._lock = threading.Lock()
-        self._cached_backend = lru_cache(maxsize=4)(self._load)
+        self._backends: dict[tuple[Size, Size, int | None], Backend] = {}
 
     @property
     def model(self) -> AnyModel:
@@ -143,9 +144,16 @@ class Detector:
         return self._info(*plans)
 
     def backend(self, plan: Plan) -> Backend:
-        """Return the network loaded for a plan."""
+        """Return the network loaded for a plan. One that is loaded waits for no other's loading."""
+        key = plan.image_size, plan.input_size, plan.feature_layer
+        if backend := self._backends.get(key):
+            return backend
         with self._lock:
-            return self._cached_backend(plan.image_size, plan.input_size, plan.feature_layer)
+            if key not in self._backends:
+                if len(self._backends) == _MOST_BACKENDS:
+                    del self._backends[next(iter(self._backends))]
+                self._backends[key] = self._load(*key)
+            return self._backends[key]
 
     def allowed_shrink(self, image_size: Size) -> int:
         """Return by how much an upright image may be shrunk as it is decoded."""

@@ -29,7 +29,7 @@ MAX_CANDIDATES = 1024
 
 # Against the input that the network was trained on. Road cameras span much the same angle from
 # side to side, so one width gives them all about the same range. The area bounds the time.
-_MAX_SIDE_RATIO, _MAX_AREA_RATIO = 1.55, 1.2
+MAX_SIDE_RATIO, MAX_AREA_RATIO = 1.55, 1.2
 
 
 class Size(NamedTuple):
@@ -143,7 +143,7 @@ def input_size_for_network(network: Network, image_size: Size, side_px: int = 0)
 
     Darknet stretches every image to a square, which costs a wide camera most of its small objects.
     """
-    limits = _MAX_SIDE_RATIO * network.side_px, _MAX_AREA_RATIO * network.side_px**2
+    limits = MAX_SIDE_RATIO * network.side_px, MAX_AREA_RATIO * network.side_px**2
     return _scaled(image_size, side_px, *limits, max(network.strides))
 
 

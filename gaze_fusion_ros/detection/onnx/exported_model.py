@@ -16,6 +16,8 @@ class Layout(Enum):
     """A row: centre and size in pixels, objectness, and each class's probability."""
     YOLO_V8 = auto()
     """A column: centre and size in pixels, and each class's score."""
+    YOLOX = auto()
+    """As YOLOv5's, but a row a grid cell, with an offset and a log size in that cell's strides."""
     END_TO_END = auto()
     """A row: corners in pixels, a score and a class number."""
     SOFTMAX_QUERIES = auto()
@@ -26,7 +28,7 @@ class Layout(Enum):
 
 @dataclass(frozen=True, slots=True)
 class InputFormat:
-    """The RGB pictures that a network expects."""
+    """The pictures that a network expects."""
 
     fixed_size: tuple[int, int] | None
     """Width and height, where it takes no other."""
@@ -41,6 +43,9 @@ class InputFormat:
     gains: tuple[float, ...] = (1 / 255,) * 3
     offsets: tuple[float, ...] = (0.0,) * 3
     """A colour's value is its byte times its gain, plus its offset."""
+    is_bgr: bool = False
+    is_centred: bool = True
+    """The padding is shared between both sides. Otherwise it is on the right and below."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +58,8 @@ class Interface:
     """The name of the predictions, or those of the boxes and the logits."""
     kinds: dict[int, Kind]
     """The classes that we use, by the network's class number."""
+    strides_px: tuple[int, ...] = ()
+    """Of YOLOX's grids, in the order of their rows."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -86,5 +93,5 @@ class ExportedModel:
     @property
     def suits_focus(self) -> bool:
         """Tell whether it can take the band: only a grid of any size sees it as a crop."""
-        is_grid = self.interface.layout in (Layout.YOLO_V5, Layout.YOLO_V8)
+        is_grid = self.interface.layout in (Layout.YOLO_V5, Layout.YOLO_V8, Layout.YOLOX)
         return is_grid and not self.interface.input.fixed_size

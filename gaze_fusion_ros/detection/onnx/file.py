@@ -12,6 +12,7 @@ import onnx
 from google.protobuf.message import Error as ProtobufError
 from google.protobuf.message import Message
 from onnx import ModelProto, TensorProto, external_data_helper, helper
+from onnx.utils import Extractor
 from pydantic import Field
 
 from gaze_fusion_ros.detection.backends.openvino_cpu import openvino
@@ -111,6 +112,16 @@ class OnnxFile:
             return declared
         return tuple(length.get_length() if length.is_static else 0 for length in lengths)
 
+    def cut_at(self, name: str) -> None:
+        """Make this tensor the only output, and drop the nodes that it does not need."""
+        graph = self.proto.graph
+        del graph.output[:], graph.value_info[:]
+        graph.output.append(
+            helper.make_tensor_value_info(name, self.image.type.tensor_type.elem_type, None)
+        )
+        self.proto = Extractor(self.proto).extract_model([self.image.name], [name])
+        self.image, self.outputs = self.proto.graph.input[0], {name: ()}
+
     def error(self, fault: str, remedy: str = "Export it again.") -> GazeFusionError:
         """Return an error that names the file."""
         return GazeFusionError(f"{self.path} {fault}. {remedy}")
@@ -119,7 +130,7 @@ class OnnxFile:
         """Return the error for a sound network of another sort."""
         return self.error(
             f"is no detector that we can read: {reason}",
-            "Give a detection model that Ultralytics or `gaze-fusion models export` has exported.",
+            "Give a detector that Ultralytics, YOLOX or `gaze-fusion models export` has exported.",
         )
 
     def _only_image(self, inputs: list[onnx.ValueInfoProto]) -> onnx.ValueInfoProto:

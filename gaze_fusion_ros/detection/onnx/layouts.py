@@ -1,4 +1,4 @@
-"""Recognises the detector in an ONNX file, as Hugging Face and Ultralytics export them."""
+"""Recognises the detector in an ONNX file, as Hugging Face, Ultralytics and YOLOX export them."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from gaze_fusion_ros.detection.onnx.exported_model import (
     Layout,
 )
 from gaze_fusion_ros.detection.onnx.file import OnnxFile, SidePx, describe, kinds_among
+from gaze_fusion_ros.detection.onnx.yolox import undecoded_rows, yolox_interface
 from gaze_fusion_ros.support.limits import NETWORK_TEXT_BYTES
 from gaze_fusion_ros.support.stored import read_stored
 
@@ -94,6 +95,7 @@ def read_input_format(folder: Path, fixed_size: tuple[int, int] | None = None) -
 def read_exported(path: Path) -> ExportedModel:
     """Tell by its outputs which project a file comes from, and read it in that project's way."""
     file, name = OnnxFile(path), path.stem
+    sha256 = file.sha256()
     if set(OUTPUTS) <= set(file.outputs):
         # Repositories on the hub keep their exports in a folder below the settings.
         folder = path.absolute().parent
@@ -101,13 +103,15 @@ def read_exported(path: Path) -> ExportedModel:
             folder = folder.parent
         interface = _hugging_face_interface(file, folder)
         name = folder.resolve().name if name == "model" else name
+    elif rows := undecoded_rows(file):
+        interface = yolox_interface(file, rows)
     else:
         interface = _ultralytics_interface(file)
     graph = file.proto.graph
     return ExportedModel(
         path,
         name,
-        file.sha256(),
+        sha256,
         interface,
         is_half=any(tensor.data_type == TensorProto.FLOAT16 for tensor in graph.initializer),
         has_varying_shapes=any(node.op_type in _VARYING_OPERATORS for node in graph.node),
@@ -176,7 +180,7 @@ def _layout(
         return Layout.END_TO_END
     if rows == classes + 4:
         return Layout.YOLO_V8
-    # One row a cell is YOLOX, whose boxes are not decoded. YOLOv5 has a row for each anchor.
+    # YOLOv5 has a row for each anchor. Other networks with one a cell take other colours.
     cells = sum(math.prod(size) // stride**2 for stride in _GRID_STRIDES_PX)
     return Layout.YOLO_V5 if columns == classes + 5 and rows != cells else None
 

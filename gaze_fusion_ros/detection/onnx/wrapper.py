@@ -8,12 +8,13 @@ from onnx import TensorProto, ValueInfoProto, compose, helper
 from gaze_fusion_ros.detection.onnx.exported_model import ExportedModel, Layout
 from gaze_fusion_ros.detection.onnx.file import OnnxFile, check_tensors, shape_of
 from gaze_fusion_ros.detection.onnx.nodes import OnnxNodes
+from gaze_fusion_ros.detection.onnx.yolox import grid_cells
 from gaze_fusion_ros.detection.plan import CANDIDATES, IMAGE, Plan, Size, content_size
 
 _THEIRS = "network/"
 """Keeps the file's names apart from ours."""
 _PADDING_GREY = 114
-"""What Ultralytics pads with in training."""
+"""What Ultralytics and YOLOX pad with in training."""
 _IR_VERSION = 7
 """From version 4, weights need not be listed as inputs. Opset 13 needs this one."""
 
@@ -21,6 +22,8 @@ _IR_VERSION = 7
 def wrap(model: ExportedModel, plan: Plan) -> bytes:
     """Return the model with the input and the output that every back end expects."""
     file = OnnxFile(model.path)
+    if model.interface.layout is Layout.YOLOX:
+        file.cut_at(*model.interface.outputs)
     nodes = _Wrapper(model, plan, file.opset)
     graph = compose.add_prefix(file.proto, _THEIRS, inplace=True).graph
     nodes.feed(file.image, file.mask)
@@ -47,7 +50,8 @@ class _Wrapper(OnnxNodes):
         super().__init__(opset)
         self._interface, self._plan = model.interface, plan
         self._content = content_size(model, plan.image_size, plan.input_size)
-        self._margins = np.subtract(plan.input_size, self._content) // 2
+        padding = np.subtract(plan.input_size, self._content)
+        self._margins = padding // 2 * model.interface.input.is_centred
         """Left of the picture and above it."""
 
     def feed(self, image: ValueInfoProto, mask: ValueInfoProto | None) -> None:
@@ -57,7 +61,8 @@ class _Wrapper(OnnxNodes):
         x = self.node("Transpose", x, perm=(0, 3, 1, 2))
         if plan.image_size != self._content:
             x = self.resize(x, self._content)
-        x = self.node("Gather", x, self.array([2, 1, 0]), axis=1)
+        if not pictures.is_bgr:
+            x = self.node("Gather", x, self.array([2, 1, 0]), axis=1)
         if plan.input_size != self._content:
             left, top = self._margins
             right, bottom = np.subtract(plan.input_size, self._content) - self._margins
@@ -87,8 +92,13 @@ class _Wrapper(OnnxNodes):
     def _boxes_and_scores(self, rows: str, logits: str = "") -> tuple[str, str]:
         match self._interface.layout:
             case Layout.YOLO_V5:
-                scores = self.multiply(self.part(rows, 4, 5), self._our_classes(rows, first=5))
-                return self._in_picture(self.part(rows, 0, 4)), scores
+                return self._in_picture(self.part(rows, 0, 4)), self._with_objectness(rows)
+            case Layout.YOLOX:
+                cells = grid_cells(self._plan.input_size, self._interface.strides_px)
+                centres = self.add(self.part(rows, 0, 2), self.constant(cells[:, :2]))
+                boxes = self.join([centres, self.exp(self.part(rows, 2, 4))], 1)
+                boxes = self.multiply(boxes, self.constant(cells[:, 2:]))
+                return self._in_picture(boxes), self._with_objectness(rows)
             case Layout.YOLO_V8:
                 rows = self.node("Transpose", rows, perm=(1, 0))
                 return self._in_picture(self.part(rows, 0, 4)), self._our_classes(rows, first=4)
@@ -104,6 +114,9 @@ class _Wrapper(OnnxNodes):
                 return rows, self._our_classes(self.node("Softmax", logits, axis=1))
             case Layout.SIGMOID_QUERIES:
                 return rows, self._our_classes(self.sigmoid(logits))
+
+    def _with_objectness(self, rows: str) -> str:
+        return self.multiply(self.part(rows, 4, 5), self._our_classes(rows, first=5))
 
     def _our_classes(self, rows: str, first: int = 0) -> str:
         columns = self.array([first + number for number in self._interface.kinds])
