@@ -71,9 +71,9 @@ class Variant(Video):
             wanted_ns = np.arange(self.times_ns[-1], -THINNED_STEP_NS // 100, -THINNED_STEP_NS)
             self._kept = np.unique(np.abs(self.times_ns - wanted_ns[:, None]).argmin(axis=1))
 
-    def unconverted_frames(self) -> Iterator[tuple[int, Callable]]:
+    def unconverted_frames(self, numbers: range | None = None) -> Iterator[tuple[int, Callable]]:
         """Yield the frames that are kept, under their own numbers."""
-        for number, convert in super().unconverted_frames():
+        for number, convert in super().unconverted_frames(numbers):
             if number in self._kept:
                 yield number, partial(_mirrored, convert) if self._is_mirrored else convert
 
