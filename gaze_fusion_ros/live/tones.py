@@ -7,9 +7,9 @@ import math
 import subprocess
 import time
 import wave
-from collections.abc import Collection
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from gaze_fusion_ros.live.status import Report
 
 _RATE_HZ = 16_000
 _FADE_S = 0.005  # Without it, each beep clicks.
+# Most hazards lie within 15 degrees of straight ahead, where a true direction would not be heard.
+_FULL_PAN = math.sin(math.radians(15))
+_PAN_DEPTH = 0.6  # 12 dB between the channels. A single speaker still gives the far one.
 _SILENCE_S = 0.5  # Warnings come with every frame, so a longer gap is a fault, unless expected.
 _START_UP_S = 20.0  # For the sensors and the detector, before the first warnings are overdue.
 _FAULT_EVERY_S = 10.0
@@ -34,6 +37,8 @@ class Tone:
     beep_s: float
     gap_s: float
     loudness: float
+    bearing_rad: float = 0.0
+    """Where it comes from, positive to the left."""
 
     @property
     def duration_s(self) -> float:
@@ -41,16 +46,22 @@ class Tone:
         return len(self.pitches_hz) * (self.beep_s + self.gap_s)
 
     def wav(self, volume: float) -> bytes:
-        """Return it as a WAV file."""
+        """Return it as a stereo WAV file.
+
+        One channel gains what the other loses, so their mix on a mono device stays as loud. Peaks
+        beyond full scale are clipped, which makes a loud tone harsher and hardly softer.
+        """
         times_s = np.arange(round((self.beep_s + self.gap_s) * _RATE_HZ)) / _RATE_HZ
         envelope = np.clip(np.minimum(times_s, self.beep_s - times_s) / _FADE_S, 0, 1)
         beeps = envelope * np.sin(math.tau * np.outer(self.pitches_hz, times_s))
+        pan = _PAN_DEPTH * np.clip(math.sin(self.bearing_rad) / _FULL_PAN, -1, 1)
+        samples = np.outer(beeps * self.loudness * volume, [1 + pan, 1 - pan]).clip(-1, 1)
         content = io.BytesIO()
         with wave.open(content, "wb") as file:
-            file.setnchannels(1)
+            file.setnchannels(2)
             file.setsampwidth(2)
             file.setframerate(_RATE_HZ)
-            file.writeframes((beeps * self.loudness * volume * 32767).astype(np.int16).tobytes())
+            file.writeframes((samples * 32767).astype(np.int16).tobytes())
         return content.getvalue()
 
 
@@ -78,9 +89,14 @@ class ToneChooser:
         self._announced: set[int] = set()
 
     def hear(
-        self, now_s: float, alerts: Collection[int], advisories: Collection[int], *, is_shadow: bool
+        self,
+        now_s: float,
+        alerts: Mapping[int, float],
+        advisories: Mapping[int, float],
+        *,
+        is_shadow: bool,
     ) -> Tone | None:
-        """Take the ids that one frame warns about, and return any tone to begin now."""
+        """Take one frame's bearings by id, most urgent first, and return any tone to begin now."""
         self._is_shadow, self._fault_at_s = is_shadow, now_s + self._silence_s
         self._announced = self._announced.intersection(advisories).union(alerts)
         if is_shadow or now_s < self._alert_until_s:
@@ -89,12 +105,13 @@ class ToneChooser:
             self._alert_until_s = now_s + ALERT.duration_s
             # The alert may go on, at the next frame.
             self._warning_until_s = self._alert_until_s + self._silence_s
-            return ALERT
-        is_news = not self._announced.issuperset(advisories)
+            return replace(ALERT, bearing_rad=next(iter(alerts.values())))
+        news = [bearing for id_, bearing in advisories.items() if id_ not in self._announced]
         self._announced.update(advisories)
-        if is_news:
-            self._warning_until_s = now_s + ADVISORY.duration_s
-        return ADVISORY if is_news else None
+        if not news:
+            return None
+        self._warning_until_s = now_s + ADVISORY.duration_s
+        return replace(ADVISORY, bearing_rad=news[0])
 
     def see_camera(self, *, is_ok: bool) -> None:
         """Take the camera's state at one frame."""
@@ -116,7 +133,9 @@ class Speaker:
     """Plays one tone at a time. A new one cuts the last one short."""
 
     def __init__(self, settings: ToneSettings) -> None:
-        self._settings = settings
+        self.volume = settings.volume
+        # A bare `hw:` card refuses stereo if it has one channel. ALSA's plug layer mixes it down.
+        self._device = ("plug" if settings.device.startswith("hw:") else "") + settings.device
         self._playing: subprocess.Popen[bytes] | None = None
         self._stuck_at_s = 0.0
         self._fault: str | None = None
@@ -126,7 +145,7 @@ class Speaker:
         self.stop()
         try:
             self._playing = subprocess.Popen(
-                ["aplay", "--quiet", f"--device={self._settings.device}"],
+                ["aplay", "--quiet", f"--device={self._device}"],
                 stdin=subprocess.PIPE,
                 stderr=subprocess.PIPE,
             )
@@ -136,7 +155,7 @@ class Speaker:
         self._stuck_at_s = time.monotonic() + tone.duration_s + _STUCK_S
         assert self._playing.stdin
         with suppress(BrokenPipeError), self._playing.stdin as sound:
-            sound.write(tone.wav(self._settings.volume))
+            sound.write(tone.wav(self.volume))
 
     def sound_check(self) -> Report:
         """Play silence to its end, and say whether that worked."""
@@ -160,7 +179,7 @@ class Speaker:
             self.stop()
             self._fault = f"a tone never ends, so the sound card is busy or stuck. {_CHOOSE}"
         if self._fault is None:
-            return Report("tones", "OK", f"playing on {self._settings.device}")
+            return Report("tones", "OK", f"playing on {self._device}")
         return Report("tones", "ERROR", f"The driver hears nothing: {self._fault}")
 
     def _collect(self) -> None:

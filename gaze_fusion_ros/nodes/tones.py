@@ -46,15 +46,21 @@ class ToneNode(Node):  # type: ignore[misc]
         super().destroy_node()
 
     def _hear(self, message: Any) -> None:
-        alerts = [w.road_user_id for w in message.warnings if w.level == w.LEVEL_ALERT]
-        advisories = [w.road_user_id for w in message.warnings if w.level == w.LEVEL_ADVISORY]
+        warnings = message.warnings
+        alerts = {w.road_user_id: w.bearing_rad for w in warnings if w.level == w.LEVEL_ALERT}
+        advisories = {
+            w.road_user_id: w.bearing_rad for w in warnings if w.level == w.LEVEL_ADVISORY
+        }
         is_shadow = message.mode == message.MODE_SHADOW
         tone = self._chooser.hear(time.monotonic(), alerts, advisories, is_shadow=is_shadow)
         if tone and self._speaker:
             self._speaker.play(tone)
 
     def _see_status(self, message: Any) -> None:
-        self._chooser.see_camera(is_ok=message.camera == message.CAMERA_OK)
+        is_replaced = message.camera == message.CAMERA_ABSENT and any(
+            source.state == message.STATE_OK for source in message.sources
+        )
+        self._chooser.see_camera(is_ok=message.camera == message.CAMERA_OK or is_replaced)
 
     def _watch(self) -> None:
         if self._speaker:

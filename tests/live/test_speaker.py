@@ -25,3 +25,8 @@ def test_a_tone_that_is_not_played_is_an_error_until_one_is(
     install_aplay(monkeypatch, tmp_path, "exit 0")
     playing.play(SOUND_CHECK)
     until(lambda: playing.report().level == "OK")
+
+
+def test_a_bare_card_is_given_stereo_through_the_layer_that_mixes_it_down(tmp_path, monkeypatch):
+    install_aplay(monkeypatch, tmp_path, 'test "$2" = --device=plughw:1,0')
+    assert Speaker(ToneSettings(device="hw:1,0")).sound_check().level == "OK"

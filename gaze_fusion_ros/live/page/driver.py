@@ -32,7 +32,7 @@ class Hazard:
 class DriverState:
     """All that the view is told."""
 
-    shows: Literal["nothing", "clear", "hazard", "sensor-fault", "no-warnings"]
+    shows: Literal["nothing", "clear", "hazard", "sensor-fault", "warnings-off"]
     hazards: tuple[Hazard, ...]
     changes: int
     """How often the hazards have changed. The view sends it back, to wait for the next change."""
@@ -79,7 +79,7 @@ class DriverView:
         if self._settings.warnings.mode == "shadow":
             return DriverState("nothing", (), changes)
         if not self.is_current:
-            return DriverState("no-warnings", (), changes)
+            return DriverState("warnings-off", (), changes)
         # What a faulty sensor still sees is more urgent than its fault.
         if hazards:
             return DriverState("hazard", hazards, changes)

@@ -24,7 +24,7 @@ def state_after(sent, reports=(), settings=PATIENT):
         (result(), [], "clear"),
         (result(), [Report("gaze", "WARN", ""), Report("recording", "ERROR", "")], "clear"),
         (result(camera="absent", sources=(("objects", "ok"),)), [], "clear"),
-        (None, [], "no-warnings"),
+        (None, [], "warnings-off"),
         (result(camera="covered"), [], "sensor-fault"),
         (result(camera="lost", sources=(("objects", "ok"),)), [], "sensor-fault"),
         (result(sources=(("radar", "lost"),)), [], "sensor-fault"),
@@ -39,7 +39,7 @@ def test_the_road_is_clear_only_while_every_sensor_sees_it(sent, reports, shows)
 def test_an_old_result_shows_neither_a_hazard_nor_a_clear_road(monkeypatch):
     monkeypatch.setattr(tones, "_SILENCE_S", 0)
     state = state_after(result(ALERT), settings=settings_from({"live.timeout_s": 1e-9}))
-    assert (state.shows, state.hazards) == ("no-warnings", ())
+    assert (state.shows, state.hazards) == ("warnings-off", ())
 
 
 @pytest.mark.parametrize("sent", [None, result(), result(ALERT), result(camera="dark")])
