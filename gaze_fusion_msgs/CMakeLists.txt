@@ -7,6 +7,11 @@ find_package(rosidl_default_generators REQUIRED)
 find_package(std_msgs REQUIRED)
 find_package(unique_identifier_msgs REQUIRED)
 
+option(PYTHON_ONLY "Leave out the C++ classes, which take most of the build's time" OFF)
+if(PYTHON_ONLY)
+  list(FILTER AMENT_EXTENSIONS_rosidl_generate_idl_interfaces EXCLUDE REGEX "_cpp:")
+endif()
+
 file(GLOB messages RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS msg/*.msg)
 rosidl_generate_interfaces(${PROJECT_NAME} ${messages}
   DEPENDENCIES geometry_msgs std_msgs unique_identifier_msgs)

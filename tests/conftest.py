@@ -4,6 +4,9 @@ import pytest
 
 from gaze_fusion_ros.support.cache import cache_folder
 
+# Humble's message classes always check their fields' types. Later ones do if this is set at import.
+os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
+
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):

@@ -84,7 +84,9 @@ class Publishers:
     def __init__(self, settings: Settings, serialiser: Serialiser) -> None:
         outputs = settings.outputs
         self.localisation = TransformTree(settings.vehicle.base_frame)
-        self.serves_autoware = outputs.autoware and serialiser.offers(PREDICTED_OBJECTS)
+        self._offers_autoware = outputs.autoware and serialiser.offers(PREDICTED_OBJECTS)
+        self.serves_autoware = False
+        """Whether a planner listened to the latest result. Without one there is no fault."""
         self.autoware_fault: str | None = None
         """Why the latest result could not be given to Autoware."""
         self.has_odometry_input = False
@@ -103,7 +105,7 @@ class Publishers:
     @property
     def needs_tf(self) -> bool:
         """Whether anything still depends on the vehicle's /tf."""
-        return self.serves_autoware or self._may_send_transform
+        return self._offers_autoware or self._may_send_transform
 
     @property
     def _may_send_transform(self) -> bool:
@@ -137,10 +139,11 @@ class Publishers:
         # Ahead of the objects, so that a planner has it when they arrive.
         if serialiser.is_heard(AWARENESS):
             yield AWARENESS, self._ours.awareness(result)
+        self.serves_autoware = self._offers_autoware and serialiser.is_heard(PREDICTED_OBJECTS)
         if self.serves_autoware:
             yield from self._for_autoware(result)
         yield from self._ego_motion(result)
-        if frame.is_searched and serialiser.is_heard(DETECTIONS):
+        if frame.source == "camera" and frame.is_searched and serialiser.is_heard(DETECTIONS):
             shown = replace(frame, detections=without_machines(frame.detections))
             yield DETECTIONS, detections_message(serialiser.parts, shown, rig.image_frame)
         if serialiser.is_heard(MARKERS):
@@ -165,8 +168,7 @@ class Publishers:
             )
         else:
             self.autoware_fault = None
-            if self._serialiser.is_heard(PREDICTED_OBJECTS):
-                yield PREDICTED_OBJECTS, self._autoware.convert(result, map_from_base)
+            yield PREDICTED_OBJECTS, self._autoware.convert(result, map_from_base)
 
     def _ego_motion(self, result: FrameResult) -> Iterator[tuple[str, Any]]:
         now_s, parts = time.monotonic(), self._serialiser.parts
