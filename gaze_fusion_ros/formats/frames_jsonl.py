@@ -1,7 +1,9 @@
 """A result as one line of `frames.jsonl`."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import orjson
@@ -29,7 +31,12 @@ def frame_record(result: FrameResult) -> dict[str, object]:
     status = result.status
     return {
         "stamp_ns": result.stamp_ns,
-        "status": {"gaze": status.gaze, "ego": status.ego, "camera": status.camera},
+        "status": {
+            "gaze": status.gaze,
+            "ego": status.ego,
+            "camera": status.camera,
+            "sources": dict(status.sources),
+        },
         "ego": _ego(result.ego) if result.ego else None,
         "gaze": _gaze(result.gaze) if result.gaze else None,
         "objects": _road_users(result.objects),
@@ -54,8 +61,16 @@ def _predicted(attention: PredictedAttention | None) -> dict[str, object] | None
 
 
 def _warning(warning: DriverWarning) -> dict[str, object]:
-    ttc_s = _number(warning.ttc_s)
-    return {"id": warning.id, "level": warning.level, "ttc_s": ttc_s, "reason": warning.reason}
+    return {
+        "id": warning.id,
+        "level": warning.level,
+        "ttc_s": _number(warning.ttc_s),
+        "reason": warning.reason,
+        "class": warning.label.text,
+        "bearing_deg": round(math.degrees(warning.bearing_rad), 1),
+        "side": warning.side,
+        "range_m": _number(warning.range_m),
+    }
 
 
 def _gaze(gaze: Gaze) -> dict[str, object]:
@@ -103,6 +118,8 @@ def _road_users(users: Sequence[RoadUser]) -> list[dict[str, object]]:
             "phase": user.phase,
             "gaze_spot": user.gaze_spot and [round(share, 2) for share in user.gaze_spot],
             "predicted_attention": _number(user.predicted_attention),
+            "uuid": user.uuid and str(UUID(bytes=user.uuid)),
+            "sources": list(user.sources),
         }
         for row, user in enumerate(users)
     ]

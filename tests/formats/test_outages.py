@@ -101,7 +101,7 @@ def test_the_node_s_start_up_is_no_outage_in_its_recording(tmp_path):
 def test_the_ego_motion_is_in_each_line_and_in_the_summary(tmp_path):
     summary = replayed(tmp_path)
     last = json.loads((tmp_path / "out/frames.jsonl").read_text().splitlines()[-1])
-    assert last["status"] == {"gaze": "ok", "ego": "ok", "camera": "ok"}
+    assert last["status"] == {"gaze": "ok", "ego": "ok", "camera": "ok", "sources": {}}
     expected = {"speed_mps": 5, "yaw_rate_rps": 0, "source": "twist"}
     assert last["ego"] == pytest.approx(expected, abs=0.1)
     assert summary.ego.mean_speed_mps == pytest.approx(5, abs=0.2)
