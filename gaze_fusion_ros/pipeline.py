@@ -1,27 +1,28 @@
 """The whole data flow, from images and stamped samples to one result a camera frame.
 
-    road image ─ detection, if due ─ flow, lane marks ┬──────────┐
+    each camera ─ detection, if due ─ flow, lane marks ┬─────────┐
     pupils ─ gaze in the head ─┬─ head registration ─ gaze rays ─┼─ core ─ predicted attention
     scene images ──────────────┘          ▲                      │    │
-    gaze points, ego samples ─────────────┼──────────────────────┘    │
+    gaze points, ego samples, object lists┼──────────────────────┘    │
                                           └─ last frame's ego motion ─┘
 
 `DataFlow.frames` is that diagram, and `Pipeline.process` is the core. Whatever reads pixels runs
 ahead of the core and hands it numbers. It never depends on tracks or on measured time, so results
 are the same with any number of workers, and a recording replays without its images.
+
+Object lists and further cameras wait for the main camera's next frame. Where there is none, or it
+has stopped, each of them gives a result at once.
 """
 
 from __future__ import annotations
 
 import itertools
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Protocol, TypeAlias, runtime_checkable
-
-import numpy as np
 
 from gaze_fusion_ros.awareness.estimator import load_method
 from gaze_fusion_ros.awareness.eyes_off_road import EyesOffRoad, road_bounds_deg
@@ -33,7 +34,7 @@ from gaze_fusion_ros.detection.attention.prediction import AttentionUse, Predict
 from gaze_fusion_ros.detection.box_check import BoxCheck
 from gaze_fusion_ros.detection.detector import Detector, DetectorInfo
 from gaze_fusion_ros.detection.plan import Size
-from gaze_fusion_ros.detection.workers import run_ahead
+from gaze_fusion_ros.detection.workers import main_camera_first, run_ahead
 from gaze_fusion_ros.ego.controls import Controls
 from gaze_fusion_ros.ego.cross_check import CrossCheck
 from gaze_fusion_ros.ego.extrinsics import Extrinsics
@@ -47,21 +48,37 @@ from gaze_fusion_ros.eye.frozen import is_same_picture
 from gaze_fusion_ros.eye.gaze import GazeEstimator
 from gaze_fusion_ros.eye.glances import GlanceTimer
 from gaze_fusion_ros.eye.glasses import Glasses
+from gaze_fusion_ros.further_cameras import FurtherCameras
+from gaze_fusion_ros.fusion.fuser import Fuser
+from gaze_fusion_ros.fusion.poses import Poses
+from gaze_fusion_ros.fusion.stand_in import StandIn
 from gaze_fusion_ros.geometry.boxes import turned_size
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.hazards.conflicts import ConflictFinder
 from gaze_fusion_ros.hazards.policy import WarningPolicy
 from gaze_fusion_ros.parameters import StageParameters, load_parameters
-from gaze_fusion_ros.results import EgoState, FrameResult, Status
+from gaze_fusion_ros.results import (
+    NO_GAZE,
+    EgoState,
+    EgoStep,
+    FrameResult,
+    GazeState,
+    Status,
+    Tracks,
+)
 from gaze_fusion_ros.samples import (
+    MAIN_CAMERA,
     CameraImage,
     Detections,
     Frame,
+    GazeRay,
     GazeSample,
     GlassesSample,
     ImageQuality,
     Input,
+    ObjectList,
     Sample,
+    SettingsChange,
     SkipCounter,
     Skipped,
 )
@@ -70,18 +87,21 @@ from gaze_fusion_ros.screening import (
     with_usable_boxes,
     with_usable_flow,
     with_usable_lane_marks,
+    with_usable_objects,
 )
 from gaze_fusion_ros.support.arrays import Floats, Image
 from gaze_fusion_ros.support.feedback import silent
 from gaze_fusion_ros.support.stopwatch import Stopwatch
-from gaze_fusion_ros.timeline import Timeline
+from gaze_fusion_ros.timeline import Moment, Timeline
+from gaze_fusion_ros.tracking.gaze_lock import gaze_spots
+from gaze_fusion_ros.tracking.state import SIZES_M
 from gaze_fusion_ros.tracking.tracker import Tracker
 from gaze_fusion_ros.vision.blur import CARRIED_S, marked_for_blur
 from gaze_fusion_ros.vision.camera_check import CameraCheck, measure_quality
 from gaze_fusion_ros.vision.flow import FlowImage, FlowTracker, allowed_shrink
 from gaze_fusion_ros.vision.lane_marks import find_lane_marks
 
-Measured: TypeAlias = Sample | GlassesSample | Frame | Skipped
+Measured: TypeAlias = Sample | GlassesSample | Frame | SettingsChange | Skipped
 """The inputs, once each road image has become a frame."""
 FrontEnd: TypeAlias = Callable[[Iterable[Input]], Iterator[Measured]]
 
@@ -125,22 +145,23 @@ class DataFlow:
         self.detector_info: DetectorInfo | None = None
         self._load_detector, self._workers = load_detector, workers
         self._keeps_features = attention == "features"
-        self._box_check = BoxCheck()
-        self._flow = FlowTracker()
-        self._previous_image: Image | None = None
-        self._features: Floats | None = None
+        self._cameras: dict[str, _CameraState] = defaultdict(_CameraState)
         self._ego: EgoState | None = None
         """The only feedback from the core: the vehicle's motion at the frame before."""
 
     def frames(
-        self, inputs: Iterable[Input], warn: Callable[[FrameResult], None] = silent
+        self,
+        inputs: Iterable[Input],
+        warn: Callable[[FrameResult], None] = silent,
+        took: Callable[[Frame], None] = silent,
     ) -> Iterator[tuple[Frame, FrameResult]]:
-        """Yield each usable camera frame with its result.
+        """Yield each usable frame of the main camera, or its stand-in, with its result.
 
         `warn` is given the core's result first, so that no warning waits for predicted attention.
+        `took` is given each camera frame that is not yielded, such as a further camera's.
         """
         recorded = inputs if isinstance(inputs, Recorded) else None
-        frames = self._through_core(inputs, warn)
+        frames = self._through_core(inputs, warn, took)
         if self.settings.outputs.blur:
             frames = marked_for_blur(frames, CARRIED_S if recorded else 0.0)
         for frame, result in frames:
@@ -148,46 +169,65 @@ class DataFlow:
             yield replace(frame, drive_start_s=start_s) if start_s else frame, result
 
     def _through_core(
-        self, inputs: Iterable[Input], warn: Callable[[FrameResult], None]
+        self,
+        inputs: Iterable[Input],
+        warn: Callable[[FrameResult], None],
+        took: Callable[[Frame], None],
     ) -> Iterator[tuple[Frame, FrameResult]]:
-        front_end = partial(self._front_end, Aim())
+        front_end = partial(self._front_end, defaultdict(Aim))
         for item in (
             inputs.through(front_end) if isinstance(inputs, LooksAhead) else front_end(inputs)
         ):
-            if not isinstance(item, Frame):
-                self._add(item)
+            if not (frame := self._frame_for(item, took)):
                 continue
-            frame = self._register_head(item, self._ego)
             with self.stopwatch.timing("tracking"):
                 result = self.pipeline.process(frame)
             if result:
                 self._ego = result.ego
                 warn(result)
-                yield frame, self.prediction.added_to(frame, result)
+                yield (
+                    frame,
+                    result if frame.is_stand_in else self.prediction.added_to(frame, result),
+                )
+            elif not frame.is_stand_in:
+                took(frame)
+
+    def _frame_for(self, item: Measured, took: Callable[[Frame], None]) -> Frame | None:
+        """Return the frame that is to give a result now, if this input brings one about."""
+        if isinstance(item, Frame) and item.source == MAIN_CAMERA:
+            return self._register_head(item, self._ego)
+        if isinstance(item, Frame):
+            self.pipeline.process(item)
+            took(item)
+        else:
+            self._add(item)
+        return self.pipeline.stand_in_for(item) if isinstance(item, ObjectList | Frame) else None
 
     def find_detector(self) -> Detector:
         """Choose the back end and read the model, or raise `GazeFusionError`."""
         return self._detector
 
-    def prepare(self, camera: Camera) -> None:
+    def prepare(self, camera: Camera, source: str = MAIN_CAMERA) -> None:
         """Load the network for this camera's upright images, so that the first need not wait."""
-        self.detector_info = self._detector.prepare(_upright_size(camera))
+        info = self._detector.prepare(_upright_size(camera))
+        if source == MAIN_CAMERA or not self.detector_info:
+            self.detector_info = info
 
-    def _front_end(self, aim: Aim, inputs: Iterable[Input]) -> Iterator[Measured]:
-        jobs = partial(self._job_for, aim)
+    def _front_end(self, aims: dict[str, Aim], inputs: Iterable[Input]) -> Iterator[Measured]:
+        jobs, checked = partial(self._job_for, aims), map(self._with_boxes_checked, inputs)
         # Only the jobs run on the workers. From here on, all is in order and on this thread.
-        for item in run_ahead(map(self._with_boxes_checked, inputs), jobs, self._workers):
+        for item in run_ahead(main_camera_first(checked), jobs, self._workers):
             yield self._compare_with_previous(item) if isinstance(item, _Examined | Frame) else item
 
     def _with_boxes_checked(self, item: Input) -> Input:
-        if isinstance(item, Frame) and (fault := self._box_check.fault(item)):
+        if isinstance(item, Frame) and (fault := self._cameras[item.source].boxes.fault(item)):
             self.skipped.add(fault)
         return item
 
-    def _job_for(self, aim: Aim, image: CameraImage) -> Callable[[], _Examined]:
+    def _job_for(self, aims: dict[str, Aim], image: CameraImage) -> Callable[[], _Examined]:
         """Return what a worker is to do: examine the image, and search it if that is due."""
-        if self._schedule.picks(image.stamp_ns):
-            return partial(self._search, image, aim.focus(image.camera))
+        if self._schedules[image.source].picks(image.stamp_ns):
+            return partial(self._search, image, aims[image.source].focus(image.camera))
         return lambda: self._examine(_unsearched(image), self._decode(image))
 
     def _decode(self, image: CameraImage) -> Image:
@@ -212,16 +252,18 @@ class DataFlow:
         with self.stopwatch.timing("corners"):
             flow_image = FlowImage.of(pixels)
         # Marks change slowly, and only a searched image tells which edges are a road user's.
-        if frame.is_searched and admits(frame, Counter()):
+        if frame.is_searched and frame.source == MAIN_CAMERA and admits(frame, Counter()):
             with self.stopwatch.timing("lane marks"):
                 marks = find_lane_marks(with_usable_boxes(frame, Counter()), flow_image.grey)
             frame = replace(frame, lane_marks=marks)
         return _Examined(frame, pixels, quality, flow_image)
 
-    def _add(self, item: Sample | GlassesSample | Skipped) -> None:
+    def _add(self, item: Sample | GlassesSample | SettingsChange | Skipped) -> None:
         """Hand what is no frame to the stage that holds it until its frame comes."""
         if isinstance(item, Skipped):
             self.skipped.add(item)
+        elif isinstance(item, SettingsChange):
+            self.pipeline.change(item)
         elif isinstance(item, GlassesSample):
             try:
                 if admits(item, self.skipped):
@@ -239,17 +281,17 @@ class DataFlow:
             if item.quality or item.image is None or not item.image.size:
                 return item
             item = self._examine(item, item.image)
-        frame, image, previous = item.frame, item.image, self._previous_image
-        self._previous_image = image
+        frame, image, camera = item.frame, item.image, self._cameras[item.frame.source]
+        previous, camera.image = camera.image, image
         is_repeat = previous is not None and is_same_picture(image, previous)
         quality = replace(item.quality, is_repeat=is_repeat)
         with self.stopwatch.timing("optical flow"):
             # What is unusable is counted once, by the core.
             usable = with_usable_boxes(frame, Counter()) if admits(frame, Counter()) else None
-            flow = self._flow.update(usable, item.flow_image) if usable else None
+            flow = camera.flow.update(usable, item.flow_image) if usable else None
         if frame.is_searched:
-            self._features = frame.features
-        return replace(frame, image=image, quality=quality, flow=flow, features=self._features)
+            camera.features = frame.features
+        return replace(frame, image=image, quality=quality, flow=flow, features=camera.features)
 
     def _register_head(self, frame: Frame, ego: EgoState | None) -> Frame:
         """Give the frame the glasses' gaze in the vehicle's axes. `ego` serves to estimate slip."""
@@ -263,14 +305,24 @@ class DataFlow:
         return frame
 
     @cached_property
-    def _schedule(self) -> Schedule:
-        return Schedule(self._detector.search_rate_hz)
+    def _schedules(self) -> dict[str, Schedule]:
+        return defaultdict(partial(Schedule, self._detector.search_rate_hz))
 
     @cached_property
     def _detector(self) -> Detector:
         load = self._load_detector
         for_prediction = self.prediction.detector(partial(load, with_features=True))
         return for_prediction or load(with_features=self._keeps_features)
+
+
+@dataclass(slots=True, eq=False)
+class _CameraState:
+    """What the front end keeps of one camera from image to image."""
+
+    boxes: BoxCheck = field(default_factory=BoxCheck)
+    flow: FlowTracker = field(default_factory=FlowTracker)
+    image: Image | None = None
+    features: Floats | None = None
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -284,8 +336,8 @@ class _Examined:
 
 
 def _unsearched(image: CameraImage) -> Frame:
-    nothing = Detections(np.empty((0, 4)), np.empty(0), np.empty(0, int))
-    return Frame(image.stamp_ns, image.camera, nothing, delay_s=image.delay_s, is_searched=False)
+    empty = Frame(image.stamp_ns, image.camera, Detections.none(), source=image.source)
+    return replace(empty, delay_s=image.delay_s, is_searched=False)
 
 
 def _upright_size(camera: Camera) -> Size:
@@ -303,59 +355,84 @@ class Pipeline:
         self.extrinsics = Extrinsics()
         self._parameters = parameters or load_parameters(settings.tracking)
         self._settings = settings
-        self._is_blind = settings.warnings.mode == "gaze-blind"
-        """Awareness is then estimated for the study, but neither tracks nor warnings use gaze."""
         self._new_estimator = load_method(settings.awareness, self._parameters.look_gate)
         self._ids = itertools.count(1)
         self._timeline = Timeline(self.skipped)
         self._cross_check = CrossCheck()
         """A sensor that was wrong stays distrusted when the scene is forgotten."""
+        self._fuser = Fuser(settings.vehicle, SIZES_M, self._ids, self.skipped)
+        self._stand_in = StandIn(settings.vehicle)
         self.start_afresh()
 
+    @property
+    def settings(self) -> Settings:
+        """Those in force, with every change so far."""
+        return self._settings
+
+    def change(self, change: SettingsChange) -> None:
+        """Take changed settings. Those of `warnings` hold from the next frame on."""
+        for key, value in change.values.items():
+            section, _, name = key.partition(".")
+            changed = getattr(self._settings, section).model_copy(update={name: value})
+            self._settings = self._settings.model_copy(update={section: changed})
+        self._policy.settings = self._settings.warnings
+
     def add(self, sample: Sample) -> None:
-        """Take a gaze or ego motion sample as it arrives."""
-        if admits(sample, self.skipped):
-            self._timeline.add(sample)
+        """Take a sample of gaze or ego motion, or an object list, as it arrives."""
+        if not admits(sample, self.skipped):
+            return
+        if isinstance(sample, ObjectList):
+            sample = with_usable_objects(sample, self.skipped)
+        elif isinstance(sample, GazeRay) and sample.origin_m is not None:
+            self._stand_in.follow_eyes(sample.origin_m)
+        self._timeline.add(sample)
+
+    def stand_in_for(self, item: ObjectList | Frame) -> Frame | None:
+        """Return a frame to process, if the list or further frame just taken gives a result."""
+        if admits(item, Counter()) and self._timeline.stands_in(item):
+            return self._stand_in.frame(int(item.stamp_ns), item.source)
+        return None
 
     def process(self, frame: Frame) -> FrameResult | None:
-        """Return all that is known at this frame, or None if it is repeated, late or absurd."""
-        stamp_ns = frame.stamp_ns
-        for ray in frame.rays:
-            self.add(ray)
-        moment = self._timeline.advance(stamp_ns) if admits(frame, self.skipped) else None
-        if moment is None:
+        """Return all that is known at this frame, or None if it is repeated, late or absurd.
+
+        A further camera's frame gives None too, and goes into the next result.
+        """
+        if not (moment := self._advance(frame)):
             return None
-        if moment.jumped:
-            self.resets += 1
-            self.start_afresh()
+        stamp_ns, mode = frame.stamp_ns, self._settings.warnings.mode
+        # Awareness is then estimated for the study, but neither tracks nor warnings use gaze.
+        is_blind = mode == "gaze-blind"
 
         frame = with_usable_flow(with_usable_boxes(frame, self.skipped), self.skipped)
         frame = with_usable_lane_marks(frame, self.skipped)
-        frame, camera_motion = self.extrinsics.correct(frame, self._odometry)
+        camera_motion = None
+        if self._stand_in.real:
+            frame, camera_motion = self.extrinsics.correct(frame, self._odometry)
         gaze_due = self.extrinsics.correct_gaze(moment.gaze)
         gaze_state = self._gaze.update(frame, gaze_due, self._alignment.bias_rad)
         step = self._ego.update(stamp_ns, moment.ego, camera_motion)
         step = self._controls.update(stamp_ns, moment.controls.samples, step)
-        tracks = self._tracker.update(frame, step, gaze_state)
+        tracks = self._track(frame, moment, step, gaze_state, is_blind=is_blind)
         # Under the fixation rule too: training compares it with a model of the same frames.
         features = self._features.update(frame, tracks, gaze_state, step.state)
         awareness = self._awareness.update(stamp_ns, tracks, gaze_state, features, step.state)
         conflicts = self._conflicts.update(frame, tracks, step.state)
-        if not self._facing.is_ahead(stamp_ns, frame.camera, camera_motion):
+        if not (frame.is_stand_in or self._facing.is_ahead(stamp_ns, frame.camera, camera_motion)):
             conflicts = conflicts.dismissed()
-        heeded = None if self._is_blind else awareness
+        heeded = None if is_blind else awareness
         warnings = self._policy.update(stamp_ns, tracks, conflicts, heeded, step.state)
 
         self._alignment.observe(stamp_ns, gaze_state, tracks)
         phases = self._phases.update(stamp_ns, tracks, gaze_state)
         gaze = self._eyes_off_road.update(stamp_ns, gaze_state.gaze, tracks, step.state)
-        status = Status(
-            gaze=gaze_state.state, ego=step.input_state, camera=self._camera.update(frame)
-        )
+        camera = self._stand_in.state if frame.is_stand_in else self._camera.update(frame)
+        sources = *self._fuser.states.items(), *self._further.states.items()
+        status = Status(gaze_state.state, step.input_state, camera, sources)
         objects = replace(tracks, paths=conflicts.forecasts).road_users(
             conflicts.ttc_s, conflicts.probabilities, awareness, features if gaze else None, phases
         )
-        held_back, faults = self._policy.held_back, step.faults + self._alignment.advice
+        faults = step.faults + self._alignment.advice + self._fuser.faults + self._further.faults
         result = FrameResult(
             stamp_ns,
             status,
@@ -363,19 +440,52 @@ class Pipeline:
             step.state,
             objects,
             warnings,
-            held_back,
+            self._policy.held_back,
             input_faults=faults,
             base_from_camera=self.extrinsics.corrected,
             glances=self._glances.update(stamp_ns, gaze_state, tracks, road_bounds_deg(step.state)),
+            mode=mode,
         )
-        self.extrinsics.observe(frame.camera, result)
+        self.extrinsics.observe(frame.camera, _pictured_part(result) if tracks.fused else result)
         return result
+
+    def _advance(self, frame: Frame) -> Moment | None:
+        """Move on to the frame, if it is to give a result."""
+        for ray in frame.rays:
+            self.add(ray)
+        if not admits(frame, self.skipped):
+            return None
+        if frame.source == MAIN_CAMERA:
+            self._stand_in.real = frame.camera
+            self._timeline.hear(MAIN_CAMERA, frame.stamp_ns)
+        elif not frame.is_stand_in:
+            self._timeline.add(replace(frame, image=None, features=None))
+            return None
+        if (moment := self._timeline.advance(frame.stamp_ns)) and moment.jumped:
+            self.resets += 1
+            self.start_afresh()
+        return moment
+
+    def _track(
+        self, frame: Frame, moment: Moment, step: EgoStep, gaze_state: GazeState, *, is_blind: bool
+    ) -> Tracks:
+        """Return the road users of all sources."""
+        self._poses.advance(frame.stamp_ns, step)
+        pictured = self._tracker.update(frame, step, NO_GAZE if is_blind else gaze_state)
+        further = self._further.update(frame.stamp_ns, moment.frames, self._poses)
+        tracks = self._fuser.update(frame, pictured, moment.lists, further, self._poses)
+        if tracks.fused or is_blind:
+            spots = gaze_spots(gaze_state, tracks.bounds, self._parameters.tracking)
+            return replace(tracks, gaze_spots=spots)
+        return tracks
+
+    def _new_tracker(self) -> Tracker:
+        settings, parameters = self._settings, self._parameters.tracking
+        return Tracker(settings.tracking, parameters, settings.vehicle, self._ids, self.skipped)
 
     def start_afresh(self) -> None:
         """Forget the scene. Ids are still never used twice."""
-        settings, tracking = self._settings, self._settings.tracking
-        if self._is_blind:
-            tracking = tracking.model_copy(update={"fuse_gaze": False})
+        settings = self._settings
         self._camera = CameraCheck()
         self._gaze = GazeEstimator(settings.gaze, self.skipped)
         self._alignment = GazeAlignment()
@@ -383,12 +493,17 @@ class Pipeline:
         self._facing = Facing()
         self._ego = EgoMotion(self._cross_check, self.skipped)
         self._controls = Controls()
-        self._tracker = Tracker(
-            tracking, self._parameters.tracking, settings.vehicle, self._ids, self.skipped
-        )
+        self._poses, self._tracker = Poses(), self._new_tracker()
+        self._further = FurtherCameras(self._new_tracker, self.skipped)
+        self._fuser.start_afresh()
         self._features = FeatureWindow()
         self._awareness = self._new_estimator()
         self._phases, self._eyes_off_road = Phases(), EyesOffRoad()
         self._glances = GlanceTimer(settings.gaze, settings.study)
         self._conflicts = ConflictFinder(settings.vehicle, self._parameters.hazards)
         self._policy = WarningPolicy(settings.warnings, settings.vehicle, self._parameters.hazards)
+
+
+def _pictured_part(result: FrameResult) -> FrameResult:
+    """A box that was drawn from another source says nothing of the main camera's extrinsics."""
+    return replace(result, objects=tuple(u for u in result.objects if MAIN_CAMERA in u.sources))

@@ -13,8 +13,9 @@ from typing import Generic, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
+from gaze_fusion_ros.config import StudyMode
 from gaze_fusion_ros.geometry.rotations import Rigid
-from gaze_fusion_ros.samples import Label, Sample
+from gaze_fusion_ros.samples import MAIN_CAMERA, Frame, Label, Sample
 from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 
 InputState: TypeAlias = Literal["ok", "lost", "absent", "unsynchronised"]
@@ -23,6 +24,8 @@ CameraState: TypeAlias = Literal[
     "ok", "dark", "dazzled", "covered", "blurred", "frozen", "late", "absent", "lost"
 ]
 """The last two are for results that an object list or another camera gives in its place."""
+SourceState: TypeAlias = InputState | CameraState | Literal["contradicted"]
+"""Of an object list or a further camera. A list is contradicted by the main camera."""
 Side: TypeAlias = Literal["left", "ahead", "right", "behind"]
 EgoSource: TypeAlias = Literal["twist", "odometry", "gnss", "camera"]
 GazeEvent: TypeAlias = Literal["fixation", "pursuit", "saccade", "lost"]
@@ -49,7 +52,7 @@ class Status:
     ego: InputState
     camera: CameraState = "ok"
     """Unless it is ok, an empty result does not mean a clear road."""
-    sources: tuple[tuple[str, InputState | CameraState], ...] = ()
+    sources: tuple[tuple[str, SourceState], ...] = ()
     """The role and state of each object list and further camera that has been heard."""
 
 
@@ -98,6 +101,8 @@ class Glance:
     """Without the transition and the blinks."""
     ending: GlanceEnding
     """`end` while it lasts."""
+    mirrored: tuple[int, ...] = ()
+    """For a mirror, the ids of the road users that it showed for long enough."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -161,8 +166,10 @@ class RoadUser:
     """Its share of the frame's `PredictedAttention`; None without one, and outside the image."""
     uuid: bytes | None = None
     """Its id in the vehicle's own object list, of 16 bytes. It stays after the list loses it."""
-    sources: tuple[str, ...] = ("camera",)
-    """The roles of the inputs that see it."""
+    sources: tuple[str, ...] = (MAIN_CAMERA,)
+    """The roles of the inputs that see it, or that keep it while none does."""
+    is_classified: bool = True
+    """False for a list's object of no known class. `label` is then the class that it moves like."""
 
     @property
     def noticing(self) -> Noticing:
@@ -215,14 +222,16 @@ class FrameResult:
     predicted_attention: PredictedAttention | None = None
     """Added once the pipeline has finished, so that no stage can use it."""
     input_faults: tuple[str, ...] = ()
-    """A fixed sentence, with the remedy, for each distrusted ego input and misaligned gaze."""
+    """A fixed sentence, with the remedy, for each distrusted input and misaligned gaze."""
     base_from_camera: Rigid | None = None
     """The extrinsics that were used, where they are not the frame's own."""
     glances: tuple[Glance, ...] = ()
     """Those that ended since the last frame, then the present one. They are not serialised."""
+    mode: StudyMode = "gaze-aware"
+    """The `warnings.mode` in force."""
 
 
-S = TypeVar("S", bound=Sample)
+S = TypeVar("S", bound=Sample | Frame)
 
 
 @dataclass(frozen=True, slots=True)
@@ -262,6 +271,14 @@ class GazeState:
     """Which of them are part of a saccade."""
     held_s: float = 0.0
     """How long the tracker has repeated one value."""
+    mirrored: tuple[int, ...] = ()
+    """The ids of the road users that the present look into a mirror has taken in."""
+
+
+NO_GAZE = GazeState(
+    "absent", None, None, 0.0, np.empty(0), np.empty((0, 2)), np.empty(0, bool), np.empty(0, bool)
+)
+"""For a tracker that is to make no use of the gaze."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -285,6 +302,23 @@ class EgoStep:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
+class Fused:
+    """What tracks have that are not the main camera's alone. The first four are parallel."""
+
+    uuids: tuple[bytes | None, ...]
+    sources: tuple[tuple[str, ...], ...]
+    is_classified: Bools
+    is_ranged: Bools
+    """An object list has measured its range."""
+    pictured: Tracks
+    """The main camera's own tracks, so that no other source can hide what they show."""
+    rows: Ints
+    """The fused track that each of those went into, or -1."""
+    is_disputed: Bools
+    """Which of those differ from their fused track by more than their covariance allows."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class Tracks:
     """The road users as parallel arrays, for the stages. `RoadUser` describes most fields."""
 
@@ -297,7 +331,10 @@ class Tracks:
     boxes: Floats
     """NaN outside the image."""
     bounds: Floats
-    """Each box in radians: least azimuth and elevation, then greatest."""
+    """Each box in radians: least azimuth and elevation, then greatest.
+
+    They are seen from the main camera. Behind the vehicle, an azimuth may pass pi.
+    """
     gaze_spots: Floats
     """NaN for all that are not looked at."""
     positions_m: Floats
@@ -308,6 +345,7 @@ class Tracks:
     headings_rad: Floats
     paths: Floats
     path_covariances: Floats
+    fused: Fused | None = None
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -327,7 +365,7 @@ class Tracks:
         phases: list[Phase] | None,
     ) -> tuple[RoadUser, ...]:
         """Return one record a track. An infinite time to collision becomes None."""
-        outside = np.isnan(self.boxes[:, 0]).tolist()
+        outside, fused = np.isnan(self.boxes[:, 0]).tolist(), self.fused
         return tuple(
             map(
                 RoadUser,
@@ -349,5 +387,9 @@ class Tracks:
                 [None if math.isnan(u) else (u, v) for u, v in self.gaze_spots.tolist()],
                 repeat(None) if features is None else features,
                 collision_probabilities.tolist(),
+                repeat(None),
+                fused.uuids if fused else repeat(None),
+                fused.sources if fused else repeat((MAIN_CAMERA,)),
+                fused.is_classified.tolist() if fused else [True] * len(self),
             )
         )

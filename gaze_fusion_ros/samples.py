@@ -13,6 +13,8 @@ from enum import IntEnum
 from functools import cached_property
 from typing import TypeAlias
 
+import numpy as np
+
 from gaze_fusion_ros.geometry.camera import Camera, Intrinsics
 from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.support.arrays import Bools, Floats, Image, Ints
@@ -23,6 +25,8 @@ LEAD_NS = 2_000_000_000
 """Samples run ahead of their frame for as long as the detector takes, which is well under this."""
 LATE_S = 0.5
 """A frame that arrives so long after its stamp has used up most of the driver's time to react."""
+MAIN_CAMERA = "camera"
+"""The role of the camera that looks at the road ahead."""
 LONGEST_GAZE_GAP_S = 0.15
 """The slowest trackers deliver 8.5 samples a second. In a longer silence the eye is lost."""
 
@@ -59,6 +63,11 @@ class Detections:
     labels: Ints
     """Values of `Label`."""
 
+    @staticmethod
+    def none() -> Detections:
+        """Return no rows."""
+        return Detections(np.empty((0, 4)), np.empty(0), np.empty(0, int))
+
     def __len__(self) -> int:
         return len(self.scores)
 
@@ -80,7 +89,7 @@ class CameraImage:
     """
     delay_s: float = 0.0
     """As in `Frame`."""
-    source: str = "camera"
+    source: str = MAIN_CAMERA
     """As in `Frame`."""
 
 
@@ -161,8 +170,10 @@ class Frame:
     """The boxes that no picture of it may show sharp, under `outputs.blur`. No stage reads them."""
     drive_start_s: float = 0.0
     """Where its drive was cut, the time of the first frame that is left. Only pictures tell it."""
-    source: str = "camera"
+    source: str = MAIN_CAMERA
     """The role of the input that it comes from: a camera, or a list that stands in for one."""
+    is_stand_in: bool = False
+    """It has the main camera's model, or a virtual one, and nothing that any camera has seen."""
 
 
 UNKNOWN_CLASS = -1

@@ -10,12 +10,14 @@ import math
 from collections import Counter
 from dataclasses import replace
 from functools import lru_cache
+from itertools import compress
 
 import numpy as np
 
 from gaze_fusion_ros.geometry.camera import Camera, Intrinsics
 from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.samples import (
+    UNKNOWN_CLASS,
     Flow,
     Frame,
     GazePoint,
@@ -26,6 +28,7 @@ from gaze_fusion_ros.samples import (
     HeadGaze,
     ImuReading,
     Label,
+    ObjectList,
     Odometry,
     PupilSample,
     Sample,
@@ -45,6 +48,9 @@ _LONGEST_VEHICLE_M = 100.0
 _FLOW_STEP_NS = 10**6, 10**9
 _LEAST_FLOW_NOISE_PX = 1e-3
 _LABELS = frozenset(map(int, Label))
+# No sensor reaches further, and no road user is longer or faster.
+_FURTHEST_M, _LONGEST_M, _FASTEST_MPS = 1000.0, 100.0, 150.0
+_UUID_BYTES = 16
 
 
 def admits(sample: Sample | GlassesSample | Frame, skipped: Counter[str]) -> bool:
@@ -103,6 +109,42 @@ def with_usable_lane_marks(frame: Frame, skipped: Counter[str]) -> Frame:
     return replace(frame, lane_marks=None)
 
 
+def with_usable_objects(found: ObjectList, skipped: Counter[str]) -> ObjectList:
+    """Return the list without objects that have no place, and with the nearest beyond the limit.
+
+    Any other value that is absurd becomes one that the source does not say.
+    """
+    positions_m = np.asarray(found.positions_m, float)
+    ranges_m = np.hypot(positions_m[:, 0], positions_m[:, 1])
+    usable = ranges_m < _FURTHEST_M
+    if unusable := len(found) - np.count_nonzero(usable):
+        skipped["unusable object"] += int(unusable)
+    if (surplus := len(found) - unusable - OBJECTS_PER_FRAME) > 0:
+        skipped[f"object beyond the nearest {OBJECTS_PER_FRAME} of a list"] += int(surplus)
+        usable[ranges_m.argsort(kind="stable")[OBJECTS_PER_FRAME:]] = False
+
+    def within(values: Floats, limit: float) -> Floats:
+        return np.where(abs(values) < limit, values, np.nan)[usable].astype(float, order="C")
+
+    velocities_mps = within(found.velocities_mps, _FASTEST_MPS)
+    velocities_mps[np.isnan(velocities_mps).any(axis=1)] = np.nan
+    covariances = within(found.position_covariances, _FURTHEST_M)
+    covariances[np.isnan(covariances).any(axis=(1, 2))] = np.nan
+    labels, uuids = found.labels[usable].astype(int), compress(found.uuids, usable.tolist())
+    return replace(
+        found,
+        stamp_ns=int(found.stamp_ns),
+        uuids=tuple(each if each and len(each) == _UUID_BYTES else None for each in uuids),
+        labels=np.where((labels >= 0) & (labels <= Label.BUS), labels, UNKNOWN_CLASS),
+        scores=within(found.scores, _LARGEST).clip(0, 1),
+        positions_m=within(positions_m, _FURTHEST_M),
+        position_covariances=covariances,
+        sizes_m=within(found.sizes_m, _LONGEST_M),
+        headings_rad=within(found.headings_rad, _LARGEST),
+        velocities_mps=velocities_mps,
+    )
+
+
 def _is_stamp(stamp_ns: int) -> bool:
     return isinstance(stamp_ns, int | np.int64) and 0 <= stamp_ns < LATEST_NS
 
@@ -147,7 +189,8 @@ def _is_sound(sample: Sample | GlassesSample | Frame) -> bool:  # noqa: C901
         case Steering():
             return abs(sample.curvature) < _LARGEST
         case GazeRay():
-            return _is_look(sample) and 0 <= sample.slip_deg < _LARGEST
+            on_vehicle = _size(sample.origin_m) < _LONGEST_VEHICLE_M
+            return _is_look(sample) and 0 <= sample.slip_deg < _LARGEST and on_vehicle
         case HeadGaze():
             return _is_look(sample)
         case PupilSample():
@@ -157,6 +200,21 @@ def _is_sound(sample: Sample | GlassesSample | Frame) -> bool:  # noqa: C901
             return _is_intrinsics(sample.intrinsics)
         case Frame():
             return _is_camera(sample.camera)
+        case ObjectList():
+            return _is_table(sample) and _size(sample.sensor_m) < _LONGEST_VEHICLE_M
+
+
+def _is_table(found: ObjectList) -> bool:
+    columns = (
+        (found.labels, ()),
+        (found.scores, ()),
+        (found.positions_m, (3,)),
+        (found.position_covariances, (2, 2)),
+        (found.sizes_m, (3,)),
+        (found.headings_rad, ()),
+        (found.velocities_mps, (2,)),
+    )
+    return all(np.shape(column) == (len(found.uuids), *shape) for column, shape in columns)
 
 
 def _is_look(look: GazeRay | HeadGaze) -> bool:
@@ -164,7 +222,7 @@ def _is_look(look: GazeRay | HeadGaze) -> bool:
     return has_length and 0 <= look.sigma_deg < _LARGEST
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=8)
 def _is_camera(camera: Camera) -> bool:
     has_horizon = 0 <= camera.horizon_sigma_rad <= math.pi and camera.bonnet_row_px >= 0
     return has_horizon and _is_intrinsics(camera.lens) and _is_pose(camera.base_from_camera)

@@ -46,7 +46,10 @@ class Run(DataFlow):
         return (result for _, result in self.frames(inputs))
 
     def frames(
-        self, inputs: Iterable[Input], warn: Callable[[FrameResult], None] = silent
+        self,
+        inputs: Iterable[Input],
+        warn: Callable[[FrameResult], None] = silent,
+        took: Callable[[Frame], None] = silent,
     ) -> Iterator[tuple[Frame, FrameResult]]:
         """Yield the same results, each with what was detected in its frame."""
 
@@ -54,7 +57,7 @@ class Run(DataFlow):
             self.tally.add(result)
             warn(result)
 
-        return super().frames(inputs, count_and_warn)
+        return super().frames(inputs, count_and_warn, took)
 
 
 @cache

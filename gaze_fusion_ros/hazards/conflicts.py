@@ -9,11 +9,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
 from gaze_fusion_ros.config import VehicleSettings
-from gaze_fusion_ros.hazards.courses import Course, Vehicle, course_of, draw_future
+from gaze_fusion_ros.hazards.courses import Course, Vehicle, bound_futures, course_of, draw_future
 from gaze_fusion_ros.hazards.curves import CURVATURE, coordinates
 from gaze_fusion_ros.hazards.draws import EGO_STEERING, FUTURES, NORMALS, TIMES_S
 from gaze_fusion_ros.hazards.ego_paths import (
@@ -28,9 +29,9 @@ from gaze_fusion_ros.hazards.looming import Approach, Looming
 from gaze_fusion_ros.hazards.parameters import HazardParameters
 from gaze_fusion_ros.hazards.road_course import RoadCourse, RoadEstimator
 from gaze_fusion_ros.hazards.traffic import Traffic, is_beside, parked, stand_still
-from gaze_fusion_ros.results import EgoState, Tracks
+from gaze_fusion_ros.results import EgoState, Fused, Tracks
 from gaze_fusion_ros.samples import Frame, Label
-from gaze_fusion_ros.support.arrays import Floats
+from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.support.compiled import compiled
 
 # A driver who will be standing by then can do nothing more about what comes.
@@ -38,6 +39,8 @@ STANDING_MPS = 0.7
 _CAR = Label.CAR.value
 _WANDERS = NORMALS[:, EGO_STEERING, None] * TIMES_S**2 / 2
 """How far each future strays under a sideways acceleration with a sigma of 1 m/s^2."""
+_Ways: TypeAlias = list[tuple[EgoPaths, Floats | float]]
+"""Each with the most that a conflict on it counts for."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -52,10 +55,15 @@ class Conflicts:
     forecasts: Floats
     """The tracks' paths, bent to the road where its course is known."""
 
+    @staticmethod
+    def none(closing_mps: Floats, forecasts: Floats) -> Conflicts:
+        """Return no conflict for any of these tracks."""
+        nothing = np.zeros(len(closing_mps))
+        return Conflicts(nothing, nothing + np.inf, closing_mps, forecasts)
+
     def dismissed(self) -> Conflicts:
         """Return the same without any conflict."""
-        nothing = np.zeros_like(self.probabilities)
-        return Conflicts(nothing, nothing + np.inf, self.closing_mps, self.forecasts)
+        return Conflicts.none(self.closing_mps, self.forecasts)
 
 
 class ConflictFinder:
@@ -79,9 +87,7 @@ class ConflictFinder:
         curvature = float(arc.curve[0, CURVATURE])
         road = self._road.update(frame, traffic, ego, curvature) if ego else None
         forecasts = road_forecasts(traffic, road) if road else tracks.paths
-        conflicts = Conflicts(
-            np.zeros(len(tracks)), np.full(len(tracks), np.inf), closing_mps, forecasts
-        )
+        conflicts = Conflicts.none(closing_mps, forecasts)
         if not len(tracks) or (ego and ego.is_speed_confirmed and not moving):
             return conflicts
 
@@ -91,41 +97,86 @@ class ConflictFinder:
             has_flow=frame.flow is not None,
             is_guessed=frame.camera.horizon_sigma_rad > 0,
         )
-        stands = parked(traffic)
-        ways = self._ways(arc, road, moving, traffic) if road and moving else [(arc, 1.0)]
-        for paths, most in ways:
-            stray_m = paths.stray_m + vehicle.is_guessed * parameters.guessed_wander_mps2 * _WANDERS
-            futures = paths._replace(stray_m=stray_m)
-            chances, times_s = _contacts(traffic, vehicle, futures, parameters.record)
-            chances = np.minimum(chances, most) * tracks.existences
-            is_worse = chances > conflicts.probabilities
-            conflicts.probabilities[is_worse] = chances[is_worse]
-            conflicts.ttc_s[is_worse] = times_s[is_worse]
+        stands, fused = parked(traffic), tracks.fused
+        ways = self._ways(arc, road, moving, traffic, slice(None))
+        self._play(conflicts, traffic, tracks.existences, vehicle, ways)
+        if fused and fused.is_disputed.any():
+            own = Traffic.of(fused.pictured)
+            ways = self._ways(arc, road, moving, own, fused.rows)
+            self._hear_camera(conflicts, own, fused, vehicle, ways, speed_mps)
         if not moving:
             # The vehicle may stand, or its speedometer be dead. People walk up to one that stands.
             conflicts.probabilities[closing_mps < parameters.walking_mps] = 0
         conflicts.ttc_s[conflicts.probabilities < parameters.conflict_probability] = np.inf
 
         # Under a guessed camera, a box's height is too rough a range to overrule a track.
-        for approach in self._looming.update(frame, tracks, ego) if not vehicle.is_guessed else ():
+        pictured = fused.pictured if fused else tracks
+        for seen in () if vehicle.is_guessed else self._looming.update(frame, pictured, ego):
+            approach = seen._replace(row=int(fused.rows[seen.row])) if fused else seen
+            if approach.row < 0:
+                continue
             # Vehicles that stand together bear the ego motion out, so their boxes loom by noise.
             is_explained = moving and stands[approach.row] and stands.sum() > 1
             if not (is_explained or _is_shielded(traffic, approach.row, vehicle, arc.curve)):
                 self._overrule(conflicts, approach, vehicle)
         return conflicts
 
-    def _ways(
-        self, arc: EgoPaths, road: RoadCourse, ego: EgoState, traffic: Traffic
-    ) -> list[tuple[EgoPaths, Floats | float]]:
-        """Return the ways that the driver may take, each with the most that a conflict counts for.
+    def _play(
+        self, worst: Conflicts, traffic: Traffic, existences: Floats, vehicle: Vehicle, ways: _Ways
+    ) -> None:
+        """Put each road user's likeliest contact, on any of the ways, into `worst`."""
+        parameters = self._parameters
+        for paths, most in ways:
+            futures = paths
+            if vehicle.is_guessed:
+                stray_m = paths.stray_m + parameters.guessed_wander_mps2 * _WANDERS
+                futures = paths._replace(stray_m=stray_m)
+            chances, times_s = _contacts(traffic, vehicle, futures, parameters.record)
+            chances = np.minimum(chances, most) * existences
+            is_worse = chances > worst.probabilities
+            worst.probabilities[is_worse] = chances[is_worse]
+            worst.ttc_s[is_worse] = times_s[is_worse]
 
-        Parked cars in `traffic` are brought to a stand.
+    def _hear_camera(
+        self,
+        conflicts: Conflicts,
+        traffic: Traffic,
+        fused: Fused,
+        vehicle: Vehicle,
+        ways: _Ways,
+        speed_mps: float,
+    ) -> None:
+        """Where the sources disagree either may be wrong, so the camera's conflict counts too."""
+        own = Conflicts.none(speed_mps - traffic.velocities_mps[:, 0], traffic.paths)
+        self._play(own, traffic, fused.pictured.existences * fused.is_disputed, vehicle, ways)
+        is_worse: Bools = own.probabilities > conflicts.probabilities[fused.rows]
+        is_sure = own.probabilities >= self._parameters.alert_probability
+        is_worse |= is_sure & (own.ttc_s < conflicts.ttc_s[fused.rows])
+        rows = fused.rows[is_worse]
+        conflicts.probabilities[rows] = own.probabilities[is_worse]
+        conflicts.ttc_s[rows] = own.ttc_s[is_worse]
+        conflicts.closing_mps[rows] = own.closing_mps[is_worse]
+
+    def _ways(
+        self,
+        arc: EgoPaths,
+        road: RoadCourse | None,
+        ego: EgoState | None,
+        traffic: Traffic,
+        rows: Ints | slice,
+    ) -> _Ways:
+        """Return the ways that the driver may take. `ego` is None unless the vehicle moves.
+
+        `traffic` is these rows of what the road was found from. Its parked cars come to a stand.
         """
+        if not (road and ego):
+            return [(arc, 1.0)]
         parameters, unsure = self._parameters, self._parameters.unsure_probability
         paths = along_road(arc, road, float(ego.velocity_mps[0]), parameters.record)
-        is_lined_up = self._road.is_in_row & is_beside(traffic, paths.curve, self._footprint_m[1])
+        is_lined_up = is_beside(traffic, paths.curve, self._footprint_m[1])
+        is_lined_up &= self._road.is_in_row[rows]
         stand_still(traffic, is_lined_up)
-        ways: list[tuple[EgoPaths, Floats | float]] = [(arc, 1.0)]
+        ways: _Ways = [(arc, 1.0)]
         if not np.array_equal(paths.curve, arc.curve):
             # A driver who is not steering may miss the bend, and a row or a trail may follow
             # another road. So the arc stays in play, and for people and riders it always does.
@@ -134,7 +185,7 @@ class ConflictFinder:
             if is_corner or arc.steers:
                 for_vehicles, on_road = 0.0, 1.0
             # What seems to end a row may have stopped in our lane.
-            lines_road = is_lined_up & self._road.row_goes_on
+            lines_road = is_lined_up & self._road.row_goes_on[rows]
             on_arc = np.where(traffic.labels >= _CAR, for_vehicles * ~lines_road, 1.0)
             ways = [(arc, on_arc), (paths, on_road)]
         if ego.turn_signal:  # It may come long before its turn.
@@ -156,7 +207,8 @@ class ConflictFinder:
     def _load_compiled_code(self) -> None:
         """Call each entry point on no tracks, so that no frame waits for it."""
         row, table, stack = np.empty(0), np.empty((0, 2)), np.empty((0, 0, 0))
-        traffic = Traffic(np.empty(0, int), table, table, table, table, stack, table, row, stack)
+        columns, flags = (table, table, table, table, stack, table, row, stack), np.empty(0, bool)
+        traffic = Traffic(np.empty(0, int), *columns, flags, flags)
         road = self._road.load_compiled_code(traffic)
         road_forecasts(traffic, road)
         stand_still(traffic, parked(traffic))
@@ -177,10 +229,14 @@ def _contacts(
     count = len(traffic.labels)
     probabilities, ttcs_s = np.zeros(count), np.full(count, math.inf)
     places_m, times_s = np.zeros((len(TIMES_S), 2)), np.zeros(FUTURES)
+    theirs_m, ours_m = np.zeros((len(TIMES_S), 2, 2)), _bounds_of(paths)
     for row in range(count):
+        course, hits = course_of(traffic, row, paths, vehicle, parameters), 0
+        bound_futures(course, theirs_m)
+        if not _may_touch(theirs_m, ours_m, course, vehicle, parameters):
+            continue
         if _is_shielded(traffic, row, vehicle, paths.curve):
             continue
-        course, hits = course_of(traffic, row, paths, vehicle, parameters), 0
         for future in range(FUTURES):
             draw_future(course, future, places_m, vehicle, parameters)
             time_s = _contact_s(places_m, course, vehicle, paths, future, parameters)
@@ -192,6 +248,43 @@ def _contacts(
         if hits:
             probabilities[row], ttcs_s[row] = hits / FUTURES, times_s[hits // 2]
     return probabilities, ttcs_s
+
+
+@compiled
+def _bounds_of(paths: EgoPaths) -> Floats:
+    """Return the vehicle's least and greatest place at each time, over all its futures."""
+    bounds_m = np.zeros((len(TIMES_S), 2, 2))
+    for step in range(len(TIMES_S)):
+        for axis, places_m in enumerate((paths.travel_m, paths.stray_m)):
+            bounds_m[step, 0, axis] = places_m[:, step].min()
+            bounds_m[step, 1, axis] = places_m[:, step].max()
+    return bounds_m
+
+
+@compiled
+def _may_touch(
+    theirs_m: Floats,
+    ours_m: Floats,
+    course: Course,
+    vehicle: Vehicle,
+    parameters: HazardParameters,
+) -> bool:
+    """Tell from the bounds of all futures whether any can have a contact. Mostly none can."""
+    middles_m = vehicle.front_m - parameters.wing_m / 2, 0.0
+    halves_m = (parameters.wing_m + course.length_m) / 2, (vehicle.width_m + course.width_m) / 2
+    if theirs_m[0, 1, 0] - middles_m[0] < -halves_m[0]:
+        return False
+    for step in range(1, len(TIMES_S)):
+        is_near = True
+        for axis in range(2):
+            least_m, most_m = math.inf, -math.inf
+            for end in (step - 1, step):
+                least_m = min(least_m, theirs_m[end, 0, axis] - ours_m[end, 1, axis])
+                most_m = max(most_m, theirs_m[end, 1, axis] - ours_m[end, 0, axis])
+            is_near &= least_m - halves_m[axis] <= middles_m[axis] <= most_m + halves_m[axis]
+        if is_near:
+            return True
+    return False
 
 
 @compiled
@@ -246,14 +339,16 @@ def _within(start: float, end: float, limit: float) -> tuple[float, float]:
 def _is_shielded(traffic: Traffic, row: int, vehicle: Vehicle, curve: Floats) -> bool:
     """Tell whether it is a vehicle behind a nearer one on the path, which is hit first.
 
-    Little but its roof shows of such a one, so its range is a guess.
+    Little but its roof shows of such a one, so its range is a guess. What the main camera has
+    is shielded only by what it has too, so that no ghost in a list can hide it.
     """
     if traffic.labels[row] < _CAR:
         return False
     positions_m, bounds = traffic.positions_m, traffic.bounds
     middle = (bounds[row, 0] + bounds[row, 2]) / 2
     for other, label in enumerate(traffic.labels):
-        if label >= _CAR and bounds[other, 0] < middle < bounds[other, 2]:
+        is_as_sure = traffic.is_pictured[other] or not traffic.is_pictured[row]
+        if label >= _CAR and is_as_sure and bounds[other, 0] < middle < bounds[other, 2]:
             x_m, y_m = positions_m[other, 0], positions_m[other, 1]
             is_nearer = x_m + traffic.sizes_m[other, 0] < positions_m[row, 0]
             if is_nearer and abs(coordinates(curve, x_m, y_m)[1]) < vehicle.width_m / 2:

@@ -29,6 +29,8 @@ from gaze_fusion_ros.support.arrays import Floats
 from gaze_fusion_ros.support.compiled import compiled
 
 _PERSON, _CAR = Label.PERSON.value, Label.CAR.value
+_FARTHEST_DRAW = float(np.linalg.norm(NORMALS[:, :PEDAL], axis=1).max())
+_FARTHEST_CHOICE = float(np.abs(NORMALS[:, PEDAL : SWERVE + 1]).max())
 
 
 class Vehicle(NamedTuple):
@@ -99,7 +101,7 @@ def course_of(
     seen_mps2 = -_turned(traffic.accelerations_mps2[row], angle)[0]
     onset_mps2 = parameters.flow_braking_mps2 if vehicle.has_flow else parameters.seen_braking_mps2
     unseen_mps2 = parameters.unseen_braking_mps2 * ramp(seen_mps2, onset_mps2)
-    if is_ahead and unseen_mps2 > 0 and not vehicle.is_guessed:
+    if is_ahead and unseen_mps2 > 0 and not (vehicle.is_guessed or traffic.is_ranged[row]):
         for step, time_s in enumerate(TIMES_S):
             path_m[step, 0] = (
                 path_m[0, 0] + slowing(forward_mps, seen_mps2 + unseen_mps2, time_s)[0]
@@ -161,6 +163,32 @@ def draw_future(
             drift_mps = course.drift_share * (course.left_mps + left_mps)
             aside_m += (drift_mps + swerve_mps2 * drift_s) * drift_s
         places_m[step, 1] = aside_m + left_m
+
+
+@compiled
+def bound_futures(course: Course, bounds_m: Floats) -> None:
+    """Set the least and the greatest place at each time that `draw_future` can give."""
+    factor, start_m = course.factor, course.path_m[0, 1]
+    along_m, left_m = _farthest(factor[0]), _farthest(factor[1])
+    along_mps, left_mps = _farthest(factor[2]), _farthest(factor[3])
+    for step, time_s in enumerate(TIMES_S):
+        chosen_s2 = _FARTHEST_CHOICE * time_s**2
+        reach_m = along_m + along_mps * time_s + course.pedal_mps2 * chosen_s2 / 2
+        bounds_m[step, 0, 0] = course.path_m[step, 0] - reach_m
+        bounds_m[step, 1, 0] = course.path_m[step, 0] + reach_m
+        reach_m = left_m + (left_mps + abs(course.left_mps)) * time_s
+        reach_m += course.swerve_mps2 * chosen_s2 + abs(course.road_error_m)
+        bounds_m[step, 0, 1] = min(start_m, course.path_m[step, 1]) - reach_m
+        bounds_m[step, 1, 1] = max(start_m, course.path_m[step, 1]) + reach_m
+
+
+@compiled
+def _farthest(weights: Floats) -> float:
+    """Return the most that any future draws from one row of a factor (Cauchy-Schwarz)."""
+    squares = 0.0
+    for weight in weights:
+        squares += weight**2
+    return _FARTHEST_DRAW * math.sqrt(squares)
 
 
 @compiled

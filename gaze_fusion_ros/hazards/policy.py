@@ -43,7 +43,8 @@ class WarningPolicy:
     ) -> None:
         self._vehicle = vehicle
         self._parameters = parameters
-        self._settings = settings
+        self.settings = settings
+        """They may be replaced between two frames."""
         self._episodes: dict[int, _Episode] = {}
         self.held_back: tuple[DriverWarning, ...] = ()
         """The advisories that awareness muted in the last update."""
@@ -86,7 +87,7 @@ class WarningPolicy:
         own_mps = float(ego.velocity_mps[0]) if ego else 0.0
         speed_mps = max(closing_mps, own_mps if own_mps >= STANDING_MPS else _ASSUMED_MPS)
         # Stopping from v at deceleration a takes as much road as v / 2a seconds of driving on.
-        return self._settings.reaction_s + speed_mps / (2 * _HARD_BRAKING_MPS2)
+        return self.settings.reaction_s + speed_mps / (2 * _HARD_BRAKING_MPS2)
 
     def _level(
         self,
@@ -103,7 +104,7 @@ class WarningPolicy:
         if is_sure and ttc_s <= self._last_moment_s(conflicts.closing_mps[row], ego):
             return "alert"
         least = parameters.advisory_probabilities[int(tracks.labels[row] >= Label.CAR)]
-        limit_s = self._settings.advisory_ttc_s + parameters.advisory_hysteresis_s * bool(begun)
+        limit_s = self.settings.advisory_ttc_s + parameters.advisory_hysteresis_s * bool(begun)
         return "advisory" if (begun or probability >= least) and ttc_s <= limit_s else None
 
     def _lasting(self, level: Level | None, ttc_s: float, episode: _Episode) -> Level | None:

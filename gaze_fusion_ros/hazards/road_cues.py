@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gaze_fusion_ros.geometry.camera import Camera
-from gaze_fusion_ros.hazards.traffic import Traffic, creeps, parked
+from gaze_fusion_ros.hazards.traffic import Traffic, creeps, parked, shows_road
 from gaze_fusion_ros.samples import Label
 from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.support.compiled import compiled
@@ -98,7 +98,7 @@ def trails(traffic: Traffic) -> Floats:
         # An error of range makes a standing car seem to near, along the line of sight.
         nears = vx * x_m + vy * y_m < 0
         is_sure = not nears or (speed_mps > _ONCOMING_MPS and math.hypot(x_m, y_m) < _ONCOMING_M)
-        if label >= _CYCLIST and is_sure and speed_mps > _DRIVING_MPS:
+        if label >= _CYCLIST and is_sure and speed_mps > _DRIVING_MPS and shows_road(traffic, row):
             sigma = math.sqrt(_across(covariance, vx, vy)) / speed_mps
             drives = speed_mps**2 > _DRIVING_SIGMAS**2 * _across(covariance, vy, -vx)
             if drives and sigma < _VAGUEST_TRAIL_RAD:
@@ -116,7 +116,7 @@ def parked_rows(traffic: Traffic) -> tuple[Floats, Bools, Bools]:
     """
     count, is_parked = len(traffic.labels), parked(traffic)
     for row in range(count):
-        is_parked[row] |= creeps(traffic, row)
+        is_parked[row] = (is_parked[row] or creeps(traffic, row)) and shows_road(traffic, row)
     chords, onward = np.zeros((count, UNTIL)), np.full(count, -1)
     for row in range(count):
         least_m, x1, y1 = _ROW_GAP_M[1], traffic.positions_m[row, 0], traffic.positions_m[row, 1]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gaze_fusion_ros.hazards.curves import coordinates
+from gaze_fusion_ros.hazards.curves import KNOTS_M, coordinates
 from gaze_fusion_ros.results import Tracks
 from gaze_fusion_ros.samples import Label
 from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
@@ -16,6 +16,7 @@ from gaze_fusion_ros.support.compiled import compiled
 _CAR = Label.CAR.value
 # A parked car's track may move this fast, or towards us at the second speed.
 _PARKED_MPS, _CREEPING_MPS = 1.5, 4.0
+_ROADSIDE_M = 5.0
 
 
 class Traffic(NamedTuple):
@@ -30,11 +31,26 @@ class Traffic(NamedTuple):
     sizes_m: Floats
     headings_rad: Floats
     paths: Floats
+    is_pictured: Bools
+    """The main camera has it."""
+    is_ranged: Bools
 
     @staticmethod
     def of(tracks: Tracks) -> Traffic:
         """Return copies, so that compiled code meets one kind of array."""
-        return Traffic(*(getattr(tracks, name).copy() for name in Traffic._fields))
+        columns = [getattr(tracks, name).copy() for name in Traffic._fields[:-2]]
+        is_pictured = np.full(len(tracks), not tracks.fused)
+        if fused := tracks.fused:
+            is_pictured[fused.rows[fused.rows >= 0]] = True
+        return Traffic._make((*columns, is_pictured, fused.is_ranged if fused else ~is_pictured))
+
+
+@compiled
+def shows_road(traffic: Traffic, row: int) -> bool:
+    """Tell whether it may be a cue to the road ahead. What only a further camera has may not."""
+    x_m, y_m = traffic.positions_m[row, 0], traffic.positions_m[row, 1]
+    is_ahead = 0 < x_m < KNOTS_M[-1] and abs(y_m) < x_m + _ROADSIDE_M
+    return bool(traffic.is_pictured[row] or (traffic.is_ranged[row] and is_ahead))
 
 
 @compiled
@@ -62,7 +78,8 @@ def is_beside(traffic: Traffic, curve: Floats, width_m: float) -> Bools:
 def creeps(traffic: Traffic, row: int) -> bool:
     """Tell whether it is a vehicle that slowly nears, as one that emerges from a row seems to."""
     forward_mps, left_mps = traffic.velocities_mps[row, 0], traffic.velocities_mps[row, 1]
-    return bool(traffic.labels[row] >= _CAR and 2 * abs(left_mps) < -forward_mps < _CREEPING_MPS)
+    seems_to = 2 * abs(left_mps) < -forward_mps < _CREEPING_MPS and not traffic.is_ranged[row]
+    return bool(traffic.labels[row] >= _CAR and seems_to)
 
 
 @compiled

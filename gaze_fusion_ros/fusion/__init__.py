@@ -1,0 +1,1 @@
+"""Track-level fusion of the main camera with object lists and further cameras."""

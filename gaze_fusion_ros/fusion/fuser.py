@@ -1,0 +1,225 @@
+"""One road user, one id: the main camera's tracks, the object lists and the further cameras.
+
+Each source is tracked on its own, and only the results are merged. So a source that fails takes
+nothing from another, and with one camera and no list its tracks pass through untouched.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+
+from gaze_fusion_ros.config import VehicleSettings
+from gaze_fusion_ros.fusion.estimates import Estimates
+from gaze_fusion_ros.fusion.identities import Identities
+from gaze_fusion_ros.fusion.list_check import LIST_FAULTS, ListCheck, fault_sentences
+from gaze_fusion_ros.fusion.list_tracker import ListTracker
+from gaze_fusion_ros.fusion.measurements import RADAR
+from gaze_fusion_ros.fusion.merging import Merged, Source, absorb, disagreements, merge
+from gaze_fusion_ros.fusion.poses import ORIGIN, Pose, Poses
+from gaze_fusion_ros.fusion.report import completed, outlines, predicted, report, snap
+from gaze_fusion_ros.geometry.camera import Camera
+from gaze_fusion_ros.geometry.view import View, Viewpoint
+from gaze_fusion_ros.results import Due, Fused, SourceState, Tracks
+from gaze_fusion_ros.samples import MAIN_CAMERA, UNKNOWN_CLASS, Frame, Label, ObjectList
+from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
+
+# Of the lists that wait for one result, no more are taken. It bounds a flood's work.
+_MOST_LISTS = 8
+_OWN_COLUMNS = "accelerations_mps2", "headings_rad", "paths", "path_covariances"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class CameraTracks:
+    """A further camera's tracks at its latest frame."""
+
+    frame: Frame
+    pose: Pose
+    tracks: Tracks
+
+
+class Fuser:
+    """`usual_sizes_m` has a row for each class, for a list that gives no size."""
+
+    def __init__(
+        self,
+        vehicle: VehicleSettings,
+        usual_sizes_m: Floats,
+        ids: Iterator[int],
+        skipped: Counter[str],
+    ) -> None:
+        _load_compiled_code()
+        self._vehicle, self._usual_sizes_m = vehicle, usual_sizes_m
+        self._ids, self._skipped = ids, skipped
+        self._checks: dict[str, ListCheck] = {}
+        self.states: dict[str, SourceState] = {}
+        """Of each list that has been heard."""
+        self.start_afresh()
+
+    @property
+    def faults(self) -> tuple[str, ...]:
+        """A cause and a remedy for each list that is not ok."""
+        return fault_sentences(self.states, LIST_FAULTS)
+
+    def start_afresh(self) -> None:
+        """Forget the scene."""
+        self._trackers: dict[str, ListTracker] = {}
+        self._listed: dict[str, Estimates] = {}
+        self._identities = Identities(self._ids)
+        self._alone: tuple[Frame, Pose, Tracks] | None = None
+        """The last result, while the main camera has been the only source."""
+        for check in self._checks.values():
+            check.start_afresh()
+
+    def update(
+        self,
+        frame: Frame,
+        pictured: Tracks,
+        lists: Mapping[str, Due[ObjectList]],
+        further: list[CameraTracks],
+        poses: Poses,
+    ) -> Tracks:
+        """Return all road users, given the main camera's. Their gaze spots are yet to be set."""
+        if not (lists or further or self._identities.has_begun):
+            self._alone = frame, poses.now, pictured
+            return pictured
+        if self._alone:
+            before, pose, tracks = self._alone
+            self._merged(before.stamp_ns, pose, [_camera(MAIN_CAMERA, before.camera, tracks)])
+            self._alone = None
+        main = _camera(MAIN_CAMERA, frame.camera, pictured)
+        listed = [self._list(role, due, frame, main, poses) for role, due in sorted(lists.items())]
+        trusted = [each for each in listed if self.states[each.role] == "ok"]
+        sources = [each for each in trusted if each.role != RADAR]
+        column = len(sources)
+        sources += [main, *(_carried(each, frame.stamp_ns, poses.now) for each in further)]
+        sources += [each for each in trusted if each.role == RADAR]
+        merged = self._merged(frame.stamp_ns, poses.now, sources)
+
+        tracks = report(merged.estimates, View.of(frame.camera, self._vehicle), self._usual_sizes_m)
+        rows = _rows_of(merged.members[:, column], len(pictured))
+        is_disputed = _with_picture(tracks, frame, pictured, main, merged, rows)
+        fused = Fused(
+            self._identities.uuids(
+                tracks.ids, {each.role: self._trackers[each.role].uuids for each in trusted}
+            ),
+            _roles(sources, merged.members),
+            merged.estimates.labels != UNKNOWN_CLASS,
+            merged.is_ranged,
+            pictured,
+            rows,
+            is_disputed,
+        )
+        return replace(tracks, fused=fused)
+
+    def _list(
+        self, role: str, due: Due[ObjectList], frame: Frame, main: Source, poses: Poses
+    ) -> Source:
+        """Take one list's news, judge it, and return its tracks."""
+        if role not in self._trackers:
+            self._trackers[role] = ListTracker(role, self._ids)
+            self._checks.setdefault(role, ListCheck())
+        tracker, check = self._trackers[role], self._checks[role]
+        if surplus := len(due.samples[:-_MOST_LISTS]):
+            self._skipped[f"{role} beyond {_MOST_LISTS} lists a frame"] += surplus
+        for found in due.samples[-_MOST_LISTS:]:
+            if not check.cadence.take(found.stamp_ns, frame.stamp_ns):
+                self._skipped[f"{role} repeated or out of order"] += 1
+            elif check.is_fresh(found, pose := poses.at(found.stamp_ns), self._listed.get(role)):
+                tracker.update(found, pose, has_ego=poses.step.state is not None)
+        estimates = self._listed[role] = tracker.estimates(frame.stamp_ns, poses.now)
+        state = check.state(frame.stamp_ns, unsynchronised=due.unsynchronised)
+        if state in ("ok", "contradicted") and not _is_guessed(frame.camera):
+            camera_m = frame.camera.base_from_camera.translation
+            check.compare(estimates, main.estimates, camera_m, poses.step.dt_s)
+        self.states[role] = check.state(frame.stamp_ns, unsynchronised=due.unsynchronised)
+        if check.is_suspect:  # Until that is settled, it raises no warning of its own.
+            estimates = estimates._replace(existences=np.zeros(len(estimates.ids)))
+        return Source(role, estimates, None)
+
+    def _merged(self, stamp_ns: int, pose: Pose, sources: list[Source]) -> Merged:
+        merged = merge(sources, list(map(self._identities.keys, sources)))
+        ids = self._identities.assign(stamp_ns, pose, sources, merged)
+        return merged._replace(estimates=merged.estimates._replace(ids=ids))
+
+
+def _is_guessed(camera: Camera) -> bool:
+    return camera.horizon_sigma_rad > 0 or camera.is_head_worn
+
+
+def _camera(role: str, camera: Camera, tracks: Tracks) -> Source:
+    place_m = camera.base_from_camera.translation
+    return Source(role, Estimates.of(tracks, place_m, is_guessed=_is_guessed(camera)), place_m)
+
+
+def _carried(latest: CameraTracks, stamp_ns: int, pose: Pose) -> Source:
+    source = _camera(latest.frame.source, latest.frame.camera, latest.tracks)
+    ahead_s = (stamp_ns - latest.frame.stamp_ns) / 1e9
+    return source._replace(estimates=source.estimates.carried(latest.pose.seen_from(pose), ahead_s))
+
+
+def _rows_of(members: Ints, count: int) -> Ints:
+    """Return the road user of each of a source's tracks, or -1."""
+    rows = np.full(count + 1, -1)
+    rows[members] = np.arange(len(members))
+    return rows[:count]
+
+
+def _with_picture(
+    tracks: Tracks, frame: Frame, pictured: Tracks, main: Source, merged: Merged, rows: Ints
+) -> Bools:
+    """Put in what the main camera knows best. Return which of its tracks the others dispute."""
+    is_disputed, (own,) = np.zeros(len(pictured), bool), (rows >= 0).nonzero()
+    is_unpictured = np.ones(len(tracks), bool)
+    if len(own):
+        is_alone = (merged.members[rows[own]] >= 0).sum(axis=1) == 1
+        for name in _OWN_COLUMNS:
+            getattr(tracks, name)[rows[own[is_alone]]] = getattr(pictured, name)[own[is_alone]]
+        shown = own[is_alone | pictured.seen[own]]
+        tracks.boxes[rows[shown]] = pictured.boxes[shown]
+        tracks.bounds[rows[shown]] = pictured.bounds[shown]
+        is_unpictured[rows[shown]] = False
+
+        shared = own[~is_alone]
+        both = merged.estimates.take(rows[shared]), main.estimates.take(shared)
+        apart = disagreements(*both, frame.camera.base_from_camera.translation)
+        is_disputed[shared] = apart.across | apart.along
+        # Nothing measures a bearing better than a calibrated camera, so its track alone warns.
+        is_beside = apart.across & pictured.seen[shared] & (not _is_guessed(frame.camera))
+        tracks.existences[rows[shared[is_beside]]] = 0
+    found = frame.detections
+    snap(tracks.boxes, is_unpictured.nonzero()[0], found.boxes[found.labels != Label.TRAFFIC_LIGHT])
+    return is_disputed
+
+
+def _roles(sources: list[Source], members: Ints) -> tuple[tuple[str, ...], ...]:
+    """Return the sources that see each road user, or that keep it while none does."""
+    pairs = zip(sources, members.T, strict=True)
+    sees = np.column_stack([np.append(each.estimates.seen, 0)[rows] for each, rows in pairs])
+    holds = np.where(sees.any(axis=1, keepdims=True), sees, members >= 0)
+    codes = (holds @ (1 << np.arange(len(sources)))).tolist()
+    roles = {
+        code: tuple(sorted(each.role for bit, each in enumerate(sources) if code >> bit & 1))
+        for code in set(codes)
+    }
+    return tuple(map(roles.__getitem__, codes))
+
+
+@cache
+def _load_compiled_code() -> None:
+    """Call each entry point, so that no frame waits for it."""
+    tracker, row, table = ListTracker(RADAR, itertools.count()), np.ones(1), np.ones((1, 3))
+    for stamp_ns in range(2):
+        fields = row, table, np.eye(2)[None], table, row, np.ones((1, 2))
+        found = ObjectList(stamp_ns, RADAR, (None,), np.zeros(1, int), *fields)
+        tracker.update(found, ORIGIN, has_ego=True)
+    estimates, rows = tracker.estimates(1, ORIGIN), np.empty(0, int)
+    absorb(estimates, rows, estimates, rows, estimates.seen, True)  # noqa: FBT003
+    _, shapes_m, headings_rad = completed(estimates, table)
+    outlines(estimates.states, shapes_m, headings_rad, Viewpoint(0.0, 0.0, 1.0, 0.0))
+    predicted(estimates.states, estimates.covariances)

@@ -1,0 +1,142 @@
+"""Whether an object list can be trusted: it may stop, freeze, or contradict the camera."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from gaze_fusion_ros.fusion.association import NO_KEY, associate
+from gaze_fusion_ros.fusion.estimates import Estimates
+from gaze_fusion_ros.fusion.merging import GATE, disagreements
+from gaze_fusion_ros.fusion.poses import Pose
+from gaze_fusion_ros.results import SourceState
+from gaze_fusion_ros.samples import ObjectList
+from gaze_fusion_ros.support.arrays import Bools, Floats
+from gaze_fusion_ros.timeline import Cadence
+
+LIST_FAULTS: dict[SourceState, str] = {
+    "lost": "has stopped. Check its node, and its topic's publisher.",
+    "unsynchronised": "is on another clock than the camera, or over 0.5 s late. Synchronise it.",
+    "frozen": "repeats one list under new stamps, so it is left out. Restart its node.",
+    "contradicted": (
+        "puts road users elsewhere than the camera does, so it is left out. Check its frame_id, "
+        "its transform, its stamps and the camera's extrinsics."
+    ),
+}
+"""The cause and the remedy."""
+
+# A source that pads its rate repeats a list for less time than this.
+_FROZEN_S, _MOVING_MPS = 0.3, 1.0
+# Only what the camera is sure of, and can place, is held against a list.
+_SURE_SCORE, _FURTHEST_M = 0.6, 45.0
+# Evidence is in seconds of one road user, and fades with these times.
+_MEMORIES_S = np.array([0.3, 1.5])
+_LEAST_EVIDENCE_S = 0.6
+# As for ego motion, a source is taken back once it has agreed for this long.
+_PROBATION_S = 5.0
+# Where a mirrored list, or one in a frame that is turned, would have a road user.
+_WRONG_FRAMES = np.array(
+    [[[1, 0], [0, -1]], [[0, -1], [1, 0]], [[0, 1], [-1, 0]], [[-1, 0], [0, -1]], [[0, 1], [1, 0]]]
+)
+_SAME_PLACE_SHARE, _OFFSET_M = 0.15, 6.0
+
+
+def fault_sentences(
+    states: Mapping[str, SourceState], faults: Mapping[SourceState, str]
+) -> tuple[str, ...]:
+    """Return a sentence for each role that is not ok."""
+    failed = ((role, state) for role, state in states.items() if state != "ok")
+    return tuple(f"The {role} input {faults[state]}" for role, state in failed)
+
+
+class ListCheck:
+    """A verdict outlasts the scene, as a wrong transform does."""
+
+    def __init__(self) -> None:
+        self._is_contradicted = False
+        self._agreed_s = 0.0
+        self._agreeing_s, self._disagreeing_s = np.zeros((2, len(_MEMORIES_S)))
+        self.start_afresh()
+
+    def start_afresh(self) -> None:
+        """Forget what rests on stamps."""
+        self.cadence = Cadence()
+        self._last: ObjectList | None = None
+        self._repeated_s = 0.0
+
+    @property
+    def is_suspect(self) -> bool:
+        """It has mostly contradicted the camera just now, which may yet be chance."""
+        return bool(self._disagreeing_s[0] > self._agreeing_s[0] + 0.01)
+
+    def is_fresh(self, found: ObjectList, pose: Pose, tracked: Estimates | None) -> bool:
+        """Tell whether a list holds news. An exact repeat does only if nothing should move."""
+        last = self._last
+        is_repeat = last and np.array_equal(found.positions_m[:, :2], last.positions_m[:, :2])
+        if last and is_repeat and (self._repeated_s or _should_move(found, pose, tracked)):
+            self._repeated_s = (found.stamp_ns - last.stamp_ns) / 1e9
+            return False
+        self._last, self._repeated_s = found, 0.0
+        return True
+
+    def compare(self, own: Estimates, pictured: Estimates, camera_m: Floats, dt_s: float) -> None:
+        """Weigh the list's tracks against those of a calibrated main camera."""
+        ranges_m = np.hypot(*pictured.states[:, :2].T)
+        is_sure = pictured.seen & (pictured.scores >= _SURE_SCORE) & (ranges_m < _FURTHEST_M)
+        is_sure &= pictured.existences == 1
+        agreeing = disagreeing = 0
+        if is_sure.any() and len(own.ids):
+            sides = (each.candidates(np.full(len(each.ids), NO_KEY)) for each in (own, pictured))
+            partners = associate(*sides, GATE, math.inf).partners
+            agrees = partners >= 0
+            apart = disagreements(own.take(partners[agrees]), pictured.take(agrees), camera_m)
+            agrees[agrees] = ~(apart.across | apart.far_along)
+            is_spare = own.stands_alone.copy()
+            is_spare[partners[agrees]] = False
+            missing_m = pictured.states[is_sure & ~agrees, :2]
+            agreeing = int((is_sure & agrees).sum())
+            disagreeing = _misplaced(missing_m, own.states[is_spare, :2], agreeing)
+        self._weigh(agreeing, disagreeing, dt_s)
+
+    def state(self, stamp_ns: int, *, unsynchronised: bool) -> SourceState:
+        """Return the list's state at a result."""
+        if self.cadence.has_stopped(stamp_ns):
+            return "unsynchronised" if unsynchronised else "lost"
+        if self._repeated_s > _FROZEN_S:
+            return "frozen"
+        return "contradicted" if self._is_contradicted else "ok"
+
+    def _weigh(self, agreeing: int, disagreeing: int, dt_s: float) -> None:
+        kept = np.exp(-dt_s / _MEMORIES_S)
+        self._agreeing_s = kept * self._agreeing_s + agreeing * dt_s
+        self._disagreeing_s = kept * self._disagreeing_s + disagreeing * dt_s
+        if self._disagreeing_s[1] > max(self._agreeing_s[1], _LEAST_EVIDENCE_S):
+            self._is_contradicted = True
+        self._agreed_s = 0.0 if self.is_suspect else self._agreed_s + dt_s * bool(agreeing)
+        self._is_contradicted &= self._agreed_s < _PROBATION_S
+
+
+def _should_move(found: ObjectList, pose: Pose, tracked: Estimates | None) -> bool:
+    own_mps = np.array([pose.forward_mps, pose.left_mps])
+    relative_mps = found.velocities_mps - (0 if found.velocities_are_relative else own_mps)
+    if tracked and not np.isfinite(relative_mps).any():
+        relative_mps = tracked.states[:, 2:4] - own_mps
+    return bool(len(found) and (np.hypot(*relative_mps.T) > _MOVING_MPS).any())
+
+
+def _misplaced(missing_m: Floats, spare_m: Floats, agreeing: int) -> int:
+    """Return how many of the road users that the list lacks it seems to have elsewhere.
+
+    That it lacks one says nothing: it may not cover that side, or the camera may be wrong.
+    """
+    if not agreeing and min(len(missing_m), len(spare_m)) > 1:
+        is_ahead = spare_m[:, 0] > np.abs(spare_m[:, 1])
+        if is_ahead.sum() > 1:
+            return min(len(missing_m), int(is_ahead.sum()))
+    slack_m = 1 + _SAME_PLACE_SHARE * np.hypot(*missing_m.T)[:, None]
+    elsewhere_m = (missing_m @ _WRONG_FRAMES)[:, :, None] - spare_m
+    is_explained: Bools = (np.linalg.norm(elsewhere_m, axis=-1) < slack_m).any(axis=0)
+    is_explained |= np.linalg.norm(missing_m[:, None] - spare_m, axis=-1) < slack_m + _OFFSET_M
+    return min(int(is_explained.any(axis=1).sum()), len(spare_m))
