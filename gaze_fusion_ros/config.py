@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Literal, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, model_validator
 
 BackendName: TypeAlias = Literal["auto", "tensorrt", "onnxruntime", "openvino", "torch"]
 StudyMode: TypeAlias = Literal["gaze-aware", "gaze-blind", "shadow"]
@@ -29,6 +30,11 @@ def _numbers(text: str, count: int, key: str) -> tuple[float, ...]:
     if len(parts) != count or not all(re.fullmatch(r"[-+]?\d{0,6}\.?\d+", p) for p in parts):
         raise ValueError(f"{key} has {text.strip()!r} where {count} numbers with commas belong")
     return tuple(map(float, parts))
+
+
+def _named_numbers(text: str, key: str) -> list[tuple[str, tuple[float, ...]]]:
+    parts = (each.partition(":") for each in re.split(r"[;\n]", text) if each.strip())
+    return [(name.strip(), _numbers(numbers, 4, key)) for name, _, numbers in parts]
 
 
 class Section(BaseModel):
@@ -189,6 +195,12 @@ class GazeSettings(Section):
 
     In degrees to the left and upwards, such as `left mirror: 35, 55, -15, -5; radio: ...`.
     """
+    mirrors: str = ""
+    """What a region that is a mirror shows, each as `name: forward, left, azimuth from, to;`.
+
+    Its place in `base_link` in metres, and its field in degrees to the left, such as
+    `left mirror: 2.1, 1.0, 158, 180`. Otherwise the name gives UN Regulation 46's least field.
+    """
 
     @property
     def parsed_map(self) -> tuple[float, ...]:
@@ -198,8 +210,12 @@ class GazeSettings(Section):
     @property
     def parsed_regions(self) -> list[tuple[str, tuple[float, ...]]]:
         """Each name, with its two azimuths and its two elevations."""
-        parts = (text.partition(":") for text in re.split(r"[;\n]", self.regions) if text.strip())
-        return [(name.strip(), _numbers(angles, 4, "gaze.regions")) for name, _, angles in parts]
+        return _named_numbers(self.regions, "gaze.regions")
+
+    @property
+    def parsed_mirrors(self) -> dict[str, tuple[float, ...]]:
+        """Each name, with its place and its two azimuths."""
+        return dict(_named_numbers(self.mirrors, "gaze.mirrors"))
 
     @model_validator(mode="after")
     def _texts_parse(self) -> GazeSettings:
@@ -209,6 +225,14 @@ class GazeSettings(Section):
             name for name, _ in self.parsed_regions
         ):
             raise ValueError("each of gaze.regions needs a name and a colon before its angles")
+        for name, (_, _, first_deg, second_deg) in self.parsed_mirrors.items():
+            if name not in dict(self.parsed_regions):
+                raise ValueError(f"gaze.mirrors has {name!r}, which is none of gaze.regions")
+            if not 0 < abs(second_deg - first_deg) <= 120:
+                raise ValueError(
+                    f"the field of {name!r} in gaze.mirrors must be up to 120 degrees wide. "
+                    "Write one that spans straight behind as 170, 190"
+                )
         return self
 
 
@@ -358,6 +382,10 @@ class ToneSettings(Section):
     """The alert's share of full scale. The other tones are softer."""
 
 
+WHILE_DRIVING = ("warnings.mode", "warnings.advisory_ttc_s", "warnings.reaction_s", "tones.volume")
+"""These may change on the active node. Its recording keeps each change, and a replay repeats it."""
+
+
 class Settings(Section):
     """All settings."""
 
@@ -380,3 +408,15 @@ class Settings(Section):
     recording: RecordingSettings = RecordingSettings()
     tones: ToneSettings = ToneSettings()
     page: PageSettings = PageSettings()
+    _overridden: frozenset[str] = PrivateAttr(frozenset())
+
+    @property
+    def overridden(self) -> frozenset[str]:
+        """Those of `WHILE_DRIVING` that `--set` has named, which overrule a drive's changes."""
+        return self._overridden
+
+    def overriding(self, keys: Collection[str]) -> Settings:
+        """Return the same values, with these keys as `overridden`."""
+        settings = self.model_copy()
+        settings._overridden = frozenset(keys) & frozenset(WHILE_DRIVING)  # noqa: SLF001
+        return settings

@@ -26,11 +26,15 @@ _UNIT = re.compile(r"_(m|cm|mm|s|ms|sec|deg|rad|px)$")
 _ALIKE = 0.75  # Two swapped letters in a word of four.
 
 
-def load_settings(config: Path | None, overrides: Sequence[str] | None) -> Settings:
-    """Return the defaults, changed by the file and then by each `key=value`."""
-    values = _read_file(config) if config else {}
-    values.update(_read_override(text) for text in overrides or ())
-    return settings_from(values)
+def load_settings(
+    config: Path | None,
+    overrides: Sequence[str] | None,
+    parameters: Mapping[str, object] | None = None,
+) -> Settings:
+    """Return the defaults, changed by the file, by a node's parameters and by each `key=value`."""
+    values = (_read_file(config) if config else {}) | _own_parameters(parameters or {})
+    overridden = dict(map(_read_override, overrides or ()))
+    return settings_from(values | overridden).overriding(overridden)
 
 
 def settings_from(values: Mapping[str, object]) -> Settings:
@@ -45,8 +49,7 @@ def settings_from(values: Mapping[str, object]) -> Settings:
 
 def settings_from_parameters(values: Mapping[str, object]) -> Settings:
     """Do the same for a node's parameters, which may have come from a settings file."""
-    ours = {key: value for key, value in values.items() if not is_foreign(key)}
-    return settings_from(_only_settings(ours, "the parameter file"))
+    return settings_from(_own_parameters(values))
 
 
 def is_foreign(key: str) -> bool:
@@ -110,6 +113,11 @@ def _read_file(path: Path) -> dict[str, object]:
         # Only a file in ROS's form can serve other nodes too.
         values = {key: value for key, value in values.items() if not is_foreign(key)}
     return _only_settings(values, str(path))
+
+
+def _own_parameters(values: Mapping[str, object]) -> dict[str, object]:
+    ours = {key: value for key, value in values.items() if not is_foreign(key)}
+    return _only_settings(ours, "the parameter file")
 
 
 def _only_settings(values: Mapping[str, object], source: str) -> dict[str, object]:

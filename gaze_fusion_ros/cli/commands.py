@@ -12,7 +12,7 @@ from gaze_fusion_ros.cli.eye import calibrate, events, pupil
 from gaze_fusion_ros.cli.models import detect, models
 from gaze_fusion_ros.cli.recordings import import_, inspect
 from gaze_fusion_ros.cli.replay import replay
-from gaze_fusion_ros.cli.run import play, run
+from gaze_fusion_ros.cli.run import WithRosArguments, play, run
 from gaze_fusion_ros.cli.simulate import demo, simulate
 from gaze_fusion_ros.cli.study import study
 from gaze_fusion_ros.cli.train import train
@@ -29,7 +29,9 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(demo)
-for command in (replay, run, play, inspect, detect, pupil, events, calibrate, settings, doctor):
+app.command()(replay)
+app.command(cls=WithRosArguments)(run)
+for command in (play, inspect, detect, pupil, events, calibrate, settings, doctor):
     app.command()(command)
 app.command()(study)
 app.command("import")(import_)

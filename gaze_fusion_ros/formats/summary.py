@@ -46,11 +46,22 @@ class EgoTotals(BaseModel):
 
 
 class DriveMarker(BaseModel):
-    """An event of the eye tracker's recording, such as the start of a task."""
+    """An eye tracker's event or an operator's marker, such as the start of a task."""
 
     name: str
     time_s: float
     """From the first frame of the uncut drive."""
+
+
+class DriveChange(BaseModel):
+    """A setting that was changed while driving."""
+
+    time_s: float
+    """Of the last frame before it, from the first frame of the uncut drive."""
+    key: str
+    value: Any
+    overruled: bool = False
+    """The replay was given this setting, and has not repeated the change."""
 
 
 class Summary(BaseModel):
@@ -90,6 +101,7 @@ class Summary(BaseModel):
     offset_s: float | None = None
     track_offset_s: float | None = None
     markers: list[DriveMarker] = []
+    changes: list[DriveChange] = []
     recorded: DriveRecord | None = None
     settings: dict[str, Any]
 

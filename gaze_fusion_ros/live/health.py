@@ -87,7 +87,7 @@ class Health:
         jumps, causes = self._recent_jumps(status, now_ns), self._recent_skips(status, now_ns)
         skips = [skip_sentence(cause, status.skip_examples.get(cause)) for cause in causes]
         values = {
-            "mode": self._settings.warnings.mode,
+            "mode": status.mode,
             "frames": status.frames,
             "resets": status.resets,
             "assumed_at_base": ", ".join(sorted(status.unplaced_frames)),

@@ -15,6 +15,7 @@ from queue import Empty, SimpleQueue
 from typing import Any, BinaryIO, NamedTuple
 
 from mcap.writer import CompressionType, Writer
+from pydantic import BaseModel
 
 from gaze_fusion_ros.config import Settings, path_of
 from gaze_fusion_ros.detection.detector import DetectorInfo
@@ -110,8 +111,9 @@ class Recorder:
 
     def add(self, topic: str, kind: str, data: bytes, time_ns: int | None = None) -> None:
         """Add a message that a replay must meet after all those that were added before it."""
-        self._last_ns = max(self._last_ns + 1, time_ns or 0)
-        self._queue(_Entry(topic, kind, data, self._last_ns))
+        with self._lock:
+            time_ns = self._last_ns = max(self._last_ns + 1, time_ns or 0)
+        self._queue(_Entry(topic, kind, data, time_ns))
 
     def add_image(self, topic: str, kind: str, data: bytes, time_ns: int) -> None:
         """Add a message that a replay can do without, if the disk keeps up and has room."""
@@ -252,8 +254,12 @@ class DriveLog:
                 calibration_sha256=described[0],
                 gaze_calibration=gaze,
             )
-            text = self._serialiser.parts["std_msgs/String"](data=record.model_dump_json())
-            self._add(DRIVE_RECORD, "std_msgs/msg/String", text)
+            self.add_json(DRIVE_RECORD, record)
+
+    def add_json(self, topic: str, content: BaseModel) -> None:
+        """Log a record of our own, such as a marker."""
+        text = self._serialiser.parts["std_msgs/String"](data=content.model_dump_json())
+        self._add(topic, "std_msgs/msg/String", text)
 
     def add_outputs(
         self, frame: Frame, messages: dict[str, Any], image_frame: str, arrived_ns: int

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal
 if TYPE_CHECKING:  # The tone node and `doctor` need only `Report`, and load none of these.
     from pathlib import Path
 
+    from gaze_fusion_ros.config import StudyMode
     from gaze_fusion_ros.detection.detector import DetectorInfo
     from gaze_fusion_ros.errors import GazeFusionError
     from gaze_fusion_ros.eye.calibration.model import Calibration
@@ -73,6 +74,9 @@ class WorkerStatus:
     detector: DetectorInfo | None
     result: LatestResult | None
     frames: int
+    time_s: float
+    """Of the latest result, from the first."""
+    mode: StudyMode
     resets: int
     skipped: Mapping[str, int]
     skip_examples: Mapping[str, str]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.formats.bags.storage import Topic
@@ -85,14 +86,18 @@ class TopicChoice:
         settings: Settings,
         roles: Collection[str] = _PERCEPTION_ROLES,
         earlier: Mapping[str, str] | None = None,
+        namespace: str = "/",
     ) -> None:
-        """Where several topics fit a role, the one that it had `earlier` keeps it."""
+        """Of several topics that fit, a role takes the one in the node's `namespace`.
+
+        Otherwise it keeps the one that it had `earlier`.
+        """
         self.by_role: dict[str, InputTopic] = {}
         self.topics = dict(earlier or {})
         """The topic that each role has, or last had."""
         self.in_camera_frame: set[str] = set()
         """The PointStamped topics whose frame has been found to be a camera's."""
-        self._settings, self._roles = settings, roles
+        self._settings, self._roles, self._namespace = settings, roles, namespace
         self.problems = dict(self._find(()).problems)
         """The cause and the remedy, for each role that is missing or ambiguous."""
         self._last_graph: set[tuple[str, str]] = set()
@@ -132,10 +137,15 @@ class TopicChoice:
                 )
         return new
 
-    def _find(self, graph: Iterable[tuple[str, str]]) -> Roles:
-        found = find_roles(
-            graph, self._settings, in_camera_frame=self.in_camera_frame, in_use=self.topics
-        )
+    def _find(self, graph: Collection[tuple[str, str]]) -> Roles:
+        find = partial(find_roles, in_camera_frame=self.in_camera_frame, in_use=self.topics)
+        found = find(graph, self._settings)
+        if found.problems:
+            own = [topic for topic in graph if topic[0].startswith(f"{self._namespace}/")]
+            ties = find(own, self._settings).topics.items()
+            if wishes := {role: name for role, name in ties if role in found.problems}:
+                topics = self._settings.topics.model_copy(update=wishes)
+                found = find(graph, self._settings.model_copy(update={"topics": topics}))
         return Roles(
             {role: name for role, name in found.topics.items() if role in self._roles},
             {role: text for role, text in found.problems.items() if role in self._roles},

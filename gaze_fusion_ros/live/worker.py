@@ -15,13 +15,20 @@ from types import MappingProxyType
 from typing import Any
 
 from gaze_fusion_ros.adapters.run import Run
-from gaze_fusion_ros.config import DetectorSettings, Settings
+from gaze_fusion_ros.config import WHILE_DRIVING, DetectorSettings, Settings
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
 from gaze_fusion_ros.eye.calibration.model import Calibration
 from gaze_fusion_ros.formats.bags.codec import Decoder
+from gaze_fusion_ros.formats.bags.drive_events import (
+    DRIVE_MARKERS,
+    SETTINGS_CHANGES,
+    RecordedChange,
+    RecordedMarker,
+)
 from gaze_fusion_ros.formats.bags.storage import Topic
 from gaze_fusion_ros.formats.calibration_file import read_calibration
 from gaze_fusion_ros.formats.camera_delay import CameraDelay
+from gaze_fusion_ros.formats.dotted_settings import dotted
 from gaze_fusion_ros.formats.ros.inputs import (
     CAMERA,
     ODOMETRY,
@@ -40,10 +47,12 @@ from gaze_fusion_ros.live.publishers import Publishers, Serialiser
 from gaze_fusion_ros.live.recorder import DriveLog
 from gaze_fusion_ros.live.status import INTERNAL_ERROR, LatestResult, WorkerStatus
 from gaze_fusion_ros.results import FrameResult
-from gaze_fusion_ros.samples import Frame, Input, Skipped
+from gaze_fusion_ros.samples import Frame, Input, SettingsChange, Skipped
 from gaze_fusion_ros.support.feedback import Note
 from gaze_fusion_ros.support.stopwatch import Latency
 
+NOT_RECORDING = "Nothing is being recorded, so the marker is not kept. Start with --record DIR."
+_LONGEST_NAME = 200
 _HELD = 1000  # Samples kept for the first frame, which uses only the last half second's.
 _STOPPING_S = 2.0  # Enough to finish a frame, but not to build an engine, which is abandoned.
 _LATENCIES_EVERY_NS = 1_000_000_000  # Percentiles cost too much to work out at every frame.
@@ -61,6 +70,8 @@ class Worker:
     def __init__(self, settings: Settings, serialiser: Serialiser, note: Note) -> None:
         self._limiter, self._inbox = RateLimiter(), Inbox()
         self._calibrations: SimpleQueue[Calibration | None] = SimpleQueue()
+        self._changes: SimpleQueue[Settings] = SimpleQueue()
+        self._in_force = settings
         self._run = Run(settings, report=self._report, attention="live")
         self._rig = Rig(settings, rectified=False)
         self._activity: str | None = "waiting for the camera"
@@ -119,6 +130,18 @@ class Worker:
     def use_calibration(self, settings: Settings) -> None:
         """Change to the gaze calibration that these settings name, or raise `GazeFusionError`."""
         self._calibrations.put(read_calibration(settings.gaze))
+
+    def change(self, settings: Settings) -> None:
+        """Take on their values of `WHILE_DRIVING`, from the next frame on."""
+        self._changes.put(settings)
+
+    def mark(self, name: str) -> None:
+        """Put a marker into the recording, at the latest result, or raise `GazeFusionError`."""
+        if not (name.strip() and name.isprintable() and len(name) <= _LONGEST_NAME):
+            raise GazeFusionError(f"A marker's name has 1 to {_LONGEST_NAME} printable characters.")
+        if not self._log or self._log.recorder.status.failure:
+            raise GazeFusionError(NOT_RECORDING)
+        self._log.add_json(DRIVE_MARKERS, RecordedMarker(name=name, time_s=self._status.time_s))
 
     def stop(self) -> None:
         """Finish the frame in hand and the recording."""
@@ -187,12 +210,22 @@ class Worker:
         for arrival in self._inbox:
             while not self._calibrations.empty():
                 self._run.glasses.use(self._calibrations.get())
+            while not self._changes.empty():
+                yield from self._changed_to(self._changes.get())
             self._publishers.has_odometry_input |= arrival.role is ODOMETRY
             yield from self._take(converter, camera, arrival)
             # Samples come by the thousand, and change nothing in the status unless skipped.
             is_sample = arrival.role.backlog is None
             if not is_sample or self._status.skipped != dict(self._run.skipped):
                 self._update_status()
+
+    def _changed_to(self, settings: Settings) -> Iterator[Input]:
+        before, after, self._in_force = dotted(self._in_force), dotted(settings), settings
+        if values := {key: after[key] for key in WHILE_DRIVING if after[key] != before[key]}:
+            if self._log:
+                time_s = self._run.tally.duration_s
+                self._log.add_json(SETTINGS_CHANGES, RecordedChange(values=values, time_s=time_s))
+            yield SettingsChange(values)
 
     def _take(self, converter: InputConverter, camera: Topic, arrival: Arrival) -> Iterator[Input]:
         """Samples are held back until a frame is usable, as the rig can then place them too."""
@@ -280,6 +313,8 @@ class Worker:
             detector=run.detector_info,
             result=self._result,
             frames=run.tally.frames,
+            time_s=run.tally.duration_s,
+            mode=self._in_force.warnings.mode,
             resets=run.pipeline.resets,
             skipped=MappingProxyType(dict(run.skipped)),
             skip_examples=MappingProxyType(dict(run.skipped.examples)),

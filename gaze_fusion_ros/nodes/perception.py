@@ -13,16 +13,23 @@ import cv2
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 from rclpy.serialization import serialize_message
 
-from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.config import WHILE_DRIVING, Settings
 from gaze_fusion_ros.display.overlay import draw_overlay
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.formats.ros.outputs import WARNINGS
 from gaze_fusion_ros.live.health import Health
-from gaze_fusion_ros.live.publishers import LIVE_TYPES, OVERLAY
+from gaze_fusion_ros.live.publishers import LIVE_TYPES, OVERLAY, TF
 from gaze_fusion_ros.live.status import Report
-from gaze_fusion_ros.live.worker import Worker
+from gaze_fusion_ros.live.worker import NOT_RECORDING, Worker
 from gaze_fusion_ros.nodes.message_classes import CLASSES, PARTS
-from gaze_fusion_ros.nodes.process import Diagnostics, Parameters, node_options, steady_timer
+from gaze_fusion_ros.nodes.parameters import Parameters
+from gaze_fusion_ros.nodes.process import (
+    NAMESPACE,
+    PERCEPTION,
+    Diagnostics,
+    node_options,
+    relative,
+    steady_timer,
+)
 from gaze_fusion_ros.nodes.subscriptions import Subscriptions
 from gaze_fusion_ros.results import FrameResult
 from gaze_fusion_ros.samples import Frame
@@ -30,13 +37,12 @@ from gaze_fusion_ros.samples import Frame
 _DEPTH = 10
 _JPEG_QUALITY = 85
 _JPEG_FORMAT = "bgr8; jpeg compressed bgr8"  # In the words of compressed_image_transport.
-_NAME = "perception"
+_MARK = "mark"
+"""A `std_msgs/String` on this topic puts a marker of that name into the recording."""
 _WATCH_S = 0.1
-# No ERROR, as DDS takes some seconds to forget a node that has crashed.
-_DUPLICATE = Report(
-    "duplicate",
-    "WARN",
-    f"{WARNINGS} has a second publisher, whose results mix with ours. Stop the other node or bag.",
+_DUPLICATE = (
+    "has a second publisher, whose messages mix with ours. Stop the other node or bag, or give "
+    "this node another namespace."
 )
 
 
@@ -50,7 +56,7 @@ class PerceptionNode(LifecycleNode):  # type: ignore[misc]
     """Each activation reads the parameters, and begins new tracks and a new recording."""
 
     def __init__(self, settings: Settings | None = None) -> None:
-        super().__init__(_NAME, **node_options(settings))
+        super().__init__(PERCEPTION, **node_options(settings))
         self._active: _Active | None = None
         self._refusal: str | None = None
         self._topics: dict[str, str] = {}
@@ -58,8 +64,13 @@ class PerceptionNode(LifecycleNode):  # type: ignore[misc]
         self._settings = Parameters(
             self,
             lambda: self._active is not None,
-            appliers={"gaze.calibration_file": self._recalibrate},
+            appliers={
+                "gaze.calibration_file": self._recalibrate,
+                **dict.fromkeys(WHILE_DRIVING, self._change),
+            },
         )
+        self._settings.lead()
+        self.create_subscription(PARTS["std_msgs/String"], _MARK, self._on_mark, _DEPTH)
         self._serialiser = _RosSerialiser(self)
         self._diagnostics = Diagnostics(self)
         steady_timer(self, _WATCH_S, self._watch)
@@ -104,6 +115,21 @@ class PerceptionNode(LifecycleNode):  # type: ignore[misc]
         assert self._active
         self._active.worker.use_calibration(settings)
 
+    def _change(self, settings: Settings) -> None:
+        assert self._active
+        self._active.worker.change(settings)
+
+    def _mark(self, name: str) -> None:
+        if not self._active:
+            raise GazeFusionError(NOT_RECORDING)
+        self._active.worker.mark(name)
+
+    def _on_mark(self, message: Any) -> None:
+        try:
+            self._mark(message.data)
+        except GazeFusionError as error:
+            self.get_logger().warning(str(error))
+
     def _stop(self) -> None:
         if active := self._active:
             self._active, self._topics = None, active.subscriptions.choice.topics
@@ -121,8 +147,9 @@ class PerceptionNode(LifecycleNode):  # type: ignore[misc]
             reports = active.health.check(status, time.monotonic_ns())
             if left_out := active.subscriptions.left_out:
                 reports.append(Report("message_types", "WARN", " ".join(left_out)))
-            if self.count_publishers(WARNINGS) > 1:
-                reports.append(_DUPLICATE)
+            if shared := self._serialiser.shared_topic():
+                # No ERROR, as DDS takes some seconds to forget a node that has crashed.
+                reports.append(Report("duplicate", "WARN", f"{shared} {_DUPLICATE}"))
         elif self._refusal:
             reports = [Report("results", "ERROR", f"The node cannot activate: {self._refusal}")]
         else:
@@ -136,12 +163,19 @@ class _RosSerialiser:
     parts = PARTS
 
     def __init__(self, node: LifecycleNode) -> None:
-        self._publishers = {}
+        self._node, self._publishers = node, {}
         for topic, kind in LIVE_TYPES.items():
+            # On /tf, the nodes of two namespaces would give the base frame two poses.
+            name = "tf" if topic == TF and node.get_namespace() != NAMESPACE else relative(topic)
             with suppress(ImportError):  # Autoware's messages are optional.
                 self._publishers[topic] = node.create_lifecycle_publisher(
-                    CLASSES[kind], topic, 1 if topic == OVERLAY else _DEPTH
+                    CLASSES[kind], name, 1 if topic == OVERLAY else _DEPTH
                 )
+
+    def shared_topic(self) -> str | None:
+        """Return the first of our topics that something else publishes too."""
+        names = (each.topic_name for topic, each in self._publishers.items() if topic != TF)
+        return next((name for name in names if self._node.count_publishers(name) > 1), None)
 
     def offers(self, topic: str) -> bool:
         """Tell whether this topic's message package is installed."""

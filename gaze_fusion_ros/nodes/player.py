@@ -15,7 +15,7 @@ from gaze_fusion_ros.formats.bags.playback import Playback, ros2_name
 from gaze_fusion_ros.formats.bags.storage import Record
 from gaze_fusion_ros.formats.ros.inputs import CAMERA
 from gaze_fusion_ros.nodes.message_classes import CLASSES, PARTS, is_installed, missing_package
-from gaze_fusion_ros.nodes.process import DIAGNOSTICS, NAMESPACE, status_name
+from gaze_fusion_ros.nodes.process import DIAGNOSTICS, NAMESPACE, PERCEPTION
 from gaze_fusion_ros.support.feedback import Note
 
 _DEPTH = 20
@@ -111,7 +111,7 @@ class Player(Node):  # type: ignore[misc]
 
     def _on_diagnostics(self, message: Any) -> None:
         for status in message.status:
-            if status.name == status_name("detector"):
+            if status.name == f"{status.hardware_id}: detector":
                 self._detector = status
 
     def _heard(self) -> list[str]:
@@ -120,10 +120,7 @@ class Player(Node):  # type: ignore[misc]
         return [self._playback.types[name] for name, o in outputs if o.get_subscription_count()]
 
     def _patience_s(self) -> float:
-        if (
-            self._detector
-            or ("perception", f"/{NAMESPACE}") in self.get_node_names_and_namespaces()
-        ):
+        if self._detector or PERCEPTION in self.get_node_names():
             return _LOADING_S
         return _OTHERS_S if self._heard() else _ANYONE_S
 

@@ -1,4 +1,4 @@
-"""What every node's process has: its start and end, its /diagnostics and its parameters."""
+"""What every node's process has: its start and end, its namespace and its /diagnostics."""
 
 from __future__ import annotations
 
@@ -6,13 +6,12 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
-from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
@@ -20,21 +19,17 @@ from rclpy.parameter import Parameter
 from rclpy.signals import SignalHandlerOptions
 from rclpy.timer import Timer
 
-from gaze_fusion_ros.adapters.settings_file import (
-    descriptions,
-    is_foreign,
-    settings_from_parameters,
-)
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.dotted_settings import dotted
+from gaze_fusion_ros.formats.ros.topics import OUTPUT_NAMESPACE
 from gaze_fusion_ros.live.status import Report
 
-NAMESPACE = "gaze_fusion"
+NAMESPACE = OUTPUT_NAMESPACE.rstrip("/")
+"""Of every node, unless `__ns` gives another."""
+PERCEPTION = "perception"
 DIAGNOSTICS = "/diagnostics"
 _PERIOD_S = 1.0
-
-_ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides.")
 
 
 @contextmanager
@@ -55,11 +50,14 @@ def ros(arguments: Sequence[str] = ()) -> Iterator[Callable[[], bool]]:
         yield lambda: bool(received)
     finally:
         rclpy.shutdown()
+    if any(thread.name == "worker" for thread in threading.enumerate()):
+        # It is building an engine, in a library that would crash if Python were wound down.
+        os._exit(0)
 
 
-def spin(makers: Sequence[Callable[[], Node]], arguments: Sequence[str] = ()) -> None:
+def spin(makers: Iterable[Callable[[], Node]], is_interrupted: Callable[[], bool]) -> None:
     """Run nodes until a signal comes. Each has a timer, so the loop never sleeps for long."""
-    with ros(arguments) as is_interrupted, ExitStack() as nodes:
+    with ExitStack() as nodes:
         executor = SingleThreadedExecutor()
         for make in makers:
             node = make()
@@ -67,9 +65,6 @@ def spin(makers: Sequence[Callable[[], Node]], arguments: Sequence[str] = ()) ->
             executor.add_node(node)
         while not is_interrupted():
             executor.spin_once()
-    if any(thread.name == "worker" for thread in threading.enumerate()):
-        # It is building an engine, in a library that would crash if Python were wound down.
-        os._exit(0)
 
 
 def steady_timer(node: Node, period_s: float, callback: Callable[[], None]) -> Timer:
@@ -77,9 +72,9 @@ def steady_timer(node: Node, period_s: float, callback: Callable[[], None]) -> T
     return node.create_timer(period_s, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
 
-def status_name(report_name: str) -> str:
-    """Return the name under which a report is published."""
-    return f"{NAMESPACE}: {report_name}"
+def relative(topic: str) -> str:
+    """Return one of our topics' names as it follows a node's namespace."""
+    return topic.removeprefix(OUTPUT_NAMESPACE)
 
 
 class Diagnostics:
@@ -88,6 +83,7 @@ class Diagnostics:
     def __init__(self, node: Node) -> None:
         self._node = node
         self._publisher = node.create_publisher(DiagnosticArray, DIAGNOSTICS, 10)
+        self._owner = node.get_namespace()[1:] or "/"
         self._last: dict[str, tuple[str, str]] = {}
         self._due_s = 0.0
 
@@ -98,7 +94,7 @@ class Diagnostics:
         }
         if states == self._last and time.monotonic() < self._due_s:
             return
-        message = DiagnosticArray(status=[_status(report) for report in reports])
+        message = DiagnosticArray(status=[_status(report, self._owner) for report in reports])
         message.header.stamp = self._node.get_clock().now().to_msg()
         self._publisher.publish(message)
         for name, state in states.items():
@@ -117,12 +113,12 @@ class Diagnostics:
             logger.info(text)
 
 
-def _status(report: Report) -> DiagnosticStatus:
+def _status(report: Report, owner: str) -> DiagnosticStatus:
     return DiagnosticStatus(
         level=getattr(DiagnosticStatus, report.level),
-        name=status_name(report.name),
+        name=f"{owner}: {report.name}",
         message=report.message,
-        hardware_id=NAMESPACE,
+        hardware_id=owner,
         values=[KeyValue(key=key, value=str(value)) for key, value in report.values.items()],
     )
 
@@ -134,59 +130,3 @@ def node_options(settings: Settings | None) -> dict[str, Any]:
         "namespace": NAMESPACE,
         "parameter_overrides": [Parameter(key, value=value) for key, value in given.items()],
     }
-
-
-class Parameters:
-    """Declares the settings whose keys begin with one of `prefixes`, and checks every change.
-
-    While they are in use, only a setting with an applier can change. That may refuse by raising.
-    """
-
-    def __init__(
-        self,
-        node: Node,
-        is_in_use: Callable[[], bool],
-        prefixes: tuple[str, ...] = ("",),
-        appliers: Mapping[str, Callable[[Settings], None]] | None = None,
-    ) -> None:
-        self._node, self._is_in_use = node, is_in_use
-        self._appliers = appliers or {}
-        # The public way to see every override declares them all, and raises on anyone's empty list.
-        given = _values(node._parameter_overrides.values())  # noqa: SLF001
-        values = dotted(settings_from_parameters(given))
-        self._given = set(given)
-        if foreign := sorted(filter(is_foreign, given)):
-            node.get_logger().info(f"Not our parameters, and ignored: {', '.join(foreign)}")
-        for key, description in descriptions().items():
-            if key.startswith(prefixes):
-                # With a fixed type, ROS would refuse `2` where `2.0` is meant.
-                descriptor = ParameterDescriptor(description=description, dynamic_typing=True)
-                node.declare_parameter(key, values[key], descriptor, ignore_override=True)
-        node.add_on_set_parameters_callback(self._check)
-
-    def settings(self) -> Settings:
-        """Return the settings as they are now."""
-        return settings_from_parameters(self._declared())
-
-    def _declared(self) -> dict[str, Any]:
-        """Leave out the defaults, since a zero among the extrinsics counts if it was given."""
-        values = _values(self._node.get_parameters_by_prefix("").values())
-        return {key: value for key, value in values.items() if key in self._given}
-
-    def _check(self, parameters: list[Parameter]) -> SetParametersResult:
-        changes = _values(parameters)
-        if changes.keys() - self._appliers and self._is_in_use():
-            reason = "settings cannot change while the node is active"
-            return SetParametersResult(successful=False, reason=reason)
-        try:
-            settings = settings_from_parameters(self._declared() | changes)
-            for key in changes if self._is_in_use() else ():
-                self._appliers[key](settings)
-        except GazeFusionError as error:
-            return SetParametersResult(successful=False, reason=str(error))
-        self._given |= changes.keys()
-        return SetParametersResult(successful=True)
-
-
-def _values(parameters: Iterable[Parameter]) -> dict[str, Any]:
-    return {p.name: p.value for p in parameters if not p.name.startswith(_ROS_OWN)}

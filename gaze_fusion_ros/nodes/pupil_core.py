@@ -20,7 +20,8 @@ from gaze_fusion_ros.live.pupil_core.bridge import (
 )
 from gaze_fusion_ros.live.status import Report
 from gaze_fusion_ros.nodes.message_classes import CLASSES, PARTS
-from gaze_fusion_ros.nodes.process import Diagnostics, Parameters, node_options, steady_timer
+from gaze_fusion_ros.nodes.parameters import Parameters
+from gaze_fusion_ros.nodes.process import NAMESPACE, Diagnostics, node_options, steady_timer
 
 _IMAGE = "sensor_msgs/msg/CompressedImage"
 _WATCH_S = 0.25
@@ -40,11 +41,13 @@ class PupilCoreNode(Node):  # type: ignore[misc]
         ros_clock = self.get_clock()
         self._bridge = Bridge(settings.pupil_core, lambda: ros_clock.now().nanoseconds)
         self._started.callback(self._bridge.close)
+        # The glasses are an input, so their default names lie outside our namespace.
+        glasses = "/glasses" if self.get_namespace() == NAMESPACE else "glasses"
         self._by_stream = {
-            stream: self.create_publisher(CLASSES[POINT_TYPE], "/glasses/gaze", _GAZE_DEPTH)
+            stream: self.create_publisher(CLASSES[POINT_TYPE], f"{glasses}/gaze", _GAZE_DEPTH)
             if stream == GAZE
             else self.create_publisher(
-                CLASSES[_IMAGE], f"/glasses/{stream}/image/compressed", _IMAGE_DEPTH
+                CLASSES[_IMAGE], f"{glasses}/{stream}/image/compressed", _IMAGE_DEPTH
             )
             for stream in self._bridge.streams
         }

@@ -18,9 +18,10 @@ from gaze_fusion_ros.formats.ros.topics import IMAGE_TYPES, PUPIL_TYPE, PUPILS
 from gaze_fusion_ros.formats.ros.transforms import nanoseconds
 from gaze_fusion_ros.live.status import Report
 from gaze_fusion_ros.live.subscriptions import InputTopic, TopicChoice
+from gaze_fusion_ros.nodes.graph import published_topics
 from gaze_fusion_ros.nodes.message_classes import CLASSES, PARTS
-from gaze_fusion_ros.nodes.process import Diagnostics, Parameters, node_options, steady_timer
-from gaze_fusion_ros.nodes.subscriptions import published_topics
+from gaze_fusion_ros.nodes.parameters import Parameters
+from gaze_fusion_ros.nodes.process import Diagnostics, node_options, relative, steady_timer
 
 _WATCH_S, _SILENT_S = 0.25, 1.0
 _DEPTH = 200
@@ -33,7 +34,8 @@ class PupilNode(Node):  # type: ignore[misc]
     def __init__(self, settings: Settings | None = None) -> None:
         super().__init__("pupils", **node_options(settings))
         settings = Parameters(self, lambda: True, prefixes=("topics.eye",)).settings()
-        self._choice = TopicChoice(settings, EYE_ROLES)
+        self._topics = settings.topics
+        self._choice = TopicChoice(settings, EYE_ROLES, namespace=self.get_namespace())
         self._found = {role: deque[bool](maxlen=_RECENT_IMAGES) for role in EYE_ROLES}
         self._faults: dict[str, BadMessageError | None] = {}
         self._publisher: Any = None
@@ -41,10 +43,10 @@ class PupilNode(Node):  # type: ignore[misc]
         steady_timer(self, _WATCH_S, self._watch)
 
     def _watch(self) -> None:
-        published, now_ns = published_topics(self, IMAGE_TYPES), time.monotonic_ns()
+        published, now_ns = published_topics(self, IMAGE_TYPES, self._topics), time.monotonic_ns()
         for source in self._choice.update(published, now_ns):
-            kind = CLASSES[PUPIL_TYPE]
-            self._publisher = self._publisher or self.create_publisher(kind, PUPILS, _DEPTH)
+            kind, name = CLASSES[PUPIL_TYPE], relative(PUPILS)
+            self._publisher = self._publisher or self.create_publisher(kind, name, _DEPTH)
             hear = partial(self._hear, source, EyeCamera(EYE_ROLES.index(source.role.name)))
             topic = source.topic
             qos = QoSProfile(depth=source.role.qos_depth, reliability=ReliabilityPolicy.BEST_EFFORT)

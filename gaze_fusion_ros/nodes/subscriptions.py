@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -17,10 +17,11 @@ from gaze_fusion_ros.formats.ros.roles import needs_frame
 from gaze_fusion_ros.formats.ros.topics import POINT_TYPE, TRANSFORMS_TYPE
 from gaze_fusion_ros.formats.ros.transforms import frame_name
 from gaze_fusion_ros.live.inbox import Arrival
-from gaze_fusion_ros.live.publishers import LIVE_TYPES, TF
+from gaze_fusion_ros.live.publishers import TF
 from gaze_fusion_ros.live.status import WorkerStatus
 from gaze_fusion_ros.live.subscriptions import InputTopic, TopicChoice
 from gaze_fusion_ros.live.worker import Worker
+from gaze_fusion_ros.nodes.graph import published_topics
 from gaze_fusion_ros.nodes.message_classes import CLASSES, is_installed, missing_package
 from gaze_fusion_ros.nodes.process import steady_timer
 
@@ -49,10 +50,10 @@ class Subscriptions:
     def __init__(
         self, node: Node, settings: Settings, worker: Worker, earlier: Mapping[str, str]
     ) -> None:
-        self.choice = TopicChoice(settings, earlier=earlier)
+        self.choice = TopicChoice(settings, earlier=earlier, namespace=node.get_namespace())
         self.left_out: list[str] = []
         """A sentence for each input whose message package is not installed."""
-        self._seeks_gaze = not settings.topics.gaze
+        self._topics = settings.topics
         self._points: dict[str, Any] = {}
         self._point_frames: dict[str, str] = {}
         self._node, self._worker = node, worker
@@ -66,11 +67,11 @@ class Subscriptions:
     def refresh(self, status: WorkerStatus) -> None:
         """Look at the graph, and subscribe to what is new."""
         node = self._node
-        published = published_topics(node, INPUT_TYPES)
+        published = published_topics(node, INPUT_TYPES, self._topics)
         unreadable = [topic for topic in published if not is_installed(topic[1])]
         self.left_out = [missing_package(*topic) for topic in unreadable]
         published = [topic for topic in published if topic not in unreadable]
-        if self._seeks_gaze:
+        if not self._topics.gaze:
             self._read_point_frames(name for name, kind in published if kind == POINT_TYPE)
             self.choice.in_camera_frame = {
                 name for name, frame in self._point_frames.items() if frame in status.camera_frames
@@ -167,16 +168,6 @@ class Subscriptions:
             now_ns = time.monotonic_ns()
             source.count(now_ns)
             self._worker.receive(Arrival(role, source.topic, data, now_ns))
-
-
-def published_topics(node: Node, types: Collection[str]) -> list[tuple[str, str]]:
-    """Return the name and the type of each topic of these types that another node publishes."""
-    return [
-        (name, kind)
-        for name, kinds in node.get_topic_names_and_types()
-        for kind in kinds
-        if kind in types and name not in LIVE_TYPES and node.count_publishers(name)
-    ]
 
 
 def _take_all(subscription: Any) -> Iterator[Any]:

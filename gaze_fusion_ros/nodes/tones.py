@@ -12,7 +12,8 @@ from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.formats.ros.outputs import OUTPUT_TYPES, STATUS, WARNINGS
 from gaze_fusion_ros.live.tones import SOUND_CHECK, Speaker, ToneChooser
 from gaze_fusion_ros.nodes.message_classes import CLASSES
-from gaze_fusion_ros.nodes.process import Diagnostics, Parameters, node_options, steady_timer
+from gaze_fusion_ros.nodes.parameters import Parameters
+from gaze_fusion_ros.nodes.process import Diagnostics, node_options, relative, steady_timer
 
 _WATCH_S = 0.1
 _SETTINGS = ("tones.", "warnings.mode", "live.timeout_s")
@@ -37,7 +38,7 @@ class ToneNode(Node):  # type: ignore[misc]
             self._speaker.play(SOUND_CHECK)
             for topic, take in ((WARNINGS, self._hear), (STATUS, self._see_status)):
                 kind = CLASSES[OUTPUT_TYPES[topic]]
-                self.create_subscription(kind, topic, take, qos_profile_sensor_data)
+                self.create_subscription(kind, relative(topic), take, qos_profile_sensor_data)
 
     def destroy_node(self) -> None:
         """Fall silent."""

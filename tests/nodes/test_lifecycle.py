@@ -22,9 +22,9 @@ def transition(probe, *numbers):
     return all(probe.call(kind, service, transition=Transition(id=n)).success for n in numbers)
 
 
-def change(probe, key, value):
+def change(probe, key, value, node=NODE):
     parameters = [Parameter(key, value=value).to_parameter_msg()]
-    kind, service = "rcl_interfaces/srv/SetParameters", f"{NODE}/set_parameters"
+    kind, service = "rcl_interfaces/srv/SetParameters", f"{node}/set_parameters"
     return probe.call(kind, service, parameters=parameters).results[0]
 
 
@@ -58,7 +58,7 @@ def test_a_manager_sets_up_each_run_of_a_study(probe, tmp_path):
         assert not transition(probe, Transition.TRANSITION_CONFIGURE)
         describe_rig(probe)
         probe.until(probe.stamps, sensors)
-        assert "while the node is active" in change(probe, "warnings.mode", "shadow").reason
+        assert "while the node is active" in change(probe, "vehicle.width_m", 1.9).reason
 
         assert transition(probe, Transition.TRANSITION_DEACTIVATE)
         assert change(probe, "warnings.mode", "shadow").successful

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Mapping
 from typing import Any, Literal
 
 import numpy as np
@@ -55,7 +56,7 @@ class DriveRecord(BaseModel):
                 f"this one lacks ({', '.join(sorted(unknown))}). Upgrade gaze_fusion_ros."
             )
         asked = dotted(given, only_given=True)
-        changes = {key: value for key, value in asked.items() if value != self.settings.get(key)}
+        changes = {key: asked[key] for key in self.differences(asked)}
         starts_anew = from_images or any(
             key.startswith("detector.") or key in _OF_GLASSES for key in changes
         )
@@ -71,6 +72,10 @@ class DriveRecord(BaseModel):
         if starts_anew and "gaze.calibration_file" not in asked:
             self._check_calibration(settings)
         return settings
+
+    def differences(self, values: Mapping[str, object]) -> set[str]:
+        """Return the keys of those values that the drive did not begin with."""
+        return {key for key, value in values.items() if value != self.settings.get(key)}
 
     def _check_calibration(self, settings: Settings) -> None:
         """The file may since have been written over, for another driver or another fitting."""
