@@ -20,6 +20,8 @@ from gaze_fusion_ros.samples import (
 _OTHER_CLOCK_S = 10.0
 # The slowest receivers give one fix a second. An input that is silent for longer tells nothing.
 _RECENT_NS = 2_500_000_000
+_FRAMES = (CameraImage, Frame)
+_NO_CLOCKS = (Skipped, SettingsChange, ObjectList)  # A list has a delay of its own.
 
 
 @dataclass(slots=True)
@@ -44,11 +46,10 @@ class CameraDelay:
 
     def noted_in(self, item: Input, role: str, arrived_ns: int) -> Input:
         """Take any input, with the host's time at its arrival. A frame gets its `delay_s`."""
-        if isinstance(item, CameraImage | Frame):
+        if isinstance(item, _FRAMES):
             delay_s = self._measure(item.source, item.stamp_ns, arrived_ns)
             return item if delay_s == item.delay_s else replace(item, delay_s=delay_s)
-        # A list has a delay of its own, and so is no clock.
-        if not isinstance(item, Skipped | SettingsChange | ObjectList):
+        if not isinstance(item, _NO_CLOCKS):
             self._others[role_of(item, role)] = _Latest(item.stamp_ns, arrived_ns)
         return item
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -131,12 +130,23 @@ class _Box(NamedTuple):
 
 
 def _box_of(detection: Any) -> _Box:
-    # Before vision_msgs 4, these two values sat one level higher and `class_id` was `id`.
-    guesses = (getattr(result, "hypothesis", result) for result in detection.results)
-    best, box = max(guesses, key=attrgetter("score")), detection.bbox
-    name = best.class_id.strip() if hasattr(best, "class_id") else str(best.id)
-    centre = getattr(box.center, "position", box.center)
-    return _Box(name, centre.x, centre.y, box.size_x, box.size_y, best.score)
+    name, score, _ = best_guess(detection.results)
+    box = detection.bbox
+    centre = getattr(box.center, "position", box.center)  # It was flat before vision_msgs 4.
+    return _Box(name, centre.x, centre.y, box.size_x, box.size_y, score)
+
+
+def best_guess(results: Sequence[Any]) -> tuple[str, float, Any]:
+    """Return the class, the score and the pose of a detection's likeliest hypothesis."""
+    best = results[0] if len(results) == 1 else max(results, key=lambda r: _hypothesis(r).score)
+    guess = _hypothesis(best)
+    name = guess.class_id.strip() if hasattr(guess, "class_id") else str(guess.id)
+    return name, guess.score, best.pose
+
+
+def _hypothesis(result: Any) -> Any:
+    # Before vision_msgs 4, its two values sat one level higher, and `class_id` was `id`.
+    return getattr(result, "hypothesis", result)
 
 
 def _detections(
@@ -154,7 +164,7 @@ def _detections(
         ):
             boxes.append((x - width / 2, y - height / 2, x + width / 2, y + height / 2))
             scores.append(score)
-            kinds.append(kind.value)
+            kinds.append(int(kind))
         elif not fault:
             fault = BadMessageError(
                 "unusable detection",
@@ -176,7 +186,7 @@ def _joined(
     boxes: Floats, scores: Floats, kinds: Ints, numbers: _ClassNumbers, camera: Camera
 ) -> Detections:
     """Join riders to their machines. A rider is above the machine only in an upright image."""
-    if not (kinds >= Kind.BICYCLE).any():
+    if max(kinds.tolist(), default=0) < Kind.BICYCLE:
         return Detections(boxes, scores, kinds)
     size, turns = (camera.lens.width, camera.lens.height), camera.quarter_turns
     upright = turned_boxes(boxes, size, turns)

@@ -50,7 +50,6 @@ from gaze_fusion_ros.samples import (
     Frame,
     GazeRay,
     Input,
-    ObjectList,
     SceneImage,
     Skipped,
 )
@@ -360,9 +359,7 @@ GLASSES_ROLES = tuple(name for name, role in ROLES.items() if role.is_on_glasses
 
 def role_of(item: Input, arrived_as: str) -> str:
     """Return the role that an item is of. It may have waited for a message of another role."""
-    if isinstance(item, CameraImage | Frame | ObjectList):
-        return item.source
-    return GAZE.name if isinstance(item, GazeRay) else arrived_as
+    return GAZE.name if isinstance(item, GazeRay) else getattr(item, "source", arrived_as)
 
 
 class InputConverter:

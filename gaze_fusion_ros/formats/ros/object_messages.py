@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gaze_fusion_ros.detection.classes import kind_of
+from gaze_fusion_ros.detection.classes import Kind, kind_of
+from gaze_fusion_ros.formats.ros.detections import best_guess
 from gaze_fusion_ros.samples import UNKNOWN_CLASS, Label
 from gaze_fusion_ros.support.arrays import Floats
 
@@ -45,7 +46,7 @@ _ID_NAMESPACE = uuid.UUID("5c0f3a52-8f0b-4b53-9a6e-0d6c1f2b7e41")
 _LONGEST_NAME = 100
 
 _XYZ, _XYZW = attrgetter("x", "y", "z"), attrgetter("x", "y", "z", "w")
-_PROBABILITY, _SCORE = attrgetter("probability"), attrgetter("score")
+_PROBABILITY = attrgetter("probability")
 _NOT_SAID, _NO_TURN = (math.nan,) * 3, (0.0, 0.0, 0.0, 1.0)
 _NO_COVARIANCE = np.zeros(36)
 _NO_COVARIANCE.flags.writeable = False
@@ -128,12 +129,8 @@ def detections_3d(message: Any) -> Iterator[Sent]:
         pose, size = each.bbox.center, _XYZ(each.bbox.size)
         label, score, covariance = UNKNOWN_CLASS, 0.0, _NO_COVARIANCE
         if each.results:
-            # Before vision_msgs 4, the hypothesis sat one level higher and `class_id` was `id`.
-            guesses = [getattr(result, "hypothesis", result) for result in each.results]
-            best = max(guesses, key=_SCORE)
-            guessed = next(r for r, g in zip(each.results, guesses, strict=True) if g is best).pose
-            name = best.class_id if hasattr(best, "class_id") else str(best.id)
-            label, score, covariance = _label_of(name, size), best.score, guessed.covariance
+            name, score, guessed = best_guess(each.results)
+            label, covariance = _label_of(name, size), guessed.covariance
             if not any(_XYZ(pose.position)):  # Depth cameras' drivers fill only the other pose.
                 pose = guessed.pose
         place = *_XYZ(pose.position), *_XYZW(pose.orientation)
@@ -144,7 +141,7 @@ def detections_3d(message: Any) -> Iterator[Sent]:
 def _label_of(name: str, size: tuple[float, ...]) -> int:
     """Each data set numbers its classes in its own way, so COCO's holds only if the size agrees."""
     label = _named(name[:_LONGEST_NAME])
-    if not name.strip().isdecimal() or not (alike := _alike_in_size(*size)):
+    if not name.isdecimal() or not (alike := _alike_in_size(*size)):
         return label
     return label if label in alike else alike[0]
 
@@ -152,10 +149,10 @@ def _label_of(name: str, size: tuple[float, ...]) -> int:
 @lru_cache(maxsize=256)
 def _named(name: str) -> int:
     # The last word that is known counts, as in nuScenes' `vehicle.bus.rigid`.
-    for word in reversed(name.strip().lower().split(".")):
+    for word in reversed(name.lower().split(".")):
         if word in _FURTHER_WORDS:
             return _FURTHER_WORDS[word]
-        if (kind := kind_of(word)) is not None and kind != Label.TRAFFIC_LIGHT:
+        if (kind := kind_of(word)) is not None and kind != Kind.TRAFFIC_LIGHT:
             return _RIDDEN.get(Label(kind), Label(kind))
     return UNKNOWN_CLASS
 

@@ -63,7 +63,7 @@ class FrameNumbers:
         if before is None or unit[0] & 31 == _KEY_SLICE:
             return True
         # The two fields of an interlaced frame share their number.
-        return (number - before) % 2**sequence.frame_num_bits <= 1
+        return (number - before) % (1 << sequence.frame_num_bits) <= 1
 
 
 def _pass_chroma_format(bits: _Bits) -> bool:
