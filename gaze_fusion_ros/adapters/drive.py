@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -20,9 +20,9 @@ from gaze_fusion_ros.config import CAMERAS, CameraSettings, Settings, path_of
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.bags.bag import Bag
 from gaze_fusion_ros.formats.bags.camera import BagCamera
+from gaze_fusion_ros.formats.bags.drive_events import SETTINGS_CHANGES, DriveEvents
 from gaze_fusion_ros.formats.bags.drive_record import DriveRecord
-from gaze_fusion_ros.formats.bags.input_stream import inputs_of, led_by_the_camera
-from gaze_fusion_ros.formats.bags.storage import Record
+from gaze_fusion_ros.formats.bags.input_stream import Cut, inputs_of, led_by_the_camera
 from gaze_fusion_ros.formats.bags.survey import Survey
 from gaze_fusion_ros.formats.calibration_file import read_calibration
 from gaze_fusion_ros.formats.drive_files import DriveFiles
@@ -34,7 +34,7 @@ from gaze_fusion_ros.formats.ros.recorded_frames import FRAME_NOTES, RECORDED_IM
 from gaze_fusion_ros.formats.ros.rig import Rig
 from gaze_fusion_ros.formats.ros.roles import lead_role
 from gaze_fusion_ros.formats.ros.topics import PICTURE_TYPES, is_rectified
-from gaze_fusion_ros.formats.summary import DriveClock, DriveMarker, storable
+from gaze_fusion_ros.formats.summary import DriveChange, DriveClock, DriveMarker, storable
 from gaze_fusion_ros.formats.video.reader import Video, is_video
 from gaze_fusion_ros.formats.video.road_camera import (
     CAMERA_FRAME,
@@ -122,8 +122,13 @@ class Drive:
 
     @property
     def markers(self) -> list[DriveMarker]:
-        """The eye tracker's events."""
+        """The eye tracker's events, and the moments that the operator has named."""
         return self.joined.gaze.markers if self.joined and self.joined.gaze else []
+
+    @property
+    def changes(self) -> list[DriveChange]:
+        """The settings that were changed while it was driven."""
+        return []
 
     @property
     def losses(self) -> list[str]:
@@ -318,6 +323,7 @@ class BagDrive(Drive):
                 causes = " ".join([*survey.problems, *self.bag.losses])
                 raise GazeFusionError(f"Cannot replay {files.name}. {causes}")
             self._take_survey(survey, images)
+            self._events = DriveEvents(self.bag, self.record, settings, self.topics)
             self._cut_and_join(files, progress)
             on_failure.pop_all()
 
@@ -350,8 +356,7 @@ class BagDrive(Drive):
 
     def _cut_and_join(self, files: DriveFiles, progress: Progress) -> None:
         self._roles = {**self.topics, **self._unlisted}
-        self._cut: Callable[[Iterable[Record]], Iterable[Record]] = iter
-        self._kept_ns: set[int] | None = None
+        self._cut: Cut | None = None
         if not (files.gaze or files.track or files.start_s or files.end_s):
             return
         camera = self.times = BagCamera(self.bag, self.topics[lead_role(self.topics)])
@@ -363,9 +368,9 @@ class BagDrive(Drive):
             self.start_s = round(float(times_s[kept[0]]), 9)
             since = int(times_s.searchsorted(self.start_s - LEAD_NS / 1e9)) - 1
             rig = {topic for role, topic in self._roles.items() if role in _LASTING_ROLES}
-            self.frames, self._cut = len(kept), partial(camera.within, kept, since, rig)
-            if camera.is_video:
-                self._kept_ns = set(camera.stamps_ns[kept.start : kept.stop].tolist())
+            stamps_ns = set(camera.stamps_ns[kept].tolist()) if camera.is_video else None
+            within = partial(camera.within, kept, since, {*rig, SETTINGS_CHANGES})
+            self.frames, self._cut = len(kept), Cut(within, stamps_ns)
         if files.gaze or files.track:
             if "camera" not in self.topics:
                 raise GazeFusionError(
@@ -382,7 +387,7 @@ class BagDrive(Drive):
     def __iter__(self) -> Iterator[Input]:
         self._silences = Silences()
         inputs = inputs_of(
-            self.bag, self._roles, self._rig, self._silences, self._cut, self._kept_ns
+            self.bag, self._roles, self._rig, self._silences, self._cut, self._events
         )
         has_others = not self.topics.keys().isdisjoint((*LIST_ROLES, *CAMERAS[1:]))
         if has_others and "camera" in self.topics and not self._repeats_the_node:
@@ -394,6 +399,16 @@ class BagDrive(Drive):
         """See `Drive`."""
         shown = (self.topics.get(role) for role in ("camera", RECORDED_IMAGE))
         return any(name and self.bag.topics[name].type in PICTURE_TYPES for name in shown)
+
+    @property
+    def markers(self) -> list[DriveMarker]:
+        """See `Drive`."""
+        return [*self._events.markers, *super().markers]
+
+    @property
+    def changes(self) -> list[DriveChange]:
+        """See `Drive`."""
+        return self._events.changes
 
     @property
     def losses(self) -> list[str]:

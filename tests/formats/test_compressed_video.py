@@ -150,12 +150,11 @@ def test_an_h264_packet_that_is_cut_short_is_not_painted_over():
 
 
 @CODECS
-def test_parameter_sets_may_come_in_a_message_of_their_own(codec):
+def test_parameter_sets_may_come_in_messages_of_their_own(codec):
     first, *rest = packets(codec=codec)
-    at = first.data.tobytes().rindex(b"\0\0\1")
-    halves = [replace(first, data=part) for part in (first.data[:at], first.data[at:])]
-    halves = [replace(each, header=build.header(0, build.CAMERA_FRAME)) for each in halves]
-    assert shown(converted(halves + rest)) == list(range(COUNT))
+    units = first.data.tobytes().split(b"\0\0\1")[1:]
+    apart = [replace(first, data=np.frombuffer(b"\0\0\1" + unit, np.uint8)) for unit in units]
+    assert shown(converted(apart + rest)) == list(range(COUNT))
 
 
 @CODECS

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.formats.bags.bag import Bag
+from gaze_fusion_ros.formats.bags.drive_events import SETTINGS_CHANGES, DriveEvents
 from gaze_fusion_ros.formats.bags.storage import Record
 from gaze_fusion_ros.formats.camera_delay import CameraDelay
 from gaze_fusion_ros.formats.outages import Silences
@@ -25,28 +28,37 @@ _INFOS = {role.name for role in (*INFO_ROLES.values(), SCENE_INFO)}
 _CAMERA_START_NS, _MOST_HELD = 10**9, 200
 
 
+@dataclass(frozen=True, slots=True)
+class Cut:
+    """The part of a bag that is read."""
+
+    records: Callable[[Iterable[Record]], Iterable[Record]] = iter
+    stamps_ns: Collection[int] | None = None
+    """Of the main camera's pictures, where a video needs others decoded too."""
+
+
 def inputs_of(
     bag: Bag,
     topics: Mapping[str, str],
     rig: Rig,
     silences: Silences | None = None,
-    cut: Callable[[Iterable[Record]], Iterable[Record]] = iter,
-    kept_ns: Collection[int] | None = None,
+    cut: Cut | None = None,
+    events: DriveEvents | None = None,
 ) -> Iterator[Input]:
-    """Yield what these roles' topics hold, in recorded order. `silences` is shown it too.
-
-    Given `kept_ns`, the main camera's pictures of other stamps are only decoded.
-    """
-    reader = _Reader(bag, rig, silences, kept_ns)
-    roles = {topic: role for role, topic in topics.items()}
+    """Yield what these roles' topics hold, in recorded order. `silences` is shown it too."""
+    cut = cut or Cut()
+    reader = _Reader(bag, rig, silences, cut.stamps_ns)
+    readers = {topic: partial(reader.read, role) for role, topic in topics.items()}
+    changes = {SETTINGS_CHANGES: events.inputs_of} if events and events.changes else {}
+    by_topic: dict[str, Callable[[Record], list[Input]]] = {**readers, **changes}
     pictures = {name for role, name in topics.items() if role in rig.cameras}
     pictures = {name for name in pictures if bag.topics[name].type in PICTURE_TYPES}
 
     def size(record: Record) -> int:
         return max(len(record.data), _BATCH_BYTES // _BATCH_PICTURES * (record.topic in pictures))
 
-    for batch in batches(cut(bag.records(roles)), size, _BATCH_BYTES):
-        yield from [item for record in batch for item in reader.read(roles[record.topic], record)]
+    for batch in batches(cut.records(bag.records(by_topic)), size, _BATCH_BYTES):
+        yield from [item for record in batch for item in by_topic[record.topic](record)]
     for role in topics:
         yield from reader.flush(role)
 

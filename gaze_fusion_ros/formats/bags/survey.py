@@ -337,7 +337,7 @@ class _DryRun:
         if isinstance(item, HeadGaze | PupilSample):
             self._glasses.add(item)
         absurd = Counter[str]()
-        if not (isinstance(item, CameraImage | ObjectList) or admits(item, absurd)):
+        if not (isinstance(item, CameraImage) or admits(item, absurd)):
             raise BadMessageError(next(iter(absurd)), "nothing can be computed from them")
         if isinstance(item, CameraImage | Frame | ObjectList) and item.source == self._lead:
             self._advance(item, fate)

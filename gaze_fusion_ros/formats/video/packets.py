@@ -19,8 +19,8 @@ Codec: TypeAlias = Literal["h264", "hevc"]
 
 _START = re.compile(b"\0\0\1(?=..)", re.DOTALL)
 _FIRST_START = re.compile(b"\0{2,8}\1")
-# The header of H.265's sequence parameter set. In H.264 it would be of a type that no camera uses.
-_HEVC_SEQUENCE = b"\x42\x01"
+# The headers of H.265's first two parameter sets. In H.264 they are types that no camera uses.
+_HEVC_PARAMETERS = b"\x40\x01", b"\x42\x01"
 _H264_SEQUENCE = 7
 _MOST_UNITS = 2000  # Of a packet. The highest level allows 600 slices a picture.
 _UNIT_BYTES = 1024  # Any header that we read ends sooner.
@@ -177,8 +177,8 @@ def _units(data: memoryview) -> Iterator[bytes]:
 
 
 def _codec_of(units: list[bytes]) -> Codec | None:
-    """Only a sequence parameter set tells. Nothing can be decoded ahead of the first one anyway."""
-    if any(unit.startswith(_HEVC_SEQUENCE) for unit in units):
+    """Only parameter sets tell. Nothing can be decoded ahead of the first ones anyway."""
+    if any(unit.startswith(_HEVC_PARAMETERS) for unit in units):
         return "hevc"
     return "h264" if any(_type_of(unit, "h264") == _H264_SEQUENCE for unit in units) else None
 
