@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 import math
 from typing import NamedTuple
 
@@ -49,7 +50,7 @@ class Pairs(NamedTuple):
 def associate(first: Candidates, second: Candidates, gate: float, velocity_gate: float) -> Pairs:
     """Pair the rows. The gates are squared Mahalanobis distances."""
     count = len(second.labels)
-    pairs = Pairs(np.full(count, -1), np.zeros(count), np.zeros(count, np.bool_))
+    partners, distances, is_near = np.full(count, -1), np.zeros(count), np.zeros(count, np.bool_)
     options = []
     for j in range(count):
         for i in range(len(first.labels)):
@@ -71,13 +72,14 @@ def associate(first: Candidates, second: Candidates, gate: float, velocity_gate:
             cost += _class_cost(first.labels[i], second.labels[j]) - _SAME_KEY_BONUS * is_same
             if cost < math.inf and unlike < velocity_gate:
                 options.append((cost, i, j, distance))
-                pairs.is_near[j] = True
+                is_near[j] = True
     is_taken = np.zeros(len(first.labels), np.bool_)
-    for option in np.array([each[0] for each in options]).argsort(kind="mergesort"):
-        _, i, j, distance = options[option]
-        if not is_taken[i] and pairs.partners[j] < 0:
-            is_taken[i], pairs.partners[j], pairs.distances[j] = True, i, distance
-    return pairs
+    heapq.heapify(options)
+    while options:
+        _, i, j, distance = heapq.heappop(options)
+        if not is_taken[i] and partners[j] < 0:
+            is_taken[i], partners[j], distances[j] = True, i, distance
+    return Pairs(partners, distances, is_near)
 
 
 @compiled

@@ -22,7 +22,7 @@ X, Y, ANGLE, ALONG, ACROSS = range(5)
 """A measured vector's row: its value, its noise's first axis, and the variances on the two axes."""
 
 # By mode, and over one second. The centre of a cluster wanders as other sides come into view.
-_POSITION_NOISE_M = (0.1, 0.1, 0.1)
+_POSITION_NOISE_M = (0.07, 0.07, 0.07)
 _VELOCITY_NOISE_MPS = (0.05, 0.2, 0.6)
 # A manoeuvre reaches an emergency stop's deceleration within about a second.
 _ACCELERATION_NOISE_MPS2 = (0.1, 0.3, 3.5)

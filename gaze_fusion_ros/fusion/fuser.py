@@ -131,7 +131,7 @@ class Fuser:
             if not check.cadence.take(found.stamp_ns, frame.stamp_ns):
                 self._skipped[f"{role} repeated or out of order"] += 1
             elif check.is_fresh(found, pose := poses.at(found.stamp_ns), self._listed.get(role)):
-                tracker.update(found, pose, has_ego=poses.step.state is not None)
+                tracker.update(found, pose)
         estimates = self._listed[role] = tracker.estimates(frame.stamp_ns, poses.now)
         state = check.state(frame.stamp_ns, unsynchronised=due.unsynchronised)
         if state in ("ok", "contradicted") and not _is_guessed(frame.camera):
@@ -217,7 +217,7 @@ def _load_compiled_code() -> None:
     for stamp_ns in range(2):
         fields = row, table, np.eye(2)[None], table, row, np.ones((1, 2))
         found = ObjectList(stamp_ns, RADAR, (None,), np.zeros(1, int), *fields)
-        tracker.update(found, ORIGIN, has_ego=True)
+        tracker.update(found, ORIGIN)
     estimates, rows = tracker.estimates(1, ORIGIN), np.empty(0, int)
     absorb(estimates, rows, estimates, rows, estimates.seen, True)  # noqa: FBT003
     _, shapes_m, headings_rad = completed(estimates, table)

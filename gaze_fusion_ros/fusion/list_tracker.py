@@ -75,10 +75,11 @@ class ListTracker:
         nothing = Measurements(vectors, vectors, np.empty(0, int), row, np.empty((0, 4)), row)
         self._table = self._started(nothing)
 
-    def update(self, found: ObjectList, pose: Pose, *, has_ego: bool) -> None:
+    def update(self, found: ObjectList, pose: Pose) -> None:
         """Take a list that is later than the last, with the vehicle's pose at its stamp."""
-        self._predict(found.stamp_ns, pose, has_ego=has_ego)
-        measured = Measurements.of(found, pose, self._sigma_m, has_ego=has_ego)
+        self._rebase_velocities(pose)
+        self._predict(found.stamp_ns, pose)
+        measured = Measurements.of(found, pose, self._sigma_m)
         rows = self._associate(measured, found.uuids)
         is_new = rows < 0
         self._correct(rows[~is_new], measured.take(~is_new))
@@ -86,7 +87,7 @@ class ListTracker:
             rows[is_new] = len(self._table.ids) + np.arange(count)
             both = zip(self._table, self._started(measured.take(is_new)), strict=True)
             self._table = _Table._make(map(np.concatenate, both))
-        if has_ego:
+        if pose.has_ego:
             self._note_motion(rows, measured.velocities)
         pairs = zip(self._table.ids[rows].tolist(), found.uuids, strict=True)
         self._end_tracks({track_id: uuid for track_id, uuid in pairs if uuid})
@@ -124,10 +125,10 @@ class ListTracker:
         is_present = seen | ((table.hits > 1) & (table.missed_s <= _COASTING_S))
         return estimates.take(is_present).carried(ORIGIN.seen_from(pose), 0.0)
 
-    def _predict(self, stamp_ns: int, pose: Pose, *, has_ego: bool) -> None:
+    def _predict(self, stamp_ns: int, pose: Pose) -> None:
         if self._stamp_ns is not None:
             dt_s = (stamp_ns - self._stamp_ns) / 1e9
-            drift_mps = _TRAVEL_SHARE * pose.forward_mps if has_ego else _UNKNOWN_TRAVEL_MPS
+            drift_mps = _TRAVEL_SHARE * pose.forward_mps if pose.has_ego else _UNKNOWN_TRAVEL_MPS
             imm.predict(self._table.filters, dt_s, drift_mps * dt_s)
             self._table.missed_s[:] += dt_s
             if dt_s > _MEMORY_S:

@@ -38,12 +38,12 @@ class Measurements(NamedTuple):
     headings_rad: Floats
 
     @staticmethod
-    def of(found: ObjectList, pose: Pose, sigma_m: float, *, has_ego: bool) -> Measurements:
+    def of(found: ObjectList, pose: Pose, sigma_m: float) -> Measurements:
         """Take a list at its pose. `sigma_m` serves where it states no covariance."""
         offsets_m = found.positions_m[:, :2] - (0 if found.sensor_m is None else found.sensor_m[:2])
         bearings = np.arctan2(offsets_m[:, 1], offsets_m[:, 0])
         positions = _positions(found, offsets_m, bearings, sigma_m)
-        velocities = _velocities(found, pose, bearings, has_ego=has_ego)
+        velocities = _velocities(found, pose, bearings)
         for vectors in (positions, velocities):
             vectors[:, :ANGLE] = vectors[:, :ANGLE] @ turn(pose.yaw_rad).T
             vectors[:, ANGLE] += pose.yaw_rad
@@ -95,7 +95,7 @@ def _positions(found: ObjectList, offsets_m: Floats, bearings: Floats, sigma_m: 
     return positions
 
 
-def _velocities(found: ObjectList, pose: Pose, bearings: Floats, *, has_ego: bool) -> Floats:
+def _velocities(found: ObjectList, pose: Pose, bearings: Floats) -> Floats:
     velocities = np.empty((len(found), ACROSS + 1))
     velocities[:, :ANGLE], velocities[:, ANGLE] = found.velocities_mps, bearings
     velocities[:, ALONG:] = _VELOCITY_SIGMA_MPS**2
@@ -107,5 +107,5 @@ def _velocities(found: ObjectList, pose: Pose, bearings: Floats, *, has_ego: boo
         velocities[:, ALONG:] += (_SPEED_SHARE * pose.forward_mps) ** 2
     else:
         # Without ego motion tracks are relative. An exact zero is a field that was not filled.
-        velocities[~(found.velocities_mps.any(axis=1) & has_ego), :ANGLE] = np.nan
+        velocities[~(found.velocities_mps.any(axis=1) & pose.has_ego), :ANGLE] = np.nan
     return velocities

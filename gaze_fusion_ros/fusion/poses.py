@@ -26,6 +26,7 @@ class Pose(NamedTuple):
     forward_mps: float
     left_mps: float
     yaw_rate_rps: float
+    has_ego: bool
     offset_x_mps: float
     offset_y_mps: float
     """The sum of every `EgoStep.velocity_offset_mps` so far."""
@@ -36,7 +37,7 @@ class Pose(NamedTuple):
         return x_m, y_m, self.yaw_rad - other.yaw_rad
 
 
-ORIGIN = Pose._make([0.0] * len(Pose._fields))
+ORIGIN = Pose(0.0, 0.0, 0.0, 0.0, 0.0, 0.0, has_ego=False, offset_x_mps=0.0, offset_y_mps=0.0)
 
 
 class Poses:
@@ -70,7 +71,7 @@ class Poses:
             self._stamps_ns.popleft()
             self._poses.popleft()
         self._stamps_ns.append(stamp_ns)
-        self._poses.append(Pose._make((*place, *rates, *offset_mps)))
+        self._poses.append(Pose._make((*place, *rates, ego is not None, *offset_mps)))
         self.step = step
 
     def at(self, stamp_ns: int) -> Pose:
@@ -85,9 +86,10 @@ class Poses:
                 yaw_rad=pose.yaw_rad - pose.yaw_rate_rps * early_s,
             )
         share = early_s * 1e9 / (self._stamps_ns[after] - self._stamps_ns[after - 1])
-        pairs = zip(pose, self._poses[after - 1], strict=True)
-        between = Pose._make(later + share * (earlier - later) for later, earlier in pairs)
-        return between._replace(offset_x_mps=pose.offset_x_mps, offset_y_mps=pose.offset_y_mps)
+        before = self._poses[after - 1]
+        smooth = Pose._fields.index("has_ego" if before.has_ego == pose.has_ego else "forward_mps")
+        between = (pose[i] + share * (before[i] - pose[i]) for i in range(smooth))
+        return Pose._make((*between, *pose[smooth:]))
 
     def step_between(self, before: Pose, pose: Pose, dt_s: float) -> EgoStep:
         """Return the step that a further camera's tracker takes from one frame to its next."""
