@@ -81,7 +81,7 @@ class ToneChooser:
     """An alert repeats while it is in force, an advisory sounds once, and a fault now and then."""
 
     def __init__(self, now_s: float, timeout_s: float, *, is_shadow: bool) -> None:
-        self._is_shadow, self._silence_s = is_shadow, allowed_silence_s(timeout_s)
+        self.is_shadow, self._silence_s = is_shadow, allowed_silence_s(timeout_s)
         self._fault_at_s = now_s + _START_UP_S
         self._alert_until_s = self._camera_fault_at_s = -math.inf
         self._warning_until_s = -math.inf
@@ -97,7 +97,7 @@ class ToneChooser:
         is_shadow: bool,
     ) -> Tone | None:
         """Take one frame's bearings by id, most urgent first, and return any tone to begin now."""
-        self._is_shadow, self._fault_at_s = is_shadow, now_s + self._silence_s
+        self.is_shadow, self._fault_at_s = is_shadow, now_s + self._silence_s
         self._announced = self._announced.intersection(advisories).union(alerts)
         if is_shadow or now_s < self._alert_until_s:
             return None
@@ -123,7 +123,7 @@ class ToneChooser:
         is_blind = not self._is_camera_ok and now_s >= max(
             self._camera_fault_at_s, self._warning_until_s
         )
-        if self._is_shadow or not (is_blind or now_s >= self._fault_at_s):
+        if self.is_shadow or not (is_blind or now_s >= self._fault_at_s):
             return None
         self._fault_at_s = self._camera_fault_at_s = now_s + _FAULT_EVERY_S
         return FAULT

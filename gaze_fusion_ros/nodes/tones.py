@@ -26,7 +26,10 @@ class ToneNode(Node):  # type: ignore[misc]
 
     def __init__(self, settings: Settings | None = None) -> None:
         super().__init__("tones", **node_options(settings))
-        settings = Parameters(self, lambda: True, prefixes=_SETTINGS).settings()
+        appliers = {"tones.volume": self._set_volume, "warnings.mode": self._set_mode}
+        parameters = Parameters(self, lambda: True, prefixes=_SETTINGS, appliers=appliers)
+        parameters.follow()
+        settings = parameters.settings()
         self._speaker = Speaker(settings.tones) if settings.tones.enabled else None
         self._chooser = ToneChooser(
             time.monotonic(), settings.live.timeout_s, is_shadow=settings.warnings.mode == "shadow"
@@ -45,6 +48,13 @@ class ToneNode(Node):  # type: ignore[misc]
         if self._speaker:
             self._speaker.stop()
         super().destroy_node()
+
+    def _set_volume(self, settings: Settings) -> None:
+        if self._speaker:
+            self._speaker.volume = settings.tones.volume
+
+    def _set_mode(self, settings: Settings) -> None:
+        self._chooser.is_shadow = settings.warnings.mode == "shadow"
 
     def _hear(self, message: Any) -> None:
         warnings = message.warnings

@@ -1,8 +1,10 @@
 """A script named aplay stands in for the sound card, and keeps what it is given."""
 
 import os
+from dataclasses import replace
 
 import pytest
+from rclpy.parameter import Parameter
 
 from benchmarks.fixtures.ros_graph import Process
 from gaze_fusion_ros.formats.ros.outputs import OUTPUT_TYPES, STATUS, WARNINGS
@@ -19,18 +21,43 @@ def test_advisory_alert_and_silence_each_have_their_tone(probe, tmp_path, monkey
     publisher = probe.offer(WARNINGS, OUTPUT_TYPES[WARNINGS])
 
     def warn(level):
-        warning = PARTS["gaze_fusion_msgs/DriverWarning"](road_user_id=1, level=level)
+        warning = PARTS["gaze_fusion_msgs/DriverWarning"](
+            road_user_id=1, level=level, bearing_rad=0.5
+        )
         publisher.publish(PARTS["gaze_fusion_msgs/DriverWarningArray"](warnings=[warning]))
 
     def has_played(tone):
         return lambda: tone.wav(0.5) in [path.read_bytes() for path in tmp_path.glob("*.wav")]
 
     with Process(PROGRAM, "--ros-args", "-p", "tones.volume:=0.5") as node:
-        probe.until(has_played(ADVISORY), lambda: warn(1))
-        assert not has_played(ALERT)()
-        probe.until(has_played(ALERT), lambda: warn(2))
+        advisory, alert = (replace(tone, bearing_rad=0.5) for tone in (ADVISORY, ALERT))
+        probe.until(has_played(advisory), lambda: warn(1))
+        assert not has_played(alert)()
+        probe.until(has_played(alert), lambda: warn(2))
         probe.until(has_played(FAULT))
         assert node.stop() == 0
+
+
+def test_in_its_own_process_it_follows_the_volume_and_the_namespace(probe, tmp_path, monkeypatch):
+    install_aplay(monkeypatch, tmp_path, f'cat > "{tmp_path}/$$.wav"')
+    publisher = probe.offer("/bus/warnings", OUTPUT_TYPES[WARNINGS])
+    alert = PARTS["gaze_fusion_msgs/DriverWarning"](level=2)
+    warnings = PARTS["gaze_fusion_msgs/DriverWarningArray"](warnings=[alert])
+    namespace = "--ros-args", "-r", "__ns:=/bus"
+
+    def hear_alert_at(volume):
+        probe.until(
+            lambda: ALERT.wav(volume) in [path.read_bytes() for path in tmp_path.glob("*.wav")],
+            lambda: publisher.publish(warnings),
+        )
+
+    perception = COMMAND.with_name("gaze-fusion-perception"), *namespace
+    with Process(PROGRAM, *namespace), Process(*perception, "-p", "live.autostart:=false"):
+        hear_alert_at(0.8)
+        change = [Parameter("tones.volume", value=0.25).to_parameter_msg()]
+        service = "rcl_interfaces/srv/SetParameters", "/bus/perception/set_parameters"
+        assert probe.call(*service, parameters=change).results[0].successful
+        hear_alert_at(0.25)
 
 
 def test_a_covered_camera_sounds_the_fault_though_warnings_come(probe, tmp_path, monkeypatch):
