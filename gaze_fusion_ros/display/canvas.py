@@ -84,6 +84,7 @@ class Canvas:
         self.width: int = picture.shape[1]
         self.point_px = max(math.sqrt(self.width * self.height / (1280 * 720)), _SMALLEST_POINT_PX)
         self._labels: list[tuple[Label, _Plate]] = []
+        self._taken: list[_Plate] = []
 
     def strokes(
         self, strokes: Sequence[Floats], colour: Colour, weight: float, *, halo: bool = True
@@ -124,10 +125,15 @@ class Canvas:
             left = round(max(min(x, self.width - width), 0))
             top = round(max(min(y, self.height - height), 0))
             plate = _Plate(left, top, left + width, top + height)
-            if not any(plate.overlaps(other) for _, other in self._labels):
+            if not any(map(plate.overlaps, self._taken)):
+                self._taken.append(plate)
                 self._labels.append((label, plate))
                 return plate
         return None
+
+    def reserve(self, left: int, top: int, right: int, bottom: int) -> None:
+        """Keep these pixels free of the labels that are placed from now on."""
+        self._taken.append(_Plate(left, top, right, bottom))
 
     def finish(self) -> Image:
         """Paint the labels, and return the picture."""

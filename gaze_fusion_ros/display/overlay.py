@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gaze_fusion_ros.display.above import ViewFromAbove
 from gaze_fusion_ros.display.canvas import (
     COLOURS,
     INK,
@@ -25,6 +26,8 @@ from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.results import FrameResult, Noticing, RoadUser
 from gaze_fusion_ros.samples import Frame
 from gaze_fusion_ros.support.arrays import Bools, Floats, Image
+
+UNCLASSIFIED = "object"
 
 _MOST_WARNINGS = 3  # More would hide the road. The others' boxes still show them.
 _MARGIN = 6
@@ -70,6 +73,11 @@ class Timecodes:
         return Timecode(self._clock.time_s(frame.stamp_ns), self._count)
 
 
+def class_name(user: RoadUser) -> str:
+    """Return what people are told that it is."""
+    return user.label.text if user.is_classified else UNCLASSIFIED
+
+
 def draw_overlay(frame: Frame, result: FrameResult, timecode: Timecode | None = None) -> Image:
     """Return a new picture. What comes first here has first claim to room for its labels."""
     picture, declared = backdrop(frame)
@@ -82,15 +90,21 @@ def draw_overlay(frame: Frame, result: FrameResult, timecode: Timecode | None = 
     _draw_warnings(canvas, result)
     _draw_status(canvas, result)
     _draw_timecode(canvas, result, timecode)
-    _draw_road_users(canvas, camera, result, zoom)
+    above = _place_view_from_above(canvas) if result.status.sources else None
+    figures = list(_figures(result, zoom, (canvas.width - 1, canvas.height - 1)))
+    # The path of one that is out of sight, such as a follower's, would cross the whole picture.
+    pictured = [f for f in figures if f.is_warned_of or f.user.box is not None]
+    _draw_road_users(canvas, camera, pictured if above else figures)
     if gaze:
         draw_gaze(canvas, camera, gaze, pixel)
+    if above:
+        above.draw([(figure.user, figure.colour, figure.is_warned_of) for figure in figures])
     return canvas.finish()
 
 
 def _draw_warnings(canvas: Canvas, result: FrameResult) -> None:
     """List the most urgent warnings."""
-    names = {user.id: f"{user.label.text} {user.id}" for user in result.objects}
+    names = {user.id: f"{class_name(user)} {user.id}" for user in result.objects}
     top = margin = _MARGIN * canvas.point_px
     for rank, warning in enumerate(result.warnings[:_MOST_WARNINGS]):
         name = names.get(warning.id, warning.id)
@@ -129,11 +143,20 @@ def _draw_timecode(canvas: Canvas, result: FrameResult, timecode: Timecode | Non
     canvas.place(label, [(margin, canvas.height - below - canvas.measure(label)[1])])
 
 
+def _place_view_from_above(canvas: Canvas) -> ViewFromAbove:
+    """Put it on the right, above the key."""
+    margin = _MARGIN * canvas.point_px
+    below = canvas.measure(Label("", INK))[1] + 1.5 * margin
+    return ViewFromAbove(canvas, canvas.width - margin, canvas.height - below)
+
+
 def _states(result: FrameResult) -> Iterator[Label]:
     """An input that is not ok stands out in white."""
     gaze, ego = result.gaze, result.ego
     if result.status.camera != "ok":
         yield Label(f"camera {result.status.camera}", WHITE)
+    sources = result.status.sources
+    yield from (Label(f"{role} {state}", WHITE) for role, state in sources if state != "ok")
     if gaze is None:
         yield Label(f"gaze {result.status.gaze}", WHITE)
     else:
@@ -143,6 +166,8 @@ def _states(result: FrameResult) -> Iterator[Label]:
         yield Label(f"ego {result.status.ego}: paths are relative", WHITE)
     else:
         yield Label(f"ego ok: {ego.source}, {round(math.degrees(ego.yaw_rate_rps))} deg/s", INK)
+    if working := [role for role, state in sources if state == "ok"]:
+        yield Label(f"{', '.join(working)} ok", INK)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -160,12 +185,8 @@ class _Figure:
     """Its box is mostly behind another, where a whole label would be clutter."""
 
 
-def _draw_road_users(canvas: Canvas, camera: Camera, result: FrameResult, zoom: Floats) -> None:
-    """Draw those that are warned of, then the nearest, on top and with first claim to a label.
-
-    `zoom` takes x and y from the full image to the picture.
-    """
-    figures = list(_figures(result, zoom, (canvas.width - 1, canvas.height - 1)))
+def _draw_road_users(canvas: Canvas, camera: Camera, figures: list[_Figure]) -> None:
+    """Draw the first on top, and with first claim to a label."""
     boxed = [figure for figure in figures if figure.user.box is not None]
     for figure in reversed(figures):
         _path(canvas, camera, figure)
@@ -176,7 +197,7 @@ def _draw_road_users(canvas: Canvas, camera: Camera, result: FrameResult, zoom: 
     middles = np.tile(np.reshape([figure.box for figure in boxed], (-1, 2, 2)).mean(axis=1), 2)
     for figure in boxed:
         user, kept_clear = figure.user, _NO_BOXES if figure.is_warned_of else middles
-        name = f"{user.label.text} {user.id}, {'' if user.seen else '~'}{_range_m(user):.0f} m"
+        name = f"{class_name(user)} {user.id}, {'' if user.seen else '~'}{_range_m(user):.0f} m"
         label = Label(name, figure.colour, _SIGNS[user.noticing])
         with_covers = np.concatenate([kept_clear, figure.covers])
         if figure.is_hidden or not _place(canvas, label, figure.box, with_covers):
@@ -184,6 +205,7 @@ def _draw_road_users(canvas: Canvas, camera: Camera, result: FrameResult, zoom: 
 
 
 def _figures(result: FrameResult, zoom: Floats, last_pixel: tuple[int, int]) -> Iterator[_Figure]:
+    """Yield those that are warned of, then the nearest. `zoom` scales the full image's x and y."""
     levels = {warning.id: warning.level for warning in result.warnings}
     users = sorted(result.objects, key=lambda user: (user.id not in levels, _range_m(user)))
     corners = np.reshape([[np.nan] * 4 if u.box is None else u.box for u in users], (-1, 2, 2))

@@ -18,7 +18,7 @@ from benchmarks.fixtures.scene import (
     yawed,
 )
 from gaze_fusion_ros import samples
-from gaze_fusion_ros.display.canvas import COLOURS, GAZE, Canvas, Label
+from gaze_fusion_ros.display.canvas import COLOURS, GAZE, WHITE, Canvas, Label
 from gaze_fusion_ros.display.gaze import fuse_gaze_patch
 from gaze_fusion_ros.display.overlay import draw_overlay
 from gaze_fusion_ros.display.video import OVERLAY_VIDEO
@@ -116,6 +116,19 @@ def test_a_region_is_named(texts, pixel):
 def test_a_blink_draws_no_gaze(texts):
     assert not len(pixels_of(drawn(crossing()), GAZE))
     assert "gaze ok: blink" in texts
+
+
+def test_with_a_list_a_road_user_outside_the_picture_is_shown_from_above(texts):
+    behind_left = with_user(box=None, position_m=np.array([-15.0, 15.0]), is_classified=False)
+    (user,) = behind_left.objects
+    warning = DriverWarning(user.id, "alert", 1.0, "closing", user.label, 2.4, "left", 20.0)
+    status = Status("ok", "ok", "absent", (("objects", "ok"), ("radar", "lost")))
+    result = replace(behind_left, warnings=(warning,), status=status)
+    dot = pixels_of(drawn(result)[360:, 960:], COLOURS["alert"]).mean(axis=0)
+    vehicle = pixels_of(drawn(result)[360:660, 1080:], WHITE).mean(axis=0) + np.array([120, 0])
+    assert np.sign(dot - vehicle).tolist() == [-1, 1]
+    assert {"camera absent", "radar lost", "objects ok"} < set(texts)
+    assert f"ALERT   TTC 1.0 s   object {user.id}: closing" in texts
 
 
 def test_labels_warnings_and_failed_inputs_are_spelt_out(texts):

@@ -10,7 +10,7 @@ from functools import partial
 from typing import Literal, TypeAlias, get_args
 
 from gaze_fusion_ros.awareness.slots import FrameSpans
-from gaze_fusion_ros.display.overlay import Timecode, draw_overlay
+from gaze_fusion_ros.display.overlay import Timecode, class_name, draw_overlay
 from gaze_fusion_ros.display.report.pictures import (
     LARGE_PX,
     SMALL_PX,
@@ -123,7 +123,7 @@ class Encounters:
             frame_number=moment.timecode.number,
             stamp_ns=result.stamp_ns,
             user_id=user.id,
-            label=user.label.text,
+            label=class_name(user),
             reason=_told(reason, since_look_s),
             ttc_s=ttc_s,
             range_m=math.hypot(*user.position_m),

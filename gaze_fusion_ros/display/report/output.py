@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import hashlib
 from contextlib import nullcontext
+from functools import partial
 from importlib.resources import files
 from pathlib import Path, PurePath
 
@@ -13,7 +14,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from gaze_fusion_ros.adapters.replay import Output
 from gaze_fusion_ros.awareness.phase_maps import PHASES, PhaseMaps
-from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.config import Settings, WarningSettings
 from gaze_fusion_ros.display.canvas import backdrop
 from gaze_fusion_ros.display.heat_maps import draw_heat_map
 from gaze_fusion_ros.display.overlay import Timecodes
@@ -23,7 +24,7 @@ from gaze_fusion_ros.display.report.pictures import SMALL_PX, Explainer, Picture
 from gaze_fusion_ros.display.report.timeline import LEAD_S, Plans, Timeline
 from gaze_fusion_ros.formats.dotted_settings import dotted
 from gaze_fusion_ros.formats.replay_folder import REPORT
-from gaze_fusion_ros.formats.summary import Summary
+from gaze_fusion_ros.formats.summary import DriveChange, Summary
 from gaze_fusion_ros.results import AWARE, FrameResult, Phase
 from gaze_fusion_ros.samples import Frame
 from gaze_fusion_ros.support.arrays import Image
@@ -84,12 +85,15 @@ def _write_page(
     """Write the report."""
     settings, events = Settings.model_validate(summary.settings), log.events()
     defaults = dotted(Settings())
+    changes = [change for change in summary.changes if not change.overruled]
     script = "\n".join(map(_asset, _SCRIPTS))
     page = _templates().get_template("report.html")
     page.stream(
         name=_name(summary.bag),
         summary=summary,
         settings=settings,
+        changes=changes,
+        warnings_at=partial(_warnings_at, settings.warnings, changes),
         changed={k: v for k, v in dotted(settings).items() if v != defaults.get(k)},
         timeline=timeline,
         plans=plans,
@@ -103,6 +107,7 @@ def _write_page(
             "events": [[e.kind, e.user_id, e.lasted_s, orjson.Fragment(e.plan)] for e in events],
             "vehicle": settings.vehicle.model_dump(include={"width_m", "front_m", "rear_m"}),
             "advisory_ttc_s": settings.warnings.advisory_ttc_s,
+            "sees_behind": bool(timeline.source_states),
             "aware": AWARE,
             "lead_s": LEAD_S,
         },
@@ -110,6 +115,18 @@ def _write_page(
         script=script,
         script_sha256=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     ).dump(str(path), "utf-8", errors="replace")
+
+
+def _warnings_at(
+    start: WarningSettings, changes: list[DriveChange], time_s: float
+) -> WarningSettings:
+    """Return the settings in force at a frame."""
+    values = {
+        change.key.removeprefix("warnings."): change.value
+        for change in changes
+        if change.key.startswith("warnings.") and change.time_s < round(time_s, 3)
+    }
+    return start.model_copy(update=values)
 
 
 def _templates() -> Environment:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import deque
+from collections import Counter, defaultdict, deque
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 import orjson
 
 from gaze_fusion_ros.awareness.slots import FrameSpans
+from gaze_fusion_ros.display.overlay import UNCLASSIFIED, class_name
 from gaze_fusion_ros.results import EgoState, FrameResult, RoadUser
 from gaze_fusion_ros.samples import Label
 from gaze_fusion_ros.support.arrays import Floats
@@ -37,7 +38,9 @@ _DECIMALS = {
 }
 _TIME, _FLAGS, _CLAIM, _TTC = range(4)
 _NAMES = ("alert", "advisory", "held", "on_road", "off_road", "distracted", "no_gaze", "no_ego")
-_BITS = {name: 1 << bit for bit, name in enumerate((*_NAMES, "gap", "no_camera", "no_image"))}
+_MISSING = ("gap", "no_camera", "no_image", "no_source")
+_BITS = {name: 1 << bit for bit, name in enumerate((*_NAMES, *_MISSING))}
+_CLASSES = [*(label.text for label in Label), UNCLASSIFIED]
 
 LEAD_S = 8.0
 """A road user that is warned of is followed from this long before."""
@@ -77,6 +80,8 @@ class Timeline:
     def __init__(self) -> None:
         self.duration_s = self.distance_m = 0.0
         self.gaps = self.imageless_frames = 0
+        self.source_states: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        """For each object list and further camera, the frames in each state."""
         self.frames_per_row = 1
         self._rows = np.empty((MOST_ROWS, len(_DECIMALS)))
         self._frames = 0
@@ -89,6 +94,8 @@ class Timeline:
         """Take the next frame."""
         self._advance(time_s, result)
         self.imageless_frames += not has_image
+        for role, state in result.status.sources:
+            self.source_states[role][state] += 1
         latest = _Pending(time_s, result, _flags(result, has_image=has_image))
         kinds = _kinds(result)
         for user_id, kind in kinds.items():
@@ -110,7 +117,7 @@ class Timeline:
             for (name, decimals), column in zip(_DECIMALS.items(), rows.T, strict=True)
             if name != "claim"
         }
-        return {"columns": columns, "bits": _BITS, "labels": [label.text for label in Label]}
+        return {"columns": columns, "bits": _BITS, "labels": _CLASSES}
 
     def _store(self, pending: _Pending) -> None:
         if self._frames == MOST_ROWS * self.frames_per_row:
@@ -202,7 +209,8 @@ def _followed(user: RoadUser | None, ego: EgoState | None) -> tuple[float, ...]:
     ttc_s, awareness = (math.nan if each is None else each for each in (user.ttc_s, user.awareness))
     depth_m = np.abs([math.cos(user.heading_rad), math.sin(user.heading_rad)]) @ user.size_m[:2]
     closing_mps = (ego.velocity_mps[0] if ego else 0) - user.velocity_mps[0]
-    return ttc_s, user.id, user.label, awareness, user.position_m[0] - depth_m / 2, closing_mps
+    label = _CLASSES.index(class_name(user))
+    return ttc_s, user.id, label, awareness, user.position_m[0] - depth_m / 2, closing_mps
 
 
 def _motion(ego: EgoState | None) -> tuple[float, float, float]:
@@ -222,8 +230,9 @@ def _flags(result: FrameResult, *, has_image: bool) -> int:
         "distracted": gaze and gaze.off_road.distraction,
         "no_gaze": gaze is None,
         "no_ego": result.ego is None,
-        "no_camera": result.status.camera != "ok",
+        "no_camera": result.status.camera not in ("ok", "absent"),
         "no_image": not has_image,
+        "no_source": any(state != "ok" for _, state in result.status.sources),
     }
     return sum(_BITS[name] for name, holds in states.items() if holds)
 
@@ -241,7 +250,7 @@ def _merged(earlier: Floats, later: Floats) -> Floats:
 def _user(user: RoadUser, kind: str | None) -> list[Any]:
     times_s, x_m, y_m = user.path.T
     return [
-        *(user.id, user.label.text, kind or user.noticing),
+        *(user.id, class_name(user), kind or user.noticing),
         *np.round([*user.position_m, *user.size_m[:2]], 1).tolist(),
         round(float(user.heading_rad), 2),
         np.column_stack([np.interp(_AHEAD_S, times_s, at) for at in (x_m, y_m)]).round(1).tolist(),

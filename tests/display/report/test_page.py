@@ -112,6 +112,37 @@ def test_any_drive_has_a_page_that_works(browser, tmp_path, results, headline):
         assert not {"NaN", "nan", "undefined", "null", "inf"} & set(page.inner_text("main").split())
 
 
+def test_a_drive_with_lists_alone_shows_their_health_and_what_is_behind(browser, tmp_path):
+    def from_behind(result):
+        users = [replace(u, box=None, position_m=-u.position_m) for u in result.objects]
+        sources = ("objects", "ok"), ("radar", "lost" if result.warnings else "ok")
+        status = replace(result.status, camera="absent", sources=sources)
+        return replace(result, objects=tuple(users), status=status)
+
+    path = write_report(tmp_path / "report.html", map(from_behind, approach("distracted")))
+    with opened(browser, path) as page:
+        titles = page.locator("#inputs h3").all_inner_texts()
+        assert titles == ["Camera", "Objects", "Radar", "Gaze", "Ego motion"]
+        assert "lost" in page.inner_text("#inputs")
+        assert pixels_of(page, "#above", "alert")
+        page.locator(".event").first.scroll_into_view_if_needed()
+        assert pixels_of(page, ".event canvas", "advisory")
+
+
+def test_a_warning_is_explained_by_the_mode_in_force_at_its_time(browser, tmp_path):
+    path = write_report(
+        tmp_path / "report.html",
+        in_turn([approach("distracted")], 2),
+        changes=[{"time_s": 5.0, "key": "warnings.mode", "value": "gaze-blind"}],
+        markers=[{"time_s": 2.0, "name": MARKUP}],
+    )
+    with opened(browser, path) as page:
+        stories = page.locator(".event").all_inner_texts()
+        assert ["In gaze-blind mode" in story for story in stories] == [False, False, True, False]
+        assert "0:05.0 warnings.mode gaze-blind" in page.inner_text("#sources")
+        assert f"0:02.0 {MARKUP}" in page.inner_text("#sources")
+
+
 def test_the_page_says_what_was_left_out_for_size(browser, tmp_path, monkeypatch):
     monkeypatch.setattr(events, "MOST_EVENTS", 12)
     monkeypatch.setattr(events, "PICTURE_BUDGET_BYTES", 1)

@@ -3,6 +3,7 @@
 const WARNED = ["alert", "advisory", "held"];
 const SHORTEST_PATH_M = 2; // Less is the noise of a road user that stands.
 const TRAIL_RANGE_M = 40;
+const BEHIND_M = 25;
 const DRIVEN_S = 4;
 const ORIGIN = [0, 0, 0];
 
@@ -37,7 +38,8 @@ function drawGrid(pen, at, scale) {
   for (let left = -side * Math.floor(pen.width / 2 / scale / side); left * scale < pen.width / 2; left += side) {
     pen.lines([[[at([0, left])[0], 0], [at([0, left])[0], pen.height]]], "line", { width: 1 });
   }
-  for (let ahead = 0, y; (y = at([ahead, 0])[1]) > 6; ahead += side) {
+  const first = -side * Math.floor((pen.height - 6 - at([0, 0])[1]) / scale / side);
+  for (let ahead = first, y; (y = at([ahead, 0])[1]) > 6; ahead += side) {
     pen.lines([[[0, y], [pen.width, y]]], "line", { width: 1 });
     pen.text(`${ahead} m`, 5, y, { size: 10, halo: "well" });
   }
@@ -47,8 +49,9 @@ function drawGrid(pen, at, scale) {
 function drawPlan(pen, plan, subject) {
   const ahead = subject ? Math.max(1.2 * subject.x + 8, 22) : 64;
   const aside = subject ? Math.abs(subject.y) + 4 : 12;
-  const scale = Math.min((pen.height - 24) / ahead, pen.width / 2 / aside);
-  const at = ([x, y]) => [pen.width / 2 - y * scale, pen.height - 10 - (x + vehicle.rear_m) * scale];
+  const behind = subject ? Math.max(subject.length / 2 - 1.1 * subject.x, 0) : data.sees_behind ? BEHIND_M : 0;
+  const scale = Math.min((pen.height - 24) / (ahead + behind), pen.width / 2 / aside);
+  const at = ([x, y]) => [pen.width / 2 - y * scale, pen.height - 10 - (x + behind + vehicle.rear_m) * scale];
 
   drawGrid(pen, at, scale);
   if (plan.gaze) {

@@ -25,7 +25,7 @@ const gapTimes = columns.ttc_s.map((ttc, row) => {
 function readTimeToCollision(row) {
   if (columns.ttc_s[row] !== null) return `${columns.ttc_s[row].toFixed(1)} s`;
   if (gapTimes[row] !== null) return gapTimes[row] < 60 ? `gap ${gapTimes[row].toFixed(1)} s` : "not closing";
-  return columns.near_end_m[row] > vehicle.front_m ? "not closing" : "alongside";
+  return columns.near_end_m[row] > vehicle.front_m ? "not closing" : "not ahead";
 }
 
 const missingInputs = [
@@ -34,6 +34,7 @@ const missingInputs = [
   ["no_ego", "unknown", "ego motion"],
   ["gap", "passed", "frames"],
   ["no_camera", "alert", "clear view"],
+  ["no_source", "advisory", "list or further camera"],
 ].filter(([flag]) => times.some((_, row) => has(row, flag)));
 
 const lanes = [
