@@ -133,6 +133,24 @@ def test_inspect_names_the_frame_that_no_transform_reaches(tmp_path, capsys):
     assert capsys.readouterr().out.endswith("Not ready to replay.\n")
 
 
+def test_a_camera_that_cannot_be_used_points_to_the_list_alone(tmp_path):
+    bag = build.write_bag(tmp_path / "bag", [*without_a_camera(), ("/boxes", build.detections(0))])
+    with pytest.raises(GazeFusionError, match=r"no camera model.*set topics\.camera to none"):
+        Drive(bag, Settings())
+    with Drive(bag, settings_from({"topics.camera": "none"})) as drive:
+        assert drive.frames == 30
+
+
+@pytest.mark.parametrize(("offset_s", "missing"), [(-0.08, 0), (37, 1)])
+def test_inspect_tells_a_late_list_from_one_on_another_clock(tmp_path, capsys, offset_s, missing):
+    entries = build.rig()
+    for time_s in np.arange(1, 3, 0.1):
+        boxes = build.detections(time_s, [("car", build.box_at(20, 0))])
+        entries += [("/camera/boxes", boxes), ("/radar", build.radar_tracks(time_s + offset_s))]
+    found = inspected(build.write_bag(tmp_path / "bag", entries), capsys)["missing"]
+    assert ["on another clock" in each for each in found] == [True] * missing
+
+
 def test_two_lists_stand_in_the_way_only_where_there_is_no_camera(tmp_path):
     lists = [(name, build.detections_3d(0, [Thing(9, 0)])) for name in ("/a", "/b")]
     with pytest.raises(GazeFusionError, match=r"be the objects: /a, /b.*topics\.objects=TOPIC.$"):

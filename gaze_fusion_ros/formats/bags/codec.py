@@ -50,6 +50,8 @@ _UNREAD = {
     ),
 }
 """What no converter needs of a list's entries. It would be half of the work, and is left None."""
+# Before vision_msgs 4, a detection could hold the data in which it was found.
+_BULK = re.compile("sensor_msgs/(Image|PointCloud2)")
 # A line that defines a field, and no constant: its type, without the package, and its name.
 _FIELD = re.compile(r"^[ \t]*(?:\w+/)*(\w\S*)[ \t]+(\w+)\b(?![ \t]*=)", re.MULTILINE)
 
@@ -73,7 +75,7 @@ class Decoder:
 
     def __init__(self, topic: Topic) -> None:
         self._topic = topic
-        has_pixels = "Image" in topic.type or "sensor_msgs/Image" in topic.definition
+        has_pixels = "Image" in topic.type or bool(_BULK.search(topic.definition))
         longest = MESSAGE_BYTES if has_pixels or topic.type in VIDEO_TYPES else _LONGEST_LIST
         self._quick: Callable[[memoryview], Any] | None = None
         try:

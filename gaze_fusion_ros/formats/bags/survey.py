@@ -141,10 +141,14 @@ class Survey:
         """Why an object list is not used. Unless it was asked for, a replay can do without."""
         for role in cameras:
             self._find_camera(role, topics[role])
+        has_camera_faults = bool(self.problems) and cameras == ["camera"]
         # The cameras' frames are known only now, and they tell gaze from other points.
         roles = find_roles(bag.recorded(), settings, in_camera_frame=self._camera_points())
         self.roles = self._without_doubtful_lists(roles)
         self.problems[:0] = self.roles.problems.values()
+        lacks_camera = "camera" in self.roles.problems or has_camera_faults
+        if lacks_camera and not self.roles.topics.keys().isdisjoint(LIST_ROLES):
+            self.problems.append("To replay the object list alone, set topics.camera to none.")
 
     def _without_doubtful_lists(self, roles: Roles) -> Roles:
         topics, problems = dict(roles.topics), dict(roles.problems)
