@@ -186,6 +186,7 @@ def _summarise(bag: Path, drive: Drive, run: Run, processing_s: float) -> Summar
         offset_s=round(gaze.offset_s, 4) if gaze else None,
         track_offset_s=round(track.offset_s, 4) if track else None,
         markers=drive.markers,
+        changes=drive.changes,
         recorded=drive.record,
         settings=run.settings.model_dump(),
     )

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.formats.bags.survey import skip_sentence
-from gaze_fusion_ros.formats.ros.inputs import CAMERA, ROLES
+from gaze_fusion_ros.formats.ros.inputs import CAMERA, LIST_ROLES, ROLES, Role
+from gaze_fusion_ros.fusion.list_check import LIST_FAULTS
 from gaze_fusion_ros.live.status import INTERNAL_ERROR, RecordingStatus, Report, WorkerStatus
 from gaze_fusion_ros.live.subscriptions import InputTopic, TopicChoice
+from gaze_fusion_ros.results import Status
 from gaze_fusion_ros.vision.camera_check import CAMERA_FAULTS
 
 _SILENT_S = 1.5  # The slowest receivers give one fix a second.
@@ -46,7 +48,7 @@ class Health:
         return [
             *(self._input(source, status, now_ns) for source in choice.by_role.values()),
             *(
-                Report(role, "ERROR" if ROLES[role].is_required else "WARN", problem)
+                Report(role, self._level_of_loss(ROLES[role]), problem)
                 for role, problem in choice.problems.items()
                 if role not in choice.by_role
             ),
@@ -54,6 +56,12 @@ class Health:
             self._results(status, now_ns),
             *self._optional_parts(status),
         ]
+
+    def _level_of_loss(self, role: Role) -> Literal["WARN", "ERROR"]:
+        """Without a main camera, the results rest on the first list."""
+        leaders = (name for name in (CAMERA.name, *LIST_ROLES) if name in self._choice.by_role)
+        leader = next(leaders, role.name if role.name in LIST_ROLES else None)
+        return "ERROR" if role.is_required or role.name == leader else "WARN"
 
     def _input(self, source: InputTopic, status: WorkerStatus, now_ns: int) -> Report:
         role, name, age_s = source.role, source.topic.name, source.age_s(now_ns)
@@ -67,14 +75,13 @@ class Health:
             "too_large": losses.too_large,
             "too_fast": losses.too_fast,
         }
-        limit_s = self._settings.live.timeout_s if role is CAMERA else _SILENT_S
+        level = "WARN" if role.describes_rig else self._level_of_loss(role)
+        limit_s = self._settings.live.timeout_s if level == "ERROR" else _SILENT_S
         if age_s > limit_s and not (role.describes_rig and source.received):
             silence = f"{name} is silent. {source.why_silent()} {rival}".strip()
-            return Report(role.name, "ERROR" if role is CAMERA else "WARN", silence, values)
-        if role is CAMERA and status.result and status.result.status.camera != "ok":
-            words, remedy = CAMERA_FAULTS[status.result.status.camera]
-            fault = f"The road camera is {words}, so road users may be missed. {remedy} {rival}"
-            return Report(role.name, "ERROR", fault.strip(), values)
+            return Report(role.name, level, silence, values)
+        if status.result and (fault := _fault_of(role, name, status.result.status)):
+            return Report(role.name, level, f"{fault} {rival}".strip(), values)
         if rival:
             return Report(role.name, "WARN", f"{rival} {name} stays in use.", values)
         # What is sent only once stays missing.
@@ -113,9 +120,13 @@ class Health:
             if (state := getattr(result.status, name)) != "ok"
         ]
         message = " ".join([*limits, *result.input_faults, *skips, *([_JUMPED] if jumps else [])])
-        if (camera := result.status.camera) != "ok":
+        camera, states = result.status.camera, dict(result.status.sources)
+        lists = " and ".join(role for role in LIST_ROLES if states.get(role) == "ok")
+        if camera != "ok" and not lists:
             blind = f"The camera is {camera}, so no warning does not mean a clear road."
             return Report("results", "ERROR", f"{blind} {message}".strip(), values)
+        if camera != "ok" and CAMERA.name in self._choice.by_role:
+            message = f"The camera is {camera}, so the results rest on {lists}. {message}".strip()
         return Report("results", "WARN" if message else "OK", message or "publishing", values)
 
     def _recent_jumps(self, status: WorkerStatus, now_ns: int) -> list[_Jump]:
@@ -148,11 +159,27 @@ class Health:
             yield _recording(status.recording)
 
 
+def _fault_of(role: Role, topic: str, status: Status) -> str | None:
+    """Say what the core has found wrong with a camera or a list whose messages do come."""
+    state = status.camera if role is CAMERA else dict(status.sources).get(role.name, "ok")
+    if state == "ok":
+        return None
+    if role.informs == "camera" and state in CAMERA_FAULTS:
+        words, remedy = CAMERA_FAULTS[state]
+        name = "The road camera" if role is CAMERA else topic
+        return f"{name} is {words}, so road users may be missed. {remedy}"
+    if state in ("absent", "lost"):
+        return f"Nothing that comes on {topic} is used. The detector and the results say why."
+    return f"{topic} {LIST_FAULTS[state]}"
+
+
 def _detector(status: WorkerStatus) -> Report:
+    if status.detector_fault:
+        return Report("detector", "ERROR", f"Images are left out, as {status.detector_fault}")
     if status.activity:
         return Report("detector", "WARN", status.activity)
     if not (info := status.detector):
-        return Report("detector", "OK", "not needed: the camera topic holds detections")
+        return Report("detector", "OK", "not needed: no input holds images")
     names = ("backend", "device", "precision", "model", "model_sha256")
     return Report("detector", "OK", str(info), {name: getattr(info, name) for name in names})
 

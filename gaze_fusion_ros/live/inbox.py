@@ -3,18 +3,30 @@
 from __future__ import annotations
 
 import threading
+import time
 from collections import Counter, deque
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, TypeAlias
 
 from gaze_fusion_ros.formats.bags.storage import Topic
-from gaze_fusion_ros.formats.ros.inputs import CAMERA, ROLES, SAMPLE_BACKLOG, Role
+from gaze_fusion_ros.formats.ros.inputs import (
+    CAMERA_ROLES,
+    LIST_ROLES,
+    PACKET_BACKLOG,
+    ROLES,
+    SAMPLE_BACKLOG,
+    Role,
+)
 from gaze_fusion_ros.live.status import Losses
+from gaze_fusion_ros.samples import Input
 from gaze_fusion_ros.support import limits
 
 _PERIOD_NS = 10**9 // limits.SAMPLES_PER_S
 _BURST_NS = 10**9  # A second's messages may come at once, as after a hiccup of the network.
 _PATIENCE_NS = 150_000_000  # Far longer than the samples between two frames take.
+
+Request: TypeAlias = Callable[[], Iterable[Input] | None]
+"""It may give inputs for the data flow."""
 
 
 class Arrival(NamedTuple):
@@ -25,6 +37,12 @@ class Arrival(NamedTuple):
     data: bytes
     arrived_ns: int
     """On the steady clock."""
+    is_packet: bool = False
+    """Of a video, whose later pictures cannot be decoded without it."""
+    is_superseded: bool = False
+    """A packet that is to be decoded only for the sake of those behind it."""
+    follows_gap: bool = False
+    """A packet ahead of which the inbox had to drop some."""
 
 
 class RateLimiter:
@@ -69,17 +87,46 @@ class _Queue:
 
     def __init__(self, capacity: int) -> None:
         self.waiting: deque[Arrival] = deque()
+        self.pauses = 0
+        self.since_ns: int | None = None
+        """The arrival of the first message since this queue last had its turn."""
         self._capacity, self._bytes = capacity, 0
+        self._has_gap = False
+        self._turn_ends_ns: int | None = None
 
     @property
-    def is_overfull(self) -> bool:
-        return len(self.waiting) > self._capacity or self._bytes > limits.MESSAGE_BYTES
+    def is_overdue(self) -> bool:
+        return self.since_ns is not None and (
+            self.waiting[-1].arrived_ns - self.since_ns > _PATIENCE_NS
+        )
 
-    def put(self, arrival: Arrival) -> None:
+    def put(self, arrival: Arrival) -> list[Arrival]:
+        """Return what it pushes out."""
         self.waiting.append(arrival)
         self._bytes += len(arrival.data)
+        if self.since_ns is None:
+            self.since_ns = arrival.arrived_ns
+        capacity, dropped = PACKET_BACKLOG if arrival.is_packet else self._capacity, []
+        while len(self.waiting) > capacity or self._bytes > limits.MESSAGE_BYTES:
+            dropped.append(self._pop())
+            self._has_gap = True
+        return dropped
 
     def take(self) -> Arrival:
+        """A video's turn lasts up to the packet that was the newest when the turn began."""
+        if self._turn_ends_ns is None:
+            self._turn_ends_ns = self.waiting[-1].arrived_ns
+        first = self._pop()
+        if first.is_packet:
+            is_superseded = first.arrived_ns < self._turn_ends_ns
+            first = first._replace(is_superseded=is_superseded, follows_gap=self._has_gap)
+        self._has_gap = False
+        if not first.is_superseded:
+            self._turn_ends_ns = None
+            self.since_ns = self.waiting[0].arrived_ns if self.waiting else None
+        return first
+
+    def _pop(self) -> Arrival:
         self._bytes -= len(self.waiting[0].data)
         return self.waiting.popleft()
 
@@ -87,19 +134,28 @@ class _Queue:
 class Inbox:
     """Hands messages out in the order of their arrival. Putting one in never waits.
 
-    Where other messages come faster than they are taken, each frame would be replaced before its
-    turn. Frames that have been kept waiting therefore go ahead.
+    Where other messages come faster than they are taken, each frame or list would be replaced
+    before its turn. Those that have been kept waiting therefore go ahead.
+
+    Further cameras get the time that is left. If there is none, they get one image between two of
+    the main camera's.
     """
 
     def __init__(self) -> None:
         self.dropped: Counter[str] = Counter()
         """By role."""
+        self._requests: deque[Request] = deque()
         self._samples = _Queue(SAMPLE_BACKLOG)
         self._by_role = {role: _Queue(role.backlog) for role in ROLES.values() if role.backlog}
-        self._frame = self._by_role[CAMERA]
-        self._queues = (self._samples, *self._by_role.values())
-        self._passed_over_ns: int | None = None
-        """The arrival of the first frame that others have gone ahead of, since one was taken."""
+        self._main, *self._further = (self._by_role[role] for role in CAMERA_ROLES.values())
+        self._leading = [self._main, *(self._by_role[ROLES[name]] for name in LIST_ROLES)]
+        self._in_order = [
+            queue
+            for queue in (self._samples, *self._by_role.values())
+            if queue not in self._further
+        ]
+        self._main_went_last = True
+        self._main_ns = self._period_ns = 0
         self._changed = threading.Condition()
         self.is_closed = False
 
@@ -107,9 +163,28 @@ class Inbox:
         """Add a message. It may push out the oldest of its kind."""
         queue = self._by_role.get(arrival.role, self._samples)
         with self._changed:
-            queue.put(arrival)
-            while queue.is_overfull:
-                self.dropped[queue.take().role.name] += 1
+            for dropped in queue.put(arrival):
+                self.dropped[dropped.role.name] += 1
+            if queue is self._main:
+                self._period_ns = min(arrival.arrived_ns - self._main_ns, _PATIENCE_NS)
+                self._main_ns = arrival.arrived_ns
+            self._changed.notify()
+
+    def ask(self, request: Request) -> None:
+        """Add something for the worker's thread to do, ahead of all messages."""
+        with self._changed:
+            self._requests.append(request)
+            self._changed.notify()
+
+    def pause(self, role: Role) -> None:
+        """Keep a role's messages waiting, until as many calls of `resume`."""
+        with self._changed:
+            self._by_role[role].pauses += 1
+
+    def resume(self, role: Role) -> None:
+        """Undo one `pause`."""
+        with self._changed:
+            self._by_role[role].pauses -= 1
             self._changed.notify()
 
     def close(self) -> None:
@@ -118,25 +193,43 @@ class Inbox:
             self.is_closed = True
             self._changed.notify()
 
-    def __iter__(self) -> Iterator[Arrival]:
+    def __iter__(self) -> Iterator[Arrival | Request]:
         while True:
             with self._changed:
-                while not (self.is_closed or any(queue.waiting for queue in self._queues)):
-                    self._changed.wait()
+                while not (self.is_closed or (item := self._next())):
+                    self._changed.wait(self._main_due_in_s() if _ready(self._further) else None)
                 if self.is_closed:
                     return
-                first = self._next_queue().take()
-            yield first
+            assert item
+            yield item
 
-    def _next_queue(self) -> _Queue:
-        filled = (queue for queue in self._queues if queue.waiting)
-        oldest = min(filled, key=lambda queue: queue.waiting[0].arrived_ns)
-        if not self._frame.waiting:
-            return oldest
-        newest_ns = self._frame.waiting[0].arrived_ns
-        if self._passed_over_ns is None:
-            self._passed_over_ns = newest_ns
-        if oldest is self._frame or newest_ns - self._passed_over_ns > _PATIENCE_NS:
-            self._passed_over_ns = None
-            return self._frame
-        return oldest
+    def _next(self) -> Arrival | Request | None:
+        if self._requests:
+            return self._requests.popleft()
+        if not (queue := self._next_queue()):
+            return None
+        first = queue.take()
+        if first.is_superseded:
+            self.dropped[first.role.name] += 1
+        elif first.role.informs == "camera":
+            self._main_went_last = queue is self._main
+        return first
+
+    def _next_queue(self) -> _Queue | None:
+        ready = _ready(self._in_order)
+        further = min(_ready(self._further), key=lambda queue: queue.since_ns or 0, default=None)
+        if further and (self._main_went_last or self._main not in ready):
+            # An image taken just before the main camera's, as with a common trigger, waits for it.
+            is_just_before = (further.since_ns or 0) - self._main_ns > self._period_ns / 2
+            if further.is_overdue or not (ready or (is_just_before and self._main_due_in_s())):
+                return further
+        overdue = [queue for queue in ready if queue in self._leading and queue.is_overdue]
+        return min(overdue or ready, key=lambda queue: queue.waiting[0].arrived_ns, default=None)
+
+    def _main_due_in_s(self) -> float:
+        """Return how much longer the main camera's next frame is waited for."""
+        return max(self._main_ns + 1.5 * self._period_ns - time.monotonic_ns(), 0) / 1e9
+
+
+def _ready(queues: Iterable[_Queue]) -> list[_Queue]:
+    return [queue for queue in queues if queue.waiting and not queue.pauses]

@@ -1,4 +1,4 @@
-"""Records a drive to an MCAP file, in an order that lets a replay repeat it exactly."""
+"""Writes messages to an MCAP file, on a thread that nothing waits for."""
 
 from __future__ import annotations
 
@@ -8,59 +8,18 @@ import shutil
 import threading
 import time
 from contextlib import suppress
-from dataclasses import asdict
-from importlib.metadata import version
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from mcap.writer import CompressionType, Writer
-from pydantic import BaseModel
 
-from gaze_fusion_ros.config import Settings, path_of
-from gaze_fusion_ros.detection.detector import DetectorInfo
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.eye.calibration.model import Calibration
 from gaze_fusion_ros.formats.bags.codec import standard_types
-from gaze_fusion_ros.formats.bags.drive_record import (
-    DRIVE_RECORD,
-    GAZE_RAYS,
-    DriveRecord,
-    calibration_sha256,
-)
-from gaze_fusion_ros.formats.dotted_settings import as_stored
-from gaze_fusion_ros.formats.ros.gaze import ray_message
-from gaze_fusion_ros.formats.ros.inputs import CAMERA_INFO
-from gaze_fusion_ros.formats.ros.outputs import OPTIONAL_TYPES, OUTPUT_TYPES
-from gaze_fusion_ros.formats.ros.recorded_frames import (
-    IMAGE_QUALITY,
-    IMAGE_QUALITY_TYPE,
-    LANE_MARKS,
-    LANE_MARKS_TYPE,
-    OPTICAL_FLOW,
-    OPTICAL_FLOW_TYPE,
-    flow_message,
-    lane_marks_message,
-    quality_message,
-)
-from gaze_fusion_ros.formats.ros.standard_outputs import (
-    DETECTIONS,
-    camera_info_message,
-    detections_message,
-)
 from gaze_fusion_ros.formats.ros.topics import (
-    CAMERA_INFO_TYPE,
-    DETECTIONS_TYPE,
-    GAZE_SAMPLE_TYPE,
-    OUTPUT_NAMESPACE,
-    is_rectified,
     is_static,
 )
-from gaze_fusion_ros.geometry.camera import Camera, Intrinsics
-from gaze_fusion_ros.live.inbox import Arrival
-from gaze_fusion_ros.live.publishers import Serialiser
 from gaze_fusion_ros.live.status import RecordingStatus
-from gaze_fusion_ros.samples import Frame
 
 _SYNC_S = 0.5  # A power cut costs about this much of the drive.
 _BACKLOG_BYTES = 256 * 2**20
@@ -201,87 +160,3 @@ def _new_file(folder: Path) -> tuple[Path, BinaryIO]:
             f"cannot record into {folder}: {error.strerror}. Choose another recording.folder."
         ) from None
     return path, file
-
-
-class DriveLog:
-    """Inputs are logged as the core takes them, and each frame's boxes in the frame's place."""
-
-    def __init__(self, settings: Settings, serialiser: Serialiser) -> None:
-        self.recorder = Recorder(path_of(settings.recording.folder))
-        self._settings, self._serialiser = settings, serialiser
-        self._camera_topic = self._info_topic = ""
-        self._described: tuple[str, DetectorInfo | None, Calibration | None] | None = None
-
-    @property
-    def _detections_topic(self) -> str:
-        # The name tells a replay which intrinsics the boxes belong to.
-        return f"{DETECTIONS}_rect" if is_rectified(self._camera_topic) else DETECTIONS
-
-    def begin(self, camera_topic: str, intrinsics_from_file: Intrinsics | None) -> None:
-        """Note the camera. A calibration file is logged, as it may be gone by the replay."""
-        self._camera_topic = camera_topic
-        if intrinsics_from_file:
-            info = camera_info_message(self._serialiser.parts, intrinsics_from_file)
-            self._info_topic = f"{OUTPUT_NAMESPACE}camera_info"
-            self._add(self._info_topic, CAMERA_INFO_TYPE, info)
-
-    def add_image(self, arrival: Arrival) -> None:
-        """Log a camera message on its arrival, whether or not it will be processed."""
-        if self._settings.recording.images:
-            topic = arrival.topic
-            self.recorder.add_image(topic.name, topic.type, arrival.data, arrival.arrived_ns)
-
-    def add_input(self, arrival: Arrival) -> None:
-        """Log any other message, as the core takes it."""
-        if arrival.role is CAMERA_INFO:
-            self._info_topic = arrival.topic.name
-        self.recorder.add(arrival.topic.name, arrival.topic.type, arrival.data, arrival.arrived_ns)
-
-    def describe(
-        self, camera: Camera, detector: DetectorInfo | None, gaze: Calibration | None
-    ) -> None:
-        """Log the settings and the checksums, at first and whenever they change."""
-        described = calibration_sha256(camera), detector, gaze
-        if described != self._described:
-            self._described = described
-            record = DriveRecord(
-                software_version=version("gaze_fusion_ros"),
-                settings=as_stored(self._settings),
-                camera_topic=self._camera_topic,
-                camera_info_topic=self._info_topic,
-                detections_topic=self._detections_topic,
-                detector=asdict(detector) if detector else None,
-                calibration_sha256=described[0],
-                gaze_calibration=gaze,
-            )
-            self.add_json(DRIVE_RECORD, record)
-
-    def add_json(self, topic: str, content: BaseModel) -> None:
-        """Log a record of our own, such as a marker."""
-        text = self._serialiser.parts["std_msgs/String"](data=content.model_dump_json())
-        self._add(topic, "std_msgs/msg/String", text)
-
-    def add_outputs(
-        self, frame: Frame, messages: dict[str, Any], image_frame: str, arrived_ns: int
-    ) -> None:
-        """Log a frame's gaze rays, quality, flow, boxes and results, at the time of its arrival."""
-        for ray in frame.rays:
-            look = ray_message(
-                self._serialiser.parts, ray, frame.camera, self._settings.vehicle.base_frame
-            )
-            self._add(GAZE_RAYS, GAZE_SAMPLE_TYPE, look)
-        self._add(IMAGE_QUALITY, IMAGE_QUALITY_TYPE, quality_message(self._serialiser.parts, frame))
-        if frame.quality:
-            self._add(OPTICAL_FLOW, OPTICAL_FLOW_TYPE, flow_message(self._serialiser.parts, frame))
-        if frame.lane_marks is not None:
-            marks = lane_marks_message(self._serialiser.parts, frame.stamp_ns, frame.lane_marks)
-            self._add(LANE_MARKS, LANE_MARKS_TYPE, marks)
-        # Unlike the published boxes, these hold all that the core was given, for every frame.
-        boxes = detections_message(self._serialiser.parts, frame, image_frame)
-        self._add(self._detections_topic, DETECTIONS_TYPE, boxes, arrived_ns)
-        for topic, kind in (OUTPUT_TYPES | OPTIONAL_TYPES).items():
-            if topic in messages:
-                self._add(topic, kind, messages[topic])
-
-    def _add(self, topic: str, kind: str, message: Any, time_ns: int | None = None) -> None:
-        self.recorder.add(topic, kind, self._serialiser.serialize(message), time_ns)

@@ -69,9 +69,6 @@ class WorkerStatus:
 
     failure: GazeFusionError | None
     """Why no result will ever come."""
-    activity: str | None
-    """What the detector is busy with or lacks, until it is ready."""
-    detector: DetectorInfo | None
     result: LatestResult | None
     frames: int
     time_s: float
@@ -94,6 +91,11 @@ class WorkerStatus:
     serves_autoware: bool
     autoware_fault: str | None
     needs_tf: bool
+    activity: str | None = None
+    """What the detector is busy with or lacks, until it is ready."""
+    detector: DetectorInfo | None = None
+    detector_fault: GazeFusionError | None = None
+    """Why a camera is left out, while other inputs give the results."""
     losses: Mapping[str, Losses] = field(default_factory=dict)
     """By role."""
     recording: RecordingStatus | None = None

@@ -9,9 +9,16 @@ from functools import partial
 
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.formats.bags.storage import Topic
-from gaze_fusion_ros.formats.ros.inputs import EYE_ROLES, ROLES, Role
+from gaze_fusion_ros.formats.ros.inputs import EYE_ROLES, PACKET_BACKLOG, ROLES, Role
 from gaze_fusion_ros.formats.ros.roles import Roles, find_roles
-from gaze_fusion_ros.formats.ros.topics import IMAGE_TYPES, RAW_IMAGE_TYPE, are_twins, is_debug
+from gaze_fusion_ros.formats.ros.topics import (
+    IMAGE_TYPES,
+    PICTURE_TYPES,
+    RAW_IMAGE_TYPE,
+    VIDEO_TYPES,
+    are_twins,
+    is_debug,
+)
 
 _RATE_OVER = 50  # messages
 _PERCEPTION_ROLES = ROLES.keys() - EYE_ROLES
@@ -36,6 +43,18 @@ class InputTopic:
     def is_raw_image(self) -> bool:
         """Whether each message is so large that DDS sends it in many fragments."""
         return self.topic.type == RAW_IMAGE_TYPE
+
+    @property
+    def needs_resending(self) -> bool:
+        """Whether best effort would lose most images whole, or all up to the next key frame."""
+        return self.is_raw_image or self.topic.type in VIDEO_TYPES
+
+    @property
+    def qos_depth(self) -> int:
+        """Only its bytes tell whether a CompressedImage is part of a video."""
+        may_be_video = self.topic.type in PICTURE_TYPES and not self.is_raw_image
+        is_camera = self.role.informs == "camera"
+        return PACKET_BACKLOG if is_camera and may_be_video else self.role.qos_depth
 
     def count(self, now_ns: int) -> None:
         """Note that a message has arrived."""
@@ -67,7 +86,7 @@ class InputTopic:
         never_heard = self.topic.type in IMAGE_TYPES and not self.received
         if not self.is_reliable and (self.is_raw_image or never_heard):
             remedy = (
-                "make its publisher reliable, or set topics.camera to a compressed topic"
+                f"make its publisher reliable, or set topics.{self.role.name} to a compressed topic"
                 if self.is_raw_image
                 else "try live.reliability set to reliable"
             )

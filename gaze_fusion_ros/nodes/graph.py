@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 
@@ -23,12 +24,12 @@ def published_topics(
 
     Our results are left out, and unless they are named, the glasses of another namespace.
     """
-    results, glasses = set(LIVE_TYPES), set[str]()
+    ours, glasses = Counter[str](), set[str]()
     own = node.get_name(), node.get_namespace()
     for (name, namespace), topics in _our_nodes(node):
         # A node of the user's may be called perception too.
         if (name, namespace) == own or [OUTPUT_TYPES[WARNINGS]] in topics.values():
-            results.update(topics)
+            ours.update(topics.keys())
         elif name in _GLASSES_NODES and namespace != node.get_namespace():
             glasses.update(topics)
     wishes = [f"/{wish.strip('/')}" for _, wish in named]
@@ -36,8 +37,8 @@ def published_topics(
         (name, kind)
         for name, kinds in node.get_topic_names_and_types()
         for kind in kinds
-        if kind in types and node.count_publishers(name)
-        if name not in results or kind == TRANSFORMS_TYPE
+        if kind in types and node.count_publishers(name) > ours[name]
+        if kind == TRANSFORMS_TYPE or not (ours[name] or name in LIVE_TYPES)
         if name not in glasses or any(are_twins(name, wish) for wish in wishes)
     ]
 

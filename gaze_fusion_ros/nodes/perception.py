@@ -13,10 +13,12 @@ import cv2
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 from rclpy.serialization import serialize_message
 
-from gaze_fusion_ros.config import WHILE_DRIVING, Settings
+from gaze_fusion_ros.config import WHILE_DRIVING, PageSettings, Settings
 from gaze_fusion_ros.display.overlay import draw_overlay
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.formats.ros.standard_outputs import AUTOWARE, PREDICTED_OBJECTS
 from gaze_fusion_ros.live.health import Health
+from gaze_fusion_ros.live.page.page import Page
 from gaze_fusion_ros.live.publishers import LIVE_TYPES, OVERLAY, TF
 from gaze_fusion_ros.live.status import Report
 from gaze_fusion_ros.live.worker import NOT_RECORDING, Worker
@@ -40,6 +42,10 @@ _JPEG_FORMAT = "bgr8; jpeg compressed bgr8"  # In the words of compressed_image_
 _MARK = "mark"
 """A `std_msgs/String` on this topic puts a marker of that name into the recording."""
 _WATCH_S = 0.1
+_NO_AUTOWARE = (
+    f"outputs.autoware is on, but {AUTOWARE} is not installed, so no PredictedObjects are "
+    "published. Source your Autoware workspace, or set outputs.autoware to false."
+)
 _DUPLICATE = (
     "has a second publisher, whose messages mix with ours. Stop the other node or bag, or give "
     "this node another namespace."
@@ -56,8 +62,12 @@ class PerceptionNode(LifecycleNode):  # type: ignore[misc]
     """Each activation reads the parameters, and begins new tracks and a new recording."""
 
     def __init__(self, settings: Settings | None = None) -> None:
-        super().__init__(PERCEPTION, **node_options(settings))
+        # rclpy also destroys a node whose constructor has raised.
         self._active: _Active | None = None
+        self._page: Page | None = None
+        super().__init__(PERCEPTION, **node_options(settings))
+        self._page_settings = PageSettings()
+        self._has_missed_autoware = False
         self._refusal: str | None = None
         self._topics: dict[str, str] = {}
         """Those of the last activation, which a second candidate does not displace."""
@@ -78,6 +88,7 @@ class PerceptionNode(LifecycleNode):  # type: ignore[misc]
         for service in self.services:
             if service.srv_type is CLASSES["lifecycle_msgs/srv/ChangeState"]:
                 service.callback = partial(_answer_or_refuse, service.callback)
+        self._serve_page(self._settings.settings())
         if self._settings.settings().live.autostart:
             self.trigger_configure()
             if self.trigger_activate() != TransitionCallbackReturn.SUCCESS:
@@ -87,13 +98,18 @@ class PerceptionNode(LifecycleNode):  # type: ignore[misc]
         """Begin to listen and to work."""
         try:
             settings = self._settings.settings()
-            worker = Worker(settings, self._serialiser, self.get_logger().info)
+            self._serve_page(settings)
+            worker = Worker(settings, self._serialiser, self.get_logger().info, self._page)
         except GazeFusionError as error:
             self._refusal = str(error)
             return TransitionCallbackReturn.FAILURE
         subscriptions = Subscriptions(self, settings, worker, self._topics)
         self._active = _Active(worker, subscriptions, Health(settings, subscriptions.choice))
         self._refusal = None
+        is_missing = settings.outputs.autoware and not self._serialiser.offers(PREDICTED_OBJECTS)
+        if is_missing and not self._has_missed_autoware:
+            self._has_missed_autoware = True
+            self.get_logger().info(_NO_AUTOWARE)
         return super().on_activate(state)
 
     def on_deactivate(self, state: Any) -> TransitionCallbackReturn:
@@ -109,7 +125,27 @@ class PerceptionNode(LifecycleNode):  # type: ignore[misc]
     def destroy_node(self) -> None:
         """Stop before the publishers go."""
         self._stop()
+        if self._page:
+            self._page.close()
         super().destroy_node()
+
+    def _serve_page(self, settings: Settings) -> None:
+        """It outlasts an activation, so that it can say that the node is inactive."""
+        if settings.page == self._page_settings:
+            return
+        if self._page:
+            self._page.close()
+        self._page, self._page_settings = None, PageSettings()
+        if settings.page.enabled:
+            self._page = Page(
+                settings,
+                set_mode=lambda mode: self._settings.change({"warnings.mode": mode}),
+                mark=self._mark,
+                draw=draw_overlay,
+            )
+            url = self._page.url
+            self.get_logger().info(f"The page is at {url}, and the operator's at {url}operator")
+        self._page_settings = settings.page
 
     def _recalibrate(self, settings: Settings) -> None:
         assert self._active
@@ -155,6 +191,8 @@ class PerceptionNode(LifecycleNode):  # type: ignore[misc]
         else:
             reports = [Report("results", "WARN", "The node is not active.")]
         self._diagnostics.update(reports)
+        if self._page:
+            self._page.update(reports, self._settings.settings())
 
 
 class _RosSerialiser:
@@ -191,7 +229,7 @@ class _RosSerialiser:
 
     def serialize(self, message: Any) -> bytes:
         """Return a message as it is sent."""
-        return bytes(serialize_message(message))
+        return message if isinstance(message, bytes) else bytes(serialize_message(message))
 
     def draw(self, frame: Frame, result: FrameResult, image_frame: str) -> Any:
         """Return the overlay's message."""

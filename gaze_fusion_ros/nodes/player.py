@@ -13,7 +13,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from gaze_fusion_ros.formats.bags.playback import Playback, ros2_name
 from gaze_fusion_ros.formats.bags.storage import Record
-from gaze_fusion_ros.formats.ros.inputs import CAMERA
+from gaze_fusion_ros.formats.ros.inputs import CAMERA, OBJECTS, RADAR
 from gaze_fusion_ros.nodes.message_classes import CLASSES, PARTS, is_installed, missing_package
 from gaze_fusion_ros.nodes.process import DIAGNOSTICS, NAMESPACE, PERCEPTION
 from gaze_fusion_ros.support.feedback import Note
@@ -126,4 +126,6 @@ class Player(Node):  # type: ignore[misc]
 
     def _is_ready(self) -> bool:
         is_loaded = self._detector and self._detector.level == DiagnosticStatus.OK
-        return bool(is_loaded and set(self._heard()) & set(CAMERA.types))
+        return bool(
+            is_loaded and set(self._heard()) & {*CAMERA.types, *OBJECTS.types, *RADAR.types}
+        )

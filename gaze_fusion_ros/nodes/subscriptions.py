@@ -12,7 +12,7 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from gaze_fusion_ros.config import Settings
-from gaze_fusion_ros.formats.ros.inputs import CAMERA, INPUT_TYPES, Role
+from gaze_fusion_ros.formats.ros.inputs import INPUT_TYPES, Role
 from gaze_fusion_ros.formats.ros.roles import needs_frame
 from gaze_fusion_ros.formats.ros.topics import POINT_TYPE, TRANSFORMS_TYPE
 from gaze_fusion_ros.formats.ros.transforms import frame_name
@@ -44,7 +44,7 @@ class _Collected(ReentrantCallbackGroup):  # type: ignore[misc]
 class Subscriptions:
     """Passes each input to the worker, still serialised.
 
-    Only a frame wakes the executor. Samples are collected in batches, and before every frame.
+    Only a frame or a list wakes the executor. Samples are collected in batches, and before those.
     """
 
     def __init__(
@@ -83,7 +83,7 @@ class Subscriptions:
             source.has_publisher = (source.topic.name, source.topic.type) in published
             if self._wants_reliable:
                 source.has_reliable_publisher = any(map(_is_reliable, self._offers(source)))
-            elif source.is_raw_image and source.has_publisher:
+            elif source.needs_resending and source.has_publisher:
                 self._follow_publishers(source)
         if self._tf and not status.needs_tf:
             node.destroy_subscription(self._tf)
@@ -128,19 +128,20 @@ class Subscriptions:
         is_latched = role.latching == "always" or (
             role.latching == "as offered" and set(map(_is_latched, self._offers(source))) == {True}
         )
-        # A raw image overflows Fast DDS's buffer, and best effort then loses most of them whole.
-        needs_resending = source.is_raw_image and self._can_be_resent(source)
+        needs_resending = source.needs_resending and self._can_be_resent(source)
         source.is_reliable = is_latched or needs_resending or self._wants_reliable
         qos = QoSProfile(
-            depth=role.qos_depth,
+            depth=source.qos_depth,
             reliability=ReliabilityPolicy["RELIABLE" if source.is_reliable else "BEST_EFFORT"],
             durability=DurabilityPolicy["TRANSIENT_LOCAL" if is_latched else "VOLATILE"],
         )
         kind, name = source.topic.type, source.topic.name
-        if role is CAMERA:
-            subscribe = self._node.create_subscription
-            self._by_role[CAMERA] = subscribe(CLASSES[kind], name, self._on_frame, qos, raw=True)
-            self._worker.use_camera(source.topic)
+        if role.informs in ("camera", "objects"):
+            if role not in self._by_role:
+                self._worker.use(role, source.topic)
+            self._by_role[role] = self._node.create_subscription(
+                CLASSES[kind], name, partial(self._on_frame, role), qos, raw=True
+            )
         else:
             self._by_role[source.role] = self._collected(kind, name, qos, raw=True)
 
@@ -149,15 +150,15 @@ class Subscriptions:
             CLASSES[kind], topic, lambda _: None, qos, callback_group=self._group, raw=raw
         )
 
-    def _on_frame(self, data: bytes) -> None:
+    def _on_frame(self, role: Role, data: bytes) -> None:
         # The samples go first, so that a frame never overtakes one that was sent before it.
-        frames = [data, *_take_all(self._by_role[CAMERA])]
+        frames = [data, *_take_all(self._by_role[role])]
         self._collect()
-        self._pass_on(CAMERA, frames)
+        self._pass_on(role, frames)
 
     def _collect(self) -> None:
         for role, subscription in self._by_role.items():
-            if role is not CAMERA:
+            if role.informs != "camera":
                 self._pass_on(role, _take_all(subscription))
         for transforms in _take_all(self._tf) if self._tf else ():
             self._worker.receive_transforms(transforms)

@@ -14,6 +14,7 @@ from gaze_fusion_ros.formats.bags.storage import Topic
 from gaze_fusion_ros.formats.ros.inputs import ROLES
 from gaze_fusion_ros.formats.ros.outputs import WARNINGS, Parts
 from gaze_fusion_ros.live.inbox import Arrival
+from gaze_fusion_ros.live.publishers import LIVE_TYPES
 from gaze_fusion_ros.live.worker import Worker
 
 STORE = standard_types()
@@ -38,11 +39,15 @@ class KeepingSerialiser:
         return result.stamp_ns
 
     def publish(self, topic, message):
+        if isinstance(message, bytes):
+            message = STORE.deserialize_cdr(message, LIVE_TYPES[topic])
         self.sent[topic].append(message)
         if topic == WARNINGS:
             self.on_warnings()
 
     def serialize(self, message):
+        if isinstance(message, bytes):
+            return message
         return bytes(STORE.serialize_cdr(message, message.__msgtype__))
 
 
@@ -94,7 +99,6 @@ def drive(worker, serialiser, entries, frames_per_result=1):
 
     serialiser.on_warnings = go_on
     go_on()
-    worker.use_camera(
-        next(a for a in (arrival(*e) for e in entries) if a.role.name == "camera").topic
-    )
+    first = next(a for a in (arrival(*e) for e in entries) if a.role.name == "camera")
+    worker.use(first.role, first.topic)
     until(lambda: any(is_over))

@@ -8,6 +8,7 @@ import pytest
 from benchmarks.fixtures import bag_builder as build
 from benchmarks.fixtures.networks import write_small_model
 from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.formats.ros.inputs import ROLES
 from gaze_fusion_ros.formats.ros.outputs import STATUS, WARNINGS
 from gaze_fusion_ros.live.health import Health
 from gaze_fusion_ros.live.inbox import Inbox
@@ -73,7 +74,7 @@ def test_while_the_detector_loads_the_health_says_so_and_old_frames_are_dropped(
         serialiser,
     ):
         images = [(IMAGES, build.compressed_image(n)) for n in range(3)]
-        worker.use_camera(arrival(*images[0]).topic)
+        worker.use(ROLES["camera"], arrival(*images[0]).topic)
         for entry in build.rig():
             worker.receive(arrival(*entry))
         until(is_loading.is_set)
@@ -98,7 +99,7 @@ def test_garbage_and_a_bug_each_cost_only_their_own_frame(monkeypatch):
     notes = []
     with working({}, notes.append) as (worker, serialiser):
         frames = [arrival("/boxes", build.detections(n / 10)) for n in range(3)]
-        worker.use_camera(frames[0].topic)
+        worker.use(ROLES["camera"], frames[0].topic)
         for each in (*(arrival(*entry) for entry in build.rig()), frames[0]._replace(data=b"junk")):
             worker.receive(each._replace(arrived_ns=time.monotonic_ns()))
         until(lambda: worker.status.skipped.get("unreadable message"))
@@ -134,7 +135,7 @@ def test_a_bag_that_loops_is_a_warning_and_a_restless_clock_an_error(frames_per_
             status = replace(worker.status, result=replace(worker.status.result, sent_ns=now_ns))
             return next(each for each in health.check(status, now_ns) if each.name == "results")
 
-        worker.use_camera(arrival("/boxes", build.detections(0)).topic)
+        worker.use(ROLES["camera"], arrival("/boxes", build.detections(0)).topic)
         for entry in build.rig():
             worker.receive(arrival(*entry))
         for n in range(4 * frames_per_jump):

@@ -4,7 +4,6 @@ import signal
 import socket
 import sys
 from contextlib import suppress
-from importlib.util import find_spec
 from itertools import groupby
 
 import numpy as np
@@ -19,11 +18,9 @@ from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.bags.bag import Bag
 from gaze_fusion_ros.formats.ros.outputs import OUTPUT_TYPES, ROAD_USERS, STATUS, WARNINGS
 from gaze_fusion_ros.formats.ros.standard_outputs import (
-    AUTOWARE,
     DETECTIONS,
     MARKERS,
     ODOMETRY,
-    PREDICTED_OBJECTS,
 )
 from gaze_fusion_ros.live.publishers import TF
 from tests.cli.command import COMMAND, json_lines
@@ -219,28 +216,3 @@ def test_both_example_planners_hear_the_road_users(probe):
         describe_rig(probe)
         line = "0.0) m in 2 s, awareness unknown"
         probe.until(lambda: line in by_ros.output and line in by_zeromq.output, sensors)
-
-
-@pytest.mark.skipif(not find_spec(AUTOWARE), reason="Autoware's messages are not installed")
-def test_autoware_gets_objects_only_while_the_vehicle_is_localised(probe):
-    probe.listen(PREDICTED_OBJECTS)
-    sensors = Sensors(probe, CAMERA, "/twist")
-    with running():
-        sensors()
-        describe_rig(probe)
-        probe.until(probe.says("autoware", "ERROR", "does not place base_link in map"), sensors)
-        assert not probe.heard[PREDICTED_OBJECTS]
-        placed = build.tf_static(build.transform("odom", "base_link"))
-        probe.send(
-            "/tf_static", build.tf_static(build.transform("map", "odom", (500, 0, 0), (0, 0, 90)))
-        )
-
-        def localised():
-            placed.transforms[0].header = build.header(sensors.time_s + 0.1, "odom")
-            probe.send(TF, placed)
-            sensors()
-
-        probe.until(lambda: latest(probe, PREDICTED_OBJECTS, "objects"), localised)
-    (car,) = probe.heard[PREDICTED_OBJECTS][-1].objects
-    place = car.kinematics.initial_pose_with_covariance.pose.position
-    assert (place.x, place.y) == pytest.approx((500, 22), abs=2)

@@ -15,7 +15,7 @@ from gaze_fusion_ros.formats.bags.storage import Record
 from gaze_fusion_ros.formats.dotted_settings import dotted, validated_settings
 from gaze_fusion_ros.formats.ros.outputs import WARNINGS
 from gaze_fusion_ros.formats.ros.topics import OUTPUT_NAMESPACE
-from gaze_fusion_ros.formats.ros.transforms import nanoseconds
+from gaze_fusion_ros.formats.ros.transforms import stamp_of_message
 from gaze_fusion_ros.formats.summary import DriveChange, DriveMarker
 from gaze_fusion_ros.samples import Input, SettingsChange
 
@@ -64,7 +64,7 @@ class DriveEvents:
         if not record:
             return
         self._overruled = given.overridden | record.differences(dotted(given, only_given=True))
-        camera = topics.get("camera")
+        camera = topics.get("camera", "")
         lead_s = _lead_s(bag, camera) if camera != record.detections_topic else 0.0
         self.markers = [
             DriveMarker(name=marker.name, time_s=round(marker.time_s + lead_s, 3))
@@ -97,13 +97,13 @@ class DriveEvents:
             raise _unreadable(record.topic) from None
 
 
-def _lead_s(bag: Bag, camera: str | None) -> float:
+def _lead_s(bag: Bag, camera: str) -> float:
     """A replay from the images begins with those that came while the node was getting ready."""
     image = next(bag.messages(camera), None)
     result = next(bag.messages(WARNINGS), None) if WARNINGS in bag.topics else None
     if not (image and result):
         return 0.0
-    return max(nanoseconds(result.header.stamp) - nanoseconds(image.header.stamp), 0) / 1e9
+    return max(stamp_of_message(result) - stamp_of_message(image), 0) / 1e9
 
 
 def _unreadable(topic: str) -> GazeFusionError:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Mapping
+from itertools import islice
 from typing import Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
-from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.config import CAMERAS, Settings
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
 from gaze_fusion_ros.eye.calibration.model import Calibration
 from gaze_fusion_ros.formats.bags.bag import Bag
@@ -28,6 +29,14 @@ _PREDICTION = "predicted_attention.model"
 _OF_GLASSES = ("gaze.calibration_file", "gaze.scene_calibration_file", "gaze.max_slip_deg")
 
 
+class RecordedCamera(BaseModel):
+    """The topics of one camera, as in `DriveRecord`."""
+
+    topic: str = ""
+    info: str = ""
+    detections: str = ""
+
+
 class DriveRecord(BaseModel):
     """The settings, the model and the calibration of a live run."""
 
@@ -36,10 +45,13 @@ class DriveRecord(BaseModel):
     settings: dict[str, Any]
     """Every setting, under its dotted key."""
     camera_topic: str
+    """Empty where the main camera gave no frame."""
     camera_info_topic: str = ""
     """Without the images, nothing else tells it from the scene camera's."""
     detections_topic: str
     """Holds the boxes of exactly those frames that were processed."""
+    further_cameras: dict[str, RecordedCamera] = {}
+    """Those that gave a frame, by role."""
     detector: dict[str, Any] | None
     """What ran, with `model_sha256`. None where the boxes came from the user's own detector."""
     calibration_sha256: str
@@ -62,7 +74,14 @@ class DriveRecord(BaseModel):
         )
         # Predicting attention needs the detector, so it is repeated only on request.
         inputs = self._recorded_inputs(bag) | {_PREDICTION: asked.get(_PREDICTION, "")}
-        inputs["topics.camera"] = self.camera_topic if starts_anew else self.detections_topic
+        main = self.camera_topic if starts_anew else self.detections_topic
+        inputs["topics.camera"] = main or "none"
+        for role in CAMERAS[1:]:
+            camera = self.further_cameras.get(role, RecordedCamera())
+            inputs[f"topics.{role}"] = (
+                camera.topic if starts_anew else camera.detections
+            ) or "none"
+            inputs[f"topics.{role}_info"] = camera.info or "none"
         if not starts_anew:
             inputs |= {f"topics.{role}": "none" for role in GLASSES_ROLES}
             inputs |= {"gaze.calibration_file": "", "gaze.scene_calibration_file": ""}
@@ -100,18 +119,37 @@ class DriveRecord(BaseModel):
             # Naming it would say that it is east and north, and switching the twist off hides it.
             found |= {"velocity": "", "twist": found.get("twist", "")}
         inputs = {f"topics.{role}": found.get(role, "none") for role in live.topics.model_dump()}
-        return inputs | {"camera.calibration_file": ""}
+        return inputs | {f"{role}.calibration_file": "" for role in CAMERAS}
 
 
 def read_drive_record(bag: Bag) -> DriveRecord | None:
-    """Return the record, or None for a bag that we did not make."""
-    first = next(bag.records([DRIVE_RECORD]), None) if DRIVE_RECORD in bag.topics else None
+    """Return the record of the drive's start, or None for a bag that we did not make.
+
+    The cameras and the detector are those of its end, as they may have come late.
+    """
+    if DRIVE_RECORD not in bag.topics:
+        return None
+    entries = islice(bag.records([DRIVE_RECORD]), bag.topics[DRIVE_RECORD].messages)
     try:
-        return first and DriveRecord.model_validate_json(bag.message(first).data)
+        records = [DriveRecord.model_validate_json(bag.message(each).data) for each in entries]
     except (BadMessageError, ValidationError):
         raise GazeFusionError(
             f"{DRIVE_RECORD} is damaged, or from a later release. Upgrade gaze_fusion_ros."
         ) from None
+    # A power cut may have come between a record and the first boxes that it names.
+    held = {"", *dict(bag.recorded())}
+    whole = [
+        record
+        for record in records
+        if held
+        >= {record.detections_topic, *(c.detections for c in record.further_cameras.values())}
+    ]
+    if not whole:
+        return next(iter(records), None)
+    first, last = whole[0], whole[-1]
+    checksum = next(filter(None, (record.calibration_sha256 for record in whole)), "")
+    of_start = {"gaze_calibration": first.gaze_calibration, "calibration_sha256": checksum}
+    return last.model_copy(update=of_start)
 
 
 def calibration_sha256(camera: Camera) -> str:
