@@ -118,9 +118,11 @@ def test_a_bug_in_a_later_output_is_an_error_but_costs_no_warning():
     with working({}) as (worker, serialiser):
         serialiser.is_heard = lambda _: 1 / 0
         drive(worker, serialiser, build.approach())
-    assert [m.warnings for m in serialiser.sent[WARNINGS]] == [
-        m.warnings for m in healthy.sent[WARNINGS]
-    ]
+    with_bug, without = (
+        [[(w.road_user_id, w.level, w.ttc_s) for w in m.warnings] for m in each.sent[WARNINGS]]
+        for each in (serialiser, healthy)
+    )
+    assert with_bug == without
     report = reports(TopicChoice(Settings()), worker, worker.status.result.sent_ns / 1e9)["results"]
     assert report.level == "ERROR"
     assert "ZeroDivisionError" in report.message
