@@ -46,4 +46,5 @@ class ViewFromAbove:
     def _pixels(self, places_m: Floats) -> Floats:
         """What is out of range is brought to the outer ring."""
         reach = np.maximum(np.hypot(*places_m.T) / _RANGE_M, 1)
-        return self._middle - self._px_per_m * places_m[:, ::-1] / reach[:, None]
+        pixels: Floats = self._middle - self._px_per_m * places_m[:, ::-1] / reach[:, None]
+        return pixels
