@@ -23,9 +23,9 @@ from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.cli.train import MAX_CLIPS, STEPS
 from gaze_fusion_ros.detection.attention.features import GRID
 from gaze_fusion_ros.detection.attention.predictor import AttentionPredictor
-from gaze_fusion_ros.formats.bags.codec import standard_types
 from gaze_fusion_ros.formats.frames_jsonl import frame_line
-from gaze_fusion_ros.formats.ros.outputs import OutputConverter, Parts
+from gaze_fusion_ros.formats.ros.outputs import OutputConverter, bag_parts
+from gaze_fusion_ros.formats.ros.packing import serialised
 from gaze_fusion_ros.research.attention.clips import ClipStore, Look
 from gaze_fusion_ros.research.attention.training import correlation, mean_map, train
 from gaze_fusion_ros.samples import CameraImage, Frame, GazePoint, Input, Label
@@ -146,13 +146,12 @@ def compare(file: Path, mean: Floats) -> list[Image]:
 def cost(file: Path) -> None:
     """Print the processor time of a frame from image to messages, without and with prediction."""
     inputs, times_ms = list(filmed("straight", 3000)), defaultdict(list)
-    store = standard_types()
     for _ in range(3):
         runs = [
             Run(settings_from(DETECTOR | {"predicted_attention.model": m}), attention="predicted")
             for m in ("", str(file))
         ]
-        converter = OutputConverter(Parts(store.types, np.asarray), runs[0].settings)
+        converter = OutputConverter(bag_parts(), runs[0].settings)
         streams = [run.results(inputs) for run in runs]
         # In turns, so that both meet the same load on the machine.
         for number in range(sum(isinstance(item, CameraImage) for item in inputs)):
@@ -160,7 +159,7 @@ def cost(file: Path) -> None:
                 started_s = time.process_time()
                 frame_line(result := next(stream))
                 for _, message in converter.convert(result, "camera"):
-                    store.serialize_cdr(message, message.__msgtype__)
+                    serialised(message)
                 times_ms[is_on, number].append((time.process_time() - started_s) * 1e3)
     off, on = ([min(t) for (key, _), t in times_ms.items() if key == is_on] for is_on in (0, 1))
     print(f"\nProcessor time a frame: {np.median(off):.1f} ms without, {np.median(on):.1f} ms with")

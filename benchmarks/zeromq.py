@@ -54,7 +54,7 @@ def main() -> None:
     result = busy_frame()
     with socket.create_server(("127.0.0.1", 0)) as free:
         endpoint = f"tcp://127.0.0.1:{free.getsockname()[1]}"
-    with closing(ResultStream(endpoint, "shadow")) as stream, ThreadPoolExecutor(8) as pool:
+    with closing(ResultStream(endpoint)) as stream, ThreadPoolExecutor(8) as pool:
         readers = {name: pool.submit(ages_s, endpoint, *how) for name, how in READERS.items()}
         sent = 0
         while not all(reader.done() for reader in readers.values()):

@@ -38,7 +38,7 @@ from gaze_fusion_ros.formats.ros.topics import DETECTIONS_TYPE, OUTPUT_NAMESPACE
 from gaze_fusion_ros.formats.ros.transforms import TransformTree
 from gaze_fusion_ros.live.zeromq import ResultStream
 from gaze_fusion_ros.results import FrameResult, Status
-from gaze_fusion_ros.samples import Frame
+from gaze_fusion_ros.samples import MAIN_CAMERA, Frame
 
 TF = "/tf"
 OVERLAY = f"{OUTPUT_NAMESPACE}overlay/compressed"
@@ -69,7 +69,7 @@ class Serialiser(Protocol):
         """Tell whether anyone subscribes."""
 
     def publish(self, topic: str, message: Any) -> None:
-        """Send a message."""
+        """Send a message, which may be serialised already."""
 
     def serialize(self, message: Any) -> bytes:
         """Return a message as it is sent."""
@@ -94,13 +94,13 @@ class Publishers:
         # Ids begin at 1 after every restart, which a planner must not take for old acquaintances.
         uuid_prefix = secrets.token_bytes(8)
         self._ours = OutputConverter(serialiser.parts, settings, uuid_prefix)
-        self._autoware = AutowareConverter(serialiser.parts, outputs.map_frame, uuid_prefix)
+        self._autoware = AutowareConverter(outputs.map_frame, uuid_prefix)
         self._markers = MarkerConverter(serialiser.parts, settings.vehicle)
         self._painter = _Painter(serialiser)
         self._first_result_s: float | None = None
         self._stream = None
         if outputs.zeromq:
-            self._stream = ResultStream(outputs.zeromq_endpoint, settings.warnings.mode)
+            self._stream = ResultStream(outputs.zeromq_endpoint)
 
     @property
     def needs_tf(self) -> bool:
@@ -143,7 +143,7 @@ class Publishers:
         if self.serves_autoware:
             yield from self._for_autoware(result)
         yield from self._ego_motion(result)
-        if frame.source == "camera" and frame.is_searched and serialiser.is_heard(DETECTIONS):
+        if frame.source == MAIN_CAMERA and frame.is_searched and serialiser.is_heard(DETECTIONS):
             shown = replace(frame, detections=without_machines(frame.detections))
             yield DETECTIONS, detections_message(serialiser.parts, shown, rig.image_frame)
         if serialiser.is_heard(MARKERS):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import msgpack
 import zmq
 
-from gaze_fusion_ros.config import StudyMode
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.frames_jsonl import frame_record
 from gaze_fusion_ros.results import FrameResult
@@ -20,8 +19,7 @@ _BACKLOG_BYTES = 8192
 class ResultStream:
     """Binds at once. Each message has one part, so that a reader may set `zmq.CONFLATE`."""
 
-    def __init__(self, endpoint: str, mode: StudyMode) -> None:
-        self._preamble = {"format_version": FORMAT_VERSION, "mode": mode}
+    def __init__(self, endpoint: str) -> None:
         self._context = zmq.Context()
         self._socket = self._context.socket(zmq.PUB)
         self._socket.setsockopt(zmq.SNDHWM, _BACKLOG_FRAMES)
@@ -37,7 +35,7 @@ class ResultStream:
 
     def send(self, result: FrameResult) -> None:
         """Send a frame, with the fields that it has in `frames.jsonl`."""
-        record = {**self._preamble, **frame_record(result)}
+        record = {"format_version": FORMAT_VERSION, "mode": result.mode, **frame_record(result)}
         self._socket.send(msgpack.packb(record))
 
     def close(self) -> None:

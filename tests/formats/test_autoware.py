@@ -1,48 +1,29 @@
-"""Against a rotated, shifted map. Autoware's own classes are used where they are installed."""
+"""Against a rotated, shifted map. tests/nodes sends these messages over DDS."""
 
 import math
 from dataclasses import replace
-from importlib import import_module
-from importlib.util import find_spec
 
 import numpy as np
 import pytest
-from rosbags.typesys import get_types_from_msg
 from scipy.spatial.transform import Rotation
 
 from benchmarks.fixtures import bag_builder as build
 from benchmarks.fixtures.scene import CAMERA, detections
 from gaze_fusion_ros.config import Settings
-from gaze_fusion_ros.formats.bags.codec import standard_types
-from gaze_fusion_ros.formats.ros.outputs import Parts
+from gaze_fusion_ros.formats.ros.outputs import AWARENESS, ROAD_USERS
 from gaze_fusion_ros.formats.ros.rig import Rig
 from gaze_fusion_ros.formats.ros.standard_outputs import (
-    AUTOWARE,
     PREDICTED_OBJECTS,
     AutowareConverter,
 )
 from gaze_fusion_ros.formats.ros.transforms import TransformTree
 from gaze_fusion_ros.geometry.rotations import Rigid
-from gaze_fusion_ros.live.publishers import Publishers
+from gaze_fusion_ros.live.publishers import LIVE_TYPES, Publishers
+from gaze_fusion_ros.results import Status
 from gaze_fusion_ros.samples import Frame, Label
 from tests.formats.test_result_bag import CYCLIST, FULL
-from tests.live.bench import KeepingSerialiser
+from tests.live.bench import STORE, KeepingSerialiser
 
-LAYOUT = {
-    "ObjectClassification": "uint8 CAR=1\nuint8 TRUCK=2\nuint8 BUS=3\nuint8 MOTORCYCLE=5\n"
-    "uint8 BICYCLE=6\nuint8 PEDESTRIAN=7\nuint8 label\nfloat32 probability",
-    "Shape": "uint8 BOUNDING_BOX=0\nuint8 CYLINDER=1\nuint8 type\n"
-    "geometry_msgs/Polygon footprint\ngeometry_msgs/Vector3 dimensions",
-    "PredictedPath": "geometry_msgs/Pose[] path\nbuiltin_interfaces/Duration time_step\n"
-    "float32 confidence",
-    "PredictedObjectKinematics": "geometry_msgs/PoseWithCovariance initial_pose_with_covariance\n"
-    "geometry_msgs/TwistWithCovariance initial_twist_with_covariance\n"
-    "geometry_msgs/AccelWithCovariance initial_acceleration_with_covariance\n"
-    "PredictedPath[] predicted_paths",
-    "PredictedObject": "unique_identifier_msgs/UUID object_id\nfloat32 existence_probability\n"
-    "ObjectClassification[] classification\nPredictedObjectKinematics kinematics\nShape shape",
-    "PredictedObjects": "std_msgs/Header header\nPredictedObject[] objects",
-}
 # The vehicle faces north. The cyclist is 10 m ahead and 2 m to its left, riding to its right.
 MAP_FROM_BASE = Rigid(
     Rotation.from_euler("z", 90, degrees=True).as_matrix(), np.array([500, 80, 7])
@@ -57,19 +38,9 @@ CROSSING = replace(
 )
 
 
-@pytest.fixture(scope="module")
-def parts():
-    if find_spec(AUTOWARE):
-        return import_module("gaze_fusion_ros.nodes.message_classes").PARTS
-    store = standard_types()
-    for name, text in LAYOUT.items():
-        store.register(get_types_from_msg(text, f"{AUTOWARE}/msg/{name}"))
-    return Parts(store.types, np.asarray)
-
-
-def converted(parts, *users):
-    converter = AutowareConverter(parts, "map", bytes(8))
-    return converter.convert(replace(FULL, objects=users), MAP_FROM_BASE)
+def converted(*users):
+    data = AutowareConverter("map", bytes(8)).convert(replace(FULL, objects=users), MAP_FROM_BASE)
+    return STORE.deserialize_cdr(data, LIVE_TYPES[PREDICTED_OBJECTS])
 
 
 def place_and_yaw_deg(pose):
@@ -77,8 +48,8 @@ def place_and_yaw_deg(pose):
     return [p.x, p.y, p.z, Rotation.from_quat([q.x, q.y, q.z, q.w]).as_euler("xyz", True)[2]]
 
 
-def test_the_pose_and_its_covariance_are_in_the_maps_axes(parts):
-    message = converted(parts, CROSSING)
+def test_the_pose_and_its_covariance_are_in_the_maps_axes():
+    message = converted(CROSSING)
     pose = message.objects[0].kinematics.initial_pose_with_covariance
     assert (message.header.frame_id, message.header.stamp.nanosec) == ("map", 345808896)
     assert place_and_yaw_deg(pose.pose) == pytest.approx([498, 90, 7.85, 0])
@@ -86,23 +57,40 @@ def test_the_pose_and_its_covariance_are_in_the_maps_axes(parts):
     assert pose.covariance[35] > 1e3, "the heading's variance is not estimated"
 
 
-def test_the_twist_and_its_covariance_are_in_the_road_users_own_axes(parts):
-    twist = converted(parts, CROSSING).objects[0].kinematics.initial_twist_with_covariance
+def test_the_twist_and_its_covariance_are_in_the_road_users_own_axes():
+    twist = converted(CROSSING).objects[0].kinematics.initial_twist_with_covariance
     assert (twist.twist.linear.x, twist.twist.linear.y) == pytest.approx((4, 1))
     assert twist.covariance[[0, 1, 6, 7]] == pytest.approx([1, -2, -2, 9])
 
 
-def test_the_path_is_in_the_map_and_its_heading_turns_with_it(parts):
-    (path,) = converted(parts, CROSSING).objects[0].kinematics.predicted_paths
+def test_the_path_is_in_the_map_and_its_heading_turns_with_it():
+    (path,) = converted(CROSSING).objects[0].kinematics.predicted_paths
     assert (path.time_step.sec, path.time_step.nanosec) == (0, 500_000_000)
     assert np.array([place_and_yaw_deg(pose) for pose in path.path]) == pytest.approx(
         np.array([[498, 90, 7.85, 0], [500, 90, 7.85, 0], [502, 92, 7.85, 45]])
     )
 
 
-def test_each_class_has_autowares_number_and_each_track_its_own_uuid(parts):
+def test_a_road_user_that_waits_keeps_its_heading_until_its_path_turns():
+    waits = np.array(
+        [[0, 10, 2], [0.5, 10.1, 2], [1, 10.1, 0], [1.5, 12.1, -2], [2, 12.1, -1.9]], float
+    )
+    stands = waits * [1, 0, 0]
+    objects = converted(replace(CROSSING, path=waits), replace(CROSSING, path=stands)).objects
+    yaws = [
+        [place_and_yaw_deg(p)[3] for p in o.kinematics.predicted_paths[0].path] for o in objects
+    ]
+    assert np.array(yaws) == pytest.approx(np.array([[0, 0, 0, 45, 45], [0] * 5]))
+
+
+def test_an_object_of_no_known_class_is_unknown_to_autoware_too():
+    (found,) = converted(replace(CROSSING, label=Label.PERSON, is_classified=False)).objects
+    assert (found.classification[0].label, found.shape.type) == (0, 0)
+
+
+def test_each_class_has_autowares_number_and_each_track_its_own_uuid():
     users = [replace(CROSSING, id=n, label=Label(n)) for n in range(6)]
-    objects = converted(parts, *users).objects
+    objects = converted(*users).objects
     assert [each.classification[0].label for each in objects] == [7, 6, 5, 1, 2, 3]
     assert [each.shape.type for each in objects] == [1, 0, 0, 0, 0, 0]
     assert len({each.object_id.uuid.tobytes() for each in objects}) == 6
@@ -142,21 +130,75 @@ def test_localisation_follows_a_bag_that_loops(localisation):
     assert localisation.from_base("odom", build.stamp_ns(1)).translation[0] == 7
 
 
-def test_a_planner_gets_nothing_rather_than_a_guess(parts):
-    serialiser = KeepingSerialiser()
-    serialiser.parts = parts
-    serialiser.offers = serialiser.is_heard = lambda topic: topic == PREDICTED_OBJECTS
-    publishers = Publishers(Settings(), serialiser)
-    rig = Rig(Settings(), rectified=False)
-    frame = Frame(FULL.stamp_ns, CAMERA, detections())
+class Planner:
+    """Listens to the publishers."""
 
-    def is_served(result):
-        return PREDICTED_OBJECTS in dict(publishers.send(frame, result, rig))
+    def __init__(self, *, is_localised=True):
+        serialiser = KeepingSerialiser()
+        serialiser.offers = lambda _: True
+        self.topics = serialiser.heard = {PREDICTED_OBJECTS, AWARENESS}
+        self._sent, self.publishers = serialiser.sent, Publishers(Settings(), serialiser)
+        if is_localised:
+            placed = build.tf_static(build.transform("map", "base_link"))
+            self.publishers.localisation.add(placed, static=True)
 
-    assert not is_served(FULL)
-    assert "does not place base_link in map" in publishers.autoware_fault
-    publishers.localisation.add(build.tf_static(build.transform("map", "base_link")), static=True)
-    assert not is_served(replace(FULL, ego=None))
-    assert "Velocities over the ground are unknown" in publishers.autoware_fault
-    assert is_served(FULL)
-    assert publishers.autoware_fault is None
+    def hears(self, result):
+        self._sent.clear()
+        frame, rig = Frame(FULL.stamp_ns, CAMERA, detections()), Rig(Settings(), rectified=False)
+        list(self.publishers.send(frame, result, rig))
+        return {topic: message for topic, (message,) in self._sent.items()}
+
+
+def test_a_planner_gets_nothing_rather_than_a_guess():
+    lost, planner = Planner(is_localised=False), Planner()
+    assert PREDICTED_OBJECTS not in lost.hears(FULL)
+    assert "does not place base_link in map" in lost.publishers.autoware_fault
+    assert PREDICTED_OBJECTS not in planner.hears(replace(FULL, ego=None))
+    assert "Velocities over the ground are unknown" in planner.publishers.autoware_fault
+    assert PREDICTED_OBJECTS in planner.hears(FULL)
+    assert planner.publishers.autoware_fault is None
+
+
+def test_a_missing_map_is_no_fault_where_no_planner_listens():
+    planner = Planner(is_localised=False)
+    planner.topics.clear()
+    planner.hears(FULL)
+    assert not planner.publishers.serves_autoware
+
+
+@pytest.mark.parametrize(
+    ("camera", "source", "is_clear"),
+    [
+        ("ok", ("objects", "lost"), True),
+        ("absent", ("objects", "ok"), True),
+        ("dark", ("radar", "ok"), True),
+        ("lost", ("objects", "frozen"), False),
+        ("lost", ("camera2", "ok"), False),
+    ],
+)
+def test_an_empty_list_is_sent_only_while_something_sees_the_road(camera, source, is_clear):
+    empty = replace(FULL, objects=(), warnings=(), status=Status("ok", "ok", camera, (source,)))
+    assert (PREDICTED_OBJECTS in Planner().hears(empty)) == is_clear
+
+
+def test_every_topic_has_one_uuid_for_a_road_user_and_no_restart_repeats_a_made_up_one():
+    listed = replace(CYCLIST, id=8, uuid=b"the lidar's own.", awareness=None, phase=None)
+    result, made_up = replace(FULL, objects=(CYCLIST, listed)), set()
+    for heard in Planner().hears(result), Planner().hears(result):
+        uuids = [bytes(each.object_id.uuid) for each in heard[PREDICTED_OBJECTS].objects]
+        assert [bytes(each.object_id.uuid) for each in heard[AWARENESS].objects] == uuids
+        assert [bytes(each.uuid.uuid) for each in heard[ROAD_USERS].road_users] == uuids
+        assert heard[AWARENESS].header.stamp == heard[PREDICTED_OBJECTS].header.stamp
+        assert uuids[1] == listed.uuid
+        made_up.add(uuids[0])
+    assert len(made_up) == 2
+
+
+def test_awareness_arrives_whole_and_unknown_is_a_flag():
+    known = replace(CYCLIST, awareness=0.25, uuid=bytes(range(16)))
+    unknown = replace(CYCLIST, id=8, awareness=None, phase=None, ttc_s=None)
+    first, second = Planner().hears(replace(FULL, objects=(known, unknown)))[AWARENESS].objects
+    assert (first.road_user_id, first.has_awareness, first.awareness) == (7, True, 0.25)
+    assert (first.phase, first.collision_probability) == (first.PHASE_RE_EVALUATING, 0.7)
+    assert (first.has_ttc, first.ttc_s, first.object_id_is_from_source) == (True, 3.4, True)
+    assert not any([second.has_awareness, second.has_ttc, second.object_id_is_from_source])

@@ -10,10 +10,10 @@ from mcap_ros2.decoder import DecoderFactory
 from scipy.spatial.transform import Rotation
 
 from gaze_fusion_ros import results
-from gaze_fusion_ros.config import CAMERAS, Settings, StudyMode, WarningSettings
+from gaze_fusion_ros.config import CAMERAS, Settings, StudyMode
 from gaze_fusion_ros.formats.bags.codec import standard_types
 from gaze_fusion_ros.formats.bags.writer import ResultBag
-from gaze_fusion_ros.formats.ros.outputs import OutputConverter, Parts
+from gaze_fusion_ros.formats.ros.outputs import OutputConverter, bag_parts
 from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.samples import Label
 
@@ -127,8 +127,15 @@ def test_a_road_user_takes_the_uuid_of_the_list_that_finds_it_and_keeps_its_id(t
     assert bytes(after.uuid.uuid) == found.uuid != bytes(before.uuid.uuid)
 
 
+def test_an_object_of_no_known_class_is_not_given_one(tmp_path):
+    messages = read_back(tmp_path, replace(FULL, objects=(replace(CYCLIST, is_classified=False),)))
+    (warning,), (user,) = messages["warnings"][0].warnings, messages["road_users"][0].road_users
+    assert constants("RoadUser")["LABEL"][user.label] == "unknown"
+    assert warning.label == user.label
+
+
 def test_each_further_source_has_its_state(tmp_path):
-    sources = ("objects", "unsynchronised"), ("radar", "lost"), ("camera2", "dark")
+    sources = ("objects", "unsynchronised"), ("radar", "contradicted"), ("camera2", "dark")
     result = replace(EMPTY, status=results.Status("ok", "ok", "absent", sources))
     (status,) = read_back(tmp_path, result)["status"]
     names = constants("InputStatus")["CAMERA"] | constants("InputStatus")["STATE"]
@@ -174,9 +181,8 @@ def test_each_value_of_the_core_has_its_own_constant(name, group, values):
 
 
 def test_the_study_mode_is_stamped_on_the_warnings():
-    settings = Settings(warnings=WarningSettings(mode="shadow"))
-    converter = OutputConverter(Parts(standard_types().types, np.asarray), settings)
-    topic, message = next(converter.convert(FULL, ""))
+    converter = OutputConverter(bag_parts(), Settings())
+    topic, message = next(converter.convert(replace(FULL, mode="shadow"), ""))
     assert topic == "/gaze_fusion/warnings"
     assert message.mode == message.MODE_SHADOW
     assert message.warnings[0].level == message.warnings[0].LEVEL_ADVISORY

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 from rosbags.interfaces import (
     Qos,
     QosDurability,
@@ -23,7 +22,13 @@ from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.bags.codec import standard_types
 from gaze_fusion_ros.formats.bags.files import METADATA
 from gaze_fusion_ros.formats.bags.storage import Record
-from gaze_fusion_ros.formats.ros.outputs import OPTIONAL_TYPES, OUTPUT_TYPES, OutputConverter, Parts
+from gaze_fusion_ros.formats.ros.outputs import (
+    OPTIONAL_TYPES,
+    OUTPUT_TYPES,
+    OutputConverter,
+    bag_parts,
+)
+from gaze_fusion_ros.formats.ros.packing import serialised
 from gaze_fusion_ros.formats.ros.topics import is_static
 from gaze_fusion_ros.results import FrameResult
 from gaze_fusion_ros.support.staging import check_files, contents, staged_files
@@ -53,7 +58,7 @@ class ResultBag:
 
     def __init__(self, folder: Path, settings: Settings, camera_frame: str = "") -> None:
         self._store = standard_types()
-        self._converter = OutputConverter(Parts(self._store.types, np.asarray), settings)
+        self._converter = OutputConverter(bag_parts(), settings)
         self._camera_frame = camera_frame
         self._writer = mcap_writer(folder)
         self._writer.open()
@@ -76,8 +81,7 @@ class ResultBag:
     def write(self, result: FrameResult) -> None:
         """Add one frame's messages, recorded at the camera's stamp."""
         for topic, message in self._converter.convert(result, self._camera_frame):
-            data = self._store.serialize_cdr(message, self._types[topic])
-            self._writer.write(self._connections[topic], result.stamp_ns, data)
+            self._writer.write(self._connections[topic], result.stamp_ns, serialised(message))
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.formats.bags.codec import standard_types
+from gaze_fusion_ros.formats.ros.packing import doubles, packed
 from gaze_fusion_ros.formats.ros.topics import OUTPUT_NAMESPACE
 from gaze_fusion_ros.geometry.rotations import quaternion_of
 from gaze_fusion_ros.results import (
@@ -28,6 +30,7 @@ _UNKNOWN_VARIANCE = 1e6
 """For what is not estimated. A zero would tell a filter that the value is exact."""
 
 _CAMERA_STATES = get_args(CameraState)
+_NO_BOX, _NO_SPOT = doubles([0] * 4), doubles([0] * 2)
 
 PACKAGE = "gaze_fusion_msgs"
 WARNINGS = f"{OUTPUT_NAMESPACE}warnings"
@@ -117,12 +120,18 @@ class Parts:
         )
 
 
+@cache
+def bag_parts() -> Parts:
+    """Return the parts that are made of rosbags' classes."""
+    return Parts(standard_types().types, np.asarray)
+
+
 def spatial_covariance(planar: Floats) -> Floats:
-    """Return ROS's 36 numbers for the covariance of x, y and yaw, of x and y, or of nothing."""
-    axes = np.array([0, 1, 5])[: len(planar)]
-    covariance = np.eye(6) * _UNKNOWN_VARIANCE
-    covariance[axes[:, None], axes] = planar
-    return covariance.ravel()
+    """Return ROS's 36 numbers for each covariance of x, y and yaw, of x and y, or of nothing."""
+    axes, stack = np.array([0, 1, 5])[: planar.shape[-1]], planar.shape[:-2]
+    covariance = np.tile(np.eye(6) * _UNKNOWN_VARIANCE, (*stack, 1, 1))
+    covariance[..., axes[:, None], axes] = planar
+    return covariance.reshape(*stack, 36)
 
 
 def uuid_of(user: RoadUser, prefix: bytes) -> bytes:
@@ -135,12 +144,14 @@ def uuid_of(user: RoadUser, prefix: bytes) -> bytes:
 
 
 class OutputConverter:
-    """Builds the messages of our own types. `uuid_prefix` is that of `uuid_of`."""
+    """Builds the messages of our own types. `uuid_prefix` is that of `uuid_of`.
+
+    Those with an entry for each road user come serialised, as `bytes`.
+    """
 
     def __init__(self, parts: Parts, settings: Settings, uuid_prefix: bytes = bytes(8)) -> None:
         self._parts, self._uuid_prefix = parts, uuid_prefix
         self._base_frame = settings.vehicle.base_frame
-        self._mode = settings.warnings.mode
 
     def convert(self, result: FrameResult, camera_frame: str) -> Iterator[tuple[str, Any]]:
         """Yield each topic and its message. The warnings come before anything else is built."""
@@ -151,7 +162,7 @@ class OutputConverter:
         """Yield all but the warnings."""
         parts = self._parts
         header = parts.header(result.stamp_ns, self._base_frame)
-        yield ROAD_USERS, self._road_users(header, result)
+        yield ROAD_USERS, self._road_users(result)
         yield GAZE, self._gaze(parts.header(result.stamp_ns, camera_frame), result.gaze)
         yield STATUS, self._status(header, result.status)
         if result.ego:
@@ -166,86 +177,87 @@ class OutputConverter:
         users = {user.id: user for user in result.objects} if result.warnings else {}
         return array(
             header=self._parts.header(result.stamp_ns, self._base_frame),
-            mode=_constant(array, "MODE", self._mode),
+            mode=constant(array, "MODE", result.mode),
             warnings=[self._warning(warning, users[warning.id]) for warning in result.warnings],
         )
 
-    def awareness(self, result: FrameResult) -> Any:
-        """Return the message of `AWARENESS`."""
-        message = self._parts[f"{PACKAGE}/ObjectAwareness"]
-        return self._parts[f"{PACKAGE}/ObjectAwarenessArray"](
-            header=self._parts.header(result.stamp_ns, self._base_frame),
-            objects=[
-                message(
-                    road_user_id=int(user.id),
-                    object_id=self._uuid(user),
-                    object_id_is_from_source=user.uuid is not None,
-                    has_awareness=user.awareness is not None,
-                    awareness=float(user.awareness or 0),
-                    phase=_constant(message, "PHASE", user.phase or "none"),
-                    collision_probability=float(user.collision_probability),
-                    has_ttc=user.ttc_s is not None,
-                    ttc_s=float(user.ttc_s or 0),
-                )
-                for user in result.objects
-            ],
+    def awareness(self, result: FrameResult) -> bytes:
+        """Return the message of `AWARENESS`, serialised."""
+        parts = bag_parts()
+        message = parts[f"{PACKAGE}/ObjectAwareness"]
+        empty = parts[f"{PACKAGE}/ObjectAwarenessArray"](
+            header=parts.header(result.stamp_ns, self._base_frame), objects=[]
         )
-
-    def _uuid(self, user: RoadUser) -> Any:
-        return self._parts.uuid(uuid_of(user, self._uuid_prefix))
+        entries = (
+            {
+                "road_user_id": user.id,
+                "object_id": uuid_of(user, self._uuid_prefix),
+                "object_id_is_from_source": user.uuid is not None,
+                "has_awareness": user.awareness is not None,
+                "awareness": user.awareness or 0,
+                "phase": constant(message, "PHASE", user.phase or "none"),
+                "collision_probability": user.collision_probability,
+                "has_ttc": user.ttc_s is not None,
+                "ttc_s": user.ttc_s or 0,
+            }
+            for user in result.objects
+        )
+        return packed(empty, entries)
 
     def _warning(self, warning: DriverWarning, user: RoadUser) -> Any:
         message = self._parts[f"{PACKAGE}/DriverWarning"]
         return message(
             road_user_id=int(warning.id),
-            level=_constant(message, "LEVEL", warning.level),
+            level=constant(message, "LEVEL", warning.level),
             ttc_s=float(warning.ttc_s),
             reason=warning.reason,
-            uuid=self._uuid(user),
-            label=_constant(self._parts[f"{PACKAGE}/RoadUser"], "LABEL", warning.label.text),
+            uuid=self._parts.uuid(uuid_of(user, self._uuid_prefix)),
+            label=_label(self._parts[f"{PACKAGE}/RoadUser"], user),
             bearing_rad=float(warning.bearing_rad),
-            side=_constant(message, "SIDE", warning.side),
+            side=constant(message, "SIDE", warning.side),
             range_m=float(warning.range_m),
         )
 
-    def _road_users(self, header: Any, result: FrameResult) -> Any:
-        return self._parts[f"{PACKAGE}/RoadUserArray"](
-            header=header,
+    def _road_users(self, result: FrameResult) -> bytes:
+        parts = bag_parts()
+        empty = parts[f"{PACKAGE}/RoadUserArray"](
+            header=parts.header(result.stamp_ns, self._base_frame),
             velocities_are_relative=result.status.ego != "ok",
-            road_users=[self._road_user(user) for user in result.objects],
+            road_users=[],
         )
+        message = parts[f"{PACKAGE}/RoadUser"]
+        return packed(empty, [self._road_user(message, user) for user in result.objects])
 
-    def _road_user(self, user: RoadUser) -> Any:
-        message = self._parts[f"{PACKAGE}/RoadUser"]
-        return message(
-            id=int(user.id),
-            label=_constant(message, "LABEL", user.label.text),
-            score=float(user.score),
-            seen=bool(user.seen),
-            has_box=user.box is not None,
-            box_px=np.zeros(4) if user.box is None else _flat(user.box),
-            position_m=_flat(user.position_m),
-            velocity_mps=_flat(user.velocity_mps),
-            covariance=_flat(user.covariance),
-            size_m=_flat(user.size_m),
-            heading_rad=float(user.heading_rad),
-            path_step_s=float(user.path[1, 0]),
-            path_m=self._parts.sequence(_flat(user.path[:, 1:])),
-            path_covariance_m2=self._parts.sequence(_flat(user.path_covariance)),
-            has_ttc=user.ttc_s is not None,
-            ttc_s=float(user.ttc_s or 0),
-            has_awareness=user.awareness is not None,
-            awareness=float(user.awareness or 0),
-            phase=_constant(message, "PHASE", user.phase or "none"),
-            has_gaze_spot=user.gaze_spot is not None,
-            gaze_spot=np.array(user.gaze_spot or (0, 0), dtype=float),
-            has_predicted_attention=user.predicted_attention is not None,
-            predicted_attention=float(user.predicted_attention or 0),
-            collision_probability=float(user.collision_probability),
-            uuid=self._uuid(user),
-            uuid_is_from_source=user.uuid is not None,
-            sources=sum(_constant(message, "SOURCE", role) for role in user.sources),
-        )
+    def _road_user(self, message: Any, user: RoadUser) -> dict[str, Any]:
+        return {
+            "id": user.id,
+            "label": _label(message, user),
+            "score": user.score,
+            "seen": user.seen,
+            "has_box": user.box is not None,
+            "box_px": _NO_BOX if user.box is None else doubles(user.box),
+            "position_m": doubles(user.position_m),
+            "velocity_mps": doubles(user.velocity_mps),
+            "covariance": doubles(user.covariance),
+            "size_m": doubles(user.size_m),
+            "heading_rad": user.heading_rad,
+            "path_step_s": user.path[1, 0],
+            "path_m": doubles(user.path[:, 1:]),
+            "path_covariance_m2": doubles(user.path_covariance),
+            "has_ttc": user.ttc_s is not None,
+            "ttc_s": user.ttc_s or 0,
+            "has_awareness": user.awareness is not None,
+            "awareness": user.awareness or 0,
+            "phase": constant(message, "PHASE", user.phase or "none"),
+            "has_gaze_spot": user.gaze_spot is not None,
+            "gaze_spot": _NO_SPOT if user.gaze_spot is None else doubles(user.gaze_spot),
+            "has_predicted_attention": user.predicted_attention is not None,
+            "predicted_attention": user.predicted_attention or 0,
+            "collision_probability": user.collision_probability,
+            "uuid": uuid_of(user, self._uuid_prefix),
+            "uuid_is_from_source": user.uuid is not None,
+            "sources": _source_bits(message, user.sources),
+        }
 
     def _float_image(self, header: Any, values: Floats) -> Any:
         rows = np.ascontiguousarray(values, "<f4").view(np.uint8)
@@ -270,24 +282,24 @@ class OutputConverter:
             sigma_deg=float(gaze.sigma_deg),
             region=gaze.region or "",
             slip_deg=float(gaze.slip_deg),
-            event=_constant(message, "EVENT", gaze.event),
+            event=constant(message, "EVENT", gaze.event),
             off_road=bool(gaze.off_road.now),
             look_away_s=gaze.off_road.look_s,
             off_road_in_30_s=gaze.off_road.in_30_s,
-            distraction=_constant(message, "DISTRACTION", gaze.off_road.distraction or "none"),
+            distraction=constant(message, "DISTRACTION", gaze.off_road.distraction or "none"),
         )
 
     def _status(self, header: Any, status: Status) -> Any:
         message = self._parts[f"{PACKAGE}/InputStatus"]
         return message(
             header=header,
-            gaze=_constant(message, "STATE", status.gaze),
-            ego=_constant(message, "STATE", status.ego),
-            camera=_constant(message, "CAMERA", status.camera),
+            gaze=constant(message, "STATE", status.gaze),
+            ego=constant(message, "STATE", status.ego),
+            camera=constant(message, "CAMERA", status.camera),
             sources=[
                 self._parts[f"{PACKAGE}/SourceStatus"](
                     role=role,
-                    state=_constant(
+                    state=constant(
                         message, "CAMERA" if state in _CAMERA_STATES else "STATE", state
                     ),
                 )
@@ -300,19 +312,24 @@ class OutputConverter:
         return message(
             header=header,
             pose=self._parts.pose(ego.world_from_base.translation, ego.world_from_base.rotation),
-            velocity_mps=_flat(ego.velocity_mps),
+            velocity_mps=np.array(ego.velocity_mps, float),
             yaw_rate_rps=float(ego.yaw_rate_rps),
             acceleration_mps2=float(ego.acceleration_mps2),
-            source=_constant(message, "SOURCE", ego.source),
+            source=constant(message, "SOURCE", ego.source),
         )
 
 
 @cache
-def _constant(message_class: Any, group: str, value: str) -> int:
+def constant(message_class: Any, group: str, value: str) -> int:
     """Look a number up in the message's definition: `re-evaluating` is `PHASE_RE_EVALUATING`."""
     number: int = getattr(message_class, f"{group}_{value.upper().replace('-', '_')}")
     return number
 
 
-def _flat(values: Floats) -> Floats:
-    return np.asarray(values, np.float64).ravel()
+def _label(message_class: Any, user: RoadUser) -> int:
+    return constant(message_class, "LABEL", user.label.text if user.is_classified else "unknown")
+
+
+@cache
+def _source_bits(message_class: Any, roles: tuple[str, ...]) -> int:
+    return sum(constant(message_class, "SOURCE", role) for role in roles)

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from gaze_fusion_ros.config import VehicleSettings
-from gaze_fusion_ros.formats.ros.outputs import Parts, spatial_covariance, uuid_of
+from gaze_fusion_ros.formats.ros.outputs import Parts, bag_parts, spatial_covariance, uuid_of
+from gaze_fusion_ros.formats.ros.packing import doubles, packed
 from gaze_fusion_ros.formats.ros.topics import OUTPUT_NAMESPACE
 from gaze_fusion_ros.geometry.angles import turn, yaw_of
 from gaze_fusion_ros.geometry.camera import Intrinsics
 from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.results import EgoState, FrameResult, Level, RoadUser
 from gaze_fusion_ros.samples import Frame, Label
+from gaze_fusion_ros.support.arrays import Floats
 
 DETECTIONS = f"{OUTPUT_NAMESPACE}detections"
 ODOMETRY = f"{OUTPUT_NAMESPACE}odometry"
@@ -46,6 +47,7 @@ _LABELS = {
     Label.BUS: "BUS",
 }
 _MOVING_MPS = 0.5  # Any slower, the direction of a path is noise.
+_UNKNOWN_ACCELERATION = doubles([*np.zeros(6), *spatial_covariance(np.empty((0, 0)))])
 
 
 def detections_message(parts: Parts, frame: Frame, image_frame: str) -> Any:
@@ -141,7 +143,7 @@ class MarkerConverter:
                 lifetime=self._lifetime,
             ),
         ]
-        if result.status.camera != "ok":
+        if result.status.camera not in ("ok", "absent"):
             markers.append(
                 self._marker(
                     header=header,
@@ -175,7 +177,7 @@ class MarkerConverter:
             type=marker.TEXT_VIEW_FACING,
             pose=parts.pose((*user.position_m, height_m + _TEXT_HEIGHT_M)),
             scale=parts.vector(z=_TEXT_HEIGHT_M),
-            text=f"{user.label.text} {user.id}"
+            text=f"{user.label.text if user.is_classified else 'unknown'} {user.id}"
             + ("" if user.ttc_s is None else f"\n{user.ttc_s:.1f} s"),
             **shared,
         )
@@ -201,68 +203,72 @@ class AutowareConverter:
     twist as an offset from its pose.
     """
 
-    def __init__(self, parts: Parts, map_frame: str, uuid_prefix: bytes) -> None:
-        self._parts, self._map_frame, self._uuid_prefix = parts, map_frame, uuid_prefix
+    def __init__(self, map_frame: str, uuid_prefix: bytes) -> None:
+        self._map_frame, self._uuid_prefix = map_frame, uuid_prefix
 
-    def convert(self, result: FrameResult, map_from_base: Rigid) -> Any:
-        """Return the message for a result whose velocities are over the ground."""
-        return self._parts[f"{AUTOWARE}/PredictedObjects"](
-            header=self._parts.header(result.stamp_ns, self._map_frame),
-            objects=[self._object(user, map_from_base) for user in result.objects],
+    def convert(self, result: FrameResult, map_from_base: Rigid) -> bytes:
+        """Return the message, serialised, for a result whose velocities are over the ground."""
+        parts, users = bag_parts(), result.objects
+        header = parts.header(result.stamp_ns, self._map_frame)
+        empty = parts[f"{AUTOWARE}/PredictedObjects"](header=header, objects=[])
+        if not users:
+            return packed(empty, ())
+        covariances = np.array([user.covariance for user in users])
+        paths, to_map = _poses(users, map_from_base), map_from_base.rotation[:2, :2]
+        poses = np.hstack(
+            [paths[:, 0], spatial_covariance(to_map @ covariances[:, :2, :2] @ to_map.T)]
         )
+        twists = _twists(users, covariances[:, 2:, 2:])
+        return packed(empty, map(self._object, users, poses, twists, paths))
 
-    def _object(self, user: RoadUser, map_from_base: Rigid) -> Any:
-        parts = self._parts
+    def _object(self, user: RoadUser, pose: Floats, twist: Floats, path: Floats) -> dict[str, Any]:
+        parts = bag_parts()
         kind, shape = parts[f"{AUTOWARE}/ObjectClassification"], parts[f"{AUTOWARE}/Shape"]
-        is_round, (length_m, width_m, height_m) = user.label == Label.PERSON, user.size_m
+        name = _LABELS[user.label] if user.is_classified else "UNKNOWN"
+        is_round, (length_m, width_m, height_m) = name == "PEDESTRIAN", user.size_m.tolist()
         if is_round:
             length_m = width_m = max(length_m, width_m)
-        return parts[f"{AUTOWARE}/PredictedObject"](
-            object_id=parts.uuid(uuid_of(user, self._uuid_prefix)),
-            existence_probability=float(user.score),
-            classification=[kind(label=getattr(kind, _LABELS[user.label]), probability=1.0)],
-            kinematics=self._kinematics(user, map_from_base),
-            shape=shape(
-                type=shape.CYLINDER if is_round else shape.BOUNDING_BOX,
-                footprint=parts["geometry_msgs/Polygon"](points=[]),
-                dimensions=parts.vector(length_m, width_m, height_m),
-            ),
-        )
+        step_s, step_ns = divmod(round(user.path.item(1, 0) * 1e9), 10**9)
+        return {
+            "object_id": uuid_of(user, self._uuid_prefix),
+            "existence_probability": user.score,
+            "classification.label": getattr(kind, name),
+            "classification.probability": 1.0,
+            "kinematics.initial_pose_with_covariance": doubles(pose),
+            "kinematics.initial_twist_with_covariance": doubles(twist),
+            "kinematics.initial_acceleration_with_covariance": _UNKNOWN_ACCELERATION,
+            "kinematics.predicted_paths.path": doubles(path),
+            "kinematics.predicted_paths.time_step.sec": step_s,
+            "kinematics.predicted_paths.time_step.nanosec": step_ns,
+            "kinematics.predicted_paths.confidence": 1.0,
+            "shape.type": shape.CYLINDER if is_round else shape.BOUNDING_BOX,
+            "shape.footprint.points": b"",
+            "shape.dimensions": doubles((length_m, width_m, height_m)),
+        }
 
-    def _kinematics(self, user: RoadUser, map_from_base: Rigid) -> Any:
-        parts, poses = self._parts, self._poses(user, map_from_base)
-        to_map, to_own = map_from_base.rotation[:2, :2], turn(-user.heading_rad)
-        path = parts[f"{AUTOWARE}/PredictedPath"](
-            path=poses,
-            time_step=parts.time(round(user.path[1, 0] * 1e9), "Duration"),
-            confidence=1.0,
-        )
-        return parts[f"{AUTOWARE}/PredictedObjectKinematics"](
-            initial_pose_with_covariance=parts.uncertain_pose(
-                poses[0], to_map @ user.covariance[:2, :2] @ to_map.T
-            ),
-            initial_twist_with_covariance=parts.uncertain_twist(
-                to_own @ user.velocity_mps, 0.0, to_own @ user.covariance[2:, 2:] @ to_own.T
-            ),
-            initial_acceleration_with_covariance=parts["geometry_msgs/AccelWithCovariance"](
-                accel=parts["geometry_msgs/Accel"](linear=parts.vector(), angular=parts.vector()),
-                covariance=spatial_covariance(np.empty((0, 0))),
-            ),
-            predicted_paths=[path],
-        )
 
-    def _poses(self, user: RoadUser, map_from_base: Rigid) -> list[Any]:
-        """Return the box's centre along the path. Its heading turns as the path does."""
-        path = user.path[:, 1:]
-        centres = map_from_base.apply(np.insert(path, 2, user.size_m[2] / 2, axis=1))
-        yaw = yaw_of(map_from_base.rotation) + user.heading_rad
-        poses, last_course = [self._parts.pose(centres[0], yaw)], None
-        for centre, (x_mps, y_mps) in zip(
-            centres[1:].tolist(), (np.diff(path, axis=0) / user.path[1, 0]).tolist(), strict=True
-        ):
-            if math.hypot(x_mps, y_mps) >= _MOVING_MPS:
-                course = math.atan2(y_mps, x_mps)
-                yaw += 0.0 if last_course is None else course - last_course
-                last_course = course
-            poses.append(self._parts.pose(centre, yaw))
-        return poses
+def _twists(users: Sequence[RoadUser], covariances: Floats) -> Floats:
+    """Return each road user's `TwistWithCovariance` as a row of numbers."""
+    to_own = np.array([turn(-user.heading_rad) for user in users])
+    twists = np.zeros((len(users), 6))
+    twists[:, :2] = np.einsum("nij,nj->ni", to_own, [user.velocity_mps for user in users])
+    return np.hstack([twists, spatial_covariance(to_own @ covariances @ to_own.swapaxes(1, 2))])
+
+
+def _poses(users: Sequence[RoadUser], map_from_base: Rigid) -> Floats:
+    """Return each box's centre and quaternion along its path. The heading turns with the path."""
+    paths = np.array([user.path for user in users])
+    poses = np.zeros((*paths.shape[:2], 7))
+    poses[..., :2] = paths[..., 1:]
+    poses[..., 2] = [[user.size_m[2] / 2] for user in users]
+    poses[..., :3] = map_from_base.apply(poses[..., :3])
+    steps_s, x_m, y_m = np.diff(paths, axis=1).transpose(2, 0, 1)
+    is_moving = np.hypot(x_m, y_m) >= _MOVING_MPS * steps_s
+    # Each pose has the course of the last step that moved, or until then that of the first.
+    first = is_moving.argmax(axis=1, keepdims=True)
+    steps = np.hstack([first, np.where(is_moving, np.arange(is_moving.shape[1]), first)])
+    courses = np.take_along_axis(np.arctan2(y_m, x_m), np.maximum.accumulate(steps, axis=1), 1)
+    headings = np.array([[user.heading_rad] for user in users])
+    yaws = yaw_of(map_from_base.rotation) + headings + courses - courses[:, :1]
+    poses[..., 5], poses[..., 6] = np.sin(yaws / 2), np.cos(yaws / 2)
+    return poses
