@@ -12,6 +12,7 @@ from launch_ros.actions import Node
 from launch import LaunchDescription
 
 LAYOUT = Path(__file__).parents[1] / "config" / "gaze_fusion.rviz"
+TOPICS = "markers", "overlay/compressed"
 
 
 def generate_launch_description() -> LaunchDescription:
@@ -24,11 +25,18 @@ def generate_launch_description() -> LaunchDescription:
             DeclareLaunchArgument(
                 "use_sim_time", default_value="false", description="Follow the time on /clock."
             ),
+            DeclareLaunchArgument(
+                "namespace", default_value="gaze_fusion", description="That of the nodes to show."
+            ),
             Node(
                 package="rviz2",
                 executable="rviz2",
                 arguments=["-d", str(LAYOUT), "-f", LaunchConfiguration("base_frame")],
                 parameters=[{"use_sim_time": LaunchConfiguration("use_sim_time")}],
+                remappings=[
+                    (f"/gaze_fusion/{topic}", [LaunchConfiguration("namespace"), f"/{topic}"])
+                    for topic in TOPICS
+                ],
             ),
         ]
     )

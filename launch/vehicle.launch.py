@@ -18,12 +18,19 @@ ARGUMENTS = {
     "config": ("", "A settings file, as `gaze-fusion settings` prints it."),
     "mode": ("", "gaze-aware, gaze-blind or shadow, in place of the file's warnings.mode."),
     "record": ("", "A folder in which the drive is recorded."),
+    "page": ("", "true serves the page in the car, in place of the file's page.enabled."),
+    "namespace": ("gaze_fusion", "Of the nodes, their topics and their diagnostics."),
     "tones": ("true", "Start the tone node."),
     "pupil_core": ("false", "Start the bridge to Pupil Capture."),
     "rviz": ("false", "Start RViz."),
     "use_sim_time": ("false", "Stamp diagnostics with the time on /clock."),
 }
-SETTINGS = {"mode": "warnings.mode", "record": "recording.folder"}
+SETTINGS = {
+    "mode": ("warnings.mode", str),
+    "record": ("recording.folder", str),
+    "page": ("page.enabled", bool),
+    "use_sim_time": ("use_sim_time", bool),
+}
 
 
 def nodes(context: LaunchContext) -> list[Node]:
@@ -34,13 +41,13 @@ def nodes(context: LaunchContext) -> list[Node]:
         # launch_ros would only warn, and the vehicle would drive on the defaults.
         raise FileNotFoundError(f"there is no settings file {config}")
     overrides = {
-        key: ParameterValue(given[name], value_type=str)
-        for name, key in SETTINGS.items()
+        key: ParameterValue(LaunchConfiguration(name), value_type=kind)
+        for name, (key, kind) in SETTINGS.items()
         if given[name]
     }
-    overrides["use_sim_time"] = ParameterValue(LaunchConfiguration("use_sim_time"), value_type=bool)
     shared = {
         "parameters": [config, overrides] if given["config"] else [overrides],
+        "namespace": given["namespace"],
         "output": "both",
     }
     return [

@@ -17,3 +17,20 @@ def private_cache(tmp_path_factory):
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         patch.delenv("GAZE_FUSION_MODELS", raising=False)
         yield
+
+
+def refuse_skip(report):
+    """CI installs all that the tests over DDS need, so there a skip means a broken install."""
+    if report.skipped and report.nodeid.startswith("tests/nodes") and os.environ.get("CI"):
+        report.outcome = "failed"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return refuse_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return refuse_skip((yield))
