@@ -48,6 +48,7 @@ from gaze_fusion_ros.eye.frozen import is_same_picture
 from gaze_fusion_ros.eye.gaze import GazeEstimator
 from gaze_fusion_ros.eye.glances import GlanceTimer
 from gaze_fusion_ros.eye.glasses import Glasses
+from gaze_fusion_ros.eye.mirrors import Mirrors
 from gaze_fusion_ros.further_cameras import FurtherCameras
 from gaze_fusion_ros.fusion.fuser import Fuser
 from gaze_fusion_ros.fusion.poses import Poses
@@ -414,6 +415,7 @@ class Pipeline:
         step = self._ego.update(stamp_ns, moment.ego, camera_motion)
         step = self._controls.update(stamp_ns, moment.controls.samples, step)
         tracks = self._track(frame, moment, step, gaze_state, is_blind=is_blind)
+        gaze_state = self._mirrors.update(stamp_ns, gaze_state, tracks)
         # Under the fixation rule too: training compares it with a model of the same frames.
         features = self._features.update(frame, tracks, gaze_state, step.state)
         awareness = self._awareness.update(stamp_ns, tracks, gaze_state, features, step.state)
@@ -489,6 +491,7 @@ class Pipeline:
         self._camera = CameraCheck()
         self._gaze = GazeEstimator(settings.gaze, self.skipped)
         self._alignment = GazeAlignment()
+        self._mirrors = Mirrors(settings.gaze, settings.vehicle)
         self._odometry = VisualOdometry()
         self._facing = Facing()
         self._ego = EgoMotion(self._cross_check, self.skipped)

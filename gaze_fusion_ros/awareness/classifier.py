@@ -9,7 +9,8 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from gaze_fusion_ros.awareness.features import NAMES
-from gaze_fusion_ros.support.arrays import Floats
+from gaze_fusion_ros.support.arrays import Floats, Ints
+from gaze_fusion_ros.support.compiled import compiled
 from gaze_fusion_ros.support.staging import write_whole
 from gaze_fusion_ros.support.stored import read_stored
 
@@ -68,6 +69,7 @@ class Classifier:
         spans = self._highest - self._lowest
         self._weights = weights / np.where(spans > 0, spans, 1.0)
         self._bias = p.svm_bias - float(weights @ p.pca_mean + self._weights @ self._lowest)
+        self.scores(np.empty((0, len(NAMES))))  # So that no frame waits for its compiled code.
 
     @classmethod
     def load(cls, path: Path) -> Classifier:
@@ -81,10 +83,8 @@ class Classifier:
 
     def scores(self, features: Floats) -> Floats:
         """Return the SVM's score for each row of features, whose columns are `NAMES`."""
-        used = np.minimum(np.maximum(features[:, self._columns], self._lowest), self._highest)
-        # Not a matrix product: BLAS rounds equal rows differently, which would split their rank.
-        scores: Floats = (used * self._weights).sum(axis=1) + self._bias
-        return scores
+        used = np.ascontiguousarray(features, float), self._columns
+        return _weighted_sums(*used, self._lowest, self._highest, self._weights, self._bias)
 
     def probabilities(self, features: Floats) -> Floats:
         """Return a probability a row. The rows are all the road users of one scene."""
@@ -93,3 +93,16 @@ class Classifier:
         memory = memory_scores(scores, p.memory_capacity)
         logits = p.score_weight * scores + p.memory_weight * memory + p.bias
         return 0.5 + 0.5 * np.tanh(0.5 * logits)  # The logistic function, without overflow.
+
+
+@compiled
+def _weighted_sums(
+    features: Floats, columns: Ints, lowest: Floats, highest: Floats, weights: Floats, bias: float
+) -> Floats:
+    """Not a matrix product: BLAS rounds equal rows differently, which would split their rank."""
+    sums = np.zeros(len(features))
+    for row in range(len(features)):
+        for n, column in enumerate(columns):
+            sums[row] += weights[n] * min(max(features[row, column], lowest[n]), highest[n])
+        sums[row] += bias
+    return sums

@@ -13,7 +13,7 @@ import numpy as np
 from gaze_fusion_ros.awareness.classifier import Classifier
 from gaze_fusion_ros.awareness.look_gate import LookGate, LookGateParameters
 from gaze_fusion_ros.config import AwarenessSettings, path_of
-from gaze_fusion_ros.geometry.angles import angle_to_bounds
+from gaze_fusion_ros.geometry.bounds import angles_to
 from gaze_fusion_ros.results import EgoState, GazeState, Tracks
 from gaze_fusion_ros.samples import LONGEST_GAZE_GAP_S
 from gaze_fusion_ros.support.arrays import Bools, Floats
@@ -43,15 +43,15 @@ def load_method(
     if settings.method == "fixation_rule":
         return partial(FixationRule, settings)
     classifier = Classifier.load(path_of(settings.model) if settings.model else DEFAULT_MODEL)
-    return partial(Classified, classifier, gate if settings.gate else None)
+    return partial(Classified, classifier, gate, is_gated=settings.gate)
 
 
 class Classified:
-    """The classifier's probability. With a gate, never more than the measured looks support."""
+    """The classifier's probability. If gated, never more than the measured looks support."""
 
-    def __init__(self, classifier: Classifier, gate: LookGateParameters | None) -> None:
+    def __init__(self, classifier: Classifier, gate: LookGateParameters, *, is_gated: bool) -> None:
         self._classifier = classifier
-        self._gate = LookGate(gate) if gate else None
+        self._gate, self._is_gated = LookGate(gate), is_gated
 
     def update(
         self,
@@ -62,11 +62,11 @@ class Classified:
         ego: EgoState | None,
     ) -> Floats | None:
         """Return the probability that each track has been noticed, or None if gaze is unknown."""
-        gate = self._gate
-        limits = gate.update(stamp_ns, tracks, gaze_state, features, ego) if gate else 1.0
+        least, most = self._gate.update(stamp_ns, tracks, gaze_state, features, ego)
         if gaze_state.state != "ok":
             return None
-        return np.minimum(self._classifier.probabilities(features), limits)
+        claimed = self._classifier.probabilities(features)
+        return np.maximum(np.minimum(claimed, most) if self._is_gated else claimed, least)
 
 
 class FixationRule:
@@ -94,6 +94,7 @@ class FixationRule:
         ids = tracks.ids.tolist()
         if len(gaze_state.sample_times_s):
             self._follow(stamp_ns, ids, gaze_state.sample_times_s, self._near(tracks, gaze_state))
+        self._fixated_ns |= dict.fromkeys(gaze_state.mirrored, stamp_ns)
         oldest_ns = stamp_ns - round(self._settings.window_s * 1e9)
         self._fixated_ns = {i: ns for i, ns in self._fixated_ns.items() if ns >= oldest_ns}
         if gaze_state.state != "ok":
@@ -102,7 +103,7 @@ class FixationRule:
 
     def _near(self, tracks: Tracks, gaze_state: GazeState) -> Bools:
         """Return whether each sample (rows) lies near each track (columns)."""
-        angles = angle_to_bounds(gaze_state.sample_directions[:, None], tracks.bounds)
+        angles = angles_to(tracks.bounds.copy(), gaze_state.sample_directions.copy())
         return (angles <= math.radians(self._settings.radius_deg)) & gaze_state.sample_on_road[
             :, None
         ]

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from functools import cache
 
 import cv2
 import numpy as np
 
 from gaze_fusion_ros.awareness import behaviour, gaze_window
-from gaze_fusion_ros.awareness.gaze_window import BIN_NS, FAR_DEG, RADII_DEG, WINDOW_S
+from gaze_fusion_ros.awareness.gaze_window import BIN_NS, RADII_DEG, WINDOW_S, degrees_to
 from gaze_fusion_ros.awareness.slots import FrameSpans, Slots
-from gaze_fusion_ros.geometry.angles import angle_to_bounds
 from gaze_fusion_ros.geometry.boxes import area
 from gaze_fusion_ros.results import EgoState, GazeState, Tracks
 from gaze_fusion_ros.samples import LONGEST_GAZE_GAP_S, Frame, Label
 from gaze_fusion_ros.support.arrays import Floats, Image, Ints
+from gaze_fusion_ros.support.compiled import compiled
 
 # Places to sample, in shares of the box: a grid on the road user, and a ring round it.
 _STEPS = np.array([-0.2, 0.2, 0.35, 0.5, 0.65, 0.8, 1.2])
@@ -39,7 +40,7 @@ NAMES: tuple[str, ...] = (
 """In the order of the paper's Table II. Angles are in degrees and times in seconds."""
 
 _HEIGHTS_M = np.array([{Label.CAR: 1.5, Label.TRUCK: 3, Label.BUS: 3}.get(x, 1.7) for x in Label])
-_VANISHING_POINT = np.zeros(2)
+_PERSON = Label.PERSON.value
 
 
 def contrast_levels(frame: Frame, boxes: Floats) -> Floats:
@@ -92,6 +93,7 @@ def columns(*prefixes: str) -> Ints:
     return np.array([i for each in prefixes for i, x in enumerate(NAMES) if x.startswith(each)])
 
 
+_COUNT = len(NAMES)
 _WINDOWED = columns("g_", "hv_", "os_duration")
 _BEHAVIOUR = columns("op_relevance", "op_movement", "op_change")
 _CONTRAST = columns("op_contrast")
@@ -117,18 +119,14 @@ class FeatureWindow:
         """Return a row of `NAMES` for each track."""
         if self._first_ns is None:
             self._first_ns = frame.stamp_ns
-        now_ns, bounds = frame.stamp_ns - self._first_ns, tracks.bounds
-        features = np.empty((len(tracks), len(NAMES)))
+        now_ns = frame.stamp_ns - self._first_ns
+        places = map(np.ascontiguousarray, (tracks.labels, tracks.boxes, tracks.bounds))
+        features = _spatial(*places)
         features[:, _WINDOWED] = self._windowed(now_ns, tracks, gaze_state)
         features[:, _BEHAVIOUR] = self._behaviour(now_ns, tracks, ego)
-        features[:, _CONTRAST] = contrast_levels(frame, tracks.boxes)
-        features[:, _LIGHT] = shows_green(frame)
-        features[:, _TYPE] = tracks.labels == Label.PERSON.value
-        features[:, _DENSITY] = np.count_nonzero(np.isfinite(tracks.boxes[:, 0]))
-        off_centre_deg = np.degrees(angle_to_bounds(_VANISHING_POINT, bounds))
-        features[:, _PROXIMITY] = np.fmin(off_centre_deg, FAR_DEG)
-        height_deg = np.degrees(bounds[:, 3] - bounds[:, 1])
-        features[:, _SIZE] = np.fmax(height_deg / _HEIGHTS_M[tracks.labels], 0)
+        if frame.image is not None:
+            features[:, _CONTRAST] = contrast_levels(frame, tracks.boxes)
+            features[:, _LIGHT] = shows_green(frame)
         return features
 
     def _windowed(self, now_ns: int, tracks: Tracks, gaze_state: GazeState) -> Floats:
@@ -158,6 +156,20 @@ class FeatureWindow:
         return behaviour.observe(memory, rows, now_ns / 1e9, tracks.paths, *motion, *own)
 
 
+@compiled
+def _spatial(labels: Ints, boxes: Floats, bounds: Floats) -> Floats:
+    """Return rows of `NAMES` with what the road users' places in the view tell, and else zeros."""
+    features, in_image = np.zeros((len(labels), _COUNT)), 0
+    for box in boxes:
+        in_image += math.isfinite(box[0])
+    for row, label in enumerate(labels):
+        own, height_deg = features[row], math.degrees(bounds[row, 3] - bounds[row, 1])
+        own[_TYPE], own[_DENSITY] = label == _PERSON, in_image
+        own[_PROXIMITY] = degrees_to(bounds[row], 0.0, 0.0)
+        own[_SIZE] = height_deg / _HEIGHTS_M[label] if height_deg > 0 else 0.0
+    return features
+
+
 @cache
 def _load_compiled_code() -> None:
     """Call each entry point on no tracks, so that no frame waits for it."""
@@ -166,4 +178,5 @@ def _load_compiled_code() -> None:
     gaze_window.advance(stack, rows, 0, flags, 0.0)
     gaze_window.add_samples(stack, rows, table, table, flags, vector)
     gaze_window.summarise(stack, rows)
+    _spatial(rows, table, table)
     behaviour.observe(table, rows, 0.0, stack, table, table, stack, 0.0, 0.0)

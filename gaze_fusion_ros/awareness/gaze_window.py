@@ -10,6 +10,7 @@ import math
 
 import numpy as np
 
+from gaze_fusion_ros.geometry.bounds import angle_to
 from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.support.compiled import compiled
 
@@ -94,10 +95,7 @@ def summarise(memory: Floats, rows: Ints) -> Floats:
 @compiled
 def degrees_to(bounds: Floats, azimuth: float, elevation: float) -> float:
     """Return how far a direction lies from the nearest edge of a box, or 0 inside it."""
-    across = max(bounds[0] - azimuth, azimuth - bounds[2], 0.0)
-    up = max(bounds[1] - elevation, elevation - bounds[3], 0.0)
-    distance = math.degrees(math.sqrt(across**2 + up**2))
-    return min(FAR_DEG, distance)
+    return min(FAR_DEG, math.degrees(angle_to(bounds, azimuth, elevation)))
 
 
 @compiled

@@ -7,6 +7,8 @@ the next, so the shares are averaged: watching for longer does not settle an amb
 A stare is not a look. Eyes rest on the road ahead whether or not the driver attends to it. So a
 look there dates from the last saccade that landed on the road user, or the last pursuit of it.
 Braking or steering away with eyes on it counts for hardly longer than it lasts.
+
+A look into a mirror is on no road user's box, so no feature shows it. It counts by itself.
 """
 
 from __future__ import annotations
@@ -22,6 +24,7 @@ from gaze_fusion_ros.awareness.gaze_window import WINDOW_S
 from gaze_fusion_ros.awareness.phases import SHORTEST_FIXATION_S
 from gaze_fusion_ros.awareness.response import Driving, Response
 from gaze_fusion_ros.awareness.slots import Slots
+from gaze_fusion_ros.geometry.bounds import nearest_turn
 from gaze_fusion_ros.results import EgoState, GazeState, Tracks
 from gaze_fusion_ros.support.arrays import Floats, Ints
 from gaze_fusion_ros.support.compiled import compiled
@@ -36,14 +39,16 @@ _FROZEN_S = 0.06
 # A fixation's direction is its mean over this long. A tracker's jitter moves that mean too, so a
 # jump must stand out from it by this many standard errors.
 _AVERAGED_S, _JUMP_SIGMAS = 0.4, 3.0
+# Drivers do look into a mirror and fail to see, and nothing tells where in it they looked.
+_MIRROR_CONFIDENCE = 0.85
 
 _CHANGE, _RELEVANCE = columns("op_change", "op_relevance").tolist()
 _PLACE, _OWN_S, _NEAR_S, _CONFIDENCE, _LOOKED_S, _CHANGING, _RELEVANT = range(7)
 # The azimuths of the gaze and of the box, and our heading, from which a pursuit is measured.
 _GAZE_FROM, _BOX_FROM, _HEADING_FROM, _FOLLOWED_S = range(7, 11)
 # No movement of the eyes before this time went to the road user as it is now.
-_NEW_S = 11
-_BLANK: Floats = np.array([math.nan, 0, 0, 0, 0, 0, 0, 0, 0, 0, -math.inf, math.nan])
+_NEW_S, _MIRRORED_S = 11, 12
+_BLANK: Floats = np.array([math.nan, 0, 0, 0, 0, 0, 0, 0, 0, 0, -math.inf, math.nan, -math.inf])
 
 
 @dataclass(frozen=True)
@@ -95,7 +100,7 @@ class LookGateParameters(ParameterSet):
 
 
 class LookGate:
-    """The most that a classifier may claim for each road user."""
+    """The least and the most that a classifier may claim for each road user."""
 
     def __init__(self, parameters: LookGateParameters) -> None:
         _load_compiled_code(parameters)
@@ -113,8 +118,8 @@ class LookGate:
         gaze_state: GazeState,
         features: Floats,
         ego: EgoState | None,
-    ) -> Floats:
-        """Return a limit for each track's awareness. It passes 0.5 only after a look of its own."""
+    ) -> tuple[Floats, Floats]:
+        """Return what mirrors give each track, and a limit, over 0.5 only after its own look."""
         step_s = 0.0 if self._stamp_ns is None else (stamp_ns - self._stamp_ns) / 1e9
         self._stamp_ns, self._now_s = stamp_ns, self._now_s + step_s
         rows, memory = self._slots.rows(stamp_ns, tracks.ids), self._slots.memory
@@ -122,6 +127,8 @@ class LookGate:
         _grow_old(
             memory, rows, self._now_s, step_s, features, sideways_mps, self._parameters.record
         )
+        if gaze_state.mirrored:
+            memory[rows[np.isin(tracks.ids, gaze_state.mirrored)], _MIRRORED_S] = self._now_s
         self._saccades.update(self._now_s, gaze_state)
         driving = self._response.update(ego, step_s)
         self._heading_rad += float(ego.yaw_rate_rps) * step_s if ego else 0.0
@@ -211,6 +218,8 @@ def _grow_old(
             own[_NEW_S] = now_s - parameters.manoeuvre_lag_s
             if own[_LOOKED_S] < own[_NEW_S]:
                 own[_CONFIDENCE] = own[_OWN_S] = own[_NEAR_S] = 0
+            if own[_MIRRORED_S] < own[_NEW_S]:
+                own[_MIRRORED_S] = -math.inf
         own[_CHANGING], own[_RELEVANT] = changing, relevant
 
 
@@ -229,8 +238,10 @@ def _share_look(
     parameters: LookGateParameters,
 ) -> None:
     (azimuth, elevation, sigma), (heading, driving) = gaze, course
-    weights, nearness = np.zeros(len(rows)), np.zeros(len(rows))
+    weights, nearness, bounds = np.zeros(len(rows)), np.zeros(len(rows)), bounds.copy()
     for index, row in enumerate(rows):
+        turns = azimuth - nearest_turn(azimuth, bounds[index])
+        bounds[index, 0], bounds[index, 2] = bounds[index, 0] + turns, bounds[index, 2] + turns
         right, bottom, left, top = bounds[index]
         across, near_across = _within(azimuth, right, left, sigma)
         if near_across > 0:
@@ -393,11 +404,14 @@ def _limit(own: Floats, now_s: float, parameters: LookGateParameters) -> float:
 
 
 @compiled
-def _limits(memory: Floats, rows: Ints, now_s: float, parameters: LookGateParameters) -> Floats:
-    limits = np.empty(len(rows))
+def _limits(
+    memory: Floats, rows: Ints, now_s: float, parameters: LookGateParameters
+) -> tuple[Floats, Floats]:
+    least, most = np.zeros(len(rows)), np.zeros(len(rows))
     for index, row in enumerate(rows):
-        limits[index] = _limit(memory[row], now_s, parameters)
-    return limits
+        least[index] = _faded(_MIRROR_CONFIDENCE, now_s - memory[row, _MIRRORED_S], parameters)
+        most[index] = _limit(memory[row], now_s, parameters)
+    return least, most
 
 
 def _load_compiled_code(parameters: LookGateParameters) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from gaze_fusion_ros.geometry.angles import angle_to_bounds
+from gaze_fusion_ros.geometry.bounds import angles_to
 from gaze_fusion_ros.results import GazeState, Phase, Tracks
 
 SHORTEST_FIXATION_S = 0.12
@@ -23,6 +23,8 @@ class Phases:
         self._phases: dict[int, Phase] = {}
         """Of those that are past scanning."""
         self._examined: list[int] = []
+        self._region: str | None = None
+        """The mirror in which the latest of those was found."""
         self._present: set[int] = set()
         self._present_since_ns = 0
 
@@ -35,12 +37,14 @@ class Phases:
         if gaze_state.steady_s >= SHORTEST_FIXATION_S:
             row = tracks.looked_at
             for id_ in self._examined[:]:
-                if id_ not in ids or _has_left(gaze_state, tracks, ids.index(id_), row):
+                if id_ not in ids or self._has_left(gaze_state, tracks, ids.index(id_), row):
                     self._examined.remove(id_)
                     self._phases[id_] = "re-evaluating"
-            if row is not None and ids[row] not in self._phases:
-                self._examined.append(ids[row])
-                self._phases[ids[row]] = "examining"
+            for id_ in gaze_state.mirrored if row is None else [ids[row]]:
+                if id_ not in self._phases:
+                    self._examined.append(id_)
+                    self._phases[id_] = "examining"
+                    self._region = gaze_state.gaze.region
         return [self._phases.get(id_, "scanning") for id_ in ids]
 
     def _forget(self, stamp_ns: int, ids: list[int]) -> None:
@@ -49,12 +53,15 @@ class Phases:
             self._phases = {i: phase for i, phase in self._phases.items() if i in self._present}
             self._present, self._present_since_ns = set(ids), stamp_ns
 
-
-def _has_left(gaze_state: GazeState, tracks: Tracks, row: int, looked_at: int | None) -> bool:
-    """Tell whether the present fixation is surely not on this track."""
-    if row == looked_at or gaze_state.gaze is None:
-        return False
-    if gaze_state.direction is None:
-        return gaze_state.gaze.region is not None  # Otherwise it is too vague to tell.
-    leeway_rad = _LEAVE_SIGMAS * math.radians(gaze_state.gaze.sigma_deg) if looked_at is None else 0
-    return bool(angle_to_bounds(gaze_state.direction, tracks.bounds[row]) > leeway_rad)
+    def _has_left(
+        self, gaze_state: GazeState, tracks: Tracks, row: int, looked_at: int | None
+    ) -> bool:
+        """Tell whether the present fixation is surely not on this track."""
+        gaze = gaze_state.gaze
+        if row == looked_at or gaze is None:
+            return False
+        if gaze_state.direction is None:
+            return gaze.region not in (None, self._region)  # With none, it is too vague to tell.
+        leeway_rad = _LEAVE_SIGMAS * math.radians(gaze.sigma_deg) if looked_at is None else 0
+        angles = angles_to(tracks.bounds[[row]], gaze_state.direction.reshape(1, 2))
+        return bool(angles.item() > leeway_rad)

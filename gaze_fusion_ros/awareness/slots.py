@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import OrderedDict
+
 import numpy as np
 
 from gaze_fusion_ros.support.arrays import Floats, Ints
@@ -25,7 +27,7 @@ class Slots:
         self._blank, self._keep_ns = blank, keep_ns
         self._free = list(range(_FIRST_ROWS))
         self._row_of: dict[int, int] = {}
-        self._missing_since_ns: dict[int, int] = {}
+        self._missing_since_ns: OrderedDict[int, int] = OrderedDict()
         self._ids: list[int] = []
         self._rows: Ints = np.empty(0, np.int64)
 
@@ -37,15 +39,18 @@ class Slots:
         return self._rows
 
     def _forget(self, stamp_ns: int, present: set[int]) -> None:
-        missing = self._missing_since_ns | dict.fromkeys(self._ids, stamp_ns)
-        kept: list[tuple[int, int]] = []
-        for id_, since_ns in reversed(missing.items()):
-            is_spare = id_ not in present and len(kept) == OBJECTS_PER_FRAME
-            if is_spare or stamp_ns - since_ns > self._keep_ns:
-                self._free.append(self._row_of.pop(id_))
-            elif id_ not in present:
-                kept.append((id_, since_ns))
-        self._missing_since_ns = dict(reversed(kept))
+        missing = self._missing_since_ns
+        while missing and stamp_ns - next(iter(missing.values())) > self._keep_ns:
+            self._free_longest_missing()
+        for id_ in present & missing.keys():
+            del missing[id_]
+        missing.update((id_, stamp_ns) for id_ in self._ids if id_ not in present)
+        while len(missing) > OBJECTS_PER_FRAME:
+            self._free_longest_missing()
+
+    def _free_longest_missing(self) -> None:
+        id_, _ = self._missing_since_ns.popitem(last=False)
+        self._free.append(self._row_of.pop(id_))
 
     def _row(self, id_: int) -> int:
         if id_ not in self._row_of:

@@ -92,13 +92,13 @@ class Extrinsics:
         return frame, motion
 
     def correct_gaze(self, due: Due[GazeSample]) -> Due[GazeSample]:
-        """Turn the gaze rays with the camera, so that each stays on its pixel of the road image."""
+        """Turn the glasses' rays with the camera, so that each stays on its pixel of its image."""
         if not (self._mounting and (corrected := self.corrected)):
             return due
         turn = corrected.rotation @ self._mounting.declared.base_from_camera.rotation.T
         samples = [
             replace(each, direction=turn @ each.direction)
-            if isinstance(each, GazeRay) and each.direction is not None
+            if isinstance(each, GazeRay) and each.direction is not None and each.origin_m is None
             else each
             for each in due.samples
         ]

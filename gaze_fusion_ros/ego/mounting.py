@@ -8,8 +8,10 @@ on the road, so the horizon cuts each at the camera's height (Hoiem, Efros and H
 from __future__ import annotations
 
 import math
+from bisect import bisect_left
 from collections import deque
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 import cv2
 import numpy as np
@@ -221,18 +223,18 @@ class Mounting:
         if frame.quality and frame.quality.is_repeat:  # The same picture is no second opinion.
             return
         self._road_users_ns = frame.stamp_ns
-        heights_m = np.array([HEIGHTS_M.get(label, 0.0) for label in found.labels.tolist()])
-        is_used = are_whole(self.declared, found.boxes) & (heights_m > 0)
-        is_used &= found.scores >= _LEAST_SCORE
-        if not is_used.any():
-            return
-        _, tops, _, bottoms = box_edges(self.best, found.boxes[is_used]).T
-        shares = self.declared.base_from_camera.translation[2] / heights_m[is_used]
-        rises = shares * (bottoms - tops)
-        horizons, weights = bottoms - rises, 1 / ((_HEIGHT_SHARE * rises) ** 2 + 0.01**2)
-        order = horizons.argsort()
-        middle = order[np.searchsorted(weights[order].cumsum(), weights.sum() / 2)]
-        self._horizons.add(self.pitch.rad - math.atan(horizons[middle]), weights.sum() ** -0.5)
+        camera_m, horizons = float(self.declared.base_from_camera.translation[2]), []
+        whole, edges = are_whole(self.declared, found.boxes), box_edges(self.best, found.boxes)
+        rows = (each.tolist() for each in (found.labels, found.scores, whole, edges))
+        for label, score, is_whole, (_, top, _, bottom) in zip(*rows, strict=True):
+            if is_whole and label in HEIGHTS_M and score >= _LEAST_SCORE:
+                rise = camera_m / HEIGHTS_M[label] * (bottom - top)
+                horizons.append((bottom - rise, 1 / ((_HEIGHT_SHARE * rise) ** 2 + 0.01**2)))
+        if horizons:
+            horizons.sort()
+            weights = list(accumulate(weight for _, weight in horizons))
+            middle, _ = horizons[bisect_left(weights, weights[-1] / 2)]
+            self._horizons.add(self.pitch.rad - math.atan(middle), weights[-1] ** -0.5)
 
     def _estimate(self) -> None:
         pitch, yaw = self._priors
@@ -290,7 +292,7 @@ def box_edges(camera: Camera, boxes: Floats) -> Floats:
 
     As in an image, these grow to the right and downwards. Straight ahead is zero.
     """
-    return level_edges(camera, boxes, _BASE_FROM_AHEAD)
+    return level_edges(camera.lens, boxes, camera.base_from_camera.rotation.T @ _BASE_FROM_AHEAD)
 
 
 def _rotation(pitch_rad: float, yaw_rad: float) -> Floats:

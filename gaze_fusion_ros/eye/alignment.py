@@ -11,6 +11,7 @@ from __future__ import annotations
 import math
 from collections import Counter, deque
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -50,10 +51,11 @@ _REFITTED_S = 10.0
 
 @dataclass(frozen=True, slots=True, eq=False)
 class _Boxes:
-    """The tracks that were seen in one frame, with their bounds in radians."""
+    """The tracks of one frame, with their bounds in radians."""
 
     time_s: float
     ids: Ints
+    seen: Bools
     bounds: Floats
 
 
@@ -95,8 +97,7 @@ class GazeAlignment:
                 self._forget()
             return
         self._gaze_s = now_s
-        seen = tracks.seen & np.isfinite(tracks.bounds).all(axis=1)
-        self._boxes.append(_Boxes(now_s, tracks.ids[seen], tracks.bounds[seen]))
+        self._boxes.append(_Boxes(now_s, tracks.ids, tracks.seen, tracks.bounds))
         self._follow(now_s, gaze_state)
         while self._waiting and now_s - self._waiting[0][-1, 0] >= _OFFSETS_S[-1]:
             self._compare(self._waiting.popleft())
@@ -111,17 +112,22 @@ class GazeAlignment:
             if span_s >= _SHORTEST_S and travel_deg >= _LEAST_TRAVEL_DEG:
                 self._waiting.append(look)
         # The samples themselves, because the smoothed direction lags behind a slow pursuit.
-        taken = gaze_state.sample_on_road & (gaze_state.sample_times_s > -steady_s)
-        if count := np.count_nonzero(taken):
-            gaze = gaze_state.sample_directions[taken].sum(axis=0) / count + self.bias_rad
-            time_s = now_s + float(taken @ gaze_state.sample_times_s) / count
-            self._look.append((time_s, math.degrees(gaze[0]), math.degrees(gaze[1])))
+        columns = gaze_state.sample_times_s.tolist(), *gaze_state.sample_directions.T.tolist()
+        on_road = compress(zip(*columns, strict=True), gaze_state.sample_on_road.tolist())
+        if taken := [sample for sample in on_road if sample[0] > -steady_s]:
+            time_s, left, up = (sum(each) / len(taken) for each in zip(*taken, strict=True))
+            bias_left, bias_up = self.bias_rad.tolist()
+            look_deg = math.degrees(left + bias_left), math.degrees(up + bias_up)
+            self._look.append((now_s + time_s, *look_deg))
 
     def _compare(self, pursuit: Floats) -> None:
         """Weigh every bias and clock offset by how well it puts this pursuit on a road user."""
         ids = np.concatenate([each.ids for each in self._boxes])
         bounds = np.degrees(np.concatenate([each.bounds for each in self._boxes]))
-        times_s = np.concatenate([np.full(len(each.ids), each.time_s) for each in self._boxes])
+        counts = [len(each.ids) for each in self._boxes]
+        times_s = np.repeat([each.time_s for each in self._boxes], counts)
+        seen = np.concatenate([each.seen for each in self._boxes]) & np.isfinite(bounds).all(axis=1)
+        ids, bounds, times_s = ids[seen], bounds[seen], times_s[seen]
         middles = (bounds[:, :2] + bounds[:, 2:]) / 2
         is_near = (np.abs(middles - pursuit[:, 1:].mean(axis=0)) < _BIASES_DEG[-1]).all(axis=1)
         is_during = (pursuit[0, 0] <= times_s) & (times_s <= pursuit[-1, 0])

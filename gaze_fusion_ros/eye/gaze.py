@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 
 from gaze_fusion_ros.config import GazeSettings
-from gaze_fusion_ros.eye.events import WINDOW_S, EyeMovement, classify, load_compiled_code
+from gaze_fusion_ros.eye.events import WINDOW_S, classify, load_compiled_code
 from gaze_fusion_ros.eye.frozen import FROZEN_GAZE, Repeats
-from gaze_fusion_ros.geometry.angles import angle_to_bounds, azimuth_elevation, unit_vector
+from gaze_fusion_ros.geometry.angles import azimuth_elevation, unit_vector, wrap
+from gaze_fusion_ros.geometry.bounds import angles_to
 from gaze_fusion_ros.geometry.camera import Camera
-from gaze_fusion_ros.results import Due, Gaze, GazeState
+from gaze_fusion_ros.results import Due, Gaze, GazeEvent, GazeState
 from gaze_fusion_ros.samples import LONGEST_GAZE_GAP_S, Frame, GazePoint, GazeRay, GazeSample
 from gaze_fusion_ros.support.arrays import Floats, Ints
 
@@ -23,6 +23,8 @@ MARGIN_SIGMAS = 2.0
 VAGUEST_RAD = math.radians(4)
 # No tracker is surer than this, and the stages divide by it.
 _FINEST_DEG = 0.01
+# The eyes are not where the road camera is. Their lines of sight are made to meet this far away.
+_USUAL_RANGE_M = 25.0
 _NO_BIAS = np.zeros(2)
 
 
@@ -42,7 +44,7 @@ class GazeEstimator:
         # Times are in seconds relative to the latest frame. Only open-eyed samples are kept.
         self._times_s: Floats = np.empty(0)
         self._directions: Floats = np.empty((0, 2))
-        self._steady_since_s = 0.0
+        self._steady_since_s = self._azimuth = 0.0
 
     def update(self, frame: Frame, due: Due[GazeSample], bias_rad: Floats = _NO_BIAS) -> GazeState:
         """Take the samples that are due, and return the gaze at the frame's stamp, less a bias."""
@@ -67,20 +69,20 @@ class GazeEstimator:
             return GazeState(state, blink if usable else None, None, 0.0, *samples)
         if movement.landed_s is not None:
             self._steady_since_s = max(self._steady_since_s, movement.landed_s)
-        movement = replace(movement, direction=movement.direction - bias_rad)
-        gaze = self._describe(frame.camera, movement)
+        direction = movement.direction - bias_rad
+        gaze = self._describe(frame.camera, direction, movement.event)
         is_on_road = not gaze.region and math.radians(gaze.sigma_deg) <= VAGUEST_RAD
-        direction = movement.direction if is_on_road else None
-        return GazeState(state, gaze, direction, -self._steady_since_s, *samples)
+        steady_s = -self._steady_since_s
+        return GazeState(state, gaze, direction if is_on_road else None, steady_s, *samples)
 
-    def _describe(self, camera: Camera, movement: EyeMovement) -> Gaze:
-        direction, sigma_deg = movement.direction, self._sigma_deg
+    def _describe(self, camera: Camera, direction: Floats, event: GazeEvent) -> Gaze:
+        sigma_deg = self._sigma_deg
         azimuth, elevation = direction.tolist()
         return Gaze(
             _pixel(camera, azimuth, elevation),
             sigma_deg,
-            movement.event,
-            (math.degrees(azimuth), math.degrees(elevation)),
+            event,
+            (math.degrees(wrap(azimuth)), math.degrees(elevation)),
             self._regions.name_at(direction, math.radians(sigma_deg)) if self._regions else None,
             self._slip_deg,
         )
@@ -101,11 +103,20 @@ class GazeEstimator:
                 sigmas_rad.append(math.nan)
                 continue
             if isinstance(sample, GazeRay):
-                vectors[row], self._slip_deg = sample.direction, sample.slip_deg
+                vectors[row], self._slip_deg = _from_camera(sample, frame.camera), sample.slip_deg
                 sigma_deg = sample.sigma_deg or sigma_deg
             self._sigma_deg = max(sigma_deg, _FINEST_DEG)
             sigmas_rad.append(math.radians(self._sigma_deg))
-        return times_s, azimuth_elevation(vectors), np.array(sigmas_rad)
+        return times_s, self._unwrapped(azimuth_elevation(vectors)), np.array(sigmas_rad)
+
+    def _unwrapped(self, directions: Floats) -> Floats:
+        """Let an azimuth run on past straight behind, or it would seem to jump by a whole turn."""
+        for row, azimuth in enumerate(directions[:, 0].tolist()):
+            if abs(azimuth) > math.pi / 2:
+                directions[row, 0] = self._azimuth = self._azimuth + wrap(azimuth - self._azimuth)
+            elif not math.isnan(azimuth):
+                self._azimuth = azimuth
+        return directions
 
     def _shows_eye(self, sample: GazeSample) -> bool:
         value = sample.pixel if isinstance(sample, GazePoint) else sample.direction
@@ -150,13 +161,19 @@ class Regions:
 
     def find(self, directions: Floats, sigmas_rad: Floats) -> Ints:
         """Return the number of the region that each row looks at, or -1. There must be regions."""
-        angles = angle_to_bounds(directions[:, None], self.bounds)
+        angles = angles_to(self.bounds, np.ascontiguousarray(directions))
         return np.where(angles.min(axis=1) <= MARGIN_SIGMAS * sigmas_rad, angles.argmin(axis=1), -1)
 
     def name_at(self, direction: Floats, sigma_rad: float) -> str | None:
         """Return the name of the region in one direction, if there is one."""
         (number,) = self.find(direction[None], np.array([sigma_rad])).tolist()
         return None if number < 0 else self.names[number]
+
+
+def _from_camera(ray: GazeRay, camera: Camera) -> Floats | None:
+    if ray.origin_m is None or ray.direction is None:
+        return ray.direction
+    return ray.origin_m + _USUAL_RANGE_M * ray.direction - camera.base_from_camera.translation
 
 
 def _pixel(camera: Camera, azimuth: float, elevation: float) -> tuple[float, float] | None:

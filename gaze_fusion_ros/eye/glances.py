@@ -8,13 +8,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
-
-import numpy as np
 
 from gaze_fusion_ros.config import GazeSettings, StudySettings
 from gaze_fusion_ros.eye.gaze import MARGIN_SIGMAS, VAGUEST_RAD, Regions
+from gaze_fusion_ros.geometry.angles import wrap
 from gaze_fusion_ros.results import GazeState, Glance, GlanceEnding, GlanceTarget, Tracks
 from gaze_fusion_ros.samples import LONGEST_GAZE_GAP_S
 from gaze_fusion_ros.support.arrays import Floats
@@ -59,6 +58,7 @@ class _Stay:
     """How long the eye had been open, in all, when it landed."""
     end_s: float = 0.0
     dwell_s: float = 0.0
+    mirrored: set[int] = field(default_factory=set)
 
 
 class GlanceTimer:
@@ -94,7 +94,8 @@ class GlanceTimer:
             self._sigma_rad = math.radians(gaze_state.gaze.sigma_deg)
         times_s, directions = gaze_state.sample_times_s + now_s, gaze_state.sample_directions
         road_users = self._near(tracks, directions) if len(times_s) else []
-        road = list(map(math.radians, road_deg))
+        road_rad = list(map(math.radians, road_deg))
+        road = _Area(_ROAD, road_rad, road_rad)
         samples = times_s.tolist(), directions.tolist(), gaze_state.sample_in_flight.tolist()
         for time_s, direction, is_in_flight in zip(*samples, strict=True):
             span_s = self._span_s(time_s, direction)
@@ -103,6 +104,8 @@ class GlanceTimer:
                 self._rest(self._target(age, road_users, road), span_s)
         if gaze_state.gaze is None:
             self._lose()
+        elif self._glance and self._glance.target.region == gaze_state.gaze.region:
+            self._glance.mirrored.update(gaze_state.mirrored)
         return (*self._over, self._told(self._glance, "end")) if self._glance else tuple(self._over)
 
     def _near(self, tracks: Tracks, directions: Floats) -> list[_Area]:
@@ -117,9 +120,13 @@ class GlanceTimer:
         if self._sigma_rad > VAGUEST_RAD:
             return []
         margin_rad = self._sigma_rad + _HYSTERESIS_RAD
-        right = float(np.fmin.reduce(directions[:, 0])) - margin_rad
-        left = float(np.fmax.reduce(directions[:, 0])) + margin_rad
+        azimuths = [each for each in directions[:, 0].tolist() if not math.isnan(each)]
+        if not azimuths:
+            return []
+        right, left = min(azimuths) - margin_rad, max(azimuths) + margin_rad
         pairs = ((id_, box, before.get(id_) or box) for id_, box in now.items())
+        if max(left, -right) > math.pi / 2:
+            pairs = ((id_, _facing(box, left), _facing(old, left)) for id_, box, old in pairs)
         return [
             _Area(_Target("road_user", None, id_), box, box if math.isnan(old[0]) else old)
             for id_, box, old in pairs
@@ -146,37 +153,37 @@ class GlanceTimer:
         self._direction -= step * math.expm1(-span_s / _SMOOTHING_S)
         return abs(step) < max(_SWEEP_RAD, _SWEEP_RPS * span_s)
 
-    def _target(self, age: float, road_users: list[_Area], road: list[float]) -> _Target:
+    def _target(self, age: float, road_users: list[_Area], road: _Area) -> _Target:
         """`age` runs from 0 at this frame to 1 at the one before, between which boxes move."""
-        held, sigma_rad = self._stay.target if self._stay else None, self._sigma_rad
-        x, y = self._direction.real, self._direction.imag
-
-        def distances(area: _Area) -> tuple[float, float]:
-            """To the edge, and to the middle."""
-            right, bottom, left, top = (
-                new + age * (old - new) for new, old in zip(area.bounds, area.before, strict=True)
-            )
-            bonus_rad = _HYSTERESIS_RAD * (area.target == held)
-            edge_rad = math.hypot(max(right - x, x - left, 0), max(bottom - y, y - top, 0))
-            middle_rad = math.hypot(x - (left + right) / 2, y - (bottom + top) / 2)
-            return edge_rad - bonus_rad, middle_rad - bonus_rad
-
+        sigma_rad = self._sigma_rad
         if self._regions:
-            (edge_rad, _), target = min((distances(each), each.target) for each in self._regions)
+            edge_rad, _, target = min(self._distances(each, age) for each in self._regions)
             if edge_rad <= MARGIN_SIGMAS * sigma_rad:
                 return target
-        measured = ((distances(each), each.target) for each in road_users)
-        if near := [(middle, target) for (edge, middle), target in measured if edge < sigma_rad]:
+        measured = [self._distances(each, age) for each in road_users]
+        if near := [(middle, target) for edge, middle, target in measured if edge < sigma_rad]:
             return min(near)[1]
-        return _ROAD if distances(_Area(_ROAD, road, road))[0] <= sigma_rad else _OFF_ROAD
+        return _ROAD if self._distances(road, age)[0] <= sigma_rad else _OFF_ROAD
+
+    def _distances(self, area: _Area, age: float) -> tuple[float, float, _Target]:
+        """Return the gaze's distance to the edge and to the middle, and the area's target."""
+        target, (right, bottom, left, top), old = area
+        right, left = right + age * (old[0] - right), left + age * (old[2] - left)
+        bottom, top = bottom + age * (old[1] - bottom), top + age * (old[3] - top)
+        across = abs(wrap(self._direction.real - (left + right) / 2))
+        up = abs(self._direction.imag - (bottom + top) / 2)
+        beside, above = across - (left - right) / 2, up - (top - bottom) / 2
+        edge_rad = math.hypot(beside if beside > 0 else 0.0, above if above > 0 else 0.0)
+        bonus_rad = _HYSTERESIS_RAD if self._stay and target == self._stay.target else 0.0
+        return edge_rad - bonus_rad, math.hypot(across, up) - bonus_rad, target
 
     def _rest(self, target: _Target, span_s: float) -> None:
         """The eyes moved at some time between two samples, so a sample reaches halfway."""
         start_s, glance = max(self._sample_s - span_s / 2, 0.0), self._glance
-        stay = next((each for each in (glance, self._stay) if each and each.target == target), None)
-        if stay is None:
+        stay = glance if glance and glance.target == target else self._stay
+        if stay is None or stay.target != target:
             azimuth_deg, elevation_deg = map(
-                math.degrees, (self._direction.real, self._direction.imag)
+                math.degrees, (wrap(self._direction.real), self._direction.imag)
             )
             stay = _Stay(target, (azimuth_deg, elevation_deg), start_s, self._open_s - span_s)
         # No blink and transition together take this long. The gaze has found no rest to tell of.
@@ -202,4 +209,12 @@ class GlanceTimer:
         start_ns = (self._first_ns or 0) + round(stay.start_s * 1e9)
         duration_s = stay.end_s - stay.start_s
         dwell_s = min(stay.dwell_s, duration_s)
-        return Glance(*stay.target, stay.direction_deg, start_ns, duration_s, dwell_s, ending)
+        timing = start_ns, duration_s, dwell_s, ending
+        return Glance(*stay.target, stay.direction_deg, *timing, tuple(sorted(stay.mirrored)))
+
+
+def _facing(bounds: list[float], azimuth: float) -> list[float]:
+    """Return the same bounds, in the turn of the circle in which this azimuth lies."""
+    right, bottom, left, top = bounds
+    turns = azimuth + wrap(left - azimuth) - left
+    return [right + turns, bottom, left + turns, top]

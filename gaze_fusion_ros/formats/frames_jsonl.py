@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 from uuid import UUID
 
@@ -17,6 +18,7 @@ from gaze_fusion_ros.results import (
     RoadUser,
 )
 from gaze_fusion_ros.support.arrays import Floats
+from gaze_fusion_ros.support.limits import OBJECTS_PER_FRAME
 
 _NO_BOX = np.zeros(4)
 
@@ -101,7 +103,7 @@ def _road_users(users: Sequence[RoadUser]) -> list[dict[str, object]]:
     return [
         {
             "id": user.id,
-            "class": user.label.text,
+            "class": user.label.text if user.is_classified else "unknown",
             "score": _number(user.score),
             "seen": user.seen,
             "box": None if user.box is None else boxes[row],
@@ -118,11 +120,16 @@ def _road_users(users: Sequence[RoadUser]) -> list[dict[str, object]]:
             "phase": user.phase,
             "gaze_spot": user.gaze_spot and [round(share, 2) for share in user.gaze_spot],
             "predicted_attention": _number(user.predicted_attention),
-            "uuid": user.uuid and str(UUID(bytes=user.uuid)),
+            "uuid": user.uuid and _uuid_text(user.uuid),
             "sources": list(user.sources),
         }
         for row, user in enumerate(users)
     ]
+
+
+@lru_cache(maxsize=OBJECTS_PER_FRAME)
+def _uuid_text(uuid: bytes) -> str:
+    return str(UUID(bytes=uuid))
 
 
 def _number(value: float | None) -> float | None:

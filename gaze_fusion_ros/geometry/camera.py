@@ -41,9 +41,9 @@ class Intrinsics:
 
         A pixel beyond the reach of the lens model gets the outermost direction on its side.
         """
-        plane = (pixels - self._centre_px) / self._focal_px
+        plane = (pixels - self.centre_px) / self.focal_px
         rays = np.empty((len(pixels), 3))
-        rays[:, :2] = self._distortion.remove(plane) if self._distortion else plane
+        rays[:, :2] = self.undistorted(plane)
         rays[:, 2] = 1
         return rays
 
@@ -51,9 +51,15 @@ class Intrinsics:
         """Return the pixel of each row of points, or NaN for one that the lens cannot see."""
         depths = points[:, 2:]
         plane: Floats = points[:, :2] / np.where(depths > 0, depths, np.nan)
-        if self._distortion:
-            plane = self._distortion.apply(plane)
-        return plane * self._focal_px + self._centre_px
+        return self.distorted(plane) * self.focal_px + self.centre_px
+
+    def distorted(self, plane: Floats) -> Floats:
+        """Return where the lens puts points of the plane z = 1, or NaN beyond its reach."""
+        return self._distortion.apply(plane) if self._distortion else plane
+
+    def undistorted(self, plane: Floats) -> Floats:
+        """Return the points of that plane that the lens puts here."""
+        return self._distortion.remove(plane) if self._distortion else plane
 
     def resized(self, width: int, height: int) -> Intrinsics:
         """Return the intrinsics of the same image at another size."""
@@ -64,12 +70,14 @@ class Intrinsics:
         return replace(self, width=width, height=height, matrix=matrix)
 
     @cached_property
-    def _focal_px(self) -> Floats:
-        return self.matrix.diagonal()[:2].copy()
+    def focal_px(self) -> Floats:
+        """The focal length along x and y."""
+        return self.matrix.diagonal()[:2].astype(float)
 
     @cached_property
-    def _centre_px(self) -> Floats:
-        return self.matrix[:2, 2].copy()
+    def centre_px(self) -> Floats:
+        """The principal point."""
+        return self.matrix[:2, 2].astype(float)
 
     @cached_property
     def _distortion(self) -> _Distortion | None:

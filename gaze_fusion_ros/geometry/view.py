@@ -13,24 +13,12 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from gaze_fusion_ros.geometry.angles import turn
-from gaze_fusion_ros.geometry.camera import Camera
+from gaze_fusion_ros.geometry.camera import Camera, Intrinsics
 from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.support.compiled import compiled
 
 LEFT, TOP, RIGHT, BOTTOM = range(4)
 
-# Takes a box to the middle of its left, top, right and bottom side: (x, y) four times.
-_MIDPOINTS = (
-    np.array(
-        [
-            [2, 0, 1, 0, 0, 0, 1, 0],
-            [0, 1, 0, 2, 0, 1, 0, 0],
-            [0, 0, 1, 0, 2, 0, 1, 0],
-            [0, 1, 0, 0, 0, 1, 0, 2],
-        ]
-    )
-    / 2
-)
 # Detectors stop a little short of the border when it cuts an object: this share of the box.
 _BORDER_SHARE, _BORDER_PX = 0.03, 2.0
 # Directions further than 84 degrees from the axis are held there.
@@ -67,7 +55,8 @@ class Measurements(NamedTuple):
 
     def take(self, rows: Bools | Ints) -> Measurements:
         """Return these rows."""
-        return Measurements(*(column[rows] for column in self))  # type: ignore[arg-type]
+        boxes, scores, labels, edges, cut = self
+        return Measurements(boxes[rows], scores[rows], labels[rows], edges[rows], cut[rows])
 
 
 class _Body(Protocol):
@@ -104,11 +93,10 @@ class View:
         )
         self.pixel_rad = 1 / float(camera.lens.matrix[1, 1])
         (fx, lx), (fy, ly) = turn(self.point.yaw_rad)
-        self._base_from_level = np.array([[-lx, 0, fx], [-ly, 0, fy], [0, -1, 0]])
+        base_from_level = np.array([[-lx, 0, fx], [-ly, 0, fy], [0, -1, 0]])
+        self._camera_from_level = camera.base_from_camera.rotation.T @ base_from_level
         self._sides = np.roll(np.arange(4), -camera.quarter_turns)
         """The side of a box in the image that each edge is."""
-        self._own_coordinates: Ints = 2 * self._sides.argsort() + np.array([0, 1, 0, 1])
-        """Of the eight numbers of the edges' midpoints in the image, those that are its box."""
         self.image_box = np.array([0.0, 0.0, camera.lens.width, camera.lens.height])
         self._field = self.edges(self.image_box[None])[0]
         self._bonnet = self._bonnet_edges(vehicle)
@@ -121,21 +109,16 @@ class View:
 
     def in_image(self, boxes: Floats) -> Bools:
         """Return which boxes have at least a pixel each way within the image."""
-        parts = clipped(boxes.astype(float, order="C"), self.image_box)
-        inside: Bools = (parts[:, 2:] - parts[:, :2]).min(axis=1) >= 1
-        return inside
+        return _are_inside(boxes.astype(float, order="C"), self.image_box)
 
     def measurements_of(self, detections: _Detected) -> Measurements:
         """Return detections that lie in the image with their edges."""
         boxes = clipped(detections.boxes.astype(float, order="C"), self.image_box)
-        edges = self.edges(boxes)
-        cut = cut_edges(
-            boxes.take(self._sides, 1), edges, self.image_box[self._sides], self._bonnet
-        )
-        cut[:, BOTTOM] |= boxes[:, BOTTOM] > self.camera.bonnet_row_px
+        edges, bonnet_row_px = self.edges(boxes), float(self.camera.bonnet_row_px)
+        cut = _cut_edges(boxes, edges, self._sides, self.image_box, self._bonnet, bonnet_row_px)
         scores, labels = detections.scores.astype(float), detections.labels.astype(int)
         # A lens squeezes boxes at the rim of its reach to nothing.
-        edges[:, 2:] = np.maximum(edges[:, 2:], edges[:, :2] + self.pixel_rad / 2)
+        np.maximum(edges[:, 2:], edges[:, :2] + self.pixel_rad / 2, out=edges[:, 2:])
         return Measurements(boxes, scores, labels, edges, cut)
 
     def clip(self, edges: Floats) -> Floats:
@@ -144,16 +127,13 @@ class View:
 
     def boxes(self, edges: Floats) -> Floats:
         """Return boxes in the real image, or NaN for those outside it."""
-        points = np.ones((4 * len(edges), 3))
-        points[:, :2] = (self.clip(edges) @ _MIDPOINTS).reshape(-1, 2)
-        pixels = self.camera.pixels(points @ self._base_from_level.T)
-        boxes = clipped(pixels.reshape(-1, 8).take(self._own_coordinates, axis=1), self.image_box)
-        boxes[~(boxes[:, 2:] - boxes[:, :2] >= 1).all(axis=1)] = np.nan
-        return boxes
+        lens = self.camera.lens
+        plane = lens.distorted(_midpoints_of_edges(self.clip(edges), self._camera_from_level))
+        return _boxes_through(plane, self._sides, lens.focal_px, lens.centre_px, self.image_box)
 
     def bounds(self, edges: Floats) -> Floats:
         """Return each box's least azimuth and elevation, then its greatest."""
-        return angular_bounds(edges, self.point.yaw_rad)
+        return _angular_bounds(edges, self.point.yaw_rad)
 
     def _bonnet_edges(self, vehicle: _Body) -> Floats:
         """Return the left, top and right edge of the bonnet's front, if the camera sees over it."""
@@ -168,43 +148,126 @@ class View:
 
     def edges(self, boxes: Floats) -> Floats:
         """Return the edges of boxes in the real image."""
-        return level_edges(self.camera, boxes, self._base_from_level)
+        return level_edges(self.camera.lens, boxes, self._camera_from_level)
 
 
-def level_edges(camera: Camera, boxes: Floats, base_from_level: Floats) -> Floats:
-    """Return the edges of a camera's boxes in a level camera with these optical axes."""
-    return enclosing_edges(camera.directions((boxes @ _MIDPOINTS).reshape(-1, 2)) @ base_from_level)
+def level_edges(lens: Intrinsics, boxes: Floats, camera_from_level: Floats) -> Floats:
+    """Return the edges of a camera's boxes in a level camera."""
+    plane = _midpoints_of_boxes(boxes.astype(float, order="C"), lens.focal_px, lens.centre_px)
+    return _enclosing_edges(lens.undistorted(plane), camera_from_level)
+
+
+def load_compiled_code() -> None:
+    """Call each entry point on no boxes, so that no frame waits for it."""
+    table, row, sides = np.empty((0, 4)), np.ones(4), np.arange(4)
+    _enclosing_edges(_midpoints_of_boxes(table, row, row), table)
+    _boxes_through(_midpoints_of_edges(clipped(table, row), table), sides, row, row, row)
+    _cut_edges(table, table, sides, row, row, 0.0)
+    _are_inside(table, row)
+    _angular_bounds(table, 0.0)
 
 
 @compiled
-def enclosing_edges(rays: Floats) -> Floats:
-    """Return the edges round each four rays. A camera on its side or upside down swaps them."""
-    edges = np.zeros((len(rays) // 4, 4))
+def overlap(one: Floats, other: Floats) -> float:
+    """Return the intersection over union of two boxes, for compiled code."""
+    shared = own = others = 1.0
+    for axis in range(2):
+        shared *= max(min(one[axis + 2], other[axis + 2]) - max(one[axis], other[axis]), 0.0)
+        own *= one[axis + 2] - one[axis]
+        others *= other[axis + 2] - other[axis]
+    return shared / max(own + others - shared, 1e-9)
+
+
+@compiled
+def _midpoint(box: Floats, side: int, axis: int) -> float:
+    """Return one coordinate of the middle of a box's side."""
+    return float(box[side] if side % 2 == axis else (box[axis] + box[axis + 2]) / 2)
+
+
+@compiled
+def _midpoints_of_boxes(boxes: Floats, focal_px: Floats, centre_px: Floats) -> Floats:
+    """Return the middle of each side, on the real camera's plane z = 1."""
+    plane = np.zeros((4 * len(boxes), 2))
+    for point in range(len(plane)):
+        for axis in range(2):
+            place_px = _midpoint(boxes[point // 4], point % 4, axis)
+            plane[point, axis] = (place_px - centre_px[axis]) / focal_px[axis]
+    return plane
+
+
+@compiled
+def _midpoints_of_edges(edges: Floats, camera_from_level: Floats) -> Floats:
+    """Return the same for edges, or NaN for a point that is behind the real camera."""
+    plane, turn = np.zeros((4 * len(edges), 2)), camera_from_level
+    for point in range(len(plane)):
+        x, y = (
+            _midpoint(edges[point // 4], point % 4, 0),
+            _midpoint(edges[point // 4], point % 4, 1),
+        )
+        depth = turn[2, 0] * x + turn[2, 1] * y + turn[2, 2]
+        for axis in range(2):
+            place = turn[axis, 0] * x + turn[axis, 1] * y + turn[axis, 2]
+            plane[point, axis] = place / depth if depth > 0 else math.nan
+    return plane
+
+
+@compiled
+def _enclosing_edges(plane: Floats, camera_from_level: Floats) -> Floats:
+    """Return the edges round each four points. A camera on its side or upside down swaps them."""
+    edges, turn = np.zeros((len(plane) // 4, 4)), camera_from_level
     for row in range(len(edges)):
         for axis in range(2):
             least, most = math.inf, -math.inf
-            for ray in range(4 * row, 4 * row + 4):
-                place = rays[ray, axis] / max(rays[ray, 2], _LEAST_DEPTH)
+            for point in range(4 * row, 4 * row + 4):
+                x, y = plane[point, 0], plane[point, 1]
+                depth = max(x * turn[0, 2] + y * turn[1, 2] + turn[2, 2], _LEAST_DEPTH)
+                place = (x * turn[0, axis] + y * turn[1, axis] + turn[2, axis]) / depth
                 least, most = min(least, place), max(most, place)
             edges[row, axis], edges[row, axis + 2] = least, most
     return edges
 
 
 @compiled
-def cut_edges(boxes: Floats, edges: Floats, image: Floats, bonnet: Floats) -> Bools:
-    """Return which edges may be the image's border or the bonnet. All are in the edges' order."""
+def _boxes_through(
+    plane: Floats, sides: Ints, focal_px: Floats, centre_px: Floats, image: Floats
+) -> Floats:
+    """Return the box in the image whose sides go through each four points, or NaN if none is."""
+    boxes = np.zeros((len(plane) // 4, 4))
+    for point in range(len(plane)):
+        side = sides[point % 4]
+        boxes[point // 4, side] = plane[point, side % 2] * focal_px[side % 2] + centre_px[side % 2]
+    for row, is_inside in enumerate(_are_inside(boxes, image)):
+        for side in range(0 if is_inside else 4):
+            boxes[row, side] = math.nan
+    return clipped(boxes, image)
+
+
+@compiled
+def _are_inside(boxes: Floats, image: Floats) -> Bools:
+    inside = np.zeros(len(boxes), np.bool_)
+    for row, part in enumerate(clipped(boxes, image)):
+        inside[row] = part[RIGHT] - part[LEFT] >= 1 and part[BOTTOM] - part[TOP] >= 1
+    return inside
+
+
+@compiled
+def _cut_edges(
+    boxes: Floats, edges: Floats, sides: Ints, image: Floats, bonnet: Floats, bonnet_row_px: float
+) -> Bools:
+    """Return which edges may be the image's border or the bonnet."""
     cut = np.zeros(boxes.shape, np.bool_)
     for row, box in enumerate(boxes):
-        for edge in range(4):
-            side_px = abs(box[edge % 2 + 2] - box[edge % 2])
-            cut[row, edge] = abs(box[edge] - image[edge]) <= _BORDER_PX + _BORDER_SHARE * side_px
+        for edge, side in enumerate(sides):
+            side_px = abs(box[side % 2 + 2] - box[side % 2])
+            cut[row, edge] = abs(box[side] - image[side]) <= _BORDER_PX + _BORDER_SHARE * side_px
+        cut[row, BOTTOM] |= box[BOTTOM] > bonnet_row_px
         is_over_bonnet = edges[row, RIGHT] > bonnet[LEFT] and edges[row, LEFT] < bonnet[RIGHT]
         cut[row, BOTTOM] |= is_over_bonnet and edges[row, BOTTOM] > bonnet[TOP]
     return cut
 
 
 @compiled
-def angular_bounds(edges: Floats, yaw_rad: float) -> Floats:
+def _angular_bounds(edges: Floats, yaw_rad: float) -> Floats:
     """Return what `View.bounds` does, for a camera that faces this way."""
     bounds = np.zeros(edges.shape)
     for row, own in enumerate(edges):

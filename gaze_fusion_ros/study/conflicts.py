@@ -46,6 +46,8 @@ class Encounter:
     """The dwell of those glances, in all."""
     first_look_s: float | None = None
     last_look_s: float | None = None
+    glance: Glance | None = None
+    """The latest of them."""
     conflict: Conflict | None = None
     """It stays for `BREAK_S` after its last frame."""
 
@@ -70,7 +72,6 @@ class Encounters:
         self._encounters: OrderedDict[int, Encounter] = OrderedDict()  # The latest come last.
         self._in_conflict: dict[int, Encounter] = {}
         self._latest_s = self._without_gaze_s = self._shut_s = 0.0
-        self._glance: Glance | None = None
 
     def __getitem__(self, user_id: int) -> Encounter:
         return self._encounters[user_id]
@@ -92,7 +93,10 @@ class Encounters:
                 encounter.conflict.last_s = time_s
                 self._in_conflict[user.id] = encounter
         for glance in result.glances:
-            self._note_glance(glance, time_s + (glance.start_ns - result.stamp_ns) / 1e9)
+            start_s = time_s + (glance.start_ns - result.stamp_ns) / 1e9
+            for user_id in glance.mirrored if glance.road_user is None else [glance.road_user]:
+                if user_id in self._encounters:
+                    self._note_glance(self._encounters[user_id], glance, start_s)
         known, self.forgotten = self._encounters, []
         while known and time_s - next(iter(known.values())).last_s > _REMEMBERED_S:
             self.forgotten.append(known.popitem(last=False)[1])
@@ -110,12 +114,10 @@ class Encounters:
         self._shut_s = self._shut_s + span_s if gaze and span_s and not is_seen else 0.0
         return is_seen
 
-    def _note_glance(self, glance: Glance, start_s: float) -> None:
+    def _note_glance(self, encounter: Encounter, glance: Glance, start_s: float) -> None:
         """Each frame tells of the present glance anew."""
-        before, self._glance = self._glance, glance
-        if glance.road_user is None or not (encounter := self._encounters.get(glance.road_user)):
-            return
-        if before and before.start_ns == glance.start_ns and encounter.glances:
+        before, encounter.glance = encounter.glance, glance
+        if before and before.start_ns == glance.start_ns:
             encounter.looked_s -= before.dwell_s
         else:
             encounter.glances += 1

@@ -34,6 +34,7 @@ class GlanceRow:
     azimuth_deg: float | None
     elevation_deg: float | None
     speed_mps: float | None
+    in_mirror: str | None = None
 
 
 class GlanceRows:
@@ -53,7 +54,7 @@ class GlanceRows:
         for glance in result.glances:
             row = before.pop(glance.start_ns, None) or self._begin(time_s, glance)
             row.duration_s, row.dwell_s = glance.duration_s, glance.dwell_s
-            row.ending = glance.ending
+            row.ending, row.in_mirror = glance.ending, " ".join(map(str, glance.mirrored)) or None
             if glance.ending == "end":
                 self._open[glance.start_ns] = row
             else:

@@ -4,7 +4,8 @@ numba's own cache stores and loads the code. Left to itself, it writes beside th
 change in a neighbouring file, and raises on a full disk or a damaged file. So each signature gets a
 folder of its own, named by a hash of all that the code is made from, and by its checksum.
 
-A compiled function may use the constants and compiled functions of its own folder and of `kalman`.
+A compiled function may use the constants and compiled functions of its own folder, of `kalman`, and
+of `geometry`.
 """
 
 import inspect
@@ -46,7 +47,12 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 KEPT_VERSIONS = 10
 """Of each source folder: enough for several installs and checkouts side by side."""
-_SHARED_SOURCES = Path(__file__), Path(__file__).with_name("kalman.py")
+_HERE = Path(__file__)
+_SHARED_SOURCES = (
+    _HERE,
+    _HERE.with_name("kalman.py"),
+    *sorted(_HERE.parents[1].glob("geometry/*.py")),
+)
 _compiling = threading.RLock()
 
 
@@ -55,7 +61,8 @@ def compiled(function: _Function) -> _Function:
     if numba.config.DISABLE_JIT:
         return function
     # With `fastmath`, the process that compiles would round differently from those that load.
-    dispatcher = numba.njit(function, nogil=True, error_model="numpy")
+    # Nothing here is called through a C pointer, and a wrapper for that takes time to compile.
+    dispatcher = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
     version = _version(Path(inspect.getfile(function)).parent)  # Now, before anyone edits it.
     load_or_compile = dispatcher.compile
 

@@ -35,7 +35,7 @@ class ParameterSet:
 
 
 class _Record(np.void):  # type: ignore[misc]  # As `np.record` is made.
-    @property
+    @cached_property
     def data(self) -> memoryview:
         """The plain bytes, for numba. NumPy's own would describe every field anew at each call."""
         return memoryview(self.tobytes())

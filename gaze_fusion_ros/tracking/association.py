@@ -6,8 +6,7 @@ import math
 
 import numpy as np
 
-from gaze_fusion_ros.geometry.boxes import iou
-from gaze_fusion_ros.geometry.view import LEFT, RIGHT, Measurements
+from gaze_fusion_ros.geometry.view import LEFT, RIGHT, Measurements, overlap
 from gaze_fusion_ros.support import kalman
 from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.support.compiled import compiled
@@ -32,26 +31,14 @@ def associate(
     which `is_carried` there by the flow or else predicted too. Where
     tracks compete for a box, the one with the lower handicap (0 to 1) has the advantage.
     """
-    costs = iou(visible, measurements.edges)
-    _overlaps_to_costs(
-        costs,
-        visible,
-        is_carried,
-        expected,
-        labels,
-        handicaps,
-        measurements,
-        sigmas,
-        parameters.record,
+    pairs, costs = _plausible_pairs(
+        visible, is_carried, expected, labels, handicaps, measurements, sigmas, parameters.record
     )
-    tracks, boxes = (costs < np.inf).nonzero()
-    order = costs[tracks, boxes].argsort(kind="stable")
-    return _cheapest_first(tracks[order], boxes[order])
+    return _cheapest_first(pairs, costs.argsort(kind="stable"), len(labels), len(sigmas))
 
 
 @compiled
-def _overlaps_to_costs(
-    overlaps: Floats,
+def _plausible_pairs(
     visible: Floats,
     is_carried: Bools,
     expected: kalman.Gaussians,
@@ -60,8 +47,10 @@ def _overlaps_to_costs(
     measurements: Measurements,
     sigmas: Floats,
     parameters: TrackingParameters,
-) -> None:
-    """Replace each pair's overlap with its cost, which is infinite unless it is plausible."""
+) -> tuple[Ints, Floats]:
+    """Return rows of a track and a box that may belong together, and the cost of each."""
+    most = len(labels) * len(sigmas)
+    pairs, costs, count = np.empty((most, 2), np.int64), np.empty(most), 0
     for track, own in enumerate(visible):
         mean, covariance = expected.mean[track], expected.covariance[track]
         slack = 3 * math.sqrt(min(covariance[LEFT, LEFT], covariance[RIGHT, RIGHT]))
@@ -69,28 +58,25 @@ def _overlaps_to_costs(
         if is_carried[track] and handicaps[track] > parameters.unsettled_handicap:
             same_iou = parameters.carried_other_family_iou
         for box, edges in enumerate(measurements.edges):
-            overlap, overlaps[track, box] = overlaps[track, box], math.inf
             is_near = own[LEFT] - slack < edges[RIGHT] and edges[LEFT] < own[RIGHT] + slack
             if not is_near or own[LEFT] >= own[RIGHT]:
                 continue
             distance = _squared_distance(edges, sigmas[box], mean, covariance, parameters)
             is_other = (labels[track] >= CAR) != (measurements.labels[box] >= CAR)
             # The flow knows better than a filter's wide gate where the road user is not.
-            is_in_gate = distance < parameters.gate_chi2 and (
-                overlap > 0.1 or not is_carried[track]
-            )
-            fits = overlap > parameters.gate_iou or is_in_gate
-            if overlap > same_iou or (fits and not is_other):
-                cost = (
-                    parameters.distance_cost * min(distance, 2 * parameters.gate_chi2)
-                    - overlap
-                    + is_other
-                )
+            iou = overlap(own, edges)
+            is_in_gate = distance < parameters.gate_chi2 and (iou > 0.1 or not is_carried[track])
+            fits = iou > parameters.gate_iou or is_in_gate
+            if iou > same_iou or (fits and not is_other):
+                cost = parameters.distance_cost * min(distance, 2 * parameters.gate_chi2) - iou
+                cost += is_other
                 cost += (
                     parameters.handicap_cost * handicaps[track]
                     - parameters.low_score_cost * measurements.scores[box]
                 )
-                overlaps[track, box] = cost
+                pairs[count, 0], pairs[count, 1], costs[count] = track, box, cost
+                count += cost < math.inf
+    return pairs, costs[:count]
 
 
 @compiled
@@ -104,11 +90,14 @@ def _squared_distance(
     return float(errors[0] ** 2 + errors[1] ** 2 + errors[2] ** 2 + errors[3] ** 2)
 
 
-def _cheapest_first(tracks: Ints, boxes: Ints) -> tuple[Ints, Ints]:
-    box_of: dict[int, int] = {}
-    taken: set[int] = set()
-    for track, box in zip(tracks.tolist(), boxes.tolist(), strict=True):
-        if track not in box_of and box not in taken:
-            box_of[track] = box
-            taken.add(box)
-    return np.array(list(box_of), int), np.array(list(box_of.values()), int)
+@compiled
+def _cheapest_first(pairs: Ints, order: Ints, tracks: int, boxes: int) -> tuple[Ints, Ints]:
+    has_box, has_track = np.zeros(tracks, np.bool_), np.zeros(boxes, np.bool_)
+    chosen, count = np.empty((2, tracks), np.int64), 0
+    for pair in order:
+        track, box = pairs[pair, 0], pairs[pair, 1]
+        if not (has_box[track] or has_track[box]):
+            has_box[track] = has_track[box] = True
+            chosen[0, count], chosen[1, count] = track, box
+            count += 1
+    return chosen[0, :count], chosen[1, :count]

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from gaze_fusion_ros.geometry.view import BOTTOM, LEFT, RIGHT, TOP, Measurements
-from gaze_fusion_ros.support.arrays import Floats
+from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.support.compiled import compiled
 from gaze_fusion_ros.tracking.parameters import TrackingParameters
 from gaze_fusion_ros.tracking.state import SIZES_M
@@ -40,13 +40,14 @@ class BoxNoise:
             self._waited_s = 0.0
         return is_due
 
-    def learn(self, changes: Floats, sigmas: Floats) -> None:
+    def learn(self, changes: Floats, counts: Bools, rows: Ints, sigmas: Floats) -> None:
         """Steer towards the median of how much the edges' errors have changed since then.
 
         The errors themselves would not do: a filter that lags behind a braking car would blame
-        the detector, and then lag more.
+        the detector, and then lag more. `sigmas` are those of the tracks in `rows`.
         """
-        measured, large = count_large_changes(changes, sigmas, self._parameters.record)
+        parameters = self._parameters.record
+        measured, large = count_large_changes(changes, counts, rows, sigmas, parameters)
         self._boxes = min(
             self._boxes + measured, max(self._parameters.noise_scale_memory_boxes, measured)
         )
@@ -57,13 +58,13 @@ class BoxNoise:
 
 @compiled
 def count_large_changes(
-    changes: Floats, sigmas: Floats, parameters: TrackingParameters
+    changes: Floats, counts: Bools, rows: Ints, sigmas: Floats, parameters: TrackingParameters
 ) -> tuple[int, int]:
     """Return how many boxes have a measured height, and how many changed it more than usual."""
     measured = large = 0
-    for row in range(len(changes)):
-        sigma = max(sigmas[row, TOP], sigmas[row, BOTTOM])
-        if sigma < UNMEASURED_SIGMA:
+    for box, row in enumerate(rows):
+        sigma = max(sigmas[box, TOP], sigmas[box, BOTTOM])
+        if counts[row] and sigma < UNMEASURED_SIGMA:
             measured += 1
             large += (
                 abs(changes[row, BOTTOM] - changes[row, TOP])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from gaze_fusion_ros.geometry.angles import wrap
 from gaze_fusion_ros.geometry.view import BOTTOM, LEFT, RIGHT, Viewpoint
 from gaze_fusion_ros.support import kalman
 from gaze_fusion_ros.support.arrays import Floats, Ints
@@ -88,7 +89,7 @@ def with_gaze(
     """Update one track with the direction of the gaze."""
     means, covariances = filters.means[bearing.row], filters.covariances[bearing.row]
     azimuths, jacobians = azimuth(means, viewpoint)
-    innovations = bearing.azimuth_rad - azimuths[:, None]
+    innovations = np.array([[wrap(bearing.azimuth_rad - each)] for each in azimuths.tolist()])
     noise = np.array([[bearing.sigma_rad**2 / freshness]])
     modes = zip(means, covariances, innovations, jacobians[:, None], strict=True)
     # A hop of the eyes would pass for an acceleration, and fling the track away once they let go.

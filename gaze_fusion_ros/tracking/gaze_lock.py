@@ -8,38 +8,42 @@ user, and from then on a turn of the eyes measures a change of its direction.
 from __future__ import annotations
 
 import math
+from bisect import bisect_right
 from dataclasses import dataclass
 
 import numpy as np
 
-from gaze_fusion_ros.geometry.angles import angle_to_bounds
+from gaze_fusion_ros.geometry.angles import wrap
+from gaze_fusion_ros.geometry.bounds import angle_to, angles_to, nearest_turn
 from gaze_fusion_ros.results import GazeState
 from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
+from gaze_fusion_ros.support.compiled import compiled
 from gaze_fusion_ros.tracking.parameters import TrackingParameters
 
 
-def looked_at(gaze_state: GazeState, bounds: Floats, parameters: TrackingParameters) -> int | None:
-    """Return the row of the box that a fixation or pursuit rests on, if there is one."""
-    if not (
-        len(bounds)
-        and gaze_state.gaze
-        and gaze_state.direction is not None
-        and gaze_state.steady_s >= parameters.shortest_look_s
-    ):
-        return None
-    near = angle_to_bounds(gaze_state.direction, bounds) < math.radians(gaze_state.gaze.sigma_deg)
-    to_middles = np.hypot(*((bounds[:, :2] + bounds[:, 2:]) / 2 - gaze_state.direction).T)
-    return int(np.where(near, to_middles, np.inf).argmin()) if near.any() else None
-
-
 def gaze_spots(gaze_state: GazeState, bounds: Floats, parameters: TrackingParameters) -> Floats:
-    """Return where in its box a road user is looked at, from the top left, and NaN for the rest."""
-    spots = np.full((len(bounds), 2), np.nan)
-    if (row := looked_at(gaze_state, bounds, parameters)) is not None:
-        least, greatest = bounds[row].reshape(2, 2)
-        spots[row] = ((greatest - gaze_state.direction) / np.maximum(greatest - least, 1e-9)).clip(
-            0, 1
-        )
+    """Return where in its box a fixation or pursuit rests, from the top left. The rest are NaN."""
+    gaze, direction = gaze_state.gaze, gaze_state.direction
+    if not gaze or direction is None or gaze_state.steady_s < parameters.shortest_look_s:
+        return np.full((len(bounds), 2), np.nan)
+    azimuth, elevation = direction.tolist()
+    return spots_at(np.ascontiguousarray(bounds), azimuth, elevation, math.radians(gaze.sigma_deg))
+
+
+@compiled
+def spots_at(bounds: Floats, azimuth: float, elevation: float, sigma_rad: float) -> Floats:
+    """Give the spot to the box with the nearest middle, among those within one sigma."""
+    spots, best, least = np.full((len(bounds), 2), math.nan), -1, math.inf
+    for row, own in enumerate(bounds):
+        across = nearest_turn(azimuth, own) - (own[0] + own[2]) / 2
+        to_middle = math.hypot(across, elevation - (own[1] + own[3]) / 2)
+        if to_middle < least and angle_to(own, azimuth, elevation) < sigma_rad:
+            best, least = row, to_middle
+    if best >= 0:
+        own = bounds[best]
+        for axis, angle in enumerate((nearest_turn(azimuth, own), elevation)):
+            share = (own[axis + 2] - angle) / max(own[axis + 2] - own[axis], 1e-9)
+            spots[best, axis] = min(max(share, 0.0), 1.0)
     return spots
 
 
@@ -99,9 +103,9 @@ class GazeLock:
             _latest_azimuth(gaze_state, float(gaze_state.direction[0]), self._parameters),
             self._lock,
         )
-        if lock and lock.id in ids:
-            row = ids.tolist().index(lock.id)
-            error_rad = gaze_rad - lock.offset_rad - float(azimuths[row])
+        if lock and lock.id in (present := ids.tolist()):
+            row = present.index(lock.id)
+            error_rad = wrap(gaze_rad - lock.offset_rad - float(azimuths[row]))
             # Unseen, the prediction may drift from the eyes, but the eyes may not jump.
             if abs(error_rad - (0.0 if seen[row] else lock.error_rad)) < math.radians(
                 self._parameters.gaze_gate_deg
@@ -120,7 +124,7 @@ class GazeLock:
                     return GazeBearing(row, gaze_rad - lock.offset_rad, sigma_rad)
                 return None
         self._lock = None
-        angles = angle_to_bounds(gaze_state.direction, bounds)
+        (angles,) = angles_to(bounds, gaze_state.direction.reshape(1, 2))
         (rows,) = (seen & (angles < math.radians(gaze_state.gaze.sigma_deg))).nonzero()
         if len(rows) == 1:
             self._lock = _Lock(int(ids[rows[0]]), gaze_rad - float(azimuths[rows[0]]))
@@ -131,6 +135,7 @@ def _latest_azimuth(
     gaze_state: GazeState, smoothed_rad: float, parameters: TrackingParameters
 ) -> float:
     """The smoothed direction is a line through the samples, which makes a motion of a hop."""
-    latest = gaze_state.sample_directions[gaze_state.sample_times_s > -parameters.gaze_window_s, 0]
-    mean_rad = float(latest.mean()) if len(latest) else math.nan
+    times_s, azimuths = gaze_state.sample_times_s, gaze_state.sample_directions[:, 0]
+    latest = azimuths.tolist()[bisect_right(times_s.tolist(), -parameters.gaze_window_s) :]
+    mean_rad = sum(latest) / len(latest) if latest else math.nan
     return smoothed_rad if math.isnan(mean_rad) else mean_rad

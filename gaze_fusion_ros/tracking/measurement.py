@@ -106,6 +106,19 @@ def expect_boxes(filters: Filters, viewpoint: Viewpoint) -> tuple[Floats, Floats
     return means, covariances
 
 
+@compiled
+def expect_azimuths(filters: Filters, viewpoint: Viewpoint) -> Floats:
+    """Return the direction of each track's centre from the camera, over all its modes."""
+    azimuths = np.zeros(len(filters.labels))
+    for row in range(len(azimuths)):
+        x, y = -viewpoint.x_m, -viewpoint.y_m
+        for mode in range(MODES):
+            x += filters.probabilities[row, mode] * filters.means[row, mode, X]
+            y += filters.probabilities[row, mode] * filters.means[row, mode, Y]
+        azimuths[row] = math.atan2(y, x)
+    return azimuths
+
+
 def azimuth(states: Floats, viewpoint: Viewpoint) -> tuple[Floats, Floats]:
     """Return each centre's direction from the camera, which the gaze measures, and its Jacobian."""
     x, y = states[..., X] - viewpoint.x_m, states[..., Y] - viewpoint.y_m

@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from gaze_fusion_ros.geometry.boxes import iou
-from gaze_fusion_ros.geometry.view import Measurements
+from gaze_fusion_ros.geometry.view import Measurements, overlap
 from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.support.compiled import compiled
 from gaze_fusion_ros.tracking.box_noise import freshness
@@ -28,6 +28,8 @@ from gaze_fusion_ros.tracking.state import (
 
 # A mean score follows about the last three detections.
 _SCORE_GAIN = 0.3
+# No camera resolves a road user further off, and none is faster: such a filter has diverged.
+_LIMITS = (1000.0, 1000.0, 150.0, 150.0)
 
 
 @dataclass(slots=True, eq=False)
@@ -140,41 +142,26 @@ class TrackTable:
     @property
     def existences(self) -> Floats:
         """The probability that each is a road user, and not clutter that has lasted."""
-        parameters, is_vehicle = self.parameters, (self.labels >= CAR).astype(int)
-        support = self.mean_scores / np.take(parameters.sure_scores, is_vehicle)
-        support += self.ages_s / parameters.sure_age_s
-        maturities = self.ages_s / np.take(parameters.mature_s, is_vehicle)
-        existences: Floats = np.minimum(support, 1) * np.minimum(maturities, 1)
-        return existences
+        return _existences(self.labels, self.mean_scores, self.ages_s, self.parameters.record)
 
     @property
     def handicaps(self) -> Floats:
         """From 0 to 1: how weak each track's claim to a box is."""
-        stale, young = (
-            np.minimum(self.unseen_s / self.parameters.stale_s, 1),
-            np.exp(-self.ages_s / self.parameters.young_s),
-        )
-        handicaps: Floats = (stale + young + ~self.confirmed) / 3
-        return handicaps
+        return _handicaps(self.unseen_s, self.ages_s, self.confirmed, self.parameters.record)
 
     def moves(self, rows: Ints, axis: int, sigmas: float, least_mps: float = 0.0) -> Bools:
         """Return which of these surely move along an axis, VX or VY."""
-        odds, speeds = self.mode_probabilities[rows], self.means[rows, :, axis]
-        speed_mps = (odds * speeds).sum(axis=1)
-        squared = (odds * (self.covariances[rows, :, axis, axis] + speeds**2)).sum(axis=1)
-        moves: Bools = speed_mps**2 > np.maximum(sigmas**2 * (squared - speed_mps**2), least_mps**2)
-        return moves
+        return _moves(self.filters, rows, axis, float(sigmas), float(least_mps))
 
-    def move_boxes(self, rows: Ints, boxes: Floats, is_partial: Bools) -> None:
+    def move_boxes(self, rows: Ints, measurements: Measurements, is_machine: Bools) -> None:
         """Take these rows' detections. A box that was carried goes only part of the way."""
-        gains = np.where(is_partial, self.parameters.partial_box_gain, self.parameters.box_gain)
-        gains = np.where(self.is_carried[rows], gains, 1.0)[:, None]
-        self.boxes[rows] = (1 - gains) * self.boxes[rows] + gains * boxes
+        own = self.boxes, self.labels, self.is_carried
+        _move_boxes(*own, rows, measurements, is_machine, self.parameters.record)
 
-    def alive(self, memory_s: float) -> Bools:
-        """Return which tracks are worth keeping. Flow doubles a tentative one's time."""
-        tentative_s = self.parameters.tentative_memory_s * (1 + self.is_carried)
-        return self.unseen_s <= np.where(self.confirmed, memory_s, tentative_s)
+    def alive(self, memory_s: float) -> tuple[Bools, int]:
+        """Return which tracks are worth keeping, and how many of the others have diverged."""
+        own = self.means, self.unseen_s, self.confirmed, self.is_carried
+        return _alive(*own, float(memory_s), self.parameters.record)
 
     def copies(self) -> Bools:
         """Return which tracks ride on another's road user, as partial or weak boxes start them."""
@@ -196,42 +183,18 @@ class TrackTable:
         self.errors, self.has_errors = errors, np.zeros(len(self), bool)
         self.has_errors[rows] = True
 
-    def record(self, rows: Ints, measurements: Measurements, support: Floats, dt_s: float) -> None:
-        """Note that these rows were seen, and that the others were not."""
-        fresh = freshness(dt_s, self.parameters)
-        _update_track_scores(
-            self.track_scores,
-            self.confirmed,
-            self.saturated,
-            rows,
-            fresh * support,
-            dt_s,
-            self.parameters.record,
-        )
-        if len(rows) < len(self):
-            parameters, overlaps = self.parameters, iou(self.edges, measurements.edges)
-            rates = np.where(
-                self.is_carried, parameters.carried_penalty_per_s, parameters.coasting_penalty_per_s
-            )
-            is_displaced = overlaps.max(axis=1, initial=0) > parameters.displaced_iou
-            rates[is_displaced] = parameters.displaced_penalty_per_s
-            self.coasting_penalties += rates * dt_s
-            # The points in a hidden road user's box are those of the one in front.
-            is_hidden = overlaps.max(axis=1, initial=0) > parameters.duplicate_iou
-            is_hidden[rows] = False
-            # The detector finds nothing where the flow says that it is, which counts against it.
-            is_missed = self.is_carried.copy()
-            is_missed[rows] = False
-            self.mean_scores[is_missed] *= 1 - _SCORE_GAIN * fresh / 2
-            self.is_carried &= ~is_hidden
-        self.coasting_penalties[rows] = 0
-        self.unseen_s += dt_s
-        self.unseen_s[rows] = 0
-        self.scores[rows] = measurements.scores
-        self.mean_scores[rows] += (
-            _SCORE_GAIN * fresh * (measurements.scores - self.mean_scores[rows])
-        )
-        _vote(self.votes, self.filters, rows, measurements, fresh, self.parameters.record)
+    def record(self, rows: Ints, measurements: Measurements, support: Floats, dt_s: float) -> Bools:
+        """Note that these rows were seen, and that the others were not.
+
+        Return whether each measurement's label has now clearly overtaken its row's class.
+        """
+        fresh, parameters = freshness(dt_s, self.parameters), self.parameters.record
+        flags = self.confirmed, self.saturated
+        _update_track_scores(self.track_scores, *flags, rows, fresh * support, dt_s, parameters)
+        own = self.edges, self.is_carried, self.coasting_penalties, self.mean_scores, self.unseen_s
+        _coast(*own, rows, measurements.edges, fresh, dt_s, parameters)
+        own_scores = self.scores, self.mean_scores
+        return _vote(self.votes, *own_scores, self.filters, rows, measurements, fresh, parameters)
 
     def undo_coasting(self, row: int, dt_s: float) -> None:
         """Undo this frame's decay for a track that the detector missed but the eyes follow."""
@@ -249,13 +212,6 @@ class TrackTable:
         is_kin = (measurements.labels[:, None] < CAR) == (self.labels[seen] < CAR)
         is_same &= is_kin | (measurements.scores[:, None] < 2 * self.scores[seen])
         return np.asarray(is_same.any(axis=1))
-
-    def outvoted(self, rows: Ints, labels: Ints) -> Bools:
-        """Return whether each of these labels has clearly overtaken its row's class."""
-        return (
-            self.votes[rows, labels]
-            > self.parameters.class_hysteresis * self.votes[rows, self.labels[rows]]
-        )
 
 
 _COLUMNS = [field.name for field in fields(TrackTable) if field.name != "parameters"]
@@ -283,20 +239,142 @@ def _update_track_scores(
 
 
 @compiled
+def _coast(
+    edges: Floats,
+    is_carried: Bools,
+    penalties: Floats,
+    mean_scores: Floats,
+    unseen_s: Floats,
+    seen: Ints,
+    seen_edges: Floats,
+    fresh: float,
+    dt_s: float,
+    parameters: TrackingParameters,
+) -> None:
+    """Count against each track that has no box, the more if another has taken its place."""
+    is_seen = np.zeros(len(edges), np.bool_)
+    for row in seen:
+        is_seen[row], penalties[row], unseen_s[row] = True, 0.0, 0.0
+    for row, own in enumerate(edges):
+        if is_seen[row]:
+            continue
+        covered, rate = 0.0, parameters.coasting_penalty_per_s
+        for other in seen_edges:
+            covered = max(covered, overlap(own, other))
+        if is_carried[row]:
+            # The detector finds nothing where the flow says that it is, which counts against it.
+            mean_scores[row] *= 1 - _SCORE_GAIN * fresh / 2
+            rate = parameters.carried_penalty_per_s
+        if covered > parameters.displaced_iou:
+            rate = parameters.displaced_penalty_per_s
+        penalties[row] += rate * dt_s
+        unseen_s[row] += dt_s
+        # The points in a hidden road user's box are those of the one in front.
+        is_carried[row] &= covered <= parameters.duplicate_iou
+
+
+@compiled
 def _vote(
     votes: Floats,
+    scores: Floats,
+    mean_scores: Floats,
     filters: Filters,
     rows: Ints,
     measurements: Measurements,
     fresh: float,
     parameters: TrackingParameters,
-) -> None:
+) -> Bools:
+    outvoted = np.zeros(len(rows), np.bool_)
     for box, row in enumerate(rows):
         label, own = measurements.labels[box], filters.labels[row]
+        scores[row] = measurements.scores[box]
+        mean_scores[row] += _SCORE_GAIN * fresh * (scores[row] - mean_scores[row])
         speed_mps = math.hypot(filters.means[row, CRUISING, VX], filters.means[row, CRUISING, VY])
         # A rider's box that says "person" is no vote for walking while the track is too fast.
         if label == PERSON and own in RIDERS and speed_mps > parameters.fastest_walk_mps:
             label = own
         for each in range(votes.shape[1]):
             votes[row, each] *= parameters.vote_memory**fresh
-        votes[row, label] += fresh * measurements.scores[box]
+        votes[row, label] += fresh * scores[row]
+        needed = parameters.class_hysteresis * votes[row, own]
+        outvoted[box] = votes[row, measurements.labels[box]] > needed
+    return outvoted
+
+
+@compiled
+def _existences(
+    labels: Ints, mean_scores: Floats, ages_s: Floats, parameters: TrackingParameters
+) -> Floats:
+    existences = np.zeros(len(labels))
+    for row, age_s in enumerate(ages_s):
+        kind = 1 if labels[row] >= CAR else 0
+        support = mean_scores[row] / parameters.sure_scores[kind] + age_s / parameters.sure_age_s
+        existences[row] = min(support, 1.0) * min(age_s / parameters.mature_s[kind], 1.0)
+    return existences
+
+
+@compiled
+def _handicaps(
+    unseen_s: Floats, ages_s: Floats, confirmed: Bools, parameters: TrackingParameters
+) -> Floats:
+    handicaps = np.zeros(len(ages_s))
+    for row, age_s in enumerate(ages_s):
+        stale = min(unseen_s[row] / parameters.stale_s, 1.0)
+        handicaps[row] = (stale + math.exp(-age_s / parameters.young_s) + (not confirmed[row])) / 3
+    return handicaps
+
+
+@compiled
+def _moves(filters: Filters, rows: Ints, axis: int, sigmas: float, least_mps: float) -> Bools:
+    moves = np.zeros(len(rows), np.bool_)
+    for index, row in enumerate(rows):
+        mean = squares = 0.0
+        for mode in range(MODES):
+            odds, speed = filters.probabilities[row, mode], filters.means[row, mode, axis]
+            mean += odds * speed
+            squares += odds * (filters.covariances[row, mode, axis, axis] + speed**2)
+        moves[index] = mean**2 > max(sigmas**2 * (squares - mean**2), least_mps**2)
+    return moves
+
+
+@compiled
+def _move_boxes(
+    boxes: Floats,
+    labels: Ints,
+    is_carried: Bools,
+    rows: Ints,
+    measurements: Measurements,
+    is_machine: Bools,
+    parameters: TrackingParameters,
+) -> None:
+    for box, row in enumerate(rows):
+        # A rider's box may hold only the person, or only the machine.
+        is_partial = labels[row] in RIDERS and (
+            measurements.labels[box] == PERSON or is_machine[box]
+        )
+        gain = parameters.partial_box_gain if is_partial else parameters.box_gain
+        gain = gain if is_carried[row] else 1.0
+        for edge in range(4):
+            boxes[row, edge] = (1 - gain) * boxes[row, edge] + gain * measurements.boxes[box, edge]
+
+
+@compiled
+def _alive(
+    means: Floats,
+    unseen_s: Floats,
+    confirmed: Bools,
+    is_carried: Bools,
+    memory_s: float,
+    parameters: TrackingParameters,
+) -> tuple[Bools, int]:
+    alive, diverged = np.zeros(len(means), np.bool_), 0
+    for row in range(len(means)):
+        is_sane = True
+        for mode in range(MODES):
+            for index, limit in enumerate(_LIMITS):
+                is_sane &= abs(means[row, mode, index]) < limit
+        # Flow doubles a tentative track's time.
+        tentative_s = parameters.tentative_memory_s * (1 + is_carried[row])
+        alive[row] = is_sane and unseen_s[row] <= (memory_s if confirmed[row] else tentative_s)
+        diverged += not is_sane
+    return alive, diverged

@@ -8,17 +8,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from gaze_fusion_ros.config import TrackingSettings, VehicleSettings
+from gaze_fusion_ros.geometry.bounds import angles_to
 from gaze_fusion_ros.geometry.box_motion import box_motions
 from gaze_fusion_ros.geometry.boxes import iou
-from gaze_fusion_ros.geometry.view import (
-    Measurements,
-    View,
-    Viewpoint,
-    angular_bounds,
-    clipped,
-    cut_edges,
-    enclosing_edges,
-)
+from gaze_fusion_ros.geometry.view import Measurements, View, Viewpoint, load_compiled_code
 from gaze_fusion_ros.results import EgoStep, GazeState, Tracks
 from gaze_fusion_ros.samples import Detections, Frame, Label
 from gaze_fusion_ros.support import kalman
@@ -29,23 +22,14 @@ from gaze_fusion_ros.tracking.association import associate
 from gaze_fusion_ros.tracking.box_noise import BoxNoise, count_large_changes, edge_sigmas, freshness
 from gaze_fusion_ros.tracking.carrier import Carrier
 from gaze_fusion_ros.tracking.flow import with_flow
-from gaze_fusion_ros.tracking.gaze_lock import GazeLock, looked_at
-from gaze_fusion_ros.tracking.measurement import azimuth, expect_boxes
+from gaze_fusion_ros.tracking.gaze_lock import GazeLock, gaze_spots, spots_at
+from gaze_fusion_ros.tracking.measurement import expect_azimuths, expect_boxes
 from gaze_fusion_ros.tracking.motion import Step
 from gaze_fusion_ros.tracking.parameters import TrackingParameters
 from gaze_fusion_ros.tracking.report import estimates, report, settle_boxes
-from gaze_fusion_ros.tracking.state import (
-    ACCELERATION,
-    PERSON,
-    POSITION,
-    RIDERS,
-    SLOPE,
-    VELOCITY,
-)
+from gaze_fusion_ros.tracking.state import ACCELERATION, POSITION, SLOPE, VELOCITY, VX
 from gaze_fusion_ros.tracking.table import TrackTable
 
-# No camera resolves a road user further off, and none is faster: such a filter has diverged.
-_LIMITS = np.array([1000.0, 1000.0, 150.0, 150.0])
 _NEWBORN_S = 0.15
 # A full frame's, and as many that wait to be seen again.
 _MOST_TRACKS = 2 * OBJECTS_PER_FRAME
@@ -69,6 +53,7 @@ class Tracker:
         self._settings, self._vehicle = settings, vehicle
         self._ids = ids
         self._skipped = skipped
+        self._clutter_scores = settings.clutter_score * np.array(parameters.clutter_factors)
         self._table = TrackTable.empty(parameters)
         self._noise = BoxNoise(parameters)
         self._gaze_lock = GazeLock(parameters)
@@ -124,7 +109,7 @@ class Tracker:
         table = self._table
         expected = kalman.Gaussians(*expect_boxes(table.filters, self._view.point))
         table.edges = expected.mean.copy()
-        if table.is_carried.any():
+        if self._has_flow:
             table.edges[table.is_carried] = self._view.edges(table.boxes[table.is_carried])
         return expected
 
@@ -133,8 +118,7 @@ class Tracker:
         shares = self._threshold_shares(measurements, gaze_state)
         share = self._parameters.flow_start_share if self._has_flow else 1.0
         unclaimed = measurements.scores >= self._settings.start_score * share * shares
-        factors = np.take(self._parameters.clutter_factors, measurements.labels)
-        support = measurements.scores - self._settings.clutter_score * factors * shares
+        support = measurements.scores - self._clutter_scores[measurements.labels] * shares
         if len(self._table):
             rows, used = self._take_boxes(measurements, support, is_machine, step)
             unclaimed[used] = False
@@ -157,14 +141,15 @@ class Tracker:
         ratio = self._parameters.rider_height_ratio
         return measurements, weak_boxes.seat_riders(measurements, self._view, ratio)
 
-    def _threshold_shares(self, measurements: Measurements, gaze_state: GazeState) -> Floats:
+    def _threshold_shares(
+        self, measurements: Measurements, gaze_state: GazeState
+    ) -> Floats | float:
         """Return the share of the usual score that each box needs."""
-        shares = np.ones(len(measurements.scores))
-        if self._settings.fuse_gaze and (measurements.scores < self._parameters.weak_score).any():
-            row = looked_at(gaze_state, self._view.bounds(measurements.edges), self._parameters)
-            if row is not None and measurements.scores[row] < self._parameters.weak_score:
-                shares[row] = self._parameters.looked_at_threshold_share
-        return shares
+        parameters, is_weak = self._parameters, measurements.scores < self._parameters.weak_score
+        if not (self._settings.fuse_gaze and np.count_nonzero(is_weak)):
+            return 1.0
+        spots = gaze_spots(gaze_state, self._view.bounds(measurements.edges), parameters)
+        return np.where(is_weak & (spots[:, 0] >= 0), parameters.looked_at_threshold_share, 1.0)
 
     def _predict(self, step: EgoStep, travel: Step) -> None:
         self._table.ages_s += step.dt_s
@@ -200,18 +185,15 @@ class Tracker:
         table.edges[rows] = matched.edges
         if self._noise.is_due(self._unsearched_s):
             errors = table.edges - expected.mean
-            settled = (table.reported & table.has_errors)[rows]
-            self._noise.learn((errors - table.errors)[rows[settled]], sigmas[used[settled]])
+            settled = table.reported & table.has_errors
+            self._noise.learn(errors - table.errors, settled, rows, sigmas[used])
             table.keep_errors(errors, rows)
 
-        is_partial = (matched.labels == PERSON) | is_machine[used]
-        is_rider = (table.labels[rows, None] == RIDERS).any(axis=1)
-        table.move_boxes(rows, matched.boxes, is_partial & is_rider)
+        table.move_boxes(rows, matched, is_machine[used])
         support = support[used] + weak_boxes.motion_support(table, rows, matched, view, step)
-        table.record(rows, matched, support, self._unsearched_s)
-        if (changed := table.outvoted(rows, matched.labels)).any():
+        if (changed := table.record(rows, matched, support, self._unsearched_s)).any():
             self._restart_filters(rows[changed], matched.take(changed), step)
-        if table.is_carried.any():
+        if self._has_flow and table.is_carried.any():
             # The image keeps the identity, so a filter that has lost its road user starts again.
             overlaps = iou(view.clip(expected.mean[rows]), matched.edges).diagonal()
             if (lost := table.is_carried[rows] & (overlaps < parameters.restart_iou)).any():
@@ -223,8 +205,7 @@ class Tracker:
         table, view = self._table, self._view
         if not self._gaze_lock.is_steady(gaze_state, dt_s):
             return
-        states = (table.mode_probabilities[:, None] @ table.means)[:, 0]
-        azimuths, bounds = azimuth(states, view.point)[0], view.bounds(table.edges)
+        azimuths, bounds = expect_azimuths(table.filters, view.point), view.bounds(table.edges)
         if bearing := self._gaze_lock.update(
             gaze_state, dt_s, table.ids, azimuths, bounds, table.seen
         ):
@@ -265,11 +246,12 @@ class Tracker:
             self._start_filters(rows, measurements, step)
 
     def _end_tracks(self) -> None:
-        sane = (np.abs(self._table.means[..., : len(_LIMITS)]) < _LIMITS).all(axis=(1, 2))
-        keep = sane & self._table.alive(self._settings.memory_s) & ~self._table.copies()
+        keep, diverged = self._table.alive(self._settings.memory_s)
+        if self._has_flow:
+            keep &= ~self._table.copies()
         if not keep.all():
             self._table = self._table[keep]
-            self._skipped.update(["track beyond any real range or speed"] * int((~sane).sum()))
+            self._skipped.update(["track beyond any real range or speed"] * diverged)
         if len(self._table) > _MOST_TRACKS:
             self._skipped[f"track beyond the latest {_MOST_TRACKS}"] += (
                 len(self._table) - _MOST_TRACKS
@@ -304,9 +286,10 @@ def _load_compiled_code(parameters: TrackingParameters) -> None:
     table, measurements, rows = TrackTable.empty(parameters), Measurements.none(), np.empty(0, int)
     filters, point = table.filters, Viewpoint(0.0, 0.0, 1.0, 0.0)
     step = motion.Step._make([0.0] * 6 + [True] + [0.0] * 4 + [True] * 2)
-    edges, frame = enclosing_edges(np.empty((0, 3))), np.zeros(4)
-    cut_edges(clipped(edges, frame), edges, frame, frame)
-    angular_bounds(edges, 0.0)
+    edges = measurements.edges
+    load_compiled_code()
+    angles_to(edges, spots_at(edges, 0.0, 0.0, 0.0))
+    expect_azimuths(filters, point)
     sigmas = edge_sigmas(measurements, 1.0, 1.0, parameters.record)
     birth.start(filters, rows, measurements, sigmas, point, step, 1.0, parameters.record)
     motion.predict(filters, step, 1.0, parameters.record)
@@ -326,8 +309,10 @@ def _load_compiled_code(parameters: TrackingParameters) -> None:
     )
     box_motions(edges, np.empty((0, 2)), np.empty((0, 2)), 1.0)
     with_flow(filters, rows, edges, edges, 0.0, point, step, parameters.record)
-    count_large_changes(edges, sigmas, parameters.record)
-    table.record(rows, measurements, table.scores, 1.0)
+    count_large_changes(edges, table.seen, rows, sigmas, parameters.record)
+    table.move_boxes(rows, measurements, table.moves(rows, VX, 1.0))
+    table.record(rows, measurements, table.existences, 1.0)
+    table.alive(1.0)
     estimates(filters, rows, point, 1.0, parameters.record)
     settle_boxes(edges, edges, edges, edges, table.scores, table.seen, parameters.record)
     kalman.update(np.zeros(1), np.eye(1), np.zeros(1), np.eye(1), np.eye(1))

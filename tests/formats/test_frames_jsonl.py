@@ -24,4 +24,4 @@ def test_a_line_names_the_vehicles_own_ids_and_what_sees_each_road_user():
 def test_a_warning_points():
     (warning,) = json.loads(frame_line(FULL))["warnings"]
     cue = {name: warning[name] for name in ("class", "bearing_deg", "side", "range_m")}
-    assert cue == {"class": "person", "bearing_deg": -17.2, "side": "right", "range_m": 12.0}
+    assert cue == {"class": "cyclist", "bearing_deg": -17.2, "side": "right", "range_m": 12.0}
