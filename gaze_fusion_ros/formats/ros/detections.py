@@ -137,11 +137,11 @@ def _box_of(detection: Any) -> _Box:
 
 
 def best_guess(results: Sequence[Any]) -> tuple[str, float, Any]:
-    """Return the class, the score and the pose of a detection's likeliest hypothesis."""
+    """Return the class and the score of a detection's likeliest result, and that result."""
     best = results[0] if len(results) == 1 else max(results, key=lambda r: _hypothesis(r).score)
     guess = _hypothesis(best)
     name = guess.class_id.strip() if hasattr(guess, "class_id") else str(guess.id)
-    return name, guess.score, best.pose
+    return name, guess.score, best
 
 
 def _hypothesis(result: Any) -> Any:

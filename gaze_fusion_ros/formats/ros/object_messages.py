@@ -129,10 +129,10 @@ def detections_3d(message: Any) -> Iterator[Sent]:
         pose, size = each.bbox.center, _XYZ(each.bbox.size)
         label, score, covariance = UNKNOWN_CLASS, 0.0, _NO_COVARIANCE
         if each.results:
-            name, score, guessed = best_guess(each.results)
-            label, covariance = _label_of(name, size), guessed.covariance
+            name, score, best = best_guess(each.results)
+            label, covariance = _label_of(name, size), best.pose.covariance
             if not any(_XYZ(pose.position)):  # Depth cameras' drivers fill only the other pose.
-                pose = guessed.pose
+                pose = best.pose.pose
         place = *_XYZ(pose.position), *_XYZW(pose.orientation)
         numbers = (label, score, True, *place, *size, 0.0, 0.0, *_NOT_SAID)
         yield Sent(_uuid_of(getattr(each, "id", "")[:_LONGEST_NAME]), numbers, covariance)
