@@ -17,7 +17,7 @@ from gaze_fusion_ros.adapters.fleet.table import TABLE, BagRow
 from gaze_fusion_ros.adapters.settings_file import descriptions
 from gaze_fusion_ros.awareness import classifier
 from gaze_fusion_ros.awareness.phase_maps import PhaseMaps
-from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.config import CAMERAS, Settings
 from gaze_fusion_ros.detection.attention.predictor import Card
 from gaze_fusion_ros.detection.calibration_table import CalibrationTable
 from gaze_fusion_ros.experiment.tables import TABLES
@@ -63,6 +63,8 @@ _TEMPLATE = """\
 ## Launch arguments
 
 `bag.launch.py` also takes those of `vehicle.launch.py`, and both take RViz's.
+[`autoware.launch.py`](autoware.md) takes those of `vehicle.launch.py` with the prefix `gaze_fusion_`,
+but `use_sim_time` as it is.
 
 {launch_arguments}
 
@@ -70,6 +72,7 @@ _TEMPLATE = """\
 
 [Sensors](sensors.md#topics) says how each role's topic is found, and
 [On a vehicle](vehicle.md#real-time-behaviour) when a subscription is reliable.
+{further} take what `camera` takes, and `camera2_info` and its like what `camera_info` does.
 
 {inputs}
 
@@ -77,7 +80,8 @@ _TEMPLATE = """\
 
 Publishers are reliable and volatile, with a depth of {depth}, or 1 for the overlay.
 [On a vehicle](vehicle.md#feeding-a-planner) gives the conventions. A replay's `results_bag` holds
-our own types, and any predicted attention.
+our own types but `awareness`, and any predicted attention. Another namespace takes the place of
+`/gaze_fusion`.
 
 {outputs}
 
@@ -88,6 +92,7 @@ The pupil node publishes `Pupil` on `/gaze_fusion/pupils`, and every node report
 
 Each is a parameter of `/gaze_fusion/perception`, and a [setting](install.md#settings) of every
 command. An empty `topics.<role>` finds the topic by type, and `none` switches the role off.
+The sections {further} have the keys of `camera`, and `topics` has the same two for each.
 
 {parameters}
 
@@ -107,9 +112,10 @@ def reference() -> str:
         nodes=_table(("Node", "Program", "Job"), _nodes()),
         launch_arguments=_table(("File", "Argument", "Default", "Meaning"), _launch_arguments()),
         inputs=_table(("Role", "Types", "Depth", "Durability"), _inputs()),
-        depth=_constants(NODES / "perception.py")["_DEPTH"],
+        depth=_constant(NODES / "perception.py", "_DEPTH"),
         outputs=_table(("Topic", "Type"), map(_codes, LIVE_TYPES.items())),
         parameters=_table(("Name", "Default", "Meaning"), _parameters()),
+        further=", ".join(_codes(CAMERAS[1:])),
         summary=SUMMARY,
         formats=_table(("File", "Version", "Fields"), _formats()),
     )
@@ -124,7 +130,7 @@ def _nodes() -> Iterator[Sequence[str]]:
 
 def _launch_arguments() -> Iterator[Sequence[str]]:
     for path in sorted(ROOT.glob("launch/*.launch.py"), reverse=True):
-        arguments = _constants(path).get("ARGUMENTS", {})
+        arguments = _constant(path, "ARGUMENTS") or {}
         for call in ast.walk(_parsed(path)):
             match call:
                 case ast.Call(ast.Name("DeclareLaunchArgument"), [ast.Constant(name)], keywords):
@@ -137,7 +143,7 @@ def _launch_arguments() -> Iterator[Sequence[str]]:
 
 def _inputs() -> Iterator[Sequence[str]]:
     for role in ROLES.values():
-        if role.is_sensor or role.describes_rig:
+        if (role.is_sensor or role.describes_rig) and not role.name.startswith(CAMERAS[1:]):
             types = ", ".join(_codes(role.types))
             yield f"`{role.name}`", types, str(role.qos_depth), _DURABILITY[role.latching]
 
@@ -145,6 +151,8 @@ def _inputs() -> Iterator[Sequence[str]]:
 def _parameters() -> Iterator[Sequence[str]]:
     meanings = descriptions()
     for key, default in dotted(Settings()).items():
+        if key.startswith((*CAMERAS[1:], *(f"topics.{name}" for name in CAMERAS[2:]))):
+            continue
         shown = "" if default == "" else f"`{json.dumps(default)}`"
         yield f"`{key}`", shown, meanings[key]
 
@@ -163,14 +171,13 @@ def _parsed(path: Path) -> ast.Module:
     return ast.parse(path.read_text("utf-8"))
 
 
-def _constants(path: Path) -> dict[str, Any]:
-    """Return the numbers, texts and dictionaries that a module assigns."""
-    constants = {}
+def _constant(path: Path, wanted: str) -> Any:
+    """Return the literal that a module assigns to this name, if it does."""
     for statement in _parsed(path).body:
         match statement:
-            case ast.Assign([ast.Name(name)], ast.Constant() | ast.Dict() as value):
-                constants[name] = ast.literal_eval(value)
-    return constants
+            case ast.Assign([ast.Name(name)], value) if name == wanted:
+                return ast.literal_eval(value)
+    return None
 
 
 def _codes(names: Iterable[str]) -> list[str]:
