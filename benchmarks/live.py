@@ -22,6 +22,7 @@ from benchmarks.figures import figure
 from benchmarks.fixtures import bag_builder as build
 from benchmarks.fixtures.reference_data import MODELS
 from benchmarks.fixtures.ros_graph import Probe, Process, private_graph, probing
+from benchmarks.live_objects import OBJECTS, RATE_HZ, write_street
 from benchmarks.live_sensors import CAMERA, LAP_FRAMES
 from benchmarks.reference import GAZE_FUSION
 from benchmarks.replay import TOWN, ours, rate, stock
@@ -35,7 +36,7 @@ LAPS = 7
 
 @dataclass(frozen=True)
 class Timing:
-    """From an image to its warnings, and how many images got none."""
+    """From an image or a list to its warnings, and how many got none."""
 
     p50_ms: float
     p95_ms: float
@@ -130,10 +131,20 @@ def load(scratch: Path) -> None:
     figure("Live: p95 at 100 frames/s over p50 at 25", flooded.p95_ms / held.p50_ms, most=2)
 
 
-def _time(scratch: Path, frames_per_s: int, laps: int, *options: object) -> Timing:
+def objects(scratch: Path) -> None:
+    """Time message to warning for a simulated list of 100 objects at 20 Hz, with no camera."""
+    bag = write_street(scratch / "bag", duration_s=30)
+    timing = _time(scratch, RATE_HZ, 1, "--recording", bag, "--timed", OBJECTS, role="objects")
+    figure("Live, 100 objects at 20 Hz: message to warning, p50 in ms", timing.p50_ms, most=5)
+    figure("Live, 100 objects at 20 Hz: lists dropped", timing.dropped, most=0)
+
+
+def _time(
+    scratch: Path, frames_per_s: int, laps: int, *options: object, role: str = "camera"
+) -> Timing:
     with live() as (probe, _):
         sent = dict(feed(probe, scratch, frames_per_s, laps, *options))
-        probe.until(probe.says("camera", "ERROR", "has gone"))
+        probe.until(probe.says(role, "ERROR", "has gone"))
     heard_ns = np.array(probe.heard_ns[WARNINGS])
     delays_ms = (heard_ns - [sent[stamp] for stamp in probe.stamps()]) / 1e6
     p50, p95, p99 = np.percentile(delays_ms, [50, 95, 99])
@@ -141,8 +152,9 @@ def _time(scratch: Path, frames_per_s: int, laps: int, *options: object) -> Timi
     stages = {k: v for k, v in probe.reports["results"][2].items() if k.endswith("p50_ms")}
     print(
         f"fed at {frames_per_s} frames/s: {len(sent)} sent, {len(heard_ns)} answered, "
-        f"{probe.value('camera', 'dropped')} counted as dropped, {answered_per_s:.1f} frames/s\n"
-        f"  image to warning: p50 {p50:.1f} ms, p95 {p95:.1f} ms ({p95 / p50:.2f}x), "
+        f"{probe.value(role, 'dropped')} counted as dropped, {answered_per_s:.1f} frames/s, "
+        f"{sum(bool(each.warnings) for each in probe.heard[WARNINGS])} with a warning\n"
+        f"  message to warning: p50 {p50:.1f} ms, p95 {p95:.1f} ms ({p95 / p50:.2f}x), "
         f"p99 {p99:.1f} ms, longest {delays_ms.max():.1f} ms\n  {stages}"
     )
     return Timing(p50, p95, len(sent) - len(heard_ns))
@@ -191,7 +203,8 @@ def memory(scratch: Path) -> None:
 
 if __name__ == "__main__":
     os.environ.update(private_graph(), GAZE_FUSION_MODELS=str(MODELS))
-    parts = {part.__name__: part for part in (agreement, latency, full_hd, load, recovery, memory)}
+    every = agreement, latency, full_hd, load, objects, recovery, memory
+    parts = {part.__name__: part for part in every}
     for name in sys.argv[1:] or list(parts)[:-1]:
         with TemporaryDirectory() as folder:
             parts[name](Path(folder))

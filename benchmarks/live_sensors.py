@@ -25,13 +25,14 @@ _STAMP = struct.Struct("<4xiI")  # Every input begins with its header.
 class Sensors(Player):
     """Moves the stamps on from lap to lap, unless the bag is to loop."""
 
+    timed = CAMERA
     shift_s = 0
     cuts_since_s: float | None = None
     sent: list[tuple[int, int]]
 
     def send(self, record: Record) -> None:
         """Publish a record, unless its topic is cut."""
-        if record.topic == "/tf_static":
+        if record.topic.startswith("/tf"):
             return super().send(record)
         if self.cuts_since_s:
             now_s = time.monotonic() - self.cuts_since_s
@@ -40,7 +41,7 @@ class Sensors(Player):
         sec, nanosec = _STAMP.unpack_from(record.data)
         sec += self.shift_s
         data = b"".join([record.data[:4], struct.pack("<i", sec), record.data[8:]])
-        if record.topic == CAMERA:
+        if record.topic == self.timed:
             self.sent.append((sec * 10**9 + nanosec, time.monotonic_ns()))
         return super().send(record._replace(data=data))
 
@@ -51,14 +52,15 @@ def main(
     out: Path,
     *,
     recording: Annotated[Path, typer.Option(help="Play this bag.")] = DRIVES / "town/bag",
+    timed: Annotated[str, typer.Option(help="The topic that gives the results.")] = CAMERA,
     faults: Annotated[bool, typer.Option(help="Cut each input in lap 1, and loop.")] = False,
 ) -> None:
     """Play the laps, and write each image's stamp and its time on the steady clock."""
     with Bag(recording) as bag, ros() as is_interrupted:
-        images = [record.recorded_ns for record in bag.records([CAMERA])]
+        images = [record.recorded_ns for record in bag.records([timed])]
         rate = frames_per_s * (images[-1] - images[0]) / 1e9 / (len(images) - 1)
         sensors = Sensors(Playback(bag), is_interrupted)
-        sensors.sent = []
+        sensors.timed, sensors.sent = timed, []
         sensors.lead_in(print)
         for lap in range(laps):
             sensors.shift_s = 0 if faults else lap * LAP_S

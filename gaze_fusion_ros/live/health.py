@@ -24,6 +24,8 @@ _RESTLESS = (
     "The camera's stamps keep jumping, so nothing can be tracked. Check its clock, and that its "
     "topic has only one publisher."
 )
+# Monitors keep the last report of each name, which would be the error of the first moments.
+_NO_CAMERA = Report(CAMERA.name, "OK", "not used: the object lists give the results")
 _WITHOUT = {"gaze": "awareness is unknown", "ego": "velocities are relative"}
 
 
@@ -52,6 +54,7 @@ class Health:
                 for role, problem in choice.problems.items()
                 if role not in choice.by_role
             ),
+            *([] if CAMERA.name in {*choice.by_role, *choice.problems} else [_NO_CAMERA]),
             _detector(status),
             self._results(status, now_ns),
             *self._optional_parts(status),

@@ -83,12 +83,13 @@ def working(values, note=lambda _: None):
         worker.stop()
 
 
-def drive(worker, serialiser, entries, frames_per_result=1):
+def drive(worker, serialiser, entries, frames_per_result=1, meanwhile=lambda: None):
     """Let so many frames arrive while each result is being sent. Return once all are done."""
     arrivals = (arrival(*entry) for entry in entries)
     is_over = []
 
     def go_on():
+        meanwhile()
         frames = 0
         for each in arrivals:
             worker.receive(each)

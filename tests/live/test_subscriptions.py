@@ -122,3 +122,12 @@ def test_a_topic_chosen_by_hand_replays_in_its_role_whatever_its_name(tmp_path, 
             "topics.velocity" not in values
         )
     assert ego == choice.topics
+
+
+def test_of_two_vehicles_sensors_a_node_takes_those_in_its_namespace():
+    choice = TopicChoice(Settings(), namespace="/car2")
+    kinds = {"image": RAW, "camera_info": INFO, "imu": IMU}
+    cars = [(f"/car{n}/{name}", kind) for n in (1, 2, 22) for name, kind in kinds.items()]
+    settled(choice, *cars, ("/fix", FIX))
+    assert sorted(choice.topics.values()) == [*(f"/car2/{name}" for name in sorted(kinds)), "/fix"]
+    assert not choice.problems
