@@ -87,10 +87,11 @@ def test_the_driver_sees_a_lost_connection_until_the_node_is_back(browser):
 
 def test_the_operator_sees_the_drive_and_changes_it(browser):
     with driving() as car, looking(browser, f"{car.page.url}operator") as tab:
-        car.reports = [*car.reports, Report("radar", "WARN", f"{MARKUP} is silent.")]
+        car.reports = [*car.reports, Report("radar", "ERROR", f"{MARKUP} is silent.")]
         expect(tab.locator("#overlay")).to_have_js_property("naturalWidth", 1280)
         expect(tab.locator("#health")).to_contain_text("camera20.0 Hz")
-        expect(tab.locator("#health")).to_contain_text(f"WARNradar{MARKUP} is silent.")
+        expect(tab.locator("#health")).to_contain_text(f"ERRORradar{MARKUP} is silent.")
+        expect(tab.locator("header")).to_contain_text("radar")
 
         tab.get_by_role("button", name="gaze-blind").click()
         expect(tab.get_by_role("button", pressed=True)).to_have_text("gaze-blind")

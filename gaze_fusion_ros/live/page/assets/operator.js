@@ -34,6 +34,8 @@ function show({ mode, reports, markers }) {
   const level = reports.find((report) => report.name === "recording")?.level;
   byId("recording").textContent = level && level !== "ERROR" ? "Recording" : "Not recording";
   byId("recording").className = `badge ${level ?? "WARN"}`;
+  const failed = reports.filter((report) => report.level === "ERROR");
+  byId("errors").textContent = failed.map((report) => report.name).join(", ");
   name.placeholder = `marker ${(markers[0]?.number ?? 0) + 1}`;
   list("health", reports.map(reportItem));
   list("markers", markers.map(({ time, name }) => filled("listed-marker", { time, bdi: name })));
