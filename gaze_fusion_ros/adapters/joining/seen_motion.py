@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
-from scipy.signal import correlate
 
 from gaze_fusion_ros.adapters.joining.road import Road
 from gaze_fusion_ros.ego.epipolar import YAW
@@ -86,6 +85,9 @@ class _Fit:
     """Least squares over the steps that both know, for every offset at once."""
 
     def __init__(self, camera: Floats, log: Floats, quantity: _Quantity) -> None:
+        # It brings scipy.stats with it, which would slow the start of every replay.
+        from scipy.signal import correlate
+
         def total(camera_power: int, log_power: int) -> Floats:
             one = np.where(np.isnan(camera), 0, camera**camera_power)
             return np.asarray(correlate(one, np.where(np.isnan(log), 0, log**log_power)))
