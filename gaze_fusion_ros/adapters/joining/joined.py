@@ -41,13 +41,7 @@ NEEDS_MAP = (
     "--set gaze.fixed_map=X0,Y0,SCALE: road pixel = (scene pixel - (X0, Y0)) * SCALE. If the gaze "
     "is in the road camera's pixels, give --gaze-in-road-camera."
 )
-_ROLES = {
-    SceneImage: "scene",
-    HeadGaze: "gaze",
-    GazePoint: "gaze",
-    GroundVelocity: "velocity",
-    Twist: "twist",
-}
+_GLASSES_ROLES: dict[type, str] = {SceneImage: "scene", HeadGaze: "gaze", GazePoint: "gaze"}
 
 
 class Joined:
@@ -61,11 +55,14 @@ class Joined:
         self.notes = [note for each in (self.gaze, self.track) if each for note in each.notes]
         """A sentence on each offset, and on whatever was assumed."""
         names: dict[str, str] = {}
+        self._roles = dict(_GLASSES_ROLES)
         if self.gaze:
             roles = ("gaze", "scene") if self.gaze.scene_video else ("gaze",)
             names |= dict.fromkeys(roles, (files.gaze or files.name).absolute().name)
         if self.track and files.track:
-            names["velocity" if self.track.track.has_positions else "twist"] = files.track.name
+            role = "velocity" if self.track.track.has_positions else "twist"
+            names[role] = files.track.name
+            self._roles |= dict.fromkeys((GroundVelocity, Twist), role)
         self.topics = {role: storable(name) for role, name in names.items()}
         """The name of the file that takes each role."""
 
@@ -104,7 +101,7 @@ class Joined:
             while (
                 ahead and isinstance(item, CameraImage | Frame) and ahead.stamp_ns <= item.stamp_ns
             ):
-                if role := _ROLES.get(type(ahead)):
+                if role := self._roles.get(type(ahead)):
                     silences.add(ahead, role, ahead.stamp_ns)
                 yield (
                     mapped(ahead, gaze_map) if gaze_map and isinstance(ahead, GazePoint) else ahead

@@ -10,6 +10,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
 from gaze_fusion_ros.adapters.joining.road import Road
 from gaze_fusion_ros.adapters.joining.seen_motion import MotionMatch, matches
 from gaze_fusion_ros.errors import GazeFusionError
@@ -30,16 +32,18 @@ class JoinedTrack:
         self.track, self._path, self._road = read_track(path), path, road
         self._length_s = float(self.track.times_s[-1])
         self.offset_s, source = self._find_offset(files)
-        if (shared_s := self._shared_s(self.offset_s)) <= 0:
+        if self._shared_s(self.offset_s) <= 0:
             raise GazeFusionError(
                 f"The track and the road do not overlap in time. With an offset of "
                 f"{self.offset_s:.1f} s, {source}, {path} runs to "
                 f"{self.offset_s + self._length_s:.1f} s and the road from 0 to "
                 f"{road.length_s:.1f} s. Check that they are of one drive. {_GIVE_IT}"
             )
+        times_s = (road.footage.stamps_ns - road.start_ns) / 1e9 - self.offset_s
+        known_s = np.isfinite(self.track.speed_mps(times_s)).mean() * road.length_s
         self.notes = [
             f"Track offset: {self.offset_s:.2f} s, {source}.",
-            f"The track covers {shared_s:.1f} s of the road's {road.length_s:.1f} s.",
+            f"The track gives the speed for {known_s:.1f} s of the road's {road.length_s:.1f} s.",
         ]
 
     def samples(self, span: range) -> Iterator[GnssFix | GroundVelocity | Twist]:
@@ -50,6 +54,8 @@ class JoinedTrack:
     def _find_offset(self, files: DriveFiles) -> tuple[float, str]:
         if files.track_offset_s is not None:
             return files.track_offset_s, "as given"
+        if files.offset_s is not None and not (files.gaze or files.is_recording):
+            raise GazeFusionError(f"--offset is for an eye tracker's recording. {_GIVE_IT}")
         if files.wall_clock and (by_date_s := self._by_date_s()) is not None:
             return by_date_s, "from the wall clocks"
         match: MotionMatch | None = None
@@ -67,9 +73,10 @@ class JoinedTrack:
         if guesses:
             dates = "The dates fit in several time zones" if fitting else "Where their times fit"
             dates += "" if fitting else ", the camera sees another motion"
+        either = " If both clocks were set right, --wall-clock takes theirs." * bool(fitting)
         raise GazeFusionError(
             f"The track {self._path} cannot be aligned with the road camera. {dates}, and its "
-            f"speed and turns match the camera's at no one time. {_GIVE_IT}"
+            f"speed and turns match the camera's at no one time. {_GIVE_IT}{either}"
         )
 
     def _guesses(self) -> list[tuple[float, str]]:

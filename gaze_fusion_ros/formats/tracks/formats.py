@@ -12,11 +12,14 @@ from gaze_fusion_ros.formats.text import open_text
 from gaze_fusion_ros.formats.tracks.receivers import SENTENCE, read_gpx, read_nmea
 from gaze_fusion_ros.formats.tracks.table import read_track_table
 from gaze_fusion_ros.formats.tracks.track import Track
+from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 
 _SNIFFED = 2**16
 _FASTEST_MPS = 100.0
 # Loggers repeat a point now and then. More rows that go back in time are several drives.
 _MOST_DISORDER = 0.1
+# A position that stays for longer than this many of the receiver's periods is a standstill.
+_HELD_PERIODS = 1.5
 
 
 def read_track(path: Path) -> Track:
@@ -55,8 +58,20 @@ def _checked(track: Track, path: Path) -> Track:
             " ".join([f"{path} has no timed positions or speeds.", *track.losses])
             + " Give the recorded log, and not a planned route."
         )
-    place = (np.where(has_fix, each, np.nan)[rows] for each in (latitudes_deg, longitudes_deg))
+    places_deg = np.where(has_fix, [latitudes_deg, longitudes_deg], np.nan)
+    fixes = rows[has_fix[rows]]
+    places_deg[:, fixes[_is_held(stamps_ns[fixes], places_deg[:, fixes])]] = np.nan
     speeds_mps = np.where(has_speed, track.speeds_mps, np.nan)[rows]
-    return Track(
-        stamps_ns[rows], next(place), next(place), speeds_mps, track.is_dated, track.losses
-    )
+    north_deg, east_deg = places_deg[:, rows]
+    return Track(stamps_ns[rows], north_deg, east_deg, speeds_mps, track.is_dated, track.losses)
+
+
+def _is_held(stamps_ns: Ints, places_deg: Floats) -> Bools:
+    """Tell which rows only repeat a fix, because the logger writes faster than its receiver."""
+    is_new = (np.diff(places_deg, prepend=np.nan) != 0).any(axis=0)
+    if len(new_ns := stamps_ns[is_new]) < 3:
+        return np.zeros_like(is_new)
+    period_ns = np.median(np.diff(new_ns))
+    since_ns = stamps_ns - new_ns[np.cumsum(is_new) - 1]
+    is_faster = _HELD_PERIODS * np.median(np.diff(stamps_ns)) < period_ns
+    return np.asarray(is_faster & ~is_new & (since_ns < _HELD_PERIODS * period_ns))

@@ -30,11 +30,14 @@ _SPEED = r"(?:(?:gps|vehicle|ground|ego|obd)_)?(?:speed|velocity|v)(?:_(?:gps|ob
 _LATITUDE = r"(?:gps_)?(?:lat|latitude)(?:_(deg|degrees))?"
 _LONGITUDE = r"(?:gps_)?(?:lon|lng|long|longitude)(?:_(deg|degrees))?"
 _DATE = re.compile(r"(\d{4})[-/:](\d\d)[-/:](\d\d)[ T]+(.+?)(?: ?(?:UTC|GMT))?")
+_TIME_OF_DAY = re.compile(
+    r"(?<![\d:])(\d\d?):(\d\d):(\d\d(?:[.,]\d+)?)(?: ?([AP])M)?", re.IGNORECASE
+)
 # From 2001 to 2096. No logger counts so far from its own start.
 _UNIX_NS = range(10**18, 4 * 10**18)
 # A logged speed is in a unit if it is this near to the positions' in it. Knots are 15% from mph.
 _SAME_UNIT, _FAST_MPS = 0.06, 3.0
-_SLOWEST_STEP_S = 6.0
+_FASTEST_STEP_S, _SLOWEST_STEP_S = 5e-4, 6.0
 _DATES = TypeAdapter(datetime)
 
 
@@ -76,13 +79,27 @@ def _stamps_ns(column: Column, unit: str | None, dates: Column | None) -> Ints:
     if _DATE.fullmatch(first):
         return np.array([_date_ns(column, *each) for each in enumerate(column)], np.int64)
     if ":" in first:
-        stamps_ns, day_ns = column.stamps_ns(10**9), DAY_S * 10**9
+        stamps_ns, day_ns = _clock_ns(column, first), DAY_S * 10**9
         midnights = np.cumsum(np.diff(stamps_ns, prepend=stamps_ns[0]) < -day_ns // 2)
         # Whether 05/01 is in May or in January, nothing says.
         day = f"{next(iter(dates or ()), '')} 00:00:00"
         start_ns = _date_ns(dates, 0, day) if dates and _DATE.fullmatch(day) else 0
         return np.asarray(start_ns + stamps_ns + midnights * day_ns)
     return column.stamps_ns(_TIME_UNITS_NS.get(unit or "") or _time_unit_ns(column))
+
+
+def _clock_ns(column: Column, first: str) -> Ints:
+    """Of cells such as `05/01/2024 2:15:00 PM`, only the time of day is beyond doubt."""
+    if " " not in first:
+        return column.stamps_ns(10**9)
+    times_s = []
+    for row, cell in enumerate(column):
+        if not (found := _TIME_OF_DAY.search(cell)):
+            raise column.fault(row, "has no time with seconds. Write it as 2024-05-01T10:15:00.5Z.")
+        hours, minutes, seconds, half = found.groups("")
+        hour = int(hours) % 12 + 12 * (half in "Pp") if half else int(hours)
+        times_s.append(3600 * hour + 60 * int(minutes) + float(seconds.replace(",", ".")))
+    return np.rint(np.array(times_s) * 1e9).astype(np.int64)
 
 
 def _date_ns(column: Column, row: int, cell: str) -> int:
@@ -102,7 +119,8 @@ def _time_unit_ns(column: Column) -> int:
     for unit_ns in _TIME_UNITS_NS.values():
         if _UNIX_NS.start <= values[0] * unit_ns < _UNIX_NS.stop:
             return unit_ns
-    if np.median(np.diff(values)) >= _SLOWEST_STEP_S:
+    steps = np.diff(np.unique(values))  # A spreadsheet's dates are in days.
+    if len(steps) and not _FASTEST_STEP_S < np.median(steps) < _SLOWEST_STEP_S:
         raise GazeFusionError(
             f"{column.path} does not give the unit of {column.title}. Call the column time_s, "
             "time_ms, time_us or time_ns."

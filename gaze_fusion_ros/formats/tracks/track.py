@@ -72,11 +72,11 @@ class Track:
         times_s = (np.array(stamps_ns) - zero_ns) / 1e9
         rows = zip(stamps_ns, self.speed_mps(times_s), self._course_rad(times_s), strict=True)
         for stamp_ns, speed_mps, course_rad in rows:
-            if np.isfinite(speed_mps) and not self.has_positions:
-                yield Twist(stamp_ns, np.array([speed_mps, 0, 0]), np.zeros(3))
-            elif np.isfinite(speed_mps + course_rad):
+            if np.isfinite(speed_mps + course_rad):
                 way = np.array([np.cos(course_rad), np.sin(course_rad)])
                 yield GroundVelocity(stamp_ns, speed_mps * way)
+            elif np.isfinite(speed_mps):  # A speedometer goes on through a tunnel.
+                yield Twist(stamp_ns, np.array([speed_mps, 0, 0]), np.zeros(3))
 
     def _fixes(self, span: range, shift_ns: int) -> Iterator[GnssFix]:
         rows = range(*self.stamps_ns.searchsorted([span.start - shift_ns, span.stop - shift_ns]))
@@ -106,13 +106,14 @@ class Track:
         to, start = ((self.latitudes_deg[r], self.longitudes_deg[r], 0) for r in (last, first))
         east, north, _ = geodetic2enu(*to, *start)
         since_s, until_s = self.times_s[first], self.times_s[last]
-        speeds_mps, courses_rad = (
-            np.hypot(east, north) / (until_s - since_s),
-            np.arctan2(north, east),
-        )
+        middles_s, speeds_mps = (since_s + until_s) / 2, np.hypot(east, north) / (until_s - since_s)
         # The first and the last hold up to the track's ends.
-        times_s = np.r_[since_s[0], (since_s + until_s) / 2, until_s[-1]]
-        return times_s, np.pad(speeds_mps, 1, "edge"), np.pad(np.unwrap(courses_rad), 1, "edge")
+        times_s = np.r_[since_s[0], middles_s, until_s[-1]]
+        # A vehicle that stands does not turn, wherever its positions wander.
+        has_course = speeds_mps >= min(_SLOWEST_COURSE_MPS, speeds_mps.max())
+        moving_rad = np.unwrap(np.arctan2(north, east)[has_course])
+        courses_rad = np.interp(times_s, middles_s[has_course], moving_rad)
+        return times_s, np.pad(speeds_mps, 1, "edge"), courses_rad
 
 
 def _between(times_s: Floats, known_s: Floats, values: Floats) -> Floats:

@@ -100,3 +100,16 @@ def test_a_real_drives_turns_align_a_log_at_1_hz_whose_clock_is_a_minute_off(tmp
     (tmp_path / "log.csv").write_text("\n".join(["time_ns,lat,lon", *rows]))
     true_s = (fixes[12].stamp_ns - fixes[0].stamp_ns) / 1e9
     assert offset_s(bag, tmp_path / "log.csv") == pytest.approx(true_s, abs=0.2)
+
+
+def test_the_gazes_offset_is_not_passed_over_where_the_tracks_was_meant(tmp_path):
+    with pytest.raises(GazeFusionError, match=r"--offset is for an eye tracker.*--track-offset"):
+        offset_s(
+            dated(tmp_path / "a.mp4", 7), northwards(tmp_path / "a.gpx", range(20)), offset_s=2
+        )
+
+
+def test_a_log_whose_points_are_too_far_apart_is_not_said_to_give_the_speed(tmp_path):
+    road, track = dated(tmp_path / "a.mp4", 7), northwards(tmp_path / "a.gpx", (0, 10, 20))
+    with Drive(DriveFiles((road,), track=track), Settings()) as drive:
+        assert "gives the speed for 0.0 s" in drive.assumptions[-1]

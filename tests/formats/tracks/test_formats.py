@@ -47,6 +47,9 @@ UNDATED = {
     "gga": nmea("GPGGA,{0:%H%M%S}.00,{1},1,08,0.9,545.4,M,46.9,M,,"),
     "spreadsheet": table("Time [s];Speed [km/h]", lambda n, *_: f"{n},0;36,0"),
     "over midnight": table("time,speed_mps", lambda _, t, __: f"{t:%T},10"),
+    "a spreadsheet's dates": table(
+        "time,speed_mps", lambda _, t, __: f"{t:%m/%d/%Y %I:%M:%S %p},10"
+    ),
 }
 
 
@@ -101,6 +104,7 @@ def test_positions_give_a_velocity_east_and_north(tmp_path):
     [
         ("time_s,speed\n0,36\n1,36\n", "unit of speed. Call the column speed_kmh"),
         ("time,speed_kmh\n0,36\n100,36\n200,36\n", "unit of time. Call the column time_s"),
+        ("time,speed_kmh\n45413.5,36\n45413.500012,36\n", "unit of time"),
         ("time_s,speed_kmh\n0,9\n1,9\n2,9\n0,9\n1,9\n", "start again"),
         ("time_s,lat,lon\n0,4830.1,900.1\n1,4830.2,900.1\n", "decimal degrees"),
         ("a,b\n1,2\n", "Its columns are a, b"),
@@ -115,3 +119,29 @@ def test_positions_give_a_velocity_east_and_north(tmp_path):
 def test_what_is_ambiguous_or_unusable_is_refused_with_the_remedy(tmp_path, text, message):
     with pytest.raises(GazeFusionError, match=message):
         read(tmp_path, text)
+
+
+def velocities(track):
+    found = [each for each in track.samples(0, range(2**62)) if isinstance(each, GroundVelocity)]
+    return np.array([each.east_north_mps for each in found])
+
+
+def test_a_fix_that_a_faster_logger_repeats_is_no_standstill(tmp_path):
+    rows = (f"{n / 10},{48.5 + n // 10 * NORTH_DEG},-9" for n in range(100))
+    found = velocities(read(tmp_path, "\n".join(["time_s,lat,lon", *rows])))
+    np.testing.assert_allclose(found, [(0, 10)] * 91, atol=0.05)
+
+
+def test_a_vehicle_that_stops_and_goes_on_stands_between_and_does_not_turn(tmp_path):
+    places = 0, 5, 10, 10, 10, 10, 15, 20
+    rows = (f"{5 * n},{48.5 - each * NORTH_DEG},-9" for n, each in enumerate(places))
+    track = read(tmp_path, "\n".join(["time_s,lat,lon", *rows]))
+    assert track.speed_mps(np.array([2, 20, 33])) == pytest.approx([10, 0, 10], abs=0.05)
+    assert abs(velocities(track)[:, 0]).max() < 0.01
+
+
+def test_a_speedometer_goes_on_where_the_positions_stop(tmp_path):
+    rows = (f"{n},36," + f"{48.5 + n * NORTH_DEG},-9" * (not 3 < n < 20) for n in range(24))
+    track = read(tmp_path, "\n".join(["time_s,speed_kmh,lat,lon", *rows]))
+    in_tunnel = list(track.samples(0, range(5 * 10**9, 18 * 10**9)))
+    assert [each.linear_mps[0] for each in in_tunnel] == [10] * 130
