@@ -7,6 +7,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -207,20 +208,42 @@ def replay(
 
 def _one_road(paths: list[Path], out: Path, files: DriveFiles) -> tuple[Path, ...]:
     """Return the files of the road camera, unless these paths hold several drives."""
+    from gaze_fusion_ros.adapters.fleet.drives import drives_among
     from gaze_fusion_ros.adapters.fleet.replay import find_bags, is_one_bag
     from gaze_fusion_ros.formats.drive_files import DriveFiles
     from gaze_fusion_ros.formats.video.reader import is_video
-    from gaze_fusion_ros.formats.video.split_files import consecutive
 
     if len(paths) == 1 and (files.is_recording or is_one_bag(paths, out)):
         return files.road
     if all(map(is_video, paths)) and (files.gaze or files.track):
-        return tuple(paths)  # One recording or track says that they are one drive.
-    found = find_bags(paths, out)
-    road = next(consecutive(found)) if all(map(is_video, found)) else ()
+        return _in_order(paths)  # One recording or track says that they are one drive.
+    first, *others = drives_among(find_bags(paths, out))
+    wants_one = files != DriveFiles(files.road)
+    if others and wants_one:
+        raise GazeFusionError(
+            f"--gaze, --track, --start and --end are for one drive, and here are {len(others) + 1} "
+            f"drives or cameras, such as {first.name} and {others[0].name}. Name one drive's "
+            "files, or list each drive with its files for `gaze-fusion study`."
+        )
     # A folder with one video is a fleet, unless an option asks for one drive.
-    is_one = len(road) == len(found) and (len(road) > 1 or files != DriveFiles(files.road))
-    return road if is_one else ()
+    is_one = is_video(first.name) and not others and (len(first.road) > 1 or wants_one)
+    return first.road if is_one else ()
+
+
+def _in_order(videos: list[Path]) -> tuple[Path, ...]:
+    """A shell's pattern puts part10 before part2, and a rear camera's files between the others."""
+    from gaze_fusion_ros.adapters.fleet.drives import drives_among
+
+    runs = [drive.road for drive in drives_among(videos)]
+    if len(runs) == 1:
+        return runs[0]
+    for before, after in (pair for run in runs for pair in pairwise(run)):
+        if (before, after) not in pairwise(videos):
+            raise GazeFusionError(
+                f"{after} goes on from {before}, but is not named after it. Name the files of one "
+                "camera, in their order."
+            )
+    return tuple(videos)
 
 
 def _cells(row: BagRow) -> list[str]:

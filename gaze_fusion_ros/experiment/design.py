@@ -11,6 +11,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from gaze_fusion_ros.adapters.fleet.drives import drives_among
 from gaze_fusion_ros.adapters.fleet.recipe import names_a_file
 from gaze_fusion_ros.adapters.fleet.replay import find_bags
 from gaze_fusion_ros.adapters.fleet.schedule import check_settings
@@ -18,7 +19,7 @@ from gaze_fusion_ros.adapters.settings_file import is_foreign, load_settings, se
 from gaze_fusion_ros.config import Settings, path_of
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.dotted_settings import dotted
-from gaze_fusion_ros.formats.drive_files import DriveFiles, drives_of
+from gaze_fusion_ros.formats.drive_files import DriveFiles
 from gaze_fusion_ros.formats.tables.sheet import Sheet
 
 
@@ -34,6 +35,7 @@ ROAD_COLUMNS, CONFIG = ("video", "bag"), "config"
 _OPTIONS = {each.name: str(each.type) for each in fields(DriveFiles) if each.name != "road"}
 FILE_COLUMNS = (*ROAD_COLUMNS, *_OPTIONS, CONFIG)
 _FIRST_TRIAL = "1"
+_TRACK_FILE = re.compile(r"\.(gpx|nmea)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,6 +102,8 @@ def _sorted_columns(sheet: Sheet) -> tuple[dict[str, str], list[str]]:
         elif name and name not in (*Label._fields, *FILE_COLUMNS):
             others.append(name)
             sheet.refuse_near_miss(name, known)
+            if "track" not in sheet.names and any(map(_TRACK_FILE.search, sheet.column(name))):
+                sheet.title_fault(name, "names tracks, which would not be read. Call it track.")
             if dot and (section in Settings.model_fields or not is_foreign(key)):
                 try:
                     settings_from({key: None})
@@ -190,7 +194,7 @@ def _road(cell: str, folder: Path, out: Path) -> tuple[Path, ...]:
         return tuple(_existing(folder, part.strip()) for part in parts)
     pattern = glob.escape(str(path)).replace("[*]", "*")
     places = [Path(each) for each in glob.glob(pattern)] or [_existing(folder, cell)]  # noqa: PTH207
-    first, *others = drives_of(find_bags(places, out))
+    first, *others = drives_among(find_bags(places, out))
     if others:
         raise GazeFusionError(
             f"{cell} holds {len(others) + 1} drives or cameras, such as {first.name.name} and "

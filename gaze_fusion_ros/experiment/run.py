@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gaze_fusion_ros.adapters.fleet.recipe import Recipe, folder_for
-from gaze_fusion_ros.adapters.fleet.schedule import Schedule
+from gaze_fusion_ros.adapters.fleet.schedule import Schedule, check_blur
 from gaze_fusion_ros.adapters.fleet.task import Task
 from gaze_fusion_ros.adapters.fleet.watchdog import TIME_LIMIT_S
 from gaze_fusion_ros.adapters.replay import Output
@@ -21,7 +21,7 @@ from gaze_fusion_ros.experiment.page import PAGE, write_page
 from gaze_fusion_ros.experiment.tables import TABLES, DriveResult, joined_tables
 from gaze_fusion_ros.experiment.tasks import TASK_TABLE, read_tasks, windows_of
 from gaze_fusion_ros.formats.dotted_settings import dotted
-from gaze_fusion_ros.formats.replay_folder import REPORT
+from gaze_fusion_ros.formats.replay_folder import RECIPE, REPORT
 from gaze_fusion_ros.support.feedback import Note, Progress, silent
 from gaze_fusion_ros.support.staging import check_files, remove_outputs, staged_files
 
@@ -64,8 +64,11 @@ def run_study(
     inputs = [table, *filter(None, [tasks]), *(p for d in drives for p in d.files.paths())]
     check_files(out, FILES, inputs, force=True)
     check_files(out, [areas.PICTURE], inputs, force=True)
-    remove_outputs(out, FILES)  # After a stop, they would pass for this run's.
     replays = [_task(drive, out) for drive in drives]
+    check_blur(replays, out)
+    remove_outputs(out, FILES)  # After a stop, they would pass for this run's.
+    for folder in sorted({f.parent for f in out.glob(f"*/{RECIPE}")} - {t.folder for t in replays}):
+        report(f"{folder} belongs to no row of the table. Delete it before you share the results.")
     schedule = Schedule(jobs, ray, force, time_limit_s, lambda t: report(in_columns(t)), progress)
     outcomes = schedule.run(replays, out)
     folders = [each.folder for each, done in zip(replays, outcomes, strict=True) if done.summary]

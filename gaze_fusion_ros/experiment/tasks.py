@@ -73,9 +73,7 @@ class TaskRule:
 def read_tasks(path: Path, drives: Sequence[StudyDrive]) -> list[TaskRule]:
     """Return the table's rows, or raise all its faults."""
     sheet = Sheet(path, TASK_COLUMNS, _NEEDED)
-    for name in set(sheet.names) - set(TASK_COLUMNS):
-        sheet.refuse_near_miss(name, [each for each in TASK_COLUMNS if each not in sheet.names])
-    sheet.check()
+    _check_other_columns(sheet, [drive.key for drive in drives])
     starts, ends = _edges(sheet, "start_s"), _edges(sheet, "end_s")
     whose = [sheet.words(name) for name in Label._fields]
     names, words = sheet.texts("task"), sheet.words("task")
@@ -113,6 +111,18 @@ def windows_of(
         counts[window.task] += 1
         windows.append(replace(window, repetition=counts[window.task]))
     return windows or [WHOLE_DRIVE]
+
+
+def _check_other_columns(sheet: Sheet, keys: Sequence[Label]) -> None:
+    """Under another title, the participants would be passed over, and all would get every row."""
+    absent = [each for each in TASK_COLUMNS if each not in sheet.names]
+    for name in (each for each in sheet.names if each and each not in TASK_COLUMNS):
+        sheet.refuse_near_miss(name, absent)
+        words = set(sheet.words(name).values())
+        for meant in (each for each in ("participant", "condition") if each in absent):
+            if words and words <= {getattr(key, meant) for key in keys}:
+                sheet.title_fault(name, f"seems to name {meant}s. Call it {meant}, or remove it.")
+    sheet.check()
 
 
 def _edges(sheet: Sheet, name: str) -> dict[int, float | str]:

@@ -16,6 +16,7 @@ from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.awareness.estimator import DEFAULT_MODEL
 from gaze_fusion_ros.display.report.output import report_page
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.formats.drive_files import DriveFiles
 from tests.cli.test_replay import camera_bag
 from tests.formats.eye_trackers.files import write_video
 from tests.importing import ride
@@ -243,3 +244,13 @@ def test_a_fault_of_the_settings_is_told_once_before_any_bag(tmp_path, states, k
     with pytest.raises(GazeFusionError, match="absent"):
         states({key: "absent"})
     assert not (tmp_path / "out").exists()
+
+
+def test_a_mended_event_beside_the_gaze_file_is_a_change_and_a_task_table_is_none(tmp_path):
+    touch(tmp_path, "a.mp4", "gaze.csv", "events.csv")
+    files = DriveFiles((tmp_path / "a.mp4",), tmp_path / "gaze.csv")
+    before = recipe.state_of(files)
+    touch(tmp_path, "tasks.csv")
+    assert recipe.state_of(files) == before
+    (tmp_path / "events.csv").write_text("call.end, which was forgotten")
+    assert recipe.state_of(files) != before

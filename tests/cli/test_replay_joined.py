@@ -113,3 +113,17 @@ def test_options_of_one_drive_are_not_dropped_in_a_fleet(tmp_path, replayed):
     clips = [files.write_video(tmp_path / name) for name in ("a.mp4", "b.mp4")]
     with pytest.raises(GazeFusionError, match="for one drive"):
         replayed(*clips, "--start", 0.05)
+
+
+def test_a_shells_order_of_files_is_mended_and_a_rear_camera_among_them_refused(tmp_path, replayed):
+    street = [frame[::2, ::2].copy() for frame in ride.street(np.arange(30) / 10)]
+    for number, frames in (9, street[:15]), (10, street[15:]):
+        files.write_video(tmp_path / f"{number}F.mp4", frames, 10)
+    (tmp_path / "obd.csv").write_text("time_s,speed_kmh\n0,36\n4,36\n")
+    track = "--track", tmp_path / "obd.csv", "--track-offset", 0, "--end", 0.2
+    assert replayed(*sorted(tmp_path.glob("*.mp4")), *track)[1]["bag"].endswith("9F.mp4")
+    files.write_video(tmp_path / "9R.mp4", street[::-1], 10)
+    with pytest.raises(GazeFusionError, match="Name the files of one camera"):
+        replayed(*(tmp_path / f"{name}.mp4" for name in ("9F", "9R", "10F")), *track)
+    with pytest.raises(GazeFusionError, match="2 drives or cameras"):
+        replayed(tmp_path, *track)

@@ -1,11 +1,14 @@
 from decimal import Decimal
 
+import numpy as np
 import pytest
 
 from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.experiment.design import read_design
 from tests.adapters.test_fleet import touch
+from tests.formats.eye_trackers.files import write_video
+from tests.importing import ride
 
 
 @pytest.fixture
@@ -101,3 +104,23 @@ def test_every_fault_is_told_at_once_with_its_line(read):
 def test_letters_that_cannot_be_read_are_refused(read):
     with pytest.raises(GazeFusionError, match="UTF-8"):
         read("participant,condition,video\nJörg,c,a.mp4\n", "cp1252")
+
+
+def test_tracks_under_another_title_are_not_merely_copied(read):
+    with pytest.raises(GazeFusionError, match=r"'GPS' .* Call it track"):
+        read("participant,condition,video,GPS\np,c,a.mp4,p.gpx\n")
+
+
+def test_a_folder_of_split_files_is_opened_again_only_once_it_has_changed(read, tmp_path):
+    street = [frame[::2, ::2].copy() for frame in ride.street(np.arange(30) / 10)]
+    (tmp_path / "split").mkdir()
+    paths = [write_video(tmp_path / f"split/{n}.mp4", street[n : n + 15], 10) for n in (0, 15)]
+    table = "participant,condition,video\np,c,split\n"
+    first = read(table)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delattr("av.open")
+        assert read(table) == first
+    assert first[0].files.road == tuple(paths)
+    write_video(paths[1], street[:15], 10)
+    with pytest.raises(GazeFusionError, match="2 drives"):
+        read(table)

@@ -6,6 +6,7 @@ import pytest
 from benchmarks.fixtures.browser import CHROMIUM, chromium, opened
 from gaze_fusion_ros.adapters.fleet import schedule
 from gaze_fusion_ros.adapters.settings_file import settings_from
+from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.experiment.comparison import Group
 from gaze_fusion_ros.experiment.run import run_study
 from gaze_fusion_ros.experiment.tables import TABLES
@@ -122,3 +123,16 @@ def test_the_page_shows_each_participant_and_leads_to_their_reports(folder):
         links = page.locator("a:not([href^='#'])").evaluate_all("a => a.map(e => e.pathname)")
     assert sum(link.endswith("report.html") for link in links) == 3
     assert all(folder.joinpath(unquote(link)).is_file() for link in links)
+
+
+def test_a_blurred_study_is_not_written_beside_unblurred_reports(folder):
+    with pytest.raises(GazeFusionError, match="unblurred pictures"):
+        run(folder, settings=settings_from({"outputs.blur": True}))
+    assert (folder / "out/drives.csv").exists()
+
+
+def test_the_results_of_a_participant_who_has_withdrawn_are_pointed_out(folder):
+    (folder / "fewer.csv").write_text("\n".join(STUDY.splitlines()[:3]))
+    notes = []
+    run_study(folder / "fewer.csv", folder / "out", report=notes.append)
+    assert sum("belongs to no row" in note for note in notes) == 1

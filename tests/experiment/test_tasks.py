@@ -88,3 +88,9 @@ def test_a_faulty_row_is_refused_with_its_line(read, row, cause):
 def test_a_misspelt_participant_column_does_not_give_everyone_the_row(read):
     with pytest.raises(GazeFusionError, match="Write participant"):
         read("1,t,1,2", "particpant,task,start_s,end_s")
+
+
+def test_participants_under_another_title_do_not_give_everyone_every_row(read):
+    with pytest.raises(GazeFusionError, match="'Subject' seems to name participants"):
+        read("1,t,1,2\n2,t,3,4", "Subject,task,start_s,end_s")
+    assert read("raining,t,1,2", "remark,task,start_s,end_s")

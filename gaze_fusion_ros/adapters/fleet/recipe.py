@@ -26,6 +26,7 @@ from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.bags.files import is_bag
 from gaze_fusion_ros.formats.dotted_settings import as_stored, dotted
 from gaze_fusion_ros.formats.drive_files import DriveFiles
+from gaze_fusion_ros.formats.eye_trackers.formats import files_beside
 from gaze_fusion_ros.formats.replay_folder import EARLIER, RECIPE, SUMMARY
 from gaze_fusion_ros.formats.summary import Summary
 from gaze_fusion_ros.support.cache import digest
@@ -57,7 +58,7 @@ class Recipe(BaseModel, frozen=True):
     def of(cls, files: DriveFiles, settings: Settings, outputs: Mapping[str, str]) -> Recipe:
         """Return what is asked for now."""
         given = dotted(settings, only_given=True) | _options(files)
-        state = _state(files)
+        state = state_of(files)
         return cls(software=software(), settings=given, outputs={**outputs}, bag_state=state)
 
     def has_method_of(self, other: Recipe) -> bool:
@@ -134,6 +135,12 @@ def drive_stats(files: DriveFiles) -> list[tuple[str, os.stat_result]]:
     return stats
 
 
+def state_of(drive: DriveFiles) -> str:
+    """Sizes and times stand for the content, which would take as long to read as to replay."""
+    files = [(name, file.st_size, file.st_mtime_ns) for name, file in drive_stats(drive)]
+    return digest(ascii(files).encode())
+
+
 def folder_of(bag: Path, out: Path) -> Path:
     """Return a folder that depends on this bag's real path alone, so no other bag moves it."""
     return folder_for(f"{bag.parent.name}_{bag.name}", os.fsencode(bag), out)
@@ -187,7 +194,7 @@ class Folders:
 
 def _parts(path: Path) -> list[Path]:
     if not path.is_dir():
-        return [path, *filter(_may_hold_messages, [Path(f"{path}-wal")])]
+        return [path, *filter(_may_hold_messages, [Path(f"{path}-wal")]), *files_beside(path)]
     if is_bag(path):
         return sorted(filter(_may_hold_messages, path.iterdir()))
     # An eye tracker's recording. File managers leave hidden files in it.
@@ -207,12 +214,6 @@ def _options(files: DriveFiles) -> dict[str, object]:
         for name, value, default in values
         if value != default and not isinstance(value, tuple | Path)
     }
-
-
-def _state(drive: DriveFiles) -> str:
-    """Sizes and times stand for the content, which would take as long to read as to replay."""
-    files = [(name, file.st_size, file.st_mtime_ns) for name, file in drive_stats(drive)]
-    return digest(ascii(files).encode())
 
 
 def _named_checksum(key: str, name: str) -> str:

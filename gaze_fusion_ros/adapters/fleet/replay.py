@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 from os.path import realpath
 from pathlib import Path
 
+from gaze_fusion_ros.adapters.fleet.drives import drives_among
 from gaze_fusion_ros.adapters.fleet.recipe import Recipe, folder_of
-from gaze_fusion_ros.adapters.fleet.schedule import Schedule, check_settings
+from gaze_fusion_ros.adapters.fleet.schedule import Schedule, check_blur, check_settings
 from gaze_fusion_ros.adapters.fleet.table import FILES, BagRow, figures, write_tables
 from gaze_fusion_ros.adapters.fleet.task import Outcome, OutputsFor, Task
 from gaze_fusion_ros.adapters.fleet.watchdog import TIME_LIMIT_S
@@ -17,7 +18,6 @@ from gaze_fusion_ros.adapters.replay import Output
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.bags.files import METADATA, bags_in
-from gaze_fusion_ros.formats.drive_files import drives_of
 from gaze_fusion_ros.formats.replay_folder import FRAMES, RESULT_BAG
 from gaze_fusion_ros.formats.video.reader import is_video
 from gaze_fusion_ros.support.feedback import Note, Progress, silent
@@ -102,7 +102,6 @@ def replay_fleet(
     bags = find_bags(map(Path, [paths] if isinstance(paths, Path | str) else paths), out)
     check_files(out, FILES, filter(os.path.exists, bags), force=True)
     check_settings(settings)
-    remove_outputs(out, FILES)  # After a stop, they would pass for this run's.
     tasks = [
         Task(
             str(files.name),
@@ -112,8 +111,10 @@ def replay_fleet(
             outputs_for,
             Recipe.of(files, settings, outputs or {}),
         )
-        for files in drives_of(bags)
+        for files in drives_among(bags)
     ]
+    check_blur(tasks, out)
+    remove_outputs(out, FILES)  # After a stop, they would pass for this run's.
     outcomes = Schedule(jobs, ray, force, time_limit_s, report, progress).run(tasks, out)
     rows = {t.files.name: _row(t, outcome) for t, outcome in zip(tasks, outcomes, strict=True)}
     write_tables(out, rows)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,8 +21,9 @@ from gaze_fusion_ros.config import Settings, path_of
 from gaze_fusion_ros.detection.lookup import load_any_model
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.dotted_settings import dotted
-from gaze_fusion_ros.formats.replay_folder import EARLIER
+from gaze_fusion_ros.formats.replay_folder import EARLIER, HEAT_MAPS, REPORT, SUMMARY, VIDEO
 from gaze_fusion_ros.formats.ros.rig import Rig
+from gaze_fusion_ros.formats.summary import Summary
 from gaze_fusion_ros.support.feedback import Note, Progress, silent
 from gaze_fusion_ros.support.staging import scratch_folder
 
@@ -85,6 +86,28 @@ def check_settings(settings: Settings) -> None:
     for key, name in dotted(settings).items():  # Some files are read only for some bags.
         if name and names_a_file(key) and key != DETECTOR_MODEL and not path_of(name).exists():
             raise GazeFusionError(f"{key} names {name}, which does not exist. Check the path.")
+
+
+def check_blur(tasks: Sequence[Task], out: Path) -> None:
+    """Refuse a folder that would look fit to share, and still hold an earlier run's pictures."""
+    blurred = [task.folder.name for task in tasks if task.settings.outputs.blur]
+    names = ["*"] if len(blurred) == len(tasks) else blurred
+    folders = (
+        f for name in names for each in (name, f"{EARLIER}/{name}/*") for f in out.glob(each)
+    )
+    if found := sorted(filter(_has_unblurred_pictures, folders)):
+        raise GazeFusionError(
+            f"{out} holds unblurred pictures of an earlier run, such as those in {found[0]}, and "
+            "they would stay beside the blurred ones. Give another --out."
+        )
+
+
+def _has_unblurred_pictures(folder: Path) -> bool:
+    if any((folder / name).exists() for name in (REPORT, VIDEO, HEAT_MAPS)):
+        with suppress(OSError, ValueError):
+            summary = Summary.model_validate_json((folder / SUMMARY).read_bytes())
+            return not summary.settings.get("outputs", {}).get("blur")
+    return False
 
 
 def _size(task: Task) -> int:

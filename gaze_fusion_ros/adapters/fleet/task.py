@@ -21,6 +21,7 @@ from gaze_fusion_ros.errors import GazeFusionError, first_line, plain_text
 from gaze_fusion_ros.formats.drive_files import DriveFiles
 from gaze_fusion_ros.formats.replay_folder import RECIPE
 from gaze_fusion_ros.formats.summary import Summary
+from gaze_fusion_ros.formats.video.reader import is_video
 from gaze_fusion_ros.results import FrameResult
 from gaze_fusion_ros.samples import Frame
 
@@ -87,7 +88,8 @@ def carry_out(task: Task, watch: Watch) -> Outcome:
     failure = failure.replace(str(task.folder), "its folder")
     if len(task.files.paths()) == 1:  # Of several, the reader must know which.
         path = re.escape(str(task.files.name))
-        failure = re.sub(rf"(the bag )?{path}(?![\w/-])", "the bag", failure)
+        kind = "the video" if is_video(task.files.name) else "the bag"
+        failure = re.sub(rf"({kind} )?{path}(?![\w/-])", kind, failure)
     return Outcome(failure=failure, notes=tuple(_notes))
 
 

@@ -46,6 +46,11 @@ _GAZE_FILES = (
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 _DEPTH = 3  # A download unpacks into a folder or two round the recording.
 _DESCRIPTIONS = ("info.json", "info.player.json", "recording.json", "recording.g3")
+_READ_BESIDE = (
+    *("event*", "annotation*", "world*", "scene*", "calibration.*", "* ps[0-9]*", "*_200hz.*"),
+    *("fullstream.mp4", "et.tslv.gz", "segment.json", "????????_*.*-*.*.mp4"),
+    *_DESCRIPTIONS,
+)
 # What the parsers raise for a file that is damaged, or not what its name says.
 _DAMAGE = (
     *(ArithmeticError, AttributeError, EOFError, LookupError, TypeError, ValueError),
@@ -88,6 +93,14 @@ def read_in_parts(
     if description.scene_files and (header := header_of(description.scene_files[0].path)):
         description = replace(description, scene_size=header.size)
     return (_with_gaze(description, rows, store) for rows in store.in_order())
+
+
+def files_beside(path: Path) -> list[Path]:
+    """Return the events, videos and calibrations that are read with a tracker's file of gaze."""
+    if not any(map(path.match, (*_GAZE_FILES, *_DESCRIPTIONS))):
+        return []
+    found = {each for name in (*_READ_BESIDE, *_GAZE_FILES) for each in path.parent.glob(name)}
+    return sorted(filter(Path.is_file, found - {path}))
 
 
 def column_titles(columns: str | None) -> list[str]:
