@@ -136,3 +136,9 @@ def test_the_results_of_a_participant_who_has_withdrawn_are_pointed_out(folder):
     notes = []
     run_study(folder / "fewer.csv", folder / "out", report=notes.append)
     assert sum("belongs to no row" in note for note in notes) == 1
+
+
+def test_a_damaged_video_is_called_a_video(tmp_path):
+    (tmp_path / "a.mp4").write_text("no video")
+    (tmp_path / "study.csv").write_text("participant,condition,video\np,c,a.mp4\n")
+    assert run(tmp_path, "").drives[0].whole.row.failure.startswith("Cannot read the video: ")

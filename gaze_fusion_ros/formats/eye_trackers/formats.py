@@ -76,7 +76,7 @@ def read_recording(
         if scene_video:
             raise
         raise GazeFusionError(f"{error} To read the gaze alone, move the video away.") from error
-    recording = _with_gaze(description, np.concatenate(list(store.in_order())), store)
+    recording = _with_gaze(description, store.whole(), store)
     size = clips[0].video.size if clips else description.scene_size
     return replace(recording, clips=clips, scene_size=size)
 
@@ -130,9 +130,9 @@ def _describe(
 def _with_gaze(description: Description, rows: Rows, store: GazeStore) -> Recording:
     return Recording(
         **{field.name: getattr(description, field.name) for field in fields(description)},
-        stamps_ns=rows["stamp_ns"].copy(),
-        gaze=rows["gaze"].copy(),
-        angles_deg=rows["angles_deg"].copy() if store.has_angles else None,
+        stamps_ns=rows["stamp_ns"],
+        gaze=rows["gaze"],
+        angles_deg=rows["angles_deg"] if store.has_angles else None,
     )
 
 

@@ -93,6 +93,15 @@ class GazeStore:
         parts = _without_one_eyed_losses(self._sorted()) if self._has_confidence else self._sorted()
         return filter(len, parts)
 
+    def whole(self) -> Rows:
+        """Return the same at once, without ever holding it twice."""
+        names = ["stamp_ns", "gaze", *["angles_deg"] * self.has_angles]
+        rows, filled = np.empty(self.count, [(name, _ROW[name]) for name in names]), 0
+        for part in self.in_order():
+            rows[filled : filled + len(part)] = part[names]
+            filled += len(part)
+        return rows[:filled]
+
     def _sorted(self) -> Iterator[Rows]:
         starts = sorted((first_us, n) for n, first_us in enumerate(self._firsts_us))
         waiting: list[Rows] = []
