@@ -16,19 +16,21 @@ from gaze_fusion_ros.config import CameraSettings
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
 from gaze_fusion_ros.formats.bags.codec import as_cdr, standard_types
 from gaze_fusion_ros.formats.bags.input_records import (
-    camera_records,
     camera_schemas,
-    jpeg_quality,
+    packet_records,
+    picture_budget,
     schema,
     transform_record,
 )
 from gaze_fusion_ros.formats.bags.playback import ros2_name
 from gaze_fusion_ros.formats.bags.storage import Record, Topic
 from gaze_fusion_ros.formats.bags.writer import Schema
+from gaze_fusion_ros.formats.video.encoder import PacketEncoder
 from gaze_fusion_ros.support.feedback import Progress
 
 _HEADER = "std_msgs/msg/Header"
 _NAMESPACE, _TRANSFORMS = "/camera", "/tf_static"
+_SHORTEST_PERIOD_NS = 1_000_000  # A video of one frame has none.
 
 
 class RoadBag:
@@ -99,11 +101,11 @@ class RoadVideo:
         drive, frame, lens = self._drive, self._drive.camera_frame, self._drive.camera.lens
         base, place = drive.settings.vehicle.base_frame, drive.camera.base_from_camera
         yield transform_record(_TRANSFORMS, base, frame, drive.span_ns[0], place)
-        quality = jpeg_quality(drive.video, lens)
+        period_ns = max(drive.video.videos[0].period_ns, _SHORTEST_PERIOD_NS)
+        encoder = PacketEncoder((lens.width, lens.height), period_ns, picture_budget(drive.video))
         for done, each in enumerate(drive.images(), 1):
-            yield from camera_records(
-                _NAMESPACE, frame, lens, each.stamp_ns, each.decode(1), quality
-            )
+            packet = encoder.encode(each.stamp_ns, each.decode(1))
+            yield from packet_records(_NAMESPACE, frame, lens, each.stamp_ns, packet)
             progress(done, drive.frames)
 
     def recorded_ns(self, stamp_ns: int) -> int:

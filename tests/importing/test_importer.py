@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from rosbags.highlevel import AnyReader
@@ -14,8 +15,11 @@ from gaze_fusion_ros.formats.bags.writer import Schema, check_destination, write
 from gaze_fusion_ros.formats.drive_files import DriveFiles
 from gaze_fusion_ros.formats.images import decode_image
 from gaze_fusion_ros.formats.intrinsics import Calibration
+from gaze_fusion_ros.formats.ros.pictures import Pictures
 from gaze_fusion_ros.formats.ros.rig import extrinsics_in_settings
 from gaze_fusion_ros.formats.ros.transforms import nanoseconds
+from gaze_fusion_ros.formats.video.encoder import PacketEncoder
+from gaze_fusion_ros.geometry.camera import Intrinsics
 from gaze_fusion_ros.importing.importer import import_drive
 from tests.formats.eye_trackers import files
 
@@ -63,6 +67,23 @@ def test_a_video_becomes_a_bag_that_needs_no_settings(tmp_path, run, settings):
     messages = contents(tmp_path / "out", GAZE, SCENE, CAMERA)
     assert [topic for topic, _ in messages] == [SCENE, GAZE, CAMERA] * 3
     assert [m.is_valid for topic, m in messages if topic == GAZE] == [True, False, True]
+
+
+@pytest.mark.parametrize("size", [(320, 192), (321, 191)])
+def test_every_picture_survives_a_pause_in_a_bag_of_about_the_videos_size(size):
+    rng, encoder, pictures = np.random.default_rng(0), PacketEncoder(size, 10**8, 4000), Pictures()
+    street = cv2.resize(rng.integers(0, 255, (24, 80, 3), np.uint8), (2 * size[0], size[1]))
+    lens, total = Intrinsics(*size, files.MATRIX, "plumb_bob", np.zeros(5)), 0
+    for number in range(40):
+        stamp_ns = 10**9 + number * 10**7 * 5 + (number > 25) * 7 * 10**8
+        image = np.ascontiguousarray(street[:, 2 * number :][:, : size[0]])
+        total += len(packet := encoder.encode(stamp_ns, image))
+        message = ros.compressed_image(0)
+        message.data = np.frombuffer(packet, np.uint8)
+        (picture,) = pictures.read(message, stamp_ns)
+        assert picture.stamp_ns == stamp_ns
+        assert np.abs(picture.decode(lens, 1).astype(int) - image).mean() < 8
+    assert total < 40 * 4000
 
 
 def test_gaze_keeps_its_place_in_a_scene_image_that_is_scaled_down(tmp_path, run, settings):

@@ -46,11 +46,27 @@ def camera_records(
     quality: int = _JPEG_QUALITY,
 ) -> list[Record]:
     """Return a CameraInfo and a JPEG image, as a camera's driver sends them."""
-    info = replace(camera_info_message(_PARTS, intrinsics), header=_PARTS.header(stamp_ns, frame))
     return [
-        message_record(f"{namespace}/camera_info", stamp_ns, info),
+        _info_record(namespace, frame, intrinsics, stamp_ns),
         jpeg_record(f"{namespace}/image/compressed", frame, stamp_ns, image, quality),
     ]
+
+
+def packet_records(
+    namespace: str, frame: str, intrinsics: Intrinsics, stamp_ns: int, packet: bytes
+) -> list[Record]:
+    """Return the same with a packet of H.264 for the image."""
+    header, data = _PARTS.header(stamp_ns, frame), np.frombuffer(packet, np.uint8)
+    message = _PARTS["sensor_msgs/CompressedImage"](header, "h264", data)
+    return [
+        _info_record(namespace, frame, intrinsics, stamp_ns),
+        message_record(f"{namespace}/image/compressed", stamp_ns, message),
+    ]
+
+
+def _info_record(namespace: str, frame: str, intrinsics: Intrinsics, stamp_ns: int) -> Record:
+    info = replace(camera_info_message(_PARTS, intrinsics), header=_PARTS.header(stamp_ns, frame))
+    return message_record(f"{namespace}/camera_info", stamp_ns, info)
 
 
 def jpeg_record(
@@ -63,10 +79,15 @@ def jpeg_record(
     return message_record(topic, stamp_ns, message)
 
 
+def picture_budget(video: StampedVideo) -> float:
+    """Return the bytes that a video's frame may take in a bag."""
+    size = sum(each.path.stat().st_size for each in video.videos)
+    return _TIMES_THE_VIDEO * size / len(video.stamps_ns)
+
+
 def jpeg_quality(video: StampedVideo, lens: Intrinsics) -> int:
     """Return the best quality at which a video's frames take little more room than in its files."""
-    count = len(video.stamps_ns)
-    budget = _TIMES_THE_VIDEO * sum(each.path.stat().st_size for each in video.videos) / count
+    count, budget = len(video.stamps_ns), picture_budget(video)
     tried = (range(number, number + 1) for number in {count // 4, count // 2, 3 * count // 4})
     images = [decode(1) for wanted in tried for _, decode in video.frames(lens, wanted)]
     for quality in _QUALITIES:
