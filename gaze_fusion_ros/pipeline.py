@@ -34,7 +34,7 @@ from gaze_fusion_ros.detection.attention.prediction import AttentionUse, Predict
 from gaze_fusion_ros.detection.box_check import BoxCheck
 from gaze_fusion_ros.detection.detector import Detector, DetectorInfo
 from gaze_fusion_ros.detection.plan import Size
-from gaze_fusion_ros.detection.workers import main_camera_first, run_ahead
+from gaze_fusion_ros.detection.workers import run_ahead
 from gaze_fusion_ros.ego.controls import Controls
 from gaze_fusion_ros.ego.cross_check import CrossCheck
 from gaze_fusion_ros.ego.extrinsics import Extrinsics
@@ -217,7 +217,7 @@ class DataFlow:
     def _front_end(self, aims: dict[str, Aim], inputs: Iterable[Input]) -> Iterator[Measured]:
         jobs, checked = partial(self._job_for, aims), map(self._with_boxes_checked, inputs)
         # Only the jobs run on the workers. From here on, all is in order and on this thread.
-        for item in run_ahead(main_camera_first(checked), jobs, self._workers):
+        for item in run_ahead(checked, jobs, self._workers):
             yield self._compare_with_previous(item) if isinstance(item, _Examined | Frame) else item
 
     def _with_boxes_checked(self, item: Input) -> Input:

@@ -15,13 +15,12 @@ from threading import Thread
 from typing import Any, Generic, TypeVar
 
 from gaze_fusion_ros.errors import BadMessageError
-from gaze_fusion_ros.samples import MAIN_CAMERA, CameraImage, Skipped
+from gaze_fusion_ros.samples import CameraImage, Skipped
 
 _LIMIT = "GAZE_FUSION_CORES"
 _LIBRARIES_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
 _MAX_WAITING = 10_000
 """Samples that may queue behind an image, which bounds memory where the camera falls silent."""
-_SLOWEST_PERIOD_NS = 200_000_000
 
 A = TypeVar("A")
 R = TypeVar("R")
@@ -66,30 +65,6 @@ def run_ahead(
                 images -= isinstance(first, Job)
                 yield first.result() if isinstance(first, Job) else first
         yield from (item.result() if isinstance(item, Job) else item for item in waiting)
-
-
-def main_camera_first(inputs: Iterable[T | CameraImage]) -> Iterator[T | CameraImage]:
-    """Let a further camera's image wait for the main camera's next, if that is nearly due.
-
-    Its search then falls between two of the main camera's, and no warning waits for it.
-    """
-    held: dict[str, CameraImage] = {}
-    last_ns = period_ns = 0
-    for item in inputs:
-        if not isinstance(item, CameraImage):
-            yield item
-        elif item.source == MAIN_CAMERA:
-            last_ns, period_ns = item.stamp_ns, min(item.stamp_ns - last_ns, _SLOWEST_PERIOD_NS)
-            yield item
-            yield from (held.pop(source) for source in list(held))
-        else:
-            if item.source in held:
-                yield held.pop(item.source)
-            if period_ns / 2 < item.stamp_ns - last_ns < 1.5 * period_ns:
-                held[item.source] = item
-            else:
-                yield item
-    yield from held.values()
 
 
 class WorkerPool:

@@ -188,7 +188,7 @@ def _with_picture(
         shared = own[~is_alone]
         both = merged.estimates.take(rows[shared]), main.estimates.take(shared)
         apart = disagreements(*both, frame.camera.base_from_camera.translation)
-        is_disputed[shared] = apart.across | apart.along
+        is_disputed[shared] = apart.across | apart.is_safer
         # Nothing measures a bearing better than a calibrated camera, so its track alone warns.
         is_beside = apart.across & pictured.seen[shared] & (not _is_guessed(frame.camera))
         tracks.existences[rows[shared[is_beside]]] = 0

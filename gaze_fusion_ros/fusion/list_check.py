@@ -85,14 +85,13 @@ class ListCheck:
         """Weigh the list's tracks against those of a calibrated main camera."""
         ranges_m = np.hypot(*pictured.states[:, :2].T)
         is_sure = pictured.seen & (pictured.scores >= _SURE_SCORE) & (ranges_m < _FURTHEST_M)
-        is_sure &= pictured.existences == 1
         agreeing = disagreeing = 0
         if is_sure.any() and len(own.ids):
             sides = (each.candidates(np.full(len(each.ids), NO_KEY)) for each in (own, pictured))
             partners = associate(*sides, GATE, math.inf).partners
             agrees = partners >= 0
             apart = disagreements(own.take(partners[agrees]), pictured.take(agrees), camera_m)
-            agrees[agrees] = ~(apart.across | apart.far_along)
+            agrees[agrees] = ~(apart.across | apart.along)
             is_spare = own.stands_alone.copy()
             is_spare[partners[agrees]] = False
             missing_m = pictured.states[is_sure & ~agrees, :2]

@@ -20,8 +20,9 @@ GATE = 12.0
 """The squared Mahalanobis distance within which two sources' tracks may be one road user."""
 # A radar knows a velocity, so a bridge over a moving car is not taken for that car.
 _RADAR_VELOCITY_GATE = 9.0
-# Two estimates disagree beyond so many standard deviations.
-_SIGMAS = 2.5
+# Two estimates disagree beyond the first number of standard deviations. Where the difference would
+# delay a warning, the second is enough.
+_SIGMAS, _SAFER_SIGMAS = 2.5, 1.5
 # Tracks of one road user share its manoeuvres and the ego motion's error, so the second to be
 # taken counts as if its covariance were this many times as large.
 _SHARED_ERROR = 2.0
@@ -51,9 +52,8 @@ class Disagreements(NamedTuple):
 
     across: Bools
     along: Bools
-    """Beyond what their covariances allow, in range or in its rate."""
-    far_along: Bools
-    """Beyond what a road user of an unusual size explains."""
+    is_safer: Bools
+    """The first has it clearly further off, or closing more slowly."""
 
 
 def disagreements(listed: Estimates, pictured: Estimates, camera_m: Floats) -> Disagreements:
@@ -63,15 +63,15 @@ def disagreements(listed: Estimates, pictured: Estimates, camera_m: Floats) -> D
     axes = np.stack([rays, rays[:, ::-1] * (-1, 1)], axis=1)
     errors, covariances = listed.states - pictured.states, listed.covariances + pictured.covariances
 
-    def exceeds(at: int, margins: Floats | float) -> Bools:
+    def sigmas(at: int, margins: Floats | float) -> Floats:
+        """Return by how many standard deviations they differ, along the ray and across it."""
         spreads = covariances[:, at : at + 2, at : at + 2] + margins
-        squares = (axes @ errors[:, at : at + 2, None])[..., 0] ** 2
-        is_beyond: Bools = squares > _SIGMAS**2 * ((axes @ spreads) * axes).sum(axis=2)
-        return is_beyond
+        apart: Floats = (axes @ errors[:, at : at + 2, None])[..., 0]
+        return (apart / np.sqrt(((axes @ spreads) * axes).sum(axis=2))).T
 
-    along, across = exceeds(0, listed.margins / 4 + pictured.margins / 16).T
-    far_along = exceeds(0, listed.margins + pictured.margins / 2)[:, 0]
-    return Disagreements(across, along | exceeds(VELOCITY, 0.0)[:, 0], far_along)
+    along, across = np.abs(sigmas(0, listed.margins / 2 + pictured.margins / 4)) > _SIGMAS
+    is_safer = np.maximum(sigmas(0, 0.0)[0], sigmas(VELOCITY, 0.0)[0]) > _SAFER_SIGMAS
+    return Disagreements(across, along, is_safer)
 
 
 def merge(sources: list[Source], keys: list[Ints]) -> Merged:
