@@ -60,10 +60,13 @@ from gaze_fusion_ros.hazards.policy import WarningPolicy
 from gaze_fusion_ros.parameters import StageParameters, load_parameters
 from gaze_fusion_ros.results import (
     NO_GAZE,
+    DriverWarning,
     EgoState,
     EgoStep,
     FrameResult,
+    Fused,
     GazeState,
+    RoadUser,
     Status,
     Tracks,
 )
@@ -434,6 +437,8 @@ class Pipeline:
         objects = replace(tracks, paths=conflicts.forecasts).road_users(
             conflicts.ttc_s, conflicts.probabilities, awareness, features if gaze else None, phases
         )
+        if tracks.fused:
+            objects = _without_clutter(objects, tracks.fused, warnings)
         faults = step.faults + self._alignment.advice + self._fuser.faults + self._further.faults
         result = FrameResult(
             stamp_ns,
@@ -505,6 +510,14 @@ class Pipeline:
         self._glances = GlanceTimer(settings.gaze, settings.study)
         self._conflicts = ConflictFinder(settings.vehicle, self._parameters.hazards)
         self._policy = WarningPolicy(settings.warnings, settings.vehicle, self._parameters.hazards)
+
+
+def _without_clutter(
+    objects: tuple[RoadUser, ...], fused: Fused, warnings: tuple[DriverWarning, ...]
+) -> tuple[RoadUser, ...]:
+    warned = {warning.id for warning in warnings}
+    pairs = zip(objects, fused.is_doubted.tolist(), strict=True)
+    return tuple(u for u, is_doubted in pairs if not is_doubted or u.ttc_s or u.id in warned)
 
 
 def _pictured_part(result: FrameResult) -> FrameResult:

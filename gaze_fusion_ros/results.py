@@ -303,13 +303,15 @@ class EgoStep:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Fused:
-    """What tracks have that are not the main camera's alone. The first four are parallel."""
+    """What tracks have that are not the main camera's alone. The first five are parallel."""
 
     uuids: tuple[bytes | None, ...]
     sources: tuple[tuple[str, ...], ...]
     is_classified: Bools
     is_ranged: Bools
     """An object list has measured its range."""
+    is_doubted: Bools
+    """It is a weak track of the camera's that a list lacks, and is published only in a conflict."""
     pictured: Tracks
     """The main camera's own tracks, so that no other source can hide what they show."""
     rows: Ints

@@ -15,14 +15,17 @@ from functools import cache
 import numpy as np
 
 from gaze_fusion_ros.config import VehicleSettings
+from gaze_fusion_ros.fusion.boxes import Boxes
+from gaze_fusion_ros.fusion.clutter import Clutter
 from gaze_fusion_ros.fusion.estimates import Estimates
 from gaze_fusion_ros.fusion.identities import Identities
 from gaze_fusion_ros.fusion.list_check import LIST_FAULTS, ListCheck, fault_sentences
 from gaze_fusion_ros.fusion.list_tracker import ListTracker
-from gaze_fusion_ros.fusion.measurements import RADAR
+from gaze_fusion_ros.fusion.measurements import OBJECTS, RADAR
 from gaze_fusion_ros.fusion.merging import Merged, Source, absorb, disagreements, merge
 from gaze_fusion_ros.fusion.poses import ORIGIN, Pose, Poses
-from gaze_fusion_ros.fusion.report import completed, outlines, predicted, report, snap
+from gaze_fusion_ros.fusion.report import completed, outlines, predicted, report
+from gaze_fusion_ros.geometry.boxes import iou
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.geometry.view import View, Viewpoint
 from gaze_fusion_ros.results import Due, Fused, SourceState, Tracks
@@ -31,6 +34,7 @@ from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 
 # Of the lists that wait for one result, no more are taken. It bounds a flood's work.
 _MOST_LISTS = 8
+_COPY_IOU = 0.45
 _OWN_COLUMNS = "accelerations_mps2", "headings_rad", "paths", "path_covariances"
 
 
@@ -70,7 +74,7 @@ class Fuser:
         """Forget the scene."""
         self._trackers: dict[str, ListTracker] = {}
         self._listed: dict[str, Estimates] = {}
-        self._identities = Identities(self._ids)
+        self._identities, self._boxes, self._clutter = Identities(self._ids), Boxes(), Clutter()
         self._alone: tuple[Frame, Pose, Tracks] | None = None
         """The last result, while the main camera has been the only source."""
         for check in self._checks.values():
@@ -91,6 +95,7 @@ class Fuser:
         if self._alone:
             before, pose, tracks = self._alone
             self._merged(before.stamp_ns, pose, [_camera(MAIN_CAMERA, before.camera, tracks)])
+            self._identities.note_shown(tracks.ids, before.stamp_ns)
             self._alone = None
         main = _camera(MAIN_CAMERA, frame.camera, pictured)
         listed = [self._list(role, due, frame, main, poses) for role, due in sorted(lists.items())]
@@ -101,9 +106,8 @@ class Fuser:
         sources += [each for each in trusted if each.role == RADAR]
         merged = self._merged(frame.stamp_ns, poses.now, sources)
 
-        tracks = report(merged.estimates, View.of(frame.camera, self._vehicle), self._usual_sizes_m)
         rows = _rows_of(merged.members[:, column], len(pictured))
-        is_disputed = _with_picture(tracks, frame, pictured, main, merged, rows)
+        tracks = self._tracks(frame, merged, pictured, rows, poses.step.dt_s)
         fused = Fused(
             self._identities.uuids(
                 tracks.ids, {each.role: self._trackers[each.role].uuids for each in trusted}
@@ -111,11 +115,50 @@ class Fuser:
             _roles(sources, merged.members),
             merged.estimates.labels != UNKNOWN_CLASS,
             merged.is_ranged,
+            self._doubted(tracks, merged, pictured, rows, poses.step.dt_s),
             pictured,
             rows,
-            is_disputed,
+            _disputed(tracks, frame.camera, main.estimates, merged, rows),
         )
+        self._identities.note_shown(tracks.ids[~fused.is_doubted], frame.stamp_ns)
         return replace(tracks, fused=fused)
+
+    def _tracks(
+        self, frame: Frame, merged: Merged, pictured: Tracks, rows: Ints, dt_s: float
+    ) -> Tracks:
+        """Return the road users, with all that the main camera knows best."""
+        view = View.of(frame.camera, self._vehicle)
+        tracks = report(merged.estimates, view.point, self._usual_sizes_m)
+        boxes, is_own = np.full(tracks.boxes.shape, np.nan), np.zeros(len(tracks), bool)
+        if len(own := (rows >= 0).nonzero()[0]):
+            is_alone = merged.is_single[rows[own]]
+            alone, shown = own[is_alone], own[is_alone | pictured.seen[own]]
+            for name in _OWN_COLUMNS:
+                getattr(tracks, name)[rows[alone]] = getattr(pictured, name)[alone]
+            boxes[rows[shown]] = pictured.boxes[shown]
+            tracks.bounds[rows[shown]], is_own[rows[alone]] = pictured.bounds[shown], True
+            tracks.boxes[is_own] = np.nan
+        found = frame.detections
+        detected = found.boxes[found.labels != Label.TRAFFIC_LIGHT.value]
+        has_shape = merged.members[:, 0] >= 0 if self._has_objects else np.zeros(len(tracks), bool)
+        boxes = self._boxes.update(view, tracks.boxes, boxes, has_shape, detected, dt_s)
+        return replace(tracks, boxes=boxes)
+
+    def _doubted(
+        self, tracks: Tracks, merged: Merged, pictured: Tracks, rows: Ints, dt_s: float
+    ) -> Bools:
+        """Return the main camera's tracks that a list lacks, and that are weak or on another's box."""
+        is_doubted, is_weak = np.zeros(len(tracks), bool), self._clutter.update(pictured, dt_s)
+        if self._has_objects and (is_alone := np.append(merged.is_single, False)[rows]).any():
+            is_weak &= self._checks[OBJECTS].covers(pictured.positions_m)
+            overlaps = iou(pictured.boxes, tracks.boxes[merged.is_ranged])
+            is_doubted[rows[is_alone]] = (is_weak | (overlaps > _COPY_IOU).any(axis=1))[is_alone]
+        return is_doubted
+
+    @property
+    def _has_objects(self) -> bool:
+        """A list with shapes, which unlike a radar misses nothing that stands, is the first source."""
+        return OBJECTS in self._trackers and self.states[OBJECTS] == "ok"
 
     def _list(
         self, role: str, due: Due[ObjectList], frame: Frame, main: Source, poses: Poses
@@ -170,30 +213,16 @@ def _rows_of(members: Ints, count: int) -> Ints:
     return rows[:count]
 
 
-def _with_picture(
-    tracks: Tracks, frame: Frame, pictured: Tracks, main: Source, merged: Merged, rows: Ints
-) -> Bools:
-    """Put in what the main camera knows best. Return which of its tracks the others dispute."""
-    is_disputed, (own,) = np.zeros(len(pictured), bool), (rows >= 0).nonzero()
-    is_unpictured = np.ones(len(tracks), bool)
-    if len(own):
-        is_alone = (merged.members[rows[own]] >= 0).sum(axis=1) == 1
-        for name in _OWN_COLUMNS:
-            getattr(tracks, name)[rows[own[is_alone]]] = getattr(pictured, name)[own[is_alone]]
-        shown = own[is_alone | pictured.seen[own]]
-        tracks.boxes[rows[shown]] = pictured.boxes[shown]
-        tracks.bounds[rows[shown]] = pictured.bounds[shown]
-        is_unpictured[rows[shown]] = False
-
-        shared = own[~is_alone]
-        both = merged.estimates.take(rows[shared]), main.estimates.take(shared)
-        apart = disagreements(*both, frame.camera.base_from_camera.translation)
+def _disputed(tracks: Tracks, camera: Camera, own: Estimates, merged: Merged, rows: Ints) -> Bools:
+    """Return which of the main camera's tracks the other sources dispute."""
+    is_disputed = np.zeros(len(rows), bool)
+    if len(shared := ((rows >= 0) & ~np.append(merged.is_single, True)[rows]).nonzero()[0]):
+        both = merged.estimates.take(rows[shared]), own.take(shared)
+        apart = disagreements(*both, camera.base_from_camera.translation)
         is_disputed[shared] = apart.across | apart.is_safer
         # Nothing measures a bearing better than a calibrated camera, so its track alone warns.
-        is_beside = apart.across & pictured.seen[shared] & (not _is_guessed(frame.camera))
+        is_beside = apart.across & own.seen[shared] & (not _is_guessed(camera))
         tracks.existences[rows[shared[is_beside]]] = 0
-    found = frame.detections
-    snap(tracks.boxes, is_unpictured.nonzero()[0], found.boxes[found.labels != Label.TRAFFIC_LIGHT])
     return is_disputed
 
 

@@ -74,7 +74,6 @@ class Identities:
             if ids[row] == NO_KEY:
                 unused = (each for each in own if each != NO_KEY and each not in self._published_as)
                 ids[row] = next(unused, None) or next(self._ids)
-                self._first_ns[ids[row]] = stamp_ns
             for each in own:
                 self._published_as[each] = ids[row]
         self._published_as.pop(NO_KEY, None)
@@ -82,6 +81,10 @@ class Identities:
         estimates = merged.estimates._replace(ids=np.array(ids, int))
         self._remember(_Published(stamp_ns, pose, estimates, holders))
         return estimates.ids
+
+    def note_shown(self, ids: Ints, stamp_ns: int) -> None:
+        """Take those that are published. Of two ids, a road user keeps the one that was first."""
+        self._first_ns = dict.fromkeys(ids.tolist(), stamp_ns) | self._first_ns
 
     def uuids(
         self, ids: Ints, given: Mapping[str, Mapping[int, bytes]]
@@ -107,7 +110,7 @@ class Identities:
 
     def _inherited(self, tracks: list[list[int]]) -> list[int]:
         """Return the longest published id among each road user's tracks that is still free."""
-        known = self._published_as
+        known, first_ns = self._published_as, self._first_ns
         claims = [[known[each] for each in own if each in known] for own in tracks]
         owners: dict[int, int] = {}
         for row, own in enumerate(claims):
@@ -116,7 +119,7 @@ class Identities:
         ids = []
         for row, own in enumerate(claims):
             free = [each for each in own if owners.setdefault(each, row) == row]
-            ids.append(min(free, key=self._first_ns.__getitem__, default=NO_KEY))
+            ids.append(min(free, key=lambda i: first_ns.get(i, math.inf), default=NO_KEY))
         return ids
 
     def _hand_over(
@@ -156,6 +159,6 @@ class Identities:
             self._pruned_ns = now_ns
             kept = {i: ns for i, ns in self._last_ns.items() if now_ns - ns <= _MEMORY_NS}
             self._last_ns = kept
-            self._first_ns = {i: self._first_ns[i] for i in kept}
+            self._first_ns = {i: ns for i, ns in self._first_ns.items() if i in kept}
             self._uuids = {i: each for i, each in self._uuids.items() if i in kept}
             self._published_as = {own: i for own, i in self._published_as.items() if i in kept}

@@ -56,7 +56,8 @@ class ListCheck:
 
     def __init__(self) -> None:
         self._is_contradicted = False
-        self._agreed_s = 0.0
+        self._agreed_s = self._reach_m = 0.0
+        self._has_agreed = False
         self._agreeing_s, self._disagreeing_s = np.zeros((2, len(_MEMORIES_S)))
         self.start_afresh()
 
@@ -70,6 +71,12 @@ class ListCheck:
     def is_suspect(self) -> bool:
         """It has mostly contradicted the camera just now, which may yet be chance."""
         return bool(self._disagreeing_s[0] > self._agreeing_s[0] + 0.01)
+
+    def covers(self, positions_m: Floats) -> Bools:
+        """Tell at which places in the camera's view the list has shown that it would find a thing."""
+        is_trusted = self._has_agreed and not self.is_suspect
+        is_covered: Bools = (np.hypot(*positions_m.T) < self._reach_m) & is_trusted
+        return is_covered
 
     def is_fresh(self, found: ObjectList, pose: Pose, tracked: Estimates | None) -> bool:
         """Tell whether a list holds news. An exact repeat does only if nothing should move."""
@@ -97,6 +104,8 @@ class ListCheck:
             missing_m = pictured.states[is_sure & ~agrees, :2]
             agreeing = int((is_sure & agrees).sum())
             disagreeing = _misplaced(missing_m, own.states[is_spare, :2], agreeing)
+            self._has_agreed |= agreeing > 0
+        self._reach_m = np.hypot(*own.states[:, :2].T).max(initial=self._reach_m)
         self._weigh(agreeing, disagreeing, dt_s)
 
     def state(self, stamp_ns: int, *, unsynchronised: bool) -> SourceState:

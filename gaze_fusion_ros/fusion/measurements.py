@@ -14,7 +14,7 @@ from gaze_fusion_ros.geometry.angles import turn
 from gaze_fusion_ros.samples import ObjectList
 from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 
-RADAR = "radar"
+OBJECTS, RADAR = "objects", "radar"
 # A source's own tracker states its estimate's error, which lasts, and is no fresh measurement's.
 LEAST_SIGMA_M = 0.1
 _VELOCITY_SIGMA_MPS = 0.5
@@ -56,7 +56,7 @@ class Measurements(NamedTuple):
             centres_m = found.positions_m[:, 2]
             floors_m = centres_m - shapes_m[:, HEIGHT] / 2
             shapes_m[:, FLOOR] = np.where(np.isfinite(floors_m) & (centres_m != 0), floors_m, 0)
-        headings_rad = found.headings_rad + pose.yaw_rad
+        headings_rad = np.where(found.headings_rad == 0, np.nan, found.headings_rad + pose.yaw_rad)
         return Measurements(positions, velocities, found.labels, scores, shapes_m, headings_rad)
 
     def take(self, rows: Bools | Ints) -> Measurements:

@@ -46,6 +46,12 @@ class Merged(NamedTuple):
     is_ranged: Bools
     """A list has measured its range."""
 
+    @property
+    def is_single(self) -> Bools:
+        """Which have one source only."""
+        is_single: Bools = (self.members >= 0).sum(axis=1) == 1
+        return is_single
+
 
 class Disagreements(NamedTuple):
     """For each pair of estimates, as seen from the camera that made the second."""

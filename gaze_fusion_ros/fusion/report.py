@@ -8,8 +8,7 @@ import numpy as np
 
 from gaze_fusion_ros.fusion.estimates import FLOOR, HEIGHT, LENGTH, WIDTH, Estimates
 from gaze_fusion_ros.fusion.filter import ACCELERATION, VELOCITY
-from gaze_fusion_ros.geometry.boxes import area, iou
-from gaze_fusion_ros.geometry.view import View, Viewpoint
+from gaze_fusion_ros.geometry.view import Viewpoint
 from gaze_fusion_ros.results import Tracks
 from gaze_fusion_ros.samples import UNKNOWN_CLASS, Label
 from gaze_fusion_ros.support.arrays import Floats, Ints
@@ -20,23 +19,22 @@ _PERSON, _CYCLIST, _CAR = Label.PERSON.value, Label.CYCLIST.value, Label.CAR.val
 # What has no class and moves is taken for a person or a rider up to these lengths and speeds.
 _PERSON_M, _RIDER_M, _STANDING_MPS, _RUNNING_MPS = 1.2, 2.5, 0.5, 3.0
 # Faster than this, a road user points the way that it goes.
-_ROLLING_MPS = 2.0
+_ROLLING_MPS = 1.0
+# Vehicles stand along the road, but a rider may face any way. At this angle to the line of sight,
+# its outline has the mean width.
+_ANY_WAY_RAD = 0.6
 # Steering and speeding up are over in about this time. Braking may go on to a stand.
 _MANOEUVRE_S = 2.0
 # The acceleration that a road user may yet choose: one that stands, and one that moves.
 _UNDECIDED_MPS2 = 0.1, 0.5
-_NEAREST_M, _LEAST_SHARE_IN_VIEW = 0.1, 0.5
-_SAME_IOU = 0.4
+_NEAREST_M = 0.1
 
 
-def report(estimates: Estimates, view: View, usual_sizes_m: Floats) -> Tracks:
-    """Return the tracks, with boxes and bounds from their shapes. No gaze spot is set."""
+def report(estimates: Estimates, viewpoint: Viewpoint, usual_sizes_m: Floats) -> Tracks:
+    """Return the tracks, with bounds from their shapes, and outlines in the place of boxes."""
     labels, shapes_m, headings_rad = completed(estimates, usual_sizes_m)
     states = estimates.states
-    edges, bounds = outlines(states, shapes_m, headings_rad, view.point)
-    boxes = np.full(edges.shape, np.nan)
-    if (is_in_view := area(view.clip(edges)) > _LEAST_SHARE_IN_VIEW * area(edges)).any():
-        boxes[is_in_view] = view.boxes(edges[is_in_view])
+    edges, bounds = outlines(states, shapes_m, headings_rad, viewpoint)
     paths, path_covariances = predicted(states, estimates.covariances)
     return Tracks(
         ids=estimates.ids,
@@ -44,7 +42,7 @@ def report(estimates: Estimates, view: View, usual_sizes_m: Floats) -> Tracks:
         scores=estimates.scores,
         existences=estimates.existences.copy(),
         seen=estimates.seen,
-        boxes=boxes,
+        boxes=edges,
         bounds=bounds,
         gaze_spots=np.full((len(labels), 2), np.nan),
         positions_m=states[:, :VELOCITY].copy(),
@@ -56,15 +54,6 @@ def report(estimates: Estimates, view: View, usual_sizes_m: Floats) -> Tracks:
         paths=paths,
         path_covariances=path_covariances,
     )
-
-
-def snap(boxes: Floats, rows: Ints, detected: Floats) -> None:
-    """Give these rows the detector's box where it has one, however weak, on their outline."""
-    if len(rows) and len(detected):
-        overlaps = np.nan_to_num(iou(boxes, detected))
-        best = overlaps[rows].argmax(axis=1)
-        is_own = (overlaps[rows, best] > _SAME_IOU) & (overlaps.argmax(axis=0)[best] == rows)
-        boxes[rows[is_own]] = detected[best[is_own]]
 
 
 @compiled
@@ -83,11 +72,14 @@ def completed(estimates: Estimates, usual_sizes_m: Floats) -> tuple[Ints, Floats
         for axis in range(FLOOR):
             if math.isnan(shapes_m[row, axis]):
                 shapes_m[row, axis] = usual_sizes_m[labels[row], axis]
-        heading = 0.0 if math.isnan(headings_rad[row]) else headings_rad[row]
+        heading = headings_rad[row]
+        if math.isnan(heading):
+            sight = math.atan2(estimates.states[row, 1], estimates.states[row, 0])
+            heading = sight + _ANY_WAY_RAD if _PERSON < labels[row] < _CAR else 0.0
         variance = estimates.covariances[row, 2, 2] + estimates.covariances[row, 3, 3]
         if speed_mps**2 > _ROLLING_MPS**2 + 4 * variance:
             course = math.atan2(y_mps, x_mps)
-            heading = heading if math.cos(heading - course) > 0.9 else course
+            heading = heading if math.cos(headings_rad[row] - course) > 0.9 else course
         headings_rad[row] = math.atan2(math.sin(heading), math.cos(heading))
     return labels, shapes_m, headings_rad
 
