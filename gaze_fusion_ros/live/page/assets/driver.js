@@ -27,8 +27,8 @@ function show({ shows, hazards }) {
 let reprieve;
 function putOffLostConnection() {
   reprieve?.cancel();
-  const frames = [{ opacity: 0 }, { opacity: 0, offset: 0.99 }, { opacity: 1 }];
-  reprieve = byId("no-connection").animate(frames, LOST_MS);
+  const timing = { delay: LOST_MS, duration: 100, fill: "backwards" };
+  reprieve = byId("no-connection").animate({ opacity: [0, 1] }, timing);
 }
 
 // The browser lets go of the lock whenever the page is hidden, and may refuse it.
