@@ -32,7 +32,7 @@ def test_a_bag_is_played_through_the_vehicles_nodes_and_recorded(probe, tmp_path
     bag, drives = build.write_bag(tmp_path / "bag", build.approach()), tmp_path / "drives"
     probe.listen(WARNINGS)
     arguments = f"config:={ROOT}/config/default.yaml", "mode:=gaze-blind", f"record:={drives}"
-    with launch("bag.launch.py", f"bag:={bag}", *arguments) as service:
+    with launch("bag.launch.py", f"bag:={bag}", "rate:=0.2", *arguments) as service:
         probe.until(lambda: service.exit_code is not None)
         assert service.exit_code == 0
         assert service.output.count("finished cleanly") == 4
