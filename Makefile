@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-MESSAGES := $(wildcard gaze_fusion_msgs/msg/*.msg) gaze_fusion_msgs/CMakeLists.txt
+MESSAGES := $(wildcard gaze_fusion_msgs/msg/*.msg gaze_fusion_msgs/*.*) gaze_fusion_ros/formats/bags/layouts.py
 
 ifdef AMENT_PREFIX_PATH
 # A ROS install is sourced. The environment uses it, and colcon builds the messages.

@@ -14,6 +14,7 @@ def ros_wheels(prefix: str, *others: str) -> list[str]:
     names = [
         "rclpy[fastrtps]",
         *("diagnostic-msgs", "nav-msgs", "sensor-msgs", "visualization-msgs"),
+        "unique-identifier-msgs",
         *("ament-cmake", "ament-cmake-include-directories", "ament-cmake-ros", "ament-package"),
         *("rosidl-core-generators", "rosidl-default-generators", "rosidl-generator-cpp"),
         *others,

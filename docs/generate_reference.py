@@ -63,8 +63,8 @@ _TEMPLATE = """\
 ## Launch arguments
 
 `bag.launch.py` also takes those of `vehicle.launch.py`, and both take RViz's.
-[`autoware.launch.py`](autoware.md) takes those of `vehicle.launch.py` with the prefix `gaze_fusion_`,
-but `use_sim_time` as it is.
+[`autoware.launch.py`](autoware.md) takes those of `vehicle.launch.py` with the prefix
+`gaze_fusion_`, but `use_sim_time` as it is.
 
 {launch_arguments}
 
