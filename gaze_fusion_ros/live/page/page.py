@@ -35,6 +35,7 @@ _TYPES = {
     ".svg": "image/svg+xml",
 }
 _PICTURE_EVERY_S = 0.1  # However many look.
+_NEXT_RESULT_S = 0.15
 _JPEG_QUALITY = 80
 _NODE_ANSWERS_S = 3.0
 _NAME_CHARACTERS = 200
@@ -101,7 +102,7 @@ class Page:
 
     def offer(self, frame: Frame, result: FrameResult) -> None:
         """Take the newest frame, in case an operator looks."""
-        self._overlay.newest = frame, result
+        self._overlay.offer(frame, result)
 
     def update(self, reports: Sequence[Report], settings: Settings) -> None:
         """Take the node's diagnostics and settings, and carry out what the operator has asked."""
@@ -167,15 +168,23 @@ class _Overlay:
 
     def __init__(self, draw: Callable[[Frame, FrameResult], Image]) -> None:
         self.newest: tuple[Frame, FrameResult] | None = None
-        self._draw, self._lock = draw, threading.Lock()
+        self._draw, self._lock, self._offered = draw, threading.Lock(), threading.Event()
         self._picture = refusal(HTTPStatus.NOT_FOUND, "There is no result yet.")
         self._drawn: tuple[Frame, FrameResult] | None = None
         self._due_s = 0.0
 
+    def offer(self, frame: Frame, result: FrameResult) -> None:
+        self.newest = frame, result
+        self._offered.set()
+
     def picture(self, _: bytes) -> Reply:
         with self._lock:
-            newest = self.newest
-            if newest and newest is not self._drawn and time.monotonic() >= self._due_s:
+            if time.monotonic() < self._due_s:
+                return self._picture
+            # Just after a result, the worker has the longest time to spare.
+            self._offered.clear()
+            self._offered.wait(_NEXT_RESULT_S)
+            if (newest := self.newest) and newest is not self._drawn:
                 self._due_s = time.monotonic() + _PICTURE_EVERY_S
                 quality = [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY]
                 jpeg = cv2.imencode(".jpg", self._draw(*newest), quality)[1]
