@@ -24,10 +24,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Protocol, TypeAlias, runtime_checkable
 
-from gaze_fusion_ros.awareness.estimator import load_method
-from gaze_fusion_ros.awareness.eyes_off_road import EyesOffRoad, road_bounds_deg
-from gaze_fusion_ros.awareness.features import FeatureWindow
-from gaze_fusion_ros.awareness.phases import Phases
+from gaze_fusion_ros.assessment import Assessor, Perception
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.detection.aim import Aim, Focus, Schedule
 from gaze_fusion_ros.detection.attention.prediction import AttentionUse, Prediction
@@ -46,27 +43,20 @@ from gaze_fusion_ros.eye.alignment import GazeAlignment
 from gaze_fusion_ros.eye.calibration.model import Calibration
 from gaze_fusion_ros.eye.frozen import is_same_picture
 from gaze_fusion_ros.eye.gaze import GazeEstimator
-from gaze_fusion_ros.eye.glances import GlanceTimer
 from gaze_fusion_ros.eye.glasses import Glasses
-from gaze_fusion_ros.eye.mirrors import Mirrors
 from gaze_fusion_ros.further_cameras import FurtherCameras
 from gaze_fusion_ros.fusion.fuser import Fuser
 from gaze_fusion_ros.fusion.poses import Poses
 from gaze_fusion_ros.fusion.stand_in import StandIn
 from gaze_fusion_ros.geometry.boxes import turned_size
 from gaze_fusion_ros.geometry.camera import Camera
-from gaze_fusion_ros.hazards.conflicts import ConflictFinder
-from gaze_fusion_ros.hazards.policy import WarningPolicy
 from gaze_fusion_ros.parameters import StageParameters, load_parameters
 from gaze_fusion_ros.results import (
     NO_GAZE,
-    DriverWarning,
     EgoState,
     EgoStep,
     FrameResult,
-    Fused,
     GazeState,
-    RoadUser,
     Status,
     Tracks,
 )
@@ -172,18 +162,22 @@ class DataFlow:
             start_s = recorded.start_s if recorded else 0.0
             yield replace(frame, drive_start_s=start_s) if start_s else frame, result
 
+    def perceptions(self, inputs: Iterable[Input]) -> Iterator[Perception]:
+        """Run only the core's first half, for a caller that runs `pipeline.assessor` elsewhere."""
+        for frame in self._frames_due(inputs, silent):
+            with self.stopwatch.timing("tracking"):
+                perception = self.pipeline.perceive(frame)
+            if perception:
+                self._ego = perception.ego
+                yield perception
+
     def _through_core(
         self,
         inputs: Iterable[Input],
         warn: Callable[[FrameResult], None],
         took: Callable[[Frame], None],
     ) -> Iterator[tuple[Frame, FrameResult]]:
-        front_end = partial(self._front_end, defaultdict(Aim))
-        for item in (
-            inputs.through(front_end) if isinstance(inputs, LooksAhead) else front_end(inputs)
-        ):
-            if not (frame := self._frame_for(item, took)):
-                continue
+        for frame in self._frames_due(inputs, took):
             with self.stopwatch.timing("tracking"):
                 result = self.pipeline.process(frame)
             if result:
@@ -195,6 +189,13 @@ class DataFlow:
                 )
             elif not frame.is_stand_in:
                 took(frame)
+
+    def _frames_due(
+        self, inputs: Iterable[Input], took: Callable[[Frame], None]
+    ) -> Iterator[Frame]:
+        front_end = partial(self._front_end, defaultdict(Aim))
+        items = inputs.through(front_end) if isinstance(inputs, LooksAhead) else front_end(inputs)
+        return (frame for item in items if (frame := self._frame_for(item, took)))
 
     def _frame_for(self, item: Measured, took: Callable[[Frame], None]) -> Frame | None:
         """Return the frame that is to give a result now, if this input brings one about."""
@@ -359,7 +360,8 @@ class Pipeline:
         self.extrinsics = Extrinsics()
         self._parameters = parameters or load_parameters(settings.tracking)
         self._settings = settings
-        self._new_estimator = load_method(settings.awareness, self._parameters.look_gate)
+        self.assessor = Assessor(settings, self._parameters)
+        self._scenes = itertools.count()
         self._ids = itertools.count(1)
         self._timeline = Timeline(self.skipped)
         self._cross_check = CrossCheck()
@@ -379,7 +381,6 @@ class Pipeline:
             section, _, name = key.partition(".")
             changed = getattr(self._settings, section).model_copy(update={name: value})
             self._settings = self._settings.model_copy(update={section: changed})
-        self._policy.settings = self._settings.warnings
 
     def add(self, sample: Sample) -> None:
         """Take a sample of gaze or ego motion, or an object list, as it arrives."""
@@ -402,12 +403,14 @@ class Pipeline:
 
         A further camera's frame gives None too, and goes into the next result.
         """
+        perception = self.perceive(frame)
+        return self.assessor.assess(perception) if perception else None
+
+    def perceive(self, frame: Frame) -> Perception | None:
+        """Run the first half of `process`: the gaze, the vehicle's motion and the tracks."""
         if not (moment := self._advance(frame)):
             return None
-        stamp_ns, mode = frame.stamp_ns, self._settings.warnings.mode
-        # Awareness is then estimated for the study, but neither tracks nor warnings use gaze.
-        is_blind = mode == "gaze-blind"
-
+        stamp_ns, warnings = frame.stamp_ns, self._settings.warnings
         frame = with_usable_flow(with_usable_boxes(frame, self.skipped), self.skipped)
         frame = with_usable_lane_marks(frame, self.skipped)
         camera_motion = None
@@ -417,44 +420,30 @@ class Pipeline:
         gaze_state = self._gaze.update(frame, gaze_due, self._alignment.bias_rad)
         step = self._ego.update(stamp_ns, moment.ego, camera_motion)
         step = self._controls.update(stamp_ns, moment.controls.samples, step)
-        tracks = self._track(frame, moment, step, gaze_state, is_blind=is_blind)
-        gaze_state = self._mirrors.update(stamp_ns, gaze_state, tracks)
-        # Under the fixation rule too: training compares it with a model of the same frames.
-        features = self._features.update(frame, tracks, gaze_state, step.state)
-        awareness = self._awareness.update(stamp_ns, tracks, gaze_state, features, step.state)
-        conflicts = self._conflicts.update(frame, tracks, step.state)
-        if not (frame.is_stand_in or self._facing.is_ahead(stamp_ns, frame.camera, camera_motion)):
-            conflicts = conflicts.dismissed()
-        heeded = None if is_blind else awareness
-        warnings = self._policy.update(stamp_ns, tracks, conflicts, heeded, step.state)
+        tracks = self._track(
+            frame, moment, step, gaze_state, is_blind=warnings.mode == "gaze-blind"
+        )
 
         self._alignment.observe(stamp_ns, gaze_state, tracks)
-        phases = self._phases.update(stamp_ns, tracks, gaze_state)
-        gaze = self._eyes_off_road.update(stamp_ns, gaze_state.gaze, tracks, step.state)
         camera = self._stand_in.state if frame.is_stand_in else self._camera.update(frame)
         sources = *self._fuser.states.items(), *self._further.states.items()
-        status = Status(gaze_state.state, step.input_state, camera, sources)
-        objects = replace(tracks, paths=conflicts.forecasts).road_users(
-            conflicts.ttc_s, conflicts.probabilities, awareness, features if gaze else None, phases
-        )
-        if tracks.fused:
-            objects = _without_clutter(objects, tracks.fused, warnings)
-        faults = step.faults + self._alignment.advice + self._fuser.faults + self._further.faults
-        result = FrameResult(
-            stamp_ns,
-            status,
-            gaze,
+        perception = Perception(
+            frame,
+            tracks,
+            gaze_state,
             step.state,
-            objects,
+            Status(gaze_state.state, step.input_state, camera, sources),
+            step.faults + self._alignment.advice + self._fuser.faults + self._further.faults,
+            self.extrinsics.corrected,
+            frame.is_stand_in or self._facing.is_ahead(stamp_ns, frame.camera, camera_motion),
             warnings,
-            self._policy.held_back,
-            input_faults=faults,
-            base_from_camera=self.extrinsics.corrected,
-            glances=self._glances.update(stamp_ns, gaze_state, tracks, road_bounds_deg(step.state)),
-            mode=mode,
+            self._scene,
         )
-        self.extrinsics.observe(frame.camera, _pictured_part(result) if tracks.fused else result)
-        return result
+        # A box that was drawn from another source says nothing of the main camera's extrinsics.
+        self.extrinsics.observe(
+            frame, tracks.fused.pictured if tracks.fused else tracks, step.state
+        )
+        return perception
 
     def _advance(self, frame: Frame) -> Moment | None:
         """Move on to the frame, if it is to give a result."""
@@ -493,10 +482,9 @@ class Pipeline:
     def start_afresh(self) -> None:
         """Forget the scene. Ids are still never used twice."""
         settings = self._settings
-        self._camera = CameraCheck()
+        self._scene, self._camera = next(self._scenes), CameraCheck()
         self._gaze = GazeEstimator(settings.gaze, self.skipped)
         self._alignment = GazeAlignment()
-        self._mirrors = Mirrors(settings.gaze, settings.vehicle)
         self._odometry = VisualOdometry()
         self._facing = Facing()
         self._ego = EgoMotion(self._cross_check, self.skipped)
@@ -504,22 +492,3 @@ class Pipeline:
         self._poses, self._tracker = Poses(), self._new_tracker()
         self._further = FurtherCameras(self._new_tracker, self.skipped)
         self._fuser.start_afresh()
-        self._features = FeatureWindow()
-        self._awareness = self._new_estimator()
-        self._phases, self._eyes_off_road = Phases(), EyesOffRoad()
-        self._glances = GlanceTimer(settings.gaze, settings.study)
-        self._conflicts = ConflictFinder(settings.vehicle, self._parameters.hazards)
-        self._policy = WarningPolicy(settings.warnings, settings.vehicle, self._parameters.hazards)
-
-
-def _without_clutter(
-    objects: tuple[RoadUser, ...], fused: Fused, warnings: tuple[DriverWarning, ...]
-) -> tuple[RoadUser, ...]:
-    warned = {warning.id for warning in warnings}
-    pairs = zip(objects, fused.is_doubted.tolist(), strict=True)
-    return tuple(u for u, is_doubted in pairs if not is_doubted or u.ttc_s or u.id in warned)
-
-
-def _pictured_part(result: FrameResult) -> FrameResult:
-    """A box that was drawn from another source says nothing of the main camera's extrinsics."""
-    return replace(result, objects=tuple(u for u in result.objects if MAIN_CAMERA in u.sources))

@@ -6,12 +6,14 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import asdict, dataclass
+from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Protocol, runtime_checkable
+from typing import Protocol, TypeVar, runtime_checkable
 
 from gaze_fusion_ros.adapters.drive import Drive, ImageUse, files_of
 from gaze_fusion_ros.adapters.run import Run
+from gaze_fusion_ros.assessment import Assessor, Perception
 from gaze_fusion_ros.awareness.phase_maps import PhaseMapper, PhaseMaps
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.detection.detector import Detector, workers_for_throughput
@@ -31,13 +33,17 @@ from gaze_fusion_ros.formats.replay_folder import (
     staged,
 )
 from gaze_fusion_ros.formats.ros.inputs import ROLES
-from gaze_fusion_ros.formats.summary import Summary, path_text, storable
+from gaze_fusion_ros.formats.summary import Summary, Tally, path_text, storable
 from gaze_fusion_ros.formats.video.reader import Video
 from gaze_fusion_ros.results import FrameResult
 from gaze_fusion_ros.samples import Frame
 from gaze_fusion_ros.study.tables import study_tables
 from gaze_fusion_ros.support.batches import batches
 from gaze_fusion_ros.support.feedback import Note, Progress, silent
+from gaze_fusion_ros.support.fork import consume_in_fork
+from gaze_fusion_ros.support.stopwatch import Latency, Stopwatch
+
+T = TypeVar("T")
 
 _BATCH_FRAMES = 32
 
@@ -93,27 +99,21 @@ def replay(
         if drive.needs_detector:
             run.prepare(drive.camera)
         started_s += time.perf_counter() - loading_since_s
-        mapper = PhaseMapper()
         with staged(out, names, force=force) as scratch:
-            with (
-                (scratch / FRAMES).open("wb") as lines,
-                ResultBag(scratch / RESULT_BAG, drive.settings, drive.camera_frame) as topics,
-                study_tables(scratch, path_text(bag.resolve()), drive.start_s) as add_to_tables,
-                ExitStack() as opened,
-            ):
+            write_results = partial(_write_results, scratch, path_text(bag.resolve()), drive)
+            with ExitStack() as opened:
                 writers = [opened.enter_context(each.open(scratch / each.name)) for each in outputs]
-                for done, (frame, result) in enumerate(_in_batches(run.frames(drive)), 1):
-                    with run.stopwatch.timing("output"):
-                        lines.write(frame_line(result))
-                        topics.write(result)
-                        add_to_tables(result)
-                        mapper.add(frame.camera.lens, result)
-                        for write in writers:
-                            write(frame, result)
-                    progress(done, drive.frames)
-            if maps := mapper.maps():
+                if workers > 1 and not outputs and _is_numbers_only(drive):
+                    perceptions = _counted(run.perceptions(drive), progress, drive.frames)
+                    assess = partial(_assess, run.pipeline.assessor, write_results)
+                    maps, run.tally, stages = consume_in_fork(assess, perceptions)
+                else:
+                    frames = _counted(_in_batches(run.frames(drive)), progress, drive.frames)
+                    maps, stages = write_results(frames, run.stopwatch, writers), {}
+            if maps:
                 (scratch / ATTENTION).write_text(maps.model_dump_json() + "\n", encoding="utf-8")
-            summary = _summarise(bag, drive, run, time.perf_counter() - started_s)
+            stages = run.stopwatch.latencies() | stages
+            summary = _summarise(bag, drive, run, stages, time.perf_counter() - started_s)
             if not summary.frames:
                 causes = [f"{c}: {d}" for c, d in summary.skipped_examples.items()] + summary.losses
                 raise GazeFusionError(f"no frame of {bag} could be used. {'; '.join(causes)}")
@@ -124,6 +124,61 @@ def replay(
                 summary.model_dump_json(indent=2) + "\n", encoding="utf-8"
             )
     return summary
+
+
+def _is_numbers_only(drive: Drive) -> bool:
+    """Images keep every core busy as it is, and are too large to hand to another process."""
+    has_images = drive.needs_detector or drive.has_images or "scene" in drive.topics
+    return not (has_images or drive.settings.predicted_attention.model)
+
+
+def _write_results(
+    folder: Path,
+    bag: str,
+    drive: Drive,
+    frames: Iterable[tuple[Frame, FrameResult]],
+    stopwatch: Stopwatch,
+    writers: Sequence[Callable[[Frame, FrameResult], None]] = (),
+) -> PhaseMaps | None:
+    mapper = PhaseMapper()
+    with (
+        (folder / FRAMES).open("wb") as lines,
+        ResultBag(folder / RESULT_BAG, drive.settings, drive.camera_frame) as topics,
+        study_tables(folder, bag, drive.start_s) as add_to_tables,
+    ):
+        for frame, result in frames:
+            with stopwatch.timing("output"):
+                lines.write(frame_line(result))
+                topics.write(result)
+                add_to_tables(result)
+                mapper.add(frame.camera.lens, result)
+                for write in writers:
+                    write(frame, result)
+    return mapper.maps()
+
+
+def _assess(
+    assessor: Assessor,
+    write_results: Callable[[Iterable[tuple[Frame, FrameResult]], Stopwatch], PhaseMaps | None],
+    perceptions: Iterable[Perception],
+) -> tuple[PhaseMaps | None, Tally, dict[str, Latency]]:
+    """Run the core's second half and write its results. This is the second process's share."""
+    tally, stopwatch = Tally(), Stopwatch()
+
+    def assessed(perception: Perception) -> tuple[Frame, FrameResult]:
+        with stopwatch.timing("assessment"):
+            result = assessor.assess(perception)
+        tally.add(result)
+        return perception.frame, result
+
+    maps = write_results(_in_batches(map(assessed, perceptions)), stopwatch)
+    return maps, tally, stopwatch.latencies()
+
+
+def _counted(items: Iterable[T], progress: Progress, total: int) -> Iterator[T]:
+    for done, item in enumerate(items, 1):
+        yield item
+        progress(done, total)
 
 
 def _image_use(settings: Settings, outputs: Sequence[Output]) -> ImageUse:
@@ -141,7 +196,9 @@ def _in_batches(frames: Iterable[tuple[Frame, FrameResult]]) -> Iterator[tuple[F
     return chain.from_iterable(batches(frames, size, _BATCH_FRAMES))
 
 
-def _summarise(bag: Path, drive: Drive, run: Run, processing_s: float) -> Summary:
+def _summarise(
+    bag: Path, drive: Drive, run: Run, stages: dict[str, Latency], processing_s: float
+) -> Summary:
     tally, extrinsics = run.tally, run.pipeline.extrinsics.estimate()
     silences, faults = (
         [
@@ -161,7 +218,7 @@ def _summarise(bag: Path, drive: Drive, run: Run, processing_s: float) -> Summar
         duration_s=round(tally.duration_s, 3),
         processing_s=round(processing_s, 4),
         **(asdict(run.detector_info) if run.detector_info else {}),
-        stages=run.stopwatch.latencies(),
+        stages=stages,
         topics=dict(drive.topics),
         status={name: dict(states) for name, states in tally.status.items()},
         ego=tally.ego,

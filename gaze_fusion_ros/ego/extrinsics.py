@@ -12,7 +12,7 @@ from gaze_fusion_ros.ego.passed_cars import CarsEstimate, PassedCars
 from gaze_fusion_ros.ego.visual_odometry import CameraMotion, VisualOdometry
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.geometry.rotations import Rigid
-from gaze_fusion_ros.results import Due, FrameResult
+from gaze_fusion_ros.results import Due, EgoState, Tracks
 from gaze_fusion_ros.samples import Frame, GazeRay, GazeSample
 
 _FIT_CARS_EVERY_NS = 10_000_000_000
@@ -104,11 +104,11 @@ class Extrinsics:
         ]
         return replace(due, samples=samples)
 
-    def observe(self, camera: Camera, result: FrameResult) -> None:
+    def observe(self, frame: Frame, tracks: Tracks, ego: EgoState | None) -> None:
         """Take the tracked cars of a frame."""
-        self._cars.observe(camera, result)
-        if abs(result.stamp_ns - self._fitted_ns) >= _FIT_CARS_EVERY_NS:
-            self._fit_cars(result.stamp_ns)
+        self._cars.observe(frame, tracks, ego)
+        if abs(frame.stamp_ns - self._fitted_ns) >= _FIT_CARS_EVERY_NS:
+            self._fit_cars(frame.stamp_ns)
 
     def _fit_cars(self, stamp_ns: int) -> None:
         self._fitted_ns = stamp_ns

@@ -17,8 +17,8 @@ import numpy as np
 from gaze_fusion_ros.ego.mounting import HEIGHTS_M, Angle, angles_of, are_whole, box_edges
 from gaze_fusion_ros.geometry.angles import wrap, yaw_of
 from gaze_fusion_ros.geometry.camera import Camera
-from gaze_fusion_ros.results import FrameResult
-from gaze_fusion_ros.samples import Label
+from gaze_fusion_ros.results import EgoState, Tracks
+from gaze_fusion_ros.samples import Frame, Label
 from gaze_fusion_ros.support.arrays import Floats
 
 _LOOK_EVERY_NS = 290_000_000
@@ -53,28 +53,22 @@ class PassedCars:
         """By id, the last looks at each: its box, then the vehicle's yaw or NaN."""
         self._looked_ns = 0
 
-    def observe(self, camera: Camera, result: FrameResult) -> None:
+    def observe(self, frame: Frame, tracks: Tracks, ego: EgoState | None) -> None:
         """Take a frame's cars."""
-        if abs(result.stamp_ns - self._looked_ns) < _LOOK_EVERY_NS:
+        if abs(frame.stamp_ns - self._looked_ns) < _LOOK_EVERY_NS:
             return
-        cars = [
-            (user.id, user.box)
-            for user in result.objects
-            if user.seen
-            and user.score >= _LEAST_SCORE
-            and user.box is not None
-            and user.label == Label.CAR
-        ]
-        if not cars:
+        is_car = tracks.seen & (tracks.scores >= _LEAST_SCORE) & (tracks.labels == Label.CAR.value)
+        (rows,) = (is_car & np.isfinite(tracks.boxes[:, 0])).nonzero()
+        if not len(rows):
             return
-        self._looked_ns = result.stamp_ns
-        yaw = yaw_of(result.ego.world_from_base.rotation) if result.ego else math.nan
-        boxes = np.array([box for _, box in cars])
+        self._looked_ns, camera, boxes = frame.stamp_ns, frame.camera, tracks.boxes[rows]
+        yaw = yaw_of(ego.world_from_base.rotation) if ego else math.nan
         _, tops, _, bottoms = box_edges(camera, boxes).T
         is_sized = (bottoms - tops > _HEIGHTS[0]) & (bottoms - tops < _HEIGHTS[1])
         is_clear = are_whole(camera, boxes) & (boxes[:, 3] < camera.bonnet_row_px)
+        cars = zip(tracks.ids[rows].tolist(), boxes.tolist(), strict=True)
         for car, box in compress(cars, is_sized & is_clear):
-            self._cars.setdefault(car, deque(maxlen=_LOOKS_A_CAR)).append((*box.tolist(), yaw))
+            self._cars.setdefault(car, deque(maxlen=_LOOKS_A_CAR)).append((*box, yaw))
         while len(self._cars) > _KEPT_CARS:
             del self._cars[next(iter(self._cars))]
 

@@ -1,6 +1,5 @@
 import json
 import time
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -126,9 +125,9 @@ def test_frames_that_reach_the_node_late_are_an_error_and_replay_as_late(tmp_pat
 def test_an_ego_fault_is_in_the_diagnostics_while_it_lasts_and_once_in_the_advice(
     tmp_path, monkeypatch
 ):
-    process = Pipeline.process
+    perceive = Pipeline.perceive
     monkeypatch.setattr(
-        Pipeline, "process", lambda *given: replace(process(*given), input_faults=("Stuck.",))
+        Pipeline, "perceive", lambda *given: perceive(*given)._replace(input_faults=("Stuck.",))
     )
     with working({}) as (worker, wire):
         drive(worker, wire, build.approach()[:30])

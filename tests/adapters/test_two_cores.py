@@ -1,0 +1,23 @@
+import pytest
+
+from benchmarks.fixtures import bag_builder as build
+from gaze_fusion_ros.adapters.replay import replay
+from gaze_fusion_ros.detection.workers import usable_cores
+
+
+def written(folder):
+    files = (path for path in folder.rglob("*") if path.is_file() and path.name[0] != ".")
+    return {path.name: path.read_bytes() for path in files if path.name != "summary.json"}
+
+
+@pytest.mark.skipif(usable_cores() < 2, reason="needs two cores")
+def test_a_bag_of_boxes_gives_the_same_files_on_two_cores_as_on_one(tmp_path, monkeypatch):
+    bag = build.write_bag(tmp_path / "bag", build.approach())
+    two = replay(bag, tmp_path / "two")
+    monkeypatch.setenv("GAZE_FUSION_CORES", "1")
+    one = replay(bag, tmp_path / "one")
+    assert set(two.stages) - set(one.stages) == {"assessment"}
+    assert two.alerts
+    timed = {"stages", "processing_s"}
+    assert two.model_dump(exclude=timed) == one.model_dump(exclude=timed)
+    assert written(tmp_path / "two") == written(tmp_path / "one")
