@@ -106,7 +106,7 @@ def boxes(scratch: Path) -> None:
         ]
         scores[name] = score("drive", *files[name])
         print(f"  {name}: {rates[name]:.0f} frames/s\n    {scores[name]}")
-    figure("`boxes-*`: speed over stock's", rates["ours"] / rates["stock"], least=1)
+    figure("`boxes-*`: speed over stock's", rates["ours"] / rates["stock"], least=2)
     accuracy("`boxes-*`", scores["ours"], BOXES_TARGETS)
     both = score("drive", *files["ours"], ours(TOWN / "bag", scratch / "both").lines, TOWN_TRUTH)
     accuracy("Real drives", both, WARNING_TARGETS)

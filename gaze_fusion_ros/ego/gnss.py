@@ -149,7 +149,7 @@ class GnssAiding:
         self._ego.set(
             YAW, math.atan2(north, east) + math.pi * reversing, sigma_m / distance_m + 0.1
         )
-        if not has_speed:
+        if not has_speed and self._ego.sigma(FORWARD) > sigma_m / elapsed_s:
             self._ego.set(FORWARD, distance_m / elapsed_s, sigma_m / elapsed_s + 2.0)
         self._put_on_map(place, lever_m)
         return True

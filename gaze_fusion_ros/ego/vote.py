@@ -84,10 +84,10 @@ class Integral:
 
     def at(self, time_s: float) -> float:
         """Return the total at a time that it covers."""
-        after = max(bisect_left(self.times_s, time_s), 1)
-        start_s, end_s = self.times_s[after - 1 : after + 1]
-        start, end = self._totals[after - 1 : after + 1]
-        return start + (end - start) * (time_s - start_s) / (end_s - start_s)
+        times_s, totals = self.times_s, self._totals
+        after = bisect_left(times_s, time_s) or 1
+        start_s, start = times_s[after - 1], totals[after - 1]
+        return start + (totals[after] - start) * (time_s - start_s) / (times_s[after] - start_s)
 
 
 @dataclass(slots=True)

@@ -137,8 +137,9 @@ class GazeAlignment:
         }
         peaks = {track_id: density.max() for track_id, density in densities.items()}
         if peaks and max(peaks.values()) * _ELSEWHERE_DEG2 > 1:
-            tracked = _ELSEWHERE_DEG2 * sum(densities.values())
-            ratio = 1 - _TRACKED_SHARE + _TRACKED_SHARE * tracked
+            ratio = sum(densities.values(), np.zeros(_LOG_PRIOR.shape))
+            ratio *= _TRACKED_SHARE * _ELSEWHERE_DEG2
+            ratio += 1 - _TRACKED_SHARE
             self._add(max(peaks, key=peaks.__getitem__), np.log(ratio))
 
     def _add(self, track_id: int, log_ratio: Floats) -> None:
@@ -197,5 +198,5 @@ def _density(pursuit: Floats, times_s: Floats, bounds_deg: Floats) -> Floats:
     sigmas = np.hypot(_SPOT_DEG, _SPOT_SHARE * sizes)
     errors = (misses.mean(axis=1) - _BIASES_DEG[:, None, None]) / sigmas
     normal = np.exp(-0.5 * errors**2) / (math.sqrt(math.tau) * sigmas)
-    density: Floats = np.einsum("o,ao,eo->aoe", alike, normal[..., 0], normal[..., 1])
+    density: Floats = (alike * normal[..., 0])[..., None] * np.ascontiguousarray(normal[..., 1].T)
     return density

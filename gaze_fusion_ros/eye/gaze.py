@@ -10,7 +10,7 @@ import numpy as np
 from gaze_fusion_ros.config import GazeSettings
 from gaze_fusion_ros.eye.events import WINDOW_S, classify, load_compiled_code
 from gaze_fusion_ros.eye.frozen import FROZEN_GAZE, Repeats
-from gaze_fusion_ros.geometry.angles import azimuth_elevation, unit_vector, wrap
+from gaze_fusion_ros.geometry.angles import unit_vector, wrap
 from gaze_fusion_ros.geometry.bounds import angles_to
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.results import Due, Gaze, GazeEvent, GazeState
@@ -26,6 +26,7 @@ _FINEST_DEG = 0.01
 # The eyes are not where the road camera is. Their lines of sight are made to meet this far away.
 _USUAL_RANGE_M = 25.0
 _NO_BIAS = np.zeros(2)
+_NOWHERE = math.nan, math.nan
 
 
 class GazeEstimator:
@@ -90,33 +91,32 @@ class GazeEstimator:
     def _read(self, frame: Frame, samples: list[GazeSample]) -> tuple[Floats, Floats, Floats]:
         """Return the new samples' times, directions and sigmas, with NaN for a lost eye."""
         samples = list(filter(self._is_next, samples))
-        times_s = np.array([(sample.stamp_ns - frame.stamp_ns) / 1e9 for sample in samples])
-        points = [getattr(sample, "pixel", None) for sample in samples]
-        pixels = np.array([(math.nan, math.nan) if point is None else point for point in points])
-        vectors = frame.camera.directions(pixels.reshape(-1, 2))
-        sigmas_rad = []
-        for row, sample in enumerate(samples):
-            sigma_deg = self._settings.sigma_deg
+        pixels = [each.pixel for each in samples if isinstance(each, GazePoint)]
+        known = [_NOWHERE if pixel is None else pixel for pixel in pixels]
+        vectors = iter(frame.camera.directions(np.array(known)).tolist() if known else ())
+        times_s, directions, sigmas_rad = [], [], []
+        for sample in samples:
+            times_s.append((sample.stamp_ns - frame.stamp_ns) / 1e9)
+            is_ray, sigma_deg = isinstance(sample, GazeRay), self._settings.sigma_deg
+            vector = None if is_ray else next(vectors)
             self._eye_open = self._shows_eye(sample)
-            if not self._eye_open:
-                vectors[row] = math.nan
-                sigmas_rad.append(math.nan)
-                continue
-            if isinstance(sample, GazeRay):
-                vectors[row], self._slip_deg = _from_camera(sample, frame.camera), sample.slip_deg
+            if self._eye_open and isinstance(sample, GazeRay):
+                vector, self._slip_deg = _from_camera(sample, frame.camera), sample.slip_deg
                 sigma_deg = sample.sigma_deg or sigma_deg
-            self._sigma_deg = max(sigma_deg, _FINEST_DEG)
-            sigmas_rad.append(math.radians(self._sigma_deg))
-        return times_s, self._unwrapped(azimuth_elevation(vectors)), np.array(sigmas_rad)
+            if self._eye_open and vector:
+                self._sigma_deg = max(sigma_deg, _FINEST_DEG)
+                directions.append(self._angles(*vector))
+                sigmas_rad.append(math.radians(self._sigma_deg))
+            else:
+                directions.append(_NOWHERE)
+                sigmas_rad.append(math.nan)
+        return np.array(times_s), np.array(directions).reshape(-1, 2), np.array(sigmas_rad)
 
-    def _unwrapped(self, directions: Floats) -> Floats:
-        """Let an azimuth run on past straight behind, or it would seem to jump by a whole turn."""
-        for row, azimuth in enumerate(directions[:, 0].tolist()):
-            if abs(azimuth) > math.pi / 2:
-                directions[row, 0] = self._azimuth = self._azimuth + wrap(azimuth - self._azimuth)
-            elif not math.isnan(azimuth):
-                self._azimuth = azimuth
-        return directions
+    def _angles(self, x: float, y: float, z: float) -> tuple[float, float]:
+        """The azimuth runs on past straight behind, or it would seem to jump by a whole turn."""
+        azimuth = math.atan2(y, x)
+        self._azimuth = self._azimuth + wrap(azimuth - self._azimuth) if x < 0 else azimuth
+        return self._azimuth, math.atan2(z, math.hypot(x, y))
 
     def _shows_eye(self, sample: GazeSample) -> bool:
         value = sample.pixel if isinstance(sample, GazePoint) else sample.direction
@@ -170,10 +170,11 @@ class Regions:
         return None if number < 0 else self.names[number]
 
 
-def _from_camera(ray: GazeRay, camera: Camera) -> Floats | None:
-    if ray.origin_m is None or ray.direction is None:
-        return ray.direction
-    return ray.origin_m + _USUAL_RANGE_M * ray.direction - camera.base_from_camera.translation
+def _from_camera(ray: GazeRay, camera: Camera) -> list[float] | None:
+    vector = ray.direction
+    if vector is not None and ray.origin_m is not None:
+        vector = ray.origin_m + _USUAL_RANGE_M * vector - camera.base_from_camera.translation
+    return None if vector is None else list(map(float, vector))
 
 
 def _pixel(camera: Camera, azimuth: float, elevation: float) -> tuple[float, float] | None:

@@ -124,14 +124,15 @@ class GlanceTimer:
         if not azimuths:
             return []
         right, left = min(azimuths) - margin_rad, max(azimuths) + margin_rad
-        pairs = ((id_, box, before.get(id_) or box) for id_, box in now.items())
-        if max(left, -right) > math.pi / 2:
-            pairs = ((id_, _facing(box, left), _facing(old, left)) for id_, box, old in pairs)
-        return [
-            _Area(_Target("road_user", None, id_), box, box if math.isnan(old[0]) else old)
-            for id_, box, old in pairs
-            if min(box[0], old[0]) <= left and max(box[2], old[2]) >= right
-        ]
+        is_behind, near = max(left, -right) > math.pi / 2, []
+        for id_, bounds in now.items():
+            box, old = bounds, before.get(id_) or bounds
+            if is_behind:
+                box, old = _facing(box, left), _facing(old, left)
+            if (box[0] <= left or old[0] <= left) and (box[2] >= right or old[2] >= right):
+                target = _Target("road_user", None, id_)
+                near.append(_Area(target, box, box if math.isnan(old[0]) else old))
+        return near
 
     def _span_s(self, time_s: float, direction: list[float]) -> float:
         """Take a sample, and return the time of open eyes that it stands for."""

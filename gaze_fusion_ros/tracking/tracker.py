@@ -58,6 +58,8 @@ class Tracker:
         self._noise = BoxNoise(parameters)
         self._gaze_lock = GazeLock(parameters)
         self._carrier, self._has_flow = Carrier(), False
+        self._nobody: Tracks | None = None
+        """An empty report is kept, since a vehicle without a camera asks for one with each list."""
         self._unsearched_s = 0.0
         """The time since the last image that the detector searched."""
 
@@ -77,9 +79,13 @@ class Tracker:
             self._expect_boxes()
         if len(self._table) and self._settings.fuse_gaze:
             self._take_gaze(gaze_state, step.dt_s)
+        if not len(self._table) and self._nobody is not None:
+            return self._nobody
         self._end_tracks()
         noise_scale = self._noise.noise_scale
-        return report(self._table, self._view, noise_scale, gaze_state, self._parameters)
+        tracks = report(self._table, self._view, noise_scale, gaze_state, self._parameters)
+        self._nobody = self._nobody if len(tracks) else tracks
+        return tracks
 
     def _look_through(self, view: View, step: EgoStep) -> None:
         """Take this frame's camera. Under corrected extrinsics, the filters start again."""
