@@ -83,7 +83,7 @@ class Assessor:
             conflicts.ttc_s, conflicts.probabilities, awareness, features if gaze else None, phases
         )
         if tracks.fused:
-            objects = _without_clutter(objects, tracks.fused, warnings)
+            objects = _without_clutter(objects, tracks.fused, warnings + self._policy.held_back)
         return FrameResult(
             stamp_ns,
             perception.status,
@@ -114,4 +114,4 @@ def _without_clutter(
 ) -> tuple[RoadUser, ...]:
     warned = {warning.id for warning in warnings}
     pairs = zip(objects, fused.is_doubted.tolist(), strict=True)
-    return tuple(u for u, is_doubted in pairs if not is_doubted or u.ttc_s or u.id in warned)
+    return tuple(u for u, is_doubted in pairs if not is_doubted or u.id in warned)
