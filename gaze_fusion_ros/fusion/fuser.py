@@ -34,7 +34,7 @@ from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 
 # Of the lists that wait for one result, no more are taken. It bounds a flood's work.
 _MOST_LISTS = 8
-_COPY_IOU = 0.45
+_COPY_IOU, _CLEAR_SCORE, _BORDER_SHARE = 0.45, 0.6, 0.01
 _OWN_COLUMNS = "accelerations_mps2", "headings_rad", "paths", "path_covariances"
 
 
@@ -98,7 +98,11 @@ class Fuser:
             self._identities.note_shown(tracks.ids, before.stamp_ns)
             self._alone = None
         main = _camera(MAIN_CAMERA, frame.camera, pictured)
-        listed = [self._list(role, due, frame, main, poses) for role, due in sorted(lists.items())]
+        is_clear = _is_clear(frame.camera, pictured)
+        witnesses = main.estimates.take(is_clear) if is_clear.any() else None
+        listed = [
+            self._list(role, due, frame, witnesses, poses) for role, due in sorted(lists.items())
+        ]
         trusted = [each for each in listed if self.states[each.role] == "ok"]
         sources = [each for each in trusted if each.role != RADAR]
         column = len(sources)
@@ -112,13 +116,13 @@ class Fuser:
             self._identities.uuids(
                 tracks.ids, {each.role: self._trackers[each.role].uuids for each in trusted}
             ),
-            _roles(sources, merged.members),
+            _roles(sources, merged),
             merged.estimates.labels != UNKNOWN_CLASS,
             merged.is_ranged,
             self._doubted(tracks, merged, pictured, rows, poses.step.dt_s),
             pictured,
             rows,
-            _disputed(tracks, frame.camera, main.estimates, merged, rows),
+            _disputed(tracks, frame.camera, main.estimates, is_clear, merged, rows),
         )
         self._identities.note_shown(tracks.ids[~fused.is_doubted], frame.stamp_ns)
         return replace(tracks, fused=fused)
@@ -147,12 +151,19 @@ class Fuser:
     def _doubted(
         self, tracks: Tracks, merged: Merged, pictured: Tracks, rows: Ints, dt_s: float
     ) -> Bools:
-        """Return the main camera's tracks that a list lacks, and that are weak or on another's box."""
-        is_doubted, is_weak = np.zeros(len(tracks), bool), self._clutter.update(pictured, dt_s)
-        if self._has_objects and (is_alone := np.append(merged.is_single, False)[rows]).any():
+        """Return the main camera's tracks that a list lacks, if weak or on a listed one's box.
+
+        One that is both is warned of only if it looms.
+        """
+        is_doubted = np.zeros(len(tracks), bool)
+        if not (self._has_objects and len(pictured)):
+            return is_doubted
+        is_weak = self._clutter.update(pictured, dt_s)
+        if (is_alone := np.append(merged.is_single, values=False)[rows]).any():
             is_weak &= self._checks[OBJECTS].covers(pictured.positions_m)
-            overlaps = iou(pictured.boxes, tracks.boxes[merged.is_ranged])
-            is_doubted[rows[is_alone]] = (is_weak | (overlaps > _COPY_IOU).any(axis=1))[is_alone]
+            is_copy = (iou(pictured.boxes, tracks.boxes[merged.is_ranged]) > _COPY_IOU).any(axis=1)
+            is_doubted[rows[is_alone & (is_weak | is_copy)]] = True
+            tracks.existences[rows[is_alone & is_weak & is_copy]] = 0
         return is_doubted
 
     @property
@@ -161,7 +172,12 @@ class Fuser:
         return OBJECTS in self._trackers and self.states[OBJECTS] == "ok"
 
     def _list(
-        self, role: str, due: Due[ObjectList], frame: Frame, main: Source, poses: Poses
+        self,
+        role: str,
+        due: Due[ObjectList],
+        frame: Frame,
+        witnesses: Estimates | None,
+        poses: Poses,
     ) -> Source:
         """Take one list's news, judge it, and return its tracks."""
         if role not in self._trackers:
@@ -177,22 +193,32 @@ class Fuser:
                 tracker.update(found, pose)
         estimates = self._listed[role] = tracker.estimates(frame.stamp_ns, poses.now)
         state = check.state(frame.stamp_ns, unsynchronised=due.unsynchronised)
-        if state in ("ok", "contradicted") and not _is_guessed(frame.camera):
+        if state in ("ok", "contradicted"):
             camera_m = frame.camera.base_from_camera.translation
-            check.compare(estimates, main.estimates, camera_m, poses.step.dt_s)
+            check.compare(estimates, witnesses, camera_m, poses.step.dt_s)
         self.states[role] = check.state(frame.stamp_ns, unsynchronised=due.unsynchronised)
         if check.is_suspect:  # Until that is settled, it raises no warning of its own.
             estimates = estimates._replace(existences=np.zeros(len(estimates.ids)))
         return Source(role, estimates, None)
 
     def _merged(self, stamp_ns: int, pose: Pose, sources: list[Source]) -> Merged:
-        merged = merge(sources, list(map(self._identities.keys, sources)))
-        ids = self._identities.assign(stamp_ns, pose, sources, merged)
+        merged = merge(sources, keys := list(map(self._identities.keys, sources)))
+        ids = self._identities.assign(stamp_ns, pose, sources, keys, merged)
         return merged._replace(estimates=merged.estimates._replace(ids=ids))
 
 
 def _is_guessed(camera: Camera) -> bool:
     return camera.horizon_sigma_rad > 0 or camera.is_head_worn
+
+
+def _is_clear(camera: Camera, tracks: Tracks) -> Bools:
+    """Tell which a calibrated camera sees so well, and so whole, that they can contradict a list."""
+    is_clear = tracks.seen & (tracks.scores >= _CLEAR_SCORE) & (not _is_guessed(camera))
+    if is_clear.any():
+        size = camera.lens.width, camera.lens.height
+        gaps_px = np.minimum(tracks.boxes[:, :2], size - tracks.boxes[:, 2:])
+        is_clear &= gaps_px[:, camera.quarter_turns % 2] > _BORDER_SHARE * max(size)
+    return is_clear
 
 
 def _camera(role: str, camera: Camera, tracks: Tracks) -> Source:
@@ -213,7 +239,9 @@ def _rows_of(members: Ints, count: int) -> Ints:
     return rows[:count]
 
 
-def _disputed(tracks: Tracks, camera: Camera, own: Estimates, merged: Merged, rows: Ints) -> Bools:
+def _disputed(
+    tracks: Tracks, camera: Camera, own: Estimates, is_clear: Bools, merged: Merged, rows: Ints
+) -> Bools:
     """Return which of the main camera's tracks the other sources dispute."""
     is_disputed = np.zeros(len(rows), bool)
     if len(shared := ((rows >= 0) & ~np.append(merged.is_single, True)[rows]).nonzero()[0]):
@@ -221,16 +249,14 @@ def _disputed(tracks: Tracks, camera: Camera, own: Estimates, merged: Merged, ro
         apart = disagreements(*both, camera.base_from_camera.translation)
         is_disputed[shared] = apart.across | apart.is_safer
         # Nothing measures a bearing better than a calibrated camera, so its track alone warns.
-        is_beside = apart.across & own.seen[shared] & (not _is_guessed(camera))
-        tracks.existences[rows[shared[is_beside]]] = 0
+        tracks.existences[rows[shared[apart.across & is_clear[shared]]]] = 0
     return is_disputed
 
 
-def _roles(sources: list[Source], members: Ints) -> tuple[tuple[str, ...], ...]:
+def _roles(sources: list[Source], merged: Merged) -> tuple[tuple[str, ...], ...]:
     """Return the sources that see each road user, or that keep it while none does."""
-    pairs = zip(sources, members.T, strict=True)
-    sees = np.column_stack([np.append(each.estimates.seen, 0)[rows] for each, rows in pairs])
-    holds = np.where(sees.any(axis=1, keepdims=True), sees, members >= 0)
+    sees = merged.of_members([each.estimates.seen for each in sources], 0)
+    holds = np.where(sees.any(axis=1, keepdims=True), sees, merged.members >= 0)
     codes = (holds @ (1 << np.arange(len(sources)))).tolist()
     roles = {
         code: tuple(sorted(each.role for bit, each in enumerate(sources) if code >> bit & 1))

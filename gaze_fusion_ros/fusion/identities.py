@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
 
 from gaze_fusion_ros.fusion.association import NO_KEY, associate
 from gaze_fusion_ros.fusion.estimates import Estimates
+from gaze_fusion_ros.fusion.measurements import OBJECTS, RADAR
 from gaze_fusion_ros.fusion.merging import GATE, Merged, Source
 from gaze_fusion_ros.fusion.poses import Pose
 from gaze_fusion_ros.support.arrays import Ints
@@ -40,9 +43,11 @@ class Identities:
         """For each source's track."""
         self._first_ns: dict[int, int] = {}
         self._last_ns: dict[int, int] = {}
-        self._uuids: dict[int, tuple[str, bytes]] = {}
-        """With the role of the list that gave it."""
+        self._uuids: dict[str, dict[int | None, bytes]] = defaultdict(dict)
+        """By the role of the list that gave them."""
         self._bits: dict[str, int] = {}
+        self._heard: set[str] = set()
+        """The sources that have had a road user."""
         self._last: _Published | None = None
         self._departed: list[_Published] = []
         self._pruned_ns = 0
@@ -54,64 +59,61 @@ class Identities:
 
     def keys(self, source: Source) -> Ints:
         """Return the id under which each of its tracks was last published, or `NO_KEY`."""
-        known = self._published_as
-        return np.array([known.get(each, NO_KEY) for each in source.estimates.ids.tolist()], int)
+        own = source.estimates.ids.tolist()
+        return np.fromiter(map(self._published_as.get, own, repeat(NO_KEY)), int, len(own))
 
-    def assign(self, stamp_ns: int, pose: Pose, sources: list[Source], merged: Merged) -> Ints:
+    def assign(
+        self, stamp_ns: int, pose: Pose, sources: list[Source], keys: list[Ints], merged: Merged
+    ) -> Ints:
         """Return the road users' ids. Where two have a claim to one, the earlier source's holds."""
-        tracks = np.column_stack(
-            [
-                np.append(source.estimates.ids, NO_KEY)[rows]
-                for source, rows in zip(sources, merged.members.T, strict=True)
-            ]
-        ).tolist()
         bits = [self._bits.setdefault(each.role, 1 << len(self._bits)) for each in sources]
-        holders = (merged.members >= 0) @ np.array(bits)
-        ids = self._inherited(tracks)
-        if NO_KEY in ids:
+        self._heard.update(each.role for each in sources if len(each.estimates.ids))
+        is_member, claims = merged.members >= 0, merged.of_members(keys, NO_KEY)
+        ids, holders = claims.max(axis=1), is_member @ np.array(bits)
+        # Nearly all are made of the same tracks as before.
+        is_changed = (ids == NO_KEY) | (is_member & (claims != ids[:, None])).any(axis=1)
+        in_order = np.sort(ids)
+        contested = np.append(claims[is_changed], in_order[1:][in_order[1:] == in_order[:-1]])
+        if len(contested):
+            (rows,) = (ids[:, None] == np.unique(contested)).any(axis=1).nonzero()
+            ids[rows] = self._inherited(claims[rows].tolist())
             self._hand_over(stamp_ns, pose, ids, merged.estimates, holders)
-        for row, own in enumerate(tracks):
-            if ids[row] == NO_KEY:
-                unused = (each for each in own if each != NO_KEY and each not in self._published_as)
-                ids[row] = next(unused, None) or next(self._ids)
-            for each in own:
-                self._published_as[each] = ids[row]
-        self._published_as.pop(NO_KEY, None)
-        self._last_ns.update(dict.fromkeys(ids, stamp_ns))
-        estimates = merged.estimates._replace(ids=np.array(ids, int))
-        self._remember(_Published(stamp_ns, pose, estimates, holders))
-        return estimates.ids
+            tracks = merged.of_members([each.estimates.ids for each in sources], NO_KEY)
+            for row in rows.tolist():
+                own = [each for each in tracks[row].tolist() if each != NO_KEY]
+                if ids[row] == NO_KEY:
+                    unused = (each for each in own if each not in self._published_as)
+                    ids[row] = next(unused, None) or next(self._ids)
+                self._published_as.update(dict.fromkeys(own, int(ids[row])))
+        self._remember(_Published(stamp_ns, pose, merged.estimates._replace(ids=ids), holders))
+        return ids
 
     def note_shown(self, ids: Ints, stamp_ns: int) -> None:
         """Take those that are published. Of two ids, a road user keeps the one that was first."""
-        self._first_ns = dict.fromkeys(ids.tolist(), stamp_ns) | self._first_ns
+        self._first_ns |= dict.fromkeys(set(ids.tolist()).difference(self._first_ns), stamp_ns)
 
     def uuids(
         self, ids: Ints, given: Mapping[str, Mapping[int, bytes]]
     ) -> tuple[bytes | None, ...]:
-        """Return each road user's UUID, from each list's by its own track ids.
+        """Return each road user's UUID, given each trusted list's by its own track ids.
 
-        That of the first list stays when only a later one still has the road user.
+        That of the `objects` list stays when only the radar still has the road user.
         """
-        roles, owners = list(given), {}
+        owners: dict[bytes, int | None] = {}
         for role, by_track in given.items():
-            for track, uuid in by_track.items():
-                if (road_user := self._published_as.get(track)) is None:
-                    continue
-                held = self._uuids.get(road_user)
-                if not held or held[0] not in roles or roles.index(role) <= roles.index(held[0]):
-                    self._uuids[road_user] = role, uuid
-                    owners.setdefault(uuid, road_user)
-        uuids = []
-        for road_user in ids.tolist():
-            _, uuid = self._uuids.get(road_user, ("", b""))
-            uuids.append(uuid if uuid and owners.setdefault(uuid, road_user) == road_user else None)
+            road_users = list(map(self._published_as.get, by_track))
+            self._uuids[role].update(zip(road_users, by_track.values(), strict=True))
+            owners.update(zip(by_track.values(), road_users, strict=True))
+        own = ids.tolist()
+        uuids = list(map(self._uuids[OBJECTS].get, own, map(self._uuids[RADAR].get, own)))
+        if len(set(uuids) - {None}) < len(uuids) - uuids.count(None):  # A list has reused one.
+            pairs = zip(own, uuids, strict=True)
+            return tuple(u if u and owners.setdefault(u, i) == i else None for i, u in pairs)
         return tuple(uuids)
 
-    def _inherited(self, tracks: list[list[int]]) -> list[int]:
+    def _inherited(self, keys: list[list[int]]) -> list[int]:
         """Return the longest published id among each road user's tracks that is still free."""
-        known, first_ns = self._published_as, self._first_ns
-        claims = [[known[each] for each in own if each in known] for own in tracks]
+        claims, first_ns = [[key for key in own if key != NO_KEY] for own in keys], self._first_ns
         owners: dict[int, int] = {}
         for row, own in enumerate(claims):
             if own:
@@ -123,17 +125,19 @@ class Identities:
         return ids
 
     def _hand_over(
-        self, stamp_ns: int, pose: Pose, ids: list[int], estimates: Estimates, holders: Ints
+        self, stamp_ns: int, pose: Pose, ids: Ints, estimates: Estimates, holders: Ints
     ) -> None:
         """Give a new road user the id of one that other sources have lost where it could be now.
 
         Whether a source's new track continues one of its own is for that source to say.
         """
-        for gone in [*filter(None, [self._last]), *reversed(self._departed)]:
-            (new,) = np.equal(ids, NO_KEY).nonzero()
-            is_free = ~np.isin(gone.estimates.ids, ids)
-            is_free &= (gone.holders[:, None] & holders[new] == 0).any(axis=1)
-            if not is_free.any():
+        earlier = [*filter(None, [self._last]), *reversed(self._departed)]
+        for gone in earlier if len(self._heard) > 1 else ():
+            (new,) = (ids == NO_KEY).nonzero()
+            is_free = (gone.holders[:, None] & holders[new] == 0).any(axis=1)
+            if not (
+                is_free.any() and (is_free := is_free & ~np.isin(gone.estimates.ids, ids)).any()
+            ):
                 continue
             place, ahead_s = gone.pose.seen_from(pose), (stamp_ns - gone.stamp_ns) / 1e9
             expected = gone.estimates.take(is_free).carried(place, ahead_s)
@@ -148,7 +152,8 @@ class Identities:
 
     def _remember(self, published: _Published) -> None:
         last, self._last, now_ns = self._last, published, published.stamp_ns
-        if last:
+        self._last_ns.update(dict.fromkeys(published.estimates.ids.tolist(), now_ns))
+        if last and not np.array_equal(last.estimates.ids, published.estimates.ids):
             has_left = np.array([self._last_ns[i] != now_ns for i in last.estimates.ids.tolist()])
             if has_left.any():
                 estimates, holders = last.estimates.take(has_left), last.holders[has_left]
@@ -160,5 +165,6 @@ class Identities:
             kept = {i: ns for i, ns in self._last_ns.items() if now_ns - ns <= _MEMORY_NS}
             self._last_ns = kept
             self._first_ns = {i: ns for i, ns in self._first_ns.items() if i in kept}
-            self._uuids = {i: each for i, each in self._uuids.items() if i in kept}
+            for role, uuids in self._uuids.items():
+                self._uuids[role] = {i: uuid for i, uuid in uuids.items() if i in kept}
             self._published_as = {own: i for own, i in self._published_as.items() if i in kept}

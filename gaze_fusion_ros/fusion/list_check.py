@@ -29,8 +29,8 @@ LIST_FAULTS: dict[SourceState, str] = {
 
 # A source that pads its rate repeats a list for less time than this.
 _FROZEN_S, _MOVING_MPS = 0.3, 1.0
-# Only what the camera is sure of, and can place, is held against a list.
-_SURE_SCORE, _FURTHEST_M = 0.6, 45.0
+# Beyond this, a camera's range is too rough to hold against a list.
+_FURTHEST_M = 45.0
 # Evidence is in seconds of one road user, and fades with these times.
 _MEMORIES_S = np.array([0.3, 1.5])
 _LEAST_EVIDENCE_S = 0.6
@@ -57,7 +57,6 @@ class ListCheck:
     def __init__(self) -> None:
         self._is_contradicted = False
         self._agreed_s = self._reach_m = 0.0
-        self._has_agreed = False
         self._agreeing_s, self._disagreeing_s = np.zeros((2, len(_MEMORIES_S)))
         self.start_afresh()
 
@@ -74,8 +73,7 @@ class ListCheck:
 
     def covers(self, positions_m: Floats) -> Bools:
         """Tell at which places in the camera's view the list has shown that it would find a thing."""
-        is_trusted = self._has_agreed and not self.is_suspect
-        is_covered: Bools = (np.hypot(*positions_m.T) < self._reach_m) & is_trusted
+        is_covered: Bools = (np.hypot(*positions_m.T) < self._reach_m) & (not self.is_suspect)
         return is_covered
 
     def is_fresh(self, found: ObjectList, pose: Pose, tracked: Estimates | None) -> bool:
@@ -88,24 +86,25 @@ class ListCheck:
         self._last, self._repeated_s = found, 0.0
         return True
 
-    def compare(self, own: Estimates, pictured: Estimates, camera_m: Floats, dt_s: float) -> None:
-        """Weigh the list's tracks against those of a calibrated main camera."""
-        ranges_m = np.hypot(*pictured.states[:, :2].T)
-        is_sure = pictured.seen & (pictured.scores >= _SURE_SCORE) & (ranges_m < _FURTHEST_M)
+    def compare(
+        self, own: Estimates, witnesses: Estimates | None, camera_m: Floats, dt_s: float
+    ) -> None:
+        """Weigh the list's tracks against those that the main camera sees clearly."""
         agreeing = disagreeing = 0
-        if is_sure.any() and len(own.ids):
-            sides = (each.candidates(np.full(len(each.ids), NO_KEY)) for each in (own, pictured))
+        if witnesses and len(own.ids):
+            sides = (each.candidates(np.full(len(each.ids), NO_KEY)) for each in (own, witnesses))
             partners = associate(*sides, GATE, math.inf).partners
             agrees = partners >= 0
-            apart = disagreements(own.take(partners[agrees]), pictured.take(agrees), camera_m)
+            apart = disagreements(own.take(partners[agrees]), witnesses.take(agrees), camera_m)
             agrees[agrees] = ~(apart.across | apart.along)
             is_spare = own.stands_alone.copy()
             is_spare[partners[agrees]] = False
-            missing_m = pictured.states[is_sure & ~agrees, :2]
-            agreeing = int((is_sure & agrees).sum())
-            disagreeing = _misplaced(missing_m, own.states[is_spare, :2], agreeing)
-            self._has_agreed |= agreeing > 0
-        self._reach_m = np.hypot(*own.states[:, :2].T).max(initial=self._reach_m)
+            is_near = np.hypot(*witnesses.states[:, :2].T) < _FURTHEST_M
+            agreeing = int((is_near & agrees).sum())
+            if len(missing_m := witnesses.states[is_near & ~agrees, :2]):
+                disagreeing = _misplaced(missing_m, own.states[is_spare, :2], agreeing)
+            if agreeing:
+                self._reach_m = np.hypot(*own.states[:, :2].T).max(initial=self._reach_m)
         self._weigh(agreeing, disagreeing, dt_s)
 
     def state(self, stamp_ns: int, *, unsynchronised: bool) -> SourceState:

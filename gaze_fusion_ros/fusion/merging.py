@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -51,6 +52,15 @@ class Merged(NamedTuple):
         """Which have one source only."""
         is_single: Bools = (self.members >= 0).sum(axis=1) == 1
         return is_single
+
+    def of_members(self, columns: Sequence[Ints | Bools], missing: int) -> Ints:
+        """Return a value of each member, given a column for each source."""
+        values = np.full(self.members.shape, missing)
+        for source, column in enumerate(columns):
+            if len(column):
+                values[:, source] = column[self.members[:, source]]
+        values[self.members < 0] = missing
+        return values
 
 
 class Disagreements(NamedTuple):
