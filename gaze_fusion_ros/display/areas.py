@@ -19,6 +19,7 @@ from gaze_fusion_ros.display.canvas import COLOURS, INK, WHITE, Canvas, Label, a
 from gaze_fusion_ros.display.heat_maps import tinted
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.dotted_settings import dotted
+from gaze_fusion_ros.formats.drive_files import DriveFiles
 from gaze_fusion_ros.formats.replay_folder import SUMMARY
 from gaze_fusion_ros.formats.summary import Summary
 from gaze_fusion_ros.geometry.angles import unit_vector
@@ -131,9 +132,10 @@ def _shared(summaries: Sequence[Summary]) -> dict[str, object]:
 
 
 def _road_view(folder: Path, summary: Summary) -> tuple[Camera, Image | None] | None:
-    """Return the road camera and its first picture, or None if the recording is gone."""
+    """Return the road camera and its first replayed picture, or None if the recording is gone."""
     try:
-        with Drive(Path(summary.bag), settings_from(_shared([summary])), "shown") as drive:
+        files = DriveFiles((Path(summary.bag),), start_s=summary.start_s)
+        with Drive(files, settings_from(_shared([summary])), "shown") as drive:
             first = next((each for each in drive if isinstance(each, Frame | CameraImage)), None)
             if first is None:
                 return None

@@ -13,13 +13,12 @@ import cv2
 
 from gaze_fusion_ros.adapters.replay import Output
 from gaze_fusion_ros.display.overlay import Timecodes, draw_overlay
-from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.replay_folder import VIDEO
+from gaze_fusion_ros.formats.video.encoder import h264_encoder
 from gaze_fusion_ros.results import FrameResult
 from gaze_fusion_ros.samples import Frame
 from gaze_fusion_ros.support.arrays import Image
 
-_ENCODER = "libx264"
 _OPTIONS = {
     "preset": "superfast",
     "crf": "23",
@@ -37,11 +36,7 @@ class VideoFile:
     """An H.264 file that browsers play. It takes its size from its first picture."""
 
     def __init__(self, path: Path) -> None:
-        if _ENCODER not in av.codecs_available:
-            raise GazeFusionError(
-                f"this build of PyAV has no {_ENCODER} to write {path.name} with. "
-                "Install its wheel: pip install --force-reinstall --only-binary av av"
-            )
+        self._encoder = h264_encoder()
         # FFmpeg would take what comes before a colon in a relative path for a protocol.
         self._file = av.open(str(path.absolute()), "w", "mp4", options={"movflags": "+faststart"})
         self._stream: Any = None
@@ -70,7 +65,7 @@ class VideoFile:
                 self._encode(None)
 
     def _begin(self, picture: Image) -> None:
-        stream: Any = self._file.add_stream(_ENCODER, rate=_USUAL_RATE_HZ, options=_OPTIONS)
+        stream: Any = self._file.add_stream(self._encoder, rate=_USUAL_RATE_HZ, options=_OPTIONS)
         stream.height, stream.width = (size + size % 2 for size in picture.shape[:2])
         stream.pix_fmt = "yuv420p"
         stream.time_base = stream.codec_context.time_base = Fraction(1, _TICKS_PER_S)

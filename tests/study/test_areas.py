@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+from benchmarks.fixtures import bag_builder as build
 from gaze_fusion_ros.adapters.replay import replay
 from gaze_fusion_ros.adapters.settings_file import load_settings
 from gaze_fusion_ros.cli.commands import app
@@ -76,6 +77,21 @@ def test_a_replay_whose_recording_is_gone_still_gives_its_areas(folder, tmp_path
     summary = shutil.copytree(folder / "replays/one", tmp_path / "one") / "summary.json"
     summary.write_text(summary.read_text().replace(str(folder), str(tmp_path)))
     assert len(find_areas([summary.parent]).proposed) == 2
+
+
+def test_the_picture_is_never_from_the_part_that_was_cut_off(folder, tmp_path):
+    def png(greys, start_s):
+        pictures = (np.full((build.HEIGHT, build.WIDTH, 3), grey, np.uint8) for grey in greys)
+        images = [("/camera/image", build.raw_image(n / 10, p)) for n, p in enumerate(pictures)]
+        bag = build.write_bag(tmp_path / f"bag{greys[0]}-{start_s}", [*build.rig(), *images])
+        path = shutil.copytree(folder / "replays/one", tmp_path / "one", dirs_exist_ok=True)
+        summary = json.loads((path / "summary.json").read_text())
+        (path / "summary.json").write_text(
+            json.dumps(summary | {"bag": str(bag), "start_s": start_s})
+        )
+        return find_areas([path]).png
+
+    assert png([250, 90, 90], 0.1) == png([90, 90, 90], 0) != png([250, 90, 90], 0)
 
 
 def test_a_blurred_replay_keeps_the_cameras_picture_out(folder, tmp_path):
