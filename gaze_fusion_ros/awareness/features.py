@@ -120,8 +120,7 @@ class FeatureWindow:
         if self._first_ns is None:
             self._first_ns = frame.stamp_ns
         now_ns = frame.stamp_ns - self._first_ns
-        places = map(np.ascontiguousarray, (tracks.labels, tracks.boxes, tracks.bounds))
-        features = _spatial(*places)
+        features = _spatial(tracks.labels.copy(), tracks.boxes.copy(), tracks.bounds.copy())
         features[:, _WINDOWED] = self._windowed(now_ns, tracks, gaze_state)
         features[:, _BEHAVIOUR] = self._behaviour(now_ns, tracks, ego)
         if frame.image is not None:

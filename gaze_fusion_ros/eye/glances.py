@@ -210,8 +210,8 @@ class GlanceTimer:
         start_ns = (self._first_ns or 0) + round(stay.start_s * 1e9)
         duration_s = stay.end_s - stay.start_s
         dwell_s = min(stay.dwell_s, duration_s)
-        timing = start_ns, duration_s, dwell_s, ending
-        return Glance(*stay.target, stay.direction_deg, *timing, tuple(sorted(stay.mirrored)))
+        landed_deg, mirrored = stay.direction_deg, tuple(sorted(stay.mirrored))
+        return Glance(*stay.target, landed_deg, start_ns, duration_s, dwell_s, ending, mirrored)
 
 
 def _facing(bounds: list[float], azimuth: float) -> list[float]:

@@ -30,7 +30,8 @@ def frame_line(result: FrameResult) -> bytes:
 
 def frame_record(result: FrameResult) -> dict[str, object]:
     """Return the fields of a line. Metres are rounded to millimetres."""
-    status = result.status
+    status, objects = result.status, _road_users(result.objects)
+    classes = {each["id"]: each["class"] for each in objects}
     return {
         "stamp_ns": result.stamp_ns,
         "status": {
@@ -41,9 +42,9 @@ def frame_record(result: FrameResult) -> dict[str, object]:
         },
         "ego": _ego(result.ego) if result.ego else None,
         "gaze": _gaze(result.gaze) if result.gaze else None,
-        "objects": _road_users(result.objects),
-        "warnings": list(map(_warning, result.warnings)),
-        "held_back": list(map(_warning, result.held_back)),
+        "objects": objects,
+        "warnings": [_warning(each, classes[each.id]) for each in result.warnings],
+        "held_back": [_warning(each, classes[each.id]) for each in result.held_back],
         "predicted_attention": _predicted(result.predicted_attention),
     }
 
@@ -62,13 +63,13 @@ def _predicted(attention: PredictedAttention | None) -> dict[str, object] | None
     return {"phase": attention.phase, "map": attention.map.astype(float).round(6).tolist()}
 
 
-def _warning(warning: DriverWarning) -> dict[str, object]:
+def _warning(warning: DriverWarning, class_: object) -> dict[str, object]:
     return {
         "id": warning.id,
         "level": warning.level,
         "ttc_s": _number(warning.ttc_s),
         "reason": warning.reason,
-        "class": warning.label.text,
+        "class": class_,
         "bearing_deg": round(math.degrees(warning.bearing_rad), 1),
         "side": warning.side,
         "range_m": _number(warning.range_m),

@@ -21,6 +21,11 @@ def test_a_line_names_the_vehicles_own_ids_and_what_sees_each_road_user():
     ]
 
 
+def test_an_object_that_its_list_has_not_classified_is_given_no_class():
+    line = json.loads(frame_line(replace(FULL, objects=(replace(CYCLIST, is_classified=False),))))
+    assert line["objects"][0]["class"] == line["warnings"][0]["class"] == "unknown"
+
+
 def test_a_warning_points():
     (warning,) = json.loads(frame_line(FULL))["warnings"]
     cue = {name: warning[name] for name in ("class", "bearing_deg", "side", "range_m")}
