@@ -15,6 +15,7 @@ from functools import cache
 import numpy as np
 
 from gaze_fusion_ros.config import VehicleSettings
+from gaze_fusion_ros.fusion.association import NO_KEY
 from gaze_fusion_ros.fusion.boxes import Boxes
 from gaze_fusion_ros.fusion.clutter import Clutter
 from gaze_fusion_ros.fusion.estimates import Estimates
@@ -204,7 +205,7 @@ class Fuser:
     def _merged(self, stamp_ns: int, pose: Pose, sources: list[Source]) -> Merged:
         merged = merge(sources, keys := list(map(self._identities.keys, sources)))
         ids = self._identities.assign(stamp_ns, pose, sources, keys, merged)
-        return merged._replace(estimates=merged.estimates._replace(ids=ids))
+        return merged._replace(estimates=merged.estimates._replace(ids=ids)).only(ids != NO_KEY)
 
 
 def _is_guessed(camera: Camera) -> bool:

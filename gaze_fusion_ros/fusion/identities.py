@@ -15,7 +15,7 @@ from gaze_fusion_ros.fusion.estimates import Estimates
 from gaze_fusion_ros.fusion.measurements import OBJECTS, RADAR
 from gaze_fusion_ros.fusion.merging import GATE, Merged, Source
 from gaze_fusion_ros.fusion.poses import Pose
-from gaze_fusion_ros.support.arrays import Ints
+from gaze_fusion_ros.support.arrays import Bools, Ints
 
 # Long enough to pass from a front camera's view to a rear one's at a walking pace's difference.
 _HANDOVER_NS = 4 * 10**9
@@ -65,7 +65,10 @@ class Identities:
     def assign(
         self, stamp_ns: int, pose: Pose, sources: list[Source], keys: list[Ints], merged: Merged
     ) -> Ints:
-        """Return the road users' ids. Where two have a claim to one, the earlier source's holds."""
+        """Return the road users' ids. Where two have a claim to one, the earlier source's holds.
+
+        A camera's track that coasts yields to any other, and gets `NO_KEY`: it is not published.
+        """
         bits = [self._bits.setdefault(each.role, 1 << len(self._bits)) for each in sources]
         self._heard.update(each.role for each in sources if len(each.estimates.ids))
         is_member, claims = merged.members >= 0, merged.of_members(keys, NO_KEY)
@@ -76,16 +79,21 @@ class Identities:
         contested = np.append(claims[is_changed], in_order[1:][in_order[1:] == in_order[:-1]])
         if len(contested):
             (rows,) = (ids[:, None] == np.unique(contested)).any(axis=1).nonzero()
+            yields = ~(merged.estimates.seen | merged.is_ranged) & (ids != NO_KEY)
+            rows = rows[yields[rows].argsort(kind="stable")]
             ids[rows] = self._inherited(claims[rows].tolist())
-            self._hand_over(stamp_ns, pose, ids, merged.estimates, holders)
+            self._hand_over(stamp_ns, pose, ids, yields, merged.estimates, holders)
             tracks = merged.of_members([each.estimates.ids for each in sources], NO_KEY)
-            for row in rows.tolist():
+            for row in rows[~(yields & (ids == NO_KEY))[rows]].tolist():
                 own = [each for each in tracks[row].tolist() if each != NO_KEY]
                 if ids[row] == NO_KEY:
                     unused = (each for each in own if each not in self._published_as)
                     ids[row] = next(unused, None) or next(self._ids)
                 self._published_as.update(dict.fromkeys(own, int(ids[row])))
-        self._remember(_Published(stamp_ns, pose, merged.estimates._replace(ids=ids), holders))
+        estimates = merged.estimates._replace(ids=ids)
+        if not (stays := ids != NO_KEY).all():
+            estimates, holders = estimates.take(stays), holders[stays]
+        self._remember(_Published(stamp_ns, pose, estimates, holders))
         return ids
 
     def note_shown(self, ids: Ints, stamp_ns: int) -> None:
@@ -125,7 +133,13 @@ class Identities:
         return ids
 
     def _hand_over(
-        self, stamp_ns: int, pose: Pose, ids: Ints, estimates: Estimates, holders: Ints
+        self,
+        stamp_ns: int,
+        pose: Pose,
+        ids: Ints,
+        yields: Bools,
+        estimates: Estimates,
+        holders: Ints,
     ) -> None:
         """Give a new road user the id of one that other sources have lost where it could be now.
 
@@ -133,10 +147,11 @@ class Identities:
         """
         earlier = [*filter(None, [self._last]), *reversed(self._departed)]
         for gone in earlier if len(self._heard) > 1 else ():
-            (new,) = (ids == NO_KEY).nonzero()
+            (new,) = ((ids == NO_KEY) & ~yields).nonzero()
             is_free = (gone.holders[:, None] & holders[new] == 0).any(axis=1)
             if not (
-                is_free.any() and (is_free := is_free & ~np.isin(gone.estimates.ids, ids)).any()
+                is_free.any()
+                and (is_free := is_free & ~np.isin(gone.estimates.ids, ids[~yields])).any()
             ):
                 continue
             place, ahead_s = gone.pose.seen_from(pose), (stamp_ns - gone.stamp_ns) / 1e9
@@ -148,7 +163,8 @@ class Identities:
             partners = associate(*sides, GATE, math.inf).partners
             for row, partner in zip(new.tolist(), partners.tolist(), strict=True):
                 if partner >= 0 and not gone.holders[is_free][partner] & holders[row]:
-                    ids[row] = int(expected.ids[partner])
+                    ids[ids == expected.ids[partner]] = NO_KEY
+                    ids[row] = expected.ids[partner]
 
     def _remember(self, published: _Published) -> None:
         last, self._last, now_ns = self._last, published, published.stamp_ns

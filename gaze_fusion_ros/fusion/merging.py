@@ -53,6 +53,12 @@ class Merged(NamedTuple):
         is_single: Bools = (self.members >= 0).sum(axis=1) == 1
         return is_single
 
+    def only(self, stays: Bools) -> Merged:
+        """Return these road users."""
+        if stays.all():
+            return self
+        return Merged(self.estimates.take(stays), self.members[stays], self.is_ranged[stays])
+
     def of_members(self, columns: Sequence[Ints | Bools], missing: int) -> Ints:
         """Return a value of each member, given a column for each source."""
         values = np.full(self.members.shape, missing)
@@ -116,9 +122,7 @@ def merge(sources: list[Source], keys: list[Ints]) -> Merged:
         absorb(merged, rows, added, paired, is_ranged, camera_m is None)
         is_ranged[rows] |= camera_m is None
         is_ranged = np.append(is_ranged, np.full(len(new), camera_m is None))
-    if (stays := merged.stands_alone).all():
-        return Merged(merged, members, is_ranged)
-    return Merged(merged.take(stays), members[stays], is_ranged[stays])
+    return Merged(merged, members, is_ranged).only(merged.stands_alone)
 
 
 @compiled

@@ -37,6 +37,8 @@ from gaze_fusion_ros.support.compiled import compiled
 # A driver who will be standing by then can do nothing more about what comes.
 STANDING_MPS = 0.7
 _CAR = Label.CAR.value
+# Over a longer time, two drivers side by side correct what drifts them together.
+_FLANK_S = 3.0
 _WANDERS = NORMALS[:, EGO_STEERING, None] * TIMES_S**2 / 2
 """How far each future strays under a sideways acceleration with a sigma of 1 m/s^2."""
 _Ways: TypeAlias = list[tuple[EgoPaths, Floats | float]]
@@ -72,6 +74,7 @@ class ConflictFinder:
     def __init__(self, vehicle: VehicleSettings, parameters: HazardParameters) -> None:
         self._parameters = parameters
         self._footprint_m = float(vehicle.front_m), float(vehicle.width_m)
+        self._length_m = float(vehicle.front_m + vehicle.rear_m)
         self._ego_paths = EgoPathPredictor(parameters)
         self._road = RoadEstimator()
         self._looming = Looming(vehicle)
@@ -96,14 +99,17 @@ class ConflictFinder:
             is_relative=moving is None,
             has_flow=frame.flow is not None,
             is_guessed=frame.camera.horizon_sigma_rad > 0,
+            flank_m=self._length_m if tracks.fused else 0.0,
         )
         stands, fused = parked(traffic), tracks.fused
         ways = self._ways(arc, road, moving, traffic, slice(None))
         self._play(conflicts, traffic, tracks.existences, vehicle, ways)
-        if fused and fused.is_disputed.any():
+        if fused and (doubts := self._second_opinions(conflicts, fused)).any():
             own = Traffic.of(fused.pictured)
             ways = self._ways(arc, road, moving, own, fused.rows)
-            self._hear_camera(conflicts, own, fused, vehicle, ways, speed_mps)
+            second = Conflicts.none(speed_mps - own.velocities_mps[:, 0], own.paths)
+            self._play(second, own, fused.pictured.existences * doubts, vehicle, ways)
+            self._take_worse(conflicts, second, fused.rows)
         if not moving:
             # The vehicle may stand, or its speedometer be dead. People walk up to one that stands.
             conflicts.probabilities[closing_mps < parameters.walking_mps] = 0
@@ -137,25 +143,26 @@ class ConflictFinder:
             worst.probabilities[is_worse] = chances[is_worse]
             worst.ttc_s[is_worse] = times_s[is_worse]
 
-    def _hear_camera(
-        self,
-        conflicts: Conflicts,
-        traffic: Traffic,
-        fused: Fused,
-        vehicle: Vehicle,
-        ways: _Ways,
-        speed_mps: float,
-    ) -> None:
-        """Where the sources disagree either may be wrong, so the camera's conflict counts too."""
-        own = Conflicts.none(speed_mps - traffic.velocities_mps[:, 0], traffic.paths)
-        self._play(own, traffic, fused.pictured.existences * fused.is_disputed, vehicle, ways)
-        is_worse: Bools = own.probabilities > conflicts.probabilities[fused.rows]
+    def _second_opinions(self, conflicts: Conflicts, fused: Fused) -> Bools:
+        """Tell for which of the main camera's tracks its own conflict counts too.
+
+        Either source may be wrong, and a wrong list must neither hide nor delay a warning.
+        """
+        is_due = fused.is_ranged & (
+            conflicts.probabilities >= self._parameters.conflict_probability
+        )
+        doubts: Bools = fused.is_disputed | (is_due[fused.rows] & (fused.rows >= 0))
+        return doubts
+
+    def _take_worse(self, conflicts: Conflicts, own: Conflicts, rows: Ints) -> None:
+        """Take the camera's conflicts, for these rows, where they are likelier, or sure and sooner."""
         is_sure = own.probabilities >= self._parameters.alert_probability
-        is_worse |= is_sure & (own.ttc_s < conflicts.ttc_s[fused.rows])
-        rows = fused.rows[is_worse]
-        conflicts.probabilities[rows] = own.probabilities[is_worse]
-        conflicts.ttc_s[rows] = own.ttc_s[is_worse]
-        conflicts.closing_mps[rows] = own.closing_mps[is_worse]
+        is_worse = own.probabilities > conflicts.probabilities[rows]
+        is_worse &= conflicts.probabilities[rows] < self._parameters.alert_probability
+        is_worse |= is_sure & (own.ttc_s < conflicts.ttc_s[rows])
+        conflicts.probabilities[rows[is_worse]] = own.probabilities[is_worse]
+        conflicts.ttc_s[rows[is_worse]] = own.ttc_s[is_worse]
+        conflicts.closing_mps[rows[is_worse]] = own.closing_mps[is_worse]
 
     def _ways(
         self,
@@ -216,7 +223,9 @@ class ConflictFinder:
         paths = EgoPaths(self._ego_paths.predict(None).curve, 0.0, 0.0, *futures)
         along_road(paths, road, 0.0, self._parameters.record)
         is_beside(traffic, paths.curve, 0.0)
-        vehicle = Vehicle(0.0, 0.0, is_relative=False, has_flow=False, is_guessed=False)
+        vehicle = Vehicle(
+            0.0, 0.0, is_relative=False, has_flow=False, is_guessed=False, flank_m=0.0
+        )
         _is_shielded(traffic._replace(labels=np.zeros(1, int)), 0, vehicle, paths.curve)
         _contacts(traffic, vehicle, paths, self._parameters.record)
 
@@ -233,7 +242,7 @@ def _contacts(
     for row in range(count):
         course, hits = course_of(traffic, row, paths, vehicle, parameters), 0
         bound_futures(course, theirs_m)
-        if not _may_touch(theirs_m, ours_m, course, vehicle, parameters):
+        if not _may_touch(theirs_m, ours_m, course, vehicle):
             continue
         if _is_shielded(traffic, row, vehicle, paths.curve):
             continue
@@ -262,17 +271,11 @@ def _bounds_of(paths: EgoPaths) -> Floats:
 
 
 @compiled
-def _may_touch(
-    theirs_m: Floats,
-    ours_m: Floats,
-    course: Course,
-    vehicle: Vehicle,
-    parameters: HazardParameters,
-) -> bool:
+def _may_touch(theirs_m: Floats, ours_m: Floats, course: Course, vehicle: Vehicle) -> bool:
     """Tell from the bounds of all futures whether any can have a contact. Mostly none can."""
-    middles_m = vehicle.front_m - parameters.wing_m / 2, 0.0
-    halves_m = (parameters.wing_m + course.length_m) / 2, (vehicle.width_m + course.width_m) / 2
-    if theirs_m[0, 1, 0] - middles_m[0] < -halves_m[0]:
+    middles_m = vehicle.front_m - course.wing_m / 2, 0.0
+    halves_m = (course.wing_m + course.length_m) / 2, (vehicle.width_m + course.width_m) / 2
+    if theirs_m[0, 1, 0] - middles_m[0] < -halves_m[0] and not course.is_alongside:
         return False
     for step in range(1, len(TIMES_S)):
         is_near = True
@@ -296,11 +299,11 @@ def _contact_s(
     future: int,
     parameters: HazardParameters,
 ) -> float:
-    """Return when a road user at these places first touches the vehicle's front or front wings."""
+    """Return when a road user at these places first touches the vehicle where that counts."""
     # The vehicle's rectangle grows by the road user's, which then is a point (Minkowski sum).
-    half_length_m = (parameters.wing_m + course.length_m) / 2
+    half_length_m = (course.wing_m + course.length_m) / 2
     half_width_m = (vehicle.width_m + course.width_m) / 2
-    middle_m = vehicle.front_m - parameters.wing_m / 2
+    middle_m = vehicle.front_m - course.wing_m / 2
     ahead_m = left_m = 0.0
     for step in range(len(TIMES_S)):
         last_ahead_m, last_left_m = ahead_m, left_m
@@ -308,7 +311,7 @@ def _contact_s(
         left_m = places_m[step, 1] - paths.stray_m[future, step]
         if not step or min(last_ahead_m, ahead_m) > half_length_m:
             continue
-        if last_ahead_m < -half_length_m:
+        if TIMES_S[step] > _FLANK_S if course.is_alongside else last_ahead_m < -half_length_m:
             break
         enters, leaves = _within(last_ahead_m, ahead_m, half_length_m)
         dodged_m = parameters.dodge_mps2 * TIMES_S[step] ** 2 / 2
@@ -322,6 +325,8 @@ def _contact_s(
             speed_mps = speeds_mps[step - 1] + share * (speeds_mps[step] - speeds_mps[step - 1])
             # What seems to touch the vehicle already is beside it, and has been misplaced.
             is_new = step > 1 or share > 0
+            # What has come in behind the vehicle is a follower.
+            is_new &= not course.is_alongside or enters_side > enters
             is_ours = vehicle.is_relative or speed_mps >= STANDING_MPS
             return float(TIMES_S[step - 1] + share * TIMES_S[1]) if is_new and is_ours else math.inf
     return math.inf

@@ -43,6 +43,8 @@ class Vehicle(NamedTuple):
     has_flow: bool
     is_guessed: bool
     """Its camera is not calibrated, so accelerations are too rough to add to."""
+    flank_m: float
+    """Its length, if any source looks beside it. Otherwise 0."""
 
 
 class Course(NamedTuple):
@@ -70,6 +72,10 @@ class Course(NamedTuple):
     length_m: float
     width_m: float
     """The footprint's extent along and across our path."""
+    is_alongside: bool
+    """It drives our way beside or behind us, in another lane."""
+    wing_m: float
+    """How far behind our front bumper a contact with it counts."""
 
 
 @compiled
@@ -112,6 +118,9 @@ def course_of(
     length_m, width_m = traffic.sizes_m[row, 0], traffic.sizes_m[row, 1]
     # A vehicle that stands is unlikely to set off or to slide aside, whereas a person may.
     moves = 1.0 if label == _PERSON else min(math.hypot(forward_mps, left_mps) / 3, 1.0)
+    is_alongside = is_ahead and label != _PERSON and vehicle.flank_m > 0
+    is_alongside &= path_m[0, 0] < vehicle.front_m - parameters.wing_m
+    is_alongside &= abs(path_m[0, 1]) > (vehicle.width_m + width_m) / 2
     return Course(
         path_m=path_m,
         left_mps=left_mps,
@@ -126,6 +135,8 @@ def course_of(
         is_obstacle=label >= _CAR and abs(left_mps) < parameters.driving_mps,
         length_m=length_m * math.cos(askew) + width_m * math.sin(askew),
         width_m=length_m * math.sin(askew) + width_m * math.cos(askew),
+        is_alongside=is_alongside,
+        wing_m=vehicle.flank_m if is_alongside else parameters.wing_m,
     )
 
 

@@ -66,10 +66,15 @@ class WarningPolicy:
             level = self._lasting(self._level(row, tracks, conflicts, ego, episode), ttc_s, episode)
             reach_m = conflicts.closing_mps[row] * self._parameters.advisory_horizon_s
             is_remote = tracks.labels[row] >= Label.CAR and tracks.positions_m[row, 0] > reach_m
-            if not level or (level == "advisory" and is_remote and not episode.warning):
+            is_beside = bool(tracks.fused) and tracks.positions_m[row, 0] < self._vehicle.front_m
+            if not level or (
+                level == "advisory" and is_remote and not (is_beside or episode.warning)
+            ):
                 continue
             aware = None if awareness is None else bool(awareness[row] >= AWARE)
-            reason = _situation(tracks, row, ego) + (", not looked at" * (aware is False))
+            reason = _situation(tracks, row, ego, is_beside=is_beside) + (
+                ", not looked at" * (aware is False)
+            )
             warning = DriverWarning(
                 track_id, level, ttc_s, reason, *cue_for(tracks, row, self._vehicle)
             )
@@ -148,11 +153,13 @@ def _raise(episode: _Episode, stamp_ns: int, warning: DriverWarning) -> None:
     episode.warning, episode.called_for_ns = warning, stamp_ns
 
 
-def _situation(tracks: Tracks, row: int, ego: EgoState | None) -> str:
+def _situation(tracks: Tracks, row: int, ego: EgoState | None, *, is_beside: bool) -> str:
     """Return what the road user does, in the driver's words."""
     forward_mps, left_mps = tracks.velocities_mps[row]
     if abs(left_mps) > max(_CROSSING_MPS, abs(forward_mps) / 2):
         return f"crossing from the {'right' if left_mps > 0 else 'left'}"
+    if is_beside:
+        return f"alongside on the {'left' if tracks.positions_m[row, 1] > 0 else 'right'}"
     if ego is None:
         return "closing ahead"
     if math.hypot(forward_mps, left_mps) < _MOVING_MPS:
