@@ -24,6 +24,7 @@ from gaze_fusion_ros.support import limits
 _PERIOD_NS = 10**9 // limits.SAMPLES_PER_S
 _BURST_NS = 10**9  # A second's messages may come at once, as after a hiccup of the network.
 _PATIENCE_NS = 150_000_000  # Far longer than the samples between two frames take.
+_STOPPED_NS = 300_000_000  # Three periods of the slowest cameras.
 
 Request: TypeAlias = Callable[[], Iterable[Input] | None]
 """It may give inputs for the data flow."""
@@ -83,14 +84,14 @@ class RateLimiter:
 
 
 class _Queue:
-    """Holds so many messages, and no more bytes than the largest message has."""
+    """The waiting messages of one role, or all samples."""
 
-    def __init__(self, capacity: int) -> None:
+    def __init__(self) -> None:
         self.waiting: deque[Arrival] = deque()
         self.pauses = 0
         self.since_ns: int | None = None
         """The arrival of the first message since this queue last had its turn."""
-        self._capacity, self._bytes = capacity, 0
+        self._bytes = 0
         self._has_gap = False
         self._turn_ends_ns: int | None = None
 
@@ -100,13 +101,13 @@ class _Queue:
             self.waiting[-1].arrived_ns - self.since_ns > _PATIENCE_NS
         )
 
-    def put(self, arrival: Arrival) -> list[Arrival]:
-        """Return what it pushes out."""
+    def put(self, arrival: Arrival, capacity: int) -> list[Arrival]:
+        """Return what it pushes out, beyond so many messages or the largest message's bytes."""
         self.waiting.append(arrival)
         self._bytes += len(arrival.data)
         if self.since_ns is None:
             self.since_ns = arrival.arrived_ns
-        capacity, dropped = PACKET_BACKLOG if arrival.is_packet else self._capacity, []
+        dropped = []
         while len(self.waiting) > capacity or self._bytes > limits.MESSAGE_BYTES:
             dropped.append(self._pop())
             self._has_gap = True
@@ -145,8 +146,8 @@ class Inbox:
         self.dropped: Counter[str] = Counter()
         """By role."""
         self._requests: deque[Request] = deque()
-        self._samples = _Queue(SAMPLE_BACKLOG)
-        self._by_role = {role: _Queue(role.backlog) for role in ROLES.values() if role.backlog}
+        self._samples = _Queue()
+        self._by_role = {role: _Queue() for role in ROLES.values() if role.backlog}
         self._main, *self._further = (self._by_role[role] for role in CAMERA_ROLES.values())
         self._leading = [self._main, *(self._by_role[ROLES[name]] for name in LIST_ROLES)]
         self._in_order = [
@@ -163,7 +164,7 @@ class Inbox:
         """Add a message. It may push out the oldest of its kind."""
         queue = self._by_role.get(arrival.role, self._samples)
         with self._changed:
-            for dropped in queue.put(arrival):
+            for dropped in queue.put(arrival, self._capacity_for(arrival)):
                 self.dropped[dropped.role.name] += 1
             if queue is self._main:
                 self._period_ns = min(arrival.arrived_ns - self._main_ns, _PATIENCE_NS)
@@ -202,6 +203,14 @@ class Inbox:
                     return
             assert item
             yield item
+
+    def _capacity_for(self, arrival: Arrival) -> int:
+        if arrival.is_packet:
+            return PACKET_BACKLOG
+        # With no camera, each list gives a result, and so only the newest is worth the time.
+        if arrival.role.informs == "objects" and arrival.arrived_ns - self._main_ns > _STOPPED_NS:
+            return 1
+        return arrival.role.backlog or SAMPLE_BACKLOG
 
     def _next(self) -> Arrival | Request | None:
         if self._requests:

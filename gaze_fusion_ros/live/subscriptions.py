@@ -105,7 +105,7 @@ class TopicChoice:
         settings: Settings,
         roles: Collection[str] = _PERCEPTION_ROLES,
         earlier: Mapping[str, str] | None = None,
-        namespace: str = "/",
+        namespace: str = "",
     ) -> None:
         """Of several topics that fit, a role takes the one in the node's `namespace`.
 
@@ -159,7 +159,7 @@ class TopicChoice:
     def _find(self, graph: Collection[tuple[str, str]]) -> Roles:
         find = partial(find_roles, in_camera_frame=self.in_camera_frame, in_use=self.topics)
         found = find(graph, self._settings)
-        if found.problems:
+        if found.problems and self._namespace:
             own = [topic for topic in graph if topic[0].startswith(f"{self._namespace}/")]
             ties = find(own, self._settings).topics.items()
             if wishes := {role: name for role, name in ties if role in found.problems}:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import threading
 import time
 import traceback
@@ -45,7 +46,7 @@ from gaze_fusion_ros.support.feedback import Note
 from gaze_fusion_ros.support.stopwatch import Latency
 
 NOT_RECORDING = "Nothing is being recorded, so the marker is not kept. Start with --record DIR."
-_LONGEST_NAME = 200
+_MARKER_NAME = re.compile(r"[^\x00-\x1f\x7f-\x9f]{1,200}")
 _STOPPING_S = 2.0  # Enough to finish a frame.
 _LATENCIES_EVERY_NS = 1_000_000_000  # Percentiles cost too much to work out at every frame.
 
@@ -134,8 +135,8 @@ class Worker:
 
     def mark(self, name: str) -> None:
         """Put a marker into the recording, at the latest result, or raise `GazeFusionError`."""
-        if not (name.strip() and name.isprintable() and len(name) <= _LONGEST_NAME):
-            raise GazeFusionError(f"A marker's name has 1 to {_LONGEST_NAME} printable characters.")
+        if not (name.strip() and _MARKER_NAME.fullmatch(name)):
+            raise GazeFusionError("A marker's name is one line of 1 to 200 characters.")
         if not self._log or self._log.recorder.status.failure:
             raise GazeFusionError(NOT_RECORDING)
         self._log.add_json(DRIVE_MARKERS, RecordedMarker(name=name, time_s=self._status.time_s))

@@ -72,6 +72,11 @@ def steady_timer(node: Node, period_s: float, callback: Callable[[], None]) -> T
     return node.create_timer(period_s, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
 
+def input_namespace(node: Node) -> str:
+    """Return where a node's own sensors are: in its namespace, or above it if that is named ours."""
+    return str(node.get_namespace()).removesuffix(NAMESPACE).rstrip("/")
+
+
 def relative(topic: str) -> str:
     """Return one of our topics' names as it follows a node's namespace."""
     return topic.removeprefix(OUTPUT_NAMESPACE)

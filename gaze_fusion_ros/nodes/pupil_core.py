@@ -21,7 +21,7 @@ from gaze_fusion_ros.live.pupil_core.bridge import (
 from gaze_fusion_ros.live.status import Report
 from gaze_fusion_ros.nodes.message_classes import CLASSES, PARTS
 from gaze_fusion_ros.nodes.parameters import Parameters
-from gaze_fusion_ros.nodes.process import NAMESPACE, Diagnostics, node_options, steady_timer
+from gaze_fusion_ros.nodes.process import Diagnostics, input_namespace, node_options, steady_timer
 
 _IMAGE = "sensor_msgs/msg/CompressedImage"
 _WATCH_S = 0.25
@@ -41,8 +41,7 @@ class PupilCoreNode(Node):  # type: ignore[misc]
         ros_clock = self.get_clock()
         self._bridge = Bridge(settings.pupil_core, lambda: ros_clock.now().nanoseconds)
         self._started.callback(self._bridge.close)
-        # The glasses are an input, so their default names lie outside our namespace.
-        glasses = "/glasses" if self.get_namespace() == NAMESPACE else "glasses"
+        glasses = f"{input_namespace(self)}/glasses"
         self._by_stream = {
             stream: self.create_publisher(CLASSES[POINT_TYPE], f"{glasses}/gaze", _GAZE_DEPTH)
             if stream == GAZE

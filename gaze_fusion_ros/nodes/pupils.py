@@ -21,7 +21,13 @@ from gaze_fusion_ros.live.subscriptions import InputTopic, TopicChoice
 from gaze_fusion_ros.nodes.graph import published_topics
 from gaze_fusion_ros.nodes.message_classes import CLASSES, PARTS
 from gaze_fusion_ros.nodes.parameters import Parameters
-from gaze_fusion_ros.nodes.process import Diagnostics, node_options, relative, steady_timer
+from gaze_fusion_ros.nodes.process import (
+    Diagnostics,
+    input_namespace,
+    node_options,
+    relative,
+    steady_timer,
+)
 
 _WATCH_S, _SILENT_S = 0.25, 1.0
 _DEPTH = 200
@@ -35,7 +41,7 @@ class PupilNode(Node):  # type: ignore[misc]
         super().__init__("pupils", **node_options(settings))
         settings = Parameters(self, lambda: True, prefixes=("topics.eye",)).settings()
         self._topics = settings.topics
-        self._choice = TopicChoice(settings, EYE_ROLES, namespace=self.get_namespace())
+        self._choice = TopicChoice(settings, EYE_ROLES, namespace=input_namespace(self))
         self._found = {role: deque[bool](maxlen=_RECENT_IMAGES) for role in EYE_ROLES}
         self._faults: dict[str, BadMessageError | None] = {}
         self._publisher: Any = None

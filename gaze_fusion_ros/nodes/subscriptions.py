@@ -23,7 +23,7 @@ from gaze_fusion_ros.live.subscriptions import InputTopic, TopicChoice
 from gaze_fusion_ros.live.worker import Worker
 from gaze_fusion_ros.nodes.graph import published_topics
 from gaze_fusion_ros.nodes.message_classes import CLASSES, is_installed, missing_package
-from gaze_fusion_ros.nodes.process import steady_timer
+from gaze_fusion_ros.nodes.process import input_namespace, steady_timer
 
 _TF_DEPTH = 200
 _COLLECT_S = 0.025
@@ -50,7 +50,7 @@ class Subscriptions:
     def __init__(
         self, node: Node, settings: Settings, worker: Worker, earlier: Mapping[str, str]
     ) -> None:
-        self.choice = TopicChoice(settings, earlier=earlier, namespace=node.get_namespace())
+        self.choice = TopicChoice(settings, earlier=earlier, namespace=input_namespace(node))
         self.left_out: list[str] = []
         """A sentence for each input whose message package is not installed."""
         self._topics = settings.topics

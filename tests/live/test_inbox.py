@@ -71,6 +71,12 @@ def test_a_video_that_comes_faster_than_it_is_decoded_stays_bounded_and_still_gi
     assert [each.follows_gap for each in taken[1:]] == [step_ms > 1 for step_ms in steps_ms]
 
 
+@pytest.mark.parametrize(("camera_ms", "kept"), [(1000, 3), (100, 1)])
+def test_only_the_newest_list_waits_once_the_camera_has_stopped(camera_ms, kept):
+    lists = [message("objects", 1000 + 50 * n) for n in range(3)]
+    assert filled(message("camera", camera_ms), *lists).dropped["objects"] == 3 - kept
+
+
 def test_lists_get_their_turn_behind_a_flood_of_samples():
     inbox, taken = Inbox(), []
     turns = iter(inbox)

@@ -5,6 +5,7 @@ from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.formats.ros.inputs import ROLES
+from gaze_fusion_ros.formats.ros.topics import PUPIL_TYPE
 from gaze_fusion_ros.live.subscriptions import TopicChoice
 from tests.formats.test_ego_reader import gps_fix
 from tests.formats.test_roles import FIX, GPS, IMU, INFO, POINT, RAW
@@ -126,7 +127,7 @@ def test_a_topic_chosen_by_hand_replays_in_its_role_whatever_its_name(tmp_path, 
 
 def test_of_two_vehicles_sensors_a_node_takes_those_in_its_namespace():
     choice = TopicChoice(Settings(), namespace="/car2")
-    kinds = {"image": RAW, "camera_info": INFO, "imu": IMU}
+    kinds = {"image": RAW, "camera_info": INFO, "imu": IMU, "gaze_fusion/pupils": PUPIL_TYPE}
     cars = [(f"/car{n}/{name}", kind) for n in (1, 2, 22) for name, kind in kinds.items()]
     settled(choice, *cars, ("/fix", FIX))
     assert sorted(choice.topics.values()) == [*(f"/car2/{name}" for name in sorted(kinds)), "/fix"]

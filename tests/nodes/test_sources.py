@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 import pytest
@@ -90,37 +91,38 @@ def test_lists_give_the_warnings_before_a_camera_comes_and_after_it_dies(probe, 
     assert (LEVELS[last.level], bytes(last.uuid.uuid)) == ("alert", build.Thing(0, 0, id=7).uuid)
 
 
-def test_video_outlasts_dropped_frames_beside_a_second_camera(probe, tmp_path):
+def test_video_outlasts_dropped_frames_beside_further_cameras(probe, tmp_path):
     street = drawn_street(Size(build.WIDTH, build.HEIGHT))
     pictures = [np.roll(street, 2 * n, axis=1) for n in range(24)]
     # One key frame for all, so that a single packet left out would end the results.
     front = build.video_packets(pictures, "FFMPEGPacket", group=100)
     rear = build.video_packets(pictures, "CompressedImage", group=100)
-    entries = [
-        [("/rear/image/compressed", behind), ("/camera/image/ffmpeg", ahead)]
-        for ahead, behind in zip(front, rear, strict=True)
-    ]
+    side = build.video_packets(pictures, "CompressedVideo", "libx265", group=100)
+    topics = "/rear/image/compressed", "/side/video", "/camera/image/ffmpeg"
+    entries = [list(zip(topics, each, strict=True)) for each in zip(rear, side, front, strict=True)]
     probe.listen(WARNINGS, ROAD_USERS)
     with running(
         f"recording.folder={tmp_path / 'drives'}",
         f"detector.model={write_small_model(tmp_path)}",
         "detector.min_score=0.6",
         *("topics.camera2=/rear/image", "camera2.yaw_deg=180", "camera2.forward_m=-1"),
+        *("topics.camera3=/side/video", "camera3.yaw_deg=90"),
     ):
         connect(probe, entries[0])
         describe_rig(probe)
-        probe.send("/rear/camera_info", build.camera_info(), latched=True)
+        for topic in "/rear/camera_info", "/side/camera_info":
+            probe.send(topic, build.camera_info(), latched=True)
         probe.until(probe.says("detector", "OK", "small"))
         for start in range(0, 24, 6):
-            send(probe, [entry for pair in entries[start : start + 6] for entry in pair])
-        probe.until(lambda: probe.value("camera2", "received") == "24")
+            send(probe, [entry for step in entries[start : start + 6] for entry in step])
+        probe.until(lambda: {probe.value(f"camera{n}", "received") for n in (2, 3)} == {"24"})
         assert int(probe.value("camera", "dropped")) > 0
         assert not [key for key in probe.reports["results"][2] if "video" in key]
     frames = assert_replay_agrees(probe, tmp_path)
-    assert "camera2" in frames[-1]["status"]["sources"]
+    assert frames[-1]["status"]["sources"].keys() == {"camera2", "camera3"}
 
 
-def test_missing_autoware_messages_are_told_once(probe):
+def test_missing_autoware_messages_are_told_once_and_other_lists_still_serve(probe):
     program = (
         f"import sys; sys.modules['{AUTOWARE}'] = None; "
         "from gaze_fusion_ros.cli.run import perception_node; perception_node()"
@@ -128,3 +130,11 @@ def test_missing_autoware_messages_are_told_once(probe):
     with Process(sys.executable, "-c", program) as node:
         assert transition(probe, Transition.TRANSITION_DEACTIVATE, Transition.TRANSITION_ACTIVATE)
         assert node.output.count(f"outputs.autoware is on, but {AUTOWARE} is not installed") == 1
+        probe.listen(ROAD_USERS)
+        times_s = count(step=0.05)
+
+        def send_list():
+            time_s = next(times_s)
+            probe.send("/lidar/boxes", build.detections_3d(time_s, [build.Thing(20 + time_s, 0)]))
+
+        probe.until(lambda: any(m.road_users for m in probe.heard[ROAD_USERS]), send_list)

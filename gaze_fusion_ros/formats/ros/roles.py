@@ -234,7 +234,9 @@ def _fitting(
         raw_topic(f"/{each.strip('/')}") for each in wishes.values() if each not in ("", "none")
     }
     names = [name for name in names if raw_topic(f"/{name.lstrip('/')}") not in given]
-    names = [n for n in names if _sounds_like(role, n) and (n == PUPILS or not is_ours(n, types))]
+    names = [
+        n for n in names if _sounds_like(role, n) and (n.endswith(PUPILS) or not is_ours(n, types))
+    ]
     if role.informs == "objects":
         return _best_lists([name for name in names if not is_debug(name)], types)
     names = [name for name in names if not is_debug(name)] or names
