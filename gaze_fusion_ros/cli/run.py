@@ -29,7 +29,7 @@ class WithRosArguments(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Leave ROS's arguments in the context."""
         own: list[str] = []
-        theirs = ctx.meta[_ROS_ARGS] = []
+        theirs: list[str] = ctx.meta.setdefault(_ROS_ARGS, [])
         is_theirs = False
         for word in args:
             is_theirs |= word == _ROS_ARGS

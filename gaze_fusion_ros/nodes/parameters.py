@@ -12,7 +12,6 @@ from rcl_interfaces.srv import SetParameters
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
-from std_msgs.msg import String
 
 from gaze_fusion_ros.adapters.settings_file import (
     descriptions,
@@ -22,6 +21,7 @@ from gaze_fusion_ros.adapters.settings_file import (
 from gaze_fusion_ros.config import WHILE_DRIVING, Settings
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.dotted_settings import dotted
+from gaze_fusion_ros.nodes.message_classes import PARTS
 from gaze_fusion_ros.nodes.process import NAMESPACE, PERCEPTION
 from gaze_fusion_ros.support.feedback import silent
 
@@ -29,6 +29,7 @@ CHANGED_SETTINGS = "changed_settings"
 """Those of `WHILE_DRIVING` that have been set since the perception node started, as JSON."""
 # Unlike /parameter_events, this reaches a node that starts or restarts after the change.
 _LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+_TEXT = PARTS["std_msgs/String"]
 _ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides.")
 
 
@@ -76,12 +77,12 @@ class Parameters:
 
     def lead(self) -> None:
         """Tell the nodes that `follow` of each change. This is for the perception node."""
-        publisher = self._node.create_publisher(String, CHANGED_SETTINGS, _LATCHED)
+        publisher = self._node.create_publisher(_TEXT, CHANGED_SETTINGS, _LATCHED)
         changed: dict[str, Any] = {}
 
         def publish(values: dict[str, Any]) -> None:
             changed.update(values)
-            publisher.publish(String(data=json.dumps(changed)))
+            publisher.publish(_TEXT(data=json.dumps(changed)))
 
         self._pass_on = publish
         publish({})
@@ -97,10 +98,10 @@ class Parameters:
         self._pass_on = request
         initial = {key: dotted(self._settings)[key] for key in self._appliers}
         self._node.create_subscription(
-            String, CHANGED_SETTINGS, partial(self._take_on, initial), _LATCHED
+            _TEXT, CHANGED_SETTINGS, partial(self._take_on, initial), _LATCHED
         )
 
-    def _take_on(self, initial: Mapping[str, object], message: String) -> None:
+    def _take_on(self, initial: Mapping[str, object], message: Any) -> None:
         pass_on, self._pass_on = self._pass_on, silent
         try:
             changed = dict(json.loads(message.data))

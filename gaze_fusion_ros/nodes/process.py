@@ -73,7 +73,7 @@ def steady_timer(node: Node, period_s: float, callback: Callable[[], None]) -> T
 
 
 def input_namespace(node: Node) -> str:
-    """Return where a node's own sensors are: in its namespace, or above it if that is named ours."""
+    """Return where a node's own sensors are: its namespace, less a last `gaze_fusion`."""
     return str(node.get_namespace()).removesuffix(NAMESPACE).rstrip("/")
 
 

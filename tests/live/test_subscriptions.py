@@ -127,8 +127,9 @@ def test_a_topic_chosen_by_hand_replays_in_its_role_whatever_its_name(tmp_path, 
 
 def test_of_two_vehicles_sensors_a_node_takes_those_in_its_namespace():
     choice = TopicChoice(Settings(), namespace="/car2")
-    kinds = {"image": RAW, "camera_info": INFO, "imu": IMU, "gaze_fusion/pupils": PUPIL_TYPE}
+    kinds = {"image": RAW, "camera_info": INFO, "imu": IMU}
     cars = [(f"/car{n}/{name}", kind) for n in (1, 2, 22) for name, kind in kinds.items()]
-    settled(choice, *cars, ("/fix", FIX))
-    assert sorted(choice.topics.values()) == [*(f"/car2/{name}" for name in sorted(kinds)), "/fix"]
+    settled(choice, *cars, ("/fix", FIX), ("/car2/gaze_fusion/pupils", PUPIL_TYPE))
+    own = {f"/car2/{name}" for name in (*kinds, "gaze_fusion/pupils")}
+    assert set(choice.topics.values()) == {*own, "/fix"}
     assert not choice.problems

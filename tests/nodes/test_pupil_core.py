@@ -1,20 +1,15 @@
 """From a stand-in for Pupil Capture, through the node in its own process, to a subscriber."""
 
 import math
-import sys
 import time
 
 import pytest
 
 from benchmarks.fixtures.ros_graph import Process
+from tests.cli.command import COMMAND
 from tests.live.pupil_core.capture import HEIGHT, JPEG, WIDTH, Capture, frame, gaze
 
-PROGRAM = """
-import sys
-from gaze_fusion_ros.nodes.process import spin
-from gaze_fusion_ros.nodes.pupil_core import PupilCoreNode
-spin([PupilCoreNode], sys.argv)
-"""
+PROGRAM = COMMAND.with_name("gaze-fusion-pupil-core")
 GAZE = "/glasses/gaze"
 SCENE, EYE0, EYE1 = (f"/glasses/{name}/image/compressed" for name in ("scene", "eye0", "eye1"))
 IMAGE = "sensor_msgs/msg/CompressedImage"
@@ -22,7 +17,7 @@ IMAGE = "sensor_msgs/msg/CompressedImage"
 
 def bridge(capture, *arguments):
     endpoint = f"pupil_core.endpoint:={capture.endpoint}"
-    return Process(sys.executable, "-c", PROGRAM, "--ros-args", "-p", endpoint, *arguments)
+    return Process(PROGRAM, "--ros-args", "-p", endpoint, *arguments)
 
 
 def test_scene_and_gaze_arrive_on_the_ros_clock(probe):

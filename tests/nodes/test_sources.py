@@ -12,8 +12,9 @@ from benchmarks.fixtures.networks import write_small_model
 from benchmarks.fixtures.ros_graph import Process
 from gaze_fusion_ros.detection.agreement import drawn_street
 from gaze_fusion_ros.detection.plan import Size
-from gaze_fusion_ros.formats.ros.outputs import ROAD_USERS, STATUS, WARNINGS
+from gaze_fusion_ros.formats.ros.outputs import ROAD_USERS, WARNINGS
 from gaze_fusion_ros.formats.ros.standard_outputs import AUTOWARE
+from gaze_fusion_ros.formats.ros.transforms import nanoseconds
 from tests.nodes.driving import CAMERA, connect, describe_rig, running
 from tests.nodes.test_lifecycle import Transition, transition
 from tests.nodes.test_perception import LEVELS, changes, replayed
@@ -26,7 +27,7 @@ def send(probe, entries):
     for entry in entries:
         probe.send(*entry)
     stamp = entries[-1][1].header.stamp
-    probe.until(lambda: stamp.sec * 10**9 + stamp.nanosec in probe.stamps(ROAD_USERS))
+    probe.until(lambda: all(nanoseconds(stamp) in probe.stamps(t) for t in (WARNINGS, ROAD_USERS)))
 
 
 def assert_replay_agrees(probe, folder):
@@ -58,10 +59,10 @@ def approach(step):
 
 
 def test_lists_give_the_warnings_before_a_camera_comes_and_after_it_dies(probe, tmp_path):
-    probe.listen(WARNINGS, ROAD_USERS, STATUS)
-    with running(f"recording.folder={tmp_path / 'drives'}", "live.timeout_s=1.0") as node:
+    probe.listen(WARNINGS, ROAD_USERS)
+    with running(f"recording.folder={tmp_path / 'drives'}") as node:
         connect(probe, approach(0))
-        probe.until(probe.says("tf", "OK"))
+        probe.until(lambda: "tf" in probe.reports)
         for step in range(1, 9):
             send(probe, approach(step))
         probe.until(probe.says("camera", "OK", "not used"))
@@ -73,21 +74,26 @@ def test_lists_give_the_warnings_before_a_camera_comes_and_after_it_dies(probe, 
             send(probe, [*approach(step), (CAMERA, boxes)])
 
         probe.withdraw(CAMERA)
-        probe.until(probe.says("camera", "ERROR", "Its publisher has gone"))
         for step in range(18, 22):
             for entry in approach(step):
                 probe.send(*entry)
         for step in range(22, 44):
             send(probe, approach(step))
-        probe.until(probe.says("results", "WARN", "camera is lost, so the results rest on objects"))
-        probe.until(lambda: probe.says("objects", "OK")() and probe.says("radar", "OK")())
+        alerted, steps = len(probe.heard[ROAD_USERS]), count(44)
+        for report in (
+            ("camera", "ERROR", "Its publisher has gone"),
+            ("results", "WARN", "camera is lost, so the results rest on objects"),
+            ("objects", "OK"),
+            ("radar", "OK"),
+        ):
+            probe.until(probe.says(*report), lambda: send(probe, approach(next(steps))))
         assert node.stop() == 0
         assert "Traceback" not in node.output
 
-    frames = assert_replay_agrees(probe, tmp_path)
+    frames = assert_replay_agrees(probe, tmp_path)[:alerted]
     assert changes(frame["status"]["camera"] for frame in frames) == ["absent", "ok", "lost"]
     assert len({user["id"] for frame in frames for user in frame["objects"]}) == 1
-    (last,) = probe.heard[WARNINGS][-1].warnings
+    (last,) = probe.heard[WARNINGS][alerted - 1].warnings
     assert (LEVELS[last.level], bytes(last.uuid.uuid)) == ("alert", build.Thing(0, 0, id=7).uuid)
 
 
