@@ -127,7 +127,8 @@ class EgoState:
     """What the front wheels steer, in 1/m, left positive. None unless the yaw rate bears it out."""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+# A frozen one takes four times as long to build, and a warning waits for a hundred of them.
+@dataclass(slots=True, eq=False)
 class RoadUser:
     """One tracked road user."""
 

@@ -124,18 +124,21 @@ def with_usable_objects(found: ObjectList, skipped: Counter[str]) -> ObjectList:
         usable[ranges_m.argsort(kind="stable")[OBJECTS_PER_FRAME:]] = False
 
     def within(values: Floats, limit: float) -> Floats:
-        return np.where(abs(values) < limit, values, np.nan)[usable].astype(float, order="C")
+        kept: Floats = np.array(
+            values[usable] if unusable or surplus > 0 else values, float, order="C"
+        )
+        kept[abs(kept) >= limit] = np.nan
+        return kept
 
     velocities_mps = within(found.velocities_mps, _FASTEST_MPS)
-    velocities_mps[np.isnan(velocities_mps).any(axis=1)] = np.nan
     covariances = within(found.position_covariances, _FURTHEST_M)
-    covariances[np.isnan(covariances).any(axis=(1, 2))] = np.nan
+    covariances += 0 * covariances[:, :1, 1:]  # One NaN makes all unknown.
     labels, uuids = found.labels[usable].astype(int), compress(found.uuids, usable.tolist())
     return replace(
         found,
         stamp_ns=int(found.stamp_ns),
         uuids=tuple(each if each and len(each) == _UUID_BYTES else None for each in uuids),
-        labels=np.where((labels >= 0) & (labels <= Label.BUS), labels, UNKNOWN_CLASS),
+        labels=np.where((labels >= 0) & (labels <= Label.BUS.value), labels, UNKNOWN_CLASS),
         scores=within(found.scores, _LARGEST).clip(0, 1),
         positions_m=within(positions_m, _FURTHEST_M),
         position_covariances=covariances,

@@ -1,7 +1,7 @@
 """Each road user's box in the main image, from the camera's own and from its shape.
 
-A detector's box follows what is visible, and jitters with it. A shape's outline is steady and whole,
-but is off by the road's slope and the error between the two sensors. A blend is better than both.
+A detector's box follows what is visible, and jitters with it. A shape's outline is steady and
+whole, but off by the road's slope and the error between the two sensors. A blend beats both.
 """
 
 from __future__ import annotations
@@ -44,8 +44,8 @@ class Boxes:
     ) -> Floats:
         """Return the boxes, or NaN outside the image.
 
-        `outlines` are edges, and `pictured` the boxes of the camera's tracks, or NaN. `detected` are
-        all boxes of this frame, however weak.
+        `outlines` are edges, and `pictured` the boxes of the camera's tracks, or NaN. `detected`
+        are all boxes of this frame, however weak.
         """
         kept = math.exp(-dt_s / _TILT_LASTS_S)
         self._information, self._evidence = kept * self._information, kept * self._evidence

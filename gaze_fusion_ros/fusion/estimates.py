@@ -100,11 +100,10 @@ class Estimates(NamedTuple):
         )
 
 
-def centre_margins(lengths_m: Floats) -> Floats:
-    """Return the margins of a list's objects."""
-    known_m = np.where(lengths_m > 0, lengths_m, _USUAL_LENGTH_M)
-    margins: Floats = (_CENTRE_M + _CENTRE_SHARE * known_m[:, None, None]) ** 2 * np.eye(2)
-    return margins
+@compiled
+def centre_margin(length_m: float) -> float:
+    """Return the margin of a list's object on each axis."""
+    return (_CENTRE_M + _CENTRE_SHARE * (length_m if length_m > 0 else _USUAL_LENGTH_M)) ** 2
 
 
 @compiled

@@ -91,9 +91,11 @@ def predict(filters: Filters, dt_s: float, drift_m: float) -> None:
 
 @compiled
 def correct(filters: Filters, rows: Ints, positions: Floats, velocities: Floats) -> None:
-    """Give each of these rows its measurement."""
+    """Give each of these rows its measurement. One for a row of -1 is left out."""
     gains, log_likelihoods = np.zeros(STATES), np.zeros(MODES)
     for index, row in enumerate(rows):
+        if row < 0:
+            continue
         for mode in range(MODES):
             mean, covariance = filters.means[row, mode], filters.covariances[row, mode]
             log_likelihoods[mode] = _measure(mean, covariance, POSITION, positions[index], gains)

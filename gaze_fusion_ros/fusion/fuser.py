@@ -169,7 +169,7 @@ class Fuser:
 
     @property
     def _has_objects(self) -> bool:
-        """A list with shapes, which unlike a radar misses nothing that stands, is the first source."""
+        """The first source is a list with shapes, which unlike a radar reports what stands."""
         return OBJECTS in self._trackers and self.states[OBJECTS] == "ok"
 
     def _list(
@@ -213,7 +213,7 @@ def _is_guessed(camera: Camera) -> bool:
 
 
 def _is_clear(camera: Camera, tracks: Tracks) -> Bools:
-    """Tell which a calibrated camera sees so well, and so whole, that they can contradict a list."""
+    """Tell which a calibrated camera sees well and whole enough to contradict a list."""
     is_clear = tracks.seen & (tracks.scores >= _CLEAR_SCORE) & (not _is_guessed(camera))
     if is_clear.any():
         size = camera.lens.width, camera.lens.height
@@ -245,7 +245,9 @@ def _disputed(
 ) -> Bools:
     """Return which of the main camera's tracks the other sources dispute."""
     is_disputed = np.zeros(len(rows), bool)
-    if len(shared := ((rows >= 0) & ~np.append(merged.is_single, True)[rows]).nonzero()[0]):
+    if len(rows) and len(
+        shared := ((rows >= 0) & ~np.append(merged.is_single, True)[rows]).nonzero()[0]
+    ):
         both = merged.estimates.take(rows[shared]), own.take(shared)
         apart = disagreements(*both, camera.base_from_camera.translation)
         is_disputed[shared] = apart.across | apart.is_safer
@@ -271,7 +273,7 @@ def _load_compiled_code() -> None:
     """Call each entry point, so that no frame waits for it."""
     tracker, row, table = ListTracker(RADAR, itertools.count()), np.ones(1), np.ones((1, 3))
     for stamp_ns in range(2):
-        fields = row, table, np.eye(2)[None], table, row, np.ones((1, 2))
+        fields = row, table, np.eye(2)[None].copy(), table, row, np.ones((1, 2))
         found = ObjectList(stamp_ns, RADAR, (None,), np.zeros(1, int), *fields)
         tracker.update(found, ORIGIN)
     estimates, rows = tracker.estimates(1, ORIGIN), np.empty(0, int)

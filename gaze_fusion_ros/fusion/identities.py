@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gaze_fusion_ros.fusion.association import NO_KEY, associate
+from gaze_fusion_ros.fusion.association import NO_KEY
 from gaze_fusion_ros.fusion.estimates import Estimates
 from gaze_fusion_ros.fusion.measurements import OBJECTS, RADAR
-from gaze_fusion_ros.fusion.merging import GATE, Merged, Source
+from gaze_fusion_ros.fusion.merging import Merged, Source, partners_in
 from gaze_fusion_ros.fusion.poses import Pose
 from gaze_fusion_ros.support.arrays import Bools, Ints
 
@@ -72,7 +72,8 @@ class Identities:
         bits = [self._bits.setdefault(each.role, 1 << len(self._bits)) for each in sources]
         self._heard.update(each.role for each in sources if len(each.estimates.ids))
         is_member, claims = merged.members >= 0, merged.of_members(keys, NO_KEY)
-        ids, holders = claims.max(axis=1), is_member @ np.array(bits)
+        ids: Ints = claims.max(axis=1)
+        holders = is_member @ np.array(bits)
         # Nearly all are made of the same tracks as before.
         is_changed = (ids == NO_KEY) | (is_member & (claims != ids[:, None])).any(axis=1)
         in_order = np.sort(ids)
@@ -156,11 +157,7 @@ class Identities:
                 continue
             place, ahead_s = gone.pose.seen_from(pose), (stamp_ns - gone.stamp_ns) / 1e9
             expected = gone.estimates.take(is_free).carried(place, ahead_s)
-            sides = (
-                each.candidates(np.full(len(each.ids), NO_KEY))
-                for each in (expected, estimates.take(new))
-            )
-            partners = associate(*sides, GATE, math.inf).partners
+            partners = partners_in(expected, estimates.take(new))
             for row, partner in zip(new.tolist(), partners.tolist(), strict=True):
                 if partner >= 0 and not gone.holders[is_free][partner] & holders[row]:
                     ids[ids == expected.ids[partner]] = NO_KEY

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 
 import numpy as np
 
-from gaze_fusion_ros.fusion.association import NO_KEY, associate
 from gaze_fusion_ros.fusion.estimates import Estimates
-from gaze_fusion_ros.fusion.merging import GATE, disagreements
+from gaze_fusion_ros.fusion.merging import disagreements, partners_in
 from gaze_fusion_ros.fusion.poses import Pose
 from gaze_fusion_ros.results import SourceState
 from gaze_fusion_ros.samples import ObjectList
@@ -72,7 +70,7 @@ class ListCheck:
         return bool(self._disagreeing_s[0] > self._agreeing_s[0] + 0.01)
 
     def covers(self, positions_m: Floats) -> Bools:
-        """Tell at which places in the camera's view the list has shown that it would find a thing."""
+        """Tell at which places in the camera's view the list has shown that it finds things."""
         is_covered: Bools = (np.hypot(*positions_m.T) < self._reach_m) & (not self.is_suspect)
         return is_covered
 
@@ -92,8 +90,7 @@ class ListCheck:
         """Weigh the list's tracks against those that the main camera sees clearly."""
         agreeing = disagreeing = 0
         if witnesses and len(own.ids):
-            sides = (each.candidates(np.full(len(each.ids), NO_KEY)) for each in (own, witnesses))
-            partners = associate(*sides, GATE, math.inf).partners
+            partners = partners_in(own, witnesses)
             agrees = partners >= 0
             apart = disagreements(own.take(partners[agrees]), witnesses.take(agrees), camera_m)
             agrees[agrees] = ~(apart.across | apart.along)

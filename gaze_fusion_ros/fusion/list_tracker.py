@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
 
 from gaze_fusion_ros.fusion import filter as imm
 from gaze_fusion_ros.fusion.association import NO_KEY, Candidates, associate
-from gaze_fusion_ros.fusion.estimates import FLOOR, HEIGHT, LENGTH, Estimates, centre_margins
-from gaze_fusion_ros.fusion.filter import ACCELERATION, ALONG, ANGLE, VELOCITY, Filters
-from gaze_fusion_ros.fusion.measurements import LEAST_SIGMA_M, RADAR, Measurements
+from gaze_fusion_ros.fusion.estimates import FLOOR, HEIGHT, LENGTH, Estimates, centre_margin
+from gaze_fusion_ros.fusion.filter import ACCELERATION, ACROSS, ALONG, ANGLE, VELOCITY, Filters
+from gaze_fusion_ros.fusion.measurements import LEAST_SIGMA_M, RADAR, Measurements, candidates_of
 from gaze_fusion_ros.fusion.poses import ORIGIN, Pose
 from gaze_fusion_ros.samples import UNKNOWN_CLASS, Label, ObjectList
 from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
+from gaze_fusion_ros.support.compiled import compiled
 from gaze_fusion_ros.support.limits import OBJECTS_PER_FRAME
 
 # Squared Mahalanobis distances. Beyond the second, a source has given an old id to a new object.
@@ -32,6 +34,7 @@ _TRAVEL_SHARE, _UNKNOWN_TRAVEL_MPS = 0.02, 0.5
 _GAIN = 0.3
 # Where a list states no noise, it is learnt: from this, in steps of this share, up to this.
 _FIRST_SIGMA_M, _SIGMA_STEP, _MOST_SIGMA_M, _MEDIAN_CHI2 = 0.25, 0.01, 1.5, 1.386
+_MOST_STEPS = 10
 # What no filtering removes: the centre's lasting error, and that of the sensor's mounting.
 _LASTING_M, _LASTING_RAD, _LASTING_MPS = 0.05, 0.002, 0.1
 # A return moves once this many lists in a row show this speed, plus a share of our own.
@@ -71,7 +74,7 @@ class ListTracker:
         self._pose = ORIGIN
         self.uuids: dict[int, bytes] = {}
         """By track id."""
-        vectors, row = np.empty((0, imm.ACROSS + 1)), np.empty(0)
+        vectors, row = np.empty((0, ACROSS + 1)), np.empty(0)
         nothing = Measurements(vectors, vectors, np.empty(0, int), row, np.empty((0, 4)), row)
         self._table = self._started(nothing)
 
@@ -81,49 +84,24 @@ class ListTracker:
         self._predict(found.stamp_ns, pose)
         measured = Measurements.of(found, pose, self._sigma_m)
         rows = self._associate(measured, found.uuids)
-        is_new = rows < 0
-        self._correct(rows[~is_new], measured.take(~is_new))
-        if count := np.count_nonzero(is_new):
-            rows[is_new] = len(self._table.ids) + np.arange(count)
-            both = zip(self._table, self._started(measured.take(is_new)), strict=True)
+        known = rows.copy()
+        if len(new := (rows < 0).nonzero()[0]):
+            rows[new] = len(self._table.ids) + np.arange(len(new))
+            both = zip(self._table, self._started(measured.take(new)), strict=True)
             self._table = _Table._make(map(np.concatenate, both))
-        if pose.has_ego:
-            self._note_motion(rows, measured.velocities)
+        imm.correct(self._table.filters, known, measured.positions, measured.velocities)
+        _record(self._table, rows, measured, pose)
         pairs = zip(self._table.ids[rows].tolist(), found.uuids, strict=True)
         self._end_tracks({track_id: uuid for track_id, uuid in pairs if uuid})
 
     def estimates(self, stamp_ns: int, pose: Pose) -> Estimates:
         """Return the present tracks at a later stamp, in `base_link` at this pose."""
         self._rebase_velocities(pose)
-        table = self._table
         ahead_s = 0.0 if self._stamp_ns is None else (stamp_ns - self._stamp_ns) / 1e9
-        states, covariances = imm.blended(table.filters, ahead_s)
-        lasting = _LASTING_M**2 + _LASTING_RAD**2 * ((states[:, :2] - pose[:2]) ** 2).sum(axis=1)
-        for axis in range(2):
-            covariances[:, axis, axis] += lasting
-            covariances[:, VELOCITY + axis, VELOCITY + axis] += _LASTING_MPS**2
-        seen, is_sure = table.missed_s == 0, table.hits >= _SURE_HITS
-        has_moved = table.moving_hits >= _MOVING_HITS
-        stands_alone = has_moved if self._is_radar else is_sure | (table.scores >= _SURE_SCORE)
-        is_obstacle = has_moved | (table.labels != UNKNOWN_CLASS)
-        is_obstacle |= ~(table.shapes_m[:, HEIGHT] < _KERB_M) & (
-            table.shapes_m[:, FLOOR] < _CLEARANCE_M
-        )
-        estimates = Estimates(
-            table.ids,
-            table.labels,
-            table.scores,
-            np.minimum(table.hits / _SURE_HITS, 1) * is_obstacle,
-            seen,
-            stands_alone,
-            states,
-            covariances[:, :ACCELERATION, :ACCELERATION].copy(),
-            centre_margins(table.shapes_m[:, LENGTH]),
-            table.shapes_m,
-            table.headings_rad,
-        )
-        is_present = seen | ((table.hits > 1) & (table.missed_s <= _COASTING_S))
-        return estimates.take(is_present).carried(ORIGIN.seen_from(pose), 0.0)
+        states, covariances = imm.blended(self._table.filters, ahead_s)
+        estimates, is_present = _estimates(self._table, states, covariances, pose, self._is_radar)
+        estimates = estimates if is_present.all() else estimates.take(is_present)
+        return estimates.carried(ORIGIN.seen_from(pose), 0.0)
 
     def _predict(self, stamp_ns: int, pose: Pose) -> None:
         if self._stamp_ns is not None:
@@ -147,7 +125,7 @@ class ListTracker:
 
     def _associate(self, measured: Measurements, uuids: tuple[bytes | None, ...]) -> Ints:
         """Return each measurement's track, or -1."""
-        table, found = self._table, measured.candidates()
+        table, found = self._table, candidates_of(measured)
         states, covariances = imm.blended(table.filters, 0.0)
         tracks = Candidates(
             states[:, :VELOCITY].copy(),
@@ -157,47 +135,40 @@ class ListTracker:
             table.labels,
             np.full(len(states), NO_KEY),
         )
-        known = {self.uuids.get(each): row for row, each in enumerate(table.ids.tolist())}
-        rows = np.array([known.pop(uuid, -1) if uuid else -1 for uuid in uuids], int)
-        (named,) = (rows >= 0).nonzero()
-        errors_m = found.positions_m[named] - tracks.positions_m[rows[named]]
-        spreads = found.position_covariances[named] + tracks.position_covariances[rows[named]]
-        distances = 2 * (errors_m**2).sum(axis=1) / (spreads[:, 0, 0] + spreads[:, 1, 1])
-        has_jumped = named[distances > _SAME_UUID_GATE]
-        for track_id in table.ids[rows[has_jumped]].tolist():
-            del self.uuids[track_id]
-        rows[has_jumped], distances = -1, distances[distances <= _SAME_UUID_GATE]
+        rows, distances = np.full(len(uuids), -1), np.empty(0)
+        if self.uuids:
+            rows, distances = self._named(tracks, found, uuids)
         if (is_free := rows < 0).any():
             is_open = np.ones(len(states), bool)
             is_open[rows[~is_free]] = False
-            pairs = associate(
-                Candidates._make(column[is_open] for column in tracks),
-                Candidates._make(column[is_free] for column in found),
-                _GATE,
-                _VELOCITY_GATE,
-            )
+            if not is_open.all():
+                tracks = Candidates._make(column[is_open] for column in tracks)
+                found = Candidates._make(column[is_free] for column in found)
+            pairs = associate(tracks, found, _GATE, _VELOCITY_GATE)
             rows[is_free] = np.append(is_open.nonzero()[0], -1)[pairs.partners]
             distances = np.append(distances, pairs.distances[pairs.partners >= 0])
         # A noise that is right leaves half of the innovations beyond their median.
-        steps = np.sign(distances[:10] - _MEDIAN_CHI2).sum()
+        steps = sum(1 if each > _MEDIAN_CHI2 else -1 for each in distances[:_MOST_STEPS].tolist())
         sigma_m = self._sigma_m * math.exp(_SIGMA_STEP * steps)
         self._sigma_m = min(max(sigma_m, LEAST_SIGMA_M), _MOST_SIGMA_M)
         return rows
 
-    def _correct(self, rows: Ints, measured: Measurements) -> None:
-        table = self._table
-        imm.correct(table.filters, rows, measured.positions, measured.velocities)
-        table.hits[rows] += 1
-        table.missed_s[rows] = 0
-        table.scores[rows] += _GAIN * (measured.scores - table.scores[rows])
-        labels, headings_rad = measured.labels, measured.headings_rad
-        table.labels[rows] = np.where(labels == UNKNOWN_CLASS, table.labels[rows], labels)
-        table.headings_rad[rows] = headings_rad
-        before_m = table.shapes_m[rows]
-        means_m = before_m + _GAIN * (measured.shapes_m - before_m)
-        table.shapes_m[rows] = np.where(
-            np.isnan(means_m), np.fmax(before_m, measured.shapes_m), means_m
-        )
+    def _named(
+        self, tracks: Candidates, found: Candidates, uuids: tuple[bytes | None, ...]
+    ) -> tuple[Ints, Floats]:
+        """Return the track that has each UUID, or -1, and the squared distances of those pairs."""
+        ids = self._table.ids
+        known = dict(zip(map(self.uuids.get, ids.tolist()), range(len(ids)), strict=True))
+        known.pop(None, None)
+        rows = np.fromiter(map(known.pop, uuids, repeat(-1)), int, len(uuids))
+        (named,) = (rows >= 0).nonzero()
+        errors_m = found.positions_m[named] - tracks.positions_m[rows[named]]
+        spreads = found.position_covariances[named] + tracks.position_covariances[rows[named]]
+        distances = 2 * (errors_m**2).sum(axis=1) / (spreads[:, 0, 0] + spreads[:, 1, 1])
+        for index in named[distances > _SAME_UUID_GATE].tolist():
+            del self.uuids[ids[rows[index]]]
+            rows[index] = -1
+        return rows, distances[distances <= _SAME_UUID_GATE]
 
     def _started(self, measured: Measurements) -> _Table:
         count = len(measured.labels)
@@ -209,37 +180,91 @@ class ListTracker:
             measured.scores,
             measured.shapes_m,
             measured.headings_rad,
-            np.ones(count, int),
+            np.zeros(count, int),
             np.zeros(count, int),
             np.zeros(count),
         )
-
-    def _note_motion(self, rows: Ints, velocities: Floats) -> None:
-        """Count the lists in which each track has clearly moved.
-
-        The point at which a guard rail reflects travels with us, so a stated velocity decides.
-        """
-        table, is_unstated = self._table, np.isnan(velocities[:, 0])
-        cos, sin = np.cos(velocities[:, ANGLE]), np.sin(velocities[:, ANGLE])
-        x_mps, y_mps = velocities[:, :ANGLE].T
-        speeds_mps = np.abs([cos * x_mps + sin * y_mps, cos * y_mps - sin * x_mps])
-        least_mps = _MOVING_MPS + _MOVING_SHARE * abs(self._pose.forward_mps)
-        limits_mps = np.maximum(_MOVING_SIGMAS * np.sqrt(velocities[:, ALONG:].T), least_mps)
-        moves: Bools = (speeds_mps > limits_mps).any(axis=0)
-        if is_unstated.any():
-            odds, means = table.probabilities[rows, None], table.means[rows]
-            own_mps = np.hypot(*(odds @ means)[:, 0, VELOCITY:ACCELERATION].T)
-            moves |= is_unstated & (own_mps > least_mps) & (odds[:, 0, imm.STANDING] < 0.01)
-        before = table.moving_hits[rows]
-        table.moving_hits[rows] = np.where(before < _MOVING_HITS, moves * (before + 1), before)
 
     def _end_tracks(self, uuids: dict[int, bytes]) -> None:
         """Drop what has been missed for too long, and take the UUIDs of this list."""
         table = self._table
         keeps = table.missed_s <= np.where(table.hits > 1, _MEMORY_S, _COASTING_S)
-        keeps[table.missed_s.argsort(kind="stable")[2 * OBJECTS_PER_FRAME :]] = False
+        if len(keeps) > 2 * OBJECTS_PER_FRAME:
+            keeps[table.missed_s.argsort(kind="stable")[2 * OBJECTS_PER_FRAME :]] = False
         self.uuids |= uuids
         if not keeps.all():
             self._table = _Table._make(column[keeps] for column in table)
             for track_id in table.ids[~keeps].tolist():
                 self.uuids.pop(track_id, None)
+
+
+@compiled
+def _record(table: _Table, rows: Ints, measured: Measurements, pose: Pose) -> None:
+    """Note that these rows were seen, and what as."""
+    for index, row in enumerate(rows):
+        table.hits[row] += 1
+        table.missed_s[row], table.headings_rad[row] = 0.0, measured.headings_rad[index]
+        table.scores[row] += _GAIN * (measured.scores[index] - table.scores[row])
+        if measured.labels[index] != UNKNOWN_CLASS:
+            table.labels[row] = measured.labels[index]
+        for axis, size_m in enumerate(measured.shapes_m[index]):
+            if math.isnan(table.shapes_m[row, axis]):
+                table.shapes_m[row, axis] = size_m
+            elif not math.isnan(size_m):
+                table.shapes_m[row, axis] += _GAIN * (size_m - table.shapes_m[row, axis])
+        if pose.has_ego and table.moving_hits[row] < _MOVING_HITS:
+            least_mps = _MOVING_MPS + _MOVING_SHARE * abs(pose.forward_mps)
+            moves = _moves(table, row, measured.velocities[index], least_mps)
+            table.moving_hits[row] = table.moving_hits[row] + 1 if moves else 0
+
+
+@compiled
+def _moves(table: _Table, row: int, stated: Floats, least_mps: float) -> bool:
+    """The point at which a guard rail reflects travels with us, so a stated velocity decides."""
+    if math.isnan(stated[0]):
+        mean = table.means[row, imm.CRUISING]
+        speed_mps = math.hypot(mean[VELOCITY], mean[VELOCITY + 1])
+        return bool(speed_mps > least_mps and table.probabilities[row, imm.STANDING] < 0.01)
+    cos, sin = math.cos(stated[ANGLE]), math.sin(stated[ANGLE])
+    along, across = cos * stated[0] + sin * stated[1], cos * stated[1] - sin * stated[0]
+    return bool(
+        along**2 > max(_MOVING_SIGMAS**2 * stated[ALONG], least_mps**2)
+        or across**2 > max(_MOVING_SIGMAS**2 * stated[ACROSS], least_mps**2)
+    )
+
+
+@compiled
+def _estimates(
+    table: _Table,
+    states: Floats,
+    spreads: Floats,
+    pose: Pose,
+    is_radar: bool,  # noqa: FBT001
+) -> tuple[Estimates, Bools]:
+    """Return all tracks, still in the filter's frame, and which of them are present."""
+    count = len(states)
+    seen, stands_alone = np.zeros(count, np.bool_), np.zeros(count, np.bool_)
+    is_present, existences = np.zeros(count, np.bool_), np.zeros(count)
+    covariances, margins = np.zeros((count, ACCELERATION, ACCELERATION)), np.zeros((count, 2, 2))
+    for row in range(count):
+        hits, shape_m = table.hits[row], table.shapes_m[row]
+        has_moved = table.moving_hits[row] >= _MOVING_HITS
+        seen[row] = table.missed_s[row] == 0
+        is_present[row] = seen[row] or (hits > 1 and table.missed_s[row] <= _COASTING_S)
+        is_sure = hits >= _SURE_HITS or table.scores[row] >= _SURE_SCORE
+        stands_alone[row] = has_moved if is_radar else is_sure
+        is_passable = shape_m[HEIGHT] < _KERB_M or shape_m[FLOOR] > _CLEARANCE_M
+        if has_moved or table.labels[row] != UNKNOWN_CLASS or not is_passable:
+            existences[row] = min(hits / _SURE_HITS, 1.0)
+        range_m = math.hypot(states[row, 0] - pose.x_m, states[row, 1] - pose.y_m)
+        for i in range(ACCELERATION):
+            for j in range(ACCELERATION):
+                covariances[row, i, j] = spreads[row, i, j]
+        for axis in range(2):
+            covariances[row, axis, axis] += _LASTING_M**2 + (_LASTING_RAD * range_m) ** 2
+            covariances[row, VELOCITY + axis, VELOCITY + axis] += _LASTING_MPS**2
+            margins[row, axis, axis] = centre_margin(shape_m[LENGTH])
+    # The table goes on changing, so what a result may keep is copied.
+    kept = table.ids.copy(), table.labels.copy(), table.scores.copy()
+    placed = states, covariances, margins, table.shapes_m.copy(), table.headings_rad.copy()
+    return Estimates(*kept, existences, seen, stands_alone, *placed), is_present

@@ -17,8 +17,8 @@ from gaze_fusion_ros.support import kalman
 from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.support.compiled import compiled
 
-GATE = 12.0
-"""The squared Mahalanobis distance within which two sources' tracks may be one road user."""
+# The squared Mahalanobis distance within which two sources' tracks may be one road user.
+_GATE = 12.0
 # A radar knows a velocity, so a bridge over a moving car is not taken for that car.
 _RADAR_VELOCITY_GATE = 9.0
 # Two estimates disagree beyond the first number of standard deviations. Where the difference would
@@ -78,6 +78,12 @@ class Disagreements(NamedTuple):
     """The first has it clearly further off, or closing more slowly."""
 
 
+def partners_in(first: Estimates, second: Estimates) -> Ints:
+    """Return the row of the first that each of the second is, or -1, whatever they were before."""
+    one, other = (each.candidates(np.full(len(each.ids), NO_KEY)) for each in (first, second))
+    return associate(one, other, _GATE, math.inf).partners
+
+
 def disagreements(listed: Estimates, pictured: Estimates, camera_m: Floats) -> Disagreements:
     """Compare parallel rows."""
     rays = pictured.states[:, :VELOCITY] - camera_m[:2]
@@ -88,8 +94,9 @@ def disagreements(listed: Estimates, pictured: Estimates, camera_m: Floats) -> D
     def sigmas(at: int, margins: Floats | float) -> Floats:
         """Return by how many standard deviations they differ, along the ray and across it."""
         spreads = covariances[:, at : at + 2, at : at + 2] + margins
-        apart: Floats = (axes @ errors[:, at : at + 2, None])[..., 0]
-        return (apart / np.sqrt(((axes @ spreads) * axes).sum(axis=2))).T
+        apart = (axes @ errors[:, at : at + 2, None])[..., 0]
+        ratios: Floats = apart / np.sqrt(((axes @ spreads) * axes).sum(axis=2))
+        return ratios.T
 
     along, across = np.abs(sigmas(0, listed.margins / 2 + pictured.margins / 4)) > _SIGMAS
     is_safer = np.maximum(sigmas(0, 0.0)[0], sigmas(VELOCITY, 0.0)[0]) > _SAFER_SIGMAS
@@ -109,7 +116,7 @@ def merge(sources: list[Source], keys: list[Ints]) -> Merged:
         if not len(added.ids):
             continue
         sides = merged.candidates(own_keys), added.candidates(keys[column])
-        pairs = associate(*sides, GATE, _RADAR_VELOCITY_GATE if role == RADAR else math.inf)
+        pairs = associate(*sides, _GATE, _RADAR_VELOCITY_GATE if role == RADAR else math.inf)
         # A track that coasts beside another's partner is a second one of that road user, and so
         # is a further reflection from it.
         is_new = (pairs.partners < 0) & ~(pairs.is_near & (~added.seen | (role == RADAR)))

@@ -65,8 +65,8 @@ class Poses:
             forward_mps, left_mps = step.velocity_offset_mps.tolist()
             x_mps, y_mps = turned(forward_mps, left_mps, last.yaw_rad)
             offset_mps = last.offset_x_mps + x_mps, last.offset_y_mps + y_mps
-        rates = (*ego.velocity_mps.tolist(), ego.yaw_rate_rps) if ego else (0.0, 0.0, 0.0)
-        place = last.x_m + x_m, last.y_m + y_m, last.yaw_rad + step.turn_rad
+        rates = (*ego.velocity_mps.tolist(), float(ego.yaw_rate_rps)) if ego else (0.0, 0.0, 0.0)
+        place = last.x_m + x_m, last.y_m + y_m, last.yaw_rad + float(step.turn_rad)
         while len(self._poses) > 1 and self._stamps_ns[1] < self._stamps_ns[-1] - DISORDER_NS:
             self._stamps_ns.popleft()
             self._poses.popleft()

@@ -155,7 +155,7 @@ class ConflictFinder:
         return doubts
 
     def _take_worse(self, conflicts: Conflicts, own: Conflicts, rows: Ints) -> None:
-        """Take the camera's conflicts, for these rows, where they are likelier, or sure and sooner."""
+        """Take the camera's conflicts for these rows where likelier, or sure and sooner."""
         is_sure = own.probabilities >= self._parameters.alert_probability
         is_worse = own.probabilities > conflicts.probabilities[rows]
         is_worse &= conflicts.probabilities[rows] < self._parameters.alert_probability
