@@ -15,6 +15,7 @@ DETAILS = Path("out/bench")
 ARGUMENTS = {
     "replay": "",
     "clips": "--variants plain mirrored halved thinned",
+    "object_lists": "",
     "odometry": "",
     "detection": "--targets",
     "pipeline": "",
