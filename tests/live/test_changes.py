@@ -10,7 +10,7 @@ from gaze_fusion_ros.adapters.run import Run
 from gaze_fusion_ros.adapters.settings_file import load_settings, settings_from
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.ros.outputs import ROAD_USERS, WARNINGS
-from tests.live.bench import drive, working
+from tests.live.bench import drive, until, working
 from tests.live.test_recording import outcome, replayed
 
 AWARE, BLIND = 0, 1
@@ -69,6 +69,16 @@ def test_what_is_asked_of_the_replay_overrules_a_change_but_the_drives_own_file_
         assert [mode for mode, _ in groupby(each.mode for each in run.results(again))] == modes
         assert [change.overruled for change in again.changes] == [len(modes) == 1, False, False]
     assert run.pipeline.settings.warnings.reaction_s == 1.5
+
+
+def test_a_marker_keeps_its_frame_in_a_replay_that_begins_with_frames_the_node_dropped(tmp_path):
+    with working({"recording.folder": str(tmp_path)}) as (worker, serialiser):
+        drive(worker, serialiser, build.approach()[:40], frames_per_result=2)
+        until(lambda: worker.status.frames == 2)
+        worker.mark("stop")
+    for values, time_s in ({}, 0.2), ({"detector.min_score": 0.2}, 0.3):
+        with Drive(tmp_path, settings_from(values)) as again:
+            assert [marker.time_s for marker in again.markers] == [time_s]
 
 
 @pytest.mark.parametrize(
