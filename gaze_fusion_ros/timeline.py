@@ -5,7 +5,7 @@ Where there is no camera, or it has stopped, another input sets the pace.
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -37,6 +37,8 @@ _SAME_FRAME_NS = 10**9 // SAMPLES_PER_S
 _LARGE_CAPACITY = 256
 # An input has stopped once it has been silent for this long, and for this many of its periods.
 _PATIENCE_NS, _PATIENCE_PERIODS = 300_000_000, 2.5
+# That silence began about this long before another input's first message in it.
+_HEAD_START_NS = 50_000_000
 
 S = TypeVar("S", bound=Sample | Frame)
 
@@ -72,8 +74,9 @@ class Cadence:
         if self._stamp_ns is not None:
             if (step_ns := stamp_ns - self._stamp_ns) <= 0:
                 return False
-            # One outage does not make a slow input.
-            self._period_ns = min(step_ns, 2 * self._period_ns or step_ns)
+            # One outage does not make a slow input, nor one short step a fast one.
+            period_ns = self._period_ns or step_ns
+            self._period_ns = min(max(step_ns, period_ns * 9 // 10), 2 * period_ns)
         self._stamp_ns, self._taken_ns = stamp_ns, now_ns
         return True
 
@@ -95,7 +98,7 @@ class Timeline:
         self._frame_ns: int | None = None
         self._leader: str | None = None
         """The role of the input that sets the pace."""
-        self._cadence = Cadence()
+        self._cadences: dict[str | None, Cadence] = defaultdict(Cadence)
         self._waiting_since_ns: dict[str, int] = {}
         """Each other input's first stamp since the leader was last heard."""
 
@@ -114,9 +117,9 @@ class Timeline:
 
     def hear(self, source: str, stamp_ns: int) -> None:
         """Note a message of the input that sets the pace, as the main camera always does."""
-        if source != self._leader or not self._cadence.take(stamp_ns, stamp_ns):
-            self._leader, self._cadence = source, Cadence()
-            self._cadence.take(stamp_ns, stamp_ns)
+        self._leader = source
+        if not self._cadences[source].take(stamp_ns, stamp_ns) and not self._is_past(stamp_ns):
+            del self._cadences[source]  # Time has gone back.
         self._waiting_since_ns.clear()
 
     def stands_in(self, item: ObjectList | Frame) -> bool:
@@ -128,7 +131,7 @@ class Timeline:
         queue = self._lists.get(source) or self._frames[source]
         since_ns = min(self._waiting_since_ns.get(source, stamp_ns), stamp_ns)
         self._waiting_since_ns[source] = since_ns
-        is_silent = stamp_ns - since_ns >= self._cadence.patience_ns - _PATIENCE_NS / 2
+        is_silent = stamp_ns - since_ns >= self._cadences[self._leader].patience_ns - _HEAD_START_NS
         if self._leader in (None, source) or (is_silent and not queue.is_unsynchronised):
             self.hear(source, stamp_ns)
             return not self._is_past(stamp_ns)

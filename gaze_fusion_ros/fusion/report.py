@@ -23,8 +23,8 @@ _ROLLING_MPS = 1.0
 # Vehicles stand along the road, but a rider may face any way. At this angle to the line of sight,
 # its outline has the mean width.
 _ANY_WAY_RAD = 0.6
-# Steering and speeding up are over in about this time. Braking may go on to a stand.
-_MANOEUVRE_S = 2.0
+# Steering and speeding up are over in about these times. Braking may go on to a stand.
+_STEERING_S, _THROTTLE_S = 2.0, 0.5
 # The acceleration that a road user may yet choose: one that stands, and one that moves.
 _UNDECIDED_MPS2 = 0.1, 0.5
 _NEAREST_M = 0.1
@@ -122,7 +122,7 @@ def predicted(states: Floats, covariances: Floats) -> tuple[Floats, Floats]:
     """Return the paths and their covariances. What brakes stops, and does not reverse."""
     count = len(states)
     paths, spreads = np.zeros((count, _STEPS, 3)), np.zeros((count, _STEPS, 2, 2))
-    fade = math.exp(-_STEP_S / _MANOEUVRE_S)
+    fade, throttle_fade = math.exp(-_STEP_S / _STEERING_S), math.exp(-_STEP_S / _THROTTLE_S)
     for row in range(count):
         x_m, y_m, x_mps, y_mps, x_mps2, y_mps2 = states[row]
         speed_mps, course = math.hypot(x_mps, y_mps), math.atan2(y_mps, x_mps)
@@ -144,5 +144,5 @@ def predicted(states: Floats, covariances: Floats) -> tuple[Floats, Floats]:
             chord = course + curvature * travel_m / 2
             x_m, y_m = x_m + travel_m * math.cos(chord), y_m + travel_m * math.sin(chord)
             course, curvature = course + curvature * travel_m, curvature * fade
-            pedal_mps2 *= fade if pedal_mps2 > 0 else 1.0
+            pedal_mps2 *= throttle_fade if pedal_mps2 > 0 else 1.0
     return paths, spreads

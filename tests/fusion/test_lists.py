@@ -92,6 +92,11 @@ def test_when_the_camera_stops_the_list_goes_on_with_the_ids_and_the_warning():
     assert max(np.diff([seconds(r) for r in results])) < 0.45
 
 
+def test_a_slow_camera_keeps_the_pace():
+    results = drive(STREET.but(frame_hz=2), replace(LIDAR, hz=20, delay_s=0.01))
+    assert [seconds(r) for r in results if seconds(r) >= 0.5] == [0.5, 1, 1.5, 2, 2.5, 3]
+
+
 def test_a_camera_that_comes_late_takes_the_pace_over_and_keeps_the_ids():
     stream = stream_of(STREET, LIDAR)
     results = play([s for s in stream if seconds(s) > 1 or not hasattr(s, "detections")])
