@@ -135,7 +135,8 @@ class ListTracker:
             table.labels,
             np.full(len(states), NO_KEY),
         )
-        rows, distances = np.full(len(uuids), -1), np.empty(0)
+        rows: Ints = np.full(len(uuids), -1)
+        distances: Floats = np.empty(0)
         if self.uuids:
             rows, distances = self._named(tracks, found, uuids)
         if (is_free := rows < 0).any():
