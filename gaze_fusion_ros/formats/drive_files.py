@@ -92,7 +92,15 @@ class DriveFiles:
         path = self.name if self.is_recording else self.gaze
         if path is None:
             return None
-        return recording_at(path, self.columns, self.min_confidence, self.scene_video)
+        try:
+            return recording_at(path, self.columns, self.min_confidence, self.scene_video)
+        except GazeFusionError as error:
+            if not self.is_recording:
+                raise
+            raise GazeFusionError(
+                f"{path} is no MCAP, SQLite or ROS 1 bag, and no video. As an eye tracker's "
+                f"recording it fails too: {error}"
+            ) from None
 
     def cut(self, times_s: Floats) -> range:
         """Return the numbers of the frames that are kept, given the times of all."""

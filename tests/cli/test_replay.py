@@ -181,11 +181,7 @@ def test_a_real_conflict_with_no_gaze_and_no_ego_motion_is_alerted_and_then_clea
     )
     frames = frames_of(tmp_path)
     assert len(frames) == 78
-    assert frames[-1]["status"] == {
-        "gaze": "absent",
-        "ego": "absent",
-        "camera": "ok",
-        "sources": {},
-    }
+    status = {"gaze": "absent", "ego": "absent", "camera": "ok", "sources": {}}
+    assert all(frame["status"] == status for frame in frames[:60])  # Then it may see a standstill.
     assert any(w["level"] == "alert" for frame in frames[:30] for w in frame["warnings"])
     assert not frames[-1]["warnings"]
