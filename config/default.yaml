@@ -5,7 +5,7 @@
 
     # The topic of each input. Empty finds it by message type, and "none" switches it off.
     topics:
-      # Image or CompressedImage from the road camera, or Detection2DArray from your own detector.
+      # The road camera's images or compressed video, or Detection2DArray from your own detector.
       camera: ""
       # CameraInfo of the road camera.
       camera_info: ""
@@ -35,9 +35,82 @@
       turn_signal: ""
       # Autoware's SteeringReport.
       steering: ""
+      # Detection3DArray, or Autoware's DetectedObjects or TrackedObjects.
+      objects: ""
+      # RadarTracks.
+      radar: ""
+      # A further camera, of any type that topics.camera takes. It is used only if it is named.
+      camera2: ""
+      # Its CameraInfo. Empty takes the one beside its topic.
+      camera2_info: ""
+      # A third camera.
+      camera3: ""
+      # Its CameraInfo.
+      camera3_info: ""
+      # A fourth camera.
+      camera4: ""
+      # Its CameraInfo.
+      camera4_info: ""
 
     # The road camera, where CameraInfo or /tf_static is missing or wrong.
     camera:
+      # A ROS camera calibration YAML file to use in place of CameraInfo.
+      calibration_file: ""
+      # A video's field of view from left to right, without a calibration. 0 assumes a lens.
+      fov_deg: 0.0
+      # Height above the road. Each of these six that you give overrules /tf_static or the guess.
+      height_m: 0.0
+      # Distance ahead of the rear axle.
+      forward_m: 0.0
+      # Distance left of the centre line.
+      left_m: 0.0
+      # Positive when the camera's right side is lower.
+      roll_deg: 0.0
+      # Positive when the camera looks down.
+      pitch_deg: 0.0
+      # Positive when the camera looks left.
+      yaw_deg: 0.0
+
+    # The road camera, where CameraInfo or /tf_static is missing or wrong.
+    camera2:
+      # A ROS camera calibration YAML file to use in place of CameraInfo.
+      calibration_file: ""
+      # A video's field of view from left to right, without a calibration. 0 assumes a lens.
+      fov_deg: 0.0
+      # Height above the road. Each of these six that you give overrules /tf_static or the guess.
+      height_m: 0.0
+      # Distance ahead of the rear axle.
+      forward_m: 0.0
+      # Distance left of the centre line.
+      left_m: 0.0
+      # Positive when the camera's right side is lower.
+      roll_deg: 0.0
+      # Positive when the camera looks down.
+      pitch_deg: 0.0
+      # Positive when the camera looks left.
+      yaw_deg: 0.0
+
+    # The road camera, where CameraInfo or /tf_static is missing or wrong.
+    camera3:
+      # A ROS camera calibration YAML file to use in place of CameraInfo.
+      calibration_file: ""
+      # A video's field of view from left to right, without a calibration. 0 assumes a lens.
+      fov_deg: 0.0
+      # Height above the road. Each of these six that you give overrules /tf_static or the guess.
+      height_m: 0.0
+      # Distance ahead of the rear axle.
+      forward_m: 0.0
+      # Distance left of the centre line.
+      left_m: 0.0
+      # Positive when the camera's right side is lower.
+      roll_deg: 0.0
+      # Positive when the camera looks down.
+      pitch_deg: 0.0
+      # Positive when the camera looks left.
+      yaw_deg: 0.0
+
+    # The road camera, where CameraInfo or /tf_static is missing or wrong.
+    camera4:
       # A ROS camera calibration YAML file to use in place of CameraInfo.
       calibration_file: ""
       # A video's field of view from left to right, without a calibration. 0 assumes a lens.
@@ -110,6 +183,10 @@
       # Mirrors and instruments, each as `name: azimuth from, to, elevation from, to;`. In degrees
       # to the left and upwards, such as `left mirror: 35, 55, -15, -5; radio: ...`.
       regions: ""
+      # What a region that is a mirror shows, each as `name: forward, left, azimuth from, to;`. Its
+      # place in `base_link` in metres, and its field in degrees to the left, such as `left mirror:
+      # 2.1, 1.0, 158, 180`. Otherwise the name gives UN Regulation 46's least field.
+      mirrors: ""
 
     # The bridge node to Pupil Capture.
     pupil_core:
@@ -215,3 +292,10 @@
       device: "default"
       # The alert's share of full scale. The other tones are softer.
       volume: 0.8
+
+    # The page in the car, for the driver and the operator.
+    page:
+      # Serve it, on this machine's loopback address only.
+      enabled: false
+      # Its port. 0 takes any free one.
+      port: 8750

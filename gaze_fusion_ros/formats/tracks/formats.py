@@ -70,7 +70,7 @@ def _is_held(stamps_ns: Ints, places_deg: Floats) -> Bools:
     """Tell which rows only repeat a fix, because the logger writes faster than its receiver."""
     is_new = (np.diff(places_deg, prepend=np.nan) != 0).any(axis=0)
     if len(new_ns := stamps_ns[is_new]) < 3:
-        return np.zeros_like(is_new)
+        return np.zeros(len(stamps_ns), bool)
     period_ns = np.median(np.diff(new_ns))
     since_ns = stamps_ns - new_ns[np.cumsum(is_new) - 1]
     is_faster = _HELD_PERIODS * np.median(np.diff(stamps_ns)) < period_ns

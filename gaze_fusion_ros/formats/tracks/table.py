@@ -99,7 +99,7 @@ def _clock_ns(column: Column, first: str) -> Ints:
         hours, minutes, seconds, half = found.groups("")
         hour = int(hours) % 12 + 12 * (half in "Pp") if half else int(hours)
         times_s.append(3600 * hour + 60 * int(minutes) + float(seconds.replace(",", ".")))
-    return np.rint(np.array(times_s) * 1e9).astype(np.int64)
+    return np.asarray(np.rint(np.array(times_s) * 1e9), np.int64)
 
 
 def _date_ns(column: Column, row: int, cell: str) -> int:

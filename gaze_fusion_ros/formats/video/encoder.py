@@ -1,6 +1,7 @@
 """Pictures as H.264 packets, one each and at once, as a camera's encoder sends them."""
 
 from fractions import Fraction
+from typing import cast
 
 import av
 from av.video.frame import PictureType
@@ -29,7 +30,9 @@ class PacketEncoder:
     """Keeps a quality that looks lossless, as far as the bytes allow."""
 
     def __init__(self, size: tuple[int, int], period_ns: int, bytes_a_picture: float) -> None:
-        context = self._context = av.VideoCodecContext.create(h264_encoder(), "w")
+        context = self._context = cast(
+            "av.VideoCodecContext", av.CodecContext.create(h264_encoder(), "w")
+        )
         context.width, context.height = size
         context.pix_fmt = "yuv444p" if size[0] % 2 or size[1] % 2 else "yuv420p"
         context.framerate = Fraction(10**9, period_ns).limit_denominator(1001)
