@@ -50,6 +50,11 @@ class InputTopic:
         return self.is_raw_image or self.topic.type in VIDEO_TYPES
 
     @property
+    def is_unheard_list(self) -> bool:
+        """Whether it is an object list of which nothing has been used or recorded."""
+        return self.role.informs == "objects" and not self.received
+
+    @property
     def qos_depth(self) -> int:
         """Only its bytes tell whether a CompressedImage is part of a video."""
         may_be_video = self.topic.type in PICTURE_TYPES and not self.is_raw_image
@@ -98,7 +103,10 @@ class InputTopic:
 
 
 class TopicChoice:
-    """Gives each role a topic once one appears, and never changes it behind the user's back."""
+    """Gives each role a topic once one appears, and never changes it behind the user's back.
+
+    Only a list that has sent nothing gives way, as Autoware's stages appear in any order.
+    """
 
     def __init__(
         self,
@@ -138,7 +146,7 @@ class TopicChoice:
         roles, types, new = self._find(graph), dict(graph), []
         self.problems = dict(roles.problems)
         for role, name in roles.topics.items():
-            if role not in self.by_role:
+            if role not in self.by_role or self.by_role[role].is_unheard_list:
                 if any(source.topic.name == name for source in self.by_role.values()):
                     continue
                 self.topics[role] = name

@@ -82,10 +82,10 @@ class ToneChooser:
 
     def __init__(self, now_s: float, timeout_s: float, *, is_shadow: bool) -> None:
         self.is_shadow, self._silence_s = is_shadow, allowed_silence_s(timeout_s)
-        self._fault_at_s = now_s + _START_UP_S
+        self._fault_at_s = self._camera_due_s = now_s + _START_UP_S
         self._alert_until_s = self._camera_fault_at_s = -math.inf
         self._warning_until_s = -math.inf
-        self._is_camera_ok = True
+        self._blind_since_s = math.inf
         self._announced: set[int] = set()
 
     def hear(
@@ -113,16 +113,19 @@ class ToneChooser:
         self._warning_until_s = now_s + ADVISORY.duration_s
         return replace(ADVISORY, bearing_rad=news[0])
 
-    def see_camera(self, *, is_ok: bool) -> None:
+    def see_camera(self, now_s: float, *, is_ok: bool) -> None:
         """Take the camera's state at one frame."""
-        self._is_camera_ok = is_ok
+        self._camera_due_s = now_s + self._silence_s
+        self._blind_since_s = math.inf if is_ok else now_s
+
+    def miss_camera(self) -> None:
+        """Take a result that another input gave. The camera may be silent as long as without it."""
+        self._blind_since_s = min(self._blind_since_s, self._camera_due_s)
 
     def wait(self, now_s: float) -> Tone | None:
         """Let time pass, and return the fault tone if it is due."""
         # What a faulty camera still sees is more urgent than its fault.
-        is_blind = not self._is_camera_ok and now_s >= max(
-            self._camera_fault_at_s, self._warning_until_s
-        )
+        is_blind = now_s >= max(self._blind_since_s, self._camera_fault_at_s, self._warning_until_s)
         if self.is_shadow or not (is_blind or now_s >= self._fault_at_s):
             return None
         self._fault_at_s = self._camera_fault_at_s = now_s + _FAULT_EVERY_S

@@ -120,11 +120,12 @@ class Subscriptions:
     def _follow_publishers(self, source: InputTopic) -> None:
         """Subscribe anew if the camera's driver has come back with the other reliability."""
         if source.is_reliable != self._can_be_resent(source):
-            self._node.destroy_subscription(self._by_role[source.role])
             self._subscribe(source)
 
     def _subscribe(self, source: InputTopic) -> None:
         role = source.role
+        if earlier := self._by_role.get(role):
+            self._node.destroy_subscription(earlier)
         is_latched = role.latching == "always" or (
             role.latching == "as offered" and set(map(_is_latched, self._offers(source))) == {True}
         )
@@ -137,13 +138,13 @@ class Subscriptions:
         )
         kind, name = source.topic.type, source.topic.name
         if role.informs in ("camera", "objects"):
-            if role not in self._by_role:
+            if not earlier:
                 self._worker.use(role, source.topic)
             self._by_role[role] = self._node.create_subscription(
                 CLASSES[kind], name, partial(self._on_frame, role), qos, raw=True
             )
         else:
-            self._by_role[source.role] = self._collected(kind, name, qos, raw=True)
+            self._by_role[role] = self._collected(kind, name, qos, raw=True)
 
     def _collected(self, kind: str, topic: str, qos: QoSProfile, *, raw: bool) -> Any:
         return self._node.create_subscription(

@@ -8,7 +8,7 @@ from typing import Any
 from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
 
-from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.config import CAMERAS, Settings
 from gaze_fusion_ros.formats.ros.outputs import OUTPUT_TYPES, STATUS, WARNINGS
 from gaze_fusion_ros.live.tones import SOUND_CHECK, Speaker, ToneChooser
 from gaze_fusion_ros.nodes.message_classes import CLASSES
@@ -68,10 +68,14 @@ class ToneNode(Node):  # type: ignore[misc]
             self._speaker.play(tone)
 
     def _see_status(self, message: Any) -> None:
-        is_replaced = message.camera == message.CAMERA_ABSENT and any(
-            source.state == message.STATE_OK for source in message.sources
-        )
-        self._chooser.see_camera(is_ok=message.camera == message.CAMERA_OK or is_replaced)
+        # A further camera does not take the main one's place, as it may look elsewhere.
+        lists = [source.state for source in message.sources if source.role not in CAMERAS]
+        if message.camera == message.CAMERA_ABSENT and message.STATE_OK in lists:
+            self._chooser.see_camera(time.monotonic(), is_ok=True)
+        elif message.camera in (message.CAMERA_ABSENT, message.CAMERA_LOST):
+            self._chooser.miss_camera()
+        else:
+            self._chooser.see_camera(time.monotonic(), is_ok=message.camera == message.CAMERA_OK)
 
     def _watch(self) -> None:
         if self._speaker:

@@ -5,7 +5,11 @@ from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.formats.ros.inputs import ROLES
-from gaze_fusion_ros.formats.ros.topics import PUPIL_TYPE
+from gaze_fusion_ros.formats.ros.topics import (
+    DETECTED_OBJECTS_TYPES,
+    PUPIL_TYPE,
+    TRACKED_OBJECTS_TYPES,
+)
 from gaze_fusion_ros.live.subscriptions import TopicChoice
 from tests.formats.test_ego_reader import gps_fix
 from tests.formats.test_roles import FIX, GPS, IMU, INFO, POINT, RAW
@@ -133,3 +137,16 @@ def test_of_two_vehicles_sensors_a_node_takes_those_in_its_namespace():
     own = {f"/car2/{name}" for name in (*kinds, "gaze_fusion/pupils")}
     assert set(choice.topics.values()) == {*own, "/fix"}
     assert not choice.problems
+
+
+@pytest.mark.parametrize("has_sent", [False, True])
+def test_an_early_stage_of_autoware_gives_way_to_its_tracker_unless_it_has_sent(has_sent):
+    clusters = "/object_recognition/detection/clustering/objects", DETECTED_OBJECTS_TYPES[0]
+    tracks = "/object_recognition/tracking/objects", TRACKED_OBJECTS_TYPES[0]
+    choice = TopicChoice(Settings())
+    (first,) = settled(choice, clusters)
+    if has_sent:
+        first.count(0)
+    assert len(settled(choice, clusters, tracks)) == (not has_sent)
+    assert choice.topics == {"objects": (clusters if has_sent else tracks)[0]}
+    assert bool(choice.problems) == has_sent

@@ -98,7 +98,24 @@ def test_a_faulty_camera_sounds_the_fault_now_and_then_but_never_over_an_alert()
     for tick in range(400):
         now_s = tick / 10
         chooser.hear(now_s, {1: 0.0} if 14 <= now_s < 17 else {}, {}, is_shadow=False)
-        chooser.see_camera(is_ok=not 5 <= now_s < 25)
+        chooser.see_camera(now_s, is_ok=not 5 <= now_s < 25)
         if chooser.wait(now_s) is FAULT:
             faults_s.append(round(now_s))
     assert faults_s == [5, 18]
+
+
+@pytest.mark.parametrize(
+    ("missing", "first_fault_s"), [(range(50, 53), []), (range(50, 99), [5.4]), (range(250), [20])]
+)
+def test_beside_other_results_a_camera_may_be_silent_as_long_as_alone(missing, first_fault_s):
+    chooser, faults_s = ToneChooser(0, 0.5, is_shadow=False), []
+    for tick in range(250):
+        now_s = tick / 10
+        chooser.hear(now_s, {}, {}, is_shadow=False)
+        if tick in missing:
+            chooser.miss_camera()
+        else:
+            chooser.see_camera(now_s, is_ok=True)
+        if chooser.wait(now_s) is FAULT:
+            faults_s.append(now_s)
+    assert faults_s == first_fault_s

@@ -217,3 +217,23 @@ def test_a_later_tf_static_names_no_setting_that_does_not_exist():
     settled(choice, ("/trailer/tf_static", "tf2_msgs/msg/TFMessage"))
     settled(choice, ("/tf_static", "tf2_msgs/msg/TFMessage"))
     assert choice.problems["tf_static"].endswith("Restart the node to use it.")
+
+
+def test_the_lists_behind_a_slow_frame_do_not_take_the_camera_for_lost():
+    def step(number):
+        boxes = build.detections(number / 10, [("car", build.box_at(20, 0))])
+        cars = build.tracked_objects(number / 10, [build.Thing(22.2 + number / 100, 0)])
+        return [("/objects", cars), ("/boxes", boxes)]
+
+    with working({}) as (worker, serialiser):
+        drive(worker, serialiser, [*build.rig(), step(1)[1]])
+        during_it = [each for number in range(3, 7) for each in step(number)]
+
+        def take_long():
+            while during_it:
+                worker.receive(arrival(*during_it.pop(0)))
+
+        serialiser.on_warnings = take_long
+        worker.receive(arrival(*step(2)[1]))
+        until(lambda: len(serialiser.sent[STATUS]) >= 3)
+    assert [status.camera for status in serialiser.sent[STATUS]] == [1, 1, 1]

@@ -60,20 +60,26 @@ def test_in_its_own_process_it_follows_the_volume_and_the_namespace(probe, tmp_p
         hear_alert_at(0.25)
 
 
-def test_a_covered_camera_sounds_the_fault_though_warnings_come(probe, tmp_path, monkeypatch):
+@pytest.mark.parametrize("state", ["CAMERA_COVERED", "CAMERA_ABSENT"])
+def test_a_blind_camera_sounds_the_fault_though_a_further_one_works(
+    probe, tmp_path, monkeypatch, state
+):
     install_aplay(monkeypatch, tmp_path, f'cat > "{tmp_path}/$$.wav"')
     warnings, status = (probe.offer(topic, OUTPUT_TYPES[topic]) for topic in (WARNINGS, STATUS))
     kind = PARTS["gaze_fusion_msgs/InputStatus"]
+    rear = PARTS["gaze_fusion_msgs/SourceStatus"](role="camera2", state=kind.STATE_OK)
 
-    def send():
+    def send(camera=state):
         warnings.publish(PARTS["gaze_fusion_msgs/DriverWarningArray"]())
-        status.publish(kind(camera=kind.CAMERA_COVERED))
+        status.publish(kind(camera=getattr(kind, camera), sources=[rear]))
 
     def has_played():
         return FAULT.wav(0.5) in [path.read_bytes() for path in tmp_path.glob("*.wav")]
 
     # The long timeout keeps a slow test from passing for silence.
-    with Process(PROGRAM, "--ros-args", "-p", "tones.volume:=0.5", "-p", "live.timeout_s:=5.0"):
+    with Process(PROGRAM, "--ros-args", "-p", "tones.volume:=0.5", "-p", "live.timeout_s:=1.5"):
+        probe.until(status.get_subscription_count)
+        send("CAMERA_OK")  # It ends the patience of the start.
         probe.until(has_played, send)
 
 

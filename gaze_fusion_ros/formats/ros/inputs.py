@@ -221,7 +221,7 @@ def _object_list(name: str, types: Sequence[str]) -> Role:
         types=_each(types, lambda r, m, ns: r.lists[name].add(m, ns)),
         most_bytes=dict.fromkeys(types, limits.LIVE_LIST_BYTES),
         qos_depth=5,
-        backlog=4,
+        backlog=3,  # At 10 Hz, more in a row would look like a pause of the camera.
     )
 
 
