@@ -91,15 +91,14 @@ class _Queue:
         self.pauses = 0
         self.since_ns: int | None = None
         """The arrival of the first message since this queue last had its turn."""
+        self.passed_over_ns: int | None = None
+        """The arrival of what was its newest message when another first went ahead of it."""
         self._bytes = 0
         self._has_gap = False
         self._turn_ends_ns: int | None = None
 
-    @property
-    def is_overdue(self) -> bool:
-        return self.since_ns is not None and (
-            self.waiting[-1].arrived_ns - self.since_ns > _PATIENCE_NS
-        )
+    def is_overdue(self, since_ns: int | None) -> bool:
+        return since_ns is not None and self.waiting[-1].arrived_ns - since_ns > _PATIENCE_NS
 
     def put(self, arrival: Arrival, capacity: int) -> list[Arrival]:
         """Return what it pushes out, beyond so many messages or the largest message's bytes."""
@@ -123,7 +122,7 @@ class _Queue:
             first = first._replace(is_superseded=is_superseded, follows_gap=self._has_gap)
         self._has_gap = False
         if not first.is_superseded:
-            self._turn_ends_ns = None
+            self._turn_ends_ns = self.passed_over_ns = None
             self.since_ns = self.waiting[0].arrived_ns if self.waiting else None
         return first
 
@@ -136,7 +135,7 @@ class Inbox:
     """Hands messages out in the order of their arrival. Putting one in never waits.
 
     Where other messages come faster than they are taken, each frame or list would be replaced
-    before its turn. Those that have been kept waiting therefore go ahead.
+    before its turn. Those that have been passed over for long therefore go ahead.
 
     Further cameras get the time that is left. If there is none, they get one image between two of
     the main camera's.
@@ -227,13 +226,24 @@ class Inbox:
     def _next_queue(self) -> _Queue | None:
         ready = _ready(self._in_order)
         further = min(_ready(self._further), key=lambda queue: queue.since_ns or 0, default=None)
-        if further and (self._main_went_last or self._main not in ready):
-            # An image taken just before the main camera's, as with a common trigger, waits for it.
-            is_just_before = (further.since_ns or 0) - self._main_ns > self._period_ns / 2
-            if further.is_overdue or not (ready or (is_just_before and self._main_due_in_s())):
-                return further
-        overdue = [queue for queue in ready if queue in self._leading and queue.is_overdue]
+        if further and self._is_turn_of(further, others_wait=bool(ready)):
+            # If this image's time counted as theirs, a slow detector would starve the samples.
+            self._main.passed_over_ns = None
+            return further
+        overdue = []
+        for queue in _ready(self._leading):
+            if queue.passed_over_ns is None:
+                queue.passed_over_ns = queue.waiting[-1].arrived_ns
+            elif queue.is_overdue(queue.passed_over_ns):
+                overdue.append(queue)
         return min(overdue or ready, key=lambda queue: queue.waiting[0].arrived_ns, default=None)
+
+    def _is_turn_of(self, further: _Queue, *, others_wait: bool) -> bool:
+        if further.is_overdue(further.since_ns):
+            return self._main_went_last or not others_wait
+        # An image taken just before the main camera's, as with a common trigger, waits for it.
+        is_just_before = (further.since_ns or 0) - self._main_ns > self._period_ns / 2
+        return not (others_wait or (is_just_before and self._main_due_in_s()))
 
     def _main_due_in_s(self) -> float:
         """Return how much longer the main camera's next frame is waited for."""

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from benchmarks.fixtures import bag_builder as build
 from benchmarks.fixtures.bag_builder import Thing
 from gaze_fusion_ros.adapters.drive import Drive
+from gaze_fusion_ros.adapters.run import Run
 from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.cli.recordings import inspect
 from gaze_fusion_ros.config import Settings
@@ -161,14 +162,16 @@ def test_two_lists_stand_in_the_way_only_where_there_is_no_camera(tmp_path):
         assert "/a, /b" in drive.assumptions[0]
 
 
-@pytest.mark.parametrize(("first_frame_s", "first"), [(0.3, Frame), (2.0, ObjectList)])
-def test_lists_lead_only_where_the_camera_starts_really_late(tmp_path, first_frame_s, first):
-    ticks = range(round(first_frame_s * 10))
-    lists = [("/objects", build.tracked_objects(tick / 10)) for tick in ticks]
-    entries = [*build.rig(), *lists, ("/camera/detections", build.detections(first_frame_s))]
+@pytest.mark.parametrize(("first_frame", "led_by_lists"), [(3, 0), (9, 0), (20, 20)])
+def test_lists_lead_only_where_the_camera_starts_really_late(tmp_path, first_frame, led_by_lists):
+    entries = build.rig()
+    for tick in range(first_frame + 3):
+        if tick >= first_frame:
+            entries.append(("/camera/detections", build.detections(tick / 10)))
+        entries.append(("/objects", build.tracked_objects(tick / 10)))
     with Drive(build.write_bag(tmp_path / "bag", entries), Settings()) as drive:
-        items = list(drive)
-    assert (type(items[0]), len(items)) == (first, len(lists) + 1)
+        cameras = [result.status.camera for result in Run(drive.settings).results(drive)]
+    assert cameras == ["absent"] * led_by_lists + ["ok"] * 3
 
 
 def two_cameras(*, placed=True, rear=REAR_BOXES):

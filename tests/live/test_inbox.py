@@ -86,3 +86,26 @@ def test_lists_get_their_turn_behind_a_flood_of_samples():
         taken.append(next(turns).role.name)
     longest_wait = max(map(len, " ".join(taken).replace("imu", "").split("objects")))
     assert longest_wait * 0.01 < Settings().live.timeout_s
+
+
+@pytest.mark.parametrize("is_packet", [False, True])
+@pytest.mark.parametrize(
+    "roles", [["camera"], ["camera", "camera2", "objects"], ["camera2", "camera3", "objects"]]
+)
+def test_a_slow_detector_never_keeps_the_samples_from_a_result(roles, is_packet):
+    """An image takes 400 ms, and all else no time. Every input has 10 Hz."""
+    inbox, images = Inbox(), []
+    turns, sample_ms = iter(inbox), 0
+    for start_ms in range(0, 8000, 400):
+        for time_ms in range(start_ms, start_ms + 400, 100):
+            for number, role in enumerate(("imu", *roles)):
+                inbox.put(message(role, time_ms + number, is_packet=is_packet and "camera" in role))
+        for each in turns:
+            if each.role.name == "imu":
+                sample_ms = each.arrived_ns / 1e6
+            elif each.role.name == ("camera" if "camera" in roles else "objects"):
+                assert each.arrived_ns / 1e6 - sample_ms < 100
+            if each.role.informs == "camera" and not each.is_superseded:
+                images.append(each.role.name)
+                break
+    assert all(images.count(role) >= 6 for role in roles if "camera" in role)

@@ -66,7 +66,8 @@ def inputs_of(
 def led_by_the_camera(inputs: Iterable[Input]) -> Iterator[Input]:
     """Put the main camera's first frame ahead of the lists and other frames that came just before.
 
-    They would give results of their own, as if the camera were out.
+    They would give results of their own, as if the camera were out. A row of them would do so
+    behind it too, so only the last of each source is kept.
     """
     inputs = iter(inputs)
     held: list[CameraImage | Frame | ObjectList] = []
@@ -74,9 +75,11 @@ def led_by_the_camera(inputs: Iterable[Input]) -> Iterator[Input]:
         if not isinstance(item, CameraImage | Frame | ObjectList):
             yield item
             continue
-        is_main = item.source == CAMERA.name
-        held.insert(0 if is_main else len(held), item)
-        if is_main or item.stamp_ns - held[0].stamp_ns > _CAMERA_START_NS or len(held) > _MOST_HELD:
+        if item.source == CAMERA.name:
+            held = [item, *{each.source: each for each in held}.values()]
+            break
+        held.append(item)
+        if item.stamp_ns - held[0].stamp_ns > _CAMERA_START_NS or len(held) > _MOST_HELD:
             break
     yield from held
     held.clear()
