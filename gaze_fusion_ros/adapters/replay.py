@@ -40,7 +40,7 @@ from gaze_fusion_ros.samples import Frame
 from gaze_fusion_ros.study.tables import study_tables
 from gaze_fusion_ros.support.batches import batches
 from gaze_fusion_ros.support.feedback import Note, Progress, silent
-from gaze_fusion_ros.support.fork import consume_in_fork
+from gaze_fusion_ros.support.fork import consume_in_fork, may_fork
 from gaze_fusion_ros.support.stopwatch import Latency, Stopwatch
 
 T = TypeVar("T")
@@ -103,7 +103,7 @@ def replay(
             write_results = partial(_write_results, scratch, path_text(bag.resolve()), drive)
             with ExitStack() as opened:
                 writers = [opened.enter_context(each.open(scratch / each.name)) for each in outputs]
-                if workers > 1 and not outputs and _is_numbers_only(drive):
+                if workers > 1 and not outputs and _is_numbers_only(drive) and may_fork():
                     perceptions = _counted(run.perceptions(drive), progress, drive.frames)
                     assess = partial(_assess, run.pipeline.assessor, write_results)
                     maps, run.tally, stages = consume_in_fork(assess, perceptions)

@@ -20,6 +20,8 @@ _OTHER_CLASS_COST = 3.0
 _SAME_KEY_BONUS, _SAME_KEY_GATES = 6.0, 2.0
 # A camera may be wrong about a new track's velocity, so a difference costs at most this.
 _MOST_VELOCITY_COST = 4.0
+# Two vehicles' centres cannot be this close, so whatever the covariances say, they are one.
+_SAME_VEHICLE_M = 1.5
 
 
 class Candidates(NamedTuple):
@@ -62,7 +64,9 @@ def associate(first: Candidates, second: Candidates, gate: float, velocity_gate:
             determinant = xx * yy - xy**2
             distance = (yy * x_m**2 - 2 * xy * x_m * y_m + xx * y_m**2) / determinant
             is_same = first.keys[i] == second.keys[j] != NO_KEY
-            if not distance < gate * (_SAME_KEY_GATES if is_same else 1.0):
+            overlaps = x_m**2 + y_m**2 < _SAME_VEHICLE_M**2
+            overlaps &= min(first.labels[i], second.labels[j]) >= _CAR
+            if not (overlaps or distance < gate * (_SAME_KEY_GATES if is_same else 1.0)):
                 continue
             x_mps = second.velocities_mps[j, 0] - first.velocities_mps[i, 0]
             y_mps = second.velocities_mps[j, 1] - first.velocities_mps[i, 1]
@@ -80,6 +84,16 @@ def associate(first: Candidates, second: Candidates, gate: float, velocity_gate:
         if not is_taken[i] and partners[j] < 0:
             is_taken[i], partners[j], distances[j] = True, i, distance
     return Pairs(partners, distances, is_near)
+
+
+@compiled
+def may_be_one(first_labels: Ints, second_labels: Ints) -> Bools:
+    """Tell for each pair of classes whether two sources may give them to one road user."""
+    fits = np.zeros((len(first_labels), len(second_labels)), np.bool_)
+    for i, one in enumerate(first_labels):
+        for j, other in enumerate(second_labels):
+            fits[i, j] = _class_cost(one, other) < math.inf
+    return fits
 
 
 @compiled

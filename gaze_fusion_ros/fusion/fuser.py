@@ -15,7 +15,7 @@ from functools import cache
 import numpy as np
 
 from gaze_fusion_ros.config import VehicleSettings
-from gaze_fusion_ros.fusion.association import NO_KEY
+from gaze_fusion_ros.fusion.association import NO_KEY, may_be_one
 from gaze_fusion_ros.fusion.boxes import Boxes
 from gaze_fusion_ros.fusion.clutter import Clutter
 from gaze_fusion_ros.fusion.estimates import Estimates
@@ -278,6 +278,7 @@ def _load_compiled_code() -> None:
         tracker.update(found, ORIGIN)
     estimates, rows = tracker.estimates(1, ORIGIN), np.empty(0, int)
     absorb(estimates, rows, estimates, rows, estimates.seen, True)  # noqa: FBT003
+    may_be_one(rows, rows)
     _, shapes_m, headings_rad = completed(estimates, table)
     outlines(estimates.states, shapes_m, headings_rad, Viewpoint(0.0, 0.0, 1.0, 0.0))
     predicted(estimates.states, estimates.covariances)

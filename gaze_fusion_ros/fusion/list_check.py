@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from gaze_fusion_ros.fusion.association import may_be_one
 from gaze_fusion_ros.fusion.estimates import Estimates
 from gaze_fusion_ros.fusion.merging import disagreements, partners_in
 from gaze_fusion_ros.fusion.poses import Pose
@@ -98,8 +99,8 @@ class ListCheck:
             is_spare[partners[agrees]] = False
             is_near = np.hypot(*witnesses.states[:, :2].T) < _FURTHEST_M
             agreeing = int((is_near & agrees).sum())
-            if len(missing_m := witnesses.states[is_near & ~agrees, :2]):
-                disagreeing = _misplaced(missing_m, own.states[is_spare, :2], agreeing)
+            if (is_missing := is_near & ~agrees).any():
+                disagreeing = _misplaced(witnesses.take(is_missing), own.take(is_spare), agreeing)
             if agreeing:
                 self._reach_m = np.hypot(*own.states[:, :2].T).max(initial=self._reach_m)
         self._weigh(agreeing, disagreeing, dt_s)
@@ -130,17 +131,28 @@ def _should_move(found: ObjectList, pose: Pose, tracked: Estimates | None) -> bo
     return bool(len(found) and (np.hypot(*relative_mps.T) > _MOVING_MPS).any())
 
 
-def _misplaced(missing_m: Floats, spare_m: Floats, agreeing: int) -> int:
+def _misplaced(missing: Estimates, spare: Estimates, agreeing: int) -> int:
     """Return how many of the road users that the list lacks it seems to have elsewhere.
 
-    That it lacks one says nothing: it may not cover that side, or the camera may be wrong.
+    That it lacks one says nothing: it may not cover that side or that class, or the camera may be
+    wrong.
     """
-    if not agreeing and min(len(missing_m), len(spare_m)) > 1:
-        is_ahead = spare_m[:, 0] > np.abs(spare_m[:, 1])
-        if is_ahead.sum() > 1:
-            return min(len(missing_m), int(is_ahead.sum()))
+    missing_m, spare_m = missing.states[:, :2], spare.states[:, :2]
+    fits = may_be_one(missing.labels, spare.labels)
+    is_ahead = spare_m[:, 0] > np.abs(spare_m[:, 1])
+    if not agreeing and (count := _most_pairs(fits & is_ahead)) > 1:
+        return count
     slack_m = 1 + _SAME_PLACE_SHARE * np.hypot(*missing_m.T)[:, None]
+    is_offset = np.linalg.norm(missing_m[:, None] - spare_m, axis=-1) < slack_m + _OFFSET_M
     elsewhere_m = (missing_m @ _WRONG_FRAMES)[:, :, None] - spare_m
-    is_explained: Bools = (np.linalg.norm(elsewhere_m, axis=-1) < slack_m).any(axis=0)
-    is_explained |= np.linalg.norm(missing_m[:, None] - spare_m, axis=-1) < slack_m + _OFFSET_M
-    return min(int(is_explained.any(axis=1).sum()), len(spare_m))
+    in_frames = fits & (np.linalg.norm(elsewhere_m, axis=-1) < slack_m)
+    # One road user fits a wrong frame by chance, as a follower at the lead car's distance does.
+    is_explained = fits & is_offset
+    for in_frame in in_frames:
+        is_explained |= in_frame & (_most_pairs(in_frame) > 1)
+    return _most_pairs(is_explained)
+
+
+def _most_pairs(may_pair: Bools) -> int:
+    """Return a bound on how many rows can each have a column of their own."""
+    return int(min(may_pair.any(axis=0).sum(), may_pair.any(axis=1).sum()))

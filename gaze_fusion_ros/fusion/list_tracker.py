@@ -116,9 +116,16 @@ class ListTracker:
     def _rebase_velocities(self, pose: Pose) -> None:
         """Follow the velocities' turn from relative to absolute, or back."""
         before, self._pose = self._pose, pose
-        if pose[-2:] != before[-2:]:
+        change_mps = (
+            pose.offset_x_mps - before.offset_x_mps,
+            pose.offset_y_mps - before.offset_y_mps,
+        )
+        if any(change_mps) and self._stamp_ns is not None:
             table = self._table
-            table.means[..., VELOCITY:ACCELERATION] += np.subtract(pose[-2:], before[-2:])
+            table.means[..., VELOCITY:ACCELERATION] += change_mps
+            # A late list's tracks are older than that turn, and must pass through the same place.
+            early_s = (max(before.offset_since_ns, pose.offset_since_ns) - self._stamp_ns) / 1e9
+            table.means[..., :VELOCITY] -= np.multiply(change_mps, early_s)
             # What seemed to stand kept our pace. Only a manoeuvre keeps the velocity that it had.
             table.probabilities[:, imm.MANOEUVRING] += table.probabilities[:, imm.STANDING]
             table.probabilities[:, imm.STANDING] = 0

@@ -27,6 +27,8 @@ _SIGMAS, _SAFER_SIGMAS = 2.5, 1.5
 # Tracks of one road user share its manoeuvres and the ego motion's error, so the second to be
 # taken counts as if its covariance were this many times as large.
 _SHARED_ERROR = 2.0
+# To a radar, a person who crosses its line of sight at this pace seems to stand.
+_UNSEEN_CROSSING_MPS = 1.5
 
 
 class Source(NamedTuple):
@@ -126,10 +128,20 @@ def merge(sources: list[Source], keys: list[Ints]) -> Merged:
         own_keys[rows] = np.where(own_keys[rows] == NO_KEY, keys[column][paired], own_keys[rows])
         members = np.vstack([members, np.full((len(new), len(sources)), -1)])
         members[rows, column], members[len(is_ranged) :, column] = paired, new
-        absorb(merged, rows, added, paired, is_ranged, camera_m is None)
+        weighed = _perhaps_crossing(added) if role == RADAR else added
+        absorb(merged, rows, weighed, paired, is_ranged, camera_m is None)
         is_ranged[rows] |= camera_m is None
         is_ranged = np.append(is_ranged, np.full(len(new), camera_m is None))
     return Merged(merged, members, is_ranged).only(merged.stands_alone)
+
+
+def _perhaps_crossing(returns: Estimates) -> Estimates:
+    """Leave it to the other sources whether a return that seems to stand moves sideways."""
+    across = returns.states[:, 1::-1] * (1, -1) * ~returns.stands_alone[:, None]
+    across *= _UNSEEN_CROSSING_MPS / np.maximum(np.hypot(*across.T), 1e-9)[:, None]
+    covariances = returns.covariances.copy()
+    covariances[:, VELOCITY:, VELOCITY:] += across[:, :, None] * across[:, None]
+    return returns._replace(covariances=covariances)
 
 
 @compiled

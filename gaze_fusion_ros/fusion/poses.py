@@ -27,6 +27,8 @@ class Pose(NamedTuple):
     left_mps: float
     yaw_rate_rps: float
     has_ego: bool
+    offset_since_ns: int
+    """When the offset below last changed."""
     offset_x_mps: float
     offset_y_mps: float
     """The sum of every `EgoStep.velocity_offset_mps` so far."""
@@ -37,7 +39,7 @@ class Pose(NamedTuple):
         return x_m, y_m, self.yaw_rad - other.yaw_rad
 
 
-ORIGIN = Pose(0.0, 0.0, 0.0, 0.0, 0.0, 0.0, has_ego=False, offset_x_mps=0.0, offset_y_mps=0.0)
+ORIGIN = Pose._make((0.0, 0.0, 0.0, 0.0, 0.0, 0.0, False, 0, 0.0, 0.0))
 
 
 class Poses:
@@ -60,18 +62,19 @@ class Poses:
         last, ego = self._poses[-1] if self._poses else ORIGIN, step.state
         ahead_m, left_m = step.shift_m.tolist()
         x_m, y_m = turned(ahead_m, left_m, last.yaw_rad)
-        offset_mps = last.offset_x_mps, last.offset_y_mps
+        offset = last.offset_since_ns, last.offset_x_mps, last.offset_y_mps
         if step.velocity_offset_mps is not None:
             forward_mps, left_mps = step.velocity_offset_mps.tolist()
             x_mps, y_mps = turned(forward_mps, left_mps, last.yaw_rad)
-            offset_mps = last.offset_x_mps + x_mps, last.offset_y_mps + y_mps
+            since_ns = int(self._stamps_ns[-1] if self._stamps_ns else stamp_ns)
+            offset = since_ns, last.offset_x_mps + x_mps, last.offset_y_mps + y_mps
         rates = (*ego.velocity_mps.tolist(), float(ego.yaw_rate_rps)) if ego else (0.0, 0.0, 0.0)
         place = last.x_m + x_m, last.y_m + y_m, last.yaw_rad + float(step.turn_rad)
         while len(self._poses) > 1 and self._stamps_ns[1] < self._stamps_ns[-1] - DISORDER_NS:
             self._stamps_ns.popleft()
             self._poses.popleft()
         self._stamps_ns.append(stamp_ns)
-        self._poses.append(Pose._make((*place, *rates, ego is not None, *offset_mps)))
+        self._poses.append(Pose._make((*place, *rates, ego is not None, *offset)))
         self.step = step
 
     def at(self, stamp_ns: int) -> Pose:

@@ -11,6 +11,7 @@ import io
 import os
 import pickle
 import signal
+import threading
 import traceback
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -30,6 +31,14 @@ _Outcome = TypeVar("_Outcome")
 _BATCH_ITEMS = 8
 # Linux's usual limit. It lets either side run ahead while the other has a slow stretch.
 _PIPE_BYTES = 2**20
+
+
+def may_fork() -> bool:
+    """Tell whether only daemons, such as a progress bar's, run beside this thread.
+
+    A lock that another thread holds, such as the compiler's, would never be released in the fork.
+    """
+    return all(each.daemon or each is threading.current_thread() for each in threading.enumerate())
 
 
 def consume_in_fork(
@@ -58,8 +67,10 @@ def consume_in_fork(
         return _answer(answer)  # type: ignore[no-any-return]
     finally:
         if pid:
-            os.kill(pid, signal.SIGKILL)
-            os.waitpid(pid, 0)
+            # Where the caller ignores SIGCHLD, the system has reaped it.
+            with suppress(ProcessLookupError, ChildProcessError):
+                os.kill(pid, signal.SIGKILL)
+                os.waitpid(pid, 0)
         for end in (received, sent, answer, answering):
             end.close()
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)

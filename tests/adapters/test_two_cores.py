@@ -1,3 +1,6 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from benchmarks.fixtures import bag_builder as build
@@ -13,9 +16,10 @@ def written(folder):
 @pytest.mark.skipif(usable_cores() < 2, reason="needs two cores")
 def test_a_bag_of_boxes_gives_the_same_files_on_two_cores_as_on_one(tmp_path, monkeypatch):
     bag = build.write_bag(tmp_path / "bag", build.approach())
+    with ThreadPoolExecutor() as pool:  # A caller with threads is never forked.
+        one = pool.submit(replay, bag, tmp_path / "one").result()
+    monkeypatch.setattr(threading, "enumerate", list)  # Those that other tests have left.
     two = replay(bag, tmp_path / "two")
-    monkeypatch.setenv("GAZE_FUSION_CORES", "1")
-    one = replay(bag, tmp_path / "one")
     assert set(two.stages) - set(one.stages) == {"assessment"}
     assert two.alerts
     timed = {"stages", "processing_s"}

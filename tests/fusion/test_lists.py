@@ -15,11 +15,12 @@ from benchmarks.fixtures.scene import (
     play,
     seconds,
     stamp,
+    without,
 )
 from benchmarks.fixtures.sources import DashboardTracker, Lister, stream_of, uuid_of
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.pipeline import Pipeline
-from gaze_fusion_ros.samples import Label, ObjectList, TurnSignal
+from gaze_fusion_ros.samples import Label, ObjectList, TurnSignal, Twist
 from tests.hazards.test_warnings import STOPPED_CAR, first, levels
 
 LIDAR, TRACKER, RADAR = Lister(), Lister(is_tracked=True), Lister("radar", hz=15, delay_s=0.03)
@@ -27,6 +28,7 @@ STREET = Scene(
     Body(speed=8), (car_ahead(20, speed=8), Body(48, -3.6), person(44, 5), Body(60, 4)), duration=3
 )
 UNSEEN = missed(0, math.inf)
+RIDER = Body(24, -32, 8, math.pi / 2, label=Label.CYCLIST, size=(1.8, 0.6, 1.7))
 
 
 def drive(scene, *sources, **options):
@@ -122,8 +124,7 @@ def test_with_no_camera_a_dashboard_tracker_tells_which_object_was_seen():
 
 
 def test_a_cyclist_from_outside_the_cameras_view_is_warned_of():
-    rider = Body(24, -32, 8, math.pi / 2, label=Label.CYCLIST, size=(1.8, 0.6, 1.7))
-    scene = Scene(Body(speed=5), (rider,), duration=3.4)
+    scene = Scene(Body(speed=5), (RIDER,), duration=3.4)
     results = drive(scene, LIDAR)
     assert not warned(scene.run())
     assert first(results, "advisory") < 1.5
@@ -219,6 +220,42 @@ def test_without_ego_motion_a_lists_velocities_are_relative():
     results = drive(STOPPED_CAR.but(inputs=(), gaze=None), TRACKER, camera_until_s=0)
     assert at(results, 3).objects[0].velocity_mps == pytest.approx([-12, 0], abs=0.5)
     assert 1.5 < 6 - first(results, "alert") < 2.5
+
+
+def test_a_late_list_keeps_its_road_users_while_ego_motion_is_lost_and_found():
+    scene = STREET.but(ego=Body(speed=12), others=STREET.others[1:], duration=3.6)
+    results = play(without(stream_of(scene, LIDAR), Twist, 1, 2.6))
+    assert (at(results, 2.4).ego, bool(results[-1].ego)) == (None, True)
+    assert len(ids(results)) == 3
+
+
+def test_a_jolt_in_a_list_does_not_make_two_cars_of_one():
+    def jolted(found, t):
+        return replace(found, positions_m=found.positions_m + np.array([t > 2, 0, 0]) * 1.2)
+
+    scene = Scene(Body(speed=8), (Body(40, 4),), duration=2.6)
+    results = drive(scene, replace(LIDAR, noise_m=0.05, spoil=jolted), camera_until_s=0)
+    assert len(ids(results)) == 1
+
+
+def test_a_radar_does_not_make_a_crossing_person_stand():
+    scene = Scene(Body(speed=10), (person(48.6, -6.3, speed=1.4, heading=math.pi / 2),), 2)
+    assert first(drive(scene, RADAR), "advisory") <= first(scene.run(), "advisory") + 0.11 < 1.2
+
+
+@pytest.mark.parametrize(
+    ("unlisted", "listed"),
+    [
+        ((Body(25, 0, 5),), (Body(-25, 0, 5),)),
+        ((person(35, 5), person(38, -5)), tuple(Body(x, 0, 5, score=UNSEEN) for x in (75, 90))),
+    ],
+    ids=["a follower at the lead's distance", "vehicles only"],
+)
+def test_a_list_that_covers_other_things_than_the_camera_is_not_contradicted(unlisted, listed):
+    scene = Scene(Body(speed=5), (*unlisted, *listed, RIDER), duration=3)
+    results = drive(scene, replace(LIDAR, sees=lambda index, _: index >= len(unlisted)))
+    assert results[-1].status.sources == (("objects", "ok"),)
+    assert first(results, "alert") < 2.8
 
 
 def test_no_list_waits_for_compiled_code():

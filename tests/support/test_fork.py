@@ -27,6 +27,14 @@ def test_items_arrive_whole_and_in_order_in_another_process():
     assert is_gone(pid)
 
 
+def test_a_caller_that_ignores_its_childrens_ends_gets_the_outcome():
+    before = signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    try:
+        assert consume_in_fork(sum, range(5)) == 10
+    finally:
+        signal.signal(signal.SIGCHLD, before)
+
+
 def test_a_full_disk_there_stops_the_work_here():
     def consume(items):
         with open("/dev/full", "w") as file:  # noqa: PTH123
