@@ -48,7 +48,7 @@ def live(*options: object) -> Iterator[tuple[Probe, Process]]:
     """Start the node and a subscriber to its warnings."""
     with probing() as probe, Process(*GAZE_FUSION, "run", *options) as node:
         probe.listen(WARNINGS)
-        probe.until(lambda: probe.reports)
+        probe.until(lambda: probe.reports, patience_s=600)  # It may have to compile.
         yield probe, node
 
 

@@ -89,6 +89,7 @@ class PerceptionNode(LifecycleNode):  # type: ignore[misc]
             if service.srv_type is CLASSES["lifecycle_msgs/srv/ChangeState"]:
                 service.callback = partial(_answer_or_refuse, service.callback)
         self._serve_page(self._settings.settings())
+        self.get_logger().info("Starting. Without `gaze-fusion compile`, the first start is slow.")
         if self._settings.settings().live.autostart:
             self.trigger_configure()
             if self.trigger_activate() != TransitionCallbackReturn.SUCCESS:

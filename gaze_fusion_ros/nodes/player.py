@@ -15,6 +15,7 @@ from gaze_fusion_ros.formats.bags.playback import Playback, ros2_name
 from gaze_fusion_ros.formats.bags.storage import Record
 from gaze_fusion_ros.formats.ros.inputs import CAMERA, OBJECTS, RADAR
 from gaze_fusion_ros.nodes.message_classes import CLASSES, PARTS, is_installed, missing_package
+from gaze_fusion_ros.nodes.parameters import CHANGED_SETTINGS
 from gaze_fusion_ros.nodes.process import DIAGNOSTICS, NAMESPACE, PERCEPTION
 from gaze_fusion_ros.support.feedback import Note
 
@@ -23,6 +24,7 @@ _POLL_S = 0.1
 # How long to wait for any subscriber at all; for a perception node, where there are only others;
 # and for its detector. DDS may take three seconds to discover a peer.
 _ANYONE_S, _OTHERS_S, _LOADING_S = 8.0, 4.0, 20.0
+_COMPILING_S = 300.0  # At its first start, the node says nothing until it has compiled.
 _SETTLING_S = 0.5  # For the last subscriptions to connect, and the last messages to leave.
 _CLOCK_STEP_NS = 10_000_000
 
@@ -46,6 +48,8 @@ class Player(Node):  # type: ignore[misc]
             PARTS["rosgraph_msgs/Clock"], "/clock", 1
         )
         self._detector: DiagnosticStatus | None = None
+        self._node_up_s: float | None = None
+        """When a perception node first reported."""
 
     def lead_in(self, note: Note) -> None:
         """Describe the rig, and let a perception node get ready, so that it misses no frame."""
@@ -61,7 +65,7 @@ class Player(Node):  # type: ignore[misc]
         for record in rig:
             self.send(record)
         while not (self._is_interrupted() or self._is_ready()):
-            if time.monotonic() - started_s > self._patience_s():
+            if time.monotonic() - (self._node_up_s or started_s) > self._patience_s():
                 if self._detector:
                     note(f"playing, though the node is not ready: {self._detector.message}")
                 break
@@ -113,6 +117,8 @@ class Player(Node):  # type: ignore[misc]
         for status in message.status:
             if status.name == f"{status.hardware_id}: detector":
                 self._detector = status
+            elif status.name == f"{status.hardware_id}: results":
+                self._node_up_s = self._node_up_s or time.monotonic()
 
     def _heard(self) -> list[str]:
         """Return the types of the topics that someone subscribes to."""
@@ -120,6 +126,10 @@ class Player(Node):  # type: ignore[misc]
         return [self._playback.types[name] for name, o in outputs if o.get_subscription_count()]
 
     def _patience_s(self) -> float:
+        topics = (name for name, _ in self.get_topic_names_and_types())
+        ours = (name for name in topics if name.endswith(f"/{CHANGED_SETTINGS}"))
+        if not self._node_up_s and any(map(self.count_publishers, ours)):
+            return _COMPILING_S
         if self._detector or PERCEPTION in self.get_node_names():
             return _LOADING_S
         return _OTHERS_S if self._heard() else _ANYONE_S

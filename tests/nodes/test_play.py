@@ -1,3 +1,6 @@
+import sys
+import time
+
 import pytest
 
 from benchmarks.fixtures import bag_builder as build
@@ -16,6 +19,23 @@ def test_a_running_node_hears_the_very_first_frame(probe, tmp_path):
             probe.until(lambda: probe.stamps() and player.exit_code is not None)
             assert (player.exit_code, player.output) == (0, "Published 4 messages\n")
     assert probe.stamps() == [build.START_NS]
+
+
+def test_a_node_that_is_still_compiling_is_waited_for(probe, tmp_path):
+    bag = build.write_bag(tmp_path / "bag", build.approach()[:5])
+    starting = probe.offer("/gaze_fusion/changed_settings", "std_msgs/msg/String")
+    program = (
+        "from gaze_fusion_ros.nodes import player; from gaze_fusion_ros.cli.run import play; "
+        "import pathlib; player._ANYONE_S = player._OTHERS_S = player._LOADING_S = 2; "
+        f"play(pathlib.Path({str(bag)!r}))"
+    )
+    with Process(sys.executable, "-c", program) as player:
+        probe.until(lambda: probe.node.count_publishers("/gaze"))
+        until_s = time.monotonic() + 3.5
+        probe.until(lambda: time.monotonic() > until_s)
+        assert not player.output
+        probe.node.destroy_publisher(starting)
+        probe.until(lambda: "Published 4 messages" in player.output)
 
 
 def test_a_ros1_bag_loops_with_its_own_stamps_and_a_clock_until_ctrl_c(probe, tmp_path):
