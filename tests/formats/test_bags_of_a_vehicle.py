@@ -62,6 +62,13 @@ def test_a_list_takes_the_cameras_place_and_brings_in_the_moving_transforms(came
     assert "tf" not in roles({"/image": types.RAW_IMAGE_TYPE, "/tf": types.TRANSFORMS_TYPE}).topics
 
 
+def test_a_camera_that_is_switched_off_is_not_asked_for_while_the_list_is_missing():
+    assert roles({}, {"topics.camera": "none", "topics.objects": "/a"}).problems.keys() == {
+        "objects"
+    }
+    assert "no object list" in roles({}, {"topics.camera": "none"}).problems["camera"]
+
+
 def test_our_outputs_are_passed_over_in_any_namespace():
     ours = {
         "/left/warnings": "gaze_fusion_msgs/msg/DriverWarningArray",

@@ -84,6 +84,8 @@ def test_a_planner_beside_autoware_slows_for_what_the_driver_has_missed(probe, t
         assert dimensions(probe) == [3.9, 1.25, 1.9, 2.8]
         autoware.looks_at = 10, 9, 1
         until_limit(stopping_mps, while_awareness=lambda entry: entry.has_awareness)
+        away = len(probe.heard[AWARENESS])  # A gaze that had hardly been elsewhere is a stare.
+        probe.until(lambda: len(probe.heard[AWARENESS]) > away + 10, autoware)
         autoware.looks_at = 30, 0, 0.8
         until_limit(14, while_awareness=lambda entry: entry.awareness > 0.5)
         autoware.is_tracking = False

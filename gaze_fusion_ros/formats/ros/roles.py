@@ -162,7 +162,11 @@ def _transforms(types: Mapping[str, str], found: Mapping[str, str]) -> dict[str,
 
 
 def _has_list(wishes: Mapping[str, str], types: Mapping[str, str]) -> bool:
-    return any(_fitting(ROLES[role], wishes, types, {}) for role in LIST_ROLES)
+    """One that is named counts even while it is missing, as that is its own role's problem."""
+    return any(
+        wishes[role] not in ("", "none") or _fitting(ROLES[role], wishes, types, {})
+        for role in LIST_ROLES
+    )
 
 
 def _refuse_shared_cameras(found: dict[str, str], problems: dict[str, str]) -> None:
@@ -350,6 +354,8 @@ def _infos_of(
 def _not_found(role: Role, wish: str, types: Mapping[str, str]) -> str:
     kinds = " or ".join(dict.fromkeys(kind.rpartition("/")[2] for kind in role.types))
     present = ", ".join(name for name, kind in types.items() if kind in role.types)
+    if wish == "none":
+        return f"topics.{role.name} is none, and there is no object list to take its place."
     cause = (
         f"topics.{role.name} is {wish}, but no {kinds} topic of that name has messages."
         if wish
