@@ -52,7 +52,7 @@ class Subscriptions:
     ) -> None:
         self.choice = TopicChoice(settings, earlier=earlier, namespace=input_namespace(node))
         self.left_out: list[str] = []
-        """A sentence for each input whose message package is not installed."""
+        """A sentence for each input type whose package is not installed."""
         self._topics = settings.topics
         self._points: dict[str, Any] = {}
         self._point_frames: dict[str, str] = {}
@@ -69,7 +69,8 @@ class Subscriptions:
         node = self._node
         published = published_topics(node, INPUT_TYPES, self._topics)
         unreadable = [topic for topic in published if not is_installed(topic[1])]
-        self.left_out = [missing_package(*topic) for topic in unreadable]
+        examples = {kind: name for name, kind in unreadable}  # Autoware has dozens of one type.
+        self.left_out = [missing_package(name, kind) for kind, name in examples.items()]
         published = [topic for topic in published if topic not in unreadable]
         if not self._topics.gaze:
             self._read_point_frames(name for name, kind in published if kind == POINT_TYPE)

@@ -121,6 +121,21 @@ def test_a_bag_with_no_camera_is_cut_by_its_lists(tmp_path):
     assert stamps_ns == [build.stamp_ns(tick / 10) for tick in range(10, 15)]
 
 
+@pytest.mark.parametrize("is_video", [False, True])
+def test_a_cut_holds_no_list_that_would_give_a_result_outside_it(tmp_path, is_video):
+    frames = [build.detections(tick / 10) for tick in range(60)]
+    if is_video:
+        frames = build.video_packets([np.zeros((build.HEIGHT, build.WIDTH, 3), np.uint8)] * 60)
+    entries = build.rig()
+    for tick, frame in enumerate(frames):
+        entries += [("/camera/image", frame), ("/objects", build.tracked_objects(tick / 10))]
+    files = DriveFiles.of(build.write_bag(tmp_path / "bag", entries))
+    with Drive(replace(files, start_s=3.0, end_s=4.0), Settings()) as drive:
+        stamps_ns = [item.stamp_ns for item in drive if isinstance(item, ObjectList)]
+    assert len(stamps_ns) >= 9
+    assert drive.span_ns[0] <= min(stamps_ns) <= max(stamps_ns) <= drive.span_ns[1]
+
+
 def test_a_list_that_pauses_is_an_outage(tmp_path):
     entries = without_a_camera(silent=range(10, 20))
     with Drive(build.write_bag(tmp_path / "bag", entries), Settings()) as drive:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -16,6 +17,7 @@ from gaze_fusion_ros.formats.outages import Silences
 from gaze_fusion_ros.formats.ros.inputs import CAMERA, INFO_ROLES, SCENE_INFO, InputConverter
 from gaze_fusion_ros.formats.ros.recorded_frames import FRAME_NOTES, as_recorded
 from gaze_fusion_ros.formats.ros.rig import Rig
+from gaze_fusion_ros.formats.ros.roles import lead_role
 from gaze_fusion_ros.formats.ros.topics import PICTURE_TYPES
 from gaze_fusion_ros.samples import CameraImage, Frame, Input, ObjectList, Skipped
 from gaze_fusion_ros.support.batches import batches
@@ -32,7 +34,7 @@ _CAMERA_START_NS, _MOST_HELD = 10**9, 200
 class Cut:
     """The part of a bag that is read."""
 
-    records: Callable[[Iterable[Record]], Iterable[Record]] = iter
+    records: Callable[[Iterable[Record]], Iterable[Record]]
     stamps_ns: Collection[int] | None = None
     """Of the main camera's pictures, where a video needs others decoded too."""
 
@@ -46,8 +48,7 @@ def inputs_of(
     events: DriveEvents | None = None,
 ) -> Iterator[Input]:
     """Yield what these roles' topics hold, in recorded order. `silences` is shown it too."""
-    cut = cut or Cut()
-    reader = _Reader(bag, rig, silences, cut.stamps_ns)
+    reader = _Reader(bag, rig, silences, cut.stamps_ns if cut else None)
     readers = {topic: partial(reader.read, role) for role, topic in topics.items()}
     changes = {SETTINGS_CHANGES: events.inputs_of} if events and events.changes else {}
     by_topic: dict[str, Callable[[Record], list[Input]]] = {**readers, **changes}
@@ -57,10 +58,27 @@ def inputs_of(
     def size(record: Record) -> int:
         return max(len(record.data), _BATCH_BYTES // _BATCH_PICTURES * (record.topic in pictures))
 
-    for batch in batches(cut.records(bag.records(by_topic)), size, _BATCH_BYTES):
-        yield from [item for record in batch for item in by_topic[record.topic](record)]
-    for role in topics:
-        yield from reader.flush(role)
+    def read(records: Iterable[Record]) -> Iterator[Input]:
+        for batch in batches(records, size, _BATCH_BYTES):
+            yield from [item for record in batch for item in by_topic[record.topic](record)]
+        for role in topics:
+            yield from reader.flush(role)
+
+    if cut:
+        inputs = read(cut.records(bag.records(by_topic)))
+        return _without_results_beyond(cut, lead_role(topics), inputs)
+    return read(bag.records(by_topic))
+
+
+def _without_results_beyond(cut: Cut, lead: str, inputs: Iterable[Input]) -> Iterator[Input]:
+    """Reading begins ahead of a cut, and ends behind a video's. Lists there would give results."""
+    has_begun, end_ns = False, max(cut.stamps_ns or (), default=math.inf)
+    for item in inputs:
+        if isinstance(item, CameraImage | Frame | ObjectList):
+            has_begun |= item.source == lead
+            if not has_begun or item.stamp_ns > end_ns:
+                continue
+        yield item
 
 
 def led_by_the_camera(inputs: Iterable[Input]) -> Iterator[Input]:
