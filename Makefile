@@ -14,7 +14,7 @@ ROS_EXTRA := ,ros-$(WHEELS)
 BUILD_MESSAGES := $(BIN)/python gaze_fusion_msgs/build_for_wheels.py
 endif
 
-.PHONY: help demo setup test references lint format bench ubuntu
+.PHONY: help demo setup compile test references lint format bench ubuntu
 
 help:  ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 12
@@ -45,8 +45,10 @@ setup: .venv/.messages  ## Install the package and all that the tests need into 
 	$(BUILD_MESSAGES)
 	touch $@
 
-test: setup  ## Run the tests
+compile: .venv/.ready
 	$(BIN)/gaze-fusion compile
+
+test: compile setup  ## Run the tests
 	$(WITH_MESSAGES) $(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/nodes
 	@# The nodes' tests run in real time, so they get the machine to themselves.
 	$(WITH_MESSAGES) $(BIN)/pytest tests/nodes
@@ -54,7 +56,7 @@ test: setup  ## Run the tests
 references: setup  ## Renew the committed results of the simulated drives, after a deliberate change
 	$(BIN)/python -m tests.references.drives
 
-lint: setup  ## Check style, types and the direction of imports
+lint: .venv/.ready  ## Check style, types and the direction of imports
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
