@@ -17,6 +17,8 @@ from gaze_fusion_ros.support.arrays import Bools, Floats
 _LEAST_SHARE_IN_VIEW = 0.5
 # A detection that no track has taken is an outline's own from this overlap on.
 _SAME_IOU = 0.3
+# A box's jitter changes an overlap by about this.
+_BETTER_IOU = 0.05
 # Between the two sensors, pitch and roll are off by about the first two angles. One box shows that
 # to within the third, and the error lasts about as long as a slope or a nod does.
 _TILT_SIGMAS_RAD, _BOX_SIGMA_RAD, _TILT_LASTS_S = np.array([0.01, 0.02]), 0.008, 1.0
@@ -41,8 +43,8 @@ class Boxes:
         has_shape: Bools,
         detected: Floats,
         dt_s: float,
-    ) -> Floats:
-        """Return the boxes, or NaN outside the image.
+    ) -> tuple[Floats, Bools]:
+        """Return the boxes, or NaN outside the image, and where the camera's is a neighbour's.
 
         `outlines` are edges, and `pictured` the boxes of the camera's tracks, or NaN. `detected`
         are all boxes of this frame, however weak.
@@ -51,6 +53,8 @@ class Boxes:
         self._information, self._evidence = kept * self._information, kept * self._evidence
         own = pictured.copy()
         shapes = self._projected(view, outlines)
+        is_swapped = _fits_another(own, shapes, has_shape)
+        own[is_swapped] = np.nan
         is_blank = np.isnan(own[:, LEFT]) & ~np.isnan(shapes[:, LEFT])
         if len(detected) and is_blank.any():
             overlaps = np.nan_to_num(iou(np.where(np.isnan(own), shapes, own), detected))
@@ -63,7 +67,7 @@ class Boxes:
             self._learn(outlines[has_both], view.edges(own[has_both]))
             steps = (shapes - own)[has_both]
             own[has_both] += steps * np.where(steps * _OUTWARD > 0, _OUTER_SHARE, 1 - _OUTER_SHARE)
-        return np.where(np.isnan(own), shapes, own)
+        return np.where(np.isnan(own), shapes, own), is_swapped
 
     def _projected(self, view: View, outlines: Floats) -> Floats:
         boxes, edges = np.full(outlines.shape, np.nan), outlines.copy()
@@ -80,6 +84,15 @@ class Boxes:
         rows, errors = _across(outlines[is_far]), (edges - outlines)[is_far]
         self._information += rows.T @ rows
         self._evidence += rows.T @ (errors[:, TOP] + errors[:, BOTTOM]) / 2
+
+
+def _fits_another(boxes: Floats, shapes: Floats, has_shape: Bools) -> Bools:
+    """In a group, a camera's range is too rough to tell whose track is whose. Its box is not."""
+    fits: Bools = has_shape & ~np.isnan(boxes[:, LEFT] + shapes[:, LEFT])
+    if len(rows := fits.nonzero()[0]):
+        overlaps = np.nan_to_num(iou(boxes[rows], shapes))
+        fits[rows] = overlaps.max(axis=1) > overlaps[np.arange(len(rows)), rows] + _BETTER_IOU
+    return fits
 
 
 def _across(edges: Floats) -> Floats:

@@ -134,20 +134,20 @@ class Fuser:
         """Return the road users, with all that the main camera knows best."""
         view = View.of(frame.camera, self._vehicle)
         tracks = report(merged.estimates, view.point, self._usual_sizes_m)
-        boxes, is_own = np.full(tracks.boxes.shape, np.nan), np.zeros(len(tracks), bool)
+        boxes, bounds = np.full(tracks.boxes.shape, np.nan), tracks.bounds.copy()
         if len(own := (rows >= 0).nonzero()[0]):
             is_alone = merged.is_single[rows[own]]
             alone, shown = own[is_alone], own[is_alone | pictured.seen[own]]
             for name in _OWN_COLUMNS:
                 getattr(tracks, name)[rows[alone]] = getattr(pictured, name)[alone]
-            boxes[rows[shown]] = pictured.boxes[shown]
-            tracks.bounds[rows[shown]], is_own[rows[alone]] = pictured.bounds[shown], True
-            tracks.boxes[is_own] = np.nan
+            boxes[rows[shown]], bounds[rows[shown]] = pictured.boxes[shown], pictured.bounds[shown]
+            tracks.boxes[rows[alone]] = np.nan
         found = frame.detections
         detected = found.boxes[found.labels != Label.TRAFFIC_LIGHT.value]
         has_shape = merged.members[:, 0] >= 0 if self._has_objects else np.zeros(len(tracks), bool)
-        boxes = self._boxes.update(view, tracks.boxes, boxes, has_shape, detected, dt_s)
-        return replace(tracks, boxes=boxes)
+        boxes, is_swapped = self._boxes.update(view, tracks.boxes, boxes, has_shape, detected, dt_s)
+        bounds[is_swapped] = tracks.bounds[is_swapped]
+        return replace(tracks, boxes=boxes, bounds=bounds)
 
     def _doubted(
         self, tracks: Tracks, merged: Merged, pictured: Tracks, rows: Ints, dt_s: float
