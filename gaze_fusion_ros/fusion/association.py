@@ -20,7 +20,7 @@ _OTHER_CLASS_COST = 3.0
 _SAME_KEY_BONUS, _SAME_KEY_GATES = 6.0, 2.0
 # A camera may be wrong about a new track's velocity, so a difference costs at most this.
 _MOST_VELOCITY_COST = 4.0
-# Two vehicles' centres cannot be this close, so whatever the covariances say, they are one.
+# Two vehicles or riders are seldom this close, so whatever the covariances say, they may be one.
 _SAME_VEHICLE_M = 1.5
 
 
@@ -65,7 +65,7 @@ def associate(first: Candidates, second: Candidates, gate: float, velocity_gate:
             distance = (yy * x_m**2 - 2 * xy * x_m * y_m + xx * y_m**2) / determinant
             is_same = first.keys[i] == second.keys[j] != NO_KEY
             overlaps = x_m**2 + y_m**2 < _SAME_VEHICLE_M**2
-            overlaps &= min(first.labels[i], second.labels[j]) >= _CAR
+            overlaps &= min(first.labels[i], second.labels[j]) > _PERSON
             if not (overlaps or distance < gate * (_SAME_KEY_GATES if is_same else 1.0)):
                 continue
             x_mps = second.velocities_mps[j, 0] - first.velocities_mps[i, 0]

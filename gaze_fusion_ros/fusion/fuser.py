@@ -35,7 +35,10 @@ from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 
 # Of the lists that wait for one result, no more are taken. It bounds a flood's work.
 _MOST_LISTS = 8
-_COPY_IOU, _CLEAR_SCORE, _BORDER_SHARE = 0.45, 0.6, 0.01
+# A camera's track repeats a listed road user from this overlap on.
+_COPY_IOU = 0.45
+# To contradict a list, a box needs this score, and this share of the image between it and the side.
+_CLEAR_SCORE, _BORDER_SHARE = 0.6, 0.01
 _OWN_COLUMNS = "accelerations_mps2", "headings_rad", "paths", "path_covariances"
 
 
@@ -163,7 +166,8 @@ class Fuser:
         if (is_alone := np.append(merged.is_single, values=False)[rows]).any():
             is_weak &= self._checks[OBJECTS].covers(pictured.positions_m)
             is_copy = (iou(pictured.boxes, tracks.boxes[merged.is_ranged]) > _COPY_IOU).any(axis=1)
-            is_doubted[rows[is_alone & (is_weak | is_copy)]] = True
+            is_part = _is_cut_off_part(pictured, tracks, merged.is_ranged)
+            is_doubted[rows[is_alone & (is_weak | is_copy | is_part)]] = True
             tracks.existences[rows[is_alone & is_weak & is_copy]] = 0
         return is_doubted
 
@@ -206,6 +210,18 @@ class Fuser:
         merged = merge(sources, keys := list(map(self._identities.keys, sources)))
         ids = self._identities.assign(stamp_ns, pose, sources, keys, merged)
         return merged._replace(estimates=merged.estimates._replace(ids=ids)).only(ids != NO_KEY)
+
+
+def _is_cut_off_part(pictured: Tracks, tracks: Tracks, is_ranged: Bools) -> Bools:
+    """Tell which of the camera's tracks lie on a listed road user that is mostly out of its view.
+
+    A box that the image's border cuts gives too wrong a place for the two to be paired.
+    """
+    is_outside = is_ranged & np.isnan(tracks.boxes[:, 0])
+    middles_rad, theirs = pictured.bounds[:, ::2].mean(axis=1)[:, None], tracks.bounds[is_outside]
+    is_within = (theirs[:, 0] < middles_rad) & (middles_rad < theirs[:, 2])
+    is_within &= may_be_one(pictured.labels.copy(), tracks.labels[is_outside])
+    return np.asarray(is_within.any(axis=1))
 
 
 def _is_guessed(camera: Camera) -> bool:

@@ -229,13 +229,20 @@ def test_a_late_list_keeps_its_road_users_while_ego_motion_is_lost_and_found():
     assert len(ids(results)) == 3
 
 
-def test_a_jolt_in_a_list_does_not_make_two_cars_of_one():
+@pytest.mark.parametrize("label", [Label.CAR, Label.CYCLIST])
+def test_a_jolt_in_a_list_does_not_make_two_road_users_of_one(label):
     def jolted(found, t):
         return replace(found, positions_m=found.positions_m + np.array([t > 2, 0, 0]) * 1.2)
 
-    scene = Scene(Body(speed=8), (Body(40, 4),), duration=2.6)
+    scene = Scene(Body(speed=8), (Body(40, 4, label=label),), duration=2.6)
     results = drive(scene, replace(LIDAR, noise_m=0.05, spoil=jolted), camera_until_s=0)
     assert len(ids(results)) == 1
+
+
+def test_an_overtaking_car_that_the_images_border_cuts_is_one_road_user():
+    others = RIDER, Body(-15, 0, 5), Body(2, 3.3, 7), Body(35, 4), person(25, 7)
+    scene = Scene(Body(speed=5), others, duration=2.2)
+    assert {len(result.objects) for result in drive(scene, LIDAR)[2:]} == {5}
 
 
 def test_a_radar_does_not_make_a_crossing_person_stand():
