@@ -42,6 +42,8 @@ _SLIP_LASTS_S = 0.2
 _SPOT_DEG, _SPOT_SHARE = 0.6, 0.25
 # The share of pursuits that follow a track, and the area over which the others spread.
 _TRACKED_SHARE, _ELSEWHERE_DEG2 = 0.5, 150.0
+# In a crowd, any bias puts the gaze on someone, and weighing them all would hold up a warning.
+_MOST_CANDIDATES = 12
 # Glasses slip, so the evidence is that of about the last 50 pursuits.
 _KEPT = 1 - 1 / 50
 _REMEMBERED_IDS = 200
@@ -131,9 +133,11 @@ class GazeAlignment:
         middles = (bounds[:, :2] + bounds[:, 2:]) / 2
         is_near = (np.abs(middles - pursuit[:, 1:].mean(axis=0)) < _BIASES_DEG[-1]).all(axis=1)
         is_during = (pursuit[0, 0] <= times_s) & (times_s <= pursuit[-1, 0])
+        if len(candidates := np.unique(ids[is_near & is_during])) > _MOST_CANDIDATES:
+            return
         densities = {
             track_id: _density(pursuit, times_s[ids == track_id], bounds[ids == track_id])
-            for track_id in np.unique(ids[is_near & is_during]).tolist()
+            for track_id in candidates.tolist()
         }
         peaks = {track_id: density.max() for track_id, density in densities.items()}
         if peaks and max(peaks.values()) * _ELSEWHERE_DEG2 > 1:

@@ -9,6 +9,22 @@ from gaze_fusion_ros.formats.ros.outputs import WARNINGS
 from tests.cli.command import COMMAND, fails
 from tests.nodes.driving import running
 
+IMPATIENT_PLAYER = """
+import pathlib, sys, time
+from gaze_fusion_ros.cli.run import play
+from gaze_fusion_ros.nodes import player
+
+def after_discovery(self, note, lead_in=player.Player.lead_in):
+    while not self.count_publishers("/gaze_fusion/changed_settings"):
+        time.sleep(0.05)
+    print("discovered", flush=True)
+    lead_in(self, note)
+
+player.Player.lead_in = after_discovery
+player._ANYONE_S = player._OTHERS_S = player._LOADING_S = 0.1
+play(pathlib.Path(sys.argv[1]))
+"""
+
 
 def test_a_running_node_hears_the_very_first_frame(probe, tmp_path):
     bag = build.write_bag(tmp_path / "bag", build.approach()[:5])
@@ -24,16 +40,11 @@ def test_a_running_node_hears_the_very_first_frame(probe, tmp_path):
 def test_a_node_that_is_still_compiling_is_waited_for(probe, tmp_path):
     bag = build.write_bag(tmp_path / "bag", build.approach()[:5])
     starting = probe.offer("/gaze_fusion/changed_settings", "std_msgs/msg/String")
-    program = (
-        "from gaze_fusion_ros.nodes import player; from gaze_fusion_ros.cli.run import play; "
-        "import pathlib; player._ANYONE_S = player._OTHERS_S = player._LOADING_S = 2; "
-        f"play(pathlib.Path({str(bag)!r}))"
-    )
-    with Process(sys.executable, "-c", program) as player:
-        probe.until(lambda: probe.node.count_publishers("/gaze"))
-        until_s = time.monotonic() + 3.5
+    with Process(sys.executable, "-c", IMPATIENT_PLAYER, bag) as player:
+        probe.until(lambda: "discovered" in player.output)
+        until_s = time.monotonic() + 2
         probe.until(lambda: time.monotonic() > until_s)
-        assert not player.output
+        assert "Published" not in player.output
         probe.node.destroy_publisher(starting)
         probe.until(lambda: "Published 4 messages" in player.output)
 

@@ -1,6 +1,7 @@
 """A script named aplay stands in for the sound card, and keeps what it is given."""
 
 import os
+import time
 from dataclasses import replace
 
 import pytest
@@ -79,7 +80,9 @@ def test_a_blind_camera_sounds_the_fault_though_a_further_one_works(
     # The long timeout keeps a slow test from passing for silence.
     with Process(PROGRAM, "--ros-args", "-p", "tones.volume:=0.5", "-p", "live.timeout_s:=1.5"):
         probe.until(status.get_subscription_count)
-        send("CAMERA_OK")  # It ends the patience of the start.
+        # This ends the patience of the start. Best effort loses the first messages.
+        until_s = time.monotonic() + 1
+        probe.until(lambda: time.monotonic() > until_s, lambda: send("CAMERA_OK"))
         probe.until(has_played, send)
 
 

@@ -6,22 +6,25 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from gaze_fusion_ros.adapters.run import Run
-from gaze_fusion_ros.config import Settings, VehicleSettings
+from gaze_fusion_ros.assessment import Perception
+from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.detection.detector import Detector, workers_for_throughput
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.tables.table import Table
-from gaze_fusion_ros.hazards.conflicts import ConflictFinder, Conflicts
+from gaze_fusion_ros.hazards.conflicts import ConflictFinder
 from gaze_fusion_ros.hazards.parameters import HazardParameters
 from gaze_fusion_ros.hazards.policy import WarningPolicy
 from gaze_fusion_ros.parameters import StageParameters
 from gaze_fusion_ros.pipeline import Pipeline
-from gaze_fusion_ros.results import DriverWarning, EgoState, Tracks
+from gaze_fusion_ros.results import DriverWarning, Tracks
 from gaze_fusion_ros.samples import Frame, Input
 from gaze_fusion_ros.support.arrays import Floats
 from gaze_fusion_ros.support.feedback import Note, silent
@@ -50,22 +53,12 @@ class Outcome(NamedTuple):
         return self.lead_s >= ahead_s - _ROUNDING_S
 
 
-class _Moment(NamedTuple):
-    """All that `hazards` is given for one frame."""
-
-    frame: Frame
-    tracks: Tracks
-    ego: EgoState | None
-    is_first: bool
-    """Since the start, or since time jumped."""
-
-
 @dataclass(frozen=True, slots=True, eq=False)
 class Clip:
     """A drive's tracks, which no hazard parameter has a part in."""
 
     settings: Settings
-    moments: list[_Moment]
+    moments: list[Perception]
     party_ids: list[set[int]] | None
     """For each moment, the tracks on the road user that is hit. None without a crash."""
     impact_ns: int = 0
@@ -112,12 +105,12 @@ class Clip:
         )
 
     def _warnings(self, parameters: HazardParameters) -> Iterator[tuple[DriverWarning, ...]]:
-        for frame, tracks, ego, is_first in self.moments:
-            if is_first:
-                finder = ConflictFinder(self.settings.vehicle, parameters)
-                policy = WarningPolicy(self.settings.warnings, self.settings.vehicle, parameters)
-            conflicts = finder.update(frame, tracks, ego)
-            yield policy.update(frame.stamp_ns, tracks, conflicts, None, ego)
+        for _, scene in groupby(self.moments, attrgetter("scene")):
+            finder = ConflictFinder(self.settings.vehicle, parameters)
+            policy = WarningPolicy(self.settings.warnings, self.settings.vehicle, parameters)
+            for each in scene:
+                conflicts = finder.update(each.frame, each.tracks, each.ego)
+                yield policy.update(each.frame.stamp_ns, each.tracks, conflicts, None, each.ego)
 
 
 def read_parties(path: Path) -> dict[str, Party]:
@@ -148,27 +141,15 @@ def _ids_on(tracks: Tracks, box: Floats) -> set[int]:
     return set(tracks.ids[is_on].tolist())
 
 
-class _KeepingFinder(ConflictFinder):
-    def __init__(
-        self, vehicle: VehicleSettings, parameters: HazardParameters, moments: list[_Moment]
-    ) -> None:
-        super().__init__(vehicle, parameters)
-        self._moments, self._first = moments, len(moments)
-
-    def update(self, frame: Frame, tracks: Tracks, ego: EgoState | None) -> Conflicts:
-        light = replace(frame, image=None, scene=None, features=None)
-        self._moments.append(_Moment(light, tracks, ego, len(self._moments) == self._first))
-        return super().update(frame, tracks, ego)
-
-
 class _KeepingPipeline(Pipeline):
-    """Keeps all that reaches `hazards`, less the pixels."""
+    """Keeps all that reaches the core's second half, less the pixels."""
 
     def __init__(self, settings: Settings, parameters: StageParameters) -> None:
-        self.moments: list[_Moment] = []
         super().__init__(settings, parameters)
+        self.moments: list[Perception] = []
 
-    def start_afresh(self) -> None:
-        super().start_afresh()
-        vehicle, parameters = self._settings.vehicle, self._parameters.hazards
-        self._conflicts = _KeepingFinder(vehicle, parameters, self.moments)
+    def perceive(self, frame: Frame) -> Perception | None:
+        if perception := super().perceive(frame):
+            light = replace(perception.frame, image=None, scene=None, features=None)
+            self.moments.append(perception._replace(frame=light))
+        return perception
