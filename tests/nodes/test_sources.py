@@ -74,10 +74,12 @@ def test_lists_give_the_warnings_before_a_camera_comes_and_after_it_dies(probe, 
             send(probe, [*approach(step), (CAMERA, boxes)])
 
         probe.withdraw(CAMERA)
-        for step in range(18, 22):
-            for entry in approach(step):
-                probe.send(*entry)
-        for step in range(22, 44):
+        steps = count(18)  # The lists go on, until the camera has been silent for long enough.
+        probe.until(
+            lambda: max(probe.stamps()) > build.stamp_ns(1.75),
+            lambda: [probe.send(*entry) for entry in approach(next(steps))],
+        )
+        for step in range(next(steps), 44):
             send(probe, approach(step))
         alerted, steps = len(probe.heard[ROAD_USERS]), count(44)
         for report in (
@@ -107,6 +109,10 @@ def test_video_outlasts_dropped_frames_beside_further_cameras(probe, tmp_path):
     topics = "/rear/image/compressed", "/side/video", "/camera/image/ffmpeg"
     entries = [list(zip(topics, each, strict=True)) for each in zip(rear, side, front, strict=True)]
     probe.listen(WARNINGS, ROAD_USERS)
+
+    def received():
+        return {probe.value(f"camera{n}", "received") for n in (2, 3)}
+
     with running(
         f"recording.folder={tmp_path / 'drives'}",
         f"detector.model={write_small_model(tmp_path)}",
@@ -121,7 +127,8 @@ def test_video_outlasts_dropped_frames_beside_further_cameras(probe, tmp_path):
         probe.until(probe.says("detector", "OK", "small"))
         for start in range(0, 24, 6):
             send(probe, [entry for step in entries[start : start + 6] for entry in step])
-        probe.until(lambda: {probe.value(f"camera{n}", "received") for n in (2, 3)} == {"24"})
+            # Further cameras get the time that is left, so leave them some.
+            probe.until(lambda sent=str(start + 6): received() == {sent})
         assert int(probe.value("camera", "dropped")) > 0
         assert not [key for key in probe.reports["results"][2] if "video" in key]
     frames = assert_replay_agrees(probe, tmp_path)
