@@ -20,7 +20,7 @@ from benchmarks.figures import figure
 from benchmarks.fixtures.reference_data import MODELS
 from gaze_fusion_ros.adapters.run import Run
 from gaze_fusion_ros.adapters.settings_file import settings_from
-from gaze_fusion_ros.cli.train import MAX_CLIPS, STEPS
+from gaze_fusion_ros.cli.train.attention import MAX_CLIPS, STEPS
 from gaze_fusion_ros.detection.attention.features import GRID
 from gaze_fusion_ros.detection.attention.predictor import AttentionPredictor
 from gaze_fusion_ros.formats.frames_jsonl import frame_line

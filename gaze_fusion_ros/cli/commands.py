@@ -15,7 +15,11 @@ from gaze_fusion_ros.cli.replay import replay
 from gaze_fusion_ros.cli.run import WithRosArguments, play, run
 from gaze_fusion_ros.cli.simulate import demo, simulate
 from gaze_fusion_ros.cli.study import study
-from gaze_fusion_ros.cli.train import train
+from gaze_fusion_ros.cli.train.attention import train_attention
+from gaze_fusion_ros.cli.train.awareness import train_awareness
+from gaze_fusion_ros.cli.train.detector import train_detector
+from gaze_fusion_ros.cli.train.explanation import train_explanation
+from gaze_fusion_ros.cli.train.tracker import train_tracker
 
 # typer loads pydantic to check a flag that is None, which would double the time of any --help.
 _NO_HELP: dict[str, object] = {"help": False}
@@ -41,6 +45,13 @@ app.command()(evaluate)
 app.command()(explain)
 app.command("compile")(compile_)
 app.add_typer(models, name="models")
+
+train = typer.Typer(help="Train a model on your own data.", no_args_is_help=True)
+train.command("attention")(train_attention)
+train.command("awareness")(train_awareness)
+train.command("detector")(train_detector)
+train.command("explanation")(train_explanation)
+train.command("tracker")(train_tracker)
 app.add_typer(train, name="train")
 
 

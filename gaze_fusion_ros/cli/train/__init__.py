@@ -1,0 +1,1 @@
+"""`gaze-fusion train`, with one module a model."""
