@@ -15,11 +15,13 @@ DETAILS = Path("out/bench")
 ARGUMENTS = {
     "replay": "",
     "clips": "--variants plain mirrored halved thinned",
+    "faults": "",
     "object_lists": "",
     "odometry": "",
     "detection": "--targets",
     "pipeline": "",
     "live": "",
+    "page": "",
     "scale": "--targets",
     "pupil": "accuracy speed",
     "events": "--targets",

@@ -1,4 +1,4 @@
-"""A simulated street of 100 road users, as Autoware's tracker would list them."""
+"""A simulated street of road users, as Autoware's tracker would list them."""
 
 import math
 from pathlib import Path
@@ -10,7 +10,7 @@ from benchmarks.fixtures import bag_builder as build
 OBJECTS = "/perception/object_recognition/tracking/objects"
 RATE_HZ = 20
 _SPEED_MPS, _STREET_M = 10.0, 200.0
-# Each row's class, size, offset to the left, speed and number.
+# Each row's class, size, offset to the left, speed and number in a hundred.
 _CAR, _PERSON = ("car", (4.4, 1.8, 1.5)), ("pedestrian", (0.6, 0.6, 1.7))
 _ROWS = [
     (*_CAR, 3.5, 12.0, 14),
@@ -21,7 +21,7 @@ _ROWS = [
 ]
 
 
-def write_street(folder: Path, duration_s: int) -> Path:
+def write_street(folder: Path, duration_s: int, road_users: int = 100) -> Path:
     """Write the lists in the map frame and 80 ms late, with /tf, odometry and gaze at 50 Hz."""
     random, entries = np.random.default_rng(0), []
     for tick in range(100 * duration_s):
@@ -35,20 +35,21 @@ def write_street(folder: Path, duration_s: int) -> Path:
             ]
         if tick % 5 == 0 and tick >= 10:
             seen_s = time_s - 0.08
-            entries.append((OBJECTS, build.tracked_objects(seen_s, _things(seen_s, random), "map")))
+            things = _things(seen_s, road_users, random)
+            entries.append((OBJECTS, build.tracked_objects(seen_s, things, "map")))
     return build.write_bag(folder, entries)
 
 
-def _things(time_s: float, random: np.random.Generator) -> list[build.Thing]:
+def _things(time_s: float, road_users: int, random: np.random.Generator) -> list[build.Thing]:
     """The car ahead keeps braking and pulling away. Whoever falls behind comes again as another."""
     ego_m, phase = _SPEED_MPS * time_s, time_s / 2
     lead_mps = _SPEED_MPS + 7 * math.cos(phase)
     things = [build.Thing(ego_m + 24 + 14 * math.sin(phase), 0, velocity=(lead_mps, 0))]
-    for label, size, left_m, speed_mps, count in _ROWS:
+    street_m = _STREET_M * max(1, road_users / 100)
+    for label, size, left_m, speed_mps, per_hundred in _ROWS:
+        count = per_hundred * road_users // 100
         for number in range(count):
-            lap, ahead_m = divmod(
-                _STREET_M * number / count + speed_mps * time_s - ego_m, _STREET_M
-            )
+            lap, ahead_m = divmod(street_m * number / count + speed_mps * time_s - ego_m, street_m)
             x_m, y_m = random.normal((ego_m + ahead_m - 60, left_m), 0.15)
             things.append(
                 build.Thing(

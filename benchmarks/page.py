@@ -12,10 +12,12 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from benchmarks.figures import figure
 from benchmarks.fixtures.browser import chromium
 from benchmarks.fixtures.reference_data import MODELS
 from benchmarks.fixtures.ros_graph import private_graph
 from benchmarks.live import feed, live
+from benchmarks.live_sensors import LAP_FRAMES
 from gaze_fusion_ros.formats.ros.outputs import WARNINGS
 
 FRAMES_PER_S, LAPS = 10, 3
@@ -38,13 +40,20 @@ def delays_ms(views: tuple[str, ...], scratch: Path, laps: int) -> np.ndarray:
 def main(laps: int = LAPS) -> None:
     """Time each audience in turn."""
     os.environ.update(private_graph(), GAZE_FUSION_MODELS=str(MODELS))
+    medians_ms = []
     for name, views in VIEWS.items():
         with TemporaryDirectory() as scratch:
             delays = delays_ms(views, Path(scratch), laps)
         p50, p95 = np.percentile(delays, [50, 95])
+        first, last = (np.median(part) for part in (delays[:LAP_FRAMES], delays[-LAP_FRAMES:]))
         print(
-            f"seen by {name}: {len(delays)} frames, p50 {p50:.1f} ms, p95 {p95:.1f} ms", flush=True
+            f"seen by {name}: {len(delays)} frames, p50 {p50:.1f} ms, p95 {p95:.1f} ms, "
+            f"p50 of the first and the last lap {first:.1f} and {last:.1f} ms",
+            flush=True,
         )
+        medians_ms.append(p50)
+    slowed = max(medians_ms[1:]) / medians_ms[0]
+    figure("Live: p50 with the page open, over that without", slowed, most=1.1)
 
 
 if __name__ == "__main__":

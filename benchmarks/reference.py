@@ -14,6 +14,7 @@ from benchmarks.fixtures.reference_data import DATA, MODELS, SHARED
 DRIVES = DATA / "drives"
 GAZE_FUSION = [Path(sys.executable).with_name("gaze-fusion")]
 STOCK = [Path(sys.executable).with_name("uv"), "run", "--quiet", SHARED / "acceptance/stock.py"]
+ENVIRONMENT = os.environ | {"GAZE_FUSION_MODELS": str(MODELS)}
 _SCORE = [sys.executable, SHARED / "acceptance/score.py"]
 
 if not SHARED.is_dir():
@@ -32,10 +33,9 @@ class Finished:
 
 def run(*command: object) -> Finished:
     """Run a command that must succeed, with the reference models at hand."""
-    environment = os.environ | {"GAZE_FUSION_MODELS": str(MODELS)}
     started = time.perf_counter()
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(list(map(str, command)), env=environment, text=True, **pipes) as process:
+    with subprocess.Popen(list(map(str, command)), env=ENVIRONMENT, text=True, **pipes) as process:
         output, errors = process.stdout.read(), process.stderr.read()
         _, status, usage = os.wait4(process.pid, 0)
     if status:

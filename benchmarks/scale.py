@@ -22,6 +22,13 @@ from gaze_fusion_ros.cli.commands import app
 
 ROUNDS = 3
 LONGER = 10
+USUAL_AND_LONGER = {
+    "A bag of images": (DRIVES / "town/bag", f"<repeated_town_{LONGER}>"),
+    "A bag of boxes": (DRIVES / "boxes-0020/bag", f"<repeated_boxes-0020_{LONGER}>"),
+    "A video": ("<video_480_20.mp4>", f"<video_480_{20 * LONGER}.mp4>"),
+    "An object list": ("<objects_100_20>", f"<objects_100_{20 * LONGER}>"),
+    "A bag of two cameras": ("<cameras_2_10>", f"<cameras_2_{10 * LONGER}>"),
+}
 PYTHON_API = """
 import sys
 from pathlib import Path
@@ -36,7 +43,7 @@ IMPORT = (
     "--set camera.height_m=1.4 --set camera.forward_m=1.9 --set camera.calibration_file=IN/{0}.yaml"
 )
 REPLAYS = ("", " --report", " --video")
-# <name> is an input that `scale_inputs` writes. A folder of stills stands for the images in it.
+# <name> is an input that `scale_inputs` writes. A folder stands for its stills or its table.
 CASES = [
     *(
         (title, f"replay <{bag}> --out OUT{option}")
@@ -51,16 +58,32 @@ CASES = [
             ("200 boxes, 10 s", "boxes_200_10", REPLAYS),
             ("5 boxes, 1 min", "boxes_5_60", [""]),
             ("5 boxes, 1 h", "boxes_5_3600", [""]),
+            ("VGA video, 1 min", "video_480_60.mp4", REPLAYS),
+            ("1080p video, 10 s", "video_1080_10.mp4", REPLAYS),
+            ("4K video, 5 s", "video_2160_5.mp4", REPLAYS),
+            ("10 objects, 30 s", "objects_10_30", [""]),
+            ("100 objects, 30 s", "objects_100_30", REPLAYS[:2]),
+            ("500 objects, 10 s", "objects_500_10", [""]),
+            ("1 VGA camera, 10 s", "cameras_1_10", [""]),
+            ("2 VGA cameras, 10 s", "cameras_2_10", [""]),
+            ("4 VGA cameras, 10 s", "cameras_4_10", REPLAYS),
         )
         for option in options
     ),
     ("20 boxes, 1 min", "API <boxes_20_60>"),
     ("4K JPEG, 10 s", "API <jpeg_2160_10>"),
+    ("4K video, 5 s", "API <video_2160_5.mp4>"),
+    ("100 objects, 30 s", "API <objects_100_30>"),
+    ("2 VGA videos, 5 s", "study <study_2_480_5> --out OUT"),
+    ("20 VGA videos, 5 s", "study <study_20_480_5> --out OUT"),
+    ("2 VGA videos, 50 s", "study <study_2_480_50> --out OUT"),
     ("1 box, 1 min", "inspect <boxes_1_60>"),
     ("5 boxes, 1 h", "inspect <boxes_5_3600>"),
     ("4K raw, 4 s", "inspect <raw_2160_4>"),
     ("1 VGA image", "detect <stills_480_1>"),
     ("30 4K images", "detect <stills_2160_30>"),
+    ("1 VGA image", "attention <stills_480_1> --out OUT"),
+    ("30 4K images", "attention <stills_2160_30> --out OUT"),
     ("1 VGA image", "explain <stills_480_1> --out OUT"),
     ("1 4K image", "explain <stills_2160_1> --out OUT"),
     ("192 px, 1,200 frames", "pupil <eye_192_1200.mp4>"),
@@ -101,7 +124,18 @@ class Bench:
         path = self.folder / word.strip("<>")
         if not path.exists():
             run(sys.executable, "-m", "benchmarks.scale_inputs", path)
-        return sorted(path.glob("*.jpg")) or [path]
+        inside = sorted([*path.glob("*.jpg"), *path.glob("STUDY.csv")])
+        return [*(inside or [path]), *_camera_options(path.name)]
+
+
+def _camera_options(name: str) -> list[str]:
+    """Name a bag's cameras, as further ones are used only then."""
+    kind, count, *_ = name.split("_")
+    roles = zip(
+        ("camera", "camera2", "camera3", "camera4"), ("front", "rear", "left", "right"), strict=True
+    )
+    options = [f"--set=topics.{role}=/{place}/compressed" for role, place in roles]
+    return options[: int(count)] if kind == "cameras" else []
 
 
 def targets(bench: Bench) -> None:
@@ -110,11 +144,11 @@ def targets(bench: Bench) -> None:
     waits_s = [min(run(*GAZE_FUSION, *name, "--help").wall_s for _ in range(2)) for name in names]
     figure(f"Slowest `--help` of {len(names)}, s", max(waits_s), most=0.3)
     figure("`demo`, s", bench.run("demo --out OUT")[0].wall_s, most=45)
-    for title, drive in (("images", "town"), ("boxes", "boxes-0020")):
-        usual = [bench.run(f"replay {DRIVES / drive}/bag --out OUT") for _ in range(ROUNDS)]
-        process, frame_ms = bench.run(f"replay <repeated_{drive}_{LONGER}> --out OUT")
+    for title, (short, long) in USUAL_AND_LONGER.items():
+        usual = [bench.run(f"replay {short} --out OUT") for _ in range(ROUNDS)]
+        process, frame_ms = bench.run(f"replay {long} --out OUT")
         usual_ms, usual_mb = median(ms for _, ms in usual), median(p.peak_mb for p, _ in usual)
-        name = f"A bag of {title}, {LONGER} times as long"
+        name = f"{title}, {LONGER} times as long"
         figure(f"{name}: time a frame over the usual", frame_ms / usual_ms, most=1.15)
         figure(f"{name}: peak memory over the usual", process.peak_mb / usual_mb, most=1.1)
 

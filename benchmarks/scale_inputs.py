@@ -6,8 +6,10 @@ reference motorway video at another size, on which nothing was tuned.
 
 import itertools
 import math
+import shutil
 import sys
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import av
@@ -18,6 +20,7 @@ from rosbags.highlevel import AnyReader
 from rosbags.rosbag2 import StoragePlugin, Writer
 
 from benchmarks.fixtures import bag_builder as build
+from benchmarks.live_objects import write_street
 from benchmarks.reference import DATA, DRIVES
 
 FRAME_HZ, GAZE_HZ = 10, 50
@@ -49,6 +52,45 @@ def jpeg(path: Path, rows: int, seconds: int) -> None:
 def raw(path: Path, rows: int, seconds: int) -> None:
     """Write a drive of uncompressed images."""
     _filmed(path, rows, seconds, "/camera/image", build.raw_image)
+
+
+def cameras(path: Path, count: int, seconds: int) -> None:
+    """Write a drive with VGA cameras that look ahead, back, left and right."""
+    yaws_deg = {"front": 0, "rear": 180, "left": 90, "right": -90}
+    names, size = list(yaws_deg)[:count], _SIZES_PX[480]
+
+    def entries() -> Iterator[tuple[str, object]]:
+        turned = {name: np.add(build.OPTICAL_RPY_DEG, (0, 0, yaws_deg[name])) for name in names}
+        places = (build.transform("base_link", n, build.CAMERA_PLACE, turned[n]) for n in names)
+        yield "/tf_static", build.tf_static(*places)
+        for name in names:
+            yield f"/{name}/camera_info", replace(_info(size), header=build.header(0, name))
+        for tick, picture in enumerate(itertools.islice(_road(480), seconds * FRAME_HZ)):
+            time_s = tick / FRAME_HZ
+            yield "/odometry", _odometry(time_s)
+            for name in names:
+                header = build.header(time_s, name)
+                yield f"/{name}/compressed", build.compressed_image(time_s, picture, header=header)
+
+    build.write_bag(path, entries())
+
+
+def objects(path: Path, count: int, seconds: int) -> None:
+    """Write a drive with an object list and no camera."""
+    write_street(path, seconds, count)
+
+
+def study(path: Path, videos: int, rows: int, seconds: int) -> list[Path]:
+    """Write a study's tables and files into a folder, and return each drive's video."""
+    path.mkdir(exist_ok=True)
+    video(path / "road.mp4", rows, seconds)
+    gaze(path / "gaze.csv", 200, seconds)
+    copies = [Path(shutil.copy(path / "road.mp4", path / f"{n}.mp4")) for n in range(videos)]
+    lines = (f"p{n // 2},{'ab'[n % 2]},{n}.mp4,gaze.csv,0,yes\n" for n in range(videos))
+    heading = "participant,condition,video,gaze,offset_s,gaze_in_road_camera\n"
+    (path / "STUDY.csv").write_text(heading + "".join(lines))
+    (path / "tasks.csv").write_text(f"task,start_s,end_s\nfirst half,0,{seconds / 2}\n")
+    return copies
 
 
 def repeated(path: Path, drive: str, times: int) -> None:
@@ -119,20 +161,27 @@ def _filmed(path: Path, rows: int, seconds: int, topic: str, message_of: Callabl
 
 def _drive(path: Path, size: tuple[int, int], seconds: int, topic: str, message: Callable) -> None:
     def entries() -> Iterator[tuple[str, object]]:
-        matrix = _matrix(*size)
-        projection = np.column_stack([matrix, np.zeros(3)]).ravel()
         yield "/tf_static", build.tf_static(build.camera_transform())
-        yield "/camera/camera_info", build.camera_info(0, *size, k=matrix.ravel(), p=projection)
+        yield "/camera/camera_info", _info(size)
         pixels = _looks(seconds * GAZE_HZ, GAZE_HZ) * size[0] + np.array(size) / 2
         for tick, pixel in enumerate(pixels.tolist()):
             time_s = tick / GAZE_HZ
             yield "/gaze", build.gaze(time_s, *pixel)
             if tick % (GAZE_HZ // FRAME_HZ) == 0:
-                place_m = (SPEED_MPS * time_s, 0, 0)
-                yield "/odometry", build.odometry(time_s, place_m, linear=(SPEED_MPS, 0, 0))
+                yield "/odometry", _odometry(time_s)
                 yield topic, message(time_s)
 
     build.write_bag(path, entries())
+
+
+def _odometry(time_s: float) -> object:
+    return build.odometry(time_s, (SPEED_MPS * time_s, 0, 0), linear=(SPEED_MPS, 0, 0))
+
+
+def _info(size: tuple[int, int]) -> object:
+    matrix = _matrix(*size)
+    projection = np.column_stack([matrix, np.zeros(3)])
+    return build.camera_info(0, *size, k=matrix.ravel(), p=projection.ravel())
 
 
 def _matrix(width: int, height: int) -> np.ndarray:
@@ -165,5 +214,6 @@ def _encode(path: Path, pictures: Iterator[np.ndarray], rate_hz: int) -> None:
 if __name__ == "__main__":
     target = Path(sys.argv[1])
     kind, *values = target.stem.split("_")
-    writers = {f.__name__: f for f in (boxes, jpeg, raw, repeated, stills, video, eye, gaze)}
+    every = boxes, jpeg, raw, cameras, objects, study, repeated, stills, video, eye, gaze
+    writers = {writer.__name__: writer for writer in every}
     writers[kind](target, *(int(value) if value.isdigit() else value for value in values))

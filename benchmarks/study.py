@@ -5,7 +5,6 @@ videos are copies of one, so only some are replayed alone, and their mean stands
 """
 
 import argparse
-import shutil
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
@@ -13,20 +12,6 @@ from tempfile import TemporaryDirectory
 from benchmarks import scale_inputs
 from benchmarks.figures import figure
 from benchmarks.reference import GAZE_FUSION, run
-
-_ROWS, _GAZE_HZ = 1080, 200
-
-
-def write_study(folder: Path, videos: int, seconds: int) -> list[Path]:
-    """Write the tables and the files, and return each drive's video."""
-    scale_inputs.video(folder / "road.mp4", _ROWS, seconds)
-    scale_inputs.gaze(folder / "gaze.csv", _GAZE_HZ, seconds)
-    paths = [Path(shutil.copy(folder / "road.mp4", folder / f"{n}.mp4")) for n in range(videos)]
-    rows = (f"p{n // 2},{'ab'[n % 2]},{path.name},gaze.csv,0,yes\n" for n, path in enumerate(paths))
-    heading = "participant,condition,video,gaze,offset_s,gaze_in_road_camera\n"
-    (folder / "STUDY.csv").write_text(heading + "".join(rows))
-    (folder / "tasks.csv").write_text(f"task,start_s,end_s\nfirst half,0,{seconds / 2}\n")
-    return paths
 
 
 def main() -> None:
@@ -38,7 +23,7 @@ def main() -> None:
     options = parser.parse_args()
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        videos = write_study(folder, options.videos, options.seconds)
+        videos = scale_inputs.study(folder, options.videos, 1080, options.seconds)
         replay = [*GAZE_FUSION, "replay", "--report", "--gaze", folder / "gaze.csv"]
         replay += ["--offset", 0, "--gaze-in-road-camera"]
         run(*replay, videos[0], "--end", 1, "--out", folder / "warm")  # It fills the caches.
