@@ -1,0 +1,70 @@
+import pytest
+import torch
+from torch import nn
+
+from gaze_fusion_ros.research.branch import AttentionBranch, AttentionEncoder
+
+SHAPES = [(3, 12), (3, 7, 12), (3, 12, 5, 6)]
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+def spots(columns):
+    maps = torch.zeros(len(columns), 36, 64)
+    for sample, column in enumerate(columns):
+        maps[sample, 14:22, column : column + 8] = 1
+    return maps
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_new_branch_is_exactly_the_identity(shape):
+    features = torch.randn(shape)
+    assert torch.equal(AttentionBranch(12)(features, torch.rand(3, 36, 64)), features)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_every_parameter_has_a_gradient_by_the_second_step(shape):
+    branch, features, maps = AttentionBranch(12), torch.randn(shape), torch.rand(3, 36, 64)
+    optimiser = torch.optim.SGD(branch.parameters(), lr=0.1)
+    for _ in range(2):
+        optimiser.zero_grad()
+        branch(features, maps).square().mean().backward()
+        optimiser.step()
+    assert [name for name, value in branch.named_parameters() if not value.grad.any()] == []
+
+
+def test_a_frozen_model_learns_what_only_the_map_tells():
+    model = nn.Sequential(nn.Linear(4, 12), nn.Linear(12, 1)).requires_grad_(False)
+    inputs, maps, sides = torch.ones(2, 4), spots([8, 48]), torch.tensor([[-1.0], [1.0]])
+    before, branch = model(inputs), AttentionBranch(12, width=16)
+    optimiser = torch.optim.Adam(branch.parameters(), lr=0.01)
+    for _ in range(80):
+        with branch.after(model[0], maps):
+            loss = (model(inputs) - sides).square().mean()
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+    assert loss < 0.1  # Without the map, 1 is the least.
+    assert torch.equal(model(inputs), before)
+
+
+def test_tokens_do_not_depend_on_a_maps_size_or_scale():
+    encoder, maps = AttentionEncoder(), torch.rand(2, 20, 32)
+    larger = maps.repeat_interleave(3, 1).repeat_interleave(3, 2)
+    assert torch.allclose(encoder(maps * 1e-4), encoder(larger * 255), atol=1e-4)
+    assert encoder(torch.zeros(2, 9, 9)).isfinite().all()
+
+
+def test_each_camera_has_its_own_tokens():
+    encoder = AttentionEncoder(16, grid=(2, 3), cameras=6)
+    assert encoder(torch.rand(2, 6, 36, 64)).shape == (2, 36, 16)
+    with pytest.raises(ValueError, match=r"\(batch, 6, height, width\), not \(2, 36, 64\)"):
+        encoder(torch.rand(2, 36, 64))
+
+
+def test_features_with_the_sequence_first_are_refused():
+    with pytest.raises(ValueError, match="put the batch first"):
+        AttentionBranch(12)(torch.randn(7, 3, 12), torch.rand(3, 36, 64))
