@@ -34,7 +34,7 @@ setup: .venv/.messages  ## Install the package and all that the tests need into 
 .venv/.ready: setup.py
 	$(PYTHON) -m venv $(VENV_OPTIONS) .venv
 	$(BIN)/pip install --quiet 'pip>=23'
-	$(BIN)/pip install --quiet --editable '.[dev,onnxruntime$(ROS_EXTRA)]'
+	$(BIN)/pip install --quiet --editable '.[dev,onnxruntime,research$(ROS_EXTRA)]'
 	@# OpenCV 4's Darknet runner is the detector's oracle. It stays apart from the OpenCV in use.
 	$(BIN)/pip install --quiet --no-deps --upgrade --target .venv/opencv4 'opencv-python-headless<5'
 	@# The explanations' oracle, without the libraries that only its other parts need.

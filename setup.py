@@ -88,6 +88,14 @@ setup(
         # For `gaze-fusion models export` alone. What it writes runs in a plain install.
         "export": ["torch>=2.5", "transformers>=5.27,<6"],
         "training": ["pycocotools>=2.0.8", "torch>=2.4"],
+        # The models of the attention papers, and a study's statistics.
+        "research": [
+            "matplotlib>=3.7",
+            "pingouin>=0.5.5",
+            "safetensors>=0.4",
+            "torch>=2.5",
+            "transformers>=5.27,<6",
+        ],
         "cluster": ["ray>=2.61,<3"],  # adapters/fleet/workers.py relies on how it starts.
         "tensorrt": ["tensorrt-cu13>=10.13", "cuda-bindings>=13,<14"],
         # JetPack brings its own TensorRT, and fixes the version of CUDA.
