@@ -6,9 +6,8 @@
     gaze points, ego samples, object lists┼──────────────────────┘    │
                                           └─ last frame's ego motion ─┘
 
-`DataFlow.frames` is that diagram, and `Pipeline.process` is the core. Whatever reads pixels runs
-ahead of the core and hands it numbers. It never depends on tracks or on measured time, so results
-are the same with any number of workers, and a recording replays without its images.
+`DataFlow.frames` is that diagram, and `Pipeline.process` is the core. What reads a road image is in
+`front_end.py`, and the core's second half in `assessment.py`.
 
 Object lists and further cameras wait for the main camera's next frame. Where there is none, or it
 has stopped, each of them gives a result at once.
@@ -17,21 +16,16 @@ has stopped, each of them gives a result at once.
 from __future__ import annotations
 
 import itertools
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
-from typing import Protocol, TypeAlias, runtime_checkable
+from dataclasses import replace
+from functools import partial
+from typing import Protocol, runtime_checkable
 
 from gaze_fusion_ros.assessment import Assessor, Perception
 from gaze_fusion_ros.config import Settings
-from gaze_fusion_ros.detection.aim import Aim, Focus, Schedule
 from gaze_fusion_ros.detection.attention.prediction import AttentionUse, Prediction
-from gaze_fusion_ros.detection.box_check import BoxCheck
 from gaze_fusion_ros.detection.detector import Detector, DetectorInfo
-from gaze_fusion_ros.detection.plan import Size
-from gaze_fusion_ros.detection.workers import run_ahead
 from gaze_fusion_ros.ego.controls import Controls
 from gaze_fusion_ros.ego.cross_check import CrossCheck
 from gaze_fusion_ros.ego.extrinsics import Extrinsics
@@ -41,14 +35,13 @@ from gaze_fusion_ros.ego.visual_odometry import VisualOdometry
 from gaze_fusion_ros.errors import BadMessageError
 from gaze_fusion_ros.eye.alignment import GazeAlignment
 from gaze_fusion_ros.eye.calibration.model import Calibration
-from gaze_fusion_ros.eye.frozen import is_same_picture
 from gaze_fusion_ros.eye.gaze import GazeEstimator
 from gaze_fusion_ros.eye.glasses import Glasses
+from gaze_fusion_ros.front_end import FrontEnd, Measured
 from gaze_fusion_ros.further_cameras import FurtherCameras
 from gaze_fusion_ros.fusion.fuser import Fuser
 from gaze_fusion_ros.fusion.poses import Poses
 from gaze_fusion_ros.fusion.stand_in import StandIn
-from gaze_fusion_ros.geometry.boxes import turned_size
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.parameters import StageParameters, load_parameters
 from gaze_fusion_ros.results import (
@@ -62,13 +55,10 @@ from gaze_fusion_ros.results import (
 )
 from gaze_fusion_ros.samples import (
     MAIN_CAMERA,
-    CameraImage,
-    Detections,
     Frame,
     GazeRay,
     GazeSample,
     GlassesSample,
-    ImageQuality,
     Input,
     ObjectList,
     Sample,
@@ -83,7 +73,6 @@ from gaze_fusion_ros.screening import (
     with_usable_lane_marks,
     with_usable_objects,
 )
-from gaze_fusion_ros.support.arrays import Floats, Image
 from gaze_fusion_ros.support.feedback import silent
 from gaze_fusion_ros.support.stopwatch import Stopwatch
 from gaze_fusion_ros.timeline import Moment, Timeline
@@ -91,21 +80,7 @@ from gaze_fusion_ros.tracking.gaze_lock import gaze_spots
 from gaze_fusion_ros.tracking.state import SIZES_M
 from gaze_fusion_ros.tracking.tracker import Tracker
 from gaze_fusion_ros.vision.blur import CARRIED_S, marked_for_blur
-from gaze_fusion_ros.vision.camera_check import CameraCheck, measure_quality
-from gaze_fusion_ros.vision.flow import FlowImage, FlowTracker, allowed_shrink
-from gaze_fusion_ros.vision.lane_marks import find_lane_marks
-
-Measured: TypeAlias = Sample | GlassesSample | Frame | SettingsChange | Skipped
-"""The inputs, once each road image has become a frame."""
-FrontEnd: TypeAlias = Callable[[Iterable[Input]], Iterator[Measured]]
-
-
-@runtime_checkable
-class LooksAhead(Protocol):
-    """A recording that learns about its camera from its first frames, before the core has any."""
-
-    def through(self, front_end: FrontEnd) -> Iterator[Measured]:
-        """Put each of its inputs through the front end once, in order, in one or more parts."""
+from gaze_fusion_ros.vision.camera_check import CameraCheck
 
 
 @runtime_checkable
@@ -137,9 +112,9 @@ class DataFlow:
         self.glasses = Glasses(settings.gaze, calibration)
         self.prediction = Prediction(settings.predicted_attention, self.stopwatch, attention)
         self.detector_info: DetectorInfo | None = None
-        self._load_detector, self._workers = load_detector, workers
+        self._load_detector = load_detector
         self._keeps_features = attention == "features"
-        self._cameras: dict[str, _CameraState] = defaultdict(_CameraState)
+        self._front_end = FrontEnd(self._chosen_detector, workers, self.stopwatch, self.skipped)
         self._ego: EgoState | None = None
         """The only feedback from the core: the vehicle's motion at the frame before."""
 
@@ -193,8 +168,7 @@ class DataFlow:
     def _frames_due(
         self, inputs: Iterable[Input], took: Callable[[Frame], None]
     ) -> Iterator[Frame]:
-        front_end = partial(self._front_end, defaultdict(Aim))
-        items = inputs.through(front_end) if isinstance(inputs, LooksAhead) else front_end(inputs)
+        items = self._front_end.measured(inputs)
         return (frame for item in items if (frame := self._frame_for(item, took)))
 
     def _frame_for(self, item: Measured, took: Callable[[Frame], None]) -> Frame | None:
@@ -210,58 +184,13 @@ class DataFlow:
 
     def find_detector(self) -> Detector:
         """Choose the back end and read the model, or raise `GazeFusionError`."""
-        return self._detector
+        return self._front_end.detector
 
     def prepare(self, camera: Camera, source: str = MAIN_CAMERA) -> None:
         """Load the network for this camera's upright images, so that the first need not wait."""
-        info = self._detector.prepare(_upright_size(camera))
+        info = self._front_end.prepare(camera)
         if source == MAIN_CAMERA or not self.detector_info:
             self.detector_info = info
-
-    def _front_end(self, aims: dict[str, Aim], inputs: Iterable[Input]) -> Iterator[Measured]:
-        jobs, checked = partial(self._job_for, aims), map(self._with_boxes_checked, inputs)
-        # Only the jobs run on the workers. From here on, all is in order and on this thread.
-        for item in run_ahead(checked, jobs, self._workers):
-            yield self._compare_with_previous(item) if isinstance(item, _Examined | Frame) else item
-
-    def _with_boxes_checked(self, item: Input) -> Input:
-        if isinstance(item, Frame) and (fault := self._cameras[item.source].boxes.fault(item)):
-            self.skipped.add(fault)
-        return item
-
-    def _job_for(self, aims: dict[str, Aim], image: CameraImage) -> Callable[[], _Examined]:
-        """Return what a worker is to do: examine the image, and search it if that is due."""
-        if self._schedules[image.source].picks(image.stamp_ns):
-            return partial(self._search, image, aims[image.source].focus(image.camera))
-        return lambda: self._examine(_unsearched(image), self._decode(image))
-
-    def _decode(self, image: CameraImage) -> Image:
-        size = _upright_size(image.camera)
-        with self.stopwatch.timing("decoding"):
-            return image.decode(min(self._detector.allowed_shrink(size), allowed_shrink(*size)))
-
-    def _search(self, image: CameraImage, focus: Focus) -> _Examined:
-        size = Size(image.camera.lens.width, image.camera.lens.height)
-        with closing(focus):
-            pixels = self._decode(image)
-            with self.stopwatch.timing("detection"):
-                found, features = self._detector.search(pixels, size, focus)
-        found = self._detector.for_tracking(found)
-        frame = replace(_unsearched(image), detections=found, features=features, is_searched=True)
-        return self._examine(frame, pixels)
-
-    def _examine(self, frame: Frame, pixels: Image) -> _Examined:
-        """Run the stages that need no other image, and so no order."""
-        with self.stopwatch.timing("image quality"):
-            quality = measure_quality(pixels)
-        with self.stopwatch.timing("corners"):
-            flow_image = FlowImage.of(pixels)
-        # Marks change slowly, and only a searched image tells which edges are a road user's.
-        if frame.is_searched and frame.source == MAIN_CAMERA and admits(frame, Counter()):
-            with self.stopwatch.timing("lane marks"):
-                marks = find_lane_marks(with_usable_boxes(frame, Counter()), flow_image.grey)
-            frame = replace(frame, lane_marks=marks)
-        return _Examined(frame, pixels, quality, flow_image)
 
     def _add(self, item: Sample | GlassesSample | SettingsChange | Skipped) -> None:
         """Hand what is no frame to the stage that holds it until its frame comes."""
@@ -279,25 +208,6 @@ class DataFlow:
         elif not (isinstance(item, GazeSample) and self.glasses.follows_pupils):
             self.pipeline.add(item)
 
-    def _compare_with_previous(self, item: _Examined | Frame) -> Frame:
-        """Run the stages that compare an image with the one before, and so need them in order."""
-        if isinstance(item, Frame):
-            # A recorded frame brings what the vehicle measured, and a frame of boxes has no pixels.
-            if item.quality or item.image is None or not item.image.size:
-                return item
-            item = self._examine(item, item.image)
-        frame, image, camera = item.frame, item.image, self._cameras[item.frame.source]
-        previous, camera.image = camera.image, image
-        is_repeat = previous is not None and is_same_picture(image, previous)
-        quality = replace(item.quality, is_repeat=is_repeat)
-        with self.stopwatch.timing("optical flow"):
-            # What is unusable is counted once, by the core.
-            usable = with_usable_boxes(frame, Counter()) if admits(frame, Counter()) else None
-            flow = camera.flow.update(usable, item.flow_image) if usable else None
-        if frame.is_searched:
-            camera.features = frame.features
-        return replace(frame, image=image, quality=quality, flow=flow, features=camera.features)
-
     def _register_head(self, frame: Frame, ego: EgoState | None) -> Frame:
         """Give the frame the glasses' gaze in the vehicle's axes. `ego` serves to estimate slip."""
         # A frame that is not admitted is counted once, by the core.
@@ -309,44 +219,10 @@ class DataFlow:
             self.skipped.add(Skipped("gaze without a head pose", cause))
         return frame
 
-    @cached_property
-    def _schedules(self) -> dict[str, Schedule]:
-        return defaultdict(partial(Schedule, self._detector.search_rate_hz))
-
-    @cached_property
-    def _detector(self) -> Detector:
+    def _chosen_detector(self) -> Detector:
         load = self._load_detector
         for_prediction = self.prediction.detector(partial(load, with_features=True))
         return for_prediction or load(with_features=self._keeps_features)
-
-
-@dataclass(slots=True, eq=False)
-class _CameraState:
-    """What the front end keeps of one camera from image to image."""
-
-    boxes: BoxCheck = field(default_factory=BoxCheck)
-    flow: FlowTracker = field(default_factory=FlowTracker)
-    image: Image | None = None
-    features: Floats | None = None
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class _Examined:
-    """What a worker has made of one image."""
-
-    frame: Frame
-    image: Image
-    quality: ImageQuality
-    flow_image: FlowImage
-
-
-def _unsearched(image: CameraImage) -> Frame:
-    empty = Frame(image.stamp_ns, image.camera, Detections.none(), source=image.source)
-    return replace(empty, delay_s=image.delay_s, is_searched=False)
-
-
-def _upright_size(camera: Camera) -> Size:
-    return Size(*turned_size((camera.lens.width, camera.lens.height), camera.quarter_turns))
 
 
 class Pipeline:

@@ -9,8 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from gaze_fusion_ros.adapters.drive import BagDrive, Drive, VideoDrive
+from gaze_fusion_ros.adapters.bag_drive import BagDrive
+from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.adapters.joining.joined import NEEDS_MAP, Added, Joined
+from gaze_fusion_ros.adapters.video_drive import VideoDrive
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.bags.input_records import (

@@ -11,7 +11,8 @@ from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
-from gaze_fusion_ros.adapters.drive import BagDrive, VideoDrive
+from gaze_fusion_ros.adapters.bag_drive import BagDrive
+from gaze_fusion_ros.adapters.video_drive import VideoDrive
 from gaze_fusion_ros.config import CameraSettings
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
 from gaze_fusion_ros.formats.bags.codec import as_cdr, standard_types

@@ -7,7 +7,6 @@ import pytest
 
 from benchmarks.fixtures import bag_builder as build
 from benchmarks.fixtures.networks import write_small_model
-from gaze_fusion_ros.adapters.drive import RECORDED_IMAGE
 from gaze_fusion_ros.adapters.fleet import recipe, schedule, task
 from gaze_fusion_ros.adapters.fleet import replay as fleet
 from gaze_fusion_ros.adapters.fleet.recipe import folder_of
@@ -17,6 +16,7 @@ from gaze_fusion_ros.awareness.estimator import DEFAULT_MODEL
 from gaze_fusion_ros.display.report.output import report_page
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.drive_files import DriveFiles
+from gaze_fusion_ros.formats.ros.recorded_frames import RECORDED_IMAGE
 from tests.cli.test_replay import camera_bag
 from tests.formats.eye_trackers.files import write_video
 from tests.importing import ride
