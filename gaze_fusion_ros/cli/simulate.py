@@ -35,14 +35,21 @@ def simulate(
         int | None,
         typer.Option(min=1, metavar="N", help="Write labelled road images, and no scenario."),
     ] = None,
+    hazard_pictures: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="Or images for `train axanet`, with labels.csv."),
+    ] = None,
     participants: Annotated[
         int | None, typer.Option(min=1, max=99, metavar="N", help="Of a study. Default: 3.")
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace an earlier drive.")] = False,
 ) -> None:
     """Write a simulated drive or a small study, with its truth."""
-    if (scenario is None) == (training_images is None):
-        raise GazeFusionError("Give either a scenario, such as left-turn, or --training-images N.")
+    if [scenario, training_images, hazard_pictures].count(None) != 2:
+        raise GazeFusionError(
+            "Give either a scenario, such as left-turn, or --training-images N, or "
+            "--hazard-pictures N."
+        )
     if scenario == _STUDY:
         if miss or (detector, driver) != ("tiny", "attentive"):
             raise GazeFusionError("A study is scripted. Leave out --miss, --detector and --driver.")
@@ -50,15 +57,14 @@ def simulate(
         return
     if participants:
         raise GazeFusionError("--participants is for `simulate study`. Leave it out.")
-    if (pictures or training_images) and (miss or detector != "tiny" or driver == "biased"):
+    if (pictures or not scenario) and (miss or detector != "tiny" or driver == "biased"):
         raise GazeFusionError(
             "--miss, --detector and --driver biased imitate errors, and images have their own. "
             "Leave them out, or simulate boxes."
         )
-    if training_images:
-        _write_training_images(out, training_images, seed)
+    if scenario is None:
+        _write_images(out, training_images, hazard_pictures, seed)
         return
-    assert scenario is not None
 
     from gaze_fusion_ros.learning.calibration import calibrate
     from gaze_fusion_ros.simulation import drive as simulator
@@ -165,12 +171,19 @@ def _write_study(out: Path, participants: int, seed: int, *, force: bool) -> Non
     )
 
 
-def _write_training_images(out: Path, count: int, seed: int) -> None:
+def _write_images(out: Path, for_detector: int | None, for_axanet: int | None, seed: int) -> None:
+    from gaze_fusion_ros.formats.tables.picture_labels import LABELS
+    from gaze_fusion_ros.simulation.pictures.hazards import write_hazard_pictures
     from gaze_fusion_ros.simulation.pictures.training import write_training_images
 
-    with progress_bar("images") as progress:
-        labels = write_training_images(out, count, seed, progress)
-    print(f"{count} images with {labels} labels", f"Written to {out}", sep="\n")
+    if for_detector:
+        with progress_bar("images") as progress:
+            labels = write_training_images(out, for_detector, seed, progress)
+        print(f"{for_detector} images with {labels} labels", f"Written to {out}", sep="\n")
+    if for_axanet:
+        with progress_bar("images") as progress:
+            write_hazard_pictures(out, for_axanet, seed, progress)
+        print(f"{for_axanet} images are listed in {out / LABELS}")
 
 
 def _name_final_paths(scratch: Path) -> None:

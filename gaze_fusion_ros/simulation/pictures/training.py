@@ -23,7 +23,7 @@ from gaze_fusion_ros.simulation.pictures.street import Figure, Street
 from gaze_fusion_ros.simulation.scenarios import TRAINING_SCENARIOS
 from gaze_fusion_ros.simulation.scene import LANE_M
 from gaze_fusion_ros.simulation.vehicle import PICTURE_CAMERA
-from gaze_fusion_ros.support.arrays import Floats
+from gaze_fusion_ros.support.arrays import Floats, Image
 from gaze_fusion_ros.support.feedback import Progress
 from gaze_fusion_ros.support.staging import contents, staged_files
 from gaze_fusion_ros.tracking.state import SIZES_M
@@ -66,7 +66,7 @@ def labelled_images(seed: int) -> Iterator[LabelledImage]:
             boxes = _boxes(view, placed)
             noisy = sensors[rng.integers(len(sensors))].expose(picture)
             yield LabelledImage(
-                cv2.imencode(".jpg", noisy, (cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY))[1].tobytes(),
+                jpeg(noisy),
                 [_CAST[index] for index in boxes],
                 np.reshape(list(boxes.values()), (-1, 4)),
             )
@@ -74,11 +74,21 @@ def labelled_images(seed: int) -> Iterator[LabelledImage]:
 
 def write_training_images(out: Path, count: int, seed: int, progress: Progress) -> int:
     """Write images, YOLO labels and the classes' names, and return the number of labels."""
-    if out.exists() and (not out.is_dir() or contents(out)):
-        raise GazeFusionError(f"{out} is not an empty folder. Choose another --out.")
+    check_empty(out)
     # A stopped run would otherwise pass for a smaller set.
     with staged_files(out, ("classes.txt", "labels", "images")) as scratch:
         return _write_set(scratch, count, seed, progress)
+
+
+def check_empty(out: Path) -> None:
+    """Refuse a folder where a new set of images would mix with other files."""
+    if out.exists() and (not out.is_dir() or contents(out)):
+        raise GazeFusionError(f"{out} is not an empty folder. Choose another --out.")
+
+
+def jpeg(image: Image) -> bytes:
+    """Return the image as a camera would compress it."""
+    return cv2.imencode(".jpg", image, (cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY))[1].tobytes()
 
 
 def _write_set(out: Path, count: int, seed: int, progress: Progress) -> int:
