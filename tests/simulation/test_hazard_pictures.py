@@ -13,7 +13,7 @@ def test_each_hazards_range_and_side_agree_with_its_box(tmp_path):
     rows = read_picture_labels(tmp_path)
 
     assert len(rows) == 16
-    assert len({row.group for row in rows}) == 4
+    assert len({row.group for row in rows}) == 8
     assert {row.affordance for row in rows} == {row.anomaly for row in rows} == {True, False}
     camera_m = PICTURE_CAMERA.base_from_camera.translation
     for row in rows:

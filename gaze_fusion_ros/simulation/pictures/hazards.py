@@ -39,8 +39,8 @@ from gaze_fusion_ros.support.staging import staged_files
 from gaze_fusion_ros.tracking.state import SIZES_M
 
 _IMAGES = "images"
-_PICTURES_A_DRIVE = 4
-_BEFORE_IMPACT_S = (0.5, 2.6)
+_PICTURES_A_DRIVE = 2
+_BEFORE_IMPACT_S, _FURTHEST_M = np.arange(0.5, 2.5, 0.1), 28.0
 # People and cyclists have fewer scenarios than cars, so theirs are drawn more often.
 _CONFLICTS = (
     *(scenarios.left_turn, scenarios.cut_in, scenarios.bend_stopped),
@@ -112,8 +112,10 @@ def _drive(seed: int, number: int) -> Iterator[tuple[Image, PictureLabels]]:
     scene = _CONFLICTS[rng.integers(len(_CONFLICTS))](rng)
     assert scene.impact_s is not None
     target, layout = scene.actors[0], Layout.of(scene)
-    times_s = np.sort(scene.impact_s - rng.uniform(*_BEFORE_IMPACT_S, _PICTURES_A_DRIVE))
+    times_s = scene.impact_s - _BEFORE_IMPACT_S
     sight_lines_m = np.stack([m.at(times_s).positions_m for m in (scene.ego, target.motion)], 1)
+    is_near = np.linalg.norm(sight_lines_m[:, 0] - sight_lines_m[:, 1], axis=1) < _FURTHEST_M
+    times_s = np.sort(rng.choice(times_s[is_near], _PICTURES_A_DRIVE, replace=False))
     street, sensor = Street(rng, layout, Light.any(rng), sight_lines_m), Sensor(rng, 2)
     figure = Figure(rng, target.label, target.size_m)
     bystanders = [Figure(rng, label, SIZES_M[label]) for label in _BYSTANDERS]
@@ -142,7 +144,9 @@ def _drive(seed: int, number: int) -> Iterator[tuple[Image, PictureLabels]]:
 
 
 def _add_anomaly(rng: Generator, stage: _Stage, road: Road) -> tuple[float, ...] | None:
-    left_m = rng.uniform(road.right_m - 2, road.left_m + 1)
+    """Keep it out of our lane, where it would be the hazard."""
+    spans_m = (road.right_m - 2, road.right_m), (LANE_M - 1, road.left_m + 2)
+    left_m = rng.uniform(*spans_m[rng.integers(2)])
     return stage.add(stage.along_road(anomaly(rng), rng.uniform(8, 20), left_m))
 
 
