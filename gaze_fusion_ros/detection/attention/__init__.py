@@ -1,1 +1,1 @@
-"""Predicts where a driver would look, from the features of the detector's backbone."""
+"""Predicts where a driver would look: from cues in a still, or from a drive's features."""

@@ -23,6 +23,7 @@ from gaze_fusion_ros.detection.detector import workers_for_throughput
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.ros.inputs import EYE_ROLES
 from gaze_fusion_ros.research.attention.clips import STEP_S, Clip, ClipStore
+from gaze_fusion_ros.research.attention.correlation import correlation
 from gaze_fusion_ros.results import FrameResult
 from gaze_fusion_ros.samples import Frame
 from gaze_fusion_ros.support.arrays import Floats
@@ -63,13 +64,6 @@ def mean_map(clips: Sequence[Clip]) -> Floats:
     """Return the best guess of one who sees no image."""
     total = np.asarray(sum(target for clip in clips for target in clip.targets()))
     return np.asarray(total / total.sum())
-
-
-def correlation(predicted: Floats, target: Floats) -> float:
-    """Return Pearson's coefficient over the cells. An even map has none, and scores 0."""
-    if not np.ptp(predicted):
-        return 0.0
-    return float(np.corrcoef(predicted.ravel(), target.ravel())[0, 1])
 
 
 @dataclass(frozen=True, slots=True)
