@@ -7,7 +7,7 @@ import json
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import groupby
@@ -17,6 +17,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from benchmarks import scale_inputs
 from benchmarks.clips import TIMED_CLIP
 from benchmarks.figures import figure
 from benchmarks.fixtures import bag_builder as build
@@ -26,6 +27,7 @@ from benchmarks.live_objects import OBJECTS, RATE_HZ, write_street
 from benchmarks.live_sensors import CAMERA, LAP_FRAMES
 from benchmarks.reference import GAZE_FUSION
 from benchmarks.replay import TOWN, ours, rate, stock
+from benchmarks.scale import camera_options
 from gaze_fusion_ros.formats.ros.outputs import ROAD_USERS, STATUS, WARNINGS
 from gaze_fusion_ros.formats.ros.standard_outputs import DETECTIONS, MARKERS, ODOMETRY
 from gaze_fusion_ros.formats.video.reader import Video
@@ -139,10 +141,27 @@ def objects(scratch: Path) -> None:
     figure("Live, 100 objects at 20 Hz: lists dropped", timing.dropped, most=0)
 
 
+def cameras(scratch: Path) -> None:
+    """Time the main camera's image to warning, alone and beside three more at 10 frames/s."""
+    timings = []
+    for count in 1, 4:
+        scale_inputs.cameras(bag := scratch / f"bag{count}", count, seconds=15)
+        feeding = "--recording", bag, "--timed", "/front/compressed"
+        timings.append(_time(scratch, 10, 2, *feeding, settings=camera_options(count)))
+    alone, among_four = timings
+    figure("Live, four cameras: p95 over that of one", among_four.p95_ms / alone.p95_ms, most=2)
+    figure("Live, four cameras: the main one's frames dropped", among_four.dropped, most=0)
+
+
 def _time(
-    scratch: Path, frames_per_s: int, laps: int, *options: object, role: str = "camera"
+    scratch: Path,
+    frames_per_s: int,
+    laps: int,
+    *options: object,
+    role: str = "camera",
+    settings: Sequence[str] = (),
 ) -> Timing:
-    with live() as (probe, _):
+    with live(*settings) as (probe, _):
         sent = dict(feed(probe, scratch, frames_per_s, laps, *options))
         probe.until(probe.says(role, "ERROR", "has gone"))
     heard_ns = np.array(probe.heard_ns[WARNINGS])
@@ -203,7 +222,7 @@ def memory(scratch: Path) -> None:
 
 if __name__ == "__main__":
     os.environ.update(private_graph(), GAZE_FUSION_MODELS=str(MODELS))
-    every = agreement, latency, full_hd, load, objects, recovery, memory
+    every = agreement, latency, full_hd, load, objects, cameras, recovery, memory
     parts = {part.__name__: part for part in every}
     for name in sys.argv[1:] or list(parts)[:-1]:
         with TemporaryDirectory() as folder:

@@ -125,17 +125,14 @@ class Bench:
         if not path.exists():
             run(sys.executable, "-m", "benchmarks.scale_inputs", path)
         inside = sorted([*path.glob("*.jpg"), *path.glob("STUDY.csv")])
-        return [*(inside or [path]), *_camera_options(path.name)]
+        kind, count, *_ = path.name.split("_")
+        return [*(inside or [path]), *(camera_options(int(count)) if kind == "cameras" else [])]
 
 
-def _camera_options(name: str) -> list[str]:
-    """Name a bag's cameras, as further ones are used only then."""
-    kind, count, *_ = name.split("_")
-    roles = zip(
-        ("camera", "camera2", "camera3", "camera4"), ("front", "rear", "left", "right"), strict=True
-    )
-    options = [f"--set=topics.{role}=/{place}/compressed" for role, place in roles]
-    return options[: int(count)] if kind == "cameras" else []
+def camera_options(count: int) -> list[str]:
+    """Name the cameras of `scale_inputs.cameras`, as further ones are used only then."""
+    places = {"camera": "front", "camera2": "rear", "camera3": "left", "camera4": "right"}
+    return [f"--set=topics.{role}=/{place}/compressed" for role, place in places.items()][:count]
 
 
 def targets(bench: Bench) -> None:
