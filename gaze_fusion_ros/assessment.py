@@ -16,7 +16,8 @@ from gaze_fusion_ros.config import Settings, WarningSettings
 from gaze_fusion_ros.eye.glances import GlanceTimer
 from gaze_fusion_ros.eye.mirrors import Mirrors
 from gaze_fusion_ros.geometry.rotations import Rigid
-from gaze_fusion_ros.hazards.conflicts import ConflictFinder
+from gaze_fusion_ros.hazards.conflicts import ConflictFinder, Conflicts
+from gaze_fusion_ros.hazards.parameters import HazardParameters
 from gaze_fusion_ros.hazards.policy import WarningPolicy
 from gaze_fusion_ros.parameters import StageParameters
 from gaze_fusion_ros.results import (
@@ -30,6 +31,7 @@ from gaze_fusion_ros.results import (
     Tracks,
 )
 from gaze_fusion_ros.samples import Frame
+from gaze_fusion_ros.support.arrays import Floats
 
 
 class Perception(NamedTuple):
@@ -51,6 +53,32 @@ class Perception(NamedTuple):
     """It changes whenever the scene is forgotten."""
 
 
+class Warner:
+    """Finds the conflicts of one scene, and warns of them. Give it each perception in turn."""
+
+    def __init__(self, settings: Settings, parameters: HazardParameters) -> None:
+        self._conflicts = ConflictFinder(settings.vehicle, parameters)
+        self._policy = WarningPolicy(settings.warnings, settings.vehicle, parameters)
+
+    @property
+    def held_back(self) -> tuple[DriverWarning, ...]:
+        """The advisories that awareness muted in the last update."""
+        return self._policy.held_back
+
+    def update(
+        self, perception: Perception, awareness: Floats | None
+    ) -> tuple[Conflicts, tuple[DriverWarning, ...]]:
+        """Return each track's conflict, and the warnings."""
+        frame, tracks, ego = perception.frame, perception.tracks, perception.ego
+        conflicts = self._conflicts.update(frame, tracks, ego)
+        if not perception.faces_ahead:
+            conflicts = conflicts.dismissed()
+        self._policy.settings = perception.warnings
+        # Awareness is then estimated for the study, but no warning uses it.
+        heeded = None if perception.warnings.mode == "gaze-blind" else awareness
+        return conflicts, self._policy.update(frame.stamp_ns, tracks, conflicts, heeded, ego)
+
+
 class Assessor:
     """Give it each perception in turn."""
 
@@ -69,13 +97,7 @@ class Assessor:
         # Under the fixation rule too: training compares it with a model of the same frames.
         features = self._features.update(frame, tracks, gaze_state, ego)
         awareness = self._awareness.update(stamp_ns, tracks, gaze_state, features, ego)
-        conflicts = self._conflicts.update(frame, tracks, ego)
-        if not perception.faces_ahead:
-            conflicts = conflicts.dismissed()
-        self._policy.settings = perception.warnings
-        # Awareness is then estimated for the study, but no warning uses it.
-        heeded = None if mode == "gaze-blind" else awareness
-        warnings = self._policy.update(stamp_ns, tracks, conflicts, heeded, ego)
+        conflicts, warnings = self._warner.update(perception, awareness)
 
         phases = self._phases.update(stamp_ns, tracks, gaze_state)
         gaze = self._eyes_off_road.update(stamp_ns, gaze_state.gaze, tracks, ego)
@@ -83,7 +105,7 @@ class Assessor:
             conflicts.ttc_s, conflicts.probabilities, awareness, features if gaze else None, phases
         )
         if tracks.fused:
-            objects = _without_clutter(objects, tracks.fused, warnings + self._policy.held_back)
+            objects = _without_clutter(objects, tracks.fused, warnings + self._warner.held_back)
         return FrameResult(
             stamp_ns,
             perception.status,
@@ -91,7 +113,7 @@ class Assessor:
             ego,
             objects,
             warnings,
-            self._policy.held_back,
+            self._warner.held_back,
             input_faults=perception.input_faults,
             base_from_camera=perception.base_from_camera,
             glances=self._glances.update(stamp_ns, gaze_state, tracks, road_bounds_deg(ego)),
@@ -105,8 +127,7 @@ class Assessor:
         self._awareness = self._new_estimator()
         self._phases, self._eyes_off_road = Phases(), EyesOffRoad()
         self._glances = GlanceTimer(settings.gaze, settings.study)
-        self._conflicts = ConflictFinder(settings.vehicle, self._parameters.hazards)
-        self._policy = WarningPolicy(settings.warnings, settings.vehicle, self._parameters.hazards)
+        self._warner = Warner(settings, self._parameters.hazards)
 
 
 def _without_clutter(

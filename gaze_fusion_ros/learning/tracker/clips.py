@@ -14,14 +14,12 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from gaze_fusion_ros.adapters.run import Run
-from gaze_fusion_ros.assessment import Perception
+from gaze_fusion_ros.assessment import Perception, Warner
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.detection.detector import Detector, workers_for_throughput
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.tables.table import Table
-from gaze_fusion_ros.hazards.conflicts import ConflictFinder
 from gaze_fusion_ros.hazards.parameters import HazardParameters
-from gaze_fusion_ros.hazards.policy import WarningPolicy
 from gaze_fusion_ros.parameters import StageParameters
 from gaze_fusion_ros.pipeline import Pipeline
 from gaze_fusion_ros.results import DriverWarning, Tracks
@@ -106,11 +104,8 @@ class Clip:
 
     def _warnings(self, parameters: HazardParameters) -> Iterator[tuple[DriverWarning, ...]]:
         for _, scene in groupby(self.moments, attrgetter("scene")):
-            finder = ConflictFinder(self.settings.vehicle, parameters)
-            policy = WarningPolicy(self.settings.warnings, self.settings.vehicle, parameters)
-            for each in scene:
-                conflicts = finder.update(each.frame, each.tracks, each.ego)
-                yield policy.update(each.frame.stamp_ns, each.tracks, conflicts, None, each.ego)
+            warner = Warner(self.settings, parameters)
+            yield from (warner.update(each, None)[1] for each in scene)
 
 
 def read_parties(path: Path) -> dict[str, Party]:
