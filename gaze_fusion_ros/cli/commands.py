@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from gaze_fusion_ros.cli.areas import areas
+from gaze_fusion_ros.cli.branch import describe, train_language, train_planner
 from gaze_fusion_ros.cli.doctor import compile_, doctor, settings
 from gaze_fusion_ros.cli.evaluate import evaluate
 from gaze_fusion_ros.cli.explain import explain
@@ -43,6 +44,7 @@ app.command()(areas)
 app.command()(simulate)
 app.command()(evaluate)
 app.command()(explain)
+app.command()(describe)
 app.command("compile")(compile_)
 app.add_typer(models, name="models")
 
@@ -51,6 +53,8 @@ train.command("attention")(train_attention)
 train.command("awareness")(train_awareness)
 train.command("detector")(train_detector)
 train.command("explanation")(train_explanation)
+train.command("language")(train_language)
+train.command("planner")(train_planner)
 train.command("tracker")(train_tracker)
 app.add_typer(train, name="train")
 

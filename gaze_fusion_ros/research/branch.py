@@ -127,24 +127,30 @@ class AttentionBranch(nn.Module):
         channels: The size of the model's features. `CrossAttention` lists their shapes.
         width: The size of the branch's own tokens.
         cameras: How many maps a sample has.
+        batch_first: False for sequences of `(length, batch, channels)`, torch's own default.
     """
 
-    def __init__(self, channels: int, width: int = 64, cameras: int = 1) -> None:
+    def __init__(
+        self, channels: int, width: int = 64, cameras: int = 1, *, batch_first: bool = True
+    ) -> None:
         super().__init__()
         self.encoder = AttentionEncoder(width, cameras=cameras)
         self.cross_attention = CrossAttention(channels, width)
+        self._batch_axis = 0 if batch_first else 1
 
     def forward(self, features: Tensor, maps: Tensor) -> Tensor:
         """Return the features, fused with the maps."""
-        if len(features) != len(maps):
+        if features.shape[self._batch_axis] != len(maps):
             raise ValueError(
-                f"got features of {tuple(features.shape)} for {len(maps)} maps: put the batch first"
+                f"got features of {tuple(features.shape)} for {len(maps)} maps: check batch_first"
             )
-        fused: Tensor = self.cross_attention(features, self.encoder(maps))
-        return fused
+        fused: Tensor = self.cross_attention(
+            features.transpose(0, self._batch_axis), self.encoder(maps)
+        )
+        return fused.transpose(0, self._batch_axis)
 
     @contextmanager
     def after(self, layer: nn.Module, maps: Tensor) -> Iterator[None]:
-        """Within this block, fuse what `layer` returns with the maps, with no edit to its model."""
+        """Within this block, fuse the tensor that `layer` returns, with no edit to its model."""
         with layer.register_forward_hook(lambda _layer, _inputs, output: self(output, maps)):
             yield

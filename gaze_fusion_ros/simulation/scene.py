@@ -11,7 +11,7 @@ import numpy as np
 from gaze_fusion_ros.config import VehicleSettings
 from gaze_fusion_ros.geometry.angles import turn
 from gaze_fusion_ros.samples import Label
-from gaze_fusion_ros.support.arrays import Floats
+from gaze_fusion_ros.support.arrays import Bools, Floats
 
 STEP_S = 0.01
 TIMES_S: Floats = np.arange(1500) * STEP_S
@@ -20,6 +20,14 @@ _EASING_STEPS = 31
 
 VEHICLE = VehicleSettings()
 UNIT_CUBOID: Floats = np.array(list(itertools.product((-0.5, 0.5), (-0.5, 0.5), (0.0, 1.0))))
+FOOTPRINT_M: Floats = np.array(
+    [
+        (forward, side * VEHICLE.width_m / 2, 0)
+        for forward in (-VEHICLE.rear_m, VEHICLE.front_m)
+        for side in (-1, 1)
+    ]
+)
+"""Our corners on the road, from `base_link`."""
 LANE_M = 3.5
 _UNEVENTFUL_S = 10.0
 _END_BEFORE_IMPACT_S = 0.2
@@ -102,6 +110,11 @@ class Actor:
     motion: Motion
     """Of its centre."""
 
+    @property
+    def footprint_m(self) -> Floats:
+        """Its corners on the road, from its centre."""
+        return UNIT_CUBOID[::2] * self.size_m
+
 
 @dataclass(frozen=True, eq=False)
 class Scene:
@@ -116,21 +129,23 @@ class Scene:
 
     @cached_property
     def impact_s(self) -> float | None:
-        """When the target's footprint first touches ours, by the separating axis test."""
+        """When the target's footprint first touches ours."""
         target = self.actors[0]
-        size_m = np.array([VEHICLE.front_m + VEHICLE.rear_m, VEHICLE.width_m, 0])
-        middle_m = np.array([(VEHICLE.front_m - VEHICLE.rear_m) / 2, 0, 0])
-        ours = self.ego.points(UNIT_CUBOID[::2] * size_m + middle_m)
-        theirs = target.motion.points(UNIT_CUBOID[::2] * target.size_m)
-        axes = np.concatenate([each[:, 1:3] - each[:, :1] for each in (ours, theirs)], axis=1)
-        a, b = (axes @ each.transpose(0, 2, 1) for each in (ours, theirs))
-        touching = ((a.min(axis=2) <= b.max(axis=2)) & (b.min(axis=2) <= a.max(axis=2))).all(axis=1)
+        touching = touch(self.ego.points(FOOTPRINT_M), target.motion.points(target.footprint_m))
         return float(TIMES_S[touching.argmax()]) if touching.any() else None
 
     @property
     def duration_s(self) -> float:
         """How long the drive lasts."""
         return _UNEVENTFUL_S if self.impact_s is None else self.impact_s - _END_BEFORE_IMPACT_S
+
+
+def touch(ours: Floats, theirs: Floats) -> Bools:
+    """Say which pairs of footprints touch, by the separating axis test. The arrays broadcast."""
+    pair = np.broadcast_arrays(ours, theirs)
+    axes = np.concatenate([each[..., 1:3, :] - each[..., :1, :] for each in pair], axis=-2)
+    a, b = (axes @ each.swapaxes(-1, -2) for each in pair)
+    return np.asarray(((a.min(-1) <= b.max(-1)) & (b.min(-1) <= a.max(-1))).all(-1))
 
 
 def _forward(headings_rad: Floats) -> Floats:

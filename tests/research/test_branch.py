@@ -65,6 +65,11 @@ def test_each_camera_has_its_own_tokens():
         encoder(torch.rand(2, 36, 64))
 
 
-def test_features_with_the_sequence_first_are_refused():
-    with pytest.raises(ValueError, match="put the batch first"):
-        AttentionBranch(12)(torch.randn(7, 3, 12), torch.rand(3, 36, 64))
+def test_features_may_have_the_sequence_first_if_that_is_said():
+    branch, turned = AttentionBranch(12), AttentionBranch(12, batch_first=False)
+    nn.init.normal_(branch.cross_attention.output.weight)
+    turned.load_state_dict(branch.state_dict())
+    features, maps = torch.randn(7, 3, 12), torch.rand(3, 36, 64)
+    assert torch.equal(turned(features, maps), branch(features.swapaxes(0, 1), maps).swapaxes(0, 1))
+    with pytest.raises(ValueError, match="check batch_first"):
+        branch(features, maps)

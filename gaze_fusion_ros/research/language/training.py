@@ -1,0 +1,158 @@
+"""Trains an adapter in BLIP-2's two stages (Li and others, 2023), scores it and stores it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import torch
+from pydantic import BaseModel
+from torch import Tensor, nn
+
+from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.formats.tables.picture_labels import LABELS, read_picture_labels
+from gaze_fusion_ros.research.language.adapter import Adapter
+from gaze_fusion_ros.research.language.pictures import Pictures
+from gaze_fusion_ros.research.language.smolvlm import SmolVlm
+from gaze_fusion_ros.research.language.wording import Facts, Form, choices
+from gaze_fusion_ros.research.optimisation import optimise
+from gaze_fusion_ros.research.pretrained import load_weights, trained_files, write_trained
+from gaze_fusion_ros.support.feedback import Progress, silent
+from gaze_fusion_ros.support.stored import read_stored
+
+NAME = "adapter"
+_HOLD_OUT_EVERY = 4
+_ALIGNING_STEPS_A_STEP, _ALIGNING_BATCH, _ALIGNING_RATE = 8, 16, 3e-3
+_BATCH, _RATE = 8, 3e-3
+_SHARPNESS = 4.0
+
+
+@dataclass(frozen=True, slots=True)
+class Labelled:
+    """Pictures' files, and the facts about each one's hazard."""
+
+    paths: list[Path]
+    facts: list[Facts]
+
+
+def read_labelled(folder: Path) -> tuple[Labelled, Labelled]:
+    """Return the pictures for training, and those of every fourth group, to hold out."""
+    groups: dict[str, int] = {}
+    training, held_out = Labelled([], []), Labelled([], [])
+    for row in read_picture_labels(folder):
+        if facts := Facts.of(row):
+            is_held_out = groups.setdefault(row.group, len(groups) + 1) % _HOLD_OUT_EVERY == 0
+            part = held_out if is_held_out else training
+            part.paths.append(row.image)
+            part.facts.append(facts)
+    if not held_out.paths:
+        raise GazeFusionError(
+            f"{folder / LABELS} needs {_HOLD_OUT_EVERY} or more groups with hazard, hazard_side, "
+            f"hazard_range_m and hazard_motion, and has {len(groups)}. Label more, or use "
+            "`gaze-fusion simulate --hazard-pictures`."
+        )
+    return training, held_out
+
+
+class AdapterFile(BaseModel):
+    """The description beside an adapter's weights."""
+
+    format_version: Literal[1]
+    model: str
+    detector: str
+    form: Form
+    with_attention: bool
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class AdaptedModel:
+    """The frozen model with an adapter."""
+
+    model: SmolVlm
+    adapter: Adapter
+    detector: str
+
+    @torch.no_grad()
+    def replies(self, pictures: Pictures) -> list[tuple[str, ...]]:
+        """Return for each picture the reply to each of the form's prompts."""
+        tokens = self.adapter(pictures)
+        return list(
+            zip(
+                *(self.model.reply(tokens, each) for each in self.adapter.form.prompts), strict=True
+            )
+        )
+
+    def write(self, out: Path, *, force: bool = False) -> None:
+        """Store the adapter in a folder, with the names of the models that it needs."""
+        description = AdapterFile(
+            format_version=1,
+            model=self.model.source,
+            detector=self.detector,
+            form=self.adapter.form,
+            with_attention=self.adapter.with_attention,
+        )
+        write_trained(out, NAME, self.adapter, description, force=force)
+
+    @staticmethod
+    def read(folder: Path, model: str | None = None) -> AdaptedModel:
+        """Load a stored adapter, with the model that it names unless that has moved to `model`."""
+        weights, text = trained_files(NAME)
+        remedy = "Give a folder that `gaze-fusion train language` has written, and its own model."
+        stored = read_stored(folder / text, AdapterFile, "the adapter", remedy)
+        frozen = SmolVlm(model or stored.model)
+        adapter = Adapter(stored.form, frozen.width, with_attention=stored.with_attention)
+        load_weights(adapter, folder / weights, remedy)
+        return AdaptedModel(frozen, adapter, stored.detector)
+
+
+def train(
+    model: SmolVlm,
+    pictures: Pictures,
+    facts: Sequence[Facts],
+    form: Form,
+    steps: int,
+    seed: int,
+    progress: Progress = silent,
+    *,
+    with_attention: bool,
+) -> Adapter:
+    """Align the adapter's tokens with words, and then train it through the language model.
+
+    A step of the first stage costs a fiftieth of one of the second, so it has many more. One seed
+    gives both arms the same start and batches.
+    """
+    torch.manual_seed(seed)
+    adapter = Adapter(form, model.width, with_attention=with_attention)
+    offered = choices(facts)
+    words = [
+        torch.stack([model.embed(f" {answer}").float().mean(dim=0) for answer in answers])
+        for answers in offered
+    ]
+    right = torch.tensor([list(map(list.index, offered, each)) for each in facts])
+
+    def misalignment(tokens: Tensor, rows: Tensor) -> Tensor:
+        """Each fact's token should lie near the right answer's embedding, and far from others."""
+        losses = []
+        for fact, embeddings in enumerate(words):
+            squares = (tokens[:, fact, None] - embeddings).square().sum(dim=2)
+            squares = squares / embeddings.square().sum(dim=1).mean()
+            answers = right[rows, fact]
+            contrast = nn.functional.cross_entropy(-_SHARPNESS * squares, answers)
+            losses.append(contrast + squares.gather(1, answers[:, None]).mean())
+        return torch.stack(losses).mean()
+
+    def first_stage() -> Tensor:
+        rows = torch.randint(len(pictures), (_ALIGNING_BATCH,))
+        return misalignment(adapter(pictures[rows]), rows)
+
+    def second_stage() -> Tensor:
+        rows = torch.randint(len(pictures), (_BATCH,))
+        asked = [turn % len(form.prompts) for turn in range(_BATCH)]
+        replies = [form.replies(facts[row])[each] for row, each in zip(rows, asked, strict=True)]
+        return model.loss(adapter(pictures[rows]), [form.prompts[each] for each in asked], replies)
+
+    optimise(adapter, first_stage, _ALIGNING_STEPS_A_STEP * steps, _ALIGNING_RATE)
+    optimise(adapter.output, second_stage, steps, _RATE, progress)
+    return adapter.eval()
