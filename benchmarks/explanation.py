@@ -4,6 +4,7 @@ import argparse
 import time
 from collections import defaultdict
 from dataclasses import astuple
+from pathlib import Path
 
 import numpy as np
 from scipy.stats import sem
@@ -15,6 +16,7 @@ from gaze_fusion_ros.detection.detector import Detector, workers_for_throughput
 from gaze_fusion_ros.formats.images import read_image
 from gaze_fusion_ros.research.explanation.gradients import Explainer
 from gaze_fusion_ros.research.explanation.methods import faithfulness, heat_map
+from gaze_fusion_ros.research.explanation.outputs import TRAINED_ROW, parameters_for
 from gaze_fusion_ros.research.explanation.parameters import Method
 
 
@@ -40,6 +42,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--images", type=int, default=35, metavar="N")
     parser.add_argument("--precision", default="auto", choices=["auto", "fp32"])
+    parser.add_argument("--parameters", type=Path, help="Also score this trained HAG-XAI.")
     options = parser.parse_args()
     paths = sorted((DATA / "stills/images").iterdir())
     numbers = np.linspace(0, len(paths) - 1, min(options.images, len(paths))).round().astype(int)
@@ -61,6 +64,9 @@ def main() -> None:
         if not len(backward.found):
             continue
         objects.append(len(backward.found))
+        if options.parameters:
+            trained = parameters_for(options.parameters, Method.HAG_XAI, detector.model, print)
+            maps[TRAINED_ROW] = heat_map(backward, Method.HAG_XAI, trained)
         maps["random"] = random.random(backward.input_size[::-1])
         # The sparsest map shows how much hangs on the order of pixels that have no heat.
         sparse = heat_map(backward, Method.FULLGRAD_CAM, size=backward.input_size)

@@ -20,6 +20,10 @@ Switch: TypeAlias = Annotated[bool, Field(strict=False)]
 """Also takes on, off, yes and no, as ROS does."""
 
 
+BUNDLED_NAME = "bundled"
+"""In place of a file's name, for the one that the package brings."""
+
+
 def path_of(setting: str) -> Path:
     """Return the path that a setting names. Like a shell, leave an unknown `~user` as it is."""
     return Path(os.path.expanduser(setting))  # noqa: PTH111
@@ -297,7 +301,12 @@ class PredictedAttentionSettings(Section):
     """Where a driver would look, for planners. It never counts as the driver's awareness."""
 
     model: str = ""
-    """The generator's file, from `gaze-fusion train attention`. Empty predicts nothing."""
+    """`bundled`, or a generator's file from `gaze-fusion train attention`. Empty predicts none."""
+
+    @property
+    def reads_features(self) -> bool:
+        """Tell whether it is a generator from drives, which reads the detector's backbone."""
+        return self.model not in ("", BUNDLED_NAME) and not self.model.lower().endswith(".json")
 
 
 class WarningSettings(Section):

@@ -184,7 +184,8 @@ class RoadUser:
 class PredictedAttention:
     """Where a driver would look, judged from the images alone. It says nothing of this driver."""
 
-    phase: Phase
+    phase: Phase | None
+    """None from a generator that was trained on all fixations, as the bundled one was."""
     map: Floats
     """Rows x columns over the whole image, with a sum of 1."""
 

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from gaze_fusion_ros.cli.areas import areas
+from gaze_fusion_ros.cli.attention import attention, compare_attention
 from gaze_fusion_ros.cli.branch import describe, train_language, train_planner
 from gaze_fusion_ros.cli.doctor import compile_, doctor, settings
 from gaze_fusion_ros.cli.evaluate import evaluate
@@ -45,6 +46,8 @@ app.command()(simulate)
 app.command()(evaluate)
 app.command()(explain)
 app.command()(describe)
+app.command()(attention)
+app.command()(compare_attention)
 app.command("compile")(compile_)
 app.add_typer(models, name="models")
 

@@ -105,14 +105,13 @@ def _check_tones(settings: Settings) -> Iterator[Finding]:
 
 
 def _check_detection(settings: Settings, size: str) -> Iterator[Finding]:
-    from gaze_fusion_ros.config import path_of
     from gaze_fusion_ros.detection.checkup import check_backends, check_generator
     from gaze_fusion_ros.detection.plan import Size
 
-    camera, generator = Size.parse(size), settings.predicted_attention.model
-    yield from check_backends(settings.detector, camera, note, with_features=bool(generator))
-    if generator:
-        yield check_generator(path_of(generator), settings.detector, camera)
+    camera, asked = Size.parse(size), settings.predicted_attention
+    yield from check_backends(settings.detector, camera, note, with_features=asked.reads_features)
+    if asked.model:
+        yield check_generator(settings, camera)
 
 
 def _check_ros() -> Iterator[Finding]:

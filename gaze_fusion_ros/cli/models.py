@@ -123,8 +123,8 @@ def build(
     from gaze_fusion_ros.detection.plan import Size
 
     settings = settings_for(config, overrides, model=model, backend=backend)
-    predicts = bool(settings.predicted_attention.model)
-    detector = Detector(settings.detector, report=note, with_features=predicts)
+    with_features = settings.predicted_attention.reads_features
+    detector = Detector(settings.detector, report=note, with_features=with_features)
     print(f"Ready: {detector.prepare(Size.parse(size))}")
 
 

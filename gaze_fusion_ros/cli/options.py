@@ -38,6 +38,20 @@ BackendChoice = Annotated[
     ),
 ]
 
+DrivesOrStills = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="data", help="Drives with images and gaze, or stills with their fixations.csv."
+    ),
+]
+ViewerGroup = Annotated[
+    str | None,
+    typer.Option("--group", metavar="NAME", help="Of stills, use only this group's fixations."),
+]
+Credit = Annotated[
+    str, typer.Option(metavar="TEXT", help="Whose stills they are. It is kept in the file.")
+]
+
 Jobs = Annotated[
     int | None,
     typer.Option(min=1, metavar="N", help="Replay N drives at once, each into its own folder."),

@@ -5,12 +5,13 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from statistics import median
 from typing import Literal
 
-from gaze_fusion_ros.config import DetectorSettings
+from gaze_fusion_ros.config import DetectorSettings, Settings
 from gaze_fusion_ros.detection.agreement import check_against_reference, drawn_street
+from gaze_fusion_ros.detection.attention.prediction import read_predictor
+from gaze_fusion_ros.detection.attention.still import StillPredictor
 from gaze_fusion_ros.detection.backends.choice import allowed_runtimes, choose_runtime
 from gaze_fusion_ros.detection.detector import Detector
 from gaze_fusion_ros.detection.lookup import load_any_model
@@ -50,22 +51,24 @@ def check_backends(
             yield Finding("FAILED", f"{runtime}: {error}")
 
 
-def check_generator(path: Path, settings: DetectorSettings, camera: Size) -> Finding:
+def check_generator(settings: Settings, camera: Size) -> Finding:
     """Predict attention once, on the back end that a drive would use."""
-    # onnx is slow to import.
-    from gaze_fusion_ros.detection.attention.predictor import AttentionPredictor
-
+    name, picture = settings.predicted_attention.model, drawn_street(camera)
     try:
-        predictor, detector = AttentionPredictor.read(path), Detector(settings, with_features=True)
+        predictor = read_predictor(settings.predicted_attention)
+        if isinstance(predictor, StillPredictor):
+            predictor.generator.for_image(picture)
+            return Finding("ok", f"predicted attention: {name} gives a map")
+        detector = Detector(settings.detector, with_features=True)
         assert detector.feature_source
         predictor.check(detector.feature_source)
-        _, features = detector.search(drawn_street(camera))
+        _, features = detector.search(picture)
     except GazeFusionError as error:
         return Finding("FAILED", f"predicted attention: {error}")
     if features is None or predictor.predict(0, features) is None:
         fault = "the detector's features overflow. Set detector.precision to fp32."
         return Finding("FAILED", f"predicted attention: {fault}")
-    return Finding("ok", f"predicted attention: {path} gives a map on {detector.runtime}")
+    return Finding("ok", f"predicted attention: {name} gives a map on {detector.runtime}")
 
 
 def _check(detector: Detector, camera: Size) -> Finding:

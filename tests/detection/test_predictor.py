@@ -7,8 +7,8 @@ import pytest
 from gaze_fusion_ros.detection.attention.predictor import (
     MEMORY_SHAPE,
     AttentionPredictor,
-    shares_of,
 )
+from gaze_fusion_ros.detection.attention.shares import shares_of
 from gaze_fusion_ros.errors import GazeFusionError
 from tests.attention_drives import random_generator, write_generator
 

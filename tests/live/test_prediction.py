@@ -73,6 +73,15 @@ def test_a_fault_ends_only_the_prediction(predicting, monkeypatch, change, words
     assert not serialiser.sent[PREDICTED_ATTENTION]
 
 
+@pytest.mark.parametrize("entries", [street, build.approach], ids=["images", "boxes"])
+def test_one_setting_turns_the_bundled_generator_on(entries):
+    values = DEMO | {"predicted_attention.model": "bundled"}
+    with working(values) as (worker, serialiser):
+        assert report_after(values, worker, serialiser, entries()).level == "OK"
+    assert len(serialiser.sent[PREDICTED_ATTENTION]) == len(serialiser.sent[WARNINGS]) > 0
+    assert any(user.predicted_attention > 0 for user in serialiser.sent[ROAD_USERS][-1].road_users)
+
+
 def test_boxes_in_place_of_images_are_still_warned_of(predicting):
     with working(predicting) as (worker, serialiser):
         report = report_after(predicting, worker, serialiser, build.approach())

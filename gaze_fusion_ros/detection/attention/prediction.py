@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
-from gaze_fusion_ros.config import PredictedAttentionSettings, path_of
+from gaze_fusion_ros.config import BUNDLED_NAME, PredictedAttentionSettings, path_of
+from gaze_fusion_ros.detection.attention.shares import with_attention
+from gaze_fusion_ros.detection.attention.still import StillGenerator, StillPredictor
 from gaze_fusion_ros.detection.detector import Detector
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.results import FrameResult
@@ -25,6 +27,18 @@ AttentionUse: TypeAlias = Literal["none", "features", "predicted", "live"]
 """
 
 
+def read_predictor(settings: PredictedAttentionSettings) -> AttentionPredictor | StillPredictor:
+    """Load the generator that the settings name, or raise `GazeFusionError`."""
+    if settings.model == BUNDLED_NAME:
+        return StillPredictor(StillGenerator.bundled())
+    if not settings.reads_features:
+        return StillPredictor(StillGenerator.read(path_of(settings.model)))
+    # onnx and OpenVINO are slow to import, and a bag of boxes needs neither.
+    from gaze_fusion_ros.detection.attention.predictor import AttentionPredictor
+
+    return AttentionPredictor.read(path_of(settings.model))
+
+
 class Prediction:
     """Adds predicted attention to finished results, if the settings and the use ask for it."""
 
@@ -34,17 +48,14 @@ class Prediction:
         self.fault: str | None = None
         """Why nothing is predicted any more."""
         self._stopwatch, self._may_fail = stopwatch, use == "live"
-        self._predictor: AttentionPredictor | None = None
+        self._predictor: AttentionPredictor | StillPredictor | None = None
         if settings.model and use in ("predicted", "live"):
             with self._guarded():
-                # onnx and OpenVINO are slow to import, and a bag of boxes needs neither.
-                from gaze_fusion_ros.detection.attention import predictor
-
-                self._predictor = predictor.AttentionPredictor.read(path_of(settings.model))
+                self._predictor = read_predictor(settings)
 
     def detector(self, with_features: Callable[[], Detector]) -> Detector | None:
-        """Return the detector that this function makes, if there is a generator that fits it."""
-        if self._predictor:
+        """Return the detector that this function makes, for a generator that reads its features."""
+        if self._predictor and not isinstance(self._predictor, StillPredictor):
             with self._guarded():
                 detector = with_features()
                 assert detector.feature_source
@@ -54,16 +65,10 @@ class Prediction:
 
     def added_to(self, frame: Frame, result: FrameResult) -> FrameResult:
         """Return the frame's result with the map and the shares, or else as it is."""
-        # Only if the first searched image was damaged is there a frame before any features.
-        if self._predictor and (frame.is_searched or frame.features is not None):
+        if self._predictor:
             with self._guarded(), self._stopwatch.timing("attention"):
-                if frame.features is None:
-                    raise GazeFusionError(
-                        "Attention is predicted from images, and the camera's topic holds boxes. "
-                        "Name an image topic in topics.camera, or leave predicted_attention.model "
-                        "empty."
-                    )
-                return self._predictor.added_to(result, frame.features, frame.camera.lens)
+                if attention := self._predictor.attention_of(frame):
+                    return with_attention(result, attention, frame.camera.lens)
         return result
 
     @contextmanager

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -20,18 +19,14 @@ from gaze_fusion_ros.detection.backends.openvino_cpu import compile_model
 from gaze_fusion_ros.detection.bounds import check_weights_size
 from gaze_fusion_ros.detection.onnx.file import check_tensors, external_tensors
 from gaze_fusion_ros.errors import GazeFusionError, first_line
-from gaze_fusion_ros.geometry.camera import Intrinsics
-from gaze_fusion_ros.results import FrameResult, Phase, PredictedAttention
+from gaze_fusion_ros.results import Phase, PredictedAttention
+from gaze_fusion_ros.samples import Frame
 from gaze_fusion_ros.support.arrays import Floats
 
 LONGEST_STEP_S = 0.5
 """After a longer gap, the memory is of another scene."""
 # Below 1, so that a camera at the rate of the steps takes each, however its stamps jitter.
 _DUE_SHARE = 0.75
-
-# The map is no sharper than the gaze that it was learnt from, so most of a far pedestrian's
-# attention lies beside the box.
-_MARGIN_CELLS = 2.0
 
 CARD_KEY = "gaze_fusion_attention"
 """The entry of the model's metadata that holds the card, as JSON."""
@@ -99,23 +94,17 @@ class AttentionPredictor:
             self._memory = memory
         return attention
 
-    def added_to(
-        self, result: FrameResult, features: Floats, intrinsics: Intrinsics
-    ) -> FrameResult:
-        """Return a finished result with the map, and with each road user's share of it."""
-        attention = self.predict(result.stamp_ns, features)
-        if attention is None:
-            return result
-        boxes = np.reshape([user.box for user in result.objects if user.box is not None], (-1, 4))
-        shares = iter(
-            shares_of(attention, boxes / ([intrinsics.width, intrinsics.height] * 2)).tolist()
-        )
-        objects = tuple(
-            user if user.box is None else replace(user, predicted_attention=next(shares))
-            for user in result.objects
-        )
-        predicted = PredictedAttention(self.card.phase, attention)
-        return replace(result, objects=objects, predicted_attention=predicted)
+    def attention_of(self, frame: Frame) -> PredictedAttention | None:
+        """Return the prediction for the next frame of a drive."""
+        if frame.features is None:
+            if not frame.is_searched:  # The first image that was to be searched was damaged.
+                return None
+            raise GazeFusionError(
+                "Attention is predicted from images, and the camera's topic holds boxes. Name an "
+                "image topic in topics.camera, or set predicted_attention.model to bundled."
+            )
+        attention = self.predict(frame.stamp_ns, frame.features)
+        return None if attention is None else PredictedAttention(self.card.phase, attention)
 
     def _step(self, features: Floats) -> tuple[Floats, Floats]:
         inputs = [features, *onto_grid(features), self._memory]
@@ -152,14 +141,6 @@ class Cadence:
         return "start" if is_start else "step"
 
 
-def shares_of(attention: Floats, boxes: Floats) -> Floats:
-    """Return the sum of the map on and near each box, given in 0 to 1. Overlaps are divided."""
-    rows, columns = attention.shape
-    down, across = _covered(boxes[:, 1::2], rows), _covered(boxes[:, ::2], columns)
-    for_each = attention / np.maximum(down.T @ across, 1)
-    return np.asarray(((down @ for_each) * across).sum(axis=1).clip(0, 1))
-
-
 def _read_card(content: bytes, name: str) -> Card:
     """Return the card in a file's content, or raise `GazeFusionError`."""
     try:
@@ -181,10 +162,3 @@ def _read_card(content: bytes, name: str) -> Card:
             f"{name} is not in version 1 of the generator's format, which this release reads. "
             "Upgrade gaze_fusion_ros, or run `gaze-fusion train attention` again."
         ) from None
-
-
-def _covered(spans: Floats, count: int) -> Floats:
-    """Return how much of each cell along one axis lies within each widened span."""
-    first, last = spans[:, :1] * count - _MARGIN_CELLS, spans[:, 1:] * count + _MARGIN_CELLS
-    cells = np.arange(count)
-    return np.asarray((np.minimum(last, cells + 1) - np.maximum(first, cells)).clip(0, 1))

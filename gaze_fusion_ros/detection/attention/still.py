@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
+import cv2
 import numpy as np
 from pydantic import BaseModel, Field, field_validator
 
@@ -16,11 +19,14 @@ from gaze_fusion_ros.detection.attention.cues import (
     picture_cues,
     place_cues,
 )
+from gaze_fusion_ros.detection.attention.features import GRID
 from gaze_fusion_ros.detection.darknet.model import BUNDLED
 from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.results import Phase
-from gaze_fusion_ros.samples import Detections, Label
+from gaze_fusion_ros.geometry.boxes import turned_boxes, turned_points, turned_size
+from gaze_fusion_ros.results import Phase, PredictedAttention
+from gaze_fusion_ros.samples import Detections, Frame, Label
+from gaze_fusion_ros.screening import with_usable_boxes
 from gaze_fusion_ros.support.arrays import Floats, Image
 from gaze_fusion_ros.support.stored import read_stored
 
@@ -82,6 +88,36 @@ class StillGenerator(BaseModel):
         vanishing = vanishing_px[0] / size.width, vanishing_px[1] / size.height
         cues = place_cues(size, vanishing) | box_cues(size, _detections(boxes))
         return weighed(self.weights["boxes"], cues)
+
+
+class StillPredictor:
+    """Takes a drive's frames in order. One that was not searched keeps the map before it."""
+
+    def __init__(self, generator: StillGenerator) -> None:
+        self.generator = generator
+        self._latest: PredictedAttention | None = None
+
+    def attention_of(self, frame: Frame) -> PredictedAttention | None:
+        """Return the prediction. It goes by detections and not tracks, which the gaze has moved."""
+        if frame.is_searched:
+            attention = self._upright_map(with_usable_boxes(frame, Counter()))
+            if turns := frame.camera.quarter_turns:
+                attention = np.asarray(cv2.resize(np.rot90(attention, -turns), GRID))
+                attention /= attention.sum()
+            self._latest = PredictedAttention(self.generator.phase, attention)
+        return self._latest
+
+    def _upright_map(self, frame: Frame) -> Floats:
+        camera, image, turns = frame.camera, frame.image, frame.camera.quarter_turns
+        size = camera.lens.width, camera.lens.height
+        upright = turned_size(size, turns)
+        found = replace(frame.detections, boxes=turned_boxes(frame.detections.boxes, size, turns))
+        if image is not None and image.size:
+            shrunk = replace(found, boxes=found.boxes * image.shape[1] / size[0])
+            return self.generator.for_image(np.rot90(image, turns), shrunk)
+        ahead = turned_points(camera.pixels(np.array([[1.0, 0, 0]])), size, turns)[0]
+        x, y = np.where(np.isfinite(ahead), ahead, np.divide(upright, 2))
+        return self.generator.for_scene(upright, found, (x, y))
 
 
 def cues_of(image: Image, found: Detections) -> Cues:

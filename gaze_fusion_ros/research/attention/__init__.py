@@ -1,1 +1,1 @@
-"""Training the generator of predicted attention."""
+"""Training the generators of predicted attention, and comparing maps of attention."""

@@ -16,7 +16,7 @@ from gaze_fusion_ros.detection.detector import Detector
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.images import read_image
 from gaze_fusion_ros.research.attention.correlation import correlation
-from gaze_fusion_ros.research.attention.stills import Still
+from gaze_fusion_ros.research.attention.stills import Fixations
 from gaze_fusion_ros.results import Phase
 from gaze_fusion_ros.support.arrays import Floats
 from gaze_fusion_ros.support.feedback import Progress, silent
@@ -47,10 +47,10 @@ def folds_of(count: int) -> list[tuple[list[int], list[int]]]:
 
 
 def train_on_stills(
-    stills: Sequence[Still],
+    stills: Sequence[Fixations],
     detector: Detector,
     *,
-    viewers: str = "all",
+    group: str | None = None,
     phase: Phase | None = None,
     credit: str = "",
     progress: Progress = silent,
@@ -61,7 +61,7 @@ def train_on_stills(
         image = read_image(still.picture)
         cues.append(cues_of(image, detector.detect(image)))
         progress(len(cues), len(stills))
-    heats = np.array([still.heat for still in stills], np.float32)
+    heats = np.array([still.heat() for still in stills], np.float32)
     maps = {name: np.zeros_like(heats) for name in (*CUE_NAMES, MEAN_MAP)}
     for training, held_out in folds:
         maps[MEAN_MAP][held_out] = heats[training].mean(axis=0)
@@ -70,7 +70,8 @@ def train_on_stills(
             maps[given][held_out] = [weighed(weights, cues[i]) for i in held_out]
     generator = StillGenerator(
         format_version=1,
-        trained_on=f"{len(stills)} stills, {viewers} viewers, boxes of {detector.model.name}",
+        trained_on=f"{len(stills)} stills, seen by {group or 'all viewers'}, with the boxes of "
+        f"{detector.model.name}",
         credit=credit,
         phase=phase,
         weights={given: fit(cues, heats, given) for given in CUE_NAMES},

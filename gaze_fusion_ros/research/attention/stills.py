@@ -37,13 +37,20 @@ class Fixations:
     weights: Floats
     """Their durations, if the table has them."""
 
+    @staticmethod
+    def pooled(parts: Sequence[Fixations]) -> Fixations:
+        """Return several sets on one picture as one."""
+        places, weights = (
+            np.vstack([p.places for p in parts]),
+            np.hstack([p.weights for p in parts]),
+        )
+        return Fixations(parts[0].picture, "", "", places, weights)
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Still:
-    """A picture, and the map of the fixations on it."""
-
-    picture: Path
-    heat: Floats
+    def heat(self) -> Floats:
+        """Return their map on the generator's grid, with a sum of 1."""
+        x, y = self.places.T
+        counts = np.histogram2d(y, x, GRID[::-1], [(0, 1), (0, 1)], weights=self.weights)[0]
+        return np.asarray(gaussian_filter(counts / counts.sum(), SIGMA_CELLS))
 
 
 def table_of(path: Path) -> Path | None:
@@ -76,7 +83,7 @@ def read_fixations(path: Path, report: Note) -> list[Fixations]:
     found = list(_on_pictures(path, rows, pixels, weights))
     if not found:
         raise GazeFusionError(f"{path} has no fixation on any picture. Give x and y in pixels.")
-    if max(pixels[np.isfinite(pixels)]) <= 1:
+    if np.nanmax(pixels) <= 1:
         raise GazeFusionError(f"No x or y in {path} is above 1. Give them in pixels.")
     for loss in table.notes:
         report(loss)
@@ -85,18 +92,10 @@ def read_fixations(path: Path, report: Note) -> list[Fixations]:
     return found
 
 
-def heat_of(fixations: Sequence[Fixations]) -> Floats:
-    """Return their pooled map on the generator's grid, with a sum of 1."""
-    x, y = np.vstack([each.places for each in fixations]).T
-    weights = np.concatenate([each.weights for each in fixations])
-    counts = np.histogram2d(y, x, GRID[::-1], [(0, 1), (0, 1)], weights=weights)[0]
-    return np.asarray(gaussian_filter(counts / counts.sum(), SIGMA_CELLS))
-
-
 def stills_of(
     fixations: Sequence[Fixations], group: str | None = None, phase: str | None = None
-) -> list[Still]:
-    """Return each picture's map, of this group and phase or of all, in the order of their names."""
+) -> list[Fixations]:
+    """Return one set a picture, of this group and phase or of all, in the order of the names."""
     for label, wanted in (("group", group), ("phase", phase)):
         known = sorted({getattr(each, label) for each in fixations} - {""})
         fixations = [f for f in fixations if not wanted or getattr(f, label) == wanted.casefold()]
@@ -106,7 +105,7 @@ def stills_of(
     by_picture = defaultdict(list)
     for each in fixations:
         by_picture[each.picture].append(each)
-    return [Still(picture, heat_of(by_picture[picture])) for picture in sorted(by_picture)]
+    return [Fixations.pooled(by_picture[picture]) for picture in sorted(by_picture)]
 
 
 def _on_pictures(

@@ -5,7 +5,6 @@ from __future__ import annotations
 import io
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
-from itertools import count
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -19,6 +18,7 @@ from gaze_fusion_ros.research.explanation.parameters import INITIAL, HagParamete
 from gaze_fusion_ros.samples import Detections, Label
 from gaze_fusion_ros.support.arrays import Floats, Image
 from gaze_fusion_ros.support.feedback import Note
+from gaze_fusion_ros.support.names import distinct_names
 from gaze_fusion_ros.support.staging import check_files, staged_files
 from gaze_fusion_ros.support.stored import read_stored
 
@@ -30,12 +30,7 @@ def picture_paths(
 ) -> list[Path]:
     """Return a different path for each input, even where their names are the same."""
     ending = f".{method.value}{'' if number is None else f'.object-{number}'}.png"
-    paths: dict[str, Path] = {}
-    for stem in stems:
-        names = (f"{stem}{f'-{copy}' if copy > 1 else ''}{ending}" for copy in count(1))
-        name = next(name for name in names if name.casefold() not in paths)
-        paths[name.casefold()] = out / name
-    return list(paths.values())
+    return [out / name for name in distinct_names(stems, ending)]
 
 
 def check_outputs(
@@ -93,8 +88,10 @@ class ParameterFile(BaseModel):
     parameters: dict[str, Annotated[float, Field(ge=-1e6, le=1e6, allow_inf_nan=False)]]
     drives: int
     moments: int
-    folds_by: Literal["drive", "time"]
+    """Or stills, and then there are no drives."""
+    folds_by: Literal["drive", "time", "image"]
     held_out: list[Score]
+    credit: str = ""
 
     @field_validator("parameters")
     @classmethod
@@ -114,11 +111,11 @@ class ParameterFile(BaseModel):
         if not (trained and initial):
             return None
         if trained.rmse - trained.pcc >= initial.rmse - initial.pcc:
-            return "Training did no better than the initial values. Gather more drives first."
+            return "Training did no better than the initial values. Gather more gaze first."
         if trained.pcc < initial.pcc:  # The loss can still fall, since smaller maps err less.
             return (
                 f"Training gained only in RMSE: the held-out PCC is {trained.pcc:.3f}, against "
-                f"{initial.pcc:.3f} untrained. Gather more drives first."
+                f"{initial.pcc:.3f} untrained. Gather more gaze first."
             )
         return None
 

@@ -1,4 +1,4 @@
-"""From drives to HAG-XAI's parameters, with their cross-validation.
+"""From drives or stills to HAG-XAI's parameters, with their cross-validation.
 
 Each object's map is scaled to a sum of 1, and the whole to a peak of 1. That cancels both
 amplitudes and the length of both pairs of slopes, which no data can therefore tell. The four
@@ -22,10 +22,13 @@ from scipy.optimize import minimize
 from torch import Tensor
 
 from gaze_fusion_ros.config import Settings
+from gaze_fusion_ros.detection.attention.features import GRID
 from gaze_fusion_ros.detection.detector import Detector
 from gaze_fusion_ros.detection.lookup import AnyModel
 from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.formats.images import read_image
+from gaze_fusion_ros.research.attention.stills import SIGMA_CELLS, Fixations
 from gaze_fusion_ros.research.explanation.comparison import (
     Plausibility,
     backpropagate_frame,
@@ -202,6 +205,34 @@ def gather(
     if len(examples.kept) < examples.offered:
         report(f"{len(examples.kept)} of them, evenly spread, are used.")
     return examples.kept, models[0]
+
+
+def gather_stills(
+    stills: Sequence[Fixations], settings: Settings, report: Note, progress: Progress
+) -> tuple[list[Example], AnyModel]:
+    """Do as `gather` does. Each still counts as a drive of one moment."""
+    explainer = Explainer(Detector(settings.detector, report=report, one_camera=False))
+    examples = Examples()
+    for number, still in enumerate(stills):
+        backward = explainer.backpropagate(read_image(still.picture))
+        if len(backward.found):
+            examples.offer(partial(Example.of, number, 0.0, backward, gaze_map_of(still)))
+        progress(number + 1, len(stills))
+    if len(examples.kept) < _FOLDS:
+        raise GazeFusionError(
+            f"The detector finds something in {examples.offered} stills, which are too few for "
+            f"{_FOLDS} folds. Give more, or another --model."
+        )
+    report(f"{examples.offered} of {len(stills)} stills have a detection.")
+    if len(examples.kept) < examples.offered:
+        report(f"{len(examples.kept)} of them, evenly spread, are used.")
+    return examples.kept, explainer.detector.model
+
+
+def gaze_map_of(still: Fixations) -> GazeMap:
+    """Return the fixations, spread as they are for the generator."""
+    sigmas = np.broadcast_to(SIGMA_CELLS / np.array(GRID), still.places.shape)
+    return GazeMap(still.places, sigmas, still.weights)
 
 
 def train(

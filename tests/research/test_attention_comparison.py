@@ -1,0 +1,117 @@
+"""People's attention beside models': the equations, the ANOVA and the command."""
+
+import csv
+import json
+
+import cv2
+import numpy as np
+import pytest
+from scipy import stats
+
+from gaze_fusion_ros.awareness.phase_maps import PhaseMaps
+from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.research.attention.anova import repeated_measures
+from gaze_fusion_ros.research.attention.comparison import compare
+from gaze_fusion_ros.research.attention.correlation import correlation, significance
+from gaze_fusion_ros.research.attention.map_sets import Viewers, read_algorithmic, read_human
+from gaze_fusion_ros.research.attention.stills import read_fixations, stills_of
+from tests.attention_stills import peak, write_stills
+from tests.cli.command import succeeds
+
+pingouin = pytest.importorskip("pingouin")
+MAPS = np.random.default_rng(0).random((4, 36, 64))
+
+
+def test_the_correlation_and_its_significance_are_pearsons():
+    r = correlation(MAPS[0], MAPS[1])
+    expected = stats.pearsonr(MAPS[0].ravel(), MAPS[1].ravel())
+    assert (r, significance(r, MAPS[0].size)) == pytest.approx(tuple(expected))
+
+
+def test_opposite_patterns_count_alike_and_peoples_empty_maps_are_left_out():
+    human = {Viewers("all", "all"): {"a": MAPS[0], "b": MAPS[1], "c": 0 * MAPS[2]}}
+    model = {"a": MAPS[0], "b": 1 - MAPS[1], "c": MAPS[2]}
+    (pair,) = compare(human, {"model": model}, print).with_models
+    assert (pair.images, pair.mean_r, pair.mean_absolute_r) == pytest.approx((2, 0, 1))
+
+
+def test_three_factors_agree_with_pingouins_two_and_with_a_paired_test():
+    import pandas as pd
+
+    random = np.random.default_rng(1)
+    values = random.normal(size=(12, 2, 2, 4)) * [1, 1, 2, 4] + random.normal(size=(2, 2, 4))
+    ours = {each.source: each for each in repeated_measures(values, "abc")}
+    assert len(ours) == 7
+
+    def two_way(cells):
+        columns = pd.MultiIndex.from_product([range(2), range(4)], names=["b", "c"])
+        long = pd.DataFrame(cells.reshape(12, -1), columns=columns).melt(ignore_index=False)
+        table = pingouin.rm_anova(long.reset_index(), "value", ["b", "c"], "index", effsize="np2")
+        return table.rename(columns=lambda name: name.replace("-", "_"))
+
+    # A factor of two levels interacts with the others as its difference varies with them.
+    mean, difference = values.mean(axis=1), values[:, 0] - values[:, 1]
+    for cells, prefix in ((mean, ""), (difference, "a x ")):
+        for row in two_way(cells).itertuples():
+            effect = ours[prefix + row.Source.replace("*", "x")]
+            found = effect.f, effect.epsilon, effect.p, effect.partial_eta_squared
+            assert found == pytest.approx((row.F, row.eps, row.p_GG_corr, row.np2))
+    assert ours["c"].epsilon < 0.9
+    assert ours["a"].p == pytest.approx(stats.ttest_rel(*values.mean(axis=(2, 3)).T).pvalue)
+
+
+def test_replays_give_their_phases_and_their_mean_prediction(tmp_path):
+    cells = {"scanning": [(40, 20, 1.0)], "examining": [(120, 60, 3.0)], "re-evaluating": []}
+    maps = PhaseMaps(image_size=(640, 360), grid_size=(160, 90), sigma_px=20, cells=cells)
+    (folder := tmp_path / "town").mkdir()
+    (folder / "attention.json").write_text(maps.model_dump_json())
+    lines = [{"predicted_attention": {"map": each.tolist()}} for each in MAPS[:2]]
+    (folder / "frames.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    human = read_human([f"experts={tmp_path}"], print)
+    assert [viewers.phase for viewers in human] == [*cells, "all"]
+    assert peak(human["experts", "scanning"]["town"]) == pytest.approx((0.25, 0.22), abs=0.02)
+    assert peak(human["experts", "all"]["town"]) == pytest.approx((0.75, 0.67), abs=0.02)
+    assert list(read_human([f"experts/examining={folder}"], print)) == [("experts", "examining")]
+    predicted = read_algorithmic([str(folder)])["predicted"]["town"]
+    assert correlation(predicted, MAPS[0] + MAPS[1]) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("write", "words"),
+    [
+        (lambda _: None, "holds no maps"),
+        (lambda to: np.save(to / "a.npy", np.array([{}])), "no array of numbers"),
+        (lambda to: (to / "a.npy").write_bytes(b""), "is damaged"),
+        (lambda to: np.save(to / "a.npy", np.full((2, 2), np.nan)), "finite numbers"),
+        (lambda to: cv2.imwrite(str(to / "a.png"), np.uint8([[[0, 0, 9]]])), "is in colour"),
+        (lambda to: np.save(to / "other.npy", MAPS[0]), "no name in common"),
+    ],
+)
+def test_what_is_no_map_of_these_images_is_refused(tmp_path, write, words):
+    write(tmp_path)
+    with pytest.raises(GazeFusionError, match=words):
+        compare({Viewers("all", "all"): {"a": MAPS[0]}}, read_algorithmic([str(tmp_path)]), print)
+
+
+def test_the_command_takes_fixations_grey_maps_and_explanations(tmp_path):
+    stills, out = write_stills(tmp_path / "stills", 5), tmp_path / "out"
+    for name in ("maps", "why"):
+        (tmp_path / name).mkdir()
+    for still in stills_of(read_fixations(stills / "fixations.csv", print), "drivers"):
+        name, heat = still.picture.stem, still.heat()
+        cv2.imwrite(str(tmp_path / f"maps/{name}.png"), np.uint8(heat / heat.max() * 255))
+        np.save(tmp_path / f"why/{name}.grad-cam++.npy", MAPS[0])
+        (tmp_path / f"why/{name}.grad-cam++.png").write_text("only its illustration")
+    models = f"--algorithm=@$\\x$={tmp_path}/maps", f"--algorithm={tmp_path}/why"
+    assert "group x model: F(1.00, 4.00)" in succeeds(
+        "compare-attention", "--human", stills, *models, "--out", out
+    )
+    with (out / "pairs.csv").open() as file:
+        means = {
+            (row["first"], row["second"]): float(row["mean_r"]) for row in csv.DictReader(file)
+        }
+    assert means.pop(("drivers", "'@$\\x$")) > 0.99
+    assert ("tourists", "grad-cam++") in means
+    assert max(map(abs, means.values())) < 0.1
+    assert len((out / "correlations.csv").read_text().splitlines()) == 1 + 2 * 2 * 5
+    assert cv2.imread(str(out / "correlations.png")).std() > 0
