@@ -51,12 +51,12 @@ def picture_cues(image: Image) -> tuple[Cues, tuple[float, float]]:
     size = Size(image.shape[1], image.shape[0])
     small = _shrunk(image, Size(*(round(_SIDE_PX * side) for side in _sides(size))))
     grey, *colours = cv2.split(cv2.cvtColor(small, cv2.COLOR_BGR2YCrCb).astype(np.float32))
-    across, down = (cv2.Scharr(grey, -1, dx, 1 - dx, scale=1 / 32) for dx in (1, 0))
+    across, down = (np.asarray(cv2.Scharr(grey, -1, dx, 1 - dx, scale=1 / 32)) for dx in (1, 0))
     convergence = _convergence(across, down, size)
     contrast = sum((each - cv2.blur(each, (_SURROUND_PX,) * 2)) ** 2 for each in colours)
     cues = {
         "convergence": convergence,
-        "edges": _conspicuity(cv2.magnitude(across, down), size),
+        "edges": _conspicuity(np.sqrt(across**2 + down**2), size),
         "colour": _conspicuity(np.asarray(contrast), size),
     }
     score = convergence - ((_X - 0.5) ** 2 + (_Y - 0.5) ** 2) / (2 * _VANISHING_SIGMA**2)
@@ -123,7 +123,7 @@ def _convergence(across: Floats, down: Floats, size: Size) -> Floats:
     places = (sides * shape[2] + np.arange(shape[2])[:, None]) * shape[3] + cells
     weights = np.broadcast_to(coherence[rows, columns] ** 2 * np.hypot(1, slopes), places.shape)
     votes = np.bincount(places.ravel(), weights.ravel(), math.prod(shape)).reshape(4, *shape[2:])
-    spread = np.array([_spread(each[:, 1:-1], size) for each in votes])
+    spread = np.array([_spread(each[:, 1:-1].astype(np.float32), size) for each in votes])
     # A sum of logarithms asks for both sides, so that one long kerb makes no point.
     support = np.log(spread / (spread.mean() + 1e-3) + 0.5)
     return np.asarray(support[:2].sum(axis=0) + _FROM_ABOVE * support[2:].sum(axis=0))
@@ -131,13 +131,13 @@ def _convergence(across: Floats, down: Floats, size: Size) -> Floats:
 
 def _conspicuity(strength: Floats, size: Size) -> Floats:
     """Return how far each cell stands out from the picture's mean, whatever the exposure."""
-    cells = _spread(cv2.resize(strength, GRID, interpolation=cv2.INTER_AREA), size)
+    cells = _spread(np.asarray(cv2.resize(strength, GRID, interpolation=cv2.INTER_AREA)), size)
     return np.asarray(np.log1p(cells / (cells.mean() + 0.5)))
 
 
 def _spread(cells: Floats, size: Size) -> Floats:
     across, down = (_SPOT * count / side for count, side in zip(GRID, _sides(size), strict=True))
-    return np.asarray(cv2.GaussianBlur(cells.astype(np.float32), (0, 0), across, sigmaY=down))
+    return np.asarray(cv2.GaussianBlur(cells, (0, 0), across, sigmaY=down))
 
 
 def _spots(size: Size, found: Detections) -> Floats:

@@ -170,4 +170,4 @@ def _mean_predicted(file: Path) -> Floats:
             f"{file} has no predicted attention. Replay with "
             "--set predicted_attention.model=bundled."
         )
-    return total / total.sum()
+    return np.asarray(total / total.sum())
