@@ -212,7 +212,7 @@ def _settings(
         own = dotted(load_settings(_existing(folder, row[CONFIG]), None), only_given=True)
     own |= {key: row[name] for name, key in keys.items() if name in row}
     for key, name in own.items():  # A model may also go by its name.
-        if name and names_a_file(key) and _path(folder, name).exists():
+        if names_a_file(key, name) and _path(folder, name).exists():
             own[key] = str(_path(folder, name))
     return settings_from(dotted(general, only_given=True) | own)
 

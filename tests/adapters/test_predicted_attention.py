@@ -13,7 +13,7 @@ from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.bags.bag import Bag
 from gaze_fusion_ros.formats.ros.outputs import PREDICTED_ATTENTION, ROAD_USERS
 from tests.attention_drives import DEMO, filmed, write_generator
-from tests.cli.command import json_lines
+from tests.cli.command import json_lines, succeeds
 
 
 @pytest.fixture(scope="module")
@@ -82,3 +82,11 @@ def test_a_bag_of_boxes_is_refused(folder, tmp_path):
 def test_a_run_for_another_purpose_ignores_the_generator(tmp_path):
     with Drive(build.write_bag(tmp_path / "bag", build.approach()), predicting(tmp_path)) as drive:
         assert any(result.warnings for result in Run(drive.settings).results(drive))
+
+
+def test_a_fleet_takes_the_bundled_generator_for_bags_of_boxes(tmp_path):
+    bags = [build.write_bag(tmp_path / name, build.approach()) for name in "ab"]
+    succeeds("replay", *bags, "--out", tmp_path / "out", "--set=predicted_attention.model=bundled")
+    last = frames(tmp_path / "out/a")[-1]
+    assert last["predicted_attention"]["phase"] is None
+    assert last["objects"][0]["predicted_attention"] > 0

@@ -17,7 +17,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ValidationError
 
 import gaze_fusion_ros
-from gaze_fusion_ros.config import Settings, path_of
+from gaze_fusion_ros.config import BUNDLED_NAME, Settings, path_of
 from gaze_fusion_ros.detection.calibration_table import table_path
 from gaze_fusion_ros.detection.lookup import load_any_model
 from gaze_fusion_ros.detection.onnx.exported_model import ExportedModel
@@ -83,7 +83,7 @@ class NamedFiles:
             key: name
             for section, values in summary.settings.items()
             for field, name in values.items()
-            if name and names_a_file(key := f"{section}.{field}")
+            if names_a_file(key := f"{section}.{field}", name)
         }
         model = names.pop(DETECTOR_MODEL, summary.model)
         if summary.model:  # A bag of boxes uses none.
@@ -95,9 +95,9 @@ class NamedFiles:
         return recipe.model_copy(update={"settings": settings, "files": files})
 
 
-def names_a_file(key: str) -> bool:
+def names_a_file(key: str, value: object) -> bool:
     """Tell whether a setting's value stands for a file's content."""
-    return key.endswith((".model", "_file"))
+    return key.endswith((".model", "_file")) and bool(value) and value != BUNDLED_NAME
 
 
 @cache

@@ -84,7 +84,7 @@ def check_settings(settings: Settings) -> None:
     Rig(settings, rectified=False)
     Run(settings, attention="predicted")
     for key, name in dotted(settings).items():  # Some files are read only for some bags.
-        if name and names_a_file(key) and key != DETECTOR_MODEL and not path_of(name).exists():
+        if names_a_file(key, name) and key != DETECTOR_MODEL and not path_of(name).exists():
             raise GazeFusionError(f"{key} names {name}, which does not exist. Check the path.")
 
 

@@ -51,7 +51,9 @@ def picture_cues(image: Image) -> tuple[Cues, tuple[float, float]]:
     size = Size(image.shape[1], image.shape[0])
     small = _shrunk(image, Size(*(round(_SIDE_PX * side) for side in _sides(size))))
     grey, *colours = cv2.split(cv2.cvtColor(small, cv2.COLOR_BGR2YCrCb).astype(np.float32))
-    across, down = (np.asarray(cv2.Scharr(grey, -1, dx, 1 - dx, scale=1 / 32)) for dx in (1, 0))
+    across, down = (
+        np.asarray(cv2.Scharr(grey, -1, dx, 1 - dx, scale=1 / 32), np.float32) for dx in (1, 0)
+    )
     convergence = _convergence(across, down, size)
     contrast = sum((each - cv2.blur(each, (_SURROUND_PX,) * 2)) ** 2 for each in colours)
     cues = {
