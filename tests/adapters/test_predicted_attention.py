@@ -87,6 +87,6 @@ def test_a_run_for_another_purpose_ignores_the_generator(tmp_path):
 def test_a_fleet_takes_the_bundled_generator_for_bags_of_boxes(tmp_path):
     bags = [build.write_bag(tmp_path / name, build.approach()) for name in "ab"]
     succeeds("replay", *bags, "--out", tmp_path / "out", "--set=predicted_attention.model=bundled")
-    last = frames(tmp_path / "out/a")[-1]
+    last = frames(min(tmp_path.glob("out/*/frames.jsonl")).parent)[-1]
     assert last["predicted_attention"]["phase"] is None
     assert last["objects"][0]["predicted_attention"] > 0
