@@ -112,7 +112,7 @@ class ImageQuality:
     saturated_share: float
     """Of the pixels."""
     textured_share: float
-    """Of the tiles in the image's middle rows, those that show any structure."""
+    """Of the tiles in the image's middle rows, those with structure. Zero if a strip is covered."""
     sharpness: float
     """The reciprocal of the width of the edges, from 0 to about 1."""
     is_repeat: bool = False

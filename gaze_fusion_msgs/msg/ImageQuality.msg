@@ -16,7 +16,7 @@ float64 brightness
 # The share of the pixels that are white.
 float64 saturated_share
 
-# The share of the image's tiles that show any structure.
+# The share of the image's tiles that show any structure. Zero if a wide strip is covered.
 float64 textured_share
 
 # The reciprocal of the width of the edges, from 0 to about 1.

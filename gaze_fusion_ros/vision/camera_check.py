@@ -11,7 +11,7 @@ import numpy as np
 
 from gaze_fusion_ros.results import CameraState
 from gaze_fusion_ros.samples import LATE_S, Frame, ImageQuality
-from gaze_fusion_ros.support.arrays import Floats, Image
+from gaze_fusion_ros.support.arrays import Bools, Floats, Image
 
 # Headlights on an unlit road give structure to a fifth of the tiles. A printed date gives less.
 _LEAST_TEXTURED_SHARE = 0.05
@@ -20,6 +20,9 @@ _MOST_SATURATED_SHARE = 0.6
 # Below this, edges are spread over about 1% of the image's width, which is a person at 30 m.
 _LEAST_SHARPNESS = 0.75
 _DARK, _BRIGHT = 0.15, 0.85
+# In the reference clips and stills, no lit scene has a blank strip of over a tenth of the width.
+# An unlit roadside has, so a strip is judged only if it, or the rest, is this bright.
+_WIDEST_BLANK_SHARE, _LIT = 0.25, 0.25
 # A wiper's pass, a bump and the exposure's change at a tunnel are over sooner.
 _SETTLING_S = 0.5
 # A driver that pads its rate, or a video's encoder, repeats a picture for less time than this.
@@ -58,14 +61,14 @@ def measure_quality(image: Image) -> ImageQuality:
     grey = _thumbnail(image)
     smooth = np.asarray(cv2.blur(grey, (3, 3)), np.uint8)
     heights, slopes = _tile_contrasts(smooth, _EDGE_SPAN), _tile_contrasts(smooth, _NEIGHBOURS)
-    noise = np.sort(slopes)[len(slopes) // 10]
-    margin = round(len(grey) / _TILE_PX * _MARGIN_SHARE) * _WIDTH_PX // _TILE_PX
+    noise = np.sort(slopes, axis=None)[slopes.size // 10]
+    margin = round(len(heights) * _MARGIN_SHARE)
     heights, slopes = (each[margin : len(each) - margin] for each in (heights, slopes))
     is_textured = heights >= max(_LEAST_CONTRAST, _NOISE_MARGIN * noise)
     return ImageQuality(
         brightness=cv2.mean(grey)[0] / 255,
         saturated_share=int(np.count_nonzero(grey >= _WHITE)) / grey.size,
-        textured_share=float(is_textured.mean()),
+        textured_share=0.0 if _is_partly_covered(grey, is_textured) else float(is_textured.mean()),
         sharpness=_sharpness(slopes[is_textured], heights[is_textured]),
     )
 
@@ -125,7 +128,21 @@ def _tile_contrasts(grey: Image, window: Image) -> Floats:
     """Return each tile's greatest difference of grey within such a window."""
     contrasts = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, window)
     rows = contrasts.reshape(-1, _TILE_PX, _WIDTH_PX).max(axis=1)
-    return np.asarray(rows.reshape(-1, _TILE_PX).max(axis=1), float)
+    return np.asarray(rows.reshape(len(rows), -1, _TILE_PX).max(axis=2), float)
+
+
+def _is_partly_covered(grey: Image, is_textured: Bools) -> bool:
+    """Tell whether a wide, upright strip shows nothing."""
+    columns = is_textured.shape[1]
+    # The strips lie between these columns of tiles.
+    borders = np.r_[-1, is_textured.any(axis=0).nonzero()[0], columns]
+    widths = np.diff(borders) - 1
+    # What both sides lack alike is a black border, a fisheye's corners or fog.
+    widths[[0, -1]] -= min(widths[0], widths[-1])
+    if widths[widest := widths.argmax()] < _WIDEST_BLANK_SHARE * columns:
+        return False
+    strip = np.s_[(borders[widest] + 1) * _TILE_PX : borders[widest + 1] * _TILE_PX]
+    return bool(max(grey[:, strip].mean(), np.delete(grey, strip, axis=1).mean()) > 255 * _LIT)
 
 
 def _sharpness(slopes: Floats, heights: Floats) -> float:

@@ -56,6 +56,25 @@ def test_a_spoilt_image_is_named_at_any_size_and_noise(spoil, expected, width_px
     assert state(spoilt, noise) == expected
 
 
+def hidden(image, start, end, grey):
+    """Something close to the lens, and so with a soft edge, hides these shares of the width."""
+    shares = np.linspace(0, 1, image.shape[1])
+    cover = cv2.GaussianBlur(1.0 * ((start <= shares) & (shares <= end))[None], (0, 0), 8)
+    return image + cover[..., None] * (grey - image.astype(float))
+
+
+@pytest.mark.parametrize("grey", [10, 120, 230])
+@pytest.mark.parametrize(("start", "end"), [(0, 0.35), (0.5, 1), (0.3, 0.7)])
+def test_a_lens_that_is_covered_in_part_is_covered(start, end, grey):
+    assert state(hidden(view(), start, end, grey), noise=2) == "covered"
+
+
+def test_an_unlit_roadside_a_pillar_and_black_borders_are_no_cover():
+    assert state(hidden(view() * 0.3, 0.6, 1, 5)) == "ok"
+    assert state(hidden(view(), 0, 0.15, 40)) == "ok"
+    assert state(hidden(hidden(view(), 0, 0.33, 0), 0.67, 1, 0)) == "ok"
+
+
 def test_the_noise_of_a_covered_camera_at_full_gain_is_no_view():
     assert state(view() * 0 + 25, noise=12) == "dark"
 
