@@ -19,7 +19,7 @@ from gaze_fusion_ros.formats.drive_files import DriveFiles
 from gaze_fusion_ros.formats.ros.inputs import InputConverter
 from gaze_fusion_ros.formats.ros.rig import Rig
 from gaze_fusion_ros.formats.ros.roles import find_roles
-from gaze_fusion_ros.formats.ros.topics import COMPRESSED_IMAGE_TYPE, VIDEO_TYPES
+from gaze_fusion_ros.formats.ros.topics import CAMERA_INFO_TYPE, COMPRESSED_IMAGE_TYPE, VIDEO_TYPES
 from gaze_fusion_ros.formats.video import reader
 from gaze_fusion_ros.samples import CameraImage, Skipped
 
@@ -197,6 +197,14 @@ def test_a_video_is_one_camera_with_its_twins_and_the_last_choice_among_them():
     jpeg = ("/front/image/compressed", COMPRESSED_IMAGE_TYPE)
     assert find_roles(video, Settings()).topics == {"camera": "/front/image/ffmpeg"}
     assert find_roles([*video, jpeg], Settings()).topics == {"camera": jpeg[0]}
+
+
+def test_a_front_camera_s_video_does_not_lose_unasked_to_a_rear_camera_s_images():
+    topics = [("/front/image/ffmpeg", VIDEO_TYPES[0]), ("/rear/image", COMPRESSED_IMAGE_TYPE)]
+    infos = [(f"/{side}/camera_info", CAMERA_INFO_TYPE) for side in ("front", "rear")]
+    problem = find_roles(topics + infos, Settings()).problems["camera"]
+    assert "/front/image/ffmpeg, /rear/image. Choose one" in problem
+    assert find_roles(topics + infos[1:], Settings()).topics["camera"] == "/rear/image"
 
 
 @needs_reference_data

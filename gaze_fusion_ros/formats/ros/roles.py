@@ -32,6 +32,7 @@ from gaze_fusion_ros.formats.ros.inputs import (
     Role,
 )
 from gaze_fusion_ros.formats.ros.topics import (
+    CAMERA_INFO_TYPE,
     GAZE_SAMPLE_TYPE,
     GPS_FIX_TYPES,
     PICTURE_TYPES,
@@ -257,8 +258,16 @@ def _fitting(
         return _infos_of(camera, found[camera], names, wishes, types) if camera in found else []
     if role is SCENE_INFO:
         return [name for name in names if "scene" in found and _is_beside(name, found["scene"])]
-    # Video beside images is mostly the same view again, sent to a remote viewer.
-    return _without_twins([name for name in names if types[name] not in VIDEO_TYPES] or names)
+    return _without_twins(_without_previews(names, types))
+
+
+def _without_previews(names: list[str], types: Mapping[str, str]) -> list[str]:
+    """Video beside images is the same view for a remote viewer, unless each has its CameraInfo."""
+    infos = [name for name, kind in types.items() if kind == CAMERA_INFO_TYPE]
+    images = [name for name in names if types[name] not in VIDEO_TYPES]
+    others = [info for info in infos if not any(_is_beside(info, name) for name in images)]
+    cameras = [name for name in names if any(_is_beside(info, name) for info in others)]
+    return (images + cameras if others != infos else images) or names
 
 
 def _without_twins(names: list[str]) -> list[str]:
