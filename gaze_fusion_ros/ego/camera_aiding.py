@@ -46,7 +46,9 @@ class CameraAiding:
         return _is_within(self._standing_ns, stamp_ns, _SPEED_LASTS_NS)
 
     def vote(self, motion: CameraMotion) -> None:
-        """Let the other sensors be held to it. A guessed camera is too far off for that."""
+        """Let the other sensors be held to it. Of a guessed camera, only the gear is right."""
+        if motion.speed:
+            self._cross_check.hear_camera_gear(motion.stamp_ns / 1e9, motion.speed.mps)
         if not motion.is_guessed:
             speed_mps = motion.speed.mps if motion.speed else None
             self._cross_check.hear_camera(motion.stamp_ns / 1e9, _turn_rate(motion), speed_mps)

@@ -38,8 +38,9 @@ _CAMERA_REMEDY = "If the other is right, check the camera's height and intrinsic
 # The camera votes only on a road that clearly streams by, and never across a gap in its readings.
 _STREAMING_MPS, _CAMERA_GAP_S = 2.0, 0.35
 
-# Nobody reverses faster, or further unless the compass and the fixes show it.
-_REVERSE_MPS, _REVERSE_M = 5.5, 50.0
+# Nobody reverses faster. Few reverse further, so that is taken for a wrong sign, unless the source
+# has gone as far forwards, or the camera or the compass and the fixes bear it out.
+_REVERSE_MPS, _REVERSE_M, _IN_GEAR_MPS = 5.5, 50.0, 0.5
 # No road vehicle spins faster.
 _FASTEST_TURN_RPS = 3.0
 # An impossible reading that lasts this long is no glitch. Its source then stays out for a minute.
@@ -55,6 +56,8 @@ _FIX_SIGMAS = 2.0
 _JUMP_SIGMAS, _JUMP_M, _JITTER_S = 7.0, 0.3, 0.03
 # Under this speed a course says little about the heading.
 _SLOWEST_COURSE_MPS, _DOPPLER_SIGMA_MPS = 2.0, 0.1
+# A frozen receiver repeats its position to the digit. Fixes this good that jitter show a standstill.
+_RTK_SIGMA_M = 0.1
 # The antenna's place and the stretch's bend put this much between a course and a sound heading.
 _COURSE_RAD = math.radians(25)
 
@@ -68,8 +71,11 @@ class CrossCheck:
         """When each source last reported the impossible, and what that was."""
         self._impossible_since_s: dict[tuple[Measure, Source, str], float] = {}
         self._speeds = Speeds()
-        self._reversed: dict[Source, tuple[float, float]] = {}
-        """When each speedometer was last heard, and how far it had reversed by then."""
+        self._runs: dict[Source, tuple[float, float]] = {}
+        """When each speedometer was last heard, and how far it had then gone in its present gear."""
+        self._forward_signed: set[Source] = set()
+        self._standing_s = -math.inf
+        """When a sensor that is plainly alive last showed a standstill."""
         self._places: deque[Place] = deque(maxlen=3)
         self._headings: dict[Source, tuple[float, float]] = {}
         self._stretch_start: Place | None = None
@@ -84,8 +90,12 @@ class CrossCheck:
         return source in self._speeds.died_s
 
     def is_speed_confirmed(self, time_s: float) -> bool:
-        """Tell whether two trusted devices agree on the speed now."""
+        """Tell whether two trusted devices agree on the speed now, or a standstill is proven."""
         trusted = [source for source in self._speeds.latest if self.trusts("speed", source)]
+        if abs(time_s - self._standing_s) <= LONGEST_GAP_S and any(
+            abs(self._speeds.latest[each].speed_mps) < _IN_GEAR_MPS for each in trusted
+        ):
+            return True
         return self._speeds.is_confirmed(time_s, trusted)
 
     def poll(self, time_s: float) -> tuple[str, ...]:
@@ -114,10 +124,7 @@ class CrossCheck:
     def hear_speed(self, source: Source, time_s: float, speed_mps: float) -> bool:
         """Take a speedometer's reading, and return whether it may be used."""
         self._votes["speed"].integral(source).add_rate(time_s, speed_mps, LONGEST_GAP_S)
-        heard_s, reversed_m = self._reversed.get(source, (time_s, 0.0))
-        reversed_m -= speed_mps * min(abs(time_s - heard_s), LONGEST_GAP_S)
-        self._reversed[source] = time_s, 0.0 if speed_mps > 0.5 else reversed_m
-        is_possible = speed_mps >= -_REVERSE_MPS and (speed_mps > -0.5 or reversed_m < _REVERSE_M)
+        is_possible = self._may_reverse(source, time_s, speed_mps)
         offence = "has the vehicle reversing too fast or too far"
         is_admitted = self._admit("speed", source, time_s, None if is_possible else offence)
         return self._speeds.hear(source, time_s, speed_mps) and is_admitted
@@ -136,6 +143,15 @@ class CrossCheck:
             self._speeds.latest[CAMERA] = Reading(time_s, speed_mps)
             if speed_mps >= _STREAMING_MPS:
                 self._votes["speed"].integral(CAMERA).add_rate(time_s, speed_mps, _CAMERA_GAP_S)
+
+    def hear_camera_gear(self, time_s: float, speed_mps: float) -> None:
+        """Take whether the flow stands or reverses, which needs no calibration."""
+        if speed_mps == 0:
+            self._standing_s = time_s
+        elif speed_mps > _IN_GEAR_MPS:
+            self._standing_s = -math.inf
+        elif speed_mps < -_IN_GEAR_MPS:
+            self._runs.clear()
 
     def hear_compass(self, time_s: float, yaw_rad: float) -> bool:
         """Take the IMU's heading, and return whether it may be used."""
@@ -166,6 +182,9 @@ class CrossCheck:
             return self.trusts("speed", FIXES)
         if elapsed_s >= _STRETCH_S:
             self._speeds.latest[FIXES] = Reading(time_s, length_m / elapsed_s)
+            is_alive = place.position_m.tolist() != self._places[-2].position_m.tolist()
+            if is_alive and place.sigma_m <= _RTK_SIGMA_M and length_m < _IN_GEAR_MPS * elapsed_s:
+                self._standing_s = time_s
         if elapsed_s >= (_STRETCH_S if is_long else _LONGEST_STRETCH_S):
             distance = self._votes["speed"].integral(FIXES)
             distance.add(time_s, length_m, start_s)
@@ -181,6 +200,18 @@ class CrossCheck:
     def hear_held_fix(self, time_s: float) -> None:
         """Take a position that the receiver holds because the vehicle stands."""
         self._speeds.latest[FIXES] = Reading(time_s, 0.0)
+
+    def _may_reverse(self, source: Source, time_s: float, speed_mps: float) -> bool:
+        """Take a reading, and tell whether it reverses no faster and no further than is credible."""
+        heard_s, run_m = self._runs.get(source, (time_s, 0.0))
+        if is_in_gear := abs(speed_mps) > _IN_GEAR_MPS:
+            run_m *= run_m * speed_mps > 0
+            run_m += speed_mps * min(abs(time_s - heard_s), LONGEST_GAP_S)
+        self._runs[source] = time_s, run_m
+        if run_m > _REVERSE_M:
+            self._forward_signed.add(source)
+        is_too_far = is_in_gear and run_m < -_REVERSE_M and source not in self._forward_signed
+        return speed_mps >= -_REVERSE_MPS and not is_too_far
 
     def _has_jumped(self) -> bool:
         """Tell whether the last three fixes imply an impossible acceleration."""
@@ -229,7 +260,7 @@ class CrossCheck:
         offence = "does not point along the GNSS track"
         self._admit("turn rate", COMPASS, time_s, None if is_sound else offence, check="course")
         if faces_back and is_sound:
-            self._reversed.clear()
+            self._runs.clear()
         for source, (heard_s, said_mps) in self._speeds.latest.items():
             is_wrong = faces_ahead and said_mps < -speed_mps / 2 and time_s - heard_s < _STRETCH_S
             offence = "is negative while the vehicle drives forwards"

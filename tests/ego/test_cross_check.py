@@ -45,6 +45,13 @@ def test_a_standstill_that_a_second_device_confirms_raises_no_warning(spoilers):
     assert not any(result.warnings for result in results)
 
 
+def test_rtk_alone_shows_a_standstill_unless_it_repeats_one_position():
+    arriving = car_ahead(42, speed=8, heading=np.pi, braking=4, brakes_at=3.9)
+    stream = Scene(Body(), (arriving,), duration=6, inputs=("fix", "imu")).stream()
+    assert not any(result.warnings for result in play(stream))
+    assert any(result.warnings for result in spoilt(stream, holding_from(0)))
+
+
 def test_a_speedometer_alone_confirms_nothing_and_nor_do_fixes_that_move():
     assert not any(result.ego.is_speed_confirmed for result in Scene(Body(), duration=2).run())
     stream = Scene(Body(speed=2), duration=5, inputs=INS).stream()
@@ -120,3 +127,10 @@ def test_a_long_way_backwards_is_no_fault_if_the_compass_and_the_fixes_show_it()
     scene = Scene(Body(speed=-4), duration=15, frame_hz=2, inputs=INS)
     assert not faults(play(scene.stream()))
     assert faults(scene.but(inputs=("twist",)).run())
+
+
+def test_a_speedometer_that_has_gone_a_long_way_forwards_may_reverse_as_far():
+    stream = Scene(Body(speed=4), duration=32, frame_hz=2).stream()
+    results = spoilt(stream, between(14, 15, speed(0.1)), between(15, 99, speed(-1)))
+    assert not faults(results[32:])
+    assert results[-1].ego.velocity_mps[0] == pytest.approx(-4, abs=0.1)

@@ -90,3 +90,14 @@ def test_the_camera_alone_never_outvotes_a_speedometer_that_moves(seen_mps):
 def test_a_camera_that_agrees_confirms_the_speed_and_names_no_fault():
     result = played(Street().frames(), speedometer_mps=10)[1][-1]
     assert (result.ego.is_speed_confirmed, result.input_faults) == (True, ())
+
+
+@pytest.mark.parametrize(("seen_mps", "is_confirmed"), [(0, True), (6, False)])
+def test_even_a_guessed_camera_tells_a_standstill_from_a_dead_speedometer(seen_mps, is_confirmed):
+    street = Street(seen_mps, declared=mounted(horizon_sigma_rad=0.1), seconds=1)
+    assert played(street.frames(), speedometer_mps=0)[1][-1].ego.is_speed_confirmed == is_confirmed
+
+
+def test_a_long_way_backwards_is_no_fault_if_the_camera_shows_it():
+    _, results = played(Street(-5, seconds=11, rate_hz=10).frames(), speedometer_mps=-5)
+    assert not any(result.input_faults for result in results)
