@@ -56,7 +56,7 @@ _FIX_SIGMAS = 2.0
 _JUMP_SIGMAS, _JUMP_M, _JITTER_S = 7.0, 0.3, 0.03
 # Under this speed a course says little about the heading.
 _SLOWEST_COURSE_MPS, _DOPPLER_SIGMA_MPS = 2.0, 0.1
-# A frozen receiver repeats its position to the digit. Fixes this good that jitter show a standstill.
+# A frozen receiver repeats its position to the digit. So fixes this good that jitter stand.
 _RTK_SIGMA_M = 0.1
 # The antenna's place and the stretch's bend put this much between a course and a sound heading.
 _COURSE_RAD = math.radians(25)
@@ -72,7 +72,7 @@ class CrossCheck:
         self._impossible_since_s: dict[tuple[Measure, Source, str], float] = {}
         self._speeds = Speeds()
         self._runs: dict[Source, tuple[float, float]] = {}
-        """When each speedometer was last heard, and how far it had then gone in its present gear."""
+        """When each speedometer was last heard, and how far it had then gone in one gear."""
         self._forward_signed: set[Source] = set()
         self._standing_s = -math.inf
         """When a sensor that is plainly alive last showed a standstill."""
@@ -202,7 +202,7 @@ class CrossCheck:
         self._speeds.latest[FIXES] = Reading(time_s, 0.0)
 
     def _may_reverse(self, source: Source, time_s: float, speed_mps: float) -> bool:
-        """Take a reading, and tell whether it reverses no faster and no further than is credible."""
+        """Take a reading, and tell whether it reverses neither too fast nor too far."""
         heard_s, run_m = self._runs.get(source, (time_s, 0.0))
         if is_in_gear := abs(speed_mps) > _IN_GEAR_MPS:
             run_m *= run_m * speed_mps > 0

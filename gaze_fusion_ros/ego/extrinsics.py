@@ -16,8 +16,9 @@ from gaze_fusion_ros.results import Due, EgoState, Tracks
 from gaze_fusion_ros.samples import Frame, GazeRay, GazeSample
 
 _FIT_CARS_EVERY_NS = 10_000_000_000
-# A height is wrong where it is off by this share, and by so many standard deviations.
-_TOLERATED_SHARE, _SIGMAS = 0.15, 3.0
+# A height is wrong where it is off by this share, and a roll by this angle, and by so many standard
+# deviations. The declared value is used again once the estimate is back within half of that.
+_TOLERATED_SHARE, _TOLERATED_ROLL_RAD, _SIGMAS = 0.15, math.radians(3), 3.0
 _REMEDY = "Check the intrinsics, and the mounting with `gaze-fusion calibrate BAG --camera`."
 
 
@@ -29,6 +30,11 @@ class Estimate:
     found: float
     sigma: float
 
+    def chosen(self, in_use: float, tolerance: float) -> float:
+        """Return the value to go on with: the given one, unless that is clearly wrong."""
+        limit = max(tolerance, _SIGMAS * self.sigma) if in_use == self.given else tolerance / 2
+        return self.found if abs(self.found - self.given) > limit else self.given
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class ExtrinsicsEstimate:
@@ -37,6 +43,8 @@ class ExtrinsicsEstimate:
     pitch_deg: Estimate | None
     yaw_deg: Estimate | None
     height_m: Estimate | None
+    roll_deg: Estimate | None
+    """The camber hides a small error, so it is None unless the declared one is clearly wrong."""
     base_from_camera: Rigid
     """The declared extrinsics, with the values that are found in their place."""
     advice: list[str]
@@ -58,9 +66,9 @@ class Extrinsics:
         mounting, cars = self._mounting, self._of_cars
         if mounting is None:
             return None
-        given_m = float(mounting.declared.base_from_camera.translation[2])
+        given_m = mounting.given_height_m
         height = Estimate(given_m, cars.height_m, cars.height_sigma_m) if cars else None
-        advice = [] if mounting.is_guessed else _advice(mounting, height)
+        advice = [] if mounting.is_guessed else _advice(mounting)
         pitch, yaw = (
             _in_degrees(angle, given_rad) if angle.is_known else None
             for angle, given_rad in zip(mounting.angles, mounting.given_rad, strict=True)
@@ -69,7 +77,12 @@ class Extrinsics:
             return None
         place_m = mounting.declared.base_from_camera.translation.copy()
         place_m[2] = height.found if height else given_m
-        return ExtrinsicsEstimate(pitch, yaw, height, Rigid(mounting.known(), place_m), advice)
+        roll = None
+        if cars and mounting.roll_rad != mounting.given_roll_rad:
+            found = Angle(mounting.roll_rad, cars.roll_error.sigma_rad)
+            roll = _in_degrees(found, mounting.given_roll_rad)
+        extrinsics = Rigid(mounting.known(), place_m)
+        return ExtrinsicsEstimate(pitch, yaw, height, roll, extrinsics, advice)
 
     @property
     def corrected(self) -> Rigid | None:
@@ -112,30 +125,39 @@ class Extrinsics:
 
     def _fit_cars(self, stamp_ns: int) -> None:
         self._fitted_ns = stamp_ns
-        if self._mounting and (cars := self._cars.estimate(self._mounting.best)):
-            self._of_cars = cars
-            self._mounting.take_cars(stamp_ns, cars.pitch, cars.yaw)
-
-
-def _advice(mounting: Mounting, height: Estimate | None) -> list[str]:
-    sentences = []
-    names = "pitch_deg", "yaw_deg"
-    for name, angle, given_rad in zip(names, mounting.angles, mounting.given_rad, strict=True):
-        if mounting.is_corrected and angle.differs_from(given_rad):
-            value = _in_degrees(angle, given_rad)
-            given = round(value.given, 2) + 0.0  # A level camera's pitch is not "-0.00".
-            sentences.append(
-                f"The camera's {name} is given as {given:.2f}, but the drive shows "
-                f"{value.found:.1f}, which is used instead. {_REMEDY}"
+        mounting = self._mounting
+        if not (mounting and (cars := self._cars.estimate(mounting.best))):
+            return
+        self._of_cars = cars
+        if not mounting.is_guessed:
+            height = Estimate(mounting.given_height_m, cars.height_m, cars.height_sigma_m)
+            roll_rad = mounting.roll_rad + cars.roll_error.rad
+            roll = Estimate(mounting.given_roll_rad, roll_rad, cars.roll_error.sigma_rad)
+            mounting.mend(
+                height.chosen(mounting.height_m, _TOLERATED_SHARE * height.given),
+                roll.chosen(mounting.roll_rad, _TOLERATED_ROLL_RAD),
             )
-    if height and abs(height.found - height.given) > max(
-        _TOLERATED_SHARE * height.given, _SIGMAS * height.sigma
-    ):
-        sentences.append(
-            f"The camera's height_m is given as {height.given:.2f}, but the cars in view "
-            f"disagree. {_REMEDY}"
-        )
-    return sentences
+        mounting.take_cars(stamp_ns, cars.pitch, cars.yaw)
+
+
+def _advice(mounting: Mounting) -> list[str]:
+    angles = zip(("pitch_deg", "yaw_deg"), mounting.angles, mounting.given_rad, strict=True)
+    values = [
+        (name, math.degrees(given_rad), math.degrees(angle.rad))
+        for name, angle, given_rad in angles
+        if mounting.is_turned and angle.differs_from(given_rad)
+    ]
+    values.append(
+        ("roll_deg", math.degrees(mounting.given_roll_rad), math.degrees(mounting.roll_rad))
+    )
+    values.append(("height_m", mounting.given_height_m, mounting.height_m))
+    # The sum keeps a level camera's pitch from being "-0.00".
+    return [
+        f"The camera's {name} is given as {round(given, 2) + 0.0:.2f}, but the drive shows "
+        f"{used:.1f}, which is used instead. {_REMEDY}"
+        for name, given, used in values
+        if used != given
+    ]
 
 
 def _in_degrees(angle: Angle, given_rad: float) -> Estimate:

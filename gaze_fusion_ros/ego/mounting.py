@@ -124,6 +124,8 @@ class Mounting:
     def __init__(self, declared: Camera) -> None:
         self.declared = self.camera = declared
         """As it was given, and the one to go on with, which changes in rare steps."""
+        self._mended = declared
+        """As it was given, but with the height and the roll that are in use."""
         self.given_rad = angles_of(declared)
         """The declared pitch and yaw."""
         guess_rad = declared.horizon_sigma_rad
@@ -136,6 +138,9 @@ class Mounting:
         """The latest estimate."""
         self._unrolled = _rotation(*self.given_rad).T @ declared.base_from_camera.rotation
         """From the optical axes to those of a `base_link` that has the camera's pitch and yaw."""
+        _, right, down = (-self._unrolled[:, 0]).tolist()
+        self.given_roll_rad = self.roll_rad = math.atan2(down, right)
+        self.given_height_m = self.height_m = float(declared.base_from_camera.translation[2])
         self._pitches, self._yaws = _Median(_TRAVEL_ERRORS), _Median(_TRAVEL_ERRORS)
         self._horizons = _Median(_ROAD_USER_ERRORS)
         self._of_cars: tuple[Angle | None, Angle | None] = None, None
@@ -153,12 +158,17 @@ class Mounting:
         return self.camera is not self.declared
 
     @property
+    def is_turned(self) -> bool:
+        """Whether `camera` has the estimated pitch and yaw."""
+        return self.camera is not self._mended
+
+    @property
     def angles(self) -> tuple[Angle, Angle]:
         """The pitch and the yaw."""
         return self.pitch, self.yaw
 
     def known(self) -> Floats:
-        """Return the declared rotation, with the angles that are well known in their place."""
+        """Return the mended rotation, with the angles that are well known in their place."""
         pairs = zip(self.angles, self.given_rad, strict=True)
         pitch_rad, yaw_rad = (angle.rad if angle.is_known else given for angle, given in pairs)
         return _rotation(pitch_rad, yaw_rad) @ self._unrolled
@@ -200,6 +210,18 @@ class Mounting:
         self._estimate()
         self._step(stamp_ns)
 
+    def mend(self, height_m: float, roll_rad: float) -> None:
+        """Go on with this height and this roll."""
+        if (height_m, roll_rad) == (self.height_m, self.roll_rad):
+            return
+        self.height_m, self.roll_rad, was_turned = height_m, roll_rad, self.is_turned
+        place_m = np.array([*self.declared.base_from_camera.translation[:2], height_m])
+        self._unrolled = cv2.Rodrigues(np.array([roll_rad, 0, 0]))[0] @ _BASE_FROM_AHEAD
+        rotation = _rotation(*self.given_rad) @ self._unrolled
+        self._mended = replace(self.declared, base_from_camera=Rigid(rotation, place_m))
+        self._estimate()
+        self.camera = self.best if was_turned else self._mended
+
     def _angles_for(self, ahead: Floats) -> tuple[float, float]:
         """Return the pitch and yaw at which a direction in the optical axes is straight ahead."""
         x, y, z = (self._unrolled @ ahead).tolist()
@@ -223,12 +245,12 @@ class Mounting:
         if frame.quality and frame.quality.is_repeat:  # The same picture is no second opinion.
             return
         self._road_users_ns = frame.stamp_ns
-        camera_m, horizons = float(self.declared.base_from_camera.translation[2]), []
+        horizons = []
         whole, edges = are_whole(self.declared, found.boxes), box_edges(self.best, found.boxes)
         rows = (each.tolist() for each in (found.labels, found.scores, whole, edges))
         for label, score, is_whole, (_, top, _, bottom) in zip(*rows, strict=True):
             if is_whole and label in HEIGHTS_M and score >= _LEAST_SCORE:
-                rise = camera_m / HEIGHTS_M[label] * (bottom - top)
+                rise = self.height_m / HEIGHTS_M[label] * (bottom - top)
                 horizons.append((bottom - rise, 1 / ((_HEIGHT_SHARE * rise) ** 2 + 0.01**2)))
         if horizons:
             horizons.sort()
@@ -247,18 +269,18 @@ class Mounting:
         rotation = _rotation(self.pitch.rad, self.yaw.rad) @ self._unrolled
         self.best = replace(
             self.declared,
-            base_from_camera=Rigid(rotation, self.declared.base_from_camera.translation),
+            base_from_camera=Rigid(rotation, self._mended.base_from_camera.translation),
             horizon_sigma_rad=self.pitch.sigma_rad,
         )
 
     def _step(self, stamp_ns: int) -> None:
-        angles, is_in_use = self.angles, self.is_corrected
+        angles, is_in_use = self.angles, self.is_turned
         if is_in_use and abs(stamp_ns - self._step_ns) < _STEP_EVERY_NS:
             return
         pairs = list(zip(angles, self.given_rad, strict=True))
         if not self.is_guessed:
             if not any(angle.differs_from(given) for angle, given in pairs):
-                self.camera, self._used_rad = self.declared, self.given_rad
+                self.camera, self._used_rad = self._mended, self.given_rad
                 return
             if not (is_in_use or any(angle.contradicts(given) for angle, given in pairs)):
                 return

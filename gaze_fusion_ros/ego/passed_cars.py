@@ -1,8 +1,9 @@
-"""The road camera's pitch, yaw and height, from the cars that it sees on a drive.
+"""The road camera's angles and height, from the cars that it sees on a drive.
 
 Cars stand on the road and are about equally tall. So a box's lower edge lies below the horizon by
-its height times the camera's height over a car's (Hoiem, Efros and Hebert, 2008). And a car that
-stands or drives along the road drifts away from straight ahead just as fast as its box grows.
+its height times the camera's height over a car's (Hoiem, Efros and Hebert, 2008), and a roll
+slants that horizon. A car that stands or drives along the road drifts away from straight ahead just
+as fast as its box grows.
 """
 
 from __future__ import annotations
@@ -31,6 +32,10 @@ _HEIGHTS, _LEAST_SPREAD = (0.03, 0.2), 0.015
 _LEAST_GROWTH, _MOST_TURN_RAD = 1.3, math.radians(2)
 # No number of cars removes these: the slopes and bends of the road, and the local cars' height.
 _PITCH_FLOOR_RAD, _YAW_FLOOR_RAD, _HEIGHT_FLOOR_SHARE = math.radians(0.3), math.radians(0.6), 0.04
+# Nor the camber, by which the roll is off by this much on five KITTI drives.
+_ROLL_FLOOR_RAD = math.radians(1.5)
+# A single row of cars cannot tell a roll from a height. This weak ridge then leaves the roll alone.
+_LEVEL_PRIOR = np.diag([0, 0, 0.01])
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +46,8 @@ class CarsEstimate:
     pitch: Angle
     yaw: Angle | None
     """None without ego motion, or until enough cars have been passed on a straight road."""
+    roll_error: Angle
+    """What is to be added to the camera's roll."""
     height_m: float
     height_sigma_m: float
 
@@ -80,30 +87,31 @@ class PassedCars:
         looks = np.array([look for each in kept for look in each])
         looks[:, :4] = box_edges(camera, looks[:, :4])
         cars = np.split(looks, np.cumsum([len(each) for each in kept])[:-1])
-        if not (line := _ground_line(cars)):
+        if not (plane := _ground_plane(cars)):
             return None
-        (horizon, ratio), (horizon_sigma, ratio_sigma) = line
+        (horizon, ratio, slant), (horizon_sigma, ratio_sigma, slant_sigma) = plane
         (pitch_rad, yaw_rad), ahead = angles_of(camera), _straight_ahead(cars)
         return CarsEstimate(
             len(cars),
             Angle(pitch_rad - math.atan(horizon), math.hypot(horizon_sigma, _PITCH_FLOOR_RAD)),
             ahead and Angle(yaw_rad + math.atan(ahead[0]), math.hypot(ahead[1], _YAW_FLOOR_RAD)),
+            Angle(-math.atan(slant), math.hypot(slant_sigma, _ROLL_FLOOR_RAD)),
             HEIGHTS_M[Label.CAR] * ratio,
             HEIGHTS_M[Label.CAR] * math.hypot(ratio_sigma, _HEIGHT_FLOOR_SHARE * ratio),
         )
 
 
-def _ground_line(cars: list[Floats]) -> tuple[list[float], list[float]] | None:
-    """Return the lower edge's intercept and slope over the box's height, and their sigmas."""
+def _ground_plane(cars: list[Floats]) -> tuple[list[float], list[float]] | None:
+    """Return the lower edge's intercept, its slopes over height and column, and their sigmas."""
     looks = np.concatenate(cars)
     owners = np.repeat(np.arange(len(cars)), [len(car) for car in cars])
     bottoms, heights = looks[:, 3], looks[:, 3] - looks[:, 1]
     if heights.std() < _LEAST_SPREAD:
         return None
-    design = np.column_stack([np.ones(len(looks)), heights])
+    design = np.column_stack([np.ones(len(looks)), heights, (looks[:, 0] + looks[:, 2]) / 2])
     weights = even = 1 / np.bincount(owners)[owners]
     for _ in range(4):  # Cauchy's loss, for vans and for cars on a side road's slope.
-        inverse = np.linalg.inv(design.T * weights @ design)
+        inverse = np.linalg.inv(design.T * weights @ design + _LEVEL_PRIOR)
         line = inverse @ (design.T * weights) @ bottoms
         errors = bottoms - design @ line
         scores = design * (weights * errors)[:, None]

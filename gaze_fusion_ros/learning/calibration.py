@@ -86,11 +86,11 @@ def calibrate_camera(
             "two on a level, straight street with parked cars."
         )
     values, findings = settings_of(estimate.base_from_camera), []
-    for name in ("pitch_deg", "yaw_deg", "height_m"):
+    for name in ("pitch_deg", "yaw_deg", "roll_deg", "height_m"):
         if value := getattr(estimate, name):
             given = round(value.given, 2) + 0.0  # The sum has no negative zero.
             findings.append(f"{name}: {value.found:.2f} +- {value.sigma:.2f} (given: {given:.2f})")
-        else:
+        elif name != "roll_deg":
             findings.append(
                 f"{name}: unchanged. It needs a longer drive, straight past parked cars."
             )

@@ -2,13 +2,18 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
+from benchmarks.fixtures.scene import BASE_FROM_OPTICAL, Body, Scene, play
 from gaze_fusion_ros.adapters.settings_file import load_settings
+from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.ego.extrinsics import Extrinsics
 from gaze_fusion_ros.ego.mounting import angles_of
 from gaze_fusion_ros.ego.visual_odometry import VisualOdometry
+from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.live.extrinsics_file import ExtrinsicsFile
-from gaze_fusion_ros.samples import Detections, GazeRay, Label
+from gaze_fusion_ros.pipeline import Pipeline
+from gaze_fusion_ros.samples import Detections, Frame, GazeRay, Label
 from tests.ego.street import Street, mounted, played
 
 
@@ -52,6 +57,23 @@ def test_road_users_give_the_pitch_at_a_standstill():
     frames = Street(0, true=true, declared=mounted(), seconds=1).frames()
     used = cameras([replace(frame, detections=cars) for frame in frames])
     assert degrees(used[-1]) == pytest.approx([-8, 0], abs=0.7)
+
+
+@pytest.mark.parametrize(
+    ("height_m", "roll_deg", "sides", "told"),
+    [(1.4, 0, (1,), []), (2.1, 0, (1,), ["height_m"]), (1.4, 7, (1, -1), ["roll_deg"])],
+)
+def test_a_wrong_height_or_roll_is_mended_after_a_dozen_cars(height_m, roll_deg, sides, told):
+    cars = [Body(20 + 7 * n, 4 * sides[n % len(sides)]) for n in range(22)]
+    scene = Scene(Body(speed=11), tuple(cars), duration=11, frame_hz=5)
+    rolled = Rotation.from_euler("x", roll_deg, degrees=True).as_matrix() @ BASE_FROM_OPTICAL
+    declared = replace(scene.camera, base_from_camera=Rigid(rolled, np.array([1.5, 0, height_m])))
+    stream = [replace(s, camera=declared) if isinstance(s, Frame) else s for s in scene.stream()]
+    pipeline = Pipeline(Settings())
+    used = play(stream, pipeline)[-1].base_from_camera or declared.base_from_camera
+    assert used.translation[2] == pytest.approx(1.4, abs=0.15)
+    assert used.rotation == pytest.approx(BASE_FROM_OPTICAL, abs=0.025)
+    assert [sentence.split()[2] for sentence in pipeline.extrinsics.latest.advice] == told
 
 
 def test_a_gaze_ray_stays_on_its_pixel_when_the_camera_is_corrected():
