@@ -23,7 +23,8 @@ from gaze_fusion_ros.pipeline import Pipeline
 from gaze_fusion_ros.samples import Label, ObjectList, TurnSignal, Twist
 from tests.hazards.test_warnings import STOPPED_CAR, first, levels
 
-LIDAR, TRACKER, RADAR = Lister(), Lister(is_tracked=True), Lister("radar", hz=15, delay_s=0.03)
+LIDAR, TRACKER = Lister(), Lister(is_tracked=True)
+RADAR = Lister("radar", is_classified=False, hz=15, delay_s=0.03)
 STREET = Scene(
     Body(speed=8), (car_ahead(20, speed=8), Body(48, -3.6), person(44, 5), Body(60, 4)), duration=3
 )
@@ -173,6 +174,15 @@ def test_a_radars_bridge_and_guard_rail_raise_no_warning_and_are_not_published()
     others = tuple(Body(x, 0, score=UNSEEN) for x in (50, 80, 400))
     results = drive(Scene(Body(speed=20), others), replace(RADAR, spoil=with_rail, missed=0))
     assert not ids(results)
+
+
+@pytest.mark.parametrize("other", [car_ahead(45), person(48.6, -6.3, speed=1.4, heading=1.57)])
+def test_what_a_radar_alone_sees_not_closing_brings_an_advisory_if_it_has_a_class(other):
+    scene, radar = Scene(Body(speed=10), (other,), 3.6), replace(RADAR, is_classified=True)
+    results = drive(scene, radar, camera_until_s=0)
+    assert levels(results) == [None, "advisory"]
+    assert first(results, "advisory") < 2.5
+    assert first(drive(scene, radar), "alert") <= first(drive(scene, RADAR), "alert")
 
 
 def test_a_slow_vehicle_that_only_the_radar_has_is_warned_of_even_once_it_has_stopped():
