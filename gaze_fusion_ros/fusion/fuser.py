@@ -187,7 +187,7 @@ class Fuser:
         """Take one list's news, judge it, and return its tracks."""
         if role not in self._trackers:
             self._trackers[role] = ListTracker(role, self._ids)
-            self._checks.setdefault(role, ListCheck())
+            self._checks.setdefault(role, ListCheck(role))
         tracker, check = self._trackers[role], self._checks[role]
         if surplus := len(due.samples[:-_MOST_LISTS]):
             self._skipped[f"{role} beyond {_MOST_LISTS} lists a frame"] += surplus

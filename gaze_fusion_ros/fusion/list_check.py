@@ -8,6 +8,8 @@ import numpy as np
 
 from gaze_fusion_ros.fusion.association import may_be_one
 from gaze_fusion_ros.fusion.estimates import Estimates
+from gaze_fusion_ros.fusion.list_offset import ListOffset
+from gaze_fusion_ros.fusion.measurements import RADAR
 from gaze_fusion_ros.fusion.merging import disagreements, partners_in
 from gaze_fusion_ros.fusion.poses import Pose
 from gaze_fusion_ros.results import SourceState
@@ -53,7 +55,9 @@ def fault_sentences(
 class ListCheck:
     """A verdict outlasts the scene, as a wrong transform does."""
 
-    def __init__(self) -> None:
+    def __init__(self, role: str) -> None:
+        # A radar places a reflection, which may lie anywhere on a lorry.
+        self._offset = None if role == RADAR else ListOffset()
         self._is_contradicted = False
         self._agreed_s = self._reach_m = 0.0
         self._agreeing_s, self._disagreeing_s = np.zeros((2, len(_MEMORIES_S)))
@@ -93,7 +97,10 @@ class ListCheck:
         if witnesses and len(own.ids):
             partners = partners_in(own, witnesses)
             agrees = partners >= 0
-            apart = disagreements(own.take(partners[agrees]), witnesses.take(agrees), camera_m)
+            pairs = own.take(partners[agrees]), witnesses.take(agrees)
+            if self._offset:
+                self._offset.update(*pairs, camera_m, dt_s)
+            apart = disagreements(*pairs, camera_m)
             agrees[agrees] = ~(apart.across | apart.along)
             is_spare = own.stands_alone.copy()
             is_spare[partners[agrees]] = False
@@ -120,6 +127,8 @@ class ListCheck:
         if self._disagreeing_s[1] > max(self._agreeing_s[1], _LEAST_EVIDENCE_S):
             self._is_contradicted = True
         self._agreed_s = 0.0 if self.is_suspect else self._agreed_s + dt_s * bool(agreeing)
+        if self._offset and self._offset.is_wrong:
+            self._is_contradicted, self._agreed_s = True, 0.0
         self._is_contradicted &= self._agreed_s < _PROBATION_S
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from gaze_fusion_ros.fusion.association import NO_KEY, associate
 from gaze_fusion_ros.fusion.estimates import Estimates
-from gaze_fusion_ros.fusion.filter import ACCELERATION, VELOCITY
+from gaze_fusion_ros.fusion.filter import ACCELERATION, POSITION, VELOCITY
 from gaze_fusion_ros.fusion.measurements import RADAR
 from gaze_fusion_ros.samples import UNKNOWN_CLASS
 from gaze_fusion_ros.support import kalman
@@ -96,16 +96,22 @@ def disagreements(listed: Estimates, pictured: Estimates, camera_m: Floats) -> D
     axes = np.stack([rays, rays[:, ::-1] * (-1, 1)], axis=1)
     errors, covariances = listed.states - pictured.states, listed.covariances + pictured.covariances
 
-    def sigmas(at: int, margins: Floats | float) -> Floats:
+    def sigmas(at: int, spreads: Floats) -> Floats:
         """Return by how many standard deviations they differ, along the ray and across it."""
-        spreads = covariances[:, at : at + 2, at : at + 2] + margins
         apart = (axes @ errors[:, at : at + 2, None])[..., 0]
         ratios: Floats = apart / np.sqrt(((axes @ spreads) * axes).sum(axis=2))
         return ratios.T
 
-    along, across = np.abs(sigmas(0, listed.margins / 2 + pictured.margins / 4)) > _SIGMAS
-    is_safer = np.maximum(sigmas(0, 0.0)[0], sigmas(VELOCITY, 0.0)[0]) > _SAFER_SIGMAS
-    return Disagreements(across, along, is_safer)
+    along, across = np.abs(sigmas(POSITION, position_spreads(listed, pictured))) > _SIGMAS
+    further, _ = sigmas(POSITION, covariances[:, :VELOCITY, :VELOCITY])
+    slower, _ = sigmas(VELOCITY, covariances[:, VELOCITY:, VELOCITY:])
+    return Disagreements(across, along, np.maximum(further, slower) > _SAFER_SIGMAS)
+
+
+def position_spreads(listed: Estimates, pictured: Estimates) -> Floats:
+    """Return the covariances of parallel rows' differences. Margins are wider, being for gates."""
+    covariances = (listed.covariances + pictured.covariances)[:, :VELOCITY, :VELOCITY]
+    return covariances + listed.margins / 2 + pictured.margins / 4
 
 
 def merge(sources: list[Source], keys: list[Ints]) -> Merged:

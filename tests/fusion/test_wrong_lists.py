@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.fixtures.scene import Body, at, person, play, seconds, stamp, yawed
+from benchmarks.fixtures.scene import Body, Scene, at, person, play, seconds, stamp, yawed
 from benchmarks.fixtures.sources import stream_of
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.formats.frames_jsonl import frame_line
@@ -58,6 +58,15 @@ def test_a_wrong_list_is_named_and_no_worse_than_none(fault):
 def test_a_list_that_has_the_only_car_too_far_does_not_delay_the_alert(offset_m):
     results = drive(STOPPED_CAR, replace(LIDAR, spoil=moved(by=(offset_m, 0, 0))))
     assert first(results, "alert") <= first(STOPPED_CAR.run(), "alert")
+
+
+@pytest.mark.parametrize(
+    ("offset_m", "state"), [(3, "contradicted"), (-3, "contradicted"), (-1, "ok")]
+)
+def test_several_road_users_show_that_a_list_is_offset_along_the_view(offset_m, state):
+    cars = tuple(Body(16 + 14 * n, 3.5 * (-1) ** n) for n in range(6))
+    results = drive(Scene(Body(speed=12), cars), replace(LIDAR, spoil=moved(by=(offset_m, 0, 0))))
+    assert results[-1].status.sources == (("objects", state),)
 
 
 def test_a_ghost_in_front_does_not_shield_the_car_that_the_camera_sees():
