@@ -1,7 +1,8 @@
 """Times glances from the gaze's own samples, after ISO 15007. The camera's rate does not matter.
 
 A glance begins when the eyes leave the target before, so it holds the transition, and it ends when
-they leave its own. Nothing here feeds back into tracks, awareness or warnings.
+they leave its own. A road user that drifts under resting eyes gets none, unless they then follow it.
+Nothing here feeds back into tracks, awareness or warnings.
 """
 
 from __future__ import annotations
@@ -27,6 +28,8 @@ _SMOOTHING_S = 0.015
 _SWEEP_RPS, _SWEEP_RAD = math.radians(100), math.radians(2.5)
 # The eyes stay on a road user whose track is missing for this long.
 _MISSING_S = 0.5
+# Resting eyes stay this near to where they came to rest.
+_REST_RAD = math.radians(1.5)
 
 
 class _Target(NamedTuple):
@@ -76,6 +79,9 @@ class GlanceTimer:
         self._direction = 0j
         """Smoothed, with the azimuth as the real part."""
         self._road_users: dict[int, list[float]] = {}
+        self._rest_place = complex(math.inf)
+        self._at_rest: dict[int, list[float]] = {}
+        """Each road user's bounds when the eyes came to rest there, or when it was first tracked."""
         self._glance: _Stay | None = None
         self._stay: _Stay | None = None
         self._over: list[Glance] = []
@@ -99,7 +105,10 @@ class GlanceTimer:
         samples = times_s.tolist(), directions.tolist(), gaze_state.sample_in_flight.tolist()
         for time_s, direction, is_in_flight in zip(*samples, strict=True):
             span_s = self._span_s(time_s, direction)
-            if span_s and self._is_slow(direction, span_s) and not is_in_flight and time_s > 0:
+            is_slow = bool(span_s) and self._is_slow(direction, span_s) and not is_in_flight
+            if is_in_flight or abs(self._direction - self._rest_place) > _REST_RAD:
+                self._rest_place, self._at_rest = self._direction, self._road_users
+            if is_slow and time_s > 0:
                 age = min((now_s - time_s) / (now_s - before_s), 1.0)
                 self._rest(self._target(age, road_users, road), span_s)
         if gaze_state.gaze is None:
@@ -117,6 +126,7 @@ class GlanceTimer:
             self._followed_s = self._frame_s
         elif followed is not None and self._frame_s - self._followed_s <= _MISSING_S:
             now[followed] = before[followed]
+        self._at_rest = {id_: self._at_rest.get(id_, bounds) for id_, bounds in now.items()}
         if self._sigma_rad > VAGUEST_RAD:
             return []
         margin_rad = self._sigma_rad + _HYSTERESIS_RAD
@@ -162,9 +172,17 @@ class GlanceTimer:
             if edge_rad <= MARGIN_SIGMAS * sigma_rad:
                 return target
         measured = [self._distances(each, age) for each in road_users]
-        if near := [(middle, target) for edge, middle, target in measured if edge < sigma_rad]:
-            return min(near)[1]
+        near = [(middle, target) for edge, middle, target in measured if edge < sigma_rad]
+        if chosen := [each for each in near if not self._has_drifted_in(each[1])]:
+            return min(chosen)[1]
         return _ROAD if self._distances(road, age)[0] <= sigma_rad else _OFF_ROAD
+
+    def _has_drifted_in(self, target: _Target) -> bool:
+        """Tell whether a road user was elsewhere when the eyes came to rest."""
+        if target.road_user is None or (self._stay and target == self._stay.target):
+            return False
+        then = self._at_rest[target.road_user]
+        return self._distances(_Area(target, then, then), 0)[0] > self._sigma_rad + _HYSTERESIS_RAD
 
     def _distances(self, area: _Area, age: float) -> tuple[float, float, _Target]:
         """Return the gaze's distance to the edge and to the middle, and the area's target."""

@@ -114,6 +114,18 @@ def test_every_road_user_has_a_row_whether_looked_at_or_not(tables):
     assert float(walker["dwell_s"]) == glances[1].dwell_s == pytest.approx(0.68, abs=0.05)
 
 
+@pytest.mark.parametrize(("followed_from_s", "looked"), [(9, "0"), (2.5, "1")])
+def test_someone_who_walks_through_a_resting_gaze_is_looked_at_only_if_it_follows(
+    tables, followed_from_s, looked
+):
+    def gaze(scene, t):
+        return scene.centre_px(0, 2.5 if t < followed_from_s else t)
+
+    scene = Scene(Body(), (person(16, -3.5, speed=1.4, heading=np.pi / 2),), gaze=gaze)
+    _, (row,) = tables(scene.run())
+    assert row["looked"] == looked
+
+
 def test_a_loss_just_longer_than_a_blink_may_hide_a_look(tables):
     stream = without(STREET.but(gaze=distracted).stream(), GazePoint, 1.0, 1.65)
     assert {(row["looked"], row["dwell_s"]) for row in tables(play(stream))[1]} == {("", "")}
