@@ -73,7 +73,11 @@ def overview(results: Sequence[TaskResult]) -> list[Chart]:
         ),
         ("Road users looked at", "%", lambda r: r.row.looked_share),
         ("Time to the first look", "s", lambda r: r.row.mean_time_to_first_look_s),
-        ("Conflicts", "per minute", lambda r: _per_minute(r.row.conflicts, r.row.duration_s)),
+        (
+            "Serious conflicts",
+            "per minute",
+            lambda r: _per_minute(r.row.serious_conflicts, r.row.duration_s),
+        ),
         ("Alerts", "per minute", lambda r: _per_minute(r.row.alerts, r.row.duration_s)),
         ("Gaze known", "%", lambda r: r.row.gaze_coverage),
     ]

@@ -15,6 +15,7 @@ from gaze_fusion_ros.experiment.tasks import WHOLE_DRIVE, Window
 from gaze_fusion_ros.formats.replay_folder import CONFLICTS, GLANCES, ROAD_USERS
 from gaze_fusion_ros.formats.summary import Summary, path_text
 from gaze_fusion_ros.formats.tables.table import csv_rows, format_version, read_rows
+from gaze_fusion_ros.study.conflicts import ConflictRow
 from gaze_fusion_ros.study.measures import ROAD, AreaRow, Measures, TransitionRow, measure
 from gaze_fusion_ros.study.tables import ROW_TYPES
 
@@ -46,6 +47,8 @@ class DriveRow:
     folder: str | None = None
     remarks: str | None = None
     failure: str | None = None
+    serious_conflicts: int | None = None
+    """Those that called for a warning, even a muted one. A bad box can make any of the others."""
 
 
 TABLES: dict[str, type] = {
@@ -153,10 +156,16 @@ def _result(
         looked_share=mean(user.looked for user in users),
         mean_time_to_first_look_s=mean(user.time_to_first_look_s for user in users),
         conflicts=sum(window.holds(each.start_s) for each in conflicts),
+        serious_conflicts=sum(window.holds(c.start_s) and _is_serious(c) for c in conflicts),
         advisories=sum(window.holds(each.advisory_onset_s) for each in conflicts),
         alerts=sum(window.holds(each.alert_onset_s) for each in conflicts),
     )
     return TaskResult(drive, window, row, measures)
+
+
+def _is_serious(conflict: ConflictRow) -> bool:
+    onsets_s = conflict.held_back_onset_s, conflict.advisory_onset_s, conflict.alert_onset_s
+    return any(each is not None for each in onsets_s)
 
 
 def mean(values: Iterable[float | None]) -> float | None:

@@ -70,6 +70,15 @@ def test_a_changed_task_table_replays_nothing_and_loses_no_row(folder):
     assert {row["task"] for row in rows(folder / "out/glance_measures.csv")} == {"middle"}
 
 
+def test_a_conflict_that_calls_for_no_warning_is_not_serious(folder, tmp_path):
+    (tmp_path / "study.csv").write_text(f"participant,condition,bag,end_s\np,a,{folder}/seen,2.5\n")
+    counts = []
+    for limit_s in (4.0, 2.0):
+        (drive,) = run(tmp_path, "", settings_from({"warnings.advisory_ttc_s": limit_s})).drives
+        counts.append((drive.whole.row.conflicts, drive.whole.row.serious_conflicts))
+    assert counts == [(1, 1), (1, 0)]
+
+
 def test_another_threshold_for_long_glances_replays_nothing(folder):
     counts = []
     for limit_s in (1, 30):
