@@ -19,6 +19,7 @@ from typing import Any
 
 import numpy as np
 from rosbags import rosbag2
+from scipy.optimize import linear_sum_assignment
 
 from benchmarks.figures import figure
 from benchmarks.fixtures import bag_builder
@@ -152,6 +153,21 @@ def doubles(frames: list[dict[str, Any]], truth: Path) -> int:
     return count
 
 
+def switches_by_place(frames: list[dict[str, Any]], truth: Path) -> int:
+    """Count the changes of id at each scored road user's place. In a crowd, boxes cannot tell."""
+    count, rows_at, last_ids = 0, true_rows(truth), {}
+    for frame in frames:
+        rows, found = rows_at[frame["stamp_ns"]], frame["objects"]
+        gaps_m = [[math.dist(o["position"], _numbers(row, "x y")) for o in found] for row in rows]
+        gaps_m = np.minimum(np.reshape(gaps_m, (len(rows), len(found))), SAME_PLACE_M)
+        for row, column in zip(*linear_sum_assignment(gaps_m), strict=True):
+            if gaps_m[row, column] < SAME_PLACE_M and rows[row]["scored"] == "1":
+                true_id, given_id = rows[row]["id"], found[column]["id"]
+                count += last_ids.get(true_id, given_id) != given_id
+                last_ids[true_id] = given_id
+    return count
+
+
 def _iou(one: list[float] | None, other: list[float]) -> float:
     return float(iou(np.array([one]), np.array([other]))[0, 0]) if one else 0.0
 
@@ -188,6 +204,7 @@ def drive(name: str, seeds: int, scratch: Path) -> None:
         results = []
         for trial in (Trial(name, kind, seed, shapes) for kind in KINDS for seed in range(seeds)):
             scores, frames = replayed(trial, scratch)
+            scores["switches_by_place"] = switches_by_place(frames, trial.truth)
             results.append(scores | {"doubles": doubles(frames, trial.truth)})
             print(f"{trial}\n    {results[-1]}")
         title = f"`{name}`, list of {shapes} shapes, worst of {len(results)}"
