@@ -17,7 +17,7 @@ import cv2
 import numpy as np
 
 from gaze_fusion_ros.ego.visual_odometry import CameraMotion, VisualOdometry
-from gaze_fusion_ros.geometry.camera import Camera
+from gaze_fusion_ros.geometry.camera import BASE_FROM_OPTICAL, Camera
 from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.geometry.view import level_edges
 from gaze_fusion_ros.samples import Frame, Label
@@ -42,7 +42,6 @@ _STEP_RAD, _STEP_EVERY_NS = math.radians(0.2), 500_000_000
 _GUESSED_YAW_RAD = math.radians(5)
 # A camera that looks further aside has no focus of expansion in its view.
 _WIDEST_YAW_RAD = math.radians(45)
-_BASE_FROM_AHEAD = np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]])
 
 
 @dataclass(frozen=True, slots=True)
@@ -216,7 +215,7 @@ class Mounting:
             return
         self.height_m, self.roll_rad, was_turned = height_m, roll_rad, self.is_turned
         place_m = np.array([*self.declared.base_from_camera.translation[:2], height_m])
-        self._unrolled = cv2.Rodrigues(np.array([roll_rad, 0, 0]))[0] @ _BASE_FROM_AHEAD
+        self._unrolled = cv2.Rodrigues(np.array([roll_rad, 0, 0]))[0] @ BASE_FROM_OPTICAL
         rotation = _rotation(*self.given_rad) @ self._unrolled
         self._mended = replace(self.declared, base_from_camera=Rigid(rotation, place_m))
         self._estimate()
@@ -314,7 +313,7 @@ def box_edges(camera: Camera, boxes: Floats) -> Floats:
 
     As in an image, these grow to the right and downwards. Straight ahead is zero.
     """
-    return level_edges(camera.lens, boxes, camera.base_from_camera.rotation.T @ _BASE_FROM_AHEAD)
+    return level_edges(camera.lens, boxes, camera.base_from_camera.rotation.T @ BASE_FROM_OPTICAL)
 
 
 def _rotation(pitch_rad: float, yaw_rad: float) -> Floats:

@@ -23,7 +23,7 @@ from gaze_fusion_ros.formats.drive_files import DriveFiles
 from gaze_fusion_ros.formats.tables.sheet import Sheet
 
 
-class Label(NamedTuple):
+class DriveLabel(NamedTuple):
     """What tells one drive of a study from the others."""
 
     participant: str
@@ -42,8 +42,8 @@ _TRACK_FILE = re.compile(r"\.(gpx|nmea)$", re.IGNORECASE)
 class StudyDrive:
     """A row of the table."""
 
-    label: Label
-    key: Label
+    label: DriveLabel
+    key: DriveLabel
     """The label in one spelling, so that `P1` is `p1`, and `01` is a spreadsheet's `1`."""
     files: DriveFiles
     settings: Settings
@@ -59,7 +59,7 @@ class StudyDrive:
 
 def read_design(path: Path, settings: Settings, out: Path) -> list[StudyDrive]:
     """Return the drives, each with its own settings over these, or raise the table's faults."""
-    sheet = Sheet(path, (*Label._fields, *FILE_COLUMNS), needed=("participant", "condition"))
+    sheet = Sheet(path, (*DriveLabel._fields, *FILE_COLUMNS), needed=("participant", "condition"))
     own_keys, others = _sorted_columns(sheet)
     if not sheet.lines:
         raise GazeFusionError(f"{path} has no drives. Add a row for each.")
@@ -91,7 +91,7 @@ def _sorted_columns(sheet: Sheet) -> tuple[dict[str, str], list[str]]:
     """Return the key of each column that is a setting, and the columns that are only carried."""
     settings = {key.replace(".", "_"): key for key in dotted(Settings())}
     # Beside a condition, a `condition_2` is no slip. Beside a video, a `video_2` is.
-    known = [*FILE_COLUMNS, *(name for name in Label._fields if name not in sheet.names)]
+    known = [*FILE_COLUMNS, *(name for name in DriveLabel._fields if name not in sheet.names)]
     own_keys, others = {}, []
     for name, title in zip(sheet.names, sheet.titles, strict=True):
         section, dot, _ = (key := title.lower()).partition(".")
@@ -99,7 +99,7 @@ def _sorted_columns(sheet: Sheet) -> tuple[dict[str, str], list[str]]:
             own_keys[name] = settings[name]
         elif name in ("fov", "fov_deg"):
             sheet.title_fault(name, "is not known. Write camera.fov_deg.")
-        elif name and name not in (*Label._fields, *FILE_COLUMNS):
+        elif name and name not in (*DriveLabel._fields, *FILE_COLUMNS):
             others.append(name)
             sheet.refuse_near_miss(name, known)
             if "track" not in sheet.names and any(map(_TRACK_FILE.search, sheet.column(name))):
@@ -112,17 +112,19 @@ def _sorted_columns(sheet: Sheet) -> tuple[dict[str, str], list[str]]:
     return own_keys, others
 
 
-def _labels(sheet: Sheet) -> Iterator[tuple[int, tuple[Label, Label]]]:
+def _labels(sheet: Sheet) -> Iterator[tuple[int, tuple[DriveLabel, DriveLabel]]]:
     """Yield each row's label, spelt as where it first occurs, and its key."""
-    texts, words = ([read(name) for name in Label._fields] for read in (sheet.texts, sheet.words))
+    texts, words = (
+        [read(name) for name in DriveLabel._fields] for read in (sheet.texts, sheet.words)
+    )
     spellings: list[dict[str, str]] = [{}, {}, {}]
-    lines: dict[Label, int] = {}
+    lines: dict[DriveLabel, int] = {}
     for line in sheet.lines:
-        key = Label(
+        key = DriveLabel(
             words[0].get(line, ""), words[1].get(line, ""), words[2].get(line, _FIRST_TRIAL)
         )
         if not all(key):
-            sheet.fault(line, f"the {Label._fields[key.index('')]} is empty. Fill it in.")
+            sheet.fault(line, f"the {DriveLabel._fields[key.index('')]} is empty. Fill it in.")
         elif (first := lines.setdefault(key, line)) != line:
             sheet.fault(
                 line,
@@ -133,7 +135,7 @@ def _labels(sheet: Sheet) -> Iterator[tuple[int, tuple[Label, Label]]]:
             parts = zip(spellings, key, texts, strict=True)
             names = (seen.setdefault(word, text.get(line, word)) for seen, word, text in parts)
             # pandas would take a condition called None for a missing value.
-            yield line, (Label(*("none" if name == "None" else name for name in names)), key)
+            yield line, (DriveLabel(*("none" if name == "None" else name for name in names)), key)
 
 
 def _values(sheet: Sheet, name: str, kind: str) -> Mapping[int, object]:

@@ -29,7 +29,7 @@ FILES = (*TABLES, PAGE)
 
 
 @dataclass(frozen=True, slots=True)
-class Study:
+class StudyResult:
     """What became of each row of the table, in its order."""
 
     drives: list[DriveResult]
@@ -52,10 +52,10 @@ def run_study(
     time_limit_s: float = TIME_LIMIT_S,
     report: Note = silent,
     progress: Progress = silent,
-) -> Study:
+) -> StudyResult:
     """Replay the drives that are not yet done, and write the study's tables and page into `out`.
 
-    Both tables are checked first. A drive that fails later raises nothing: see `Study.failed`.
+    Both tables are checked first. A later failure raises nothing: see `StudyResult.failed`.
     """
     table, out, settings = Path(table), Path(out).absolute(), settings or Settings()
     drives = read_design(table, settings, out)
@@ -80,7 +80,7 @@ def run_study(
                 windows = windows_of(drive.key, rules, markers)
                 results.append(add(drive, outcome, replay.folder, windows))
         write_page(scratch / PAGE, table.stem, results, picture)
-    return Study(results)
+    return StudyResult(results)
 
 
 def _beside(table: Path) -> Path | None:

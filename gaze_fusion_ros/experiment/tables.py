@@ -10,7 +10,7 @@ from statistics import fmean
 from typing import Any
 
 from gaze_fusion_ros.adapters.fleet.task import Outcome, State
-from gaze_fusion_ros.experiment.design import Label, StudyDrive, in_columns
+from gaze_fusion_ros.experiment.design import DriveLabel, StudyDrive, in_columns
 from gaze_fusion_ros.experiment.tasks import WHOLE_DRIVE, Window
 from gaze_fusion_ros.formats.replay_folder import CONFLICTS, GLANCES, ROAD_USERS
 from gaze_fusion_ros.formats.summary import Summary, path_text
@@ -21,7 +21,7 @@ from gaze_fusion_ros.study.tables import ROW_TYPES
 
 DRIVES, MEASURES, TRANSITIONS = "drives.csv", "glance_measures.csv", "transitions.csv"
 _NO_TASK = Window("no task")
-_KEYS = ("format_version", *Label._fields, "task", "repetition")
+_KEYS = ("format_version", *DriveLabel._fields, "task", "repetition")
 _SLACK_S = 0.5
 """A window that is typed to the second may overshoot the last frame by this much."""
 

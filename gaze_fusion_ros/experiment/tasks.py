@@ -11,14 +11,14 @@ from itertools import islice, pairwise
 from pathlib import Path
 from unicodedata import normalize
 
-from gaze_fusion_ros.experiment.design import Label, StudyDrive
+from gaze_fusion_ros.experiment.design import DriveLabel, StudyDrive
 from gaze_fusion_ros.formats.summary import DriveMarker
 from gaze_fusion_ros.formats.tables.sheet import Sheet
 from gaze_fusion_ros.formats.tables.table import plain_name
 
 TASK_TABLE = "tasks.csv"
 _NEEDED = ("task", "start_s", "end_s")
-TASK_COLUMNS = (*Label._fields, *_NEEDED)
+TASK_COLUMNS = (*DriveLabel._fields, *_NEEDED)
 
 _TIME = re.compile(r"[^\w]*\d[\d\W]*(e[-+]\d+|m?s|sec|min)?", re.IGNORECASE)
 """Any other cell names an event. A unit is let in here, to be refused as no plain number."""
@@ -54,13 +54,13 @@ WHOLE_DRIVE = Window("whole drive", -math.inf, math.inf)
 class TaskRule:
     """A row of the task table. Each end is a time, or the name of an event."""
 
-    key: Label
+    key: DriveLabel
     """An empty part stands for all."""
     task: str
     start: float | str
     end: float | str
 
-    def applies_to(self, drive: Label) -> bool:
+    def applies_to(self, drive: DriveLabel) -> bool:
         """Tell whether it is meant for the drive with this key."""
         return all(mine in ("", theirs) for mine, theirs in zip(self.key, drive, strict=True))
 
@@ -75,7 +75,7 @@ def read_tasks(path: Path, drives: Sequence[StudyDrive]) -> list[TaskRule]:
     sheet = Sheet(path, TASK_COLUMNS, _NEEDED)
     _check_other_columns(sheet, [drive.key for drive in drives])
     starts, ends = _edges(sheet, "start_s"), _edges(sheet, "end_s")
-    whose = [sheet.words(name) for name in Label._fields]
+    whose = [sheet.words(name) for name in DriveLabel._fields]
     names, words = sheet.texts("task"), sheet.words("task")
     spellings: dict[str, str] = {}
     rules: dict[TaskRule, int] = {}
@@ -85,7 +85,7 @@ def read_tasks(path: Path, drives: Sequence[StudyDrive]) -> list[TaskRule]:
             continue
         task = spellings.setdefault(words[line], names[line])
         start, end = starts[line], ends[line]
-        rule = TaskRule(Label(*(column.get(line, "") for column in whose)), task, start, end)
+        rule = TaskRule(DriveLabel(*(column.get(line, "") for column in whose)), task, start, end)
         if isinstance(start, float) and isinstance(end, float) and end <= start:
             sheet.fault(line, "the task does not end after its start. Check start_s and end_s.")
         if not any(rule.applies_to(drive.key) for drive in drives):
@@ -98,7 +98,7 @@ def read_tasks(path: Path, drives: Sequence[StudyDrive]) -> list[TaskRule]:
 
 
 def windows_of(
-    drive: Label, rules: Iterable[TaskRule], markers: Iterable[DriveMarker]
+    drive: DriveLabel, rules: Iterable[TaskRule], markers: Iterable[DriveMarker]
 ) -> list[Window]:
     """Return a drive's windows: the table's, or else its events', or else the whole drive."""
     markers = sorted(markers, key=lambda marker: marker.time_s)
@@ -113,7 +113,7 @@ def windows_of(
     return windows or [WHOLE_DRIVE]
 
 
-def _check_other_columns(sheet: Sheet, keys: Sequence[Label]) -> None:
+def _check_other_columns(sheet: Sheet, keys: Sequence[DriveLabel]) -> None:
     """Under another title, the participants would be passed over, and all would get every row."""
     absent = [each for each in TASK_COLUMNS if each not in sheet.names]
     for name in (each for each in sheet.names if each and each not in TASK_COLUMNS):

@@ -95,7 +95,7 @@ class GazeAlignment:
         return tuple(filter(None, (self._bias_advice, self._offset_advice)))
 
     def retimed(self, stamp_ns: int, due: Due[GazeSample]) -> Due[GazeSample]:
-        """Hold back gaze that is stamped early. If it is stamped late, this frame's has not come."""
+        """Hold back gaze that is stamped early. Late gaze cannot be mended: it has yet to come."""
         if not (self._delay_s or self._early):
             return due
         delay_ns = round(self._delay_s * 1e9)

@@ -1,7 +1,7 @@
 """Times glances from the gaze's own samples, after ISO 15007. The camera's rate does not matter.
 
 A glance begins when the eyes leave the target before, so it holds the transition, and it ends when
-they leave its own. A road user that drifts under resting eyes gets none, unless they then follow it.
+they leave its own. A road user that drifts under resting eyes gets none, unless they follow it.
 Nothing here feeds back into tracks, awareness or warnings.
 """
 
@@ -81,7 +81,7 @@ class GlanceTimer:
         self._road_users: dict[int, list[float]] = {}
         self._rest_place = complex(math.inf)
         self._at_rest: dict[int, list[float]] = {}
-        """Each road user's bounds when the eyes came to rest there, or when it was first tracked."""
+        """Each road user's bounds when the eyes came to rest there, or else its first."""
         self._glance: _Stay | None = None
         self._stay: _Stay | None = None
         self._over: list[Glance] = []
@@ -126,7 +126,7 @@ class GlanceTimer:
             self._followed_s = self._frame_s
         elif followed is not None and self._frame_s - self._followed_s <= _MISSING_S:
             now[followed] = before[followed]
-        self._at_rest = {id_: self._at_rest.get(id_, bounds) for id_, bounds in now.items()}
+        self._at_rest = {id_: self._at_rest.get(id_) or now[id_] for id_ in now}
         if self._sigma_rad > VAGUEST_RAD:
             return []
         margin_rad = self._sigma_rad + _HYSTERESIS_RAD

@@ -33,7 +33,7 @@ class Boxes:
     """Learns how far outlines lie above or below the camera's boxes, as a line across the image."""
 
     def __init__(self) -> None:
-        self._information, self._evidence = np.zeros((2, 2)), np.zeros(2)
+        self._information, self._weighted_errors = np.zeros((2, 2)), np.zeros(2)
 
     def update(
         self,
@@ -50,7 +50,10 @@ class Boxes:
         are all boxes of this frame, however weak.
         """
         kept = math.exp(-dt_s / _TILT_LASTS_S)
-        self._information, self._evidence = kept * self._information, kept * self._evidence
+        self._information, self._weighted_errors = (
+            kept * self._information,
+            kept * self._weighted_errors,
+        )
         own = pictured.copy()
         shapes = self._projected(view, outlines)
         is_swapped = _fits_another(own, shapes, has_shape)
@@ -71,9 +74,9 @@ class Boxes:
 
     def _projected(self, view: View, outlines: Floats) -> Floats:
         boxes, edges = np.full(outlines.shape, np.nan), outlines.copy()
-        if self._evidence.any():
+        if self._weighted_errors.any():
             prior = np.diag((_BOX_SIGMA_RAD / _TILT_SIGMAS_RAD) ** 2)
-            tilt = np.linalg.solve(self._information + prior, self._evidence)
+            tilt = np.linalg.solve(self._information + prior, self._weighted_errors)
             edges[:, [TOP, BOTTOM]] += (_across(edges) @ tilt)[:, None]
         if (is_in_view := area(view.clip(edges)) > _LEAST_SHARE_IN_VIEW * area(edges)).any():
             boxes[is_in_view] = view.boxes(edges[is_in_view])
@@ -83,7 +86,7 @@ class Boxes:
         is_far = outlines[:, BOTTOM] - outlines[:, TOP] < _TALLEST_RAD
         rows, errors = _across(outlines[is_far]), (edges - outlines)[is_far]
         self._information += rows.T @ rows
-        self._evidence += rows.T @ (errors[:, TOP] + errors[:, BOTTOM]) / 2
+        self._weighted_errors += rows.T @ (errors[:, TOP] + errors[:, BOTTOM]) / 2
 
 
 def _fits_another(boxes: Floats, shapes: Floats, has_shape: Bools) -> Bools:

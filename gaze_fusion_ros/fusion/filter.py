@@ -35,7 +35,7 @@ _BIRTH_SIGMAS_MPS2 = (0.1, 0.3, 1.5)
 _SHRINKAGE_SIGMAS = 0.7
 
 
-class Filters(NamedTuple):
+class ImmFilters(NamedTuple):
     """Parallel arrays. The first axis is the track, and the second the mode."""
 
     means: Floats
@@ -44,10 +44,10 @@ class Filters(NamedTuple):
 
 
 @compiled
-def start(positions: Floats, velocities: Floats, speed_sigmas_mps: Floats) -> Filters:
+def start(positions: Floats, velocities: Floats, speed_sigmas_mps: Floats) -> ImmFilters:
     """Return a filter for each measurement. A velocity of NaN is not known."""
     count = len(positions)
-    filters = Filters(
+    filters = ImmFilters(
         np.zeros((count, MODES, STATES)),
         np.zeros((count, MODES, STATES, STATES)),
         np.zeros((count, MODES)),
@@ -65,8 +65,8 @@ def start(positions: Floats, velocities: Floats, speed_sigmas_mps: Floats) -> Fi
 
 
 @compiled
-def predict(filters: Filters, dt_s: float, drift_m: float) -> None:
-    """Move on in time. `drift_m` is the error of the vehicle's own travel meanwhile."""
+def predict(filters: ImmFilters, dt_s: float, travel_sigma_m: float) -> None:
+    """Move on in time. `travel_sigma_m` is the error of the vehicle's own travel meanwhile."""
     switching = np.zeros((MODES, MODES))
     for source in range(MODES):
         switching[source, source] = 1.0
@@ -84,13 +84,15 @@ def predict(filters: Filters, dt_s: float, drift_m: float) -> None:
             for axis in range(2):
                 position, velocity, acceleration = axis, VELOCITY + axis, ACCELERATION + axis
                 covariance = covariances[mode]
-                covariance[position, position] += _POSITION_NOISE_M[mode] ** 2 * dt_s + drift_m**2
+                covariance[position, position] += (
+                    _POSITION_NOISE_M[mode] ** 2 * dt_s + travel_sigma_m**2
+                )
                 covariance[velocity, velocity] += _VELOCITY_NOISE_MPS[mode] ** 2 * dt_s
                 covariance[acceleration, acceleration] += _ACCELERATION_NOISE_MPS2[mode] ** 2 * dt_s
 
 
 @compiled
-def correct(filters: Filters, rows: Ints, positions: Floats, velocities: Floats) -> None:
+def correct(filters: ImmFilters, rows: Ints, positions: Floats, velocities: Floats) -> None:
     """Give each of these rows its measurement. One for a row of -1 is left out."""
     gains, log_likelihoods = np.zeros(STATES), np.zeros(MODES)
     for index, row in enumerate(rows):
@@ -107,7 +109,7 @@ def correct(filters: Filters, rows: Ints, positions: Floats, velocities: Floats)
 
 
 @compiled
-def blended(filters: Filters, ahead_s: float) -> tuple[Floats, Floats]:
+def blended(filters: ImmFilters, ahead_s: float) -> tuple[Floats, Floats]:
     """Return each track's state and covariance over all modes, so long after the filter's time."""
     count = len(filters.means)
     states, covariances = np.zeros((count, STATES)), np.zeros((count, STATES, STATES))

@@ -23,10 +23,9 @@ from gaze_fusion_ros.fusion.identities import Identities
 from gaze_fusion_ros.fusion.list_check import LIST_FAULTS, ListCheck, fault_sentences
 from gaze_fusion_ros.fusion.list_tracker import ListTracker
 from gaze_fusion_ros.fusion.measurements import OBJECTS, RADAR
-from gaze_fusion_ros.fusion.merging import Merged, Source, absorb, disagreements, merge
+from gaze_fusion_ros.fusion.merging import Merged, SourceTracks, absorb, disagreements, merge
 from gaze_fusion_ros.fusion.poses import ORIGIN, Pose, Poses
 from gaze_fusion_ros.fusion.report import completed, outlines, predicted, report
-from gaze_fusion_ros.geometry.boxes import iou
 from gaze_fusion_ros.geometry.camera import Camera
 from gaze_fusion_ros.geometry.view import View, Viewpoint
 from gaze_fusion_ros.results import Due, Fused, SourceState, Tracks
@@ -35,8 +34,6 @@ from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 
 # Of the lists that wait for one result, no more are taken. It bounds a flood's work.
 _MOST_LISTS = 8
-# A camera's track repeats a listed road user from this overlap on.
-_COPY_IOU = 0.45
 # To contradict a list, a box needs this score, and this share of the image between it and the side.
 _CLEAR_SCORE, _BORDER_SHARE = 0.6, 0.01
 _OWN_COLUMNS = "accelerations_mps2", "headings_rad", "paths", "path_covariances"
@@ -103,9 +100,9 @@ class Fuser:
             self._alone = None
         main = _camera(MAIN_CAMERA, frame.camera, pictured)
         is_clear = _is_clear(frame.camera, pictured)
-        witnesses = main.estimates.take(is_clear) if is_clear.any() else None
+        clearly_seen = main.estimates.take(is_clear) if is_clear.any() else None
         listed = [
-            self._list(role, due, frame, witnesses, poses) for role, due in sorted(lists.items())
+            self._list(role, due, frame, clearly_seen, poses) for role, due in sorted(lists.items())
         ]
         trusted = [each for each in listed if self.states[each.role] == "ok"]
         sources = [each for each in trusted if each.role != RADAR]
@@ -116,6 +113,12 @@ class Fuser:
 
         rows = _rows_of(merged.members[:, column], len(pictured))
         tracks = self._tracks(frame, merged, pictured, rows, poses.step.dt_s)
+        is_clutter = np.zeros(len(tracks), bool)
+        if self._has_objects and len(pictured):
+            is_covered = self._checks[OBJECTS].covers(pictured.positions_m)
+            self._clutter.update(pictured, poses.step.dt_s)
+            is_clutter, is_void = self._clutter.among(tracks, merged, pictured, rows, is_covered)
+            tracks.existences[is_void] = 0  # It is then warned of only if it looms.
         fused = Fused(
             self._identities.uuids(
                 tracks.ids, {each.role: self._trackers[each.role].uuids for each in trusted}
@@ -123,12 +126,12 @@ class Fuser:
             _roles(sources, merged),
             merged.estimates.labels != UNKNOWN_CLASS,
             merged.is_ranged,
-            self._doubted(tracks, merged, pictured, rows, poses.step.dt_s),
+            is_clutter,
             pictured,
             rows,
             _disputed(tracks, frame.camera, main.estimates, is_clear, merged, rows),
         )
-        self._identities.note_shown(tracks.ids[~fused.is_doubted], frame.stamp_ns)
+        self._identities.note_shown(tracks.ids[~is_clutter], frame.stamp_ns)
         return replace(tracks, fused=fused)
 
     def _tracks(
@@ -152,25 +155,6 @@ class Fuser:
         bounds[is_swapped] = tracks.bounds[is_swapped]
         return replace(tracks, boxes=boxes, bounds=bounds)
 
-    def _doubted(
-        self, tracks: Tracks, merged: Merged, pictured: Tracks, rows: Ints, dt_s: float
-    ) -> Bools:
-        """Return the main camera's tracks that a list lacks, if weak or on a listed one's box.
-
-        One that is both is warned of only if it looms.
-        """
-        is_doubted = np.zeros(len(tracks), bool)
-        if not (self._has_objects and len(pictured)):
-            return is_doubted
-        is_weak = self._clutter.update(pictured, dt_s)
-        if (is_alone := np.append(merged.is_single, values=False)[rows]).any():
-            is_weak &= self._checks[OBJECTS].covers(pictured.positions_m)
-            is_copy = (iou(pictured.boxes, tracks.boxes[merged.is_ranged]) > _COPY_IOU).any(axis=1)
-            is_part = _is_cut_off_part(pictured, tracks, merged.is_ranged)
-            is_doubted[rows[is_alone & (is_weak | is_copy | is_part)]] = True
-            tracks.existences[rows[is_alone & is_weak & is_copy]] = 0
-        return is_doubted
-
     @property
     def _has_objects(self) -> bool:
         """The first source is a list with shapes, which unlike a radar reports what stands."""
@@ -181,9 +165,9 @@ class Fuser:
         role: str,
         due: Due[ObjectList],
         frame: Frame,
-        witnesses: Estimates | None,
+        clearly_seen: Estimates | None,
         poses: Poses,
-    ) -> Source:
+    ) -> SourceTracks:
         """Take one list's news, judge it, and return its tracks."""
         if role not in self._trackers:
             self._trackers[role] = ListTracker(role, self._ids)
@@ -200,28 +184,16 @@ class Fuser:
         state = check.state(frame.stamp_ns, unsynchronised=due.unsynchronised)
         if state in ("ok", "contradicted"):
             camera_m = frame.camera.base_from_camera.translation
-            check.compare(estimates, witnesses, camera_m, poses.step.dt_s)
+            check.compare(estimates, clearly_seen, camera_m, poses.step.dt_s)
         self.states[role] = check.state(frame.stamp_ns, unsynchronised=due.unsynchronised)
         if check.is_suspect:  # Until that is settled, it raises no warning of its own.
             estimates = estimates._replace(existences=np.zeros(len(estimates.ids)))
-        return Source(role, estimates, None)
+        return SourceTracks(role, estimates, None)
 
-    def _merged(self, stamp_ns: int, pose: Pose, sources: list[Source]) -> Merged:
+    def _merged(self, stamp_ns: int, pose: Pose, sources: list[SourceTracks]) -> Merged:
         merged = merge(sources, keys := list(map(self._identities.keys, sources)))
         ids = self._identities.assign(stamp_ns, pose, sources, keys, merged)
         return merged._replace(estimates=merged.estimates._replace(ids=ids)).only(ids != NO_KEY)
-
-
-def _is_cut_off_part(pictured: Tracks, tracks: Tracks, is_ranged: Bools) -> Bools:
-    """Tell which of the camera's tracks lie on a listed road user that is mostly out of its view.
-
-    A box that the image's border cuts gives too wrong a place for the two to be paired.
-    """
-    is_outside = is_ranged & np.isnan(tracks.boxes[:, 0])
-    middles_rad, theirs = pictured.bounds[:, ::2].mean(axis=1)[:, None], tracks.bounds[is_outside]
-    is_within = (theirs[:, 0] < middles_rad) & (middles_rad < theirs[:, 2])
-    is_within &= may_be_one(pictured.labels.copy(), tracks.labels[is_outside])
-    return np.asarray(is_within.any(axis=1))
 
 
 def _is_guessed(camera: Camera) -> bool:
@@ -238,12 +210,14 @@ def _is_clear(camera: Camera, tracks: Tracks) -> Bools:
     return is_clear
 
 
-def _camera(role: str, camera: Camera, tracks: Tracks) -> Source:
+def _camera(role: str, camera: Camera, tracks: Tracks) -> SourceTracks:
     place_m = camera.base_from_camera.translation
-    return Source(role, Estimates.of(tracks, place_m, is_guessed=_is_guessed(camera)), place_m)
+    return SourceTracks(
+        role, Estimates.of(tracks, place_m, is_guessed=_is_guessed(camera)), place_m
+    )
 
 
-def _carried(latest: CameraTracks, stamp_ns: int, pose: Pose) -> Source:
+def _carried(latest: CameraTracks, stamp_ns: int, pose: Pose) -> SourceTracks:
     source = _camera(latest.frame.source, latest.frame.camera, latest.tracks)
     ahead_s = (stamp_ns - latest.frame.stamp_ns) / 1e9
     return source._replace(estimates=source.estimates.carried(latest.pose.seen_from(pose), ahead_s))
@@ -259,11 +233,10 @@ def _rows_of(members: Ints, count: int) -> Ints:
 def _disputed(
     tracks: Tracks, camera: Camera, own: Estimates, is_clear: Bools, merged: Merged, rows: Ints
 ) -> Bools:
-    """Return which of the main camera's tracks the other sources dispute."""
+    """Return which of the main camera's tracks are disputed. It may void their fused ones."""
     is_disputed = np.zeros(len(rows), bool)
-    if len(rows) and len(
-        shared := ((rows >= 0) & ~np.append(merged.is_single, True)[rows]).nonzero()[0]
-    ):
+    (shared,) = ((rows >= 0) & ~np.append(merged.is_single, True)[rows]).nonzero()
+    if len(shared):
         both = merged.estimates.take(rows[shared]), own.take(shared)
         apart = disagreements(*both, camera.base_from_camera.translation)
         is_disputed[shared] = apart.across | apart.is_safer
@@ -272,7 +245,7 @@ def _disputed(
     return is_disputed
 
 
-def _roles(sources: list[Source], merged: Merged) -> tuple[tuple[str, ...], ...]:
+def _roles(sources: list[SourceTracks], merged: Merged) -> tuple[tuple[str, ...], ...]:
     """Return the sources that see each road user, or that keep it while none does."""
     sees = merged.of_members([each.estimates.seen for each in sources], 0)
     holds = np.where(sees.any(axis=1, keepdims=True), sees, merged.members >= 0)

@@ -13,7 +13,7 @@ import numpy as np
 from gaze_fusion_ros.fusion.association import NO_KEY
 from gaze_fusion_ros.fusion.estimates import Estimates
 from gaze_fusion_ros.fusion.measurements import OBJECTS, RADAR
-from gaze_fusion_ros.fusion.merging import Merged, Source, partners_in
+from gaze_fusion_ros.fusion.merging import Merged, SourceTracks, partners_in
 from gaze_fusion_ros.fusion.poses import Pose
 from gaze_fusion_ros.support.arrays import Bools, Ints
 
@@ -57,13 +57,18 @@ class Identities:
         """Whether it has assigned ids."""
         return self._last is not None
 
-    def keys(self, source: Source) -> Ints:
+    def keys(self, source: SourceTracks) -> Ints:
         """Return the id under which each of its tracks was last published, or `NO_KEY`."""
         own = source.estimates.ids.tolist()
         return np.fromiter(map(self._published_as.get, own, repeat(NO_KEY)), int, len(own))
 
     def assign(
-        self, stamp_ns: int, pose: Pose, sources: list[Source], keys: list[Ints], merged: Merged
+        self,
+        stamp_ns: int,
+        pose: Pose,
+        sources: list[SourceTracks],
+        keys: list[Ints],
+        merged: Merged,
     ) -> Ints:
         """Return the road users' ids. Where two have a claim to one, the earlier source's holds.
 

@@ -32,15 +32,18 @@ LIST_FAULTS: dict[SourceState, str] = {
 _FROZEN_S, _MOVING_MPS = 0.3, 1.0
 # Beyond this, a camera's range is too rough to hold against a list.
 _FURTHEST_M = 45.0
-# Evidence is in seconds of one road user, and fades with these times.
+# Agreement is counted in seconds of one road user, and fades with each of these times. Disagreement
+# that exceeds it, and the least amount, makes a list suspect in the first, and wrong in the second.
 _MEMORIES_S = np.array([0.3, 1.5])
-_LEAST_EVIDENCE_S = 0.6
+_RECENT, _LASTING = range(2)
+_SUSPECT_S, _WRONG_S = 0.01, 0.6
 # As for ego motion, a source is taken back once it has agreed for this long.
 _PROBATION_S = 5.0
 # Where a mirrored list, or one in a frame that is turned, would have a road user.
 _WRONG_FRAMES = np.array(
     [[[1, 0], [0, -1]], [[0, -1], [1, 0]], [[0, 1], [-1, 0]], [[-1, 0], [0, -1]], [[0, 1], [1, 0]]]
 )
+# There, the camera's place may be off by a metre and this share. A wrong origin adds up to this.
 _SAME_PLACE_SHARE, _OFFSET_M = 0.15, 6.0
 
 
@@ -72,7 +75,7 @@ class ListCheck:
     @property
     def is_suspect(self) -> bool:
         """It has mostly contradicted the camera just now, which may yet be chance."""
-        return bool(self._disagreeing_s[0] > self._agreeing_s[0] + 0.01)
+        return bool(self._disagreeing_s[_RECENT] > self._agreeing_s[_RECENT] + _SUSPECT_S)
 
     def covers(self, positions_m: Floats) -> Bools:
         """Tell at which places in the camera's view the list has shown that it finds things."""
@@ -90,24 +93,26 @@ class ListCheck:
         return True
 
     def compare(
-        self, own: Estimates, witnesses: Estimates | None, camera_m: Floats, dt_s: float
+        self, own: Estimates, clearly_seen: Estimates | None, camera_m: Floats, dt_s: float
     ) -> None:
         """Weigh the list's tracks against those that the main camera sees clearly."""
         agreeing = disagreeing = 0
-        if witnesses and len(own.ids):
-            partners = partners_in(own, witnesses)
+        if clearly_seen and len(own.ids):
+            partners = partners_in(own, clearly_seen)
             agrees = partners >= 0
-            pairs = own.take(partners[agrees]), witnesses.take(agrees)
+            pairs = own.take(partners[agrees]), clearly_seen.take(agrees)
             if self._offset:
                 self._offset.update(*pairs, camera_m, dt_s)
             apart = disagreements(*pairs, camera_m)
             agrees[agrees] = ~(apart.across | apart.along)
             is_spare = own.stands_alone.copy()
             is_spare[partners[agrees]] = False
-            is_near = np.hypot(*witnesses.states[:, :2].T) < _FURTHEST_M
+            is_near = np.hypot(*clearly_seen.states[:, :2].T) < _FURTHEST_M
             agreeing = int((is_near & agrees).sum())
             if (is_missing := is_near & ~agrees).any():
-                disagreeing = _misplaced(witnesses.take(is_missing), own.take(is_spare), agreeing)
+                disagreeing = _misplaced(
+                    clearly_seen.take(is_missing), own.take(is_spare), agreeing
+                )
             if agreeing:
                 self._reach_m = np.hypot(*own.states[:, :2].T).max(initial=self._reach_m)
         self._weigh(agreeing, disagreeing, dt_s)
@@ -124,7 +129,7 @@ class ListCheck:
         kept = np.exp(-dt_s / _MEMORIES_S)
         self._agreeing_s = kept * self._agreeing_s + agreeing * dt_s
         self._disagreeing_s = kept * self._disagreeing_s + disagreeing * dt_s
-        if self._disagreeing_s[1] > max(self._agreeing_s[1], _LEAST_EVIDENCE_S):
+        if self._disagreeing_s[_LASTING] > max(self._agreeing_s[_LASTING], _WRONG_S):
             self._is_contradicted = True
         self._agreed_s = 0.0 if self.is_suspect else self._agreed_s + dt_s * bool(agreeing)
         if self._offset and self._offset.is_wrong:

@@ -12,8 +12,13 @@ import numpy as np
 from gaze_fusion_ros.fusion import filter as imm
 from gaze_fusion_ros.fusion.association import NO_KEY, Candidates, associate
 from gaze_fusion_ros.fusion.estimates import FLOOR, HEIGHT, LENGTH, Estimates, centre_margin
-from gaze_fusion_ros.fusion.filter import ACCELERATION, ACROSS, ALONG, ANGLE, VELOCITY, Filters
-from gaze_fusion_ros.fusion.measurements import LEAST_SIGMA_M, RADAR, Measurements, candidates_of
+from gaze_fusion_ros.fusion.filter import ACCELERATION, ACROSS, ALONG, ANGLE, VELOCITY, ImmFilters
+from gaze_fusion_ros.fusion.measurements import (
+    LEAST_SIGMA_M,
+    RADAR,
+    ListMeasurements,
+    candidates_of,
+)
 from gaze_fusion_ros.fusion.poses import ORIGIN, Pose
 from gaze_fusion_ros.samples import UNKNOWN_CLASS, Label, ObjectList
 from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
@@ -39,12 +44,14 @@ _MOST_STEPS = 10
 _LASTING_M, _LASTING_RAD, _LASTING_MPS = 0.05, 0.002, 0.1
 # A return moves once this many lists in a row show this speed, plus a share of our own.
 _MOVING_HITS, _MOVING_MPS, _MOVING_SHARE, _MOVING_SIGMAS = 3, 0.7, 0.1, 2.5
+# Without a stated velocity, the IMM must also leave standing less than this probability.
+_MOST_STANDING = 0.01
 # What stands and has no class is no obstacle if it is lower than the first, or above the second.
 _KERB_M, _CLEARANCE_M = 0.3, 2.5
 
 
 class _Table(NamedTuple):
-    """One row a track. The first three are its `Filters`."""
+    """One row a track. The first three are its `ImmFilters`."""
 
     means: Floats
     covariances: Floats
@@ -60,8 +67,8 @@ class _Table(NamedTuple):
     missed_s: Floats
 
     @property
-    def filters(self) -> Filters:
-        return Filters(self.means, self.covariances, self.probabilities)
+    def filters(self) -> ImmFilters:
+        return ImmFilters(self.means, self.covariances, self.probabilities)
 
 
 class ListTracker:
@@ -75,14 +82,14 @@ class ListTracker:
         self.uuids: dict[int, bytes] = {}
         """By track id."""
         vectors, row = np.empty((0, ACROSS + 1)), np.empty(0)
-        nothing = Measurements(vectors, vectors, np.empty(0, int), row, np.empty((0, 4)), row)
+        nothing = ListMeasurements(vectors, vectors, np.empty(0, int), row, np.empty((0, 4)), row)
         self._table = self._started(nothing)
 
     def update(self, found: ObjectList, pose: Pose) -> None:
         """Take a list that is later than the last, with the vehicle's pose at its stamp."""
         self._rebase_velocities(pose)
         self._predict(found.stamp_ns, pose)
-        measured = Measurements.of(found, pose, self._sigma_m)
+        measured = ListMeasurements.of(found, pose, self._sigma_m)
         rows = self._associate(measured, found.uuids)
         known = rows.copy()
         if len(new := (rows < 0).nonzero()[0]):
@@ -106,8 +113,10 @@ class ListTracker:
     def _predict(self, stamp_ns: int, pose: Pose) -> None:
         if self._stamp_ns is not None:
             dt_s = (stamp_ns - self._stamp_ns) / 1e9
-            drift_mps = _TRAVEL_SHARE * pose.forward_mps if pose.has_ego else _UNKNOWN_TRAVEL_MPS
-            imm.predict(self._table.filters, dt_s, drift_mps * dt_s)
+            travel_sigma_mps = (
+                _TRAVEL_SHARE * pose.forward_mps if pose.has_ego else _UNKNOWN_TRAVEL_MPS
+            )
+            imm.predict(self._table.filters, dt_s, travel_sigma_mps * dt_s)
             self._table.missed_s[:] += dt_s
             if dt_s > _MEMORY_S:
                 self._end_tracks({})
@@ -130,7 +139,7 @@ class ListTracker:
             table.probabilities[:, imm.MANOEUVRING] += table.probabilities[:, imm.STANDING]
             table.probabilities[:, imm.STANDING] = 0
 
-    def _associate(self, measured: Measurements, uuids: tuple[bytes | None, ...]) -> Ints:
+    def _associate(self, measured: ListMeasurements, uuids: tuple[bytes | None, ...]) -> Ints:
         """Return each measurement's track, or -1."""
         table, found = self._table, candidates_of(measured)
         states, covariances = imm.blended(table.filters, 0.0)
@@ -178,7 +187,7 @@ class ListTracker:
             rows[index] = -1
         return rows, distances[distances <= _SAME_UUID_GATE]
 
-    def _started(self, measured: Measurements) -> _Table:
+    def _started(self, measured: ListMeasurements) -> _Table:
         count = len(measured.labels)
         sigmas_mps = np.where(measured.labels == Label.PERSON.value, *_BIRTH_SIGMAS_MPS)
         return _Table(
@@ -207,7 +216,7 @@ class ListTracker:
 
 
 @compiled
-def _record(table: _Table, rows: Ints, measured: Measurements, pose: Pose) -> None:
+def _record(table: _Table, rows: Ints, measured: ListMeasurements, pose: Pose) -> None:
     """Note that these rows were seen, and what as."""
     for index, row in enumerate(rows):
         table.hits[row] += 1
@@ -232,7 +241,9 @@ def _moves(table: _Table, row: int, stated: Floats, least_mps: float) -> bool:
     if math.isnan(stated[0]):
         mean = table.means[row, imm.CRUISING]
         speed_mps = math.hypot(mean[VELOCITY], mean[VELOCITY + 1])
-        return bool(speed_mps > least_mps and table.probabilities[row, imm.STANDING] < 0.01)
+        return bool(
+            speed_mps > least_mps and table.probabilities[row, imm.STANDING] < _MOST_STANDING
+        )
     cos, sin = math.cos(stated[ANGLE]), math.sin(stated[ANGLE])
     along, across = cos * stated[0] + sin * stated[1], cos * stated[1] - sin * stated[0]
     return bool(

@@ -35,7 +35,7 @@ class _Sensor(NamedTuple):
     is_relative: bool
 
 
-class Measurements(NamedTuple):
+class ListMeasurements(NamedTuple):
     """Parallel to a list's rows."""
 
     positions: Floats
@@ -47,7 +47,7 @@ class Measurements(NamedTuple):
     headings_rad: Floats
 
     @staticmethod
-    def of(found: ObjectList, pose: Pose, sigma_m: float) -> Measurements:
+    def of(found: ObjectList, pose: Pose, sigma_m: float) -> ListMeasurements:
         """Take a screened list at its pose. `sigma_m` serves where it states no covariance."""
         x_m, y_m = (0.0, 0.0) if found.sensor_m is None else map(float, found.sensor_m[:2])
         sensor = _Sensor(
@@ -57,15 +57,15 @@ class Measurements(NamedTuple):
         positions = _positions(places_m, found.position_covariances, sensor, pose)
         velocities = _velocities(places_m, found.velocities_mps, sensor, pose)
         rest = _described(places_m, found.scores, found.sizes_m, found.headings_rad, sensor, pose)
-        return Measurements(positions, velocities, found.labels, *rest)
+        return ListMeasurements(positions, velocities, found.labels, *rest)
 
-    def take(self, rows: Bools | Ints) -> Measurements:
+    def take(self, rows: Bools | Ints) -> ListMeasurements:
         """Return these rows."""
-        return Measurements._make(column[rows] for column in self)
+        return ListMeasurements._make(column[rows] for column in self)
 
 
 @compiled
-def candidates_of(measured: Measurements) -> Candidates:
+def candidates_of(measured: ListMeasurements) -> Candidates:
     """Return them for an association with the list's own tracks."""
     count = len(measured.labels)
     positions_m, velocities_mps = np.zeros((count, 2)), np.zeros((count, 2))

@@ -34,7 +34,7 @@ _UNSEEN_CROSSING_MPS = 1.5
 _NAMED_RETURN_EXISTENCE = 0.6
 
 
-class Source(NamedTuple):
+class SourceTracks(NamedTuple):
     """One input's share of a result."""
 
     role: str
@@ -114,7 +114,7 @@ def position_spreads(listed: Estimates, pictured: Estimates) -> Floats:
     return covariances + listed.margins / 2 + pictured.margins / 4
 
 
-def merge(sources: list[Source], keys: list[Ints]) -> Merged:
+def merge(sources: list[SourceTracks], keys: list[Ints]) -> Merged:
     """Return the road users. `keys` are the ids that each source's rows were last published under.
 
     An earlier source decides class and shape. What needs a partner and has none is left out.

@@ -20,6 +20,8 @@ _PERSON, _CYCLIST, _CAR = Label.PERSON.value, Label.CYCLIST.value, Label.CAR.val
 _PERSON_M, _RIDER_M, _STANDING_MPS, _RUNNING_MPS = 1.2, 2.5, 0.5, 3.0
 # Faster than this, a road user points the way that it goes.
 _ROLLING_MPS = 1.0
+# A stated heading is kept if its cosine with that way is above this, which is 25 degrees.
+_ALIGNED = 0.9
 # Vehicles stand along the road, but a rider may face any way. At this angle to the line of sight,
 # its outline has the mean width.
 _ANY_WAY_RAD = 0.6
@@ -79,7 +81,7 @@ def completed(estimates: Estimates, usual_sizes_m: Floats) -> tuple[Ints, Floats
         variance = estimates.covariances[row, 2, 2] + estimates.covariances[row, 3, 3]
         if speed_mps**2 > _ROLLING_MPS**2 + 4 * variance:
             course = math.atan2(y_mps, x_mps)
-            heading = heading if math.cos(headings_rad[row] - course) > 0.9 else course
+            heading = heading if math.cos(headings_rad[row] - course) > _ALIGNED else course
         headings_rad[row] = math.atan2(math.sin(heading), math.cos(heading))
     return labels, shapes_m, headings_rad
 

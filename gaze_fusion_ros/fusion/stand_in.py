@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from gaze_fusion_ros.config import VehicleSettings
-from gaze_fusion_ros.geometry.camera import Camera, Intrinsics
+from gaze_fusion_ros.geometry.camera import BASE_FROM_OPTICAL, Camera, Intrinsics
 from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.results import CameraState
 from gaze_fusion_ros.samples import Detections, Frame
@@ -15,7 +15,6 @@ from gaze_fusion_ros.support.arrays import Floats
 _LENS = Intrinsics(
     1280, 720, np.array([[640.0, 0, 640], [0, 640, 360], [0, 0, 1]]), "plumb_bob", np.zeros(5)
 )
-_BASE_FROM_OPTICAL = np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]])
 # Where a car's driver has their eyes, until a tracker says: behind the front bumper, and how high.
 _EYES_M = 2.2, 1.25
 # The eyes may move this far before the virtual camera follows. At 10 m that is 0.3 degrees.
@@ -49,4 +48,4 @@ class StandIn:
 
 
 def _camera_at(place_m: Floats) -> Camera:
-    return Camera(_LENS, Rigid(_BASE_FROM_OPTICAL, place_m))
+    return Camera(_LENS, Rigid(BASE_FROM_OPTICAL, place_m))

@@ -25,6 +25,9 @@ _TANGENTIAL_PASSES = 4
 # 63 degrees from the axis. Further out a thin prism's shift is held, or it would fold the view too.
 _PRISM_REACH = 2.0
 
+BASE_FROM_OPTICAL: Floats = np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]])
+"""The rotation of a level camera that looks straight ahead (REP 103)."""
+
 
 @dataclass(frozen=True, eq=False)
 class Intrinsics:

@@ -135,7 +135,7 @@ def _is_partly_covered(grey: Image, is_textured: Bools) -> bool:
     """Tell whether a wide, upright strip shows nothing."""
     columns = is_textured.shape[1]
     # The strips lie between these columns of tiles.
-    borders = np.r_[-1, is_textured.any(axis=0).nonzero()[0], columns]
+    borders = np.r_[-1, np.flatnonzero(is_textured.any(axis=0)), columns]
     widths = np.diff(borders) - 1
     # What both sides lack alike is a black border, a fisheye's corners or fog.
     widths[[0, -1]] -= min(widths[0], widths[-1])

@@ -3,11 +3,11 @@ from types import SimpleNamespace
 import pytest
 
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.experiment.design import Label
+from gaze_fusion_ros.experiment.design import DriveLabel
 from gaze_fusion_ros.experiment.tasks import WHOLE_DRIVE, read_tasks, windows_of
 from gaze_fusion_ros.formats.summary import DriveMarker
 
-KEYS = [Label(participant, condition, "1") for participant in "12" for condition in "ab"]
+KEYS = [DriveLabel(participant, condition, "1") for participant in "12" for condition in "ab"]
 
 
 @pytest.fixture
