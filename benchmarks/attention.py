@@ -2,8 +2,8 @@
 
     python -m benchmarks.attention [--compare DIR]
 
-Every map that is scored comes from a fit that has not seen its image. `--compare` takes two more
-minutes, and keeps the maps, the tables and the figure of `compare-attention`.
+Every map that is scored comes from a fit that has not seen its image. `--compare` takes about one
+minute more, and keeps the maps, the tables and the figure of `compare-attention`.
 """
 
 import argparse

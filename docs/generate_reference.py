@@ -19,6 +19,7 @@ from gaze_fusion_ros.awareness import classifier
 from gaze_fusion_ros.awareness.phase_maps import PhaseMaps
 from gaze_fusion_ros.config import CAMERAS, Settings
 from gaze_fusion_ros.detection.attention.predictor import Card
+from gaze_fusion_ros.detection.attention.still import StillGenerator
 from gaze_fusion_ros.detection.calibration_table import CalibrationTable
 from gaze_fusion_ros.experiment.tables import TABLES
 from gaze_fusion_ros.eye.calibration.model import Calibration
@@ -46,7 +47,8 @@ JSON_FILES: dict[str, type[BaseModel]] = {
     "`awareness.model`": classifier.Parameters,
     "`validation.json`": Report,
     "`NAME.int8.json`": CalibrationTable,
-    "The metadata of `predicted_attention.model`": Card,
+    "`predicted_attention.model`, from stills": StillGenerator,
+    "Its metadata, from drives": Card,
     "HAG-XAI's `--parameters`": ParameterFile,
 }
 _DURABILITY = {"never": "Volatile", "as offered": "As offered", "always": "Transient local"}

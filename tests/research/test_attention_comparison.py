@@ -35,6 +35,15 @@ def test_opposite_patterns_count_alike_and_peoples_empty_maps_are_left_out():
     assert (pair.images, pair.mean_r, pair.mean_absolute_r) == pytest.approx((2, 0, 1))
 
 
+def test_a_phase_that_one_group_lacks_is_named_and_the_rest_is_still_compared():
+    sets = [Viewers("experts", "scanning"), Viewers("experts", "all"), Viewers("novices", "all")]
+    maps, notes = dict(zip("abc", MAPS, strict=False)), []
+    found = compare(dict.fromkeys(sets, maps), {"model": maps}, notes.append)
+    assert [(pair.first, pair.second) for pair in found.between_people] == [("experts", "novices")]
+    assert (len(found.with_models), found.effects) == (3, [])
+    assert "0, are of novices, scanning with model" in notes[0]
+
+
 def test_three_factors_agree_with_pingouins_two_and_with_a_paired_test():
     import pandas as pd
 

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import combinations, product
 from statistics import fmean
+from typing import TypeVar
 
 import numpy as np
 
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.research.attention.anova import Effect, repeated_measures
 from gaze_fusion_ros.research.attention.correlation import correlation
-from gaze_fusion_ros.research.attention.map_sets import Maps, Viewers
+from gaze_fusion_ros.research.attention.map_sets import WHOLE, Maps, Viewers
 from gaze_fusion_ros.support.feedback import Note
 
 _LEAST_IMAGES = 3
+_Key = TypeVar("_Key")
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +67,7 @@ def compare(human: dict[Viewers, Maps], models: dict[str, Maps], report: Note) -
             )
         if empty := sum(not np.ptp(values) for values in maps.values()):
             report(f"{model}: {empty} of {len(maps)} maps are even, and count as r = 0.")
-    between_people = list(_pairs({str(viewers): maps for viewers, maps in human.items()}))
+    between_people = list(_pairs(human, filter(_are_comparable, combinations(human, 2))))
     if not (models or between_people):
         raise GazeFusionError("The sets have no name in common. Call each map after its image.")
     correlations = {key: values for key, values in correlations.items() if values}
@@ -73,7 +75,7 @@ def compare(human: dict[Viewers, Maps], models: dict[str, Maps], report: Note) -
         correlations,
         between_people,
         [_pair(str(viewers), model, values) for (viewers, model), values in correlations.items()],
-        list(_pairs(models)),
+        list(_pairs(models, combinations(models, 2))),
         _effects(correlations, report) if len(correlations) > 1 else [],
     )
 
@@ -87,10 +89,17 @@ def _pair(first: str, second: str, by_image: dict[str, float]) -> Pair:
     return Pair(first, second, len(values), fmean(values), fmean(map(abs, values)))
 
 
-def _pairs(sets: dict[str, Maps]) -> Iterator[Pair]:
-    for first, second in combinations(sets, 2):
+def _are_comparable(pair: tuple[Viewers, Viewers]) -> bool:
+    """Tell two groups in one phase, and two phases of one group, from all other pairs."""
+    first, second = pair
+    are_parts = WHOLE not in (first.phase, second.phase)
+    return first.phase == second.phase or (first.group == second.group and are_parts)
+
+
+def _pairs(sets: dict[_Key, Maps], keys: Iterable[tuple[_Key, _Key]]) -> Iterator[Pair]:
+    for first, second in keys:
         if values := _correlations(sets[first], sets[second]):
-            yield _pair(first, second, values)
+            yield _pair(str(first), str(second), values)
 
 
 def _effects(
@@ -98,13 +107,16 @@ def _effects(
 ) -> list[Effect]:
     keys = [(*viewers, model) for viewers, model in correlations]
     levels = [list(dict.fromkeys(column)) for column in zip(*keys, strict=True)]
-    cells = [correlations.get((Viewers(g, p), model), {}) for g, p, model in product(*levels)]
+    design = [(Viewers(group, phase), model) for group, phase, model in product(*levels)]
+    cells = [correlations.get(key, {}) for key in design]
     everywhere = sorted(set.intersection(*map(set, cells)))
     anywhere = set().union(*cells)
     if len(everywhere) < _LEAST_IMAGES:
+        fewest, (viewers, model) = min(zip(map(len, cells), design, strict=True))
         report(
             f"There is no ANOVA: it needs {_LEAST_IMAGES} images with a map of every group, phase "
-            f"and model, and there are {len(everywhere)}."
+            f"and model, and there are {len(everywhere)}. The fewest, {fewest}, are of {viewers} "
+            f"with {model}. GROUP/PHASE=PATH takes one phase only."
         )
         return []
     if len(everywhere) < len(anywhere):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -79,7 +80,7 @@ def read_fixations(path: Path, report: Note) -> list[Fixations]:
     groups, phases = (columns.get(name) or [""] * len(pixels) for name in ("group", "phase"))
     rows: dict[str, dict[tuple[str, str], list[int]]] = defaultdict(lambda: defaultdict(list))
     for row, (name, group, phase) in enumerate(zip(columns["image"], groups, phases, strict=True)):
-        rows[name][group.casefold(), phase.casefold()].append(row)
+        rows[name][_spelt(group), _spelt(phase)].append(row)
     found = list(_on_pictures(path, rows, pixels, weights))
     if not found:
         raise GazeFusionError(f"{path} has no fixation on any picture. Give x and y in pixels.")
@@ -98,7 +99,7 @@ def stills_of(
     """Return one set a picture, of this group and phase or of all, in the order of the names."""
     for label, wanted in (("group", group), ("phase", phase)):
         known = sorted({getattr(each, label) for each in fixations} - {""})
-        fixations = [f for f in fixations if not wanted or getattr(f, label) == wanted.casefold()]
+        fixations = [f for f in fixations if not wanted or getattr(f, label) == _spelt(wanted)]
         if not fixations:
             remedy = f"Choose one of {', '.join(known)}" if known else f"Leave out --{label}"
             raise GazeFusionError(f"No fixation has the {label} {wanted!r}. {remedy}.")
@@ -106,6 +107,10 @@ def stills_of(
     for each in fixations:
         by_picture[each.picture].append(each)
     return [Fixations.pooled(by_picture[picture]) for picture in sorted(by_picture)]
+
+
+def _spelt(label: str) -> str:
+    return unicodedata.normalize("NFKC", label).casefold()
 
 
 def _on_pictures(
