@@ -6,6 +6,7 @@ import typer
 
 from gaze_fusion_ros.cli.areas import areas
 from gaze_fusion_ros.cli.attention import attention, compare_attention
+from gaze_fusion_ros.cli.axanet import axanet, train_axanet
 from gaze_fusion_ros.cli.branch import describe, train_language, train_planner
 from gaze_fusion_ros.cli.doctor import compile_, doctor, settings
 from gaze_fusion_ros.cli.evaluate import evaluate
@@ -45,6 +46,7 @@ app.command()(areas)
 app.command()(simulate)
 app.command()(evaluate)
 app.command()(explain)
+app.command()(axanet)
 app.command()(describe)
 app.command()(attention)
 app.command()(compare_attention)
@@ -54,6 +56,7 @@ app.add_typer(models, name="models")
 train = typer.Typer(help="Train a model on your own data.", no_args_is_help=True)
 train.command("attention")(train_attention)
 train.command("awareness")(train_awareness)
+train.command("axanet")(train_axanet)
 train.command("detector")(train_detector)
 train.command("explanation")(train_explanation)
 train.command("language")(train_language)

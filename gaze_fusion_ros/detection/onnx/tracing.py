@@ -22,6 +22,7 @@ from gaze_fusion_ros.detection.onnx.layouts import (
     read_input_format,
 )
 from gaze_fusion_ros.detection.onnx.nodes import OPSET
+from gaze_fusion_ros.detection.onnx.timm_resnet import without_timm
 from gaze_fusion_ros.detection.onnx.wrapper import wrap
 from gaze_fusion_ros.detection.plan import Plan, Size
 from gaze_fusion_ros.errors import GazeFusionError, first_line
@@ -29,19 +30,6 @@ from gaze_fusion_ros.support.arrays import Floats, Image
 
 _TRACED_SIZE, _CHECKED_SIZE = Size(256, 320), Size(512, 288)
 """They differ, so that a size which the trace has frozen shows."""
-
-# DETR's ResNet is stored for timm, which needs torchvision. transformers has the same network
-# under other names, with its stages and the layers of a block counted from 0.
-_RESNET_DEPTHS = {"resnet50": [3, 4, 6, 3], "resnet101": [3, 4, 23, 3]}
-_RESNET_NAMES = {
-    r"model\.conv1\.": "model.embedder.embedder.convolution.",
-    r"model\.bn1\.": "model.embedder.embedder.normalization.",
-    **{rf"model\.layer{n + 1}\.": f"model.encoder.stages.{n}.layers." for n in range(4)},
-    **{rf"(\d)\.conv{n + 1}\.": rf"\1.layer.{n}.convolution." for n in range(3)},
-    **{rf"(\d)\.bn{n + 1}\.": rf"\1.layer.{n}.normalization." for n in range(3)},
-    r"\.downsample\.0\.": ".shortcut.convolution.",
-    r"\.downsample\.1\.": ".shortcut.normalization.",
-}
 
 
 class _BoxesAndLogits(torch.nn.Module):
@@ -97,14 +85,7 @@ def _load(folder: Path) -> Any:
             f"transformers does not know the model type {stored.get('model_type')} of {folder}, "
             "and code that comes with a model is never run. Try a later transformers."
         )
-    names = None
-    depths = _RESNET_DEPTHS.get(stored.get("backbone"))
-    is_plain = stored["model_type"] == "detr" and not stored.get("dilation")
-    if depths and is_plain and stored.get("use_timm_backbone", True):
-        stages = [f"stage{n + 1}" for n in range(4)]
-        resnet = {"model_type": "resnet", "depths": depths, "out_features": stages}
-        stored |= {"backbone_config": resnet, "backbone": None, "backbone_kwargs": None}
-        stored["use_timm_backbone"], names = False, _RESNET_NAMES
+    stored, names = without_timm(stored)
     detector, loading = transformers.AutoModelForObjectDetection.from_pretrained(
         folder,
         config=transformers.CONFIG_MAPPING[stored["model_type"]].from_dict(stored),

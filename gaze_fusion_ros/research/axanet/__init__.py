@@ -1,0 +1,1 @@
+"""AxANet, the attention phases paper's network for hazard, affordance and anomaly."""
