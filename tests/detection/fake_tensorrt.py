@@ -6,6 +6,7 @@ Each run-time call is first checked against the signature in NVIDIA's real lean 
 import ctypes
 import math
 import re
+import threading
 from types import SimpleNamespace
 
 import numpy as np
@@ -122,9 +123,10 @@ class HostGraph:
     """Stands in for `CudaGraph`."""
 
     def __init__(self, plan, enqueue):
-        self._plan, self._enqueue = plan, enqueue
+        self._plan, self._enqueue, self._lock = plan, enqueue, threading.Lock()
 
     def run(self, image):
         image, candidates = image.copy(), np.empty(self._plan.output_shape, np.float32)
-        self._enqueue(image.ctypes.data, candidates.ctypes.data, 0)
+        with self._lock:
+            self._enqueue(image.ctypes.data, candidates.ctypes.data, 0)
         return candidates

@@ -4,6 +4,7 @@ import ctypes
 import os
 import subprocess
 import sys
+import threading
 
 import cv2
 import numpy as np
@@ -13,11 +14,12 @@ import pytest
 from benchmarks.fixtures.reference_data import needs_reference_data
 from gaze_fusion_ros.config import DetectorSettings
 from gaze_fusion_ros.detection.agreement import check_against_reference, compare, drawn_street
-from gaze_fusion_ros.detection.backends import Job, onnx_model, onnx_runtime, openvino_cpu
+from gaze_fusion_ros.detection.backends import Job, choice, onnx_model, onnx_runtime, openvino_cpu
 from gaze_fusion_ros.detection.backends.choice import RUNTIMES
 from gaze_fusion_ros.detection.calibrate import measure_ranges, share_kept
 from gaze_fusion_ros.detection.detector import Detector
 from gaze_fusion_ros.detection.plan import Plan, Size
+from tests.detection.two_cameras import assert_two_cameras_agree_with_the_cpu
 
 CAMERA, INPUT = Size(640, 360), Size(192, 112)
 STILL, STILL_INPUT = Size(1280, 720), Size(608, 352)
@@ -43,6 +45,26 @@ def test_the_gpus_graph_gives_the_cpus_boxes_on_real_frames(runtime, tiny, still
     for image in stills[:2]:
         expected = reference.run(cv2.resize(image, STILL_INPUT))
         assert compare(as_on_a_gpu.run(image), expected, "fp16")
+
+
+def test_onnxruntime_runs_all_cuda_graphs_on_one_thread(monkeypatch):
+    """Its CPU provider and host memory stand in for CUDA's."""
+    library, threads = onnx_runtime.onnxruntime, set()
+    allocate = library.OrtValue.ortvalue_from_shape_and_type
+
+    class Session(library.InferenceSession):
+        def run_with_iobinding(self, binding):
+            threads.add(threading.get_ident())
+            super().run_with_iobinding(binding)
+
+    monkeypatch.setattr(choice, "has_nvidia_gpu", lambda: True)
+    monkeypatch.setattr(onnx_runtime, "has_cuda", lambda: True)
+    monkeypatch.setattr(onnx_runtime, "_cuda_session", lambda model, **_: Session(model))
+    monkeypatch.setattr(
+        library.OrtValue, "ortvalue_from_shape_and_type", lambda *form: allocate(*form[:2], "cpu")
+    )
+    assert_two_cameras_agree_with_the_cpu("onnxruntime")
+    assert len(threads) == 1
 
 
 def test_the_fp16_graph_is_valid_and_decodes_in_fp32(small):
@@ -112,7 +134,7 @@ def test_dropped_models_leave_the_stack_for_signals_in_place(small):
     assert signal_stack() == before
 
 
-def test_openvino_has_inferred_once_before_any_lane_can(small, monkeypatch):
+def test_openvino_has_inferred_once_before_any_worker_can(small, monkeypatch):
     """Two first inferences at once deadlock, but too seldom for a test to wait for it."""
     request, calls = openvino_cpu.openvino.InferRequest, []
     monkeypatch.setattr(request, "infer", lambda *_, **options: calls.append(options) or [None])

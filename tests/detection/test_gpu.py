@@ -1,19 +1,13 @@
-"""The tests that need an NVIDIA GPU."""
+"""The checks that need an NVIDIA GPU, and no reference data. Each installed back end takes them."""
 
-from concurrent.futures import ThreadPoolExecutor
-
-import numpy as np
 import pytest
 
-from benchmarks.fixtures.reference_data import needs_reference_data
-from gaze_fusion_ros.config import DetectorSettings
-from gaze_fusion_ros.detection.agreement import check_against_reference, compare, drawn_street
+from gaze_fusion_ros.detection.agreement import check_against_reference, drawn_street
 from gaze_fusion_ros.detection.backends import Job
-from gaze_fusion_ros.detection.backends.choice import RUNTIMES, has_nvidia_gpu, reference_runtime
+from gaze_fusion_ros.detection.backends.choice import RUNTIMES, has_nvidia_gpu
 from gaze_fusion_ros.detection.darknet.forward import CandidateFinder
-from gaze_fusion_ros.detection.detector import Detector
 from gaze_fusion_ros.detection.plan import Plan, Size
-from gaze_fusion_ros.geometry.boxes import iou
+from tests.detection.two_cameras import assert_two_cameras_agree_with_the_cpu
 
 pytestmark = pytest.mark.skipif(not has_nvidia_gpu(), reason="no NVIDIA GPU")
 CAMERA = Size(640, 360)
@@ -32,26 +26,8 @@ def test_every_kind_of_layer_agrees_with_the_cpu(runtime, small, precision):
     assert check_against_reference(runtime.load(Job(plan, "gpu")), plan)
 
 
-@needs_reference_data
-def test_tiny_gives_the_cpus_boxes_on_real_frames_from_several_threads(runtime, tiny, stills):
-    model = str(tiny.weights)
-    on_gpu = Detector(DetectorSettings(model=model, backend=runtime.name, device="gpu"), workers=4)
-    on_cpu = reference_runtime().load(Job(on_gpu.plan(Size(1280, 720)).in_fp32(), "cpu"))
-    backend = on_gpu.backend(on_gpu.plan(Size(1280, 720)))
-    with ThreadPoolExecutor(4) as pool:
-        candidates = list(pool.map(backend.run, stills))
-    for image, found in zip(stills, candidates, strict=True):
-        assert compare(found, on_cpu.run(image), "fp16")
-
-    exact = Detector(DetectorSettings(model=model, device="cpu", precision="fp32", min_score=0.3))
-    overlaps = np.concatenate(
-        [iou(exact.detect(i).boxes, on_gpu.detect(i).boxes).max(axis=1, initial=0) for i in stills]
-    )
-    print(
-        f"{len(overlaps)} boxes, IoU {overlaps.min():.3f} or more, median {np.median(overlaps):.4f}"
-    )
-    assert len(overlaps) > 100
-    assert np.mean(overlaps > 0.95) > 0.97
+def test_two_cameras_give_the_cpus_boxes_in_both_views(runtime):
+    assert_two_cameras_agree_with_the_cpu(runtime.name)
 
 
 def test_the_torch_back_end_allocates_nothing_for_a_frame(small):

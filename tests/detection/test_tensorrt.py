@@ -15,6 +15,7 @@ from gaze_fusion_ros.detection.detector import Detector
 from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.support.cache import cache_folder
+from tests.detection.two_cameras import SHAPES, assert_two_cameras_agree_with_the_cpu
 
 pytest.importorskip("tensorrt_lean")
 from tests.detection.fake_tensorrt import FakeTensorRt, HostGraph
@@ -78,6 +79,11 @@ def test_an_engine_with_features_passes_its_check_and_gives_the_cpus(tensorrt, s
 
     np.testing.assert_allclose(features("gpu"), features("cpu"), atol=1e-3)
     assert tensorrt.builds == 2  # One for each view.
+
+
+def test_two_cameras_take_an_engine_for_each_view_and_give_the_cpus_boxes(tensorrt):
+    assert_two_cameras_agree_with_the_cpu("tensorrt")
+    assert tensorrt.builds == len(engines()) == SHAPES
 
 
 def test_an_engine_is_built_once(tensorrt, small):

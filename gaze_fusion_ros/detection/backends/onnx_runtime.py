@@ -18,6 +18,9 @@ import onnxruntime
 
 onnxruntime.disable_telemetry_events()
 _CUDA = "CUDAExecutionProvider"
+# onnxruntime captures a graph anew for each thread that runs it, and a copy on any other thread
+# spoils the capture. So the views of all cameras share one, and each may load while others run.
+_CUDA_THREAD = ThreadPoolExecutor(1, "onnxruntime")
 
 
 def load(job: Job) -> Backend:
@@ -60,12 +63,10 @@ class CudaBackend:
         self._binding = self._session.io_binding()
         self._binding.bind_ortvalue_input(IMAGE, self._image)
         self._binding.bind_ortvalue_output(CANDIDATES, self._candidates)
-        # onnxruntime captures the graph anew for each thread that runs it.
-        self._thread = ThreadPoolExecutor(1, "onnxruntime")
 
     def run(self, image: Image) -> Floats:
         """Return the candidates in an image."""
-        return self._thread.submit(self._run, np.ascontiguousarray(image[None])).result()
+        return _CUDA_THREAD.submit(self._run, np.ascontiguousarray(image[None])).result()
 
     def _run(self, batch: Image) -> Floats:
         self._image.update_inplace(batch)
