@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -22,7 +22,7 @@ from gaze_fusion_ros.config import WHILE_DRIVING, Settings
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.dotted_settings import dotted
 from gaze_fusion_ros.nodes.message_classes import PARTS
-from gaze_fusion_ros.nodes.process import NAMESPACE, PERCEPTION
+from gaze_fusion_ros.nodes.process import PERCEPTION, node_options
 from gaze_fusion_ros.support.feedback import silent
 
 CHANGED_SETTINGS = "changed_settings"
@@ -33,6 +33,24 @@ _TEXT = PARTS["std_msgs/String"]
 _ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides.")
 
 
+class NodeWithOverrides(Node):  # type: ignore[misc]
+    """Knows every parameter that it was given, ours or not. Make it with `node_options`."""
+
+    overrides: dict[str, Any] | None = None
+
+    def declare_parameters(
+        self, namespace: str, parameters: Sequence[tuple[Any, ...]], *rest: Any, **options: Any
+    ) -> Any:
+        """The constructor's first call offers the overrides, which are only noted.
+
+        Declaring them would fix their types, and raise on any other node's empty list.
+        """
+        if self.overrides is not None:
+            return super().declare_parameters(namespace, parameters, *rest, **options)
+        self.overrides = _values(Parameter(name, value=value) for name, value, _ in parameters)
+        return []
+
+
 class Parameters:
     """Declares the settings whose keys begin with one of `prefixes`, and checks every change.
 
@@ -41,7 +59,7 @@ class Parameters:
 
     def __init__(
         self,
-        node: Node,
+        node: NodeWithOverrides,
         is_in_use: Callable[[], bool],
         prefixes: tuple[str, ...] = ("",),
         appliers: Mapping[str, Callable[[Settings], None]] | None = None,
@@ -49,7 +67,7 @@ class Parameters:
         self._node, self._is_in_use = node, is_in_use
         self._appliers = appliers or {}
         self._pass_on: Callable[[dict[str, Any]], None] = silent
-        given = _overrides(node)
+        given = node.overrides or {}
         values = dotted(settings_from_parameters(given))
         self._given = {
             k: value for k, value in given.items() if k in values and k.startswith(prefixes)
@@ -132,15 +150,9 @@ class Parameters:
 
 def given_parameters() -> dict[str, Any]:
     """Return what `--ros-args` gives the perception node, before that is made."""
-    node = Node(PERCEPTION, namespace=NAMESPACE, start_parameter_services=False)
-    given = _overrides(node)
+    node = NodeWithOverrides(PERCEPTION, start_parameter_services=False, **node_options(None))
     node.destroy_node()
-    return given
-
-
-def _overrides(node: Node) -> dict[str, Any]:
-    # The public way to see every override declares them all, and raises on anyone's empty list.
-    return _values(node._parameter_overrides.values())  # noqa: SLF001
+    return node.overrides or {}
 
 
 def _parameters(values: Mapping[str, object]) -> list[Parameter]:

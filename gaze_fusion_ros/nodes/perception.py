@@ -23,7 +23,7 @@ from gaze_fusion_ros.live.publishers import LIVE_TYPES, OVERLAY, TF
 from gaze_fusion_ros.live.status import Report
 from gaze_fusion_ros.live.worker import NOT_RECORDING, Worker
 from gaze_fusion_ros.nodes.message_classes import CLASSES, PARTS
-from gaze_fusion_ros.nodes.parameters import Parameters
+from gaze_fusion_ros.nodes.parameters import NodeWithOverrides, Parameters
 from gaze_fusion_ros.nodes.process import (
     NAMESPACE,
     PERCEPTION,
@@ -58,7 +58,7 @@ class _Active(NamedTuple):
     health: Health
 
 
-class PerceptionNode(LifecycleNode):  # type: ignore[misc]
+class PerceptionNode(NodeWithOverrides, LifecycleNode):  # type: ignore[misc]
     """Each activation reads the parameters, and begins new tracks and a new recording."""
 
     def __init__(self, settings: Settings | None = None) -> None:

@@ -134,4 +134,5 @@ def node_options(settings: Settings | None) -> dict[str, Any]:
     return {
         "namespace": NAMESPACE,
         "parameter_overrides": [Parameter(key, value=value) for key, value in given.items()],
+        "automatically_declare_parameters_from_overrides": True,  # See `NodeWithOverrides`.
     }

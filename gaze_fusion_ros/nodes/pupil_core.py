@@ -6,8 +6,6 @@ import threading
 from array import array
 from contextlib import ExitStack
 
-from rclpy.node import Node
-
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.formats.ros.topics import POINT_TYPE
 from gaze_fusion_ros.live.pupil_core.bridge import (
@@ -20,7 +18,7 @@ from gaze_fusion_ros.live.pupil_core.bridge import (
 )
 from gaze_fusion_ros.live.status import Report
 from gaze_fusion_ros.nodes.message_classes import CLASSES, PARTS
-from gaze_fusion_ros.nodes.parameters import Parameters
+from gaze_fusion_ros.nodes.parameters import NodeWithOverrides, Parameters
 from gaze_fusion_ros.nodes.process import Diagnostics, input_namespace, node_options, steady_timer
 
 _IMAGE = "sensor_msgs/msg/CompressedImage"
@@ -31,7 +29,7 @@ _IMAGE_DEPTH = 10
 _FAILED = Report(NAME, "ERROR", "the bridge has failed. Its log says why. Restart the node.")
 
 
-class PupilCoreNode(Node):  # type: ignore[misc]
+class PupilCoreNode(NodeWithOverrides):
     """The bridge has its own thread, because a busy executor would spoil its clock readings."""
 
     def __init__(self, settings: Settings | None = None) -> None:

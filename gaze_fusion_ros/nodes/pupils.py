@@ -7,7 +7,6 @@ from collections import deque
 from functools import partial
 from typing import Any
 
-from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from gaze_fusion_ros.config import Settings
@@ -20,7 +19,7 @@ from gaze_fusion_ros.live.status import Report
 from gaze_fusion_ros.live.subscriptions import InputTopic, TopicChoice
 from gaze_fusion_ros.nodes.graph import published_topics
 from gaze_fusion_ros.nodes.message_classes import CLASSES, PARTS
-from gaze_fusion_ros.nodes.parameters import Parameters
+from gaze_fusion_ros.nodes.parameters import NodeWithOverrides, Parameters
 from gaze_fusion_ros.nodes.process import (
     Diagnostics,
     input_namespace,
@@ -34,7 +33,7 @@ _DEPTH = 200
 _RECENT_IMAGES = 600  # Several seconds, so that a blink is a small share.
 
 
-class PupilNode(Node):  # type: ignore[misc]
+class PupilNode(NodeWithOverrides):
     """It idles until an eye camera's topic appears."""
 
     def __init__(self, settings: Settings | None = None) -> None:

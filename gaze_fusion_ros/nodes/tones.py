@@ -5,21 +5,20 @@ from __future__ import annotations
 import time
 from typing import Any
 
-from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
 
 from gaze_fusion_ros.config import CAMERAS, Settings
 from gaze_fusion_ros.formats.ros.outputs import OUTPUT_TYPES, STATUS, WARNINGS
 from gaze_fusion_ros.live.tones import SOUND_CHECK, Speaker, ToneChooser
 from gaze_fusion_ros.nodes.message_classes import CLASSES
-from gaze_fusion_ros.nodes.parameters import Parameters
+from gaze_fusion_ros.nodes.parameters import NodeWithOverrides, Parameters
 from gaze_fusion_ros.nodes.process import Diagnostics, node_options, relative, steady_timer
 
 _WATCH_S = 0.1
 _SETTINGS = ("tones.", "warnings.mode", "live.timeout_s")
 
 
-class ToneNode(Node):  # type: ignore[misc]
+class ToneNode(NodeWithOverrides):
     """It follows the study mode that the warnings carry, and its own setting until they come."""
 
     _speaker: Speaker | None = None  # rclpy also destroys a node whose constructor has raised.
