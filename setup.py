@@ -48,7 +48,7 @@ setup(
         (f"share/{NAME}/launch", sorted(map(str, Path("launch").glob("*.launch.py")))),
     ],
     install_requires=[
-        "av>=16,<19",  # 19 refuses `metadata_errors`.
+        "av>=16",
         "gpxpy>=1.6",
         "jinja2>=3",
         "loky>=3.7",

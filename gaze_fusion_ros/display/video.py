@@ -66,15 +66,16 @@ class VideoFile:
 
     def _begin(self, picture: Image) -> None:
         stream: Any = self._file.add_stream(self._encoder, rate=_USUAL_RATE_HZ, options=_OPTIONS)
-        stream.height, stream.width = (size + size % 2 for size in picture.shape[:2])
-        stream.pix_fmt = "yuv420p"
-        stream.time_base = stream.codec_context.time_base = Fraction(1, _TICKS_PER_S)
-        stream.codec_context.thread_type = "FRAME"  # Encodes while the next frame is processed.
+        context = stream.codec_context
+        context.height, context.width = (size + size % 2 for size in picture.shape[:2])
+        context.pix_fmt = "yuv420p"
+        stream.time_base = context.time_base = Fraction(1, _TICKS_PER_S)
+        context.thread_type = "FRAME"  # Encodes while the next frame is processed.
         self._stream = stream
 
     def _fitted(self, picture: Image) -> Any:
         """Colour is stored for squares of four pixels, so an odd side repeats its last line."""
-        width, height = self._stream.width, self._stream.height
+        width, height = self._stream.codec_context.width, self._stream.codec_context.height
         rows, columns = height - picture.shape[0], width - picture.shape[1]
         if not {rows, columns} <= {0, 1}:
             return cv2.resize(picture, (width, height), interpolation=cv2.INTER_AREA)

@@ -204,7 +204,8 @@ def _write_video(film: Film, path: Path, progress: Progress) -> None:
     with av.open(str(path.absolute()), "w") as file:
         options = {"preset": "veryfast", "crf": "20"}
         stream: Any = file.add_stream("h264", rate=round(1 / FRAME_S), options=options)
-        stream.width, stream.height = PICTURE_CAMERA.lens.width, PICTURE_CAMERA.lens.height
+        context, lens = stream.codec_context, PICTURE_CAMERA.lens
+        context.width, context.height = lens.width, lens.height
         for done, shot in enumerate(film.road_shots(), 1):
             file.mux(stream.encode(av.VideoFrame.from_ndarray(shot.image, format="bgr24")))
             progress(done, len(film.drive.truth.times_s))

@@ -21,8 +21,8 @@ from tests.cli.command import fails, json_lines, succeeds
 def write_video(path, frames, codec, pixel_format):
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate=60)
-        stream.height, stream.width = frames[0].shape
-        stream.pix_fmt, stream.bit_rate = pixel_format, 4_000_000
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape
+        stream.codec_context.pix_fmt, stream.codec_context.bit_rate = pixel_format, 4_000_000
         for grey in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(grey, format="gray")))
         container.mux(stream.encode())

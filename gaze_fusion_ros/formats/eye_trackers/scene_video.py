@@ -12,7 +12,7 @@ import av
 
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.eye_trackers.recording import SPARE_FRAMES, Description, SceneFile
-from gaze_fusion_ros.formats.video.reader import is_video
+from gaze_fusion_ros.formats.video.reader import is_video, open_container
 
 _SPARE_S = 2.0  # The video and the gaze stop within this of each other.
 _OTHER_CAMERA = re.compile(r"\.|eye(\d|s)|neon sensor|pi (left|right)|.*(road|dash)", re.IGNORECASE)
@@ -29,14 +29,14 @@ class VideoHeader:
 
 def header_of(path: Path) -> VideoHeader | None:
     """Return nothing for what is no video."""
-    options = {"protocol_whitelist": "file"}
     with (
         suppress(av.FFmpegError, OSError, IndexError, AttributeError),
-        av.open(str(path.resolve()), options=options, metadata_errors="replace") as container,
+        open_container(path) as container,
     ):
         stream, length_s = container.streams.video[0], (container.duration or 0) / av.time_base
         frames = stream.frames or round(length_s * float(stream.average_rate or 0))
-        return VideoHeader((stream.width, stream.height), frames, length_s)
+        size = stream.codec_context.width, stream.codec_context.height
+        return VideoHeader(size, frames, length_s)
     return None
 
 

@@ -15,6 +15,7 @@ from functools import partial
 from io import BytesIO
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import av
 import cv2
@@ -31,6 +32,9 @@ from gaze_fusion_ros.support.limits import IMAGE_PIXELS
 DECODER_OPTIONS = {"max_pixels": str(IMAGE_PIXELS)}
 # A playlist must not lead FFmpeg onto the network.
 _OPEN_OPTIONS = {**DECODER_OPTIONS, "protocol_whitelist": "file"}
+# Cameras put any bytes into their tags. PyAV takes those unasked from 19 on, which Humble's Python
+# 3.10 cannot install.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
 MOST_REORDERED = 16  # H.264 shows no frame later than this many after it is stored.
 _ONE_THREAD_PIXELS = 640 * 480  # Handing smaller frames to threads costs more than decoding them.
 _LUMA_FIRST = {"gray", "nv12", "yuv420p", "yuv422p", "yuv444p", "yuvj420p", "yuvj422p", "yuvj444p"}
@@ -54,6 +58,13 @@ class VideoError(GazeFusionError):
 def is_video(path: Path) -> bool:
     """Tell by its name whether this is meant to be a video file."""
     return path.suffix.lower() in _SUFFIXES and not path.is_dir()
+
+
+def open_container(source: Path | BytesIO) -> av.container.InputContainer:
+    """Open a file for reading, within the limits and without any access to the network."""
+    # An absolute path, because FFmpeg would take a name with a colon for an address.
+    file = str(source.resolve()) if isinstance(source, Path) else source
+    return av.open(file, "r", options=dict(_OPEN_OPTIONS), **_ANY_TAGS)
 
 
 class Video:
@@ -131,9 +142,7 @@ class Video:
         return self._orientation.applied(self._colours.bgr(frame, self._orientation.size(size)))
 
     def _open(self) -> av.container.InputContainer:
-        # An absolute path, because FFmpeg would take a name with a colon for an address.
-        source = str(self.path.resolve()) if self._piped is None else BytesIO(self._piped)
-        return av.open(source, "r", options=dict(_OPEN_OPTIONS), metadata_errors="replace")
+        return open_container(self.path if self._piped is None else BytesIO(self._piped))
 
     def _numbered(self, numbers: range | None = None) -> Iterator[tuple[int, av.VideoFrame]]:
         every, is_timed = range(len(self.times_ns)), bool(len(self._ticks))
@@ -175,7 +184,7 @@ class Video:
             if math.prod(self._stored_size) <= _ONE_THREAD_PIXELS:
                 stream.codec_context.thread_count = 1
             else:
-                stream.thread_type = "AUTO"
+                stream.codec_context.thread_type = "AUTO"
             # FFmpeg's own seeking goes by time, which starts again in files that were joined.
             for packet, _ in islice(_packets(container, stream), first_packet, None):
                 with suppress(av.FFmpegError):

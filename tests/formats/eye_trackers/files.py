@@ -24,8 +24,8 @@ def write_video(path, frames=None, rate=20, size=SIZE, created=None, codec="mpeg
         if created:
             container.metadata["creation_time"] = created
         stream = container.add_stream(codec, rate=Fraction(rate))
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.bit_rate = 4_000_000
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
+        stream.codec_context.bit_rate = 4_000_000
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="bgr24")))
         container.mux(stream.encode())

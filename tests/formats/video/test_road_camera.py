@@ -9,6 +9,7 @@ import pytest
 from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.formats.eye_trackers.scene_video import header_of
 from gaze_fusion_ros.formats.video.reader import Video
 from tests.formats.eye_trackers.files import write_calibration
 
@@ -25,7 +26,7 @@ def picture(number):
 def write_clip(path, times_ms=range(0, 1000, 100), first=0, pixel_aspect=1, size=(WIDTH, HEIGHT)):
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", rate=10)
-        stream.width, stream.height = size
+        stream.codec_context.width, stream.codec_context.height = size
         stream.codec_context.time_base = Fraction(1, 1000)
         stream.codec_context.sample_aspect_ratio = Fraction(pixel_aspect)
         for number, time_ms in enumerate(times_ms, first):
@@ -141,3 +142,11 @@ def test_a_calibration_is_scaled_to_the_video_only_if_it_has_its_shape(tmp_path)
     write_calibration(file, (640, 480))
     with pytest.raises(GazeFusionError, match=r"320x192.*640x480.*--fov"):
         opened(path, values)
+
+
+def test_a_tag_that_is_not_in_utf_8_does_no_harm(tmp_path):
+    path = write_clip(tmp_path / "clip.mp4")
+    content = path.read_bytes()
+    assert b"VideoHandler" in content
+    path.write_bytes(content.replace(b"VideoHandler", "Vidéo caméra".encode("latin-1")))
+    assert len(opened(path)[1]) == header_of(path).frames == 10
