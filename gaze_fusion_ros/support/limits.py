@@ -19,6 +19,14 @@ SAMPLES_PER_S = 4000
 """Of gaze, and of each input of ego motion. The fastest eye trackers and IMUs give 2,000."""
 LATEST_NS = 2**62
 """The year 2116, later than any ROS header can say. Two such stamps add up within 64 bits."""
+VIDEO_DAYS = 7
+"""From a file's first frame to its last."""
+MATCHED_TRACK_H = 48
+"""Of a track that is aligned by its motion, which takes memory for each tenth of a second."""
+GPX_BYTES = 64 * 2**20
+"""Ten hours at 10 Hz fit. The file is parsed whole, into many times its size."""
+SHEET_ROWS = 100_000
+"""Of a table that people type, such as a study's design. It is held in memory."""
 OBJECTS_PER_FRAME = 1000
 FLOW_POINTS = 10_000
 """Of a frame. Our own optical flow has about 1,000."""

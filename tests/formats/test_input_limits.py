@@ -20,17 +20,20 @@ from rosbags import rosbag2
 
 from benchmarks.fixtures import bag_builder as build
 from gaze_fusion_ros.adapters.drive import Drive
+from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import BadMessageError, GazeFusionError
+from gaze_fusion_ros.experiment.design import read_design
 from gaze_fusion_ros.formats.bags import sqlite_file
 from gaze_fusion_ros.formats.bags import storage as unpacking
 from gaze_fusion_ros.formats.bags.bag import Bag
 from gaze_fusion_ros.formats.bags.codec import Decoder
 from gaze_fusion_ros.formats.bags.mcap_file import MAGIC
 from gaze_fusion_ros.formats.bags.storage import Topic, unpacked
+from gaze_fusion_ros.formats.eye_trackers.formats import read_recording
 from gaze_fusion_ros.formats.images import decode_image, read_image, stated_size
 from gaze_fusion_ros.formats.video.reader import Video
-from gaze_fusion_ros.support.limits import OBJECTS_PER_FRAME
+from gaze_fusion_ros.support.limits import OBJECTS_PER_FRAME, SHEET_ROWS
 from tests.formats.test_bags import POINT, points, read, write_mcap
 from tests.formats.test_inputs import converter
 
@@ -216,3 +219,21 @@ def test_of_thousands_of_riders_and_machines_the_best_are_kept():
         skipped, frame = inputs.convert("camera", message)
     assert skipped.cause == "too many boxes"
     assert frame.detections.scores.max() == 0.99
+
+
+def test_a_design_of_too_many_rows_is_refused(tmp_path):
+    (tmp_path / "study.csv").write_text("participant,condition\n" + "1,a\n" * (SHEET_ROWS + 1))
+    with pytest.raises(GazeFusionError, match="over 100,000 rows"):
+        read_design(tmp_path / "study.csv", settings_from({}), tmp_path / "out")
+
+
+def test_an_eye_trackers_export_that_is_faster_than_any_tracker_is_refused(tmp_path):
+    rows = "".join(f"{n / 1e5},100,200\n" for n in range(1000))
+    (tmp_path / "gaze.csv").write_text(f"time_s,x,y\n{rows}")
+    with pytest.raises(GazeFusionError, match=r"limit is 4000 a second\. Check the unit"):
+        read_recording(tmp_path / "gaze.csv", min_confidence=0.6)
+
+
+def test_a_fifth_camera_is_refused():
+    with pytest.raises(GazeFusionError, match=r"no setting topics\.camera5"):
+        settings_from({"topics.camera5": "/left/image"})

@@ -18,6 +18,7 @@ from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.drive_files import DriveFiles
 from gaze_fusion_ros.formats.tracks.formats import read_track
 from gaze_fusion_ros.samples import GnssFix, GroundVelocity, Twist
+from gaze_fusion_ros.support.limits import MATCHED_TRACK_H
 
 _ZONES_H = (*range(-12, 15), -9.5, -3.5, -2.5, 3.5, 4.5, 5.5, 5.75, 6.5, 9.5, 10.5, 12.75, 13.75)
 # A log with a point a second is as long as its video to within this.
@@ -60,7 +61,8 @@ class JoinedTrack:
             return by_date_s, "from the wall clocks"
         match: MotionMatch | None = None
         # A head turns on its own.
-        for match in () if self._road.camera.is_head_worn else matches(self._road, self.track):
+        is_matched = not self._road.camera.is_head_worn and self._length_s <= MATCHED_TRACK_H * 3600
+        for match in matches(self._road, self.track) if is_matched else ():
             if (offset_s := match.sure_offset_s()) is not None:
                 return offset_s, "from the speed and the turns that the camera sees"
         guesses = self._guesses()
@@ -74,9 +76,12 @@ class JoinedTrack:
             dates = "The dates fit in several time zones" if fitting else "Where their times fit"
             dates += "" if fitting else ", the camera sees another motion"
         either = " If both clocks were set right, --wall-clock takes theirs." * bool(fitting)
+        motion = "its speed and turns match the camera's at no one time"
+        if self._length_s > MATCHED_TRACK_H * 3600:
+            motion = f"a track of over {MATCHED_TRACK_H} hours is not searched for its motion"
         raise GazeFusionError(
-            f"The track {self._path} cannot be aligned with the road camera. {dates}, and its "
-            f"speed and turns match the camera's at no one time. {_GIVE_IT}{either}"
+            f"The track {self._path} cannot be aligned with the road camera. {dates}, and "
+            f"{motion}. {_GIVE_IT}{either}"
         )
 
     def _guesses(self) -> list[tuple[float, str]]:

@@ -16,10 +16,11 @@ from gaze_fusion_ros.errors import GazeFusionError, plain_text
 from gaze_fusion_ros.formats.tables.column import BETWEEN_CELLS, MISSING, Column
 from gaze_fusion_ros.formats.tables.table import Table, plain_name
 from gaze_fusion_ros.formats.text import open_text
+from gaze_fusion_ros.support.limits import SHEET_ROWS
 
 _EMPTY = MISSING - {"none"}
 """That word is a likely name of a condition, and switches a topic off."""
-_HEADER_WITHIN_LINES = 50
+_HEADER_WITHIN_LINES, _LONGEST_HEADER = 50, 10_000
 _MOST_FAULTS = 20
 _ALIKE = 0.75  # Two swapped letters in a word of four.
 _ENDING = re.compile(r"_(s|ms|sec|secs|seconds|min|deg|time|files?|filename|path|folder|dir)$")
@@ -37,7 +38,9 @@ class Sheet(Table):
         super().__init__(path)
         self._faults: dict[str, None] = {}
         self._find_header(known)
-        self._rows = dict(self._typed_rows())
+        self._rows = dict(islice(self._typed_rows(), SHEET_ROWS + 1))
+        if len(self._rows) > SHEET_ROWS:
+            raise GazeFusionError(f"{path} has over {SHEET_ROWS:,} rows. Split it into several.")
         if missing := [name for name in needed if name not in self.names]:
             raise GazeFusionError(
                 f"{path} has no column {' or '.join(missing)}. "
@@ -121,7 +124,8 @@ class Sheet(Table):
     def _find_header(self, known: Collection[str]) -> None:
         """Go by the known titles, since a list of files in a cell has more words than a header."""
         with open_text(self.path) as file:
-            lines = [line[:10_000].replace("\0", "") for line in islice(file, _HEADER_WITHIN_LINES)]
+            start = file.read(_HEADER_WITHIN_LINES * _LONGEST_HEADER).replace("\0", "")
+        lines = [line[:_LONGEST_HEADER] for line in start.split("\n")[:_HEADER_WITHIN_LINES]]
         readings = [
             (
                 number,

@@ -7,6 +7,7 @@ import re
 from array import array
 from collections.abc import Iterable, Iterator
 from datetime import date, datetime, timezone
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -14,20 +15,28 @@ import gpxpy
 import numpy as np
 import pynmea2
 from gpxpy.gpx import GPXException, GPXTrackPoint
+from numpy.typing import ArrayLike
 
 from gaze_fusion_ros.errors import GazeFusionError, first_line
 from gaze_fusion_ros.formats.text import open_text
 from gaze_fusion_ros.formats.tracks.track import Track
-from gaze_fusion_ros.support.arrays import Floats
+from gaze_fusion_ros.support.arrays import Floats, Ints
+from gaze_fusion_ros.support.limits import GPX_BYTES, LATEST_NS
 
 KNOT_MPS = 1852 / 3600
 DAY_S = 86_400
+_LONGEST_LINE = 2**20  # A dash camera's log may have no line ends at all.
 SENTENCE = re.compile(r"\$G[A-Z](?:RMC|GGA),[^$*\s]*(?:\*[0-9A-Fa-f]{2})?")
 """Loggers put their own times and names round each."""
 
 
 def read_gpx(path: Path) -> Track:
     """Read the points of every track and segment."""
+    if path.stat().st_size > GPX_BYTES:
+        raise GazeFusionError(
+            f"{path} is over {GPX_BYTES // 2**20} MiB. Export only this drive, or give it as NMEA "
+            "or CSV, which may have any length."
+        )
     try:
         with open_text(path) as file:
             points = list(gpxpy.parse(file.read().lstrip()).walk(only_points=True))
@@ -58,6 +67,12 @@ def unix_s(moment: datetime) -> float:
     return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()
 
 
+def as_stamps_ns(times_s: ArrayLike) -> Ints:
+    """Round to milliseconds. A date that no stamp can hold becomes the nearest that one can."""
+    times_ms = np.clip(np.multiply(times_s, 1e3), -LATEST_NS // 10**6, LATEST_NS // 10**6)
+    return np.asarray(np.rint(times_ms).astype(np.int64) * 10**6)
+
+
 def _speed_mps(point: GPXTrackPoint) -> float:
     """GPX 1.1 has it only in extensions, whose unit differs between programs."""
     return math.nan if point.speed is None else point.speed
@@ -65,7 +80,9 @@ def _speed_mps(point: GPXTrackPoint) -> float:
 
 def _fixes(path: Path, kind: str, damaged: list[str]) -> Iterator[tuple[float, ...]]:
     with open_text(path) as file:
-        for text in (text for line in file for text in SENTENCE.findall(line) if text[3:6] == kind):
+        lines = iter(partial(file.readline, _LONGEST_LINE), "")
+        sentences = chain.from_iterable(map(SENTENCE.findall, lines))
+        for text in (each for each in sentences if each[3:6] == kind):
             try:
                 fix = pynmea2.parse(text)
                 if kind == "RMC" and fix.status == "A":
@@ -83,5 +100,4 @@ def _columns(rows: Iterable[tuple[float, ...]]) -> Floats:
 
 
 def _track(columns: Floats, losses: list[str], *, is_dated: bool) -> Track:
-    stamps_ns = np.rint(columns[0] * 1e3).astype(np.int64) * 10**6
-    return Track(stamps_ns, columns[1], columns[2], columns[3], is_dated, losses)
+    return Track(as_stamps_ns(columns[0]), columns[1], columns[2], columns[3], is_dated, losses)

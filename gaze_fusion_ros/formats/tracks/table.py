@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.tables.column import Column
 from gaze_fusion_ros.formats.tables.table import Table
-from gaze_fusion_ros.formats.tracks.receivers import DAY_S, KNOT_MPS, unix_s
+from gaze_fusion_ros.formats.tracks.receivers import DAY_S, KNOT_MPS, as_stamps_ns, unix_s
 from gaze_fusion_ros.formats.tracks.track import Track
 from gaze_fusion_ros.support.arrays import Ints
 
@@ -58,7 +58,9 @@ def read_track_table(table: Table) -> Track:
         columns[each[0]].numbers() if each else np.full(len(stamps_ns), np.nan)
         for each in (speed, *place)
     )
-    is_dated = bool(len(stamps_ns)) and int(stamps_ns[0]) in _UNIX_NS
+    is_placed = np.isfinite(latitudes_deg + longitudes_deg)
+    latitudes_deg[~is_placed] = longitudes_deg[~is_placed] = np.nan
+    is_dated = bool(len(stamps_ns)) and int(stamps_ns[len(stamps_ns) // 2]) in _UNIX_NS
     track = Track(stamps_ns, latitudes_deg, longitudes_deg, speeds, is_dated, table.notes)
     if not speed:
         return track
@@ -77,13 +79,13 @@ def _named(table: Table, pattern: str) -> re.Match[str] | None:
 def _stamps_ns(column: Column, unit: str | None, dates: Column | None) -> Ints:
     first = next(iter(column), "0")
     if _DATE.fullmatch(first):
-        return np.array([_date_ns(column, *each) for each in enumerate(column)], np.int64)
+        return as_stamps_ns([_date_s(column, *each) for each in enumerate(column)])
     if ":" in first:
         stamps_ns, day_ns = _clock_ns(column, first), DAY_S * 10**9
         midnights = np.cumsum(np.diff(stamps_ns, prepend=stamps_ns[0]) < -day_ns // 2)
         # Whether 05/01 is in May or in January, nothing says.
         day = f"{next(iter(dates or ()), '')} 00:00:00"
-        start_ns = _date_ns(dates, 0, day) if dates and _DATE.fullmatch(day) else 0
+        start_ns = as_stamps_ns(_date_s(dates, 0, day) if dates and _DATE.fullmatch(day) else 0)
         return np.asarray(start_ns + stamps_ns + midnights * day_ns)
     return column.stamps_ns(_TIME_UNITS_NS.get(unit or "") or _time_unit_ns(column))
 
@@ -102,13 +104,13 @@ def _clock_ns(column: Column, first: str) -> Ints:
     return np.asarray(np.rint(np.array(times_s) * 1e9), np.int64)
 
 
-def _date_ns(column: Column, row: int, cell: str) -> int:
+def _date_s(column: Column, row: int, cell: str) -> float:
     try:
         found = _DATE.fullmatch(cell)
         date = _DATES.validate_python(found and found.expand(r"\1-\2-\3T\4"))
     except ValueError:
         raise column.fault(row, "is no date. Write it as 2024-05-01T10:15:00.5Z.") from None
-    return round(unix_s(date) * 1e3) * 10**6
+    return unix_s(date)
 
 
 def _time_unit_ns(column: Column) -> int:

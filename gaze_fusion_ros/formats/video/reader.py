@@ -26,7 +26,7 @@ from av.video.reformatter import VideoReformatter
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.images import eight_bit
 from gaze_fusion_ros.support.arrays import Image
-from gaze_fusion_ros.support.limits import IMAGE_PIXELS
+from gaze_fusion_ros.support.limits import IMAGE_PIXELS, LATEST_NS, VIDEO_DAYS
 
 # FFmpeg itself refuses a larger frame, wherever in the file it comes, before it takes the memory.
 DECODER_OPTIONS = {"max_pixels": str(IMAGE_PIXELS)}
@@ -40,6 +40,8 @@ _ONE_THREAD_PIXELS = 640 * 480  # Handing smaller frames to threads costs more t
 _LUMA_FIRST = {"gray", "nv12", "yuv420p", "yuv422p", "yuv444p", "yuvj420p", "yuvj422p", "yuvj444p"}
 """Formats whose first plane is the grey image, which then needs no conversion."""
 _SCALED_BY_PLANE = {"yuv420p", "yuvj420p"}
+_CONVERTIBLE, _UNSPECIFIED = {0, 1, 4, 5, 6, 7, 9}, 2
+"""Colour matrices, as ITU-T H.273 numbers them. FFmpeg refuses to convert from any other."""
 _ASSUMED_PERIOD_NS = 33_333_333
 _SUFFIXES = {
     *(".mp4", ".m4v", ".mov", ".3gp", ".lrv", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".flv"),
@@ -109,13 +111,13 @@ class Video:
             times_ns = np.arange(self._index.packets, dtype=float) * _ASSUMED_PERIOD_NS
         else:
             raise _unreadable(path, "it holds no frames with times")
+        if not 0 <= times_ns[-1] <= VIDEO_DAYS * 86_400e9:
+            raise _unreadable(path, f"its frames' times span over {VIDEO_DAYS} days")
         self.times_ns = np.rint(times_ns).astype(np.int64)
         """Of each frame, counted from the first."""
         self.period_ns = int(np.median(np.diff(self.times_ns))) if len(times_ns) > 1 else 2
-        self.created_ns: int | None = None
+        self.created_ns = _date_ns(created)
         """The Unix time in the file's header."""
-        with suppress(ValueError):
-            self.created_ns = unix_ns(created) if created >= "1971" else None
         self.losses: list[str] = []
         """A sentence on any damage. It is known once the frames have been read to the end."""
 
@@ -204,7 +206,9 @@ class ColourConverter:
         width, height = size
         if frame.format.name in _SCALED_BY_PLANE and width < frame.width:
             frame = _scaled_by_plane(frame, width, height)
-        scaled = converter.reformat(frame, width, height, "bgr24", interpolation="AREA")
+        scaled = converter.reformat(
+            _convertible(frame), width, height, "bgr24", interpolation="AREA"
+        )
         return np.asarray(scaled.to_ndarray(), np.uint8)
 
 
@@ -212,6 +216,13 @@ def unix_ns(text: str) -> int:
     """Return the Unix time of an ISO 8601 time with its zone, or raise `ValueError`."""
     fraction = ".%f" if "." in text else ""
     return round(datetime.strptime(text, f"%Y-%m-%dT%H:%M:%S{fraction}%z").timestamp() * 1e6) * 1000
+
+
+def _date_ns(text: str) -> int | None:
+    """A camera whose clock was never set writes 1904 or 1970, and a damaged header anything."""
+    with suppress(ValueError):
+        return unix_ns(text) if text >= "1971" and unix_ns(text) < LATEST_NS else None
+    return None
 
 
 def at_most(size: tuple[int, int], width: int) -> tuple[int, int]:
@@ -344,11 +355,18 @@ def _retimed(frames: Iterable[av.VideoFrame]) -> Iterator[av.VideoFrame]:
     yield from release(0)
 
 
+def _convertible(frame: av.VideoFrame) -> av.VideoFrame:
+    """A picture in slightly wrong colours is better than none."""
+    if frame.colorspace not in _CONVERTIBLE:
+        frame.colorspace = _UNSPECIFIED
+    return frame
+
+
 def _grey(frame: av.VideoFrame) -> Image:
     if frame.format.name.startswith("gray16"):
         return eight_bit(frame.to_ndarray())
     if frame.format.name not in _LUMA_FIRST:
-        frame = frame.reformat(format="gray")
+        frame = _convertible(frame).reformat(format="gray")
     return _pixels(frame.planes[0])
 
 

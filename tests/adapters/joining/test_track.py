@@ -113,3 +113,10 @@ def test_a_log_whose_points_are_too_far_apart_is_not_said_to_give_the_speed(tmp_
     road, track = dated(tmp_path / "a.mp4", 7), northwards(tmp_path / "a.gpx", (0, 10, 20))
     with Drive(DriveFiles((road,), track=track), Settings()) as drive:
         assert "gives the speed for 0.0 s" in drive.assumptions[-1]
+
+
+def test_a_log_of_several_days_is_aligned_by_its_dates_alone(tmp_path):
+    track = northwards(tmp_path / "a.gpx", [*range(-300_000, 20 - 300_000), *range(20)])
+    with pytest.raises(GazeFusionError, match="over 48 hours is not searched"):
+        offset_s(write_video(tmp_path / "undated.mp4", PLAIN), track)
+    assert offset_s(dated(tmp_path / "a.mp4", 7), track, wall_clock=True) == -300_000 - 7

@@ -1,3 +1,4 @@
+import os
 import time
 from datetime import datetime, timedelta, timezone
 from functools import reduce
@@ -8,6 +9,7 @@ import pytest
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.tracks.formats import read_track
 from gaze_fusion_ros.samples import GroundVelocity, Twist
+from gaze_fusion_ros.support.limits import GPX_BYTES
 
 START = datetime(2024, 5, 1, 23, 59, 58, tzinfo=timezone.utc)
 NORTH_DEG = 10 / 111_212  # 10 m at this latitude.
@@ -107,6 +109,8 @@ def test_positions_give_a_velocity_east_and_north(tmp_path):
         ("time,speed_kmh\n45413.5,36\n45413.500012,36\n", "unit of time"),
         ("time_s,speed_kmh\n0,9\n1,9\n2,9\n0,9\n1,9\n", "start again"),
         ("time_s,lat,lon\n0,4830.1,900.1\n1,4830.2,900.1\n", "decimal degrees"),
+        ("time,lat,speed\n0,48.5,36\n1,48.6,36\n2,48.7,36\n", "unit of speed"),
+        ("timestamp,speed_kmh\n1e308,36\n1714607999000,36\n", "unit of timestamp"),
         ("a,b\n1,2\n", "Its columns are a, b"),
         ("", "no GPX or NMEA file"),
         ("time_s,speed_kmh\n", "no timed positions"),
@@ -145,3 +149,30 @@ def test_a_speedometer_goes_on_where_the_positions_stop(tmp_path):
     track = read(tmp_path, "\n".join(["time_s,speed_kmh,lat,lon", *rows]))
     in_tunnel = list(track.samples(0, range(5 * 10**9, 18 * 10**9)))
     assert [each.linear_mps[0] for each in in_tunnel] == [10] * 130
+
+
+@pytest.mark.parametrize("year", ["0001", "1970", "2004", "3024"])
+@pytest.mark.parametrize("name", ["gpx", "iso"])
+def test_a_point_from_a_clock_that_was_not_set_is_left_out_and_counted(tmp_path, name, year):
+    track = read(tmp_path, DATED[name].replace("2024", year, 1))
+    assert (track.times_s.tolist(), track.is_dated) == ([0, 1, 2, 3], True)
+    assert "1 points" in track.losses[0]
+
+
+def test_a_latitude_without_its_longitude_is_no_position(tmp_path):
+    track = read(tmp_path, DATED["unit by positions"].replace(",-9,", ",,", 1))
+    assert np.isnan(track.latitudes_deg).tolist() == [True, False, False, False, False]
+
+
+def test_a_gpx_file_over_the_limit_is_refused_before_it_is_parsed(tmp_path):
+    (tmp_path / "long.gpx").write_text(gpx())
+    os.truncate(tmp_path / "long.gpx", GPX_BYTES + 1)
+    with pytest.raises(GazeFusionError, match=r"over 64 MiB\. Export only this drive"):
+        read_track(tmp_path / "long.gpx")
+
+
+def test_entities_that_would_fill_the_memory_are_refused(tmp_path):
+    entities = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(10))
+    text = gpx().replace("<gpx", f'<!DOCTYPE gpx [<!ENTITY e0 "x">{entities}]><gpx')
+    with pytest.raises(GazeFusionError, match="damaged"):
+        read(tmp_path, text.replace("<trk>", "<trk><name>&e10;</name>"))

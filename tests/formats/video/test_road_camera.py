@@ -10,8 +10,8 @@ from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.eye_trackers.scene_video import header_of
-from gaze_fusion_ros.formats.video.reader import Video
-from tests.formats.eye_trackers.files import write_calibration
+from gaze_fusion_ros.formats.video.reader import ColourConverter, Video
+from tests.formats.eye_trackers.files import write_calibration, write_video
 
 WIDTH, HEIGHT = 320, 192
 
@@ -150,3 +150,20 @@ def test_a_tag_that_is_not_in_utf_8_does_no_harm(tmp_path):
     assert b"VideoHandler" in content
     path.write_bytes(content.replace(b"VideoHandler", "Vidéo caméra".encode("latin-1")))
     assert len(opened(path)[1]) == header_of(path).frames == 10
+
+
+def test_a_date_that_no_stamp_can_hold_is_no_date(tmp_path):
+    drive, images = opened(write_video(tmp_path / "a.mkv", created="2250-01-01T00:00:00Z"))
+    assert (drive.video.videos[0].created_ns, len(images)) == (None, 3)
+
+
+def test_frames_that_span_over_a_week_are_refused(tmp_path):
+    with pytest.raises(GazeFusionError, match="times span over 7 days"):
+        Video(write_clip(tmp_path / "clip.mkv", [0, 100, 8 * 86_400_000]))
+
+
+@pytest.mark.parametrize("matrix", [3, 8, 97])
+def test_a_colour_matrix_that_ffmpeg_cannot_convert_still_gives_the_picture(matrix):
+    frame = av.VideoFrame.from_ndarray(picture(0), format="bgr24").reformat(format="yuv420p")
+    frame.colorspace = matrix
+    np.testing.assert_allclose(ColourConverter().bgr(frame, (WIDTH, HEIGHT)), picture(0), atol=8)
