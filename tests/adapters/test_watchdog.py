@@ -18,7 +18,7 @@ def hangs_or_crawls(bag, _settings):
     return [Output("slow", lambda _: nullcontext(write), shows_images=False)]
 
 
-def test_a_hung_drive_is_stopped_and_one_that_takes_longer_than_the_limit_is_not(tmp_path):
+def test_a_hung_drive_is_stopped_and_one_that_takes_longer_than_the_limit_is_not(tmp_path, capfd):
     short_bag(tmp_path / "drives/hangs")
     short_bag(tmp_path / "drives/crawls", frames=40)
     fleet = replay_fleet(
@@ -27,6 +27,7 @@ def test_a_hung_drive_is_stopped_and_one_that_takes_longer_than_the_limit_is_not
     crawls, hangs = fleet.rows.values()
     assert crawls.state == "replayed"
     assert "no progress for 3 s" in hangs.failure
+    assert "Traceback" not in capfd.readouterr().err  # The worker that is left is stopped idle.
 
 
 @pytest.mark.parametrize(

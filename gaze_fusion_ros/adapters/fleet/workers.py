@@ -141,8 +141,13 @@ def _outcome(future: Future[Outcome]) -> Outcome:
 
 
 def _carry_out_or_exit(task: Task, watch: Watch) -> Outcome:
+    """Only a worker with a task has anything to unwind. An idle one ends at once, and silently."""
     try:
-        return carry_out(task, watch)
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            return carry_out(task, watch)
+        finally:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
     except KeyboardInterrupt:  # loky would send it on, and so stop the whole command.
         os._exit(1)
 
@@ -156,7 +161,6 @@ def _stop_when_closed(lifeline: Connection) -> None:
         time.sleep(_GRACE_S)
         os._exit(1)
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     threading.Thread(target=watch, daemon=True).start()
 
 
