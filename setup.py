@@ -36,7 +36,7 @@ setup(
         f"{NAME}.formats.bags": ["msg/*.msg"],
         f"{NAME}.awareness": ["bundled/awareness*.json"],
         f"{NAME}.tracking": ["bundled/parameters.json"],
-        f"{NAME}.detection": ["bundled/*.int8.json", "bundled/demo.*"],
+        f"{NAME}.detection": ["bundled/*.int8.json", "bundled/attention.json", "bundled/demo.*"],
         f"{NAME}.display.report": ["assets/*"],
         f"{NAME}.experiment": ["assets/*"],
         f"{NAME}.live.page": ["assets/*"],

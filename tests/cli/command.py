@@ -1,17 +1,26 @@
-"""Runs the installed command as a user does."""
+"""Runs the command as a user does."""
 
 import json
 import subprocess
 import sys
 from pathlib import Path
+from tempfile import TemporaryFile
+
+from tests.cli.forked import Forked
 
 COMMAND = Path(sys.executable).with_name("gaze-fusion")
 
 
 def gaze_fusion(*arguments, **options):
-    return subprocess.run(
-        [COMMAND, *map(str, arguments)], capture_output=True, text=True, check=False, **options
-    )
+    """Run it to its end. With any of `subprocess`'s options, it gets a new interpreter."""
+    command = [str(COMMAND), *map(str, arguments)]
+    if options:
+        return subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    with TemporaryFile("w+") as stdout, TemporaryFile("w+") as stderr:
+        exit_code = Forked(command, stdout, stderr).wait()
+        stdout.seek(0)
+        stderr.seek(0)
+        return subprocess.CompletedProcess(command, exit_code, stdout.read(), stderr.read())
 
 
 def succeeds(*arguments, **options):

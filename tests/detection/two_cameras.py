@@ -35,7 +35,10 @@ def assert_two_cameras_agree_with_the_cpu(backend):
 
 
 def _frames(detector, report=print):
-    values = {f"detector.{key}": value for key, value in {"model": "demo", "input_side_px": 448, **detector}.items()}
+    values = {
+        f"detector.{key}": value
+        for key, value in {"model": "demo", "input_side_px": 448, **detector}.items()
+    }
     frames = []
     for frame, _ in Run(settings_from(values), 4, report).frames(_images(), took=frames.append):
         frames.append(frame)

@@ -4,14 +4,20 @@ from benchmarks.fixtures import bag_builder as build
 from benchmarks.fixtures.ros_graph import Process
 from gaze_fusion_ros.formats.ros.transforms import nanoseconds
 from tests.cli.command import COMMAND
+from tests.cli.forked import Forked
 
 CAMERA = "/camera/detections"
+
+
+def started(*arguments):
+    """Start `gaze-fusion` without waiting for its imports."""
+    return Process(COMMAND, *arguments, start=Forked)
 
 
 def running(*settings):
     """Start `gaze-fusion run`. Reliable subscriptions lose nothing, however slow the machine."""
     settings = "tones.enabled=false", "live.reliability=reliable", *settings
-    return Process(COMMAND, "run", *(part for each in settings for part in ("--set", each)))
+    return started("run", *(part for each in settings for part in ("--set", each)))
 
 
 def connect(probe, entries):

@@ -3,10 +3,8 @@
 from lifecycle_msgs.msg import Transition
 
 from benchmarks.fixtures import bag_builder as build
-from benchmarks.fixtures.ros_graph import Process
 from gaze_fusion_ros.formats.ros.outputs import WARNINGS
-from tests.cli.command import COMMAND
-from tests.nodes.driving import CAMERA, Sensors, describe_rig, running
+from tests.nodes.driving import CAMERA, Sensors, describe_rig, running, started
 from tests.nodes.test_lifecycle import transition
 
 
@@ -40,7 +38,7 @@ def test_play_leaves_out_a_type_that_is_not_installed(probe, tmp_path):
     report = build.STORE.types["autoware_auto_vehicle_msgs/msg/VelocityReport"]
     entries = [("/speed", report(build.header(0, ""), 7, 0, 0)), ("/fix", build.fix(0))]
     probe.listen("/fix", kind="sensor_msgs/msg/NavSatFix")
-    with Process(COMMAND, "play", build.write_bag(tmp_path / "bag", entries)) as player:
+    with started("play", build.write_bag(tmp_path / "bag", entries)) as player:
         probe.until(lambda: player.exit_code is not None)
         assert player.exit_code == 0
         assert "/speed is left out, as autoware_auto_vehicle_msgs is not" in player.output

@@ -23,8 +23,8 @@ from gaze_fusion_ros.formats.ros.standard_outputs import (
     ODOMETRY,
 )
 from gaze_fusion_ros.live.publishers import TF
-from tests.cli.command import COMMAND, json_lines
-from tests.nodes.driving import CAMERA, Sensors, connect, describe_rig, drive, running
+from tests.cli.command import json_lines
+from tests.nodes.driving import CAMERA, Sensors, connect, describe_rig, drive, running, started
 
 LEVELS = {1: "advisory", 2: "alert"}
 
@@ -136,7 +136,7 @@ def test_a_best_effort_camera_is_heard_by_default_and_else_explained(probe):
     probe.offer(CAMERA, "vision_msgs/msg/Detection2DArray", best_effort=True)
     with running():
         probe.until(probe.says("camera", "ERROR", "Set live.reliability to best_effort"))
-    with Process(COMMAND, "run", "--set", "tones.enabled=false"):
+    with started("run", "--set", "tones.enabled=false"):
         describe_rig(probe)
         probe.until(probe.stamps, Sensors(probe, CAMERA))
 
@@ -149,7 +149,7 @@ def test_raw_images_are_heard_reliably_for_as_long_as_their_publisher_allows(pro
         return [each.qos_profile.reliability.name for each in subscribers]
 
     probe.offer(topic, image.__msgtype__)
-    with Process(COMMAND, "run", "--set", "tones.enabled=false"):
+    with started("run", "--set", "tones.enabled=false"):
         probe.until(lambda: reliabilities() == ["RELIABLE"])
         probe.withdraw(topic)
         probe.until(

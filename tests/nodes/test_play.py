@@ -6,8 +6,8 @@ import pytest
 from benchmarks.fixtures import bag_builder as build
 from benchmarks.fixtures.ros_graph import Process
 from gaze_fusion_ros.formats.ros.outputs import WARNINGS
-from tests.cli.command import COMMAND, fails
-from tests.nodes.driving import running
+from tests.cli.command import fails
+from tests.nodes.driving import running, started
 
 IMPATIENT_PLAYER = """
 import pathlib, sys, time
@@ -31,7 +31,7 @@ def test_a_running_node_hears_the_very_first_frame(probe, tmp_path):
     probe.listen(WARNINGS)
     with running():
         probe.until(lambda: probe.reports)
-        with Process(COMMAND, "play", bag) as player:
+        with started("play", bag) as player:
             probe.until(lambda: probe.stamps() and player.exit_code is not None)
             assert (player.exit_code, player.output) == (0, "Published 4 messages\n")
     assert probe.stamps() == [build.START_NS]
@@ -56,7 +56,7 @@ def test_a_ros1_bag_loops_with_its_own_stamps_and_a_clock_until_ctrl_c(probe, tm
     bag = build.write_ros1_bag(tmp_path / "old.bag", [*build.rig(), refused, *fixes])
     probe.listen("/fix", kind="sensor_msgs/msg/NavSatFix")
     probe.listen("/clock", kind="rosgraph_msgs/msg/Clock")
-    with Process(COMMAND, "play", bag, "--loop", "--clock", "--rate", "0.2") as player:
+    with started("play", bag, "--loop", "--clock", "--rate", "0.2") as player:
         probe.until(
             lambda: probe.stamps("/fix").count(build.START_NS) > 1 and probe.heard["/clock"]
         )
