@@ -21,7 +21,12 @@ def test_it_is_small_and_never_stands_in_for_a_missing_model():
 
 
 def test_it_still_knows_what_the_renderer_draws():
-    """If this fails after a change to the renderer, train it again: docs/models.md."""
+    """If this fails after a change to the renderer, train it again:
+
+    gaze-fusion simulate --training-images 2000 --seed 0 --out renders
+    gaze-fusion train detector renders --from-scratch --model models/demo.cfg --out out/demo
+    cp out/demo.* models/
+    """
     detector, hits, claims = Detector(DetectorSettings(model="demo", min_score=0.4)), [], 0
     for image in islice(labelled_images(seed=3), 16):
         found = detector.detect(cv2.imdecode(np.frombuffer(image.jpeg, np.uint8), cv2.IMREAD_COLOR))
