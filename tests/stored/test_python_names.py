@@ -46,10 +46,16 @@ def frames():
         return list(Run(settings).frames(drive))
 
 
-@pytest.mark.parametrize("module", MODULES)
-def test_a_module_can_be_a_programs_first_import(module):
-    # A cycle of imports shows only from some of its ends, and only in a new interpreter.
-    subprocess.run([sys.executable, "-c", f"import gaze_fusion_ros.{module}"], check=True)
+def test_each_module_can_be_a_programs_first_import():
+    # A cycle of imports shows only from some of its ends, and only while none of it is loaded.
+    script = f"""
+import importlib, sys
+for module in {MODULES}:
+    importlib.import_module("gaze_fusion_ros." + module)
+    for name in [name for name in sys.modules if name.startswith("gaze_fusion_ros")]:
+        del sys.modules[name]
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_a_replay_and_its_results_one_by_one():
