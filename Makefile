@@ -14,7 +14,7 @@ ROS_EXTRA := ,ros-$(WHEELS)
 BUILD_MESSAGES := $(BIN)/python gaze_fusion_msgs/build_for_wheels.py
 endif
 
-.PHONY: help demo setup compile test references lint format bench ubuntu
+.PHONY: help demo setup compile test test-core test-nodes references lint format bench ubuntu
 
 help:  ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 12
@@ -26,6 +26,7 @@ demo: .venv/.plain  ## Install the plain package into .venv, and run the demo in
 	$(PYTHON) -m venv $(VENV_OPTIONS) .venv
 	$(BIN)/pip install --quiet 'pip>=23'
 	$(BIN)/pip install --quiet --editable .
+	$(BIN)/python -m compileall -q gaze_fusion_ros
 	$(BIN)/gaze-fusion compile
 	touch $@
 
@@ -46,11 +47,19 @@ setup: .venv/.messages  ## Install the package and all that the tests need into 
 	touch $@
 
 compile: .venv/.ready
+	$(BIN)/python -m compileall -q gaze_fusion_ros
 	$(BIN)/gaze-fusion compile
 
-test: compile setup  ## Run the tests
-	$(WITH_MESSAGES) $(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/nodes
-	@# The nodes' tests run in real time, so they get the machine to themselves.
+test: test-core test-nodes  ## Run the tests
+
+# Two workers fill two cores, so the libraries' own threads would only spin. The files keep their
+# order, which has the slow ones early.
+test-core: compile setup
+	$(WITH_MESSAGES) OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 nice $(BIN)/pytest \
+		--numprocesses 2 --dist loadfile --no-loadscope-reorder --ignore tests/nodes
+
+# These run in real time. Under `make --jobs`, the others take only what they leave of the cores.
+test-nodes: compile setup
 	$(WITH_MESSAGES) $(BIN)/pytest tests/nodes
 
 references: setup  ## Renew the committed results of the simulated drives, after a deliberate change

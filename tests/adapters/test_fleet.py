@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from benchmarks.fixtures import bag_builder as build
-from benchmarks.fixtures.networks import write_small_model
+from benchmarks.fixtures.networks import write_sparse_model
 from gaze_fusion_ros.adapters.fleet import recipe, schedule, task
 from gaze_fusion_ros.adapters.fleet import replay as fleet
 from gaze_fusion_ros.adapters.fleet.recipe import folder_of
@@ -126,7 +126,7 @@ def test_only_new_and_grown_bags_are_replayed_again(tmp_path, states):
 
 def test_a_cameras_split_files_are_one_drive_that_grows_with_the_next_file(tmp_path, states):
     street = [frame[::2, ::2].copy() for frame in ride.street(np.arange(18) / 10)]
-    values = {"detector.model": str(write_small_model(tmp_path))}
+    values = {"detector.model": str(write_sparse_model(tmp_path))}
     (tmp_path / "drives").mkdir()
     for number in range(3):
         write_video(tmp_path / f"drives/REC{number}.mp4", street[6 * number : 6 * number + 6], 10)
@@ -191,7 +191,7 @@ def test_cut_bags_whose_names_are_no_utf_8_are_replayed_and_told_apart(tmp_path,
 
 
 def test_images_that_the_node_recorded_beside_their_boxes_are_not_decoded(tmp_path, states):
-    values = {"detector.model": str(write_small_model(tmp_path))}
+    values = {"detector.model": str(write_sparse_model(tmp_path))}
     record(tmp_path / "drives", camera_bag(None, frames=1), **values)
     assert states() == ["replayed"]
     (summary,) = tmp_path.glob("out/*/summary.json")
@@ -209,7 +209,7 @@ def test_the_table_tells_of_a_sensor_whose_place_was_assumed(tmp_path, states):
 def test_a_changed_file_redoes_the_bags_that_use_it(tmp_path, states):
     short_bag(tmp_path / "drives/boxes")
     camera_bag(tmp_path / "drives/images", frames=1)
-    model, awareness = write_small_model(tmp_path), tmp_path / "awareness.json"
+    model, awareness = write_sparse_model(tmp_path), tmp_path / "awareness.json"
     awareness.write_bytes(DEFAULT_MODEL.read_bytes())
     values = {"detector.model": str(model), "awareness.model": str(awareness)}
     states(values)
@@ -225,7 +225,7 @@ def test_a_worker_loads_the_model_once(tmp_path, states):
     for name in "ab":
         camera_bag(tmp_path / "drives" / name, frames=1)
     misses = task._load_detector.cache_info().misses  # noqa: SLF001
-    assert states({"detector.model": str(write_small_model(tmp_path))}) == ["replayed"] * 2
+    assert states({"detector.model": str(write_sparse_model(tmp_path))}) == ["replayed"] * 2
     assert task._load_detector.cache_info().misses == misses + 1  # noqa: SLF001
 
 

@@ -1,6 +1,6 @@
 import os
 
-from benchmarks.fixtures.networks import write_small_model
+from benchmarks.fixtures.networks import write_sparse_model
 from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.cli.doctor import _check_detection
 from gaze_fusion_ros.config import DetectorSettings
@@ -13,7 +13,7 @@ from tests.cli.command import gaze_fusion, succeeds
 
 def test_each_back_end_is_checked_and_timed_and_so_is_ros(tmp_path):
     lines = succeeds(
-        "doctor", "--size", "320x180", "--model", write_small_model(tmp_path)
+        "doctor", "--size", "320x180", "--model", write_sparse_model(tmp_path)
     ).splitlines()
     for name in ("openvino", "onnxruntime", "torch"):
         (line,) = (line for line in lines if f"{name} on the CPU" in line)
@@ -34,7 +34,7 @@ def test_a_back_end_with_wrong_boxes_fails(tmp_path, monkeypatch):
     monkeypatch.setattr(
         openvino_cpu.OpenVinoBackend, "run", lambda self, image: run(self, 255 - image)
     )
-    settings = DetectorSettings(model=str(write_small_model(tmp_path)), backend="openvino")
+    settings = DetectorSettings(model=str(write_sparse_model(tmp_path)), backend="openvino")
     (finding,) = check_backends(settings, Size(320, 180), print)
     assert finding.verdict == "FAILED"
 

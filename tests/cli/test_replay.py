@@ -8,7 +8,7 @@ import time
 import pytest
 
 from benchmarks.fixtures import bag_builder as build
-from benchmarks.fixtures.networks import write_small_model
+from benchmarks.fixtures.networks import write_small_model, write_sparse_model
 from benchmarks.fixtures.reference_data import DATA, MODELS, needs_reference_data
 from gaze_fusion_ros.adapters.replay import replay
 from gaze_fusion_ros.adapters.settings_file import settings_from
@@ -96,7 +96,7 @@ def test_images_give_the_same_bytes_twice_and_a_summary_of_what_ran(tmp_path):
 def test_a_bad_image_is_counted_and_the_rest_goes_on(tmp_path):
     entries = camera_bag(None)
     entries[4][1].data[:200] = 0
-    bag, model = build.write_bag(tmp_path / "bag", entries), write_small_model(tmp_path)
+    bag, model = build.write_bag(tmp_path / "bag", entries), write_sparse_model(tmp_path)
     said = succeeds("replay", bag, "--out", tmp_path / "out", "--model", model)
     assert "5 frames" in said
     assert "Skipped 1: undecodable image" in said
@@ -104,7 +104,7 @@ def test_a_bad_image_is_counted_and_the_rest_goes_on(tmp_path):
 
 def test_a_bag_with_no_usable_frame_is_an_error_and_leaves_no_output(tmp_path):
     entries = [*build.rig(width=800), *camera_bag(None)[2:]]
-    settings = settings_from({"detector.model": str(write_small_model(tmp_path))})
+    settings = settings_from({"detector.model": str(write_sparse_model(tmp_path))})
     with pytest.raises(GazeFusionError, match=r"640x360.*800x360"):
         replay(build.write_bag(tmp_path / "bag", entries), tmp_path / "out", settings)
     assert not list(tmp_path.glob("out/*"))
@@ -131,7 +131,7 @@ def test_the_input_is_never_written_to(tmp_path, bag, out):
 
 def test_ctrl_c_leaves_no_output(tmp_path):
     bag, out = camera_bag(tmp_path / "bag", frames=600), tmp_path / "out"
-    arguments = ["replay", bag, "--out", out, "--model", write_small_model(tmp_path)]
+    arguments = ["replay", bag, "--out", out, "--model", write_sparse_model(tmp_path)]
     with subprocess.Popen([COMMAND, *arguments], stderr=subprocess.PIPE, text=True) as process:
         while process.poll() is None and not list(out.glob("**/results_bag/*")):
             time.sleep(0.01)
@@ -147,7 +147,7 @@ def test_each_common_mistake_gets_one_clear_message(tmp_path):
 
     (tmp_path / "notes.txt").write_text("no bag")
     blind = build.write_bag(tmp_path / "blind", [("/gnss/fix", build.fix(0))])
-    bag, weights = camera_bag(tmp_path / "bag"), write_small_model(tmp_path)
+    bag, weights = camera_bag(tmp_path / "bag"), write_sparse_model(tmp_path)
     weights.write_bytes(weights.read_bytes()[:1000])
     assert "No such file" in message(tmp_path / "missing")
     assert "no MCAP, SQLite or ROS 1 bag" in message(tmp_path / "notes.txt")

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from benchmarks.fixtures import bag_builder as ros
-from benchmarks.fixtures.networks import write_small_model
+from benchmarks.fixtures.networks import write_sparse_model
 from gaze_fusion_ros.errors import GazeFusionError
 from tests.cli.command import json_lines
 from tests.formats.eye_trackers import files
@@ -17,7 +17,7 @@ from tests.in_process import in_process
 
 @pytest.fixture
 def replayed(tmp_path):
-    model, out = write_small_model(tmp_path), tmp_path / "out"
+    model, out = write_sparse_model(tmp_path), tmp_path / "out"
 
     def replayed(*arguments):
         in_process("replay", *arguments, "--out", out, "--model", model, "--force")

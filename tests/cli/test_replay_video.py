@@ -3,7 +3,7 @@ import json
 import av
 import pytest
 
-from benchmarks.fixtures.networks import write_small_model
+from benchmarks.fixtures.networks import write_small_model, write_sparse_model
 from benchmarks.fixtures.reference_data import DATA, MODELS, needs_reference_data
 from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.adapters.replay import replay
@@ -16,7 +16,7 @@ from tests.in_process import in_process
 
 def test_a_video_replays_with_a_line_a_frame_a_report_and_an_overlay(tmp_path):
     clip, out = write_clip(tmp_path / "clip.mp4", range(0, 500, 33)), tmp_path / "out"
-    options = "--model", write_small_model(tmp_path), "--report", "--video"
+    options = "--model", write_sparse_model(tmp_path), "--report", "--video"
     said = in_process("replay", clip, "--out", out, *options)
     assert "90 degrees across" in said
     assert len((out / "frames.jsonl").read_text().splitlines()) == 16
@@ -32,19 +32,20 @@ def test_a_video_replays_with_a_line_a_frame_a_report_and_an_overlay(tmp_path):
 )
 def test_a_video_of_any_shape_and_length_replays_with_an_overlay(tmp_path, size, frames):
     clip, out = write_clip(tmp_path / "a.mp4", range(0, 33 * frames, 33), size=size), tmp_path / "o"
-    in_process("replay", clip, "--out", out, "--model", write_small_model(tmp_path), "--video")
+    in_process("replay", clip, "--out", out, "--model", write_sparse_model(tmp_path), "--video")
     assert len((out / "frames.jsonl").read_text().splitlines()) == frames
 
 
 def test_looking_ahead_loses_no_frame_and_depends_on_neither_workers_nor_images(tmp_path):
     clip = write_clip(tmp_path / "clip.mp4", range(0, 6000, 250))
-    settings = settings_from({"detector.model": str(write_small_model(tmp_path))})
+    settings = settings_from({"detector.model": str(write_small_model(tmp_path, emptiness=3))})
     runs = {}
     for workers, images in (1, "none"), (2, "shown"):
         with Drive(clip, settings, images) as drive:
             runs[images] = list(Run(settings, workers).frames(drive))
     bare, shown = ([frame_line(result) for _, result in run] for run in runs.values())
     assert bare == shown
+    assert any(result.objects for _, result in runs["none"])
     greys = [frame.image[-1, -1, 1] for frame, _ in runs["shown"]]
     assert greys == pytest.approx(range(20, 212, 8), abs=3)
     assert len({id(frame.camera) for frame, _ in runs["none"]}) == 1
@@ -62,7 +63,7 @@ def test_a_folder_of_videos_is_a_fleet_that_another_lens_replays_again(tmp_path)
     (tmp_path / "card").mkdir()
     write_clip(tmp_path / "card/a.mp4")
     command = "replay", tmp_path / "card", "--out", tmp_path / "out"
-    command += "--model", write_small_model(tmp_path), "--jobs", 1
+    command += "--model", write_sparse_model(tmp_path), "--jobs", 1
     assert "replayed" in in_process(*command)
     assert "up to date" in in_process(*command)
     assert "replayed" in in_process(*command, "--fov", 70)

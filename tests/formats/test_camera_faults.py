@@ -6,7 +6,7 @@ import pytest
 from mcap.reader import make_reader
 
 from benchmarks.fixtures import bag_builder as build
-from benchmarks.fixtures.networks import write_small_model
+from benchmarks.fixtures.networks import write_sparse_model
 from gaze_fusion_ros.adapters.replay import replay
 from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.config import Settings
@@ -44,7 +44,7 @@ def states(out):
 
 @pytest.fixture(scope="module")
 def values(tmp_path_factory):
-    return {"detector.model": str(write_small_model(tmp_path_factory.mktemp("model")))}
+    return {"detector.model": str(write_sparse_model(tmp_path_factory.mktemp("model")))}
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import threading
 
 from benchmarks.fixtures import bag_builder as build
-from benchmarks.fixtures.networks import write_small_model
+from benchmarks.fixtures.networks import write_sparse_model
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.formats.ros.outputs import STATUS
 from gaze_fusion_ros.live.subscriptions import TopicChoice
@@ -34,7 +34,7 @@ def test_the_list_gives_results_while_the_detector_loads(tmp_path):
             is_loading.set()
             may_finish.wait()
 
-    values = {"detector.model": str(write_small_model(tmp_path))}
+    values = {"detector.model": str(write_sparse_model(tmp_path))}
     with working(values, hold_up) as (worker, serialiser):
         connect_both(worker)
         until(is_loading.is_set)

@@ -8,7 +8,7 @@ import pytest
 from mcap.reader import make_reader
 
 from benchmarks.fixtures import bag_builder as build
-from benchmarks.fixtures.networks import write_small_model
+from benchmarks.fixtures.networks import write_small_model, write_sparse_model
 from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.adapters.replay import replay
 from gaze_fusion_ros.adapters.run import Run
@@ -146,7 +146,7 @@ def test_images_replay_without_the_model_unless_another_detector_is_asked_for(tm
 
 def with_glasses(folder, entries, **values):
     record(
-        folder / "drives", entries, **{"detector.model": str(write_small_model(folder))}, **values
+        folder / "drives", entries, **{"detector.model": str(write_sparse_model(folder))}, **values
     )
     return folder / "drives"
 

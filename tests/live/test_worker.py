@@ -6,7 +6,7 @@ from itertools import islice
 import pytest
 
 from benchmarks.fixtures import bag_builder as build
-from benchmarks.fixtures.networks import write_small_model
+from benchmarks.fixtures.networks import write_sparse_model
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.formats.ros.inputs import ROLES
 from gaze_fusion_ros.formats.ros.outputs import STATUS, WARNINGS
@@ -69,7 +69,7 @@ def test_while_the_detector_loads_the_health_says_so_and_old_frames_are_dropped(
             is_loading.set()
             may_finish.wait()
 
-    with working({"detector.model": str(write_small_model(tmp_path))}, hold_up) as (
+    with working({"detector.model": str(write_sparse_model(tmp_path))}, hold_up) as (
         worker,
         serialiser,
     ):

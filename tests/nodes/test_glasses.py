@@ -5,7 +5,7 @@ import pytest
 from rclpy.parameter import Parameter
 
 from benchmarks.fixtures import bag_builder as build
-from benchmarks.fixtures.networks import write_small_model
+from benchmarks.fixtures.networks import write_sparse_model
 from gaze_fusion_ros.adapters.replay import replay
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.formats.ros.outputs import GAZE
@@ -29,7 +29,7 @@ def test_a_calibration_is_swapped_live_and_the_recording_repeats_the_gaze(probe,
     )
     (tmp_path / "a.json").write_text(outcome.calibration.model_dump_json())
     entries = on_the_road("eye", duration=1.5)[2:]
-    options = f"detector.model={write_small_model(tmp_path)}", f"recording.folder={tmp_path}/drive"
+    options = f"detector.model={write_sparse_model(tmp_path)}", f"recording.folder={tmp_path}/drive"
     with running(*options):
         probe.listen(GAZE)
         probe.listen(PUPILS, kind="gaze_fusion_msgs/msg/Pupil")

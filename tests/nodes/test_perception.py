@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from benchmarks.fixtures import bag_builder as build
-from benchmarks.fixtures.networks import write_small_model
+from benchmarks.fixtures.networks import write_sparse_model
 from benchmarks.fixtures.reference_data import ROOT
 from benchmarks.fixtures.ros_graph import Process
 from gaze_fusion_ros.adapters.replay import replay
@@ -162,7 +162,7 @@ def test_raw_images_are_heard_reliably_for_as_long_as_their_publisher_allows(pro
 def test_raw_images_go_through_the_detector_which_the_diagnostics_name(probe, tmp_path):
     probe.listen(WARNINGS, MARKERS)
     image = build.raw_image(0, np.zeros((build.HEIGHT, build.WIDTH, 3), np.uint8))
-    with running(f"detector.model={write_small_model(tmp_path)}", "detector.device=cpu"):
+    with running(f"detector.model={write_sparse_model(tmp_path)}", "detector.device=cpu"):
         connect(probe, [("/camera/image_raw", image)])
         describe_rig(probe)
         probe.until(probe.says("detector", "OK", "small"))

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from benchmarks.fixtures import bag_builder as build
-from benchmarks.fixtures.networks import write_small_model
+from benchmarks.fixtures.networks import write_sparse_model
 from benchmarks.fixtures.ros_graph import Process
 from gaze_fusion_ros.detection.agreement import drawn_street
 from gaze_fusion_ros.detection.plan import Size
@@ -115,7 +115,7 @@ def test_video_outlasts_dropped_frames_beside_further_cameras(probe, tmp_path):
 
     with running(
         f"recording.folder={tmp_path / 'drives'}",
-        f"detector.model={write_small_model(tmp_path)}",
+        f"detector.model={write_sparse_model(tmp_path)}",
         "detector.min_score=0.6",
         *("topics.camera2=/rear/image", "camera2.yaw_deg=180", "camera2.forward_m=-1"),
         *("topics.camera3=/side/video", "camera3.yaw_deg=90"),
