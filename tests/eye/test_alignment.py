@@ -62,21 +62,17 @@ def test_a_steady_bias_is_corrected_and_named(bias_deg):
 
 
 @pytest.mark.parametrize(("late_s", "words"), [(0.3, "0.3 s behind"), (-0.3, "0.3 s ahead of")])
-def test_a_clock_offset_is_named_and_not_taken_for_a_bias(late_s, words):
-    (sentence,) = advice(
-        play(
-            sorted(
-                (
-                    replace(item, stamp_ns=item.stamp_ns + round(late_s * 1e9))
-                    if isinstance(item, GazePoint)
-                    else item
-                    for item in STREET.stream()
-                ),
-                key=seconds,
-            )
-        )
-    )
+def test_a_clock_offset_is_named_and_early_gaze_is_held_back(late_s, words):
+    stream = [
+        replace(s, stamp_ns=s.stamp_ns + round(late_s * 1e9)) if isinstance(s, GazePoint) else s
+        for s in STREET.stream()
+    ]
+    results = play(sorted(stream, key=seconds))
+    (sentence,) = advice(results)
     assert words in sentence
+    if late_s < 0:
+        assert miss_deg(results, LOOK_S - 0.2) > 3
+        assert miss_deg(results, STREET.duration - LOOK_S - 0.2) < 0.7
 
 
 def test_a_stare_beside_the_road_users_is_not_pulled_onto_them():
