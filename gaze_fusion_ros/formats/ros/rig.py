@@ -15,12 +15,12 @@ from gaze_fusion_ros.formats.intrinsics import Calibration, read_intrinsics
 from gaze_fusion_ros.formats.ros.topics import is_rectified
 from gaze_fusion_ros.formats.ros.transforms import TransformTree, frame_name
 from gaze_fusion_ros.geometry.angles import yaw_of
-from gaze_fusion_ros.geometry.camera import Camera, Intrinsics
+from gaze_fusion_ros.geometry.camera import BASE_FROM_OPTICAL, Camera, Intrinsics
 from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.support.arrays import Floats
 
 # REP 103: a body frame is x forward, y left, z up; an optical one x right, y down, z forward.
-_BODY_FROM_OPTICAL = Rigid(np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]]), np.zeros(3))
+_BODY_FROM_OPTICAL = Rigid(BASE_FROM_OPTICAL, np.zeros(3))
 # The upward part of a frame's z axis. An optical frame looks between 60 degrees down and 30 up,
 # and a body frame is within 30 degrees of level.
 _OPTICAL_Z = (-math.sin(math.radians(60)), math.sin(math.radians(30)))
