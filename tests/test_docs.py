@@ -21,7 +21,7 @@ NOT_SETTINGS = {
     *("gaze.direction_deg", "gaze.off_road", "predicted_attention.map", "awareness.features.NAMES"),
     *("gaze.csv", "gaze.pldata", "recording.g3", "vehicle.launch.py"),
 }
-OPTIONS_OF_OTHER_PROGRAMS = {"--params-file", "--ros-args"}
+OPTIONS_OF_OTHER_PROGRAMS = {"--help", "--params-file", "--ros-args", "--system-site-packages"}
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 

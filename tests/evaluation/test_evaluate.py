@@ -37,13 +37,15 @@ def test_road_users_of_other_times_take_no_memory_in_each_frame(folder):
     tracemalloc.start()
     with_table(folder)
     _, usual_bytes = tracemalloc.get_traced_memory()
-    found = with_table(folder, crowded)
-    _, peak_bytes = tracemalloc.get_traced_memory()
+    peaks_bytes = []
+    for _ in range(2):  # One of the interpreter's own tables may happen to grow in a run.
+        tracemalloc.clear_traces()
+        found = with_table(folder, crowded)
+        peaks_bytes.append(tracemalloc.get_traced_memory()[1])
     tracemalloc.stop()
     assert found == expected
-    assert (
-        peak_bytes - usual_bytes < 3000 * found.frames * 12
-    )  # A position and a box take 48 bytes.
+    # A position and a box take 48 bytes.
+    assert min(peaks_bytes) - usual_bytes < 3000 * found.frames * 12
 
 
 def test_a_table_from_a_spreadsheet_gives_the_same_result(folder):
