@@ -66,7 +66,9 @@ def open_container(source: Path | BytesIO) -> av.container.InputContainer:
     """Open a file for reading, within the limits and without any access to the network."""
     # An absolute path, because FFmpeg would take a name with a colon for an address.
     file = str(source.resolve()) if isinstance(source, Path) else source
-    return av.open(file, "r", options=dict(_OPEN_OPTIONS), **_ANY_TAGS)
+    container = av.open(file, "r", options=dict(_OPEN_OPTIONS), **_ANY_TAGS)
+    assert isinstance(container, av.container.InputContainer)
+    return container
 
 
 class Video:
