@@ -14,7 +14,7 @@ from gaze_fusion_ros.cli.terminal import note, progress_bar
 from gaze_fusion_ros.research.language.wording import DEFAULT_MODEL, Form
 from gaze_fusion_ros.support.extras import require
 
-PLANNER_DRIVES, PLANNER_STEPS, LANGUAGE_STEPS = 300, 1000, 50
+PLANNER_DRIVES, PLANNER_STEPS, LANGUAGE_STEPS = 300, 1000, 100
 DETECTOR = "demo"
 
 _Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the outputs.")]

@@ -12,9 +12,10 @@ from gaze_fusion_ros.research.language.pictures import OBJECT_FEATURES, Pictures
 from gaze_fusion_ros.research.language.wording import QUESTIONS, Form
 
 _WIDTH, _LAYERS, _HEADS, _DROPOUT = 64, 2, 4, 0.1
+_PROMPT_TOKENS = 3
 
 
-class Adapter(nn.Module):
+class QFormer(nn.Module):
     """Learnt queries, one for each fact, which attend to each other and to the picture.
 
     For questions, the attention tokens join them. For captions, a query for each detected object
@@ -23,7 +24,7 @@ class Adapter(nn.Module):
 
     def __init__(self, form: Form, model_width: int, *, with_attention: bool) -> None:
         super().__init__()
-        self.form, self.with_attention = form, with_attention
+        self._form, self._with_attention = form, with_attention
         self.picture = nn.Sequential(nn.LayerNorm(model_width), nn.Linear(model_width, _WIDTH))
         self.queries = nn.Parameter(torch.randn(len(QUESTIONS), _WIDTH))
         if form is Form.QUESTIONS:
@@ -39,14 +40,14 @@ class Adapter(nn.Module):
             )
             for _ in range(_LAYERS)
         )
-        self.output = nn.Sequential(nn.LayerNorm(_WIDTH), nn.Linear(_WIDTH, model_width))
-        nn.init.normal_(self.output[1].weight, std=0.01)  # As small as a word's embedding.
+        self.norm = nn.LayerNorm(_WIDTH)
 
     def forward(self, pictures: Pictures) -> Tensor:
-        """Return `(pictures, facts, the model's width)`."""
-        side, maps = math.isqrt(pictures.tokens.shape[1]), pictures.attention * self.with_attention
+        """Return the learnt queries' features, by picture and by fact."""
+        side = math.isqrt(pictures.tokens.shape[1])
+        maps = pictures.attention * self._with_attention
         grid = self.picture(pictures.tokens) + grid_positions(side, side, _WIDTH)
-        if self.form is Form.QUESTIONS:
+        if self._form is Form.QUESTIONS:
             others, is_empty = self.encoder(maps), None
         else:
             others = self.objects(pictures.objects) + _coverage(pictures.objects, side) @ grid
@@ -55,8 +56,40 @@ class Adapter(nn.Module):
         queries = torch.cat([self.queries.expand(len(pictures), -1, -1), others], dim=1)
         for layer in self.layers:
             queries = layer(queries, grid, tgt_key_padding_mask=is_empty)
-        tokens: Tensor = self.output(queries[:, : len(self.queries)])
-        return tokens
+        features: Tensor = self.norm(queries[:, : len(self.queries)])
+        return features
+
+
+class Adapter(nn.Module):
+    """The Q-Former, whose features become words' embeddings, and what makes the model use those.
+
+    That is `steering`: a correction of each token, and a learnt prompt, as LLaMA-Adapter has.
+    """
+
+    def __init__(self, form: Form, model_width: int, *, with_attention: bool) -> None:
+        super().__init__()
+        self.form, self.with_attention = form, with_attention
+        self.former = QFormer(form, model_width, with_attention=with_attention)
+        self.words = nn.Linear(_WIDTH, model_width)
+        nn.init.normal_(self.words.weight, std=0.01)  # As small as an embedding.
+        self.steering = nn.ParameterDict(
+            {
+                "weights": torch.zeros(len(QUESTIONS), _WIDTH, model_width),
+                "biases": torch.zeros(len(QUESTIONS), model_width),
+                "prompt": 0.1 * torch.randn(_PROMPT_TOKENS, model_width),
+            }
+        )
+
+    def forward(self, pictures: Pictures) -> Tensor:
+        """Return the tokens that take each picture's place."""
+        return self.tokens(self.former(pictures))
+
+    def tokens(self, features: Tensor) -> Tensor:
+        """Return the same from the Q-Former's features."""
+        # The mean, so that the weights bear the prompt's high learning rate.
+        change = torch.einsum("pfw,fwm->pfm", features, self.steering["weights"]) / _WIDTH
+        tokens = self.words(features) + change + self.steering["biases"]
+        return torch.cat([tokens, self.steering["prompt"].expand(len(tokens), -1, -1)], dim=1)
 
 
 def _coverage(objects: Tensor, side: int) -> Tensor:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -24,7 +24,7 @@ from gaze_fusion_ros.support.feedback import Progress, silent
 
 OBJECT_FEATURES = 5 + len(Label)
 """The box in shares of the picture, the score, and the class."""
-_MOST_OBJECTS = 8
+_MOST_OBJECTS, _BATCH = 8, 16
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -42,6 +42,10 @@ class Pictures:
 
     def __getitem__(self, rows: Tensor | slice) -> Pictures:
         return Pictures(self.tokens[rows], self.objects[rows], self.attention[rows])
+
+    def batches(self) -> Iterator[Pictures]:
+        """Yield a few at a time, which bounds a network's memory."""
+        return (self[start : start + _BATCH] for start in range(0, len(self), _BATCH))
 
 
 def look_at(

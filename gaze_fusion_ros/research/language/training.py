@@ -11,6 +11,7 @@ import torch
 from pydantic import BaseModel
 from torch import Tensor, nn
 
+from gaze_fusion_ros.config import path_of
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.tables.picture_labels import LABELS, read_picture_labels
 from gaze_fusion_ros.research.language.adapter import Adapter
@@ -24,8 +25,8 @@ from gaze_fusion_ros.support.stored import read_stored
 
 NAME = "adapter"
 _HOLD_OUT_EVERY = 4
-_ALIGNING_STEPS_A_STEP, _ALIGNING_BATCH, _ALIGNING_RATE = 8, 16, 3e-3
-_BATCH, _RATE = 8, 3e-3
+_ALIGNING_STEPS_A_STEP, _ALIGNING_BATCH, _ALIGNING_RATE = 4, 16, 3e-3
+_BATCH, _RATE = 4, 0.1
 _SHARPNESS = 4.0
 
 
@@ -77,10 +78,11 @@ class AdaptedModel:
     @torch.no_grad()
     def replies(self, pictures: Pictures) -> list[tuple[str, ...]]:
         """Return for each picture the reply to each of the form's prompts."""
-        tokens = self.adapter(pictures)
+        tokens = torch.cat([self.adapter(part) for part in pictures.batches()])
         return list(
             zip(
-                *(self.model.reply(tokens, each) for each in self.adapter.form.prompts), strict=True
+                *(self.model.reply(tokens, each) for each in self.adapter.form.prompts),
+                strict=True,
             )
         )
 
@@ -88,8 +90,8 @@ class AdaptedModel:
         """Store the adapter in a folder, with the names of the models that it needs."""
         description = AdapterFile(
             format_version=1,
-            model=self.model.source,
-            detector=self.detector,
+            model=_from_anywhere(self.model.source),
+            detector=_from_anywhere(self.detector),
             form=self.adapter.form,
             with_attention=self.adapter.with_attention,
         )
@@ -118,13 +120,39 @@ def train(
     *,
     with_attention: bool,
 ) -> Adapter:
-    """Align the adapter's tokens with words, and then train it through the language model.
+    """Align the Q-Former's tokens with words, and then steer them through the language model.
 
-    A step of the first stage costs a fiftieth of one of the second, so it has many more. One seed
-    gives both arms the same start and batches.
+    A step of the first stage is far cheaper, so it has more. One seed gives both arms the same
+    start and batches.
     """
     torch.manual_seed(seed)
     adapter = Adapter(form, model.width, with_attention=with_attention)
+    _align(adapter, model, pictures, facts, _ALIGNING_STEPS_A_STEP * steps)
+    with torch.no_grad():
+        features = torch.cat([adapter.former(part) for part in pictures.batches()])
+    asked = [turn % len(form.prompts) for turn in range(_BATCH)]
+
+    def loss() -> Tensor:
+        rows = torch.randint(len(pictures), (_BATCH,))
+        prompts = [form.prompts[each] for each in asked]
+        replies = [form.replies(facts[row])[each] for row, each in zip(rows, asked, strict=True)]
+        return model.loss(adapter.tokens(features[rows]), prompts, replies)
+
+    optimise(adapter.steering, loss, steps, _RATE, progress)
+    return adapter
+
+
+def _from_anywhere(name: str) -> str:
+    """Return a model's name as it is, and its path so that it holds in any working folder."""
+    path = path_of(name)
+    is_path = path.exists() or Path(f"{path}.weights").exists()
+    return str(path.absolute()) if is_path else name
+
+
+def _align(
+    adapter: Adapter, model: SmolVlm, pictures: Pictures, facts: Sequence[Facts], steps: int
+) -> None:
+    """Draw each fact's token to the right answer's embedding, and away from the others'."""
     offered = choices(facts)
     words = [
         torch.stack([model.embed(f" {answer}").float().mean(dim=0) for answer in answers])
@@ -132,27 +160,14 @@ def train(
     ]
     right = torch.tensor([list(map(list.index, offered, each)) for each in facts])
 
-    def misalignment(tokens: Tensor, rows: Tensor) -> Tensor:
-        """Each fact's token should lie near the right answer's embedding, and far from others."""
-        losses = []
+    def loss() -> Tensor:
+        rows = torch.randint(len(pictures), (_ALIGNING_BATCH,))
+        tokens, losses = adapter.words(adapter.former(pictures[rows])), []
         for fact, embeddings in enumerate(words):
             squares = (tokens[:, fact, None] - embeddings).square().sum(dim=2)
-            squares = squares / embeddings.square().sum(dim=1).mean()
-            answers = right[rows, fact]
+            squares, answers = squares / embeddings.square().sum(dim=1).mean(), right[rows, fact]
             contrast = nn.functional.cross_entropy(-_SHARPNESS * squares, answers)
             losses.append(contrast + squares.gather(1, answers[:, None]).mean())
         return torch.stack(losses).mean()
 
-    def first_stage() -> Tensor:
-        rows = torch.randint(len(pictures), (_ALIGNING_BATCH,))
-        return misalignment(adapter(pictures[rows]), rows)
-
-    def second_stage() -> Tensor:
-        rows = torch.randint(len(pictures), (_BATCH,))
-        asked = [turn % len(form.prompts) for turn in range(_BATCH)]
-        replies = [form.replies(facts[row])[each] for row, each in zip(rows, asked, strict=True)]
-        return model.loss(adapter(pictures[rows]), [form.prompts[each] for each in asked], replies)
-
-    optimise(adapter, first_stage, _ALIGNING_STEPS_A_STEP * steps, _ALIGNING_RATE)
-    optimise(adapter.output, second_stage, steps, _RATE, progress)
-    return adapter.eval()
+    optimise(adapter, loss, steps, _ALIGNING_RATE)

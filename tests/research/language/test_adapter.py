@@ -34,12 +34,12 @@ def alike_but_for_their_maps():
 @pytest.mark.parametrize("form", Form)
 def test_an_adapter_learns_what_only_the_map_tells_and_is_stored_whole(model, form, tmp_path):
     pictures, replies = alike_but_for_their_maps(), [form.replies(each)[0] for each in FACTS]
-    adapter = train(model, pictures, FACTS, form, 6, 0, with_attention=True)
-    tokens = adapter(pictures)
+    adapter = train(model, pictures, FACTS, form, 10, 0, with_attention=True)
+    tokens, aligned = adapter(pictures), adapter.words(adapter.former(pictures))
     words = torch.stack([model.embed(" ".join(facts)) for facts in FACTS]).float()
-    assert torch.cdist(tokens.flatten(1), words.flatten(1)).argmin(dim=1).tolist() == [0, 1]
-    model.loss(tokens, [form.prompts[0]] * 2, replies).backward()
-    assert all(each.grad is not None for each in adapter.parameters())
+    assert torch.cdist(aligned.flatten(1), words.flatten(1)).argmin(dim=1).tolist() == [0, 1]
+    asked = [form.prompts[0]] * 2
+    assert model.loss(tokens, asked, replies) < model.loss(aligned, asked, replies)
 
     AdaptedModel(model, adapter, "demo").write(tmp_path)
     assert torch.equal(AdaptedModel.read(tmp_path).adapter(pictures), tokens)
