@@ -25,6 +25,7 @@ from gaze_fusion_ros.detection.plan import Size, corners
 from gaze_fusion_ros.geometry.boxes import area, intersection, iou
 from gaze_fusion_ros.learning.detector.mosaic import Picture
 from gaze_fusion_ros.support.arrays import Bools, Floats, Image, Ints
+from gaze_fusion_ros.support.torch_precision import cpu_has_bfloat16
 
 _STATISTICS_MOMENTUM = 0.03
 
@@ -46,8 +47,7 @@ def fastest_hardware() -> tuple[torch.device, torch.dtype]:
     if torch.cuda.is_available():
         device, is_native = "cuda", torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        # torch has no public way to ask this in all the releases that we allow.
-        device, is_native = "cpu", getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+        device, is_native = "cpu", cpu_has_bfloat16()
     return torch.device(device), torch.bfloat16 if is_native else torch.float32
 
 

@@ -13,6 +13,7 @@ from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.research.pretrained import from_pretrained, frozen_model
 from gaze_fusion_ros.support.arrays import Image
 from gaze_fusion_ros.support.cache import digest
+from gaze_fusion_ros.support.torch_precision import cpu_has_bfloat16
 
 # The model's chat format, for a picture of one tile.
 _BEFORE_PICTURE = "<|im_start|>User:<fake_token_around_image><global-img>"
@@ -29,9 +30,7 @@ class SmolVlm:
         kind = from_pretrained("AutoConfig", source).model_type
         if kind != "idefics3":
             raise GazeFusionError(f"{source} is a {kind} model. Give a SmolVLM (idefics3).")
-        # bfloat16 is three times as fast where the processor has it, and far slower elsewhere.
-        is_native = torch.cpu.get_capabilities().get("avx512_bf16")
-        self.dtype = torch.bfloat16 if is_native else torch.float32
+        self.dtype = torch.bfloat16 if cpu_has_bfloat16() else torch.float32
         self._model = frozen_model(
             "AutoModelForImageTextToText",
             source,
@@ -80,7 +79,7 @@ class SmolVlm:
     def reply(self, pictures: Tensor, prompt: str) -> list[str]:
         """Return the greedy reply for each row of `pictures`."""
         replies = []
-        for batch in pictures.split(_BATCH):
+        for batch in torch.split(pictures, _BATCH):
             asked = torch.stack([self._asking(tokens, prompt) for tokens in batch])
             end = int(self._ids(_END))
             ids = self._model.generate(
