@@ -3,7 +3,7 @@
     python -m benchmarks.attention [--compare DIR]
 
 Every map that is scored comes from a fit that has not seen its image. `--compare` takes about one
-minute more, and keeps the maps, the tables and the figure of `compare-attention`.
+minute more, and keeps the maps, the tables and the figure of `compare`.
 """
 
 import argparse
@@ -68,7 +68,7 @@ def compare(out: Path) -> None:
         f"--algorithm={out / name}" for name in ("generator", "hag-xai trained", "explanations")
     ]
     options = "--human", STILLS, *sets, "--out", out, "--force"
-    print(run(*GAZE_FUSION, "compare-attention", *options).output)
+    print(run(*GAZE_FUSION, "compare", *options).output)
 
 
 def time_sizes(out: Path) -> None:

@@ -1,4 +1,4 @@
-"""`gaze-fusion attention` and `compare-attention`."""
+"""`gaze-fusion attention` and `compare`."""
 
 from __future__ import annotations
 
@@ -129,7 +129,7 @@ def _detector_if_any(settings: DetectorSettings, workers: int) -> Detector | Non
     return Detector(settings, workers, note, one_camera=False)
 
 
-def compare_attention(
+def compare(
     *,
     human: Annotated[
         list[str],
@@ -150,12 +150,12 @@ def compare_attention(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for tables and figure.")],
     force: Annotated[bool, typer.Option("--force", help="Replace earlier outputs.")] = False,
 ) -> None:
-    """Correlate people's attention with models', by group, phase and model.
+    """Correlate people's attention with models'.
 
-    Maps are paired by their image's name, or their replay's. It writes each correlation, a
-    repeated-measures ANOVA and a figure.
+    Maps are paired by their image's name, or their replay's. It writes the correlations by group,
+    phase and model, a repeated-measures ANOVA and a figure.
     """
-    from gaze_fusion_ros.research.attention.comparison import compare
+    from gaze_fusion_ros.research.attention import comparison
     from gaze_fusion_ros.research.attention.comparison_report import NAMES, describe, write
     from gaze_fusion_ros.research.attention.map_sets import read_algorithmic, read_human
     from gaze_fusion_ros.support.staging import check_files, staged_files
@@ -163,7 +163,7 @@ def compare_attention(
     require("pingouin", "research")
     require("matplotlib", "research")
     check_files(out, NAMES, (), force=force)
-    comparison = compare(read_human(human, note), read_algorithmic(algorithm or []), note)
+    found = comparison.compare(read_human(human, note), read_algorithmic(algorithm or []), note)
     with staged_files(out, NAMES, force=force) as scratch:
-        write(comparison, scratch)
-    print(*map(printable, describe(comparison)), f"\nWritten to {out}", sep="\n")
+        write(found, scratch)
+    print(*map(printable, describe(found)), f"\nWritten to {out}", sep="\n")

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from gaze_fusion_ros.cli.areas import areas
-from gaze_fusion_ros.cli.attention import attention, compare_attention
+from gaze_fusion_ros.cli.attention import attention, compare
 from gaze_fusion_ros.cli.axanet import axanet, train_axanet
 from gaze_fusion_ros.cli.branch import describe, train_language, train_planner
 from gaze_fusion_ros.cli.doctor import compile_, doctor, settings
@@ -49,7 +49,7 @@ app.command()(explain)
 app.command()(axanet)
 app.command()(describe)
 app.command()(attention)
-app.command()(compare_attention)
+app.command()(compare)
 app.command("compile")(compile_)
 app.add_typer(models, name="models")
 

@@ -113,7 +113,7 @@ def test_the_command_takes_fixations_grey_maps_and_explanations(tmp_path):
         (tmp_path / f"why/{name}.grad-cam++.png").write_text("only its illustration")
     models = f"--algorithm=@$\\x$={tmp_path}/maps", f"--algorithm={tmp_path}/why"
     assert "group x model: F(1.00, 4.00)" in succeeds(
-        "compare-attention", "--human", stills, *models, "--out", out
+        "compare", "--human", stills, *models, "--out", out
     )
     with (out / "pairs.csv").open() as file:
         means = {

@@ -34,7 +34,7 @@ class Pair:
 
 @dataclass(frozen=True, slots=True)
 class Comparison:
-    """All that `gaze-fusion compare-attention` reports."""
+    """All that `gaze-fusion compare` reports."""
 
     correlations: dict[tuple[Viewers, str], dict[str, float]]
     """Eq. 4, for each set of people and model, by image."""
