@@ -69,14 +69,15 @@ def read_picture_labels(folder: Path) -> list[PictureLabels]:
         if name not in _COLUMNS:
             sheet.refuse_near_miss(name, _COLUMNS)
     cells = {field: _cells(sheet, field) for field in _FIELDS}
-    rows = []
+    rows, named = [], sheet.texts("image")
     for line in sheet.lines:
         row = {field: column[line] for field, column in cells.items() if line in column}
         if "anomaly_box" in row and not row.setdefault("anomaly", True):
             sheet.fault(line, "there is no anomaly, but it has a box. Remove one of the two.")
         if "image" in row:
-            rows.append(PictureLabels(**{"group": str(row["image"])} | row))
-        elif line not in sheet.column("image").lines:
+            row.setdefault("group", str(row["image"]))
+            rows.append(PictureLabels(**row))
+        elif line not in named:
             sheet.fault(line, "the image is empty. Fill it in.")
     sheet.check()
     return rows

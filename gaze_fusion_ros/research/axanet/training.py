@@ -53,7 +53,7 @@ def train(
     """Return a new network. One seed gives every aggregation the same batches."""
     rng = np.random.default_rng(seed)
     order = np.concatenate([rng.permutation(len(inputs)) for _ in range(epochs)])
-    batches = list(torch.from_numpy(order).split(_BATCH))
+    batches = list(torch.split(torch.from_numpy(order), _BATCH))
 
     def next_loss() -> Tensor:
         rows = batches.pop()
