@@ -9,8 +9,9 @@ from gaze_fusion_ros.config import DetectorSettings
 from gaze_fusion_ros.detection.detector import Detector
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.research.attention.still_training import train_on_stills
-from gaze_fusion_ros.research.attention.stills import read_fixations, stills_of
+from gaze_fusion_ros.research.attention.stills import read_fixations, stills_among, stills_of
 from tests.attention_stills import peak, write_stills
+from tests.formats.eye_trackers.files import neon
 
 
 @pytest.fixture
@@ -26,6 +27,22 @@ def test_a_spreadsheets_copy_gives_the_same_maps(table):
     np.testing.assert_array_equal(saved, clean)
 
 
+def test_a_trackers_titles_and_names_from_windows_are_understood(table):
+    names = "0.jpg", "0", "0.JPG", r"C:\study\stimuli\0.jpg"
+    table.write_text(
+        "Image,X [px],Y [px],Duration [ms]\n" + "".join(f"{n},8,6,90\n" for n in names)
+    )
+    (still,) = read_fixations(table, print)
+    assert (still.picture.name, still.weights.tolist()) == ("0.jpg", [90] * 4)
+
+
+def test_an_eye_trackers_export_is_a_drive_although_it_has_a_table_of_fixations(table):
+    (recording := table.with_name("recording")).mkdir()
+    neon(recording)
+    (recording / table.name).write_text("fixation id,fixation x [px],fixation y [px]\n1,5,5")
+    assert (stills_among([recording]), stills_among([table.parent])) == (None, table)
+
+
 def test_durations_weigh_and_fixations_off_the_picture_are_counted(table):
     rows = "0.jpg,80,60,100", "0.jpg,80,60,100", "0.jpg,240,180,900", "0.jpg,-5,9,9", "0.jpg,,9,9"
     table.write_text("\n".join(["image,x,y,duration_ms", *rows]))
@@ -38,7 +55,8 @@ def test_durations_weigh_and_fixations_off_the_picture_are_counted(table):
     ("text", "words"),
     [
         ("image,x,y\ngone.jpg,5,5", "names the image 'gone.jpg'"),
-        ("image,x,y\n0.jpg,0.5,0.5", "Give them in pixels"),
+        ("image,x,y\n0.jpg,0.5,0.5\n0.jpg,0.2,1.03", "Give them in pixels"),
+        ("image,x,y\nnight/0.jpg,5,5", "names the image 'night/0.jpg'"),
         ("image,x,y\n", "has no fixation"),
         ("image,across,y\n0.jpg,5,5", "no columns called x"),
         ("image,group,x,y\n0.jpg,pilots,5,5", "Choose one of pilots"),

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
@@ -14,6 +15,7 @@ from scipy.ndimage import gaussian_filter
 from gaze_fusion_ros.detection.attention.features import GRID
 from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.formats.drive_files import DriveFiles
 from gaze_fusion_ros.formats.images import read_image
 from gaze_fusion_ros.formats.tables.table import Table
 from gaze_fusion_ros.support.arrays import Floats
@@ -23,7 +25,7 @@ TABLE = "fixations.csv"
 SIGMA_CELLS = 1.5
 """The attention phases paper's smoothing, on its grid."""
 _PICTURES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
-_DURATIONS = ("duration", "duration_ms", "duration_s")
+_UNITS = {"x": ("px",), "y": ("px",), "duration": ("ms", "s")}
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -56,6 +58,8 @@ class Fixations:
 
 def table_of(path: Path) -> Path | None:
     """Return the table of fixations that a path names or holds, if any."""
+    if path.is_dir() and DriveFiles.of(path).is_recording:  # Pupil Labs' exports have one too.
+        return None
     table = path / TABLE if path.is_dir() else path
     return table if table.suffix.lower() in (".csv", ".tsv") and table.is_file() else None
 
@@ -71,21 +75,21 @@ def stills_among(paths: Sequence[Path]) -> Path | None:
 def read_fixations(path: Path, report: Note) -> list[Fixations]:
     """Read `image`, `x` and `y` in pixels, and any `group`, `phase` and `duration`."""
     table = Table(path)
-    duration = [name for name in _DURATIONS if name in table.names][:1]
-    labels = [name for name in ("group", "phase") if name in table.names]
-    names = ["image", "x", "y", *duration, *labels]
-    columns = dict(zip(names, table.columns(*names), strict=True))
+    optional = [n for n in ("duration", "group", "phase") if _title(table, n) in table.names]
+    names = ["image", "x", "y", *optional]
+    columns = dict(zip(names, table.columns(*(_title(table, n) for n in names)), strict=True))
     pixels = np.column_stack([columns["x"].numbers(), columns["y"].numbers()])
-    weights = columns[duration[0]].numbers() if duration else np.ones(len(pixels))
+    weights = columns["duration"].numbers() if "duration" in columns else np.ones(len(pixels))
     groups, phases = (columns.get(name) or [""] * len(pixels) for name in ("group", "phase"))
-    rows: dict[str, dict[tuple[str, str], list[int]]] = defaultdict(lambda: defaultdict(list))
+    picture_called = _pictures(path, dict.fromkeys(columns["image"]))
+    rows: dict[Path, dict[tuple[str, str], list[int]]] = defaultdict(lambda: defaultdict(list))
     for row, (name, group, phase) in enumerate(zip(columns["image"], groups, phases, strict=True)):
-        rows[name][_spelt(group), _spelt(phase)].append(row)
-    found = list(_on_pictures(path, rows, pixels, weights))
+        rows[picture_called[name]][spelt(group), spelt(phase)].append(row)
+    found = list(_on_pictures(rows, pixels, weights))
     if not found:
         raise GazeFusionError(f"{path} has no fixation on any picture. Give x and y in pixels.")
-    if np.nanmax(pixels) <= 1:
-        raise GazeFusionError(f"No x or y in {path} is above 1. Give them in pixels.")
+    if np.nanmedian(pixels) <= 1:  # Looks beside the screen go past 1 in any unit.
+        raise GazeFusionError(f"Most x and y in {path} are at most 1. Give them in pixels.")
     for loss in table.notes:
         report(loss)
     if lost := len(pixels) - sum(len(each.places) for each in found):
@@ -99,7 +103,7 @@ def stills_of(
     """Return one set a picture, of this group and phase or of all, in the order of the names."""
     for label, wanted in (("group", group), ("phase", phase)):
         known = sorted({getattr(each, label) for each in fixations} - {""})
-        fixations = [f for f in fixations if not wanted or getattr(f, label) == _spelt(wanted)]
+        fixations = [f for f in fixations if not wanted or getattr(f, label) == spelt(wanted)]
         if not fixations:
             remedy = f"Choose one of {', '.join(known)}" if known else f"Leave out --{label}"
             raise GazeFusionError(f"No fixation has the {label} {wanted!r}. {remedy}.")
@@ -109,30 +113,42 @@ def stills_of(
     return [Fixations.pooled(by_picture[picture]) for picture in sorted(by_picture)]
 
 
-def _spelt(label: str) -> str:
+def spelt(label: str) -> str:
+    """Return a name in one spelling, whatever its case."""
     return unicodedata.normalize("NFKC", label).casefold()
 
 
+def _title(table: Table, name: str) -> str:
+    """A column's title may have its unit, as in `X [px]`."""
+    titles = name, *(f"{name}_{unit}" for unit in _UNITS.get(name, ()))
+    return next((title for title in titles if title in table.names), name)
+
+
 def _on_pictures(
-    table: Path, rows: dict[str, dict[tuple[str, str], list[int]]], pixels: Floats, weights: Floats
+    rows: dict[Path, dict[tuple[str, str], list[int]]], pixels: Floats, weights: Floats
 ) -> Iterator[Fixations]:
-    pictures = {name: _picture(table, name) for name in rows}  # Refused before any is decoded.
-    for name, picture in pictures.items():
+    for picture, sets in rows.items():
         size = Size(*read_image(picture).shape[1::-1])
-        for (group, phase), numbers in rows[name].items():
+        for (group, phase), numbers in sets.items():
             places, lengths = pixels[numbers] / size, weights[numbers]
             kept = ((places >= 0) & (places <= 1)).all(axis=1) & (lengths > 0) & (lengths < np.inf)
             if kept.any():
                 yield Fixations(picture, group, phase, places[kept], lengths[kept])
 
 
-def _picture(table: Path, name: str) -> Path:
-    written = PureWindowsPath(name).as_posix()
-    for folder in (table.parent / "images", table.parent):
-        for ending in ("", *_PICTURES):
-            if (path := folder / f"{written}{ending}").is_file():
-                return path
-    raise GazeFusionError(
-        f"{table} names the image {name!r}, which is neither beside it nor in "
-        f"{table.parent / 'images'}. Put it there, or remove its rows."
-    )
+def _pictures(table: Path, names: Iterable[str]) -> dict[str, Path]:
+    """A table from Windows may have a name in another case, or in its own computer's folder."""
+    folders = table.parent / "images", table.parent
+    by_name = {spelt(file.name): file for each in folders[::-1] for file in each.glob("*")}
+    found: dict[str, Path] = {}
+    for name in names:
+        written = [PureWindowsPath(name + ending) for ending in ("", *_PICTURES)]
+        exact = (folder / each.as_posix() for folder in folders for each in written)
+        loose = (by_name.get(spelt(each.name if each.root else str(each))) for each in written)
+        if not (picture := next((p for p in chain(exact, loose) if p and p.is_file()), None)):
+            raise GazeFusionError(
+                f"{table} names the image {name!r}, which is neither beside it nor in "
+                f"{folders[0]}. Put it there, or remove its rows."
+            )
+        found[name] = picture
+    return found
