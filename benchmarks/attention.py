@@ -18,22 +18,50 @@ from benchmarks.attention_drives import cost
 from benchmarks.figures import figure
 from benchmarks.reference import DATA, GAZE_FUSION, MODELS, run, score
 from gaze_fusion_ros.config import BUNDLED_NAME, DetectorSettings
-from gaze_fusion_ros.detection.attention.still import StillGenerator
+from gaze_fusion_ros.detection.attention.still import StillGenerator, cues_of, weighed
 from gaze_fusion_ros.detection.detector import Detector
 from gaze_fusion_ros.formats.images import read_image
+from gaze_fusion_ros.research.attention import still_training
+from gaze_fusion_ros.research.attention.correlation import correlation
 from gaze_fusion_ros.research.attention.stills import TABLE, read_fixations, stills_of
 
 STILLS = DATA / "fixation-stills"
 DETECTOR = "--model", "yolov4-tiny", "--set", "detector.device=cpu"
+SETTINGS = DetectorSettings(model=str(MODELS / "yolov4-tiny"), device="cpu")
+FIRST_COLLECTION = 20
+"""So many stills show European streets, and the rest Chinese ones."""
 
 
 def cross_validate(out: Path) -> None:
     """Train as the bundled generator was trained, and score the held-out maps."""
     file, maps = out / "attention.json", out / "generator"
     options = "--group", "drivers", "--out", file, "--held-out", maps, "--force", *DETECTOR
-    print(run(*GAZE_FUSION, "train", "attention", STILLS, *options).output)
+    bundled = StillGenerator.bundled()
+    command = *GAZE_FUSION, "train", "attention", STILLS, "--credit", bundled.credit
+    print(run(*command, *options).output)
+    print("That is the bundled file:", StillGenerator.read(file) == bundled)
     print(scores := score("attention", maps, STILLS))
     figure("Attention on stills: correlation, held out by image", scores["correlation"], least=0.74)
+
+
+def across_places() -> None:
+    """Fit on one collection of photographs, and score on the other's streets and cameras."""
+    stills = stills_of(read_fixations(STILLS / TABLE, print), "drivers")
+    detector = Detector(SETTINGS, one_camera=False)
+    images = (read_image(still.picture) for still in stills)
+    cues = [cues_of(image, detector.detect(image)) for image in images]
+    heats = np.array([still.heat() for still in stills], np.float32)
+    places, scores = (slice(FIRST_COLLECTION), slice(FIRST_COLLECTION, None)), []
+    for training, held_out in (places, places[::-1]):
+        weights = still_training.fit(cues[training], heats[training], "pixels and boxes")
+        scores += [
+            [
+                correlation(guess, heat)
+                for guess in (weighed(weights, each), heats[training].mean(0))
+            ]
+            for each, heat in zip(cues[held_out], heats[held_out], strict=True)
+        ]
+    print("Held out by collection: generator {:.3f}, mean map {:.3f}".format(*np.mean(scores, 0)))
 
 
 def explain(out: Path) -> None:
@@ -44,8 +72,7 @@ def explain(out: Path) -> None:
     from gaze_fusion_ros.research.explanation.training import Example, fit, folds_of, gaze_map_of
 
     stills = stills_of(read_fixations(STILLS / TABLE, print), "drivers")
-    settings = DetectorSettings(model=str(MODELS / "yolov4-tiny"), device="cpu")
-    explainer = Explainer(Detector(settings, one_camera=False))
+    explainer = Explainer(Detector(SETTINGS, one_camera=False))
     passes = [explainer.backpropagate(read_image(still.picture)) for still in stills]
     examples = [Example.of(i, 0, passes[i], gaze_map_of(still)) for i, still in enumerate(stills)]
     for folder in ("explanations", "hag-xai trained"):
@@ -93,6 +120,7 @@ def main() -> None:
     kept = parser.parse_args().compare
     with TemporaryDirectory() as scratch:
         cross_validate(kept or Path(scratch))
+        across_places()
         if kept:
             compare(kept)
         time_sizes(Path(scratch))
