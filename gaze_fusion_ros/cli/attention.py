@@ -135,8 +135,8 @@ def compare(
         list[str],
         typer.Option(
             metavar="[GROUP[/PHASE]=]PATH",
-            help="Stills with their fixations.csv, replays with gaze, or a folder of maps. "
-            "May be repeated.",
+            help="Stills with their fixations.csv, replays or a study with gaze, or a folder of "
+            "maps. May be repeated.",
         ),
     ],
     algorithm: Annotated[
@@ -152,8 +152,8 @@ def compare(
 ) -> None:
     """Correlate people's attention with models'.
 
-    Maps are paired by their image's name, or their replay's. It writes the correlations by group,
-    phase and model, a repeated-measures ANOVA and a figure.
+    Maps are paired by their image's name, their drive's, or a study's participant. It writes the
+    correlations by group, phase and model, a repeated-measures ANOVA and a figure.
     """
     from gaze_fusion_ros.research.attention import comparison
     from gaze_fusion_ros.research.attention.comparison_report import NAMES, describe, write

@@ -33,7 +33,10 @@ def read_map(path: Path) -> Floats:
         blue, green, red = cv2.split(read_image(path))
         if not (np.array_equal(blue, green) and np.array_equal(blue, red)):
             raise GazeFusionError(f"{path} is in colour, so it is no map. Give grey ones, or .npy.")
-        return blue.astype(np.float32)
+        # A camera's picture is cut to 8 bits, which would leave nothing of small counts in 16.
+        return np.asarray(
+            cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH), np.float32
+        )
     try:
         values = np.lib.format.open_memmap(path, mode="r")
     except ValueError:

@@ -2,24 +2,29 @@
 
 import csv
 import json
+import shutil
+from itertools import product
 
 import cv2
 import numpy as np
 import pytest
 from scipy import stats
 
-from gaze_fusion_ros.awareness.phase_maps import PhaseMaps
+from gaze_fusion_ros.adapters.fleet.recipe import folder_for
+from gaze_fusion_ros.awareness.phase_maps import PHASES, PhaseMaps
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.experiment.tables import DRIVES
 from gaze_fusion_ros.research.attention.anova import repeated_measures
 from gaze_fusion_ros.research.attention.comparison import compare
 from gaze_fusion_ros.research.attention.correlation import correlation, significance
-from gaze_fusion_ros.research.attention.map_sets import Viewers, read_algorithmic, read_human
+from gaze_fusion_ros.research.attention.map_sets import Scene, Viewers, read_algorithmic, read_human
 from gaze_fusion_ros.research.attention.stills import read_fixations, stills_of
 from tests.attention_stills import peak, write_stills
 from tests.cli.command import succeeds
 
 pingouin = pytest.importorskip("pingouin")
 MAPS = np.random.default_rng(0).random((4, 36, 64))
+A, B, C = map(Scene, "abc")
 
 
 def test_the_correlation_and_its_significance_are_pearsons():
@@ -29,15 +34,15 @@ def test_the_correlation_and_its_significance_are_pearsons():
 
 
 def test_opposite_patterns_count_alike_and_peoples_empty_maps_are_left_out():
-    human = {Viewers("all", "all"): {"a": MAPS[0], "b": MAPS[1], "c": 0 * MAPS[2]}}
-    model = {"a": MAPS[0], "b": 1 - MAPS[1], "c": MAPS[2]}
+    human = {Viewers("all", "all"): {A: MAPS[0], B: MAPS[1], C: 0 * MAPS[2]}}
+    model = {A: MAPS[0], B: 1 - MAPS[1], C: MAPS[2]}
     (pair,) = compare(human, {"model": model}, print).with_models
     assert (pair.images, pair.mean_r, pair.mean_absolute_r) == pytest.approx((2, 0, 1))
 
 
 def test_a_phase_that_one_group_lacks_is_named_and_the_rest_is_still_compared():
     sets = [Viewers("experts", "scanning"), Viewers("experts", "all"), Viewers("novices", "all")]
-    maps, notes = dict(zip("abc", MAPS, strict=False)), []
+    maps, notes = dict(zip((A, B, C), MAPS, strict=False)), []
     found = compare(dict.fromkeys(sets, maps), {"model": maps}, notes.append)
     assert [(pair.first, pair.second) for pair in found.between_people] == [("experts", "novices")]
     assert (len(found.with_models), found.effects) == (3, [])
@@ -69,20 +74,72 @@ def test_three_factors_agree_with_pingouins_two_and_with_a_paired_test():
     assert ours["a"].p == pytest.approx(stats.ttest_rel(*values.mean(axis=(2, 3)).T).pvalue)
 
 
-def test_replays_give_their_phases_and_their_mean_prediction(tmp_path):
-    cells = {"scanning": [(40, 20, 1.0)], "examining": [(120, 60, 3.0)], "re-evaluating": []}
+def write_replay(folder, examined=(120, 60), predicted=None):
+    """Unless told otherwise, the prediction is just where this driver examined."""
+    cells = {"scanning": [(40, 20, 1.0)], "examining": [(*examined, 3.0)], "re-evaluating": []}
     maps = PhaseMaps(image_size=(640, 360), grid_size=(160, 90), sigma_px=20, cells=cells)
-    (folder := tmp_path / "town").mkdir()
+    if predicted is None:
+        predicted = [cv2.resize(maps.heat("examining"), (64, 36))]
+    folder.mkdir(parents=True)
     (folder / "attention.json").write_text(maps.model_dump_json())
-    lines = [{"predicted_attention": {"map": each.tolist()}} for each in MAPS[:2]]
+    lines = [{"predicted_attention": {"map": each.tolist()}} for each in predicted]
     (folder / "frames.jsonl").write_text("\n".join(map(json.dumps, lines)))
-    human = read_human([f"experts={tmp_path}"], print)
-    assert [viewers.phase for viewers in human] == [*cells, "all"]
-    assert peak(human["experts", "scanning"]["town"]) == pytest.approx((0.25, 0.22), abs=0.02)
-    assert peak(human["experts", "all"]["town"]) == pytest.approx((0.75, 0.67), abs=0.02)
-    assert list(read_human([f"experts/examining={folder}"], print)) == [("experts", "examining")]
-    predicted = read_algorithmic([str(folder)])["predicted"]["town"]
+
+
+def compared(human, models):
+    return compare(read_human(human, print), read_algorithmic(models), print)
+
+
+def test_replays_give_their_phases_and_their_mean_prediction(tmp_path):
+    write_replay(folder := tmp_path / "town", predicted=MAPS[:2])
+    human, town = read_human([f"experts={tmp_path}"], print), Scene("town", "town")
+    assert [viewers.phase for viewers in human] == [*PHASES, "all"]
+    assert peak(human["experts", "scanning"][town]) == pytest.approx((0.25, 0.22), abs=0.02)
+    assert peak(human["experts", "all"][town]) == pytest.approx((0.75, 0.67), abs=0.02)
+    for phase in ("Examining", "all"):
+        assert list(read_human([f"us/{phase}={folder}"], print)) == [("us", phase.lower())]
+    predicted = read_algorithmic([str(folder)])["predicted"][town]
     assert correlation(predicted, MAPS[0] + MAPS[1]) == pytest.approx(1)
+
+
+def test_two_fleets_are_paired_by_their_bags_names(tmp_path):
+    for group, examined in (("experts", (120, 60)), ("novices", (60, 60))):
+        write_replay(folder_for("town/bag", group.encode(), tmp_path / group), examined)
+    human = [f"{group}/examining={tmp_path / group}" for group in ("experts", "novices")]
+    found = compared(human, [str(tmp_path / "experts")])
+    assert [list(each) for each in found.correlations.values()] == [["town_bag"]] * 2
+    assert [pair.mean_r for pair in found.with_models] == pytest.approx([1, 0], abs=0.03)
+
+
+def test_a_study_is_repeated_over_participants_and_each_drive_has_its_own_prediction(tmp_path):
+    rows = ["participant,condition,trial,task,folder", "p4,phone,1,failed,"]
+    for number, label in enumerate(product(("p1", "p2", "p3"), ("baseline", "phone"), "12")):
+        write_replay(tmp_path / f"{number}", (20 + 10 * number, 30 + 30 * (label[1] == "phone")))
+        rows += [",".join([*label, task, f"{number}"]) for task in ("call", "motorway")]
+    (tmp_path / DRIVES).write_text("\n".join(rows))
+    found = compared([f"/examining={tmp_path}"], [str(tmp_path)])
+    assert [viewers.group for viewers, _ in found.correlations] == ["baseline", "phone"]
+    for by_participant in found.correlations.values():
+        assert by_participant == pytest.approx({"p1": 1, "p2": 1, "p3": 1}, abs=0.01)
+    assert [(pair.images, pair.mean_r < 0.1) for pair in found.between_people] == [(3, True)]
+
+
+def test_maps_of_any_size_and_depth_keep_their_pattern_and_gain_none(tmp_path):
+    np.save(tmp_path / "a.npy", np.full((375, 1242), 0.3))
+    cv2.imwrite(str(tmp_path / "b.png"), counts := np.uint16(MAPS[0] * 4))
+    np.save(tmp_path / "c.npy", np.tile(np.arange(4.0), (4, 1)))
+    maps = read_algorithmic([f"model={tmp_path}"])["model"]
+    assert correlation(maps[A], MAPS[0]) == 0
+    np.testing.assert_array_equal(maps[B], counts)
+    assert np.diff(maps[C]).max() < 0.1  # A coarse map is interpolated, and gets no steps.
+
+
+def test_two_stills_of_one_name_are_not_taken_for_one(tmp_path):
+    write_stills(tmp_path, 1)
+    shutil.copytree(tmp_path / "images", tmp_path / "night")
+    (tmp_path / "fixations.csv").write_text("image,x,y\n0.jpg,5,5\nnight/0.jpg,9,9")
+    with pytest.raises(GazeFusionError, match="Rename one"):
+        read_human([str(tmp_path)], print)
 
 
 @pytest.mark.parametrize(
@@ -99,7 +156,7 @@ def test_replays_give_their_phases_and_their_mean_prediction(tmp_path):
 def test_what_is_no_map_of_these_images_is_refused(tmp_path, write, words):
     write(tmp_path)
     with pytest.raises(GazeFusionError, match=words):
-        compare({Viewers("all", "all"): {"a": MAPS[0]}}, read_algorithmic([str(tmp_path)]), print)
+        compare({Viewers("all", "all"): {A: MAPS[0]}}, read_algorithmic([str(tmp_path)]), print)
 
 
 def test_the_command_takes_fixations_grey_maps_and_explanations(tmp_path):

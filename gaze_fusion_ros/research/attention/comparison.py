@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import combinations, product
@@ -37,7 +38,7 @@ class Comparison:
     """All that `gaze-fusion compare` reports."""
 
     correlations: dict[tuple[Viewers, str], dict[str, float]]
-    """Eq. 4, for each set of people and model, by image."""
+    """Eq. 4, for each set of people and model, by `Scene.name`."""
     between_people: list[Pair]
     with_models: list[Pair]
     between_models: list[Pair]
@@ -50,7 +51,7 @@ def compare(human: dict[Viewers, Maps], models: dict[str, Maps], report: Note) -
     human = {
         viewers: seen
         for viewers, maps in human.items()
-        if (seen := {image: values for image, values in maps.items() if values.any()})
+        if (seen := {scene: values for scene, values in maps.items() if values.any()})
     }
     if not human or len(human) + len(models) < 2:
         raise GazeFusionError("Give a --human with some gaze, and another or an --algorithm.")
@@ -60,10 +61,10 @@ def compare(human: dict[Viewers, Maps], models: dict[str, Maps], report: Note) -
     }
     for model, maps in models.items():
         if not any(correlations[viewers, model] for viewers in human):
-            example = next(iter(next(iter(human.values()))))
+            example = next(iter(next(iter(human.values())))).name
             raise GazeFusionError(
-                f"{model} has maps such as {next(iter(maps))}, and the people such as {example}, "
-                "with no name in common. Call each map after its image."
+                f"{model} has maps such as {next(iter(maps)).name}, and the people such as "
+                f"{example}, with no name in common. Call each map after its image."
             )
         if empty := sum(not np.ptp(values) for values in maps.values()):
             report(f"{model}: {empty} of {len(maps)} maps are even, and count as r = 0.")
@@ -81,7 +82,14 @@ def compare(human: dict[Viewers, Maps], models: dict[str, Maps], report: Note) -
 
 
 def _correlations(first: Maps, second: Maps) -> dict[str, float]:
-    return {image: correlation(second[image], first[image]) for image in first if image in second}
+    """A drive goes with its own map, or else with its namesakes. Trials are averaged."""
+    namesakes, found = defaultdict(list), defaultdict(list)
+    for scene in second:
+        namesakes[scene.name].append(scene)
+    for scene, values in first.items():
+        for other in [scene] if scene in second else namesakes[scene.name]:
+            found[scene.name].append(correlation(second[other], values))
+    return {name: fmean(each) for name, each in found.items()}
 
 
 def _pair(first: str, second: str, by_image: dict[str, float]) -> Pair:
@@ -116,7 +124,7 @@ def _effects(
         report(
             f"There is no ANOVA: it needs {_LEAST_IMAGES} images with a map of every group, phase "
             f"and model, and there are {len(everywhere)}. The fewest, {fewest}, are of {viewers} "
-            f"with {model}. GROUP/PHASE=PATH takes one phase only."
+            f"with {model}. /PHASE=PATH takes one phase only, and /{WHOLE}=PATH their sum."
         )
         return []
     if len(everywhere) < len(anywhere):
