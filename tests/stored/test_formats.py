@@ -228,6 +228,16 @@ def test_a_trained_detector_finds_what_it_found(precision, margin_px):
     assert new == {name: pytest.approx(box, abs=margin_px) for name, box in old.items()}
 
 
+def test_an_exported_detector_finds_what_it_found():
+    found = run("detect detector/blocks/images/0.png --model exported/detr --min-score 0.1")
+    new, old = (
+        dict(values(json.loads(found)["detections"])),
+        dict(values(read("exported/found.json"))),
+    )
+    assert old
+    assert new == pytest.approx(old, abs=0.11)
+
+
 def test_a_stopped_training_goes_on_from_its_checkpoint():
     pytest.importorskip("torch")
     train = "train detector detector/blocks --from-scratch --model detector/start.cfg --batch 2"

@@ -123,6 +123,29 @@ def write_detector():
         run(f"{train} --steps 4 --out detector/stopped")
 
 
+def write_export():
+    import transformers
+
+    transformers.set_seed(0)
+    backbone = transformers.ResNetConfig(
+        embedding_size=4, hidden_sizes=[4] * 4, depths=[1] * 4, out_features=["stage4"]
+    )
+    sizes = {"d_model": 16, "encoder_ffn_dim": 8, "decoder_ffn_dim": 8, "num_queries": 3}
+    config = transformers.DetrConfig(
+        backbone_config=backbone,
+        encoder_layers=1,
+        decoder_layers=1,
+        init_std=0.3,
+        id2label={0: "person", 1: "car"},
+        **sizes,
+    )
+    transformers.DetrForObjectDetection(config).save_pretrained("scratch/detr")
+    with patch.dict(os.environ, GAZE_FUSION_MODELS=str(Path("exported").absolute())):
+        succeeds("models export scratch/detr")
+    found = succeeds("detect detector/blocks/images/0.png --model exported/detr --min-score 0.1")
+    Path("exported/found.json").write_text(json.dumps(json.loads(found)["detections"]))
+
+
 def pack(folder):
     assert len(str(folder)) == len(PLACE)
     shutil.rmtree("scratch")
@@ -139,6 +162,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory(prefix="study", dir="/tmp") as scratch:
         os.chdir(scratch)
         write_detector()
+        write_export()
         write_drives()
         write_calibrations()
         write_gaze_models()
