@@ -121,7 +121,7 @@ setup(
             "pupil-labs-neon-recording",
             "pycocotools",
             "pytest",
-            "pytest-xdist",
+            "pytest-xdist>=3.8",
             "ray",
             "ruff~=0.17.8",
             "tensorrt-lean-cu13; sys_platform == 'linux' and platform_machine == 'x86_64'",
