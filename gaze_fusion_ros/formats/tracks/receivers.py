@@ -40,11 +40,11 @@ def read_gpx(path: Path) -> Track:
     try:
         with open_text(path) as file:
             points = list(gpxpy.parse(file.read().lstrip()).walk(only_points=True))
+        rows = [(unix_s(p.time), p.latitude, p.longitude, _speed_mps(p)) for p in points if p.time]
     except (GPXException, ValueError) as error:
         raise GazeFusionError(
             f"{path} is damaged, or no GPX file ({first_line(error)}). Export the track again."
         ) from error
-    rows = ((unix_s(p.time), p.latitude, p.longitude, _speed_mps(p)) for p in points if p.time)
     untimed = sum(not point.time for point in points)
     losses = [f"{untimed} points of {path} have no time, and are left out."] if untimed else []
     return _track(_columns(rows), losses, is_dated=True)

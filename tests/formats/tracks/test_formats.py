@@ -115,6 +115,7 @@ def test_positions_give_a_velocity_east_and_north(tmp_path):
         ("", "no GPX or NMEA file"),
         ("time_s,speed_kmh\n", "no timed positions"),
         (gpx()[:-30], "damaged"),
+        (gpx().replace("+00:00", "+99:00"), "damaged"),
         (gpx().replace("time>", "name>"), "5 points .* have no time"),
         (RMC.replace(",A,48", ",V,48"), "no timed positions"),
     ],
