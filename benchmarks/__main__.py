@@ -37,6 +37,10 @@ ARGUMENTS = {
     "training": "--targets",
     "explanation": "--images 12",
     "attention": "",
+    "attention_drives": "",
+    "axanet": "",
+    "planner": "",
+    "language": "",
 }
 
 
