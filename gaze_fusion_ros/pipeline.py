@@ -292,7 +292,7 @@ class Pipeline:
         camera_motion = None
         if self._stand_in.real:
             frame, camera_motion = self.extrinsics.correct(frame, self._odometry)
-        gaze_due = self._alignment.retimed(stamp_ns, self.extrinsics.correct_gaze(moment.gaze))
+        gaze_due = self.extrinsics.correct_gaze(moment.gaze)
         gaze_state = self._gaze.update(frame, gaze_due, self._alignment.bias_rad)
         step = self._ego.update(stamp_ns, moment.ego, camera_motion)
         step = self._controls.update(stamp_ns, moment.controls.samples, step)

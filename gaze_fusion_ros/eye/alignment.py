@@ -4,21 +4,20 @@ Eyes that move along with a road user are on it, wherever the tracker puts them.
 offset the gaze keeps its place on the box, and its distance from the box is the bias. The eyes may
 also follow a neighbour or a sign, so each pursuit is a mixture, and the posterior is kept on a
 grid. Resting eyes take no part: a stare beside a car must not be pulled onto it.
+
+An offset is only reported, since sound gaze on the rear of each parked car seems up to 0.3 s early.
 """
 
 from __future__ import annotations
 
 import math
-from bisect import bisect_right
 from collections import Counter, deque
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
 
-from gaze_fusion_ros.geometry.stamped import stamp_of
-from gaze_fusion_ros.results import Due, GazeState, Tracks
-from gaze_fusion_ros.samples import GazeSample
+from gaze_fusion_ros.results import GazeState, Tracks
 from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 
 _BIASES_DEG = np.linspace(-8, 8, 33)
@@ -73,8 +72,6 @@ class GazeAlignment:
         self._waiting: deque[Floats] = deque()
         """Pursuits, as such rows, until the boxes are known at every clock offset."""
         self._boxes: deque[_Boxes] = deque()
-        self._early: list[GazeSample] = []
-        """Samples that wait, under their corrected stamps, for their frames."""
         self._first_ns: int | None = None
         self._gaze_s = 0.0
         self._forget()
@@ -82,8 +79,6 @@ class GazeAlignment:
     def _forget(self) -> None:
         self.bias_rad: Floats = np.zeros(2)
         """Azimuth and elevation, to be subtracted from the tracker's gaze."""
-        self._delay_s = 0.0
-        """How much too early the gaze is stamped."""
         self._log_ratio: Floats = np.zeros(_LOG_PRIOR.shape)
         self._counts: Counter[int] = Counter()
         """How many pursuits each road user has had."""
@@ -94,19 +89,8 @@ class GazeAlignment:
         """A cause and a remedy for each fault, with its size when it was found."""
         return tuple(filter(None, (self._bias_advice, self._offset_advice)))
 
-    def retimed(self, stamp_ns: int, due: Due[GazeSample]) -> Due[GazeSample]:
-        """Hold back gaze that is stamped early. Late gaze cannot be mended: it has yet to come."""
-        if not (self._delay_s or self._early):
-            return due
-        delay_ns = round(self._delay_s * 1e9)
-        waiting = self._early + [replace(s, stamp_ns=s.stamp_ns + delay_ns) for s in due.samples]
-        waiting.sort(key=stamp_of)
-        count = bisect_right(waiting, stamp_ns, key=stamp_of)
-        self._early = waiting[count:]
-        return replace(due, samples=waiting[:count])
-
     def observe(self, stamp_ns: int, gaze_state: GazeState, tracks: Tracks) -> None:
-        """Take a frame whose gaze has been `retimed`, and corrected by `bias_rad`."""
+        """Take a frame whose gaze has been corrected by `bias_rad`."""
         if self._first_ns is None:
             self._first_ns = stamp_ns
         now_s = (stamp_ns - self._first_ns) / 1e9
@@ -128,7 +112,7 @@ class GazeAlignment:
             look, self._look = np.array(self._look), []
             span_s, travel_deg, _ = np.abs(look[-1] - look[0])
             if span_s >= _SHORTEST_S and travel_deg >= _LEAST_TRAVEL_DEG:
-                self._waiting.append(look - (self._delay_s, 0, 0))
+                self._waiting.append(look)
         # The samples themselves, because the smoothed direction lags behind a slow pursuit.
         columns = gaze_state.sample_times_s.tolist(), *gaze_state.sample_directions.T.tolist()
         on_road = compress(zip(*columns, strict=True), gaze_state.sample_on_road.tolist())
@@ -194,24 +178,13 @@ class GazeAlignment:
         else:
             self.bias_rad, self._bias_advice = np.zeros(2), ""
         if holds(_IS_OFFSET, self._offset_advice):
-            # Each step tears the gaze, so the estimate's own wander is not followed.
-            if abs(self._delay_s + offset_s) > _OFFSETS_S[1] - _OFFSETS_S[0]:
-                self._delay_s = max(-offset_s, 0.0)
-            self._offset_advice = self._offset_advice or _offset_advice(offset_s)
+            self._offset_advice = self._offset_advice or (
+                f"The gaze runs about {abs(offset_s):.1f} s "
+                f"{'behind' if offset_s > 0 else 'ahead of'} the road users that it follows, so "
+                "looks at them may be missed. Put the eye tracker and the camera on one clock."
+            )
         else:
-            self._delay_s, self._offset_advice = 0.0, ""
-
-
-def _offset_advice(late_s: float) -> str:
-    side, effect, change = (
-        ("behind", "so looks at them may be missed", "lower")
-        if late_s > 0
-        else ("ahead of", "and is corrected for that", "raise")
-    )
-    return (
-        f"The gaze runs about {abs(late_s):.1f} s {side} the road users that it follows, {effect}. "
-        f"Put the eye tracker and the camera on one clock, or {change} --offset by that much."
-    )
+            self._offset_advice = ""
 
 
 def _density(pursuit: Floats, times_s: Floats, bounds_deg: Floats) -> Floats:

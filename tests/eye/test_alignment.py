@@ -62,17 +62,31 @@ def test_a_steady_bias_is_corrected_and_named(bias_deg):
 
 
 @pytest.mark.parametrize(("late_s", "words"), [(0.3, "0.3 s behind"), (-0.3, "0.3 s ahead of")])
-def test_a_clock_offset_is_named_and_early_gaze_is_held_back(late_s, words):
-    stream = [
-        replace(s, stamp_ns=s.stamp_ns + round(late_s * 1e9)) if isinstance(s, GazePoint) else s
-        for s in STREET.stream()
-    ]
-    results = play(sorted(stream, key=seconds))
-    (sentence,) = advice(results)
+def test_a_clock_offset_is_named_and_not_taken_for_a_bias(late_s, words):
+    (sentence,) = advice(
+        play(
+            sorted(
+                (
+                    replace(item, stamp_ns=item.stamp_ns + round(late_s * 1e9))
+                    if isinstance(item, GazePoint)
+                    else item
+                    for item in STREET.stream()
+                ),
+                key=seconds,
+            )
+        )
+    )
     assert words in sentence
-    if late_s < 0:
-        assert miss_deg(results, LOOK_S - 0.2) > 3
-        assert miss_deg(results, STREET.duration - LOOK_S - 0.2) < 0.7
+
+
+def test_gaze_on_the_outer_ends_of_parked_cars_is_not_held_back():
+    def outer_end(scene, t):
+        left, top, right, bottom = scene.box(index := int(t // LOOK_S), t)
+        return np.array([left + (0.25, 0.75)[index % 2] * (right - left), (top + bottom) / 2])
+
+    cars = tuple(Body(32 + 16 * n, 4 * (-1) ** n) for n in range(9))
+    scene = STREET.but(others=cars, gaze=outer_end, duration=16.1)
+    assert math.dist(scene.run()[-1].gaze.pixel, outer_end(scene, 16.1)) < 15
 
 
 def test_a_stare_beside_the_road_users_is_not_pulled_onto_them():
