@@ -11,7 +11,7 @@ import numpy as np
 
 from gaze_fusion_ros.results import CameraState
 from gaze_fusion_ros.samples import LATE_S, Frame, ImageQuality
-from gaze_fusion_ros.support.arrays import Bools, Floats, Image
+from gaze_fusion_ros.support.arrays import Floats, Image
 
 # Headlights on an unlit road give structure to a fifth of the tiles. A printed date gives less.
 _LEAST_TEXTURED_SHARE = 0.05
@@ -23,6 +23,8 @@ _DARK, _BRIGHT = 0.15, 0.85
 # In the reference clips and stills, no lit scene has a blank strip of over a tenth of the width.
 # An unlit roadside has, so a strip is judged only if it, or the rest, is this bright.
 _WIDEST_BLANK_SHARE, _LIT = 0.25, 0.25
+# Fog takes the contrast from all of the image. A blank strip has under this share of the greatest.
+_BLANK_CONTRAST_SHARE = 0.06
 # A wiper's pass, a bump and the exposure's change at a tunnel are over sooner.
 _SETTLING_S = 0.5
 # A driver that pads its rate, or a video's encoder, repeats a picture for less time than this.
@@ -62,13 +64,14 @@ def measure_quality(image: Image) -> ImageQuality:
     smooth = np.asarray(cv2.blur(grey, (3, 3)), np.uint8)
     heights, slopes = _tile_contrasts(smooth, _EDGE_SPAN), _tile_contrasts(smooth, _NEIGHBOURS)
     noise = np.sort(slopes, axis=None)[slopes.size // 10]
+    is_partly_covered = _is_partly_covered(grey, heights, _NOISE_MARGIN * noise)
     margin = round(len(heights) * _MARGIN_SHARE)
     heights, slopes = (each[margin : len(each) - margin] for each in (heights, slopes))
     is_textured = heights >= max(_LEAST_CONTRAST, _NOISE_MARGIN * noise)
     return ImageQuality(
         brightness=cv2.mean(grey)[0] / 255,
         saturated_share=int(np.count_nonzero(grey >= _WHITE)) / grey.size,
-        textured_share=0.0 if _is_partly_covered(grey, is_textured) else float(is_textured.mean()),
+        textured_share=0.0 if is_partly_covered else float(is_textured.mean()),
         sharpness=_sharpness(slopes[is_textured], heights[is_textured]),
     )
 
@@ -131,9 +134,13 @@ def _tile_contrasts(grey: Image, window: Image) -> Floats:
     return np.asarray(rows.reshape(len(rows), -1, _TILE_PX).max(axis=2), float)
 
 
-def _is_partly_covered(grey: Image, is_textured: Bools) -> bool:
-    """Tell whether a wide, upright strip shows nothing."""
-    columns = is_textured.shape[1]
+def _is_partly_covered(grey: Image, heights: Floats, noise: float) -> bool:
+    """Tell whether a wide strip shows nothing from top to bottom, but for a line of text.
+
+    A blank wall or a lorry's side fills the middle rows too, but the road shows beneath it.
+    """
+    least = max(min(_LEAST_CONTRAST, _BLANK_CONTRAST_SHARE * heights.max()), noise)
+    is_textured, columns = heights[1:-1] >= least, heights.shape[1]
     # The strips lie between these columns of tiles.
     borders = np.r_[-1, np.flatnonzero(is_textured.any(axis=0)), columns]
     widths = np.diff(borders) - 1

@@ -75,6 +75,17 @@ def test_an_unlit_roadside_a_pillar_and_black_borders_are_no_cover():
     assert state(hidden(hidden(view(), 0, 0.33, 0), 0.67, 1, 0)) == "ok"
 
 
+@pytest.mark.parametrize("columns", [np.s_[:250], np.s_[200:440]])
+def test_a_blank_wall_or_lorry_with_the_road_beneath_it_is_no_cover(columns):
+    image = view().copy()
+    image[:285, columns] = 200
+    assert state(image, noise=2) == "ok"
+
+
+def test_fog_that_leaves_little_of_one_side_is_no_cover():
+    assert state(150 + view() * np.where(np.arange(640) < 260, 0.05, 0.3)[:, None]) == "ok"
+
+
 def test_the_noise_of_a_covered_camera_at_full_gain_is_no_view():
     assert state(view() * 0 + 25, noise=12) == "dark"
 
