@@ -23,7 +23,14 @@ from gaze_fusion_ros.fusion.identities import Identities
 from gaze_fusion_ros.fusion.list_check import LIST_FAULTS, ListCheck, fault_sentences
 from gaze_fusion_ros.fusion.list_tracker import ListTracker
 from gaze_fusion_ros.fusion.measurements import OBJECTS, RADAR
-from gaze_fusion_ros.fusion.merging import Merged, SourceTracks, absorb, disagreements, merge
+from gaze_fusion_ros.fusion.merging import (
+    Merged,
+    SourceTracks,
+    absorb,
+    disagreements,
+    merge,
+    on_its_own,
+)
 from gaze_fusion_ros.fusion.poses import ORIGIN, Pose, Poses
 from gaze_fusion_ros.fusion.report import completed, outlines, predicted, report
 from gaze_fusion_ros.geometry.camera import Camera
@@ -68,8 +75,10 @@ class Fuser:
 
     @property
     def faults(self) -> tuple[str, ...]:
-        """A cause and a remedy for each list that is not ok."""
-        return fault_sentences(self.states, LIST_FAULTS)
+        """A cause and a remedy for each list that is not ok, or is offset."""
+        trusted = (self._checks[role] for role, state in self.states.items() if state == "ok")
+        advice = (sentence for check in trusted for sentence in check.advice)
+        return *fault_sentences(self.states, LIST_FAULTS), *advice
 
     def start_afresh(self) -> None:
         """Forget the scene."""
@@ -108,7 +117,9 @@ class Fuser:
         sources = [each for each in trusted if each.role != RADAR]
         column = len(sources)
         sources += [main, *(_carried(each, frame.stamp_ns, poses.now) for each in further)]
-        sources += [each for each in trusted if each.role == RADAR]
+        is_radar_alone = frame.is_stand_in and len(sources) == 1
+        radars = [each for each in trusted if each.role == RADAR]
+        sources += map(on_its_own, radars) if is_radar_alone else radars
         merged = self._merged(frame.stamp_ns, poses.now, sources)
 
         rows = _rows_of(merged.members[:, column], len(pictured))

@@ -73,6 +73,11 @@ class ListCheck:
         self._repeated_s = 0.0
 
     @property
+    def advice(self) -> tuple[str, ...]:
+        """A cause and a remedy for an offset that is too small to leave the list out for."""
+        return (self._offset.advice,) if self._offset and self._offset.advice else ()
+
+    @property
     def is_suspect(self) -> bool:
         """It has mostly contradicted the camera just now, which may yet be chance."""
         return bool(self._disagreeing_s[_RECENT] > self._agreeing_s[_RECENT] + _SUSPECT_S)
@@ -132,8 +137,6 @@ class ListCheck:
         if self._disagreeing_s[_LASTING] > max(self._agreeing_s[_LASTING], _WRONG_S):
             self._is_contradicted = True
         self._agreed_s = 0.0 if self.is_suspect else self._agreed_s + dt_s * bool(agreeing)
-        if self._offset and self._offset.is_wrong:
-            self._is_contradicted, self._agreed_s = True, 0.0
         self._is_contradicted &= self._agreed_s < _PROBATION_S
 
 

@@ -2,6 +2,9 @@
 
 One road user cannot show a few metres, since a camera's range is off by a share. Several can, near
 and far and to the sides. Generalised least squares fits the list's offset and the camera's scale.
+
+The list stays in use: the camera's place may as well be the wrong one, a few metres move a warning
+by tenths of a second, and without the list nothing would warn of what the camera misses.
 """
 
 from __future__ import annotations
@@ -35,7 +38,8 @@ class ListOffset:
     """Each road user is one sample, as the camera's error lasts while it is seen."""
 
     def __init__(self) -> None:
-        self.is_wrong = False
+        self.advice = ""
+        """A cause and a remedy while there is an offset, with its size when it was found."""
         self._road_users: dict[int, _Looks] = {}
         self._waited_s = 0.0
 
@@ -64,5 +68,13 @@ class ListOffset:
         errors = sum((each.weighted_errors / each.looks for each in samples), np.zeros((2, 1)))
         covariance = np.linalg.inv(information)
         offset_m, sigma_m = (covariance @ errors)[0, 0], covariance[0, 0] ** 0.5
-        limit_m = _TOLERATED_M / 2 if self.is_wrong else max(_TOLERATED_M, _SIGMAS * sigma_m)
-        self.is_wrong = bool(abs(offset_m) > limit_m)
+        limit_m = _TOLERATED_M / 2 if self.advice else max(_TOLERATED_M, _SIGMAS * sigma_m)
+        self.advice = (self.advice or _advice(offset_m)) if abs(offset_m) > limit_m else ""
+
+
+def _advice(offset_m: float) -> str:
+    return (
+        f"The objects input puts road users about {abs(offset_m):.0f} m further "
+        f"{'ahead' if offset_m > 0 else 'back'} than the camera does. Check its transform, its "
+        "stamps and camera.forward_m."
+    )

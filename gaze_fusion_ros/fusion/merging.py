@@ -29,8 +29,8 @@ _SIGMAS, _SAFER_SIGMAS = 2.5, 1.5
 _SHARED_ERROR = 2.0
 # To a radar, a person who crosses its line of sight at this pace seems to stand.
 _UNSEEN_CROSSING_MPS = 1.5
-# A radar's return that has never moved may be a bridge. If the radar gives it a class, it is
-# taken to be this likely real, which is enough for an advisory, and too little for an alert.
+# A radar's return that has never moved may be a bridge, even if the radar gives it a class. It is
+# then taken to be this likely real, which is enough for an advisory, and too little for an alert.
 _NAMED_RETURN_EXISTENCE = 0.6
 
 
@@ -141,11 +141,16 @@ def merge(sources: list[SourceTracks], keys: list[Ints]) -> Merged:
         absorb(merged, rows, weighed, paired, is_ranged, camera_m is None)
         is_ranged[rows] |= camera_m is None
         is_ranged = np.append(is_ranged, np.full(len(new), camera_m is None))
-    # A list's track is sure by the time that it certainly exists, so these are a radar's alone.
-    is_named = ~merged.stands_alone & (merged.labels != UNKNOWN_CLASS) & (merged.existences == 1)
-    existences = np.where(is_named, _NAMED_RETURN_EXISTENCE, merged.existences)
-    road_users = Merged(merged._replace(existences=existences), members, is_ranged)
-    return road_users.only(merged.stands_alone | is_named)
+    return Merged(merged, members, is_ranged).only(merged.stands_alone)
+
+
+def on_its_own(radar: SourceTracks) -> SourceTracks:
+    """Let a radar's standing returns with a class count, as there is no other source to ask."""
+    own = radar.estimates
+    is_named = ~own.stands_alone & (own.labels != UNKNOWN_CLASS) & (own.existences == 1)
+    existences = np.where(is_named, _NAMED_RETURN_EXISTENCE, own.existences)
+    named = own._replace(existences=existences, stands_alone=own.stands_alone | is_named)
+    return radar._replace(estimates=named)
 
 
 def _perhaps_crossing(returns: Estimates) -> Estimates:

@@ -166,14 +166,15 @@ def test_weak_clutter_that_the_list_lacks_is_held_back_unless_it_is_warned_of():
     assert [w.level for w in last.warnings] == [w.level for w in alone.warnings] == ["alert"]
 
 
-def test_a_radars_bridge_and_guard_rail_raise_no_warning_and_are_not_published():
+@pytest.mark.parametrize("is_classified", [False, True])
+def test_a_radars_bridge_and_guard_rail_raise_no_warning_and_are_not_published(is_classified):
     def with_rail(found, _t):
         found.positions_m[-1, :2] = 15, 1.0  # Its reflection travels with us.
         return found
 
     others = tuple(Body(x, 0, score=UNSEEN) for x in (50, 80, 400))
-    results = drive(Scene(Body(speed=20), others), replace(RADAR, spoil=with_rail, missed=0))
-    assert not ids(results)
+    radar = replace(RADAR, spoil=with_rail, missed=0, is_classified=is_classified)
+    assert not ids(drive(Scene(Body(speed=20), others), radar))
 
 
 @pytest.mark.parametrize("other", [car_ahead(45), person(48.6, -6.3, speed=1.4, heading=1.57)])

@@ -61,12 +61,14 @@ def test_a_list_that_has_the_only_car_too_far_does_not_delay_the_alert(offset_m)
 
 
 @pytest.mark.parametrize(
-    ("offset_m", "state"), [(3, "contradicted"), (-3, "contradicted"), (-1, "ok")]
+    ("offset_m", "words"), [(3, ["m further ahead"]), (-3, ["m further back"]), (-1, [])]
 )
-def test_several_road_users_show_that_a_list_is_offset_along_the_view(offset_m, state):
-    cars = tuple(Body(16 + 14 * n, 3.5 * (-1) ** n) for n in range(6))
-    results = drive(Scene(Body(speed=12), cars), replace(LIDAR, spoil=moved(by=(offset_m, 0, 0))))
-    assert results[-1].status.sources == (("objects", state),)
+def test_a_list_that_is_offset_along_the_view_gets_advice_and_still_warns(offset_m, words):
+    cars = [Body(16 + 14 * n, 3.5 * (-1) ** n) for n in range(6)]
+    scene = Scene(Body(speed=12), (*cars, person(62, 0, score=lambda _: 0)))
+    last = drive(scene, replace(LIDAR, spoil=moved(by=(offset_m, 0, 0))))[-1]
+    assert all(each in told for each, told in zip(words, last.input_faults, strict=True))
+    assert [warning.level for warning in last.warnings] == ["alert"]
 
 
 def test_a_ghost_in_front_does_not_shield_the_car_that_the_camera_sees():
