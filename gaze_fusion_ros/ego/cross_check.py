@@ -90,13 +90,13 @@ class CrossCheck:
         return source in self._speeds.died_s
 
     def is_speed_confirmed(self, time_s: float) -> bool:
-        """Tell whether two trusted devices agree on the speed now, or a standstill is proven."""
+        """Tell whether two trusted devices agree on the speed now, or all on a shown standstill."""
         trusted = [source for source in self._speeds.latest if self.trusts("speed", source)]
-        if abs(time_s - self._standing_s) <= LONGEST_GAP_S and any(
-            abs(self._speeds.latest[each].speed_mps) < _IN_GEAR_MPS for each in trusted
-        ):
-            return True
-        return self._speeds.is_confirmed(time_s, trusted)
+        readings = (self._speeds.latest[each] for each in trusted)
+        speeds_mps = [abs(mps) for heard_s, mps in readings if time_s - heard_s <= LONGEST_GAP_S]
+        is_standing = abs(time_s - self._standing_s) <= LONGEST_GAP_S
+        is_proven = is_standing and max(speeds_mps, default=math.inf) < _IN_GEAR_MPS
+        return is_proven or self._speeds.is_confirmed(time_s, trusted)
 
     def poll(self, time_s: float) -> tuple[str, ...]:
         """Hold the votes, and return a sentence for each source that is distrusted."""

@@ -52,6 +52,14 @@ def test_rtk_alone_shows_a_standstill_unless_it_repeats_one_position():
     assert any(result.warnings for result in spoilt(stream, holding_from(0)))
 
 
+def test_fixes_that_move_off_end_a_standstill_at_once_though_the_speedometer_stays_at_zero():
+    def pulling_away(stream):
+        return [moved_north(1.5 * max(seconds(s) - 2, 0) ** 2)([s])[0] for s in stream]
+
+    results = spoilt(Scene(Body(heading=np.pi / 2), inputs=INS).stream(), pulling_away)
+    assert [at(results, t).ego.is_speed_confirmed for t in (2, 2.9)] == [True, False]
+
+
 def test_a_speedometer_alone_confirms_nothing_and_nor_do_fixes_that_move():
     assert not any(result.ego.is_speed_confirmed for result in Scene(Body(), duration=2).run())
     stream = Scene(Body(speed=2), duration=5, inputs=INS).stream()
