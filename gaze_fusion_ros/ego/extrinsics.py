@@ -18,7 +18,11 @@ from gaze_fusion_ros.samples import Frame, GazeRay, GazeSample
 _FIT_CARS_EVERY_NS = 10_000_000_000
 # A height is wrong where it is off by this share, and a roll by this angle, and by so many standard
 # deviations. The declared value is used again once the estimate is back within half of that.
-_TOLERATED_SHARE, _TOLERATED_ROLL_RAD, _SIGMAS = 0.15, math.radians(3), 3.0
+_TOLERATED_SHARE, _TOLERATED_ROLL_RAD, _SIGMAS = 0.25, math.radians(3), 3.0
+# From this share on, a height is only reported, as a street of pickups and vans does as much.
+_REPORTED_SHARE = 0.15
+# Nothing is replaced on fewer cars: those of one street may all stand on a bank or a raised verge.
+_FEWEST_CARS_TO_MEND = 50
 _REMEDY = "Check the intrinsics, and the mounting with `gaze-fusion calibrate BAG --camera`."
 
 
@@ -30,10 +34,14 @@ class Estimate:
     found: float
     sigma: float
 
+    def is_off(self, tolerance: float) -> bool:
+        """Tell whether the given value is clearly wrong."""
+        return abs(self.found - self.given) > max(tolerance, _SIGMAS * self.sigma)
+
     def chosen(self, in_use: float, tolerance: float) -> float:
         """Return the value to go on with: the given one, unless that is clearly wrong."""
-        limit = max(tolerance, _SIGMAS * self.sigma) if in_use == self.given else tolerance / 2
-        return self.found if abs(self.found - self.given) > limit else self.given
+        stays_off = in_use != self.given and abs(self.found - self.given) > tolerance / 2
+        return self.found if stays_off or self.is_off(tolerance) else self.given
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -68,7 +76,7 @@ class Extrinsics:
             return None
         given_m = mounting.given_height_m
         height = Estimate(given_m, cars.height_m, cars.height_sigma_m) if cars else None
-        advice = [] if mounting.is_guessed else _advice(mounting)
+        advice = [] if mounting.is_guessed else _advice(mounting, height)
         pitch, yaw = (
             _in_degrees(angle, given_rad) if angle.is_known else None
             for angle, given_rad in zip(mounting.angles, mounting.given_rad, strict=True)
@@ -129,7 +137,7 @@ class Extrinsics:
         if not (mounting and (cars := self._cars.estimate(mounting.best))):
             return
         self._of_cars = cars
-        if not mounting.is_guessed:
+        if not mounting.is_guessed and cars.cars >= _FEWEST_CARS_TO_MEND:
             height = Estimate(mounting.given_height_m, cars.height_m, cars.height_sigma_m)
             roll_rad = mounting.roll_rad + cars.roll_error.rad
             roll = Estimate(mounting.given_roll_rad, roll_rad, cars.roll_error.sigma_rad)
@@ -140,7 +148,7 @@ class Extrinsics:
         mounting.take_cars(stamp_ns, cars.pitch, cars.yaw)
 
 
-def _advice(mounting: Mounting) -> list[str]:
+def _advice(mounting: Mounting, height: Estimate | None) -> list[str]:
     angles = zip(("pitch_deg", "yaw_deg"), mounting.angles, mounting.given_rad, strict=True)
     values = [
         (name, math.degrees(given_rad), math.degrees(angle.rad))
@@ -152,12 +160,19 @@ def _advice(mounting: Mounting) -> list[str]:
     )
     values.append(("height_m", mounting.given_height_m, mounting.height_m))
     # The sum keeps a level camera's pitch from being "-0.00".
-    return [
+    advice = [
         f"The camera's {name} is given as {round(given, 2) + 0.0:.2f}, but the drive shows "
         f"{used:.1f}, which is used instead. {_REMEDY}"
         for name, given, used in values
         if used != given
     ]
+    is_kept = mounting.height_m == mounting.given_height_m
+    if height and is_kept and height.is_off(_REPORTED_SHARE * height.given):
+        advice.append(
+            f"The camera's height_m is given as {height.given:.2f}, but the drive shows "
+            f"{height.found:.1f}, unless its cars are unusually tall or low. {_REMEDY}"
+        )
+    return advice
 
 
 def _in_degrees(angle: Angle, given_rad: float) -> Estimate:

@@ -36,6 +36,8 @@ _PITCH_FLOOR_RAD, _YAW_FLOOR_RAD, _HEIGHT_FLOOR_SHARE = math.radians(0.3), math.
 _ROLL_FLOOR_RAD = math.radians(1.5)
 # A single row of cars cannot tell a roll from a height. This weak ridge then leaves the roll alone.
 _LEVEL_PRIOR = np.diag([0, 0, 0.01])
+# From above, a car's box ends at the far end of its roof, which is this far behind its near end.
+_ROOF_M = 3.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +88,7 @@ class PassedCars:
             return None
         looks = np.array([look for each in kept for look in each])
         looks[:, :4] = box_edges(camera, looks[:, :4])
+        looks[:, 1] += _roof_spans(looks, float(camera.base_from_camera.translation[2]))
         cars = np.split(looks, np.cumsum([len(each) for each in kept])[:-1])
         if not (plane := _ground_plane(cars)):
             return None
@@ -99,6 +102,15 @@ class PassedCars:
             HEIGHTS_M[Label.CAR] * ratio,
             HEIGHTS_M[Label.CAR] * math.hypot(ratio_sigma, _HEIGHT_FLOOR_SHARE * ratio),
         )
+
+
+def _roof_spans(looks: Floats, camera_m: float) -> Floats:
+    """Return how much of each box's height is the roof, which a lorry's camera looks down on."""
+    tops, bottoms = looks[:, 1], looks[:, 3]
+    if camera_m <= HEIGHTS_M[Label.CAR]:
+        return np.zeros(len(looks))
+    spans: Floats = np.maximum(tops, 0) * _ROOF_M * bottoms / camera_m
+    return spans
 
 
 def _ground_plane(cars: list[Floats]) -> tuple[list[float], list[float]] | None:

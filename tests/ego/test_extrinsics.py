@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import cycle
 
 import numpy as np
 import pytest
@@ -59,21 +60,45 @@ def test_road_users_give_the_pitch_at_a_standstill():
     assert degrees(used[-1]) == pytest.approx([-8, 0], abs=0.7)
 
 
-@pytest.mark.parametrize(
-    ("height_m", "roll_deg", "sides", "told"),
-    [(1.4, 0, (1,), []), (2.1, 0, (1,), ["height_m"]), (1.4, 7, (1, -1), ["roll_deg"])],
-)
-def test_a_wrong_height_or_roll_is_mended_after_a_dozen_cars(height_m, roll_deg, sides, told):
-    cars = [Body(20 + 7 * n, 4 * sides[n % len(sides)]) for n in range(22)]
-    scene = Scene(Body(speed=11), tuple(cars), duration=11, frame_hz=5)
-    rolled = Rotation.from_euler("x", roll_deg, degrees=True).as_matrix() @ BASE_FROM_OPTICAL
-    declared = replace(scene.camera, base_from_camera=Rigid(rolled, np.array([1.5, 0, height_m])))
+def after_parked_cars(count, sizes_m, true, declared, sides=(1, -1)):
+    """Return the extrinsics in use, and the names of the settings that the advice calls wrong."""
+    lefts_m, heights_m = cycle(4 * side for side in sides), cycle(sizes_m)
+    cars = [Body(20 + 7 * n, next(lefts_m), size=(4.1, 1.7, next(heights_m))) for n in range(count)]
+    scene = Scene(Body(speed=14), tuple(cars), count / 2, frame_hz=10 / 3, camera=true)
     stream = [replace(s, camera=declared) if isinstance(s, Frame) else s for s in scene.stream()]
     pipeline = Pipeline(Settings())
     used = play(stream, pipeline)[-1].base_from_camera or declared.base_from_camera
+    return used, [sentence.split()[2] for sentence in pipeline.extrinsics.latest.advice]
+
+
+def placed(height_m, roll_deg=0):
+    rolled = Rotation.from_euler("x", roll_deg, degrees=True).as_matrix() @ BASE_FROM_OPTICAL
+    return replace(mounted(), base_from_camera=Rigid(rolled, np.array([1.5, 0, height_m])))
+
+
+@pytest.mark.parametrize(
+    ("declared", "sides", "wrong"),
+    [(placed(2.1), (1,), "height_m"), (placed(1.4, roll_deg=7), (1, -1), "roll_deg")],
+)
+def test_a_wrong_height_or_roll_is_mended_after_fifty_cars(declared, sides, wrong):
+    used, told = after_parked_cars(62, [1.53], placed(1.4), declared, sides)
     assert used.translation[2] == pytest.approx(1.4, abs=0.15)
     assert used.rotation == pytest.approx(BASE_FROM_OPTICAL, abs=0.025)
-    assert [sentence.split()[2] for sentence in pipeline.extrinsics.latest.advice] == told
+    assert told == [wrong]
+
+
+@pytest.mark.parametrize(
+    ("count", "cars_m", "camera", "advice"),
+    [
+        pytest.param(62, [1.9], placed(1.4), ["height_m"], id="pickups"),
+        pytest.param(22, [1.3, 2.4], placed(1.4), ["height_m"], id="vans on one side"),
+        pytest.param(22, [1.53], placed(2.8), [], id="roofs seen from a lorry"),
+    ],
+)
+def test_unusual_cars_replace_no_right_height_or_roll(count, cars_m, camera, advice):
+    used, told = after_parked_cars(count, cars_m, camera, camera)
+    assert used is camera.base_from_camera
+    assert told == advice
 
 
 def test_a_gaze_ray_stays_on_its_pixel_when_the_camera_is_corrected():
