@@ -85,9 +85,9 @@ class Extrinsics:
             return None
         place_m = mounting.declared.base_from_camera.translation.copy()
         place_m[2] = height.found if height else given_m
-        roll = None
-        if cars and mounting.roll_rad != mounting.given_roll_rad:
-            found = Angle(mounting.roll_rad, cars.roll_error.sigma_rad)
+        roll, (_, roll_rad) = None, mounting.wanted
+        if cars and roll_rad != mounting.given_roll_rad:
+            found = Angle(roll_rad, cars.roll_error.sigma_rad)
             roll = _in_degrees(found, mounting.given_roll_rad)
         extrinsics = Rigid(mounting.known(), place_m)
         return ExtrinsicsEstimate(pitch, yaw, height, roll, extrinsics, advice)
@@ -107,6 +107,7 @@ class Extrinsics:
         """Return the frame with the camera to go on with, and the motion that its flow shows."""
         if self._mounting is None or not _is_same(self._mounting.declared, frame.camera):
             self._mounting, self._cars, self._of_cars = Mounting(frame.camera), PassedCars(), None
+        self._mounting.glide(frame.stamp_ns)
         motion = self._mounting.update(frame, odometry)
         if self._mounting.is_corrected:
             frame = replace(frame, camera=self._mounting.camera)
@@ -141,7 +142,7 @@ class Extrinsics:
             height = Estimate(mounting.given_height_m, cars.height_m, cars.height_sigma_m)
             roll_rad = mounting.roll_rad + cars.roll_error.rad
             roll = Estimate(mounting.given_roll_rad, roll_rad, cars.roll_error.sigma_rad)
-            mounting.mend(
+            mounting.wanted = (
                 height.chosen(mounting.height_m, _TOLERATED_SHARE * height.given),
                 roll.chosen(mounting.roll_rad, _TOLERATED_ROLL_RAD),
             )
@@ -155,10 +156,9 @@ def _advice(mounting: Mounting, height: Estimate | None) -> list[str]:
         for name, angle, given_rad in angles
         if mounting.is_turned and angle.differs_from(given_rad)
     ]
-    values.append(
-        ("roll_deg", math.degrees(mounting.given_roll_rad), math.degrees(mounting.roll_rad))
-    )
-    values.append(("height_m", mounting.given_height_m, mounting.height_m))
+    height_m, roll_rad = mounting.wanted
+    values.append(("roll_deg", math.degrees(mounting.given_roll_rad), math.degrees(roll_rad)))
+    values.append(("height_m", mounting.given_height_m, height_m))
     # The sum keeps a level camera's pitch from being "-0.00".
     advice = [
         f"The camera's {name} is given as {round(given, 2) + 0.0:.2f}, but the drive shows "
@@ -166,8 +166,7 @@ def _advice(mounting: Mounting, height: Estimate | None) -> list[str]:
         for name, given, used in values
         if used != given
     ]
-    is_kept = mounting.height_m == mounting.given_height_m
-    if height and is_kept and height.is_off(_REPORTED_SHARE * height.given):
+    if height and height_m == height.given and height.is_off(_REPORTED_SHARE * height.given):
         advice.append(
             f"The camera's height_m is given as {height.given:.2f}, but the drive shows "
             f"{height.found:.1f}, unless its cars are unusually tall or low. {_REMEDY}"

@@ -38,6 +38,8 @@ _TOLERATED_RAD, _SIGMAS = math.radians(1.0), 3.0
 _AGREEING_RAD = math.radians(0.75)
 # The camera in use follows the estimate in steps of at least this, and at most this often.
 _STEP_RAD, _STEP_EVERY_NS = math.radians(0.2), 500_000_000
+# Its roll takes steps of at most that, and its height of at most this share.
+_STEP_SHARE = 0.01
 # A guessed camera's yaw is somewhat less certain than its pitch, up to this.
 _GUESSED_YAW_RAD = math.radians(5)
 # A camera that looks further aside has no focus of expansion in its view.
@@ -123,7 +125,7 @@ class Mounting:
     def __init__(self, declared: Camera) -> None:
         self.declared = self.camera = declared
         """As it was given, and the one to go on with, which changes in rare steps."""
-        self._mended = declared
+        self._mended, self._mended_ns = declared, 0
         """As it was given, but with the height and the roll that are in use."""
         self.given_rad = angles_of(declared)
         """The declared pitch and yaw."""
@@ -135,11 +137,13 @@ class Mounting:
         self.pitch, self.yaw = self._priors
         self.best = replace(declared, horizon_sigma_rad=self.pitch.sigma_rad)
         """The latest estimate."""
-        self._unrolled = _rotation(*self.given_rad).T @ declared.base_from_camera.rotation
+        self._unrolled: Floats = _rotation(*self.given_rad).T @ declared.base_from_camera.rotation
         """From the optical axes to those of a `base_link` that has the camera's pitch and yaw."""
         _, right, down = (-self._unrolled[:, 0]).tolist()
         self.given_roll_rad = self.roll_rad = math.atan2(down, right)
         self.given_height_m = self.height_m = float(declared.base_from_camera.translation[2])
+        self.wanted = self.height_m, self.roll_rad
+        """The height and the roll to which those in use glide."""
         self._pitches, self._yaws = _Median(_TRAVEL_ERRORS), _Median(_TRAVEL_ERRORS)
         self._horizons = _Median(_ROAD_USER_ERRORS)
         self._of_cars: tuple[Angle | None, Angle | None] = None, None
@@ -167,10 +171,10 @@ class Mounting:
         return self.pitch, self.yaw
 
     def known(self) -> Floats:
-        """Return the mended rotation, with the angles that are well known in their place."""
+        """Return the declared rotation, with the angles that are well known in their place."""
         pairs = zip(self.angles, self.given_rad, strict=True)
         pitch_rad, yaw_rad = (angle.rad if angle.is_known else given for angle, given in pairs)
-        return _rotation(pitch_rad, yaw_rad) @ self._unrolled
+        return _rotation(pitch_rad, yaw_rad) @ _rolled(self.wanted[1])
 
     @property
     def sigma_rad(self) -> float:
@@ -209,13 +213,16 @@ class Mounting:
         self._estimate()
         self._step(stamp_ns)
 
-    def mend(self, height_m: float, roll_rad: float) -> None:
-        """Go on with this height and this roll."""
-        if (height_m, roll_rad) == (self.height_m, self.roll_rad):
+    def glide(self, stamp_ns: int) -> None:
+        """Take a step towards `wanted`. In one leap, every road user would seem to dash."""
+        in_use = np.array([self.height_m, self.roll_rad])
+        if (in_use == self.wanted).all() or abs(stamp_ns - self._mended_ns) < _STEP_EVERY_NS:
             return
+        step, self._mended_ns = (_STEP_SHARE * self.height_m, _STEP_RAD), stamp_ns
+        height_m, roll_rad = np.clip(self.wanted, in_use - step, in_use + step).tolist()
         self.height_m, self.roll_rad, was_turned = height_m, roll_rad, self.is_turned
         place_m = np.array([*self.declared.base_from_camera.translation[:2], height_m])
-        self._unrolled = cv2.Rodrigues(np.array([roll_rad, 0, 0]))[0] @ BASE_FROM_OPTICAL
+        self._unrolled = _rolled(roll_rad)
         rotation = _rotation(*self.given_rad) @ self._unrolled
         self._mended = replace(self.declared, base_from_camera=Rigid(rotation, place_m))
         self._estimate()
@@ -314,6 +321,10 @@ def box_edges(camera: Camera, boxes: Floats) -> Floats:
     As in an image, these grow to the right and downwards. Straight ahead is zero.
     """
     return level_edges(camera.lens, boxes, camera.base_from_camera.rotation.T @ BASE_FROM_OPTICAL)
+
+
+def _rolled(roll_rad: float) -> Floats:
+    return np.asarray(cv2.Rodrigues(np.array([roll_rad, 0, 0]))[0] @ BASE_FROM_OPTICAL)
 
 
 def _rotation(pitch_rad: float, yaw_rad: float) -> Floats:

@@ -60,14 +60,14 @@ def test_road_users_give_the_pitch_at_a_standstill():
     assert degrees(used[-1]) == pytest.approx([-8, 0], abs=0.7)
 
 
-def after_parked_cars(count, sizes_m, true, declared, sides=(1, -1)):
-    """Return the extrinsics in use, and the names of the settings that the advice calls wrong."""
+def after_parked_cars(count, sizes_m, true, declared, sides=(1, -1), then_s=0):
+    """Return each frame's extrinsics, and the names of the settings that the advice calls wrong."""
     lefts_m, heights_m = cycle(4 * side for side in sides), cycle(sizes_m)
     cars = [Body(20 + 7 * n, next(lefts_m), size=(4.1, 1.7, next(heights_m))) for n in range(count)]
-    scene = Scene(Body(speed=14), tuple(cars), count / 2, frame_hz=10 / 3, camera=true)
+    scene = Scene(Body(speed=14), tuple(cars), count / 2 + then_s, frame_hz=10 / 3, camera=true)
     stream = [replace(s, camera=declared) if isinstance(s, Frame) else s for s in scene.stream()]
     pipeline = Pipeline(Settings())
-    used = play(stream, pipeline)[-1].base_from_camera or declared.base_from_camera
+    used = [each.base_from_camera or declared.base_from_camera for each in play(stream, pipeline)]
     return used, [sentence.split()[2] for sentence in pipeline.extrinsics.latest.advice]
 
 
@@ -80,10 +80,11 @@ def placed(height_m, roll_deg=0):
     ("declared", "sides", "wrong"),
     [(placed(2.1), (1,), "height_m"), (placed(1.4, roll_deg=7), (1, -1), "roll_deg")],
 )
-def test_a_wrong_height_or_roll_is_mended_after_fifty_cars(declared, sides, wrong):
-    used, told = after_parked_cars(62, [1.53], placed(1.4), declared, sides)
-    assert used.translation[2] == pytest.approx(1.4, abs=0.15)
-    assert used.rotation == pytest.approx(BASE_FROM_OPTICAL, abs=0.025)
+def test_a_wrong_height_or_roll_is_mended_gently_after_fifty_cars(declared, sides, wrong):
+    used, told = after_parked_cars(62, [1.53], placed(1.4), declared, sides, then_s=24)
+    assert np.abs(np.diff([each.translation[2] for each in used])).max() < 0.03
+    assert used[-1].translation[2] == pytest.approx(1.4, abs=0.15)
+    assert used[-1].rotation == pytest.approx(BASE_FROM_OPTICAL, abs=0.025)
     assert told == [wrong]
 
 
@@ -97,7 +98,7 @@ def test_a_wrong_height_or_roll_is_mended_after_fifty_cars(declared, sides, wron
 )
 def test_unusual_cars_replace_no_right_height_or_roll(count, cars_m, camera, advice):
     used, told = after_parked_cars(count, cars_m, camera, camera)
-    assert used is camera.base_from_camera
+    assert used[-1] is camera.base_from_camera
     assert told == advice
 
 
