@@ -1,8 +1,10 @@
 """`gaze-fusion train axanet` and `axanet`."""
 
+from __future__ import annotations
+
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,6 +12,9 @@ from gaze_fusion_ros.cli.options import ImageFiles
 from gaze_fusion_ros.cli.terminal import note, progress_bar
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.support.extras import require
+
+if TYPE_CHECKING:
+    from gaze_fusion_ros.research.axanet.examples import Targets
 
 DETR, EPOCHS = "facebook/detr-resnet-50", 12
 _FOLDS = 5
@@ -45,16 +50,21 @@ def train_axanet(
     from gaze_fusion_ros.config import path_of
     from gaze_fusion_ros.detection.attention.still import StillGenerator
     from gaze_fusion_ros.formats.tables.picture_labels import LABELS, read_picture_labels
+    from gaze_fusion_ros.support.limits import LABELLED_PICTURES
     from gaze_fusion_ros.support.staging import check_files
 
     rows = read_picture_labels(folder)
+    if len(rows) > LABELLED_PICTURES:
+        raise GazeFusionError(
+            f"{folder / LABELS} has over {LABELLED_PICTURES:,} images, whose features would fill "
+            "the memory. Keep fewer frames of each clip."
+        )
     require("torch", "research")
     require("transformers", "research")
     from gaze_fusion_ros.research.axanet import training
     from gaze_fusion_ros.research.axanet.encoder import ImageEncoder
     from gaze_fusion_ros.research.axanet.examples import (
         Inputs,
-        Targets,
         hazard_classes,
         read_inputs,
         read_targets,
@@ -75,6 +85,11 @@ def train_axanet(
             f"{folder / LABELS} has no labels. Fill in hazard, hazard_x1 to hazard_y2, affordance, "
             "anomaly, or anomaly_x1 to anomaly_y2."
         )
+    if alone := sum(row.group == str(row.image) for row in rows):
+        note(
+            f"{alone} of the images have no group. If they are frames of clips, name each one's "
+            "clip under group, or the held-out accuracy will be too high."
+        )
     note(f"Encoding {len(rows)} images with {encoder}, unless the cache has them")
     detr = ImageEncoder(encoder)
     with progress_bar("images") as progress:
@@ -91,11 +106,7 @@ def train_axanet(
         note("All images are of one group, so none can be held out. Give more clips or drives.")
     else:
         predicted = training.predict(fit(inputs[~held], targets[~held]), inputs[held])
-        scores = training.accuracies(predicted, targets[held])
-        constant = training.best_constant(targets[~held], len(predicted))
-        print(f"Accuracy on {len(predicted)} images of held-out groups:")
-        for name, score in training.accuracies(constant, targets[held]).items():
-            print(f"  {name}: {scores[name]:.3f} (best constant answer {score:.3f})")
+        scores = _print_scores(predicted, targets[held], targets[~held])
     description = Description(
         format_version=1,
         encoder=str(path_of(encoder).absolute()) if path_of(encoder).is_dir() else encoder,
@@ -117,7 +128,9 @@ def axanet(
     model: Annotated[Path, typer.Option(metavar="DIR", help="What `train axanet` has written.")],
     attention: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="A grey NAME.png for each image. Default: predict them."),
+        typer.Option(
+            metavar="DIR", help="Grey maps, named as by `attention`. Default: predict them."
+        ),
     ] = None,
     encoder: Annotated[
         str | None, typer.Option(metavar="NAME", help="The model's DETR, if it has moved.")
@@ -129,8 +142,8 @@ def axanet(
     """
     require("torch", "research")
     require("transformers", "research")
+    from gaze_fusion_ros.formats.attention_maps import map_names, read_map
     from gaze_fusion_ros.formats.images import read_image
-    from gaze_fusion_ros.research.axanet.examples import read_map
     from gaze_fusion_ros.research.axanet.model import TrainedAxANet
 
     trained = TrainedAxANet(model, encoder)
@@ -138,6 +151,23 @@ def axanet(
         raise GazeFusionError(
             f"{model} was trained on your own attention maps. Give these images' with --attention."
         )
-    for path in images:
-        own_map = read_map(attention / f"{path.stem}.png") if attention else None
+    for path, name in zip(images, map_names(images), strict=True):
+        own_map = read_map(attention / name) if attention else None
         print(json.dumps({"file": str(path)} | trained.answer(read_image(path), own_map)))
+
+
+def _print_scores(predicted: Targets, held_out: Targets, seen: Targets) -> dict[str, float]:
+    """Return the accuracy of each target that has labels on both sides."""
+    from gaze_fusion_ros.research.axanet.examples import is_known
+    from gaze_fusion_ros.research.axanet.training import accuracies, best_constant
+
+    scores = {n: s for n, s in accuracies(predicted, held_out).items() if n in seen.labelled()}
+    constant = accuracies(best_constant(seen, len(held_out)), held_out)
+    print("Accuracy on held-out groups:")
+    for name in dict.fromkeys(seen.labelled() + held_out.labelled()):
+        if name in scores:
+            count = int(is_known(getattr(held_out, name)).sum())
+            print(f"  {name}: {scores[name]:.3f} of {count} (best constant {constant[name]:.3f})")
+        else:
+            print(f"  {name}: untested, since too few groups have this label")
+    return scores

@@ -26,6 +26,14 @@ def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:16]
 
 
+def keep_newest(folder: Path, count: int) -> None:
+    """Delete all but this many of a folder's files."""
+    with suppress(OSError):  # Another process is at it, or the cache may only be read.
+        files = sorted(filter(Path.is_file, folder.iterdir()), key=lambda f: -f.stat().st_mtime_ns)
+        for path in files[count:]:
+            path.unlink()
+
+
 @dataclass(frozen=True, slots=True)
 class CacheEntry:
     """A file that can be built again. Its name ends in its checksum, so damage shows."""

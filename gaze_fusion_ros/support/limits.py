@@ -27,6 +27,8 @@ GPX_BYTES = 64 * 2**20
 """Ten hours at 10 Hz fit. The file is parsed whole, into many times its size."""
 SHEET_ROWS = 100_000
 """Of a table that people type, such as a study's design. It is held in memory."""
+LABELLED_PICTURES = 25_000
+"""That AxANet is trained on. Their features take 3 GB of the cache, and twice that of memory."""
 OBJECTS_PER_FRAME = 1000
 FLOW_POINTS = 10_000
 """Of a frame. Our own optical flow has about 1,000."""

@@ -40,6 +40,7 @@ def test_a_spreadsheets_table_reads_as_a_clean_one(tmp_path, encoding):
         (HEADER, "no images"),
         (f"{HEADER}\nz.jpg", r"Line 2 .* there is no .*z\.jpg"),
         (f"{HEADER}\n,town", "line 2 .* image is empty"),
+        (f"{HEADER}\na.jpg,town\n./a.jpg,country", "line 3 .* that of line 2"),
         (f"{HEADER}\na.jpg,,car,1,2,30", "are no box"),
         (f"{HEADER}\na.jpg,,car,40,2,30,40", "are no box"),
         (f"{HEADER}\na.jpg,,,,,,,maybe", "is no answer"),

@@ -4,7 +4,7 @@
 |---|---|
 | `image`, `attention` | The picture, and a grey map of where people look in it, from the folder |
 | `group` | The clip or drive, whose pictures are never split between training and testing |
-| `hazard`, `hazard_x1` to `hazard_y2` | The class of the most probable hazard, and its box |
+| `hazard`, `hazard_x1` to `hazard_y2` | The most probable hazard's class and box, or none |
 | `hazard_side`, `hazard_range_m`, `hazard_motion` | More about it, for questions and captions |
 | `affordance` | yes if we could turn or change lane to the left, or no |
 | `anomaly`, `anomaly_x1` to `anomaly_y2` | yes, with the box of what is out of place, or no |
@@ -25,6 +25,7 @@ from gaze_fusion_ros.formats.tables.sheet import Sheet
 from gaze_fusion_ros.formats.tables.table import csv_rows
 
 LABELS = "labels.csv"
+NO_HAZARD = "none"
 Box: TypeAlias = tuple[float, ...]
 """x1, y1, x2 and y2."""
 
@@ -70,11 +71,14 @@ def read_picture_labels(folder: Path) -> list[PictureLabels]:
             sheet.refuse_near_miss(name, _COLUMNS)
     cells = {field: _cells(sheet, field) for field in _FIELDS}
     rows, named = [], sheet.texts("image")
+    first_lines = {image: line for line, image in reversed(list(cells["image"].items()))}
     for line in sheet.lines:
         row = {field: column[line] for field, column in cells.items() if line in column}
         if "anomaly_box" in row and not row.setdefault("anomaly", True):
             sheet.fault(line, "there is no anomaly, but it has a box. Remove one of the two.")
         if "image" in row:
+            if (first := first_lines[row["image"]]) != line:
+                sheet.fault(line, f"the image is that of line {first}. Give each image one row.")
             row.setdefault("group", str(row["image"]))
             rows.append(PictureLabels(**row))
         elif line not in named:

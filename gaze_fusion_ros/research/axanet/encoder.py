@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import hashlib
 from dataclasses import dataclass, fields
+from pathlib import Path
 
 import cv2
 import torch
@@ -35,6 +35,11 @@ class Encoded:
     """Each query's probability of each `Kind`, and last of any other object."""
 
 
+def feature_folder() -> Path:
+    """Return the part of the cache that has a file for each encoded picture."""
+    return cache_folder() / "axanet"
+
+
 class ImageEncoder:
     """A pretrained DETR, by its name on Hugging Face or from a folder."""
 
@@ -53,13 +58,14 @@ class ImageEncoder:
             dtype=torch.float32,
         )
         self.channels: int = config.d_model
-        weights = hashlib.sha256()
-        for _, tensor in sorted(self._detr.state_dict().items()):
-            weights.update(tensor.numpy().tobytes())
-        self.checksum = digest(weights.digest())
-        self._detr.to(memory_format=torch.channels_last)
         kinds = [kind_of(config.id2label[number]) for number in range(config.num_labels)]
         self._columns = torch.tensor([len(Kind) if kind is None else kind for kind in kinds])
+        # Without the weights' names, which transformers changes between its releases.
+        tensors = *self._detr.state_dict().values(), self._columns
+        self.checksum = digest(
+            "".join(sorted(digest(t.numpy().tobytes()) for t in tensors)).encode()
+        )
+        self._detr.to(memory_format=torch.channels_last)
 
     @torch.no_grad()
     def encode(self, image: Image) -> Encoded:
@@ -72,12 +78,12 @@ class ImageEncoder:
         return Encoded(found.encoder_last_hidden_state[0].half(), found.pred_boxes[0], scores)
 
     def cached(self, image: Image) -> Encoded:
-        """Do the same, unless these weights have met these pixels before."""
+        """Do the same, unless these weights and classes have met these pixels before."""
 
         def build() -> bytes:
             encoded = self.encode(image)
             return save({field.name: getattr(encoded, field.name) for field in fields(Encoded)})
 
         key = self.checksum, digest(image.tobytes()), repr((image.shape, GRID))
-        entry = CacheEntry("image", key, ".safetensors", cache_folder() / "axanet")
+        entry = CacheEntry("image", key, ".safetensors", feature_folder())
         return Encoded(**load(entry.read_or_build(build)))

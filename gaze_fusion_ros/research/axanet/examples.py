@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from pathlib import Path
 from typing import TypeVar
 
 import cv2
@@ -15,12 +14,15 @@ from torch import Tensor
 from gaze_fusion_ros.detection.attention.still import StillGenerator
 from gaze_fusion_ros.detection.classes import Kind, road_users, without_machines
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.formats.attention_maps import read_map
 from gaze_fusion_ros.formats.images import read_image
 from gaze_fusion_ros.formats.tables.picture_labels import Box, PictureLabels
 from gaze_fusion_ros.research.axanet.boxes import from_pixels, in_pixels, iou
-from gaze_fusion_ros.research.axanet.encoder import GRID, Encoded, ImageEncoder
+from gaze_fusion_ros.research.axanet.encoder import GRID, Encoded, ImageEncoder, feature_folder
 from gaze_fusion_ros.support.arrays import Floats, Image
+from gaze_fusion_ros.support.cache import keep_newest
 from gaze_fusion_ros.support.feedback import Progress, silent
+from gaze_fusion_ros.support.limits import LABELLED_PICTURES
 
 UNKNOWN = -100
 """A class that is not labelled."""
@@ -70,7 +72,7 @@ class Inputs(_Rows):
             encoded.tokens[None],
             encoded.boxes[best].where(is_found, cells)[None],
             (encoded.scores[best] * is_found)[None],
-            torch.from_numpy(cv2.resize(attention, _MAP_SIZE, interpolation=cv2.INTER_AREA))[None],
+            torch.from_numpy(_resized(attention))[None],
         )
 
 
@@ -103,11 +105,6 @@ def predicted_attention(generator: StillGenerator, image: Image, encoded: Encode
     return generator.for_image(image, without_machines(found))
 
 
-def read_map(path: Path) -> Floats:
-    """Return a grey picture of any size as an attention map."""
-    return np.asarray(cv2.cvtColor(read_image(path), cv2.COLOR_BGR2GRAY), np.float32)
-
-
 def hazard_classes(rows: Sequence[PictureLabels]) -> list[str]:
     """Return the names that the table uses."""
     return sorted({row.hazard for row in rows if row.hazard})
@@ -120,16 +117,16 @@ def read_inputs(
     progress: Progress = silent,
 ) -> Inputs:
     """Encode the pictures, by way of the cache. Each gets its own map, or else the generator's."""
+    # These come first, so that a bad one shows before the long work.
+    own_maps = [_resized(read_map(row.attention)) if row.attention else None for row in rows]
     inputs = []
-    for row in rows:
+    for row, own in zip(rows, own_maps, strict=True):
         image = read_image(row.image)
         encoded = encoder.cached(image)
-        if row.attention:
-            attention = read_map(row.attention)
-        else:
-            attention = predicted_attention(generator, image, encoded)
+        attention = predicted_attention(generator, image, encoded) if own is None else own
         inputs.append(Inputs.of(encoded, attention))
         progress(len(inputs), len(rows))
+    keep_newest(feature_folder(), LABELLED_PICTURES)
     return Inputs.joined(inputs)
 
 
@@ -137,6 +134,10 @@ def read_targets(rows: Sequence[PictureLabels]) -> Targets:
     """Return the labels. Every picture is opened, so a bad one shows before the long work."""
     classes = hazard_classes(rows)
     return Targets.joined([_targets(row, classes) for row in rows])
+
+
+def _resized(attention: Floats) -> Floats:
+    return np.asarray(cv2.resize(attention, _MAP_SIZE, interpolation=cv2.INTER_AREA))
 
 
 def _targets(row: PictureLabels, classes: list[str]) -> Targets:

@@ -10,6 +10,7 @@ from pydantic import BaseModel, field_validator
 
 from gaze_fusion_ros.detection.attention.still import StillGenerator
 from gaze_fusion_ros.errors import GazeFusionError
+from gaze_fusion_ros.formats.tables.picture_labels import NO_HAZARD
 from gaze_fusion_ros.research.axanet.boxes import in_pixels
 from gaze_fusion_ros.research.axanet.encoder import ImageEncoder
 from gaze_fusion_ros.research.axanet.examples import Inputs, predicted_attention
@@ -55,8 +56,8 @@ class TrainedAxANet:
         self._encoder = ImageEncoder(encoder or about.encoder)
         if self._encoder.checksum != about.encoder_checksum:
             raise GazeFusionError(
-                f"{encoder or about.encoder} has other weights than {folder} was trained on. "
-                "Give that DETR with --encoder, or train again."
+                f"{encoder or about.encoder} has other weights or classes than {folder} was "
+                "trained on. Give that DETR with --encoder, or train again."
             )
         self._network = AxANet(self._encoder.channels, len(about.hazard_classes), about.aggregation)
         load_weights(self._network, folder / weights, _REMEDY)
@@ -75,7 +76,7 @@ class TrainedAxANet:
         )
         kind = (about.hazard_classes or [""])[int(hazard.logits.argmax())]
         answers = {
-            "hazard_box": hazard_box,
+            "hazard_box": None if kind == NO_HAZARD else hazard_box,
             "hazard": kind,
             "affordance": free,
             "anomaly": odd,
