@@ -45,7 +45,7 @@ from gaze_fusion_ros.research.axanet.training import (
 from gaze_fusion_ros.simulation.pictures.hazards import write_hazard_pictures
 
 FOLDS, TRAINING_PICTURES, TEST_PICTURES = 3, 400, 160
-REAL, CONSTANT = "Hazard, real", "Best constant"
+REAL, CONSTANT = "Hazard, real", "Best constant in training"
 SIMULATED = {"hazard_box": "Hazard", "affordance": "Affordance", "anomaly_box": "Anomaly"}
 
 

@@ -28,7 +28,7 @@ AGGREGATIONS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "dot-product": torch.mul,
     "concatenation": lambda image, gaze: torch.cat([image, gaze], -1),
 }
-"""Each joins a cell's image token with its gaze token, channel by channel."""
+"""Each joins a cell's image and gaze tokens, channel by channel. The paper only names them."""
 CHOICES = (NO_ATTENTION, *AGGREGATIONS)
 _WIDTH, _HEADS = 32, 2
 """With one layer, where the paper has six of 256: a few hundred pictures and two cores train it."""

@@ -120,5 +120,5 @@ def _most_hitting(boxes: Tensor) -> Tensor:
     boxes = boxes[is_known(boxes)]
     steps = (torch.arange(_CONSTANT_CENTRES) + 0.5) / _CONSTANT_CENTRES
     centres = torch.cartesian_prod(steps, steps)
-    hits = torch.cat([is_hit(line[:, None], boxes).sum(1) for line in centres.split(len(steps))])
+    hits = torch.cat([is_hit(line, boxes).sum(1) for line in centres.view(len(steps), -1, 1, 2)])
     return torch.cat([centres[hits.argmax()], boxes[:, 2:].mean(0)])[None]
