@@ -10,7 +10,7 @@ import numpy as np
 
 from gaze_fusion_ros.adapters.drive import Drive, ImageUse, Source, files_of
 from gaze_fusion_ros.adapters.joining.joined import LEAD_NS, Joined
-from gaze_fusion_ros.adapters.joining.road import Road, bag_footage
+from gaze_fusion_ros.adapters.joining.road import RoadRecording, bag_footage
 from gaze_fusion_ros.config import CAMERAS, Settings
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.bags.bag import Bag
@@ -36,6 +36,9 @@ _OF_GLASSES, _OF_TRACK = ("gaze", "scene", "pupils", *EYE_ROLES), ("fix", "veloc
 
 class BagDrive(Drive):
     """A bag. An eye tracker's recording or a track takes the place of its topics of that kind."""
+
+    times: BagCamera
+    """The leading topic and its stamps. Only a drive that is cut or joined has it."""
 
     def __init__(
         self,
@@ -109,7 +112,9 @@ class BagDrive(Drive):
                     "--gaze and --track are aligned to the road camera, and the bag has none. "
                     "Record gaze and ego motion as topics."
                 )
-            road = Road(self.camera, bag_footage(camera, self.camera.lens, progress), is_dated=True)
+            road = RoadRecording(
+                self.camera, bag_footage(camera, self.camera.lens, progress), is_dated=True
+            )
             self.joined = Joined(files, files.recording(), road, progress)
             self.topics = {**self.topics, **self.joined.topics}
 

@@ -11,7 +11,7 @@ from typing import TypeVar
 from gaze_fusion_ros.adapters.drive import Drive, ImageUse, Source, files_of
 from gaze_fusion_ros.adapters.joining.gaze import scene_video
 from gaze_fusion_ros.adapters.joining.joined import Added, Joined
-from gaze_fusion_ros.adapters.joining.road import Road, video_footage
+from gaze_fusion_ros.adapters.joining.road import RoadRecording, video_footage
 from gaze_fusion_ros.adapters.look_ahead import look_ahead
 from gaze_fusion_ros.config import CameraSettings, Settings, path_of
 from gaze_fusion_ros.errors import GazeFusionError
@@ -71,7 +71,7 @@ class VideoDrive(Drive):
         self.topics = {"camera": storable(self.video.videos[0].path.name)}
         self._keeps_images = images != "none" or bool(settings.awareness.model)
         if recording or files.track:
-            road = Road(
+            road = RoadRecording(
                 self.camera, video_footage(self.video, self.camera.lens, progress), is_dated
             )
             self.joined = Joined(files, recording, road, progress)

@@ -15,7 +15,7 @@ from scipy.spatial.transform import Rotation
 from gaze_fusion_ros.adapters.drive import Drive
 from gaze_fusion_ros.adapters.settings_file import settings_from, settings_text
 from gaze_fusion_ros.config import Settings
-from gaze_fusion_ros.display.canvas import COLOURS, INK, WHITE, Canvas, Label, at_each_pixel
+from gaze_fusion_ros.display.canvas import COLOURS, INK, WHITE, Canvas, TextLabel, at_each_pixel
 from gaze_fusion_ros.display.heat_maps import tinted
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.dotted_settings import dotted
@@ -180,14 +180,14 @@ class _Plot:
         self._axes(canvas)
         minutes = self._density.seconds.sum() / 60
         title = f"{minutes:.1f} min of resting gaze from {drives}, on a logarithmic scale"
-        canvas.place(Label(title, INK, size=14), [(_BORDER_PX[2], 10)])
-        canvas.place(Label("proposed", _PROPOSED), [(canvas.width - 130, 12)])
-        canvas.place(Label("in the settings", _KNOWN), [(canvas.width - 290, 12)])
+        canvas.place(TextLabel(title, INK, size=14), [(_BORDER_PX[2], 10)])
+        canvas.place(TextLabel("proposed", _PROPOSED), [(canvas.width - 130, 12)])
+        canvas.place(TextLabel("in the settings", _KNOWN), [(canvas.width - 290, 12)])
         for areas, colour in ((known, _KNOWN), (proposed, _PROPOSED)):
             for area in areas:
                 corners = self._pixels(area.bounds_deg[[2, 3, 0, 3, 0, 1, 2, 1, 2, 3]])
                 canvas.strokes([corners], colour, 2)
-                label = Label(f"{area.name}, {self._density.share(area):.1%}", colour)
+                label = TextLabel(f"{area.name}, {self._density.share(area):.1%}", colour)
                 (left, top), (_, bottom), (_, height) = (
                     corners[0],
                     corners[2],
@@ -216,13 +216,13 @@ class _Plot:
             lines = (tick, top, tick, bottom), (right, tick, left, tick)
             for axis, ends in enumerate(lines):
                 if self._least_deg[axis] <= tick <= self._most_deg[axis]:
-                    line, label = self._pixels(np.array(ends)), Label(str(tick), INK)
+                    line, label = self._pixels(np.array(ends)), TextLabel(str(tick), INK)
                     canvas.strokes([line], (110, 110, 110), 1, halo=False)
                     size = np.array(canvas.measure(label))
                     x, y = line[1] + size * ((-0.5, 0.2), (-1.1, -0.5))[axis]
                     canvas.place(label, [(x, y)])
         text = "Azimuth in degrees to the left, and elevation in degrees upwards"
-        canvas.place(Label(text, INK), [(_BORDER_PX[2], canvas.height - 34)])
+        canvas.place(TextLabel(text, INK), [(_BORDER_PX[2], canvas.height - 34)])
 
     def _pixels(self, angles_deg: Floats) -> Floats:
         corner = np.array([_BORDER_PX[2], _BORDER_PX[0]])

@@ -51,7 +51,7 @@ _RINGS_M = (10, 20, 40)
 
 
 @dataclass(frozen=True, slots=True)
-class Label:
+class TextLabel:
     """A line of text on a plate, after a sign made of strokes in the unit square."""
 
     text: str
@@ -83,7 +83,7 @@ class Canvas:
         self.height: int = picture.shape[0]
         self.width: int = picture.shape[1]
         self.point_px = max(math.sqrt(self.width * self.height / (1280 * 720)), _SMALLEST_POINT_PX)
-        self._labels: list[tuple[Label, _Plate]] = []
+        self._labels: list[tuple[TextLabel, _Plate]] = []
         self._taken: list[_Plate] = []
 
     def strokes(
@@ -111,14 +111,14 @@ class Canvas:
         """Tell whether a pixel, which may be NaN, is in the picture."""
         return bool(0 <= pixel[0] < self.width and 0 <= pixel[1] < self.height)
 
-    def measure(self, label: Label) -> tuple[int, int]:
+    def measure(self, label: TextLabel) -> tuple[int, int]:
         """Return the width and height of a label's plate."""
         capital_px = label.size * self.point_px
         (text_px, _), _ = cv2.getTextSize(label.text, _FONT, *self._font(label))
         margins = 2.3 if label.sign else 0.9
         return round(text_px + margins * capital_px), round(1.8 * capital_px)
 
-    def place(self, label: Label, corners: Sequence[Point]) -> _Plate | None:
+    def place(self, label: TextLabel, corners: Sequence[Point]) -> _Plate | None:
         """Put a label at the first free one of these top left corners, moved into the picture."""
         width, height = self.measure(label)
         for x, y in corners:
@@ -149,7 +149,7 @@ class Canvas:
             cv2.putText(self.picture, label.text, origin, _FONT, scale, ink, thickness, cv2.LINE_AA)
         return self.picture
 
-    def _font(self, label: Label) -> tuple[float, int]:
+    def _font(self, label: TextLabel) -> tuple[float, int]:
         capital_px = label.size * self.point_px
         return capital_px / _FONT_CAPITAL_PX, max(round(capital_px / 10), 1)
 

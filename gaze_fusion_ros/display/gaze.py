@@ -7,7 +7,7 @@ import math
 import cv2
 import numpy as np
 
-from gaze_fusion_ros.display.canvas import GAZE, Canvas, Label, at_each_pixel
+from gaze_fusion_ros.display.canvas import GAZE, Canvas, TextLabel, at_each_pixel
 from gaze_fusion_ros.display.fusion import Disc, Window, fuse
 from gaze_fusion_ros.geometry.angles import unit_vector
 from gaze_fusion_ros.geometry.camera import Camera, Intrinsics
@@ -99,7 +99,7 @@ def _outward(camera: Camera, gaze: Gaze, pixel: Floats | None) -> Floats | None:
 
 
 def _name(canvas: Canvas, text: str, pixel: Floats, side: Floats) -> None:
-    label = Label(text, GAZE)
+    label = TextLabel(text, GAZE)
     size = np.array(canvas.measure(label))
     x, y = pixel + side * (36 * canvas.point_px + size / 2) - size / 2
     canvas.place(label, [(x, y + rows * size[1]) for rows in (0, 1, -1, 2, -2, 3, -3, 4, -4)])

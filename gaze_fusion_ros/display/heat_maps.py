@@ -10,7 +10,7 @@ import numpy as np
 
 from gaze_fusion_ros.adapters.replay import Output
 from gaze_fusion_ros.awareness.phase_maps import PHASES, PhaseMaps
-from gaze_fusion_ros.display.canvas import INK, WHITE, Canvas, Label, backdrop
+from gaze_fusion_ros.display.canvas import INK, WHITE, Canvas, TextLabel, backdrop
 from gaze_fusion_ros.formats.replay_folder import HEAT_MAPS
 from gaze_fusion_ros.formats.summary import Summary
 from gaze_fusion_ros.results import FrameResult, Phase
@@ -30,7 +30,7 @@ def draw_heat_map(maps: PhaseMaps, phase: Phase, background: Image) -> Image:
     # Most of the time is spent straight ahead. The root keeps the other looks visible beside it.
     canvas = Canvas(tinted(background, np.sqrt(heat / max(heat.max(), 1e-9))))
     canvas.place(
-        Label(f"{phase.capitalize()}: {maps.seconds(phase):.1f} s", INK, size=16), [(8, 8)]
+        TextLabel(f"{phase.capitalize()}: {maps.seconds(phase):.1f} s", INK, size=16), [(8, 8)]
     )
     return canvas.finish()
 
@@ -84,5 +84,5 @@ def draw_explanation(image: Image, heat: Floats, boxes: Floats, title: str) -> I
     canvas = Canvas(tinted(image, heat, _MAX_OPACITY))
     outlines = [np.reshape(box[[0, 1, 2, 1, 2, 3, 0, 3, 0, 1]], (-1, 2)) for box in boxes]
     canvas.strokes(outlines, WHITE, 1, halo=False)
-    canvas.place(Label(title, INK, size=16), [(8, 8)])
+    canvas.place(TextLabel(title, INK, size=16), [(8, 8)])
     return canvas.finish()

@@ -15,7 +15,7 @@ from gaze_fusion_ros.display.canvas import (
     WHITE,
     Canvas,
     Colour,
-    Label,
+    TextLabel,
     backdrop,
     ground_pixels,
 )
@@ -109,7 +109,7 @@ def _draw_warnings(canvas: Canvas, result: FrameResult) -> None:
     for rank, warning in enumerate(result.warnings[:_MOST_WARNINGS]):
         name = names.get(warning.id, warning.id)
         text = f"{warning.level.upper()}   TTC {warning.ttc_s:.1f} s   {name}: {warning.reason}"
-        label = Label(text, COLOURS[warning.level], _WARNING_SIGN, 14 if rank else 18)
+        label = TextLabel(text, COLOURS[warning.level], _WARNING_SIGN, 14 if rank else 18)
         fit = min((canvas.width - 4 * margin) / canvas.measure(label)[0], 1)
         label = replace(label, size=label.size * fit)
         width, height = canvas.measure(label)
@@ -128,7 +128,7 @@ def _draw_status(canvas: Canvas, result: FrameResult) -> None:
     key: list[Noticing] = ["not noticed", "noticed"] if result.gaze else ["unknown"]
     for noticing in key:
         text = noticing if result.gaze else "awareness unknown"
-        label = Label(text, COLOURS[noticing], _SIGNS[noticing])
+        label = TextLabel(text, COLOURS[noticing], _SIGNS[noticing])
         width, height = canvas.measure(label)
         canvas.place(label, [(right - width, canvas.height - height - margin)])
         right -= width + margin / 2
@@ -138,36 +138,36 @@ def _draw_timecode(canvas: Canvas, result: FrameResult, timecode: Timecode | Non
     """Give it and the speed, above the inputs' state."""
     parts = [f"{timecode.time_s:.2f} s", f"frame {timecode.number}"] if timecode else []
     parts.append(f"{round(3.6 * result.ego.velocity_mps[0])} km/h" if result.ego else "no speed")
-    label, margin = Label("    ".join(parts), INK, size=15), _MARGIN * canvas.point_px
-    below = canvas.measure(Label("", INK))[1] + 1.5 * margin
+    label, margin = TextLabel("    ".join(parts), INK, size=15), _MARGIN * canvas.point_px
+    below = canvas.measure(TextLabel("", INK))[1] + 1.5 * margin
     canvas.place(label, [(margin, canvas.height - below - canvas.measure(label)[1])])
 
 
 def _place_view_from_above(canvas: Canvas) -> ViewFromAbove:
     """Put it on the right, above the key."""
     margin = _MARGIN * canvas.point_px
-    below = canvas.measure(Label("", INK))[1] + 1.5 * margin
+    below = canvas.measure(TextLabel("", INK))[1] + 1.5 * margin
     return ViewFromAbove(canvas, canvas.width - margin, canvas.height - below)
 
 
-def _states(result: FrameResult) -> Iterator[Label]:
+def _states(result: FrameResult) -> Iterator[TextLabel]:
     """An input that is not ok stands out in white."""
     gaze, ego = result.gaze, result.ego
     if result.status.camera != "ok":
-        yield Label(f"camera {result.status.camera}", WHITE)
+        yield TextLabel(f"camera {result.status.camera}", WHITE)
     sources = result.status.sources
-    yield from (Label(f"{role} {state}", WHITE) for role, state in sources if state != "ok")
+    yield from (TextLabel(f"{role} {state}", WHITE) for role, state in sources if state != "ok")
     if gaze is None:
-        yield Label(f"gaze {result.status.gaze}", WHITE)
+        yield TextLabel(f"gaze {result.status.gaze}", WHITE)
     else:
         event = "blink" if gaze.event == "lost" else gaze.event
-        yield Label(f"gaze ok: {event}", INK)
+        yield TextLabel(f"gaze ok: {event}", INK)
     if ego is None:
-        yield Label(f"ego {result.status.ego}: paths are relative", WHITE)
+        yield TextLabel(f"ego {result.status.ego}: paths are relative", WHITE)
     else:
-        yield Label(f"ego ok: {ego.source}, {round(math.degrees(ego.yaw_rate_rps))} deg/s", INK)
+        yield TextLabel(f"ego ok: {ego.source}, {round(math.degrees(ego.yaw_rate_rps))} deg/s", INK)
     if working := [role for role, state in sources if state == "ok"]:
-        yield Label(f"{', '.join(working)} ok", INK)
+        yield TextLabel(f"{', '.join(working)} ok", INK)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -198,7 +198,7 @@ def _draw_road_users(canvas: Canvas, camera: Camera, figures: list[_Figure]) -> 
     for figure in boxed:
         user, kept_clear = figure.user, _NO_BOXES if figure.is_warned_of else middles
         name = f"{class_name(user)} {user.id}, {'' if user.seen else '~'}{_range_m(user):.0f} m"
-        label = Label(name, figure.colour, _SIGNS[user.noticing])
+        label = TextLabel(name, figure.colour, _SIGNS[user.noticing])
         with_covers = np.concatenate([kept_clear, figure.covers])
         if figure.is_hidden or not _place(canvas, label, figure.box, with_covers):
             _place(canvas, replace(label, text=str(user.id)), figure.box, kept_clear)
@@ -255,7 +255,7 @@ def _outline(box: Floats, state: Noticing, dash_px: float) -> list[Floats]:
     return dashes
 
 
-def _place(canvas: Canvas, label: Label, box: Floats, kept_clear: Floats) -> bool:
+def _place(canvas: Canvas, label: TextLabel, box: Floats, kept_clear: Floats) -> bool:
     """Put a label beside its box and off some others, if it has room."""
     left, top, right, bottom = box.tolist()
     (width, height), gap = canvas.measure(label), 3 * canvas.point_px

@@ -54,18 +54,20 @@ class LensOutcome:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class _Fit:
+class _BoardFit:
     intrinsics: Intrinsics
     errors_px: Floats
     """The RMS reprojection error of each view."""
     rotations: Floats
 
     @staticmethod
-    def of(size: tuple[int, int], model: Literal["plumb_bob", "equidistant"], *found: Any) -> _Fit:
+    def of(
+        size: tuple[int, int], model: Literal["plumb_bob", "equidistant"], *found: Any
+    ) -> _BoardFit:
         """Take OpenCV's matrix, coefficients, errors and rotation vectors."""
         matrix, distortion, errors_px, rotations = (np.array(each, float) for each in found)
         intrinsics = Intrinsics(*size, matrix, model, distortion.ravel())
-        return _Fit(intrinsics, errors_px.ravel(), rotations)
+        return _BoardFit(intrinsics, errors_px.ravel(), rotations)
 
     @property
     def error_px(self) -> float:
@@ -164,7 +166,7 @@ def _varied(views: Sequence[Floats], width: int) -> list[Floats]:
     return chosen
 
 
-def _best_fit(views: Sequence[Floats], size: tuple[int, int]) -> tuple[_Fit, float]:
+def _best_fit(views: Sequence[Floats], size: tuple[int, int]) -> tuple[_BoardFit, float]:
     """Return the better model, and the focal length's standard deviation as a share of it."""
     pixels = [view.reshape(1, -1, 2).astype(np.float32) for view in views]
     grids = (np.indices((1, *view.shape[:2]), np.float32) for view in views)
@@ -174,7 +176,7 @@ def _best_fit(views: Sequence[Floats], size: tuple[int, int]) -> tuple[_Fit, flo
     _, matrix, d, turns, _, sigmas, _, errors = cv2.calibrateCameraExtended(
         boards, pixels, size, np.eye(3), np.zeros(5)
     )
-    pinhole = _Fit.of(size, "plumb_bob", matrix, d, errors, turns)
+    pinhole = _BoardFit.of(size, "plumb_bob", matrix, d, errors, turns)
     focal_share = float(sigmas.flat[0] / matrix[0, 0])
     try:
         _, matrix, d, turns, shifts = cv2.fisheye.calibrate(
@@ -187,7 +189,7 @@ def _best_fit(views: Sequence[Floats], size: tuple[int, int]) -> tuple[_Fit, flo
         for points, turn, shift, seen in zip(boards, turns, shifts, pixels, strict=True)
     )
     errors = np.sqrt([2 * np.mean(miss**2) for miss in misses])
-    fisheye = _Fit.of(size, "equidistant", matrix, d, errors, turns)
+    fisheye = _BoardFit.of(size, "equidistant", matrix, d, errors, turns)
     return fisheye if fisheye.error_px < _FISHEYE_GAIN * pinhole.error_px else pinhole, focal_share
 
 
@@ -198,7 +200,7 @@ def _coverage(views: Sequence[Floats], size: tuple[int, int]) -> float:
     return float(np.mean(counts > 0))
 
 
-def _tilt_deg(fit: _Fit) -> float:
+def _tilt_deg(fit: _BoardFit) -> float:
     """Return the largest angle between two of the boards."""
     normals = np.array([cv2.Rodrigues(turn)[0][:, 2] for turn in fit.rotations])
     return math.degrees(math.acos(min(np.abs(normals @ normals.T).min(), 1)))

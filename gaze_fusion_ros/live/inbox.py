@@ -83,7 +83,7 @@ class RateLimiter:
         )
 
 
-class _Queue:
+class _TopicQueue:
     """The waiting messages of one role, or all samples."""
 
     def __init__(self) -> None:
@@ -145,8 +145,8 @@ class Inbox:
         self.dropped: Counter[str] = Counter()
         """By role."""
         self._requests: deque[Request] = deque()
-        self._samples = _Queue()
-        self._by_role = {role: _Queue() for role in ROLES.values() if role.backlog}
+        self._samples = _TopicQueue()
+        self._by_role = {role: _TopicQueue() for role in ROLES.values() if role.backlog}
         self._main, *self._further = (self._by_role[role] for role in CAMERA_ROLES.values())
         self._leading = [self._main, *(self._by_role[ROLES[name]] for name in LIST_ROLES)]
         self._in_order = [
@@ -223,7 +223,7 @@ class Inbox:
             self._main_went_last = queue is self._main
         return first
 
-    def _next_queue(self) -> _Queue | None:
+    def _next_queue(self) -> _TopicQueue | None:
         ready = _ready(self._in_order)
         further = min(_ready(self._further), key=lambda queue: queue.since_ns or 0, default=None)
         if further and self._is_turn_of(further, others_wait=bool(ready)):
@@ -238,7 +238,7 @@ class Inbox:
                 overdue.append(queue)
         return min(overdue or ready, key=lambda queue: queue.waiting[0].arrived_ns, default=None)
 
-    def _is_turn_of(self, further: _Queue, *, others_wait: bool) -> bool:
+    def _is_turn_of(self, further: _TopicQueue, *, others_wait: bool) -> bool:
         if further.is_overdue(further.since_ns):
             return self._main_went_last or not others_wait
         # An image taken just before the main camera's, as with a common trigger, waits for it.
@@ -250,5 +250,5 @@ class Inbox:
         return max(self._main_ns + 1.5 * self._period_ns - time.monotonic_ns(), 0) / 1e9
 
 
-def _ready(queues: Iterable[_Queue]) -> list[_Queue]:
+def _ready(queues: Iterable[_TopicQueue]) -> list[_TopicQueue]:
     return [queue for queue in queues if queue.waiting and not queue.pauses]

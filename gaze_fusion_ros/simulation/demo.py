@@ -27,7 +27,7 @@ from gaze_fusion_ros.simulation.driver import GAZE_STEP_S, Glances
 from gaze_fusion_ros.simulation.noise import lasting_noise
 from gaze_fusion_ros.simulation.pictures.film import Film
 from gaze_fusion_ros.simulation.scene import VEHICLE, Actor, Leg, Motion, Scene
-from gaze_fusion_ros.simulation.vehicle import CAMERA, Vehicle
+from gaze_fusion_ros.simulation.vehicle import CAMERA, SimulatedVehicle
 
 _PHRASES = {"held back": "No advisory about", "advisory": "Advisory about", "alert": "Alert about"}
 
@@ -53,7 +53,7 @@ _FRAMES = 10  # Enough to confirm a track.
 
 
 @dataclass(frozen=True, slots=True)
-class Event:
+class DemoEvent:
     """The first frame in which one road user had one kind of warning."""
 
     stamp_ns: int
@@ -74,17 +74,17 @@ class Event:
         )
 
 
-def read_story(frames_file: Path) -> list[Event]:
+def read_story(frames_file: Path) -> list[DemoEvent]:
     """Return the events in order of time."""
     frames = [json.loads(line) for line in frames_file.read_bytes().splitlines()]
-    events: dict[tuple[int, str], Event] = {}
+    events: dict[tuple[int, str], DemoEvent] = {}
     for frame in frames:
         stamp_ns, labels = frame["stamp_ns"], {o["id"]: o["class"] for o in frame["objects"]}
         time_s = (stamp_ns - frames[0]["stamp_ns"]) / 1e9
         given = [(each["level"], each) for each in frame["warnings"]]
         for kind, each in (*given, *(("held back", each) for each in frame["held_back"])):
             track_id, ttc_s, reason = each["id"], each["ttc_s"], each["reason"]
-            event = Event(stamp_ns, time_s, kind, track_id, labels[track_id], ttc_s, reason)
+            event = DemoEvent(stamp_ns, time_s, kind, track_id, labels[track_id], ttc_s, reason)
             events.setdefault((track_id, kind), event)
     return list(events.values())
 
@@ -111,10 +111,10 @@ def demo_scene(_: Generator) -> Scene:
         (Label.CAR, (4.75, 1.83, 1.47), oncoming),  # Estate
     )
     actors = tuple(Actor(label, np.array(size_m), motion) for label, size_m, motion in cast)
-    return _Script(Motion.of(10, *_SLOWING, _LATE_BRAKING), actors)
+    return _DemoScene(Motion.of(10, *_SLOWING, _LATE_BRAKING), actors)
 
 
-def demo_glances(scene: Scene, vehicle: Vehicle, rng: Generator) -> Glances:
+def demo_glances(scene: Scene, vehicle: SimulatedVehicle, rng: Generator) -> Glances:
     """Return the scripted gaze. Its errors come from the pupil tracker, so none is added."""
     times_s = np.arange(1, scene.duration_s / GAZE_STEP_S) * GAZE_STEP_S
     angles, attended = np.zeros((len(times_s), 2)), np.zeros(len(times_s), np.int64)
@@ -143,7 +143,7 @@ def replay_a_few_frames(awareness: AwarenessSettings) -> Summary:
 
 
 @dataclass(frozen=True, eq=False)
-class _Script(Scene):
+class _DemoScene(Scene):
     @property
     def duration_s(self) -> float:
         return _DURATION_S

@@ -11,7 +11,7 @@ from scipy.special import expit
 from gaze_fusion_ros.config import DetectorSettings
 from gaze_fusion_ros.samples import Detections, Label
 from gaze_fusion_ros.simulation.noise import lasting_noise
-from gaze_fusion_ros.simulation.truth import FRAME_S, Truth
+from gaze_fusion_ros.simulation.truth import FRAME_S, FrameTruth
 from gaze_fusion_ros.simulation.vehicle import CAMERA
 from gaze_fusion_ros.support.arrays import Floats
 
@@ -44,7 +44,7 @@ class BoxErrors:
 
 
 @dataclass(frozen=True, slots=True)
-class _Fit:
+class _DetectorFit:
     """What `benchmarks/detector_noise.py` prints. A persistence is as in `lasting_noise`."""
 
     errors: BoxErrors
@@ -64,7 +64,7 @@ class _Fit:
 
 DETECTORS = {
     "tiny": (
-        _Fit(
+        _DetectorFit(
             BoxErrors(
                 (-0.017, 0.018, -0.083, -0.049),
                 (0.03, 0.034, 0.054, 0.059),
@@ -78,7 +78,7 @@ DETECTORS = {
             logit_persistence=(0.817, 1.312),
             lapse_share=0.0,
         ),
-        _Fit(
+        _DetectorFit(
             BoxErrors(
                 (0.007, 0.022, -0.415, -0.038),
                 (0.04, 0.039, 0.071, 0.071),
@@ -94,7 +94,7 @@ DETECTORS = {
         ),
     ),
     "large": (
-        _Fit(
+        _DetectorFit(
             BoxErrors(
                 (0.006, 0.011, -0.01, 0.006), (0.013, 0.019, 0.022, 0.02), 2.51, 0.94, 0.96, 3.7
             ),
@@ -104,7 +104,7 @@ DETECTORS = {
             lapse_share=0.054,
             least_height=0.0114,
         ),
-        _Fit(
+        _DetectorFit(
             BoxErrors(
                 (-0.003, -0.007, 0.037, -0.003),
                 (0.014, 0.004, 0.023, 0.008),
@@ -125,7 +125,7 @@ DETECTORS = {
 
 
 def detections(
-    truth: Truth,
+    truth: FrameTruth,
     labels: Sequence[Label],
     detector: str,
     missed_s: tuple[float, float],
@@ -148,7 +148,7 @@ def detections(
     return by_frame, np.where(found[..., None], boxes, np.nan)
 
 
-def _detect(true: Floats, fit: _Fit, rng: np.random.Generator) -> tuple[Floats, Floats]:
+def _detect(true: Floats, fit: _DetectorFit, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Return one actor's box and score in each frame."""
     intrinsics = CAMERA.lens
     sides, limits = (

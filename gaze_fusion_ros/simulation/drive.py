@@ -17,8 +17,8 @@ from gaze_fusion_ros.simulation.driver import Driver, Glances, glances
 from gaze_fusion_ros.simulation.flow import flows
 from gaze_fusion_ros.simulation.scenarios import SCENARIOS
 from gaze_fusion_ros.simulation.scene import Scene
-from gaze_fusion_ros.simulation.truth import Truth
-from gaze_fusion_ros.simulation.vehicle import CAMERA, Vehicle, rtk_fixes, stamps_ns
+from gaze_fusion_ros.simulation.truth import FrameTruth
+from gaze_fusion_ros.simulation.vehicle import CAMERA, SimulatedVehicle, rtk_fixes, stamps_ns
 from gaze_fusion_ros.support.arrays import Floats
 
 _ROOF_ANTENNA_FORWARD_M = -0.8
@@ -30,8 +30,8 @@ class SimulatedDrive:
     """What the sensors gave, and what really happened."""
 
     scene: Scene
-    vehicle: Vehicle
-    truth: Truth
+    vehicle: SimulatedVehicle
+    truth: FrameTruth
     glances: Glances
     inputs: list[Frame | GazePoint | EgoSample]
     """In order of time, for `Pipeline.process` and `Pipeline.add`, or for `Run.results`."""
@@ -67,7 +67,7 @@ def simulate(
 def drive_through(
     scenario: Callable[[np.random.Generator], Scene],
     seed: int,
-    driver: Driver | Callable[[Scene, Vehicle, np.random.Generator], Glances],
+    driver: Driver | Callable[[Scene, SimulatedVehicle, np.random.Generator], Glances],
     missed_s: tuple[float, float] = (0, 0),
     detector: str = "tiny",
     *,
@@ -77,8 +77,8 @@ def drive_through(
     streams = map(np.random.default_rng, np.random.SeedSequence(seed).spawn(6))
     scene_rng, body_rng, box_rng, gaze_rng, target_rng, flow_rng = streams
     scene = scenario(scene_rng)
-    vehicle = Vehicle(scene.ego, body_rng)
-    truth = Truth.of(scene, vehicle)
+    vehicle = SimulatedVehicle(scene.ego, body_rng)
+    truth = FrameTruth.of(scene, vehicle)
     if callable(driver):
         looks = driver(scene, vehicle, gaze_rng)
     else:

@@ -16,8 +16,8 @@ import numpy as np
 from gaze_fusion_ros.geometry.angles import angle_to_bounds, azimuth_elevation, unit_vector
 from gaze_fusion_ros.simulation.noise import lasting_noise
 from gaze_fusion_ros.simulation.scene import Scene
-from gaze_fusion_ros.simulation.truth import FRAME_S, Truth
-from gaze_fusion_ros.simulation.vehicle import CAMERA, Vehicle
+from gaze_fusion_ros.simulation.truth import FRAME_S, FrameTruth
+from gaze_fusion_ros.simulation.vehicle import CAMERA, SimulatedVehicle
 from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 
 Driver: TypeAlias = Literal["attentive", "distracted", "biased", "wandering"]
@@ -95,7 +95,9 @@ class Glances:
     """Where the eyes really point, without the tracker's errors."""
 
 
-def glances(scene: Scene, vehicle: Vehicle, driver: Driver, rng: np.random.Generator) -> Glances:
+def glances(
+    scene: Scene, vehicle: SimulatedVehicle, driver: Driver, rng: np.random.Generator
+) -> Glances:
     """Return the gaze for a whole drive."""
     times_s = np.arange(1, scene.duration_s / GAZE_STEP_S) * GAZE_STEP_S
     eyes = _Eyes(scene, vehicle, driver, rng)
@@ -119,7 +121,7 @@ def glances(scene: Scene, vehicle: Vehicle, driver: Driver, rng: np.random.Gener
     return Glances(times_s, pixels, attended, angles)
 
 
-def in_mind(truth: Truth, glances: Glances, rng: np.random.Generator) -> Bools:
+def in_mind(truth: FrameTruth, glances: Glances, rng: np.random.Generator) -> Bools:
     """Return, by frame and by actor, what the driver would point out if the scene were paused."""
     capacity, count = rng.integers(*_CAPACITY, endpoint=True), truth.visible.shape[1]
     kept_s, perceived_s = rng.uniform(*_KEPT_S, count), np.full(count, -np.inf)
@@ -149,7 +151,7 @@ class _Eyes:
     """Chooses one look after another. A look is an azimuth and an elevation for each sample."""
 
     scene: Scene
-    vehicle: Vehicle
+    vehicle: SimulatedVehicle
     driver: Driver
     rng: np.random.Generator
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from gaze_fusion_ros.samples import Flow, Label
 from gaze_fusion_ros.simulation.noise import lasting_noise
-from gaze_fusion_ros.simulation.truth import FRAME_S, Truth
+from gaze_fusion_ros.simulation.truth import FRAME_S, FrameTruth
 from gaze_fusion_ros.simulation.vehicle import CAMERA, stamps_ns
 from gaze_fusion_ros.support.arrays import Bools, Floats
 from gaze_fusion_ros.vision.flow import GRID, MEMORY_S
@@ -86,7 +86,7 @@ FITS = (
 
 
 def flows(
-    truth: Truth, labels: Sequence[Label], detected: Floats, rng: np.random.Generator
+    truth: FrameTruth, labels: Sequence[Label], detected: Floats, rng: np.random.Generator
 ) -> list[Flow | None]:
     """Return the flow up to each frame. `detected` holds boxes by frame and actor, or NaN."""
     fits = (FITS[label in (Label.PERSON, Label.CYCLIST)] for label in labels)

@@ -112,7 +112,7 @@ def write_study(
 
 
 @dataclass(frozen=True, eq=False)
-class _Script(Scene):
+class _StudyScene(Scene):
     @property
     def duration_s(self) -> float:
         return _LAST_FRAME_S + 1.5 * FRAME_S
@@ -126,7 +126,7 @@ def _scene(_: Generator) -> Scene:
         (Label.CAR, (4.25, 1.79, 1.46), Motion.of(0).turned(math.pi).through(44, 6.7)),
     )
     actors = tuple(Actor(label, np.array(size_m), motion) for label, size_m, motion in cast)
-    return _Script(Motion.of(8, Leg(5.9, -4.5)), actors)
+    return _StudyScene(Motion.of(8, Leg(5.9, -4.5)), actors)
 
 
 def _looks(condition: str, rng: Generator) -> list[_Look]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from gaze_fusion_ros.geometry.boxes import area, intersection
 from gaze_fusion_ros.simulation.scene import UNIT_CUBOID, Scene
-from gaze_fusion_ros.simulation.vehicle import CAMERA, Vehicle
+from gaze_fusion_ros.simulation.vehicle import CAMERA, SimulatedVehicle
 from gaze_fusion_ros.support.arrays import Bools, Floats
 
 FRAME_S = 0.1
@@ -17,7 +17,7 @@ _SCORED_WITHIN_M, _SCORED_FROM_PX, _SCORED_VISIBLE = 50.0, 25.0, 0.7
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Truth:
+class FrameTruth:
     """Arrays by frame and by actor, in the axes of `base_link` at each frame."""
 
     times_s: Floats
@@ -35,7 +35,7 @@ class Truth:
     """Near, large, whole and hardly hidden."""
 
     @staticmethod
-    def of(scene: Scene, vehicle: Vehicle) -> Truth:
+    def of(scene: Scene, vehicle: SimulatedVehicle) -> FrameTruth:
         """Look at the scene through the vehicle's camera."""
         times_s = np.arange(1, scene.duration_s / FRAME_S) * FRAME_S
         states = [actor.motion.at(times_s) for actor in scene.actors]
@@ -57,7 +57,7 @@ class Truth:
         visible = np.array(list(map(_visible, whole, boxes, ranges_m)))
         scored = (boxes == whole).all(axis=2) & (whole[..., 3] - whole[..., 1] >= _SCORED_FROM_PX)
         scored &= (ranges_m <= _SCORED_WITHIN_M) & (visible >= _SCORED_VISIBLE)
-        return Truth(
+        return FrameTruth(
             times_s,
             positions_m[..., :2],
             velocities_mps,

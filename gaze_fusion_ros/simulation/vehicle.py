@@ -43,7 +43,7 @@ def stamps_ns(times_s: Floats) -> list[int]:
     return [_START_NS + round(time_s * 1e9) for time_s in times_s.tolist()]
 
 
-class Vehicle:
+class SimulatedVehicle:
     """Follows a motion, and pitches a little as it does."""
 
     def __init__(self, motion: Motion, rng: np.random.Generator) -> None:

@@ -18,7 +18,7 @@ from benchmarks.fixtures.scene import (
     yawed,
 )
 from gaze_fusion_ros import samples
-from gaze_fusion_ros.display.canvas import COLOURS, GAZE, WHITE, Canvas, Label
+from gaze_fusion_ros.display.canvas import COLOURS, GAZE, WHITE, Canvas, TextLabel
 from gaze_fusion_ros.display.gaze import fuse_gaze_patch
 from gaze_fusion_ros.display.overlay import draw_overlay
 from gaze_fusion_ros.display.video import OVERLAY_VIDEO
@@ -186,7 +186,9 @@ def test_without_an_image_the_horizon_parts_sky_from_ground_and_no_frame_leaves_
 
 def test_labels_in_a_crowd_stay_apart_and_inside_the_picture():
     canvas, rng = Canvas(grey(640, 360).copy()), np.random.default_rng(0)
-    tried = (canvas.place(Label("car 12", GAZE), rng.uniform(-50, 700, (2, 2))) for _ in range(99))
+    tried = (
+        canvas.place(TextLabel("car 12", GAZE), rng.uniform(-50, 700, (2, 2))) for _ in range(99)
+    )
     plates = list(filter(None, tried))
     assert not any(one.overlaps(other) for one, other in combinations(plates, 2))
     assert all(min(p) >= 0 and p.right <= 640 and p.bottom <= 360 for p in plates)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gaze_fusion_ros.adapters.joining.road import Road, video_footage
+from gaze_fusion_ros.adapters.joining.road import RoadRecording, video_footage
 from gaze_fusion_ros.adapters.joining.shared_motion import align
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.drive_files import DriveFiles
@@ -35,7 +35,7 @@ class JoinedGaze:
     """Raises `GazeFusionError` if the time offset is unsure, or leaves nothing shared."""
 
     def __init__(
-        self, recording: Recording, files: DriveFiles, road: Road, progress: Progress
+        self, recording: Recording, files: DriveFiles, road: RoadRecording, progress: Progress
     ) -> None:
         self.recording = recording
         self.is_in_road_camera = files.gaze_in_road_camera or road.camera.is_head_worn
@@ -104,7 +104,9 @@ class JoinedGaze:
     def _time_s(self, stamp_ns: int) -> float:
         return (int(stamp_ns) - self._zero_ns) / 1e9
 
-    def _find_shift(self, files: DriveFiles, road: Road, progress: Progress) -> tuple[int, str]:
+    def _find_shift(
+        self, files: DriveFiles, road: RoadRecording, progress: Progress
+    ) -> tuple[int, str]:
         recording = self.recording
         together_ns = road.start_ns - recording.start_ns
         if files.offset_s is not None:
@@ -118,7 +120,7 @@ class JoinedGaze:
             raise GazeFusionError(f"The {which} does not say when it was made. {_GIVE_IT}.")
         return recording.to_unix_ns, "from the wall clocks"
 
-    def _from_motion(self, road: Road, progress: Progress) -> tuple[int, str]:
+    def _from_motion(self, road: RoadRecording, progress: Progress) -> tuple[int, str]:
         if not self.scene_video:
             cause = "The recording has no scene video to estimate the time offset from."
             raise GazeFusionError(" ".join([*self.recording.notes, cause, _GIVE_EITHER]))
@@ -142,7 +144,7 @@ class JoinedGaze:
             f"scatter of {fit.scatter_ns / 1e6:.0f} ms)"
         )
 
-    def _overlap(self, road: Road, source: str) -> list[str]:
+    def _overlap(self, road: RoadRecording, source: str) -> list[str]:
         first_s, last_s = map(self._time_s, self.recording.stamps_ns[[0, -1]])
         shared_s = min(last_s, road.length_s) - max(first_s, 0)
         if shared_s <= 0:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import TypeAlias, TypeVar
 
 from gaze_fusion_ros.adapters.joining.gaze import JoinedGaze
-from gaze_fusion_ros.adapters.joining.road import Road
+from gaze_fusion_ros.adapters.joining.road import RoadRecording
 from gaze_fusion_ros.adapters.joining.track import JoinedTrack
 from gaze_fusion_ros.config import GazeSettings
 from gaze_fusion_ros.errors import GazeFusionError
@@ -48,7 +48,11 @@ class Joined:
     """Aligns an eye tracker's recording and a track, or raises `GazeFusionError`."""
 
     def __init__(
-        self, files: DriveFiles, recording: Recording | None, road: Road, progress: Progress
+        self,
+        files: DriveFiles,
+        recording: Recording | None,
+        road: RoadRecording,
+        progress: Progress,
     ) -> None:
         self.track = JoinedTrack(files.track, files, road) if files.track else None
         self.gaze = JoinedGaze(recording, files, road, progress) if recording else None

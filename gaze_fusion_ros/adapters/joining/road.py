@@ -22,7 +22,7 @@ _COMPARED_WIDTH_PX = 640
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Road:
+class RoadRecording:
     """The whole of it, however the drive is cut."""
 
     camera: Camera

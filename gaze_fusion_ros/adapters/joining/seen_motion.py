@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from gaze_fusion_ros.adapters.joining.road import Road
+from gaze_fusion_ros.adapters.joining.road import RoadRecording
 from gaze_fusion_ros.ego.epipolar import YAW
 from gaze_fusion_ros.ego.mounting import Mounting
 from gaze_fusion_ros.ego.visual_odometry import VisualOdometry
@@ -54,7 +54,7 @@ class MotionMatch:
         times_s = np.arange(0, track.times_s[-1] + _STEP_S / 2, _STEP_S)
         logged = track.speed_mps(times_s), track.turn_rate_rps(times_s)
         self._fits = [
-            _Fit(_smoothed(camera), log, quantity)
+            _OffsetFit(_smoothed(camera), log, quantity)
             for camera, log, quantity in zip(seen, logged, (_SPEED, _TURN), strict=True)
         ]
         self._offsets_s = _STEP_S * np.arange(1 - len(times_s), seen.shape[1])
@@ -81,7 +81,7 @@ class MotionMatch:
         return any(fit.is_wrong[row] for fit in self._fits)
 
 
-class _Fit:
+class _OffsetFit:
     """Least squares over the steps that both know, for every offset at once."""
 
     def __init__(self, camera: Floats, log: Floats, quantity: _Quantity) -> None:
@@ -105,7 +105,7 @@ class _Fit:
         self.is_wrong = is_long & (misfit > _CONTRADICTING_SIGMAS**2 * floor + xx / 4)
 
 
-def matches(road: Road, track: Track) -> Iterator[MotionMatch]:
+def matches(road: RoadRecording, track: Track) -> Iterator[MotionMatch]:
     """Yield the match over more and more of the road, so that a clear one spares the rest."""
     steps = round(min(road.length_s, _LAST_TRY_S) / _STEP_S) + 1
     seen, due_s = np.full((2, steps), np.nan), _FIRST_TRY_S
@@ -119,7 +119,7 @@ def matches(road: Road, track: Track) -> Iterator[MotionMatch]:
     yield MotionMatch(seen, track)
 
 
-def _seen(road: Road) -> Iterator[tuple[float, float, float]]:
+def _seen(road: RoadRecording) -> Iterator[tuple[float, float, float]]:
     """Yield times with the speed and the turn rate. No detector runs, so this is quick."""
     nothing = Detections(np.empty((0, 4)), np.empty(0), np.empty(0, int))
     flow, odometry, mounting, due_ns = FlowTracker(), VisualOdometry(), Mounting(road.camera), 0

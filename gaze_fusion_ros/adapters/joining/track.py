@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gaze_fusion_ros.adapters.joining.road import Road
+from gaze_fusion_ros.adapters.joining.road import RoadRecording
 from gaze_fusion_ros.adapters.joining.seen_motion import MotionMatch, matches
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.formats.drive_files import DriveFiles
@@ -29,7 +29,7 @@ _GIVE_IT = "Give --track-offset, the seconds from the first road frame to the tr
 class JoinedTrack:
     """Raises `GazeFusionError` if the track cannot be aligned."""
 
-    def __init__(self, path: Path, files: DriveFiles, road: Road) -> None:
+    def __init__(self, path: Path, files: DriveFiles, road: RoadRecording) -> None:
         self.track, self._path, self._road = read_track(path), path, road
         self._length_s = float(self.track.times_s[-1])
         self.offset_s, source = self._find_offset(files)

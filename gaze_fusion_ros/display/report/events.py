@@ -52,7 +52,7 @@ class _Moment:
         return self.timecode.time_s
 
 
-class Encounters:
+class EncounterLog:
     """Follows the road users, and gives the log their events."""
 
     def __init__(self, log: EventLog, plans: Plans) -> None:
@@ -111,13 +111,13 @@ class Encounters:
 
     def _event(
         self, moment: _Moment, user: RoadUser, kind: Kind, ttc_s: float, reason: str
-    ) -> Event:
+    ) -> ReportEvent:
         time_s, result, gaze = moment.time_s, moment.result, moment.result.gaze
         encounter = self._encounters[user.id]
         conflict = encounter.conflict
         assert conflict
         since_look_s = None if encounter.last_look_s is None else time_s - encounter.last_look_s
-        return Event(
+        return ReportEvent(
             kind=kind,
             time_s=time_s,
             frame_number=moment.timecode.number,
@@ -151,7 +151,7 @@ def _told(reason: str, since_look_s: float | None) -> str:
 
 
 @dataclass(slots=True, eq=False)
-class Event:
+class ReportEvent:
     """One kind of warning about one road user, as it stood in the pictured frame."""
 
     kind: Kind
@@ -197,7 +197,7 @@ class Event:
         return self.time_s + self.lasted_s
 
 
-_Ranked: TypeAlias = tuple[tuple[int, float, int], Event]
+_Ranked: TypeAlias = tuple[tuple[int, float, int], ReportEvent]
 
 
 class EventLog:
@@ -211,7 +211,7 @@ class EventLog:
         """Both are heaps, with the least urgent event on top."""
         self._picture_bytes = 0
 
-    def add(self, event: Event, frame: Frame, result: FrameResult) -> None:
+    def add(self, event: ReportEvent, frame: Frame, result: FrameResult) -> None:
         """Take an event, and the frame that shows it."""
         self.counts[event.kind] += 1
         ranked = (-KINDS.index(event.kind), -event.ttc_s, -self.counts[event.kind]), event
@@ -221,7 +221,7 @@ class EventLog:
         if not self._is_full() or ranked > self._pictured[0]:
             self._add_picture(ranked, frame, result)
 
-    def events(self) -> list[Event]:
+    def events(self) -> list[ReportEvent]:
         """Return those that are kept, in the order of the drive."""
         return sorted((event for _, event in self._kept), key=lambda e: (e.time_s, e.user_id))
 
@@ -246,7 +246,7 @@ class EventLog:
         if self._explainer is not None and ranked[1].kind != "passed":
             self._explainer.ask(ranked[1].user_id, partial(self._add_explanation, ranked[1]))
 
-    def _add_explanation(self, event: Event, explained: Explained) -> None:
+    def _add_explanation(self, event: ReportEvent, explained: Explained) -> None:
         self._make_room()
         if event.picture:
             event.explained = explained
@@ -263,7 +263,7 @@ class EventLog:
 class _Story:
     """What is told of one conflict."""
 
-    events: list[Event] = field(default_factory=list)
+    events: list[ReportEvent] = field(default_factory=list)
     """Its warnings, and advisories held back."""
-    closest: tuple[Event, _Moment] | None = None
+    closest: tuple[ReportEvent, _Moment] | None = None
     """Until it has one of those, its most urgent moment."""

@@ -19,9 +19,9 @@ from gaze_fusion_ros.display.canvas import backdrop
 from gaze_fusion_ros.display.heat_maps import draw_heat_map
 from gaze_fusion_ros.display.overlay import Timecodes
 from gaze_fusion_ros.display.report import wording
-from gaze_fusion_ros.display.report.events import Encounters, EventLog
+from gaze_fusion_ros.display.report.events import EncounterLog, EventLog
 from gaze_fusion_ros.display.report.pictures import SMALL_PX, Explainer, Picture, shrunk
-from gaze_fusion_ros.display.report.timeline import LEAD_S, Plans, Timeline
+from gaze_fusion_ros.display.report.timeline import LEAD_S, Plans, ReportTimeline
 from gaze_fusion_ros.formats.dotted_settings import dotted
 from gaze_fusion_ros.formats.replay_folder import REPORT
 from gaze_fusion_ros.formats.summary import DriveChange, Summary
@@ -34,13 +34,13 @@ _SCRIPTS = ("drive.js", "canvas.js", "lanes.js", "timeline.js", "above.js", "eve
 _HIGHLIGHTS = 4
 
 
-class Report:
+class ReportWriter:
     """Call it with each frame in turn, and then `conclude`."""
 
     def __init__(self, path: Path, explainer: Explainer | None = None) -> None:
         self._path, self._explainer = path, explainer
-        self._timeline, self._plans, self._log = Timeline(), Plans(), EventLog(explainer)
-        self._encounters = Encounters(self._log, self._plans)
+        self._timeline, self._plans, self._log = ReportTimeline(), Plans(), EventLog(explainer)
+        self._encounters = EncounterLog(self._log, self._plans)
         self._timecodes = Timecodes()
         self._background: Image | None = None
 
@@ -71,13 +71,13 @@ class Report:
 
 def report_page(explainer: Explainer | None = None) -> Output:
     """Return the report as one of the `outputs` of `replay`. An explainer serves one replay."""
-    return Output(REPORT, lambda path: nullcontext(Report(path, explainer)))
+    return Output(REPORT, lambda path: nullcontext(ReportWriter(path, explainer)))
 
 
 def _write_page(
     path: Path,
     summary: Summary,
-    timeline: Timeline,
+    timeline: ReportTimeline,
     plans: Plans,
     log: EventLog,
     heat_maps: dict[Phase, Picture],

@@ -71,7 +71,7 @@ class _Pending:
                     self.claim, self.followed = claim, user
 
 
-class Timeline:
+class ReportTimeline:
     """A row follows the road user that is warned of, or soon will be, or else the most urgent.
 
     Merged rows keep every flag, and the values of their most urgent frame.

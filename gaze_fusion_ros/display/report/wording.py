@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from gaze_fusion_ros.config import WarningSettings
-from gaze_fusion_ros.display.report.events import LAPSED_S, Ending, Event, Kind
+from gaze_fusion_ros.display.report.events import LAPSED_S, Ending, Kind, ReportEvent
 from gaze_fusion_ros.results import AWARE
 
 TITLES: dict[Kind, str] = {
@@ -62,17 +62,17 @@ def headline(counts: Counter[Kind]) -> str:
     return line
 
 
-def subject(event: Event) -> str:
+def subject(event: ReportEvent) -> str:
     """Return who it is about, and what they were doing."""
     return ", ".join(filter(None, [f"{event.label.capitalize()} {event.user_id}", event.reason]))
 
 
-def why(event: Event, settings: WarningSettings) -> str:
+def why(event: ReportEvent, settings: WarningSettings) -> str:
     """Return why the warning came, or why it did not."""
     return _paragraph(_cause(event, settings), *_suddenness(event, settings), *_looks(event))
 
 
-def outcome(event: Event) -> str:
+def outcome(event: ReportEvent) -> str:
     """Return how the event went on."""
     ending = _ENDINGS[event.ending]
     if event.ending == event.kind != "passed":
@@ -83,7 +83,7 @@ def outcome(event: Event) -> str:
     return _paragraph(f"It lasted {lasted}.", ending)
 
 
-def braking(event: Event) -> str:
+def braking(event: ReportEvent) -> str:
     """Return whether and when the driver braked in the event's conflict."""
     if event.braked is None:
         return "Whether the driver braked is unknown, since ego motion was missing."
@@ -100,7 +100,7 @@ def _paragraph(*sentences: str) -> str:
     return re.sub(r"(?<=\d) (?=s\b)", "\N{NO-BREAK SPACE}", " ".join(sentences))
 
 
-def _cause(event: Event, settings: WarningSettings) -> str:
+def _cause(event: ReportEvent, settings: WarningSettings) -> str:
     ahead = f"A collision was predicted in {event.ttc_s:.1f} s"
     if event.kind == "alert":
         return f"{ahead}, with no time to spare for braking. Gaze never mutes an alert."
@@ -122,7 +122,7 @@ def _cause(event: Event, settings: WarningSettings) -> str:
     return f"{ahead}, and the driver seemed unaware of the {event.label}."
 
 
-def _suddenness(event: Event, settings: WarningSettings) -> Iterator[str]:
+def _suddenness(event: ReportEvent, settings: WarningSettings) -> Iterator[str]:
     if event.kind != "alert" or event.foreseen_s is None:
         return
     if not settings.advisory_ttc_s:
@@ -144,7 +144,7 @@ def _earlier(time_s: float) -> str:
     return f"only {time_s:.1f} s earlier" if round(time_s, 1) else "only now"
 
 
-def _looks(event: Event) -> Iterator[str]:
+def _looks(event: ReportEvent) -> Iterator[str]:
     if event.awareness is None or event.kind == "passed":
         return
     is_aware, looked = event.awareness >= AWARE, f"{max(event.looked_s, 0.1):.1f} s"

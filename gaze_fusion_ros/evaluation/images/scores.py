@@ -28,7 +28,7 @@ CURVE_MIN_SCORE = 0.005
 
 
 @dataclass(frozen=True, slots=True)
-class Score:
+class DetectionScore:
     """Of one class, or the mean over the classes. All but `ap` are at an IoU of 0.5."""
 
     boxes: int
@@ -47,8 +47,8 @@ class Scores:
     images: int
     min_score: float
     """At which precision, recall and F1 are taken."""
-    classes: dict[str, Score]
-    mean: Score
+    classes: dict[str, DetectionScore]
+    mean: DetectionScore
 
 
 def detect_all(
@@ -102,7 +102,9 @@ def score_detections(
         coco.accumulate()
     classes = {Label(label).text: _score(coco, label, min_score) for label in labels}
     figures = [[s.ap50, s.ap, s.precision, s.recall, s.f1] for s in classes.values()]
-    mean = Score(sum(s.boxes for s in classes.values()), *np.mean(figures, axis=0).tolist())
+    mean = DetectionScore(
+        sum(s.boxes for s in classes.values()), *np.mean(figures, axis=0).tolist()
+    )
     return Scores(len(images), min_score, classes, mean)
 
 
@@ -124,7 +126,7 @@ def _coco(rows: list[dict[str, Any]], images: int, labels: list[int]) -> Any:
     return coco
 
 
-def _score(coco: Any, label: int, min_score: float) -> Score:
+def _score(coco: Any, label: int, min_score: float) -> DetectionScore:
     curves = coco.eval["precision"][:, :, coco.params.catIds.index(label)]
     boxes = right = claimed = 0
     for image in coco.evalImgs:
@@ -133,7 +135,7 @@ def _score(coco: Any, label: int, min_score: float) -> Score:
             boxes += int((image["gtIgnore"] == 0).sum())
             right += int((image["dtMatches"][0][counts] > 0).sum())
             claimed += int(counts.sum())
-    return Score(
+    return DetectionScore(
         boxes,
         ap50=float(curves[0].mean()),
         ap=float(curves.mean()),

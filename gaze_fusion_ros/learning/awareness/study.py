@@ -52,7 +52,7 @@ _BASELINE_1 = {
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Answer:
+class ProbeAnswer:
     """One row of the table."""
 
     line: int
@@ -66,7 +66,7 @@ class Answer:
     """Empty unless the table names the drive."""
 
 
-def read_answers(path: Path) -> list[Answer]:
+def read_answers(path: Path) -> list[ProbeAnswer]:
     """Return every row, or raise `GazeFusionError` about the first that cannot be read."""
     table = Table(path)
     stamp = next((name for name in _STAMP_UNITS_NS if name in table.names), "stamp_ns")
@@ -81,7 +81,7 @@ def read_answers(path: Path) -> list[Answer]:
             raise columns[name].fault(int(filled.argmin()), "is missing. Fill it in on every row.")
     return list(
         map(
-            Answer,
+            ProbeAnswer,
             columns[stamp].lines,
             columns[stamp].stamps_ns(_STAMP_UNITS_NS[stamp]).tolist(),
             _boxes([columns[name] for name in _BOX]),
@@ -114,7 +114,7 @@ class _Replayed(BaseModel):
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Source:
+class StudySource:
     """A drive as the user named it, and how to replay it."""
 
     path: Path
@@ -122,7 +122,7 @@ class Source:
     settings: Settings
 
     @classmethod
-    def of(cls, path: Path, given: Settings) -> Source:
+    def of(cls, path: Path, given: Settings) -> StudySource:
         """Take a bag, or a replay's folder. Settings that were given overrule the replay's."""
         bag, values = path, dict[str, Any]()
         if (path / SUMMARY).is_file():
@@ -189,7 +189,7 @@ class Study:
 class Match:
     """What became of one answer."""
 
-    answer: Answer
+    answer: ProbeAnswer
     unused_because: str = ""
     drive: str = ""
     frame_ns: int | None = None
@@ -198,11 +198,11 @@ class Match:
 
 
 def join(
-    answers: Sequence[Answer], frames: Mapping[Source, Mapping[int, FrameResult]]
+    answers: Sequence[ProbeAnswer], frames: Mapping[StudySource, Mapping[int, FrameResult]]
 ) -> tuple[Study, list[Match]]:
     """Return the study, and a match for every answer. `frames` has each drive's by stamp."""
     matches: list[Match] = []
-    asked: dict[tuple[Source, FrameResult], list[Answer]] = defaultdict(list)
+    asked: dict[tuple[StudySource, FrameResult], list[ProbeAnswer]] = defaultdict(list)
     for answer in answers:
         source = _source_of(answer, frames)
         frame = frames[source].get(answer.stamp_ns) if source else None
@@ -240,7 +240,9 @@ def track_boxes(frame: FrameResult) -> Floats:
     return np.array(boxes).reshape(-1, 4)
 
 
-def _source_of(answer: Answer, frames: Mapping[Source, Mapping[int, FrameResult]]) -> Source | None:
+def _source_of(
+    answer: ProbeAnswer, frames: Mapping[StudySource, Mapping[int, FrameResult]]
+) -> StudySource | None:
     named = (source for source in frames if not answer.drive or source.is_called(answer.drive))
     sources = [source for source in named if answer.stamp_ns in frames[source]]
     if len(sources) > 1:
@@ -251,7 +253,7 @@ def _source_of(answer: Answer, frames: Mapping[Source, Mapping[int, FrameResult]
     return sources[0] if sources else None
 
 
-def _obstacle(answer: Answer, frame: FrameResult | None) -> str:
+def _obstacle(answer: ProbeAnswer, frame: FrameResult | None) -> str:
     if answer.aware is None:
         return "the cell under aware is empty"
     is_exact = frame and abs(frame.stamp_ns - answer.stamp_ns) <= _STAMP_TOLERANCE_NS
@@ -266,7 +268,7 @@ def _obstacle(answer: Answer, frame: FrameResult | None) -> str:
     return "" if frame.gaze else f"the gaze was {frame.status.gaze} at the pause"
 
 
-def _match(answers: list[Answer], source: Source, frame: FrameResult) -> list[Match]:
+def _match(answers: list[ProbeAnswer], source: StudySource, frame: FrameResult) -> list[Match]:
     """Give each answer its own road user, so that the boxes overlap as much as they can."""
     distinct, repeated = _without_repeats(answers)
     where = str(source.path), frame.stamp_ns
@@ -284,9 +286,9 @@ def _match(answers: list[Answer], source: Source, frame: FrameResult) -> list[Ma
     return matches
 
 
-def _without_repeats(answers: list[Answer]) -> tuple[list[Answer], list[Answer]]:
+def _without_repeats(answers: list[ProbeAnswer]) -> tuple[list[ProbeAnswer], list[ProbeAnswer]]:
     """Check that one frame's answers agree. A scene in two folds would test itself."""
-    by_box: dict[bytes, Answer] = {}
+    by_box: dict[bytes, ProbeAnswer] = {}
     first = answers[0]
     for answer in answers:
         if (answer.driver, answer.pause) != (first.driver, first.pause):

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from gaze_fusion_ros.config import Settings
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.learning.awareness.fit import fit
-from gaze_fusion_ros.learning.awareness.study import Match, Source, join, read_answers
+from gaze_fusion_ros.learning.awareness.study import Match, StudySource, join, read_answers
 from gaze_fusion_ros.learning.awareness.validation import Validation, draw_roc, validate
 from gaze_fusion_ros.support.feedback import Note, Progress, silent
 from gaze_fusion_ros.support.staging import check_files, staged_files
@@ -49,7 +49,7 @@ def train(
 ) -> Report:
     """Validate the methods, fit the full one on all answers, and write `FILES` into `out`."""
     paths = {path.resolve(): path for path in drives}.values()
-    sources = [Source.of(path, settings or Settings()) for path in paths]
+    sources = [StudySource.of(path, settings or Settings()) for path in paths]
     check_files(out, FILES, [table, *(source.bag for source in sources)], force=force)
     answers = read_answers(table)
     stamps_ns = [answer.stamp_ns for answer in answers]

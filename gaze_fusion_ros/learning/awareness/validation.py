@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from gaze_fusion_ros.awareness.classifier import Classifier
 from gaze_fusion_ros.awareness.features import NAMES
-from gaze_fusion_ros.display.canvas import INK, WHITE, Canvas, Label
+from gaze_fusion_ros.display.canvas import INK, WHITE, Canvas, TextLabel
 from gaze_fusion_ros.learning.awareness.fit import fit, scene_rows
 from gaze_fusion_ros.learning.awareness.study import Study
 from gaze_fusion_ros.support.arrays import Bools, Floats, Image, Ints
@@ -31,7 +31,7 @@ _COLOURS = (
 
 
 @dataclass(frozen=True, slots=True)
-class Method:
+class ComparedMethod:
     """A learnt row of Table I."""
 
     name: str
@@ -42,12 +42,12 @@ class Method:
 
 METHODS = (
     # The paper's own is trained on annotated fixations, which a study does not have.
-    Method("Baseline 2 (foveal SVM, a stand-in)", ("g_min", *_FOVEA)),
-    Method("Baseline 3 (gaze and spatial)", ("g_", "os_")),
-    Method("Method 1 (+ object properties)", ("g_", "os_", "op_")),
-    Method("Method 2 (+ visual radii)", ("g_", "os_", "hv_")),
-    Method("Method 1+2", ("g_", "os_", "op_", "hv_")),
-    Method("Method 1+2+3 (+ memory)", ("g_", "os_", "op_", "hv_"), memory=True),
+    ComparedMethod("Baseline 2 (foveal SVM, a stand-in)", ("g_min", *_FOVEA)),
+    ComparedMethod("Baseline 3 (gaze and spatial)", ("g_", "os_")),
+    ComparedMethod("Method 1 (+ object properties)", ("g_", "os_", "op_")),
+    ComparedMethod("Method 2 (+ visual radii)", ("g_", "os_", "hv_")),
+    ComparedMethod("Method 1+2", ("g_", "os_", "op_", "hv_")),
+    ComparedMethod("Method 1+2+3 (+ memory)", ("g_", "os_", "op_", "hv_"), memory=True),
 )
 
 
@@ -106,7 +106,7 @@ def validate(
 
 
 def held_out(
-    study: Study, groups: Ints, method: Method, components: int | None = None
+    study: Study, groups: Ints, method: ComparedMethod, components: int | None = None
 ) -> tuple[Floats, Floats]:
     """Return each row's probability and threshold, from a model that never saw its group."""
     probabilities, thresholds = np.full((2, len(groups)), np.nan)
@@ -161,7 +161,7 @@ def _panel(title: str, rows: Sequence[Row]) -> Image:
     canvas = Canvas(np.full((_HEIGHT, _WIDTH, 3), 255, np.uint8))
 
     def write(text: str, left: float, top: float, size: float = 12) -> None:
-        canvas.place(Label(text, WHITE, size=size), [(left, top)])
+        canvas.place(TextLabel(text, WHITE, size=size), [(left, top)])
 
     write(title, 20, 14, 17)
     write("Aware, and called aware (true positive rate)", 20, 54)

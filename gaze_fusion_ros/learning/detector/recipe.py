@@ -11,7 +11,7 @@ _MOSAIC_SHARE, _MOSAIC_UNTIL = 0.6, 0.85
 
 
 @dataclass(frozen=True, slots=True)
-class Recipe:
+class TrainingRecipe:
     """The defaults fine-tune. Label smoothing and weight decay are the paper's (Table 1)."""
 
     steps: int = 800
@@ -34,5 +34,5 @@ class Recipe:
         return _MOSAIC_SHARE if step < _MOSAIC_UNTIL * self.steps else 0
 
 
-FINE_TUNING = Recipe()
-FROM_SCRATCH = Recipe(steps=9000, learning_rate=4e-3, frozen_stride=0)
+FINE_TUNING = TrainingRecipe()
+FROM_SCRATCH = TrainingRecipe(steps=9000, learning_rate=4e-3, frozen_stride=0)

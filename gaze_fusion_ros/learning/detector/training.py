@@ -18,7 +18,7 @@ from gaze_fusion_ros.evaluation.images.dataset import LabelledImage
 from gaze_fusion_ros.learning.detector.loss import Loss, TrainableNetwork, fastest_hardware
 from gaze_fusion_ros.learning.detector.mosaic import Pictures
 from gaze_fusion_ros.learning.detector.outputs import FORMAT_VERSION, Outputs, Start
-from gaze_fusion_ros.learning.detector.recipe import Recipe
+from gaze_fusion_ros.learning.detector.recipe import TrainingRecipe
 from gaze_fusion_ros.support.arrays import Floats
 from gaze_fusion_ros.support.cache import digest
 from gaze_fusion_ros.support.feedback import Note, Progress
@@ -36,7 +36,9 @@ _FEW_BOXES = 100
 class Trainer:
     """Adam, with weight decay as a term of the loss and on the kernels alone."""
 
-    def __init__(self, start: Start, images: Sequence[LabelledImage], recipe: Recipe) -> None:
+    def __init__(
+        self, start: Start, images: Sequence[LabelledImage], recipe: TrainingRecipe
+    ) -> None:
         self.network = TrainableNetwork(
             start.network, start.stored, recipe.frozen_stride, fastest_hardware()
         )
@@ -110,7 +112,7 @@ def describe_classes(start: Start, counts: dict[Kind, int]) -> Iterator[str]:
 def train(
     start: Start,
     images: Sequence[LabelledImage],
-    recipe: Recipe,
+    recipe: TrainingRecipe,
     outputs: Outputs,
     *,
     resume: bool,
@@ -140,7 +142,9 @@ def train(
     outputs.finish(start, network.stored(), record)
 
 
-def _identity(start: Start, images: Sequence[LabelledImage], recipe: Recipe) -> dict[str, object]:
+def _identity(
+    start: Start, images: Sequence[LabelledImage], recipe: TrainingRecipe
+) -> dict[str, object]:
     """Return all that the result depends on, the images and first weights as checksums."""
     labels = b"".join(
         part.tobytes() for each in images for part in (each.boxes, each.kinds, each.unjudged)

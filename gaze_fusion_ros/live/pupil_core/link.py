@@ -45,7 +45,7 @@ _LARGEST_PORT = 65535
 
 
 @dataclass(frozen=True, slots=True)
-class _Reading:
+class _ClockReading:
     tracker_s: float
     host_s: float
     error_s: float
@@ -61,7 +61,7 @@ class TrackerClock:
         """Host seconds gained in a second of the tracker."""
         self.error_s = math.inf
         """Half of the quickest recent round trip."""
-        self._readings: deque[_Reading] = deque(maxlen=_SLOTS)
+        self._readings: deque[_ClockReading] = deque(maxlen=_SLOTS)
         self._tracker_s = self._host_s = 0.0
 
     @property
@@ -75,7 +75,7 @@ class TrackerClock:
 
     def observe(self, asked_s: float, tracker_s: float, answered_s: float) -> None:
         """Take the tracker's answer, with the host's times before and after."""
-        reading = _Reading(tracker_s, (asked_s + answered_s) / 2, (answered_s - asked_s) / 2)
+        reading = _ClockReading(tracker_s, (asked_s + answered_s) / 2, (answered_s - asked_s) / 2)
         miss_s = abs(self.host_time(tracker_s) - reading.host_s)
         if miss_s > reading.error_s + self.error_s + _STEP_S:
             self._readings.clear()

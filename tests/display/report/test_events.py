@@ -10,7 +10,7 @@ from gaze_fusion_ros.config import WarningSettings
 from gaze_fusion_ros.display.canvas import COLOURS
 from gaze_fusion_ros.display.overlay import Timecodes
 from gaze_fusion_ros.display.report import events, wording
-from gaze_fusion_ros.display.report.events import Encounters, EventLog
+from gaze_fusion_ros.display.report.events import EncounterLog, EventLog
 from gaze_fusion_ros.display.report.timeline import Plans
 from gaze_fusion_ros.samples import Frame
 
@@ -19,7 +19,7 @@ SETTINGS = WarningSettings()
 
 def log_of(results):
     log, timecodes = EventLog(), Timecodes()
-    encounters = Encounters(log, Plans())
+    encounters = EncounterLog(log, Plans())
     for result in results:
         frame = Frame(result.stamp_ns, CAMERA, detections())
         encounters.add(timecodes.add(frame), frame, result)

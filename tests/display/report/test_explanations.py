@@ -6,7 +6,7 @@ from benchmarks.fixtures.report_drives import approach, in_turn
 from benchmarks.fixtures.scene import CAMERA, detections, seconds
 from gaze_fusion_ros.display.overlay import Timecode
 from gaze_fusion_ros.display.report import events
-from gaze_fusion_ros.display.report.events import Encounters
+from gaze_fusion_ros.display.report.events import EncounterLog
 from gaze_fusion_ros.display.report.pictures import Explained, Picture
 from gaze_fusion_ros.display.report.timeline import Plans
 from gaze_fusion_ros.samples import Frame
@@ -21,7 +21,7 @@ def test_the_least_urgent_entries_lose_their_explanations_with_their_pictures(mo
     monkeypatch.setattr(events, "PICTURE_BUDGET_BYTES", 450_000)
     explainer, plans, image = LateExplainer(), Plans(), np.zeros((72, 128, 3), np.uint8)
     log = events.EventLog(explainer)
-    encounters = Encounters(log, plans)
+    encounters = EncounterLog(log, plans)
     for result in in_turn([approach("distracted")], 6):
         while explainer:
             explainer.pop()(Explained("", {"map": Picture(bytes(100_000), 1, 1)}))

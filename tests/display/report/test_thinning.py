@@ -12,7 +12,7 @@ from gaze_fusion_ros.formats.summary import DriveClock
 
 
 def rows_of(results):
-    line, clock = timeline.Timeline(), DriveClock()
+    line, clock = timeline.ReportTimeline(), DriveClock()
     for result in results:
         line.add(clock.time_s(result.stamp_ns), result)
     columns, bits, _ = line.data().values()

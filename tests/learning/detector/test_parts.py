@@ -15,7 +15,7 @@ from gaze_fusion_ros.evaluation.images.labels import ClassMap
 from gaze_fusion_ros.learning.detector.loss import Loss, TrainableNetwork, complete_iou_loss
 from gaze_fusion_ros.learning.detector.mosaic import Picture, Pictures
 from gaze_fusion_ros.learning.detector.outputs import transferred
-from gaze_fusion_ros.learning.detector.recipe import Recipe
+from gaze_fusion_ros.learning.detector.recipe import TrainingRecipe
 
 EXACT = (torch.device("cpu"), torch.float32)
 
@@ -64,7 +64,9 @@ def test_an_unjudged_region_teaches_nothing_and_an_empty_one_does(small):
 
 
 def test_the_learning_rate_ramps_up_and_falls_along_a_cosine():
-    rates = [Recipe(steps=100, learning_rate=1).rate_at(step) for step in (0, 4, 25, 50, 99)]
+    rates = [
+        TrainingRecipe(steps=100, learning_rate=1).rate_at(step) for step in (0, 4, 25, 50, 99)
+    ]
     assert rates == pytest.approx([0.2, 1, 0.85, 0.5, 0.01], abs=0.01)
 
 

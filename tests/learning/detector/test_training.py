@@ -19,7 +19,7 @@ from gaze_fusion_ros.detection.plan import Plan, Size
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.evaluation.images.labels import ClassMap
 from gaze_fusion_ros.learning.detector.outputs import Outputs, transferred
-from gaze_fusion_ros.learning.detector.recipe import Recipe
+from gaze_fusion_ros.learning.detector.recipe import TrainingRecipe
 from gaze_fusion_ros.learning.detector.training import Trainer
 from tests.labelled_images import write_blocks
 
@@ -71,7 +71,10 @@ def test_the_exported_models_boxes_equal_the_trained_networks(runtime, tmp_path,
     if obstacle := runtime.obstacle():
         pytest.skip(obstacle)
     start = transferred(small, [Kind.PERSON, Kind.CAR], ClassMap())
-    trainer, outputs = Trainer(start, blocks, Recipe(steps=3, batch=2)), Outputs(tmp_path / "mine")
+    trainer, outputs = (
+        Trainer(start, blocks, TrainingRecipe(steps=3, batch=2)),
+        Outputs(tmp_path / "mine"),
+    )
     for _ in range(3):
         trainer.step()
     network = trainer.network
