@@ -112,6 +112,6 @@ def test_a_body_frame_that_hangs_upside_down_is_recognised():
     rig = Rig(Settings(), rectified=False)
     hanging = build.transform("base_link", build.CAMERA_FRAME, build.CAMERA_PLACE, (180, 5, 0))
     rig.add_transforms(build.tf_static(hanging))
-    rig.add_camera_info(build.camera_info())
+    rig.cameras["camera"].add_info(build.camera_info())
     assert rig.camera().quarter_turns == 2
     assert rig.extrinsics().rotation[0, 2] > 0.99

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from collections import deque
-from collections.abc import Iterable
 from operator import attrgetter
 from typing import Generic, Protocol, TypeVar
 
@@ -57,14 +55,3 @@ class StampedBuffer(Generic[S]):
             kept = (s for s in samples if first_ns <= s.stamp_ns <= last_ns)
             self._samples = deque(kept, samples.maxlen)
         return others
-
-    def latest_at(self, moments_ns: Iterable[int], hold_ns: int) -> list[S | None]:
-        """Return the sample in force at each moment: a zero-order hold of at most `hold_ns`."""
-        samples = sorted(self._samples, key=stamp_of)
-
-        def latest(moment_ns: int) -> S | None:
-            after = bisect_right(samples, moment_ns, key=stamp_of)
-            is_fresh = after and moment_ns - samples[after - 1].stamp_ns <= hold_ns
-            return samples[after - 1] if is_fresh else None
-
-        return [latest(moment_ns) for moment_ns in moments_ns]

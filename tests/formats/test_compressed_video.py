@@ -46,7 +46,7 @@ def packets(*args, **options):
 def converted(messages):
     rig = Rig(Settings(), rectified=False)
     rig.add_transforms(build.tf_static(build.camera_transform()))
-    rig.add_camera_info(build.camera_info(0, WIDTH, HEIGHT))
+    rig.cameras["camera"].add_info(build.camera_info(0, WIDTH, HEIGHT))
     converter = InputConverter(rig)
     items = [item for message in messages for item in converter.convert("camera", message)]
     return items + converter.flush("camera")

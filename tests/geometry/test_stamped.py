@@ -10,7 +10,7 @@ def holding(stamps, capacity=10):
 
 
 def stamps_of(samples):
-    return [sample and sample.stamp_ns for sample in samples]
+    return [sample.stamp_ns for sample in samples]
 
 
 def test_what_lies_outside_an_interval_is_handed_out_in_order_of_arrival():
@@ -26,8 +26,3 @@ def test_a_full_buffer_loses_the_first_to_arrive_even_after_some_were_taken():
         buffer.add(GazePoint(stamp_ns, None))
     assert buffer.is_full
     assert stamps_of(buffer.keep_between(9, 9)) == [2, 3, 4]
-
-
-def test_a_sample_holds_until_the_next_but_not_for_ever():
-    held = holding([20, 10]).latest_at([9, 10, 19, 20, 30, 31], hold_ns=10)
-    assert stamps_of(held) == [None, 10, 10, 20, 20, None]

@@ -64,10 +64,6 @@ class Rig:
         """The name in its images."""
         return self._road.image_frame
 
-    def add_camera_info(self, message: Any) -> None:
-        """Take in the road camera's CameraInfo."""
-        self._road.add_info(message)
-
     def add_transforms(self, message: Any) -> None:
         """Take in a message from /tf_static. Unusable transforms raise, once the others are in."""
         for camera in self.cameras.values():
