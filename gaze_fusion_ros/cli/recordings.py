@@ -151,7 +151,8 @@ def _show(report: dict[str, Any], verdict: str) -> None:
     from rich.table import Column, Table
 
     # Names come from the bag, so nothing in them may act as markup.
-    console = Console(markup=False, emoji=False, highlight=False)
+    # A topic that is folded to fit the terminal could not be copied into the settings.
+    console = Console(markup=False, emoji=False, highlight=False, width=200)
     table = Table(
         Column("Topic", overflow="fold"),
         Column("Type", overflow="fold"),
