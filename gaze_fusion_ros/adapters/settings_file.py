@@ -27,12 +27,15 @@ _ALIKE = 0.75  # Two swapped letters in a word of four.
 
 
 def load_settings(
-    config: Path | None,
+    config: Path | list[Path] | None,
     overrides: Sequence[str] | None,
     parameters: Mapping[str, object] | None = None,
 ) -> Settings:
-    """Return the defaults, changed by the file, by a node's parameters and by each `key=value`."""
-    values = (_read_file(config) if config else {}) | _own_parameters(parameters or {})
+    """Return the defaults, changed by each file, by a node's parameters and by each `key=value`."""
+    values: dict[str, object] = {}
+    for file in config if isinstance(config, list) else filter(None, [config]):
+        values |= _read_file(file)
+    values |= _own_parameters(parameters or {})
     overridden = dict(map(_read_override, overrides or ()))
     return settings_from(values | overridden).overriding(overridden)
 

@@ -32,7 +32,7 @@ def areas(
     from gaze_fusion_ros.formats.replay_folder import replays_in
 
     settings = settings_for(config, overrides) if config or overrides else None
-    is_redraw = config is not None and config.resolve() == (out / SETTINGS).resolve()
+    is_redraw = any(file.resolve() == (out / SETTINGS).resolve() for file in config or ())
     names = [PICTURE] if is_redraw else [PICTURE, SETTINGS]
     folders = list({each.resolve(): each for path in replays for each in replays_in(path)}.values())
     found = write_areas(

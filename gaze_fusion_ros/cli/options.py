@@ -11,8 +11,12 @@ if TYPE_CHECKING:
     from gaze_fusion_ros.config import Settings
 
 ConfigFile = Annotated[
-    Path | None,
-    typer.Option("--config", metavar="FILE", help="A YAML settings file in ROS parameter form."),
+    list[Path] | None,
+    typer.Option(
+        "--config",
+        metavar="FILE",
+        help="A YAML settings file in ROS parameter form. A further one overrules it.",
+    ),
 ]
 Overrides = Annotated[
     list[str] | None,
@@ -128,7 +132,7 @@ Blur = Annotated[
 
 
 def settings_for(
-    config: Path | None,
+    config: list[Path] | None,
     overrides: list[str] | None,
     fov_deg: float | None = None,
     *,

@@ -53,6 +53,14 @@ def test_the_ways_of_writing_a_file_give_the_same_settings(load, text, encoding)
     assert load(text, encoding=encoding) == load("", "vehicle.width_m=2") != Settings()
 
 
+def test_a_later_file_overrules_an_earlier_one_and_keeps_the_rest_of_it(tmp_path):
+    files = [tmp_path / "fleet.yaml", tmp_path / "car.yaml"]
+    files[0].write_text("vehicle: {width_m: 2, rear_m: 1.5}")
+    files[1].write_text("vehicle: {width_m: 2.5}")
+    vehicle = load_settings(files, None).vehicle
+    assert (vehicle.width_m, vehicle.rear_m) == (2.5, 1.5)
+
+
 def test_an_override_beats_the_file_and_text_stays_text(load):
     settings = load("vehicle: {width_m: 2}", "vehicle.width_m=2.5", "detector.model=608")
     assert (settings.vehicle.width_m, settings.detector.model) == (2.5, "608")
