@@ -231,7 +231,7 @@
 
     # Where a driver would look, for planners. It never counts as the driver's awareness.
     predicted_attention:
-      # The generator's file, from `gaze-fusion train attention`. Empty predicts nothing.
+      # `bundled`, or a generator's file from `gaze-fusion train attention`. Empty predicts none.
       model: ""
 
     # When the driver is warned.
