@@ -104,6 +104,10 @@ class HazardParameters(ParameterSet):
     """From this probability of contact on, there is a time to collision."""
     advisory_probabilities: tuple[Share, Share]
     """An advisory takes this much: for people and riders, who may not survive, and for vehicles."""
+    urgent_s: Ramp
+    """Below this range of times to collision, nothing is left to gain by waiting for certainty."""
+    urgent_share: Share
+    """An advisory then takes only this share of its probability."""
     advisory_horizon_s: Amount
     """For a vehicle it also takes a range that the present speeds use up within this time.
 

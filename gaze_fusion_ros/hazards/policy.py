@@ -108,9 +108,19 @@ class WarningPolicy:
         is_sure = probability >= parameters.alert_probability or begun == "alert"
         if is_sure and ttc_s <= self._last_moment_s(conflicts.closing_mps[row], ego):
             return "alert"
-        least = parameters.advisory_probabilities[int(tracks.labels[row] >= Label.CAR)]
+        least = self._advisory_probability(tracks.labels[row], ttc_s, ego)
         limit_s = self.settings.advisory_ttc_s + parameters.advisory_hysteresis_s * bool(begun)
         return "advisory" if (begun or probability >= least) and ttc_s <= limit_s else None
+
+    def _advisory_probability(self, label: int, ttc_s: float, ego: EgoState | None) -> float:
+        """Return how likely a contact must be. Where time is short, waiting costs more."""
+        parameters, is_vehicle = self._parameters, label >= Label.CAR
+        least = parameters.advisory_probabilities[int(is_vehicle)]
+        # A corner sweeps close past parked cars as a matter of course.
+        is_corner = ego and abs(ego.yaw_rate_rps) * parameters.corner_radius_m > ego.velocity_mps[0]
+        if is_vehicle and is_corner:
+            return least
+        return least * float(np.interp(ttc_s, parameters.urgent_s, (parameters.urgent_share, 1)))
 
     def _lasting(self, level: Level | None, ttc_s: float, episode: _Episode) -> Level | None:
         """Return the level once the risk has lasted long enough to be more than one bad box."""

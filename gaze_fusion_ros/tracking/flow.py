@@ -21,6 +21,7 @@ from gaze_fusion_ros.tracking.parameters import TrackingParameters
 from gaze_fusion_ros.tracking.state import (
     AX,
     AY,
+    CAR,
     HEADING,
     LENGTH,
     MODES,
@@ -82,12 +83,15 @@ def with_flow(
                 surprise = (innovations[mode, i] / parameters.flow_outlier_sigmas) ** 2
                 excess[i] = min(excess[i], surprise - spread[i, i])
         narrowness = min(window_rad / (edges[pair, RIGHT] - edges[pair, LEFT]), 1.5) ** 2
+        narrow_noises = parameters.narrow_box_noises
+        if filters.labels[row] >= CAR:
+            narrow_noises = parameters.narrow_vehicle_noises
         # Points wander over a road user, with its limbs and with reflections.
         wander = parameters.flow_wander_m[filters.labels[row]] / depth_m
         for i in range(2):
             variance = parameters.flow_noise_factors[i] ** 2 * summed[pair, GROWTH_VARIANCE + i]
             variance += (parameters.flow_scale_errors[i] * summed[pair, i]) ** 2
-            variance += (parameters.narrow_box_noises[i] * narrowness * step.dt_s) ** 2
+            variance += (narrow_noises[i] * narrowness * step.dt_s) ** 2
             if i:
                 turn_rad = step.turn_uncertainty * parameters.unmeasured_yaw_noise_rad
                 variance += (wander**2 + turn_rad**2 + parameters.ego_yaw_noise_rad**2) * step.dt_s

@@ -84,12 +84,14 @@ class TrackingParameters(ParameterSet):
     """The error that the growth gathers in one second, however well the points agree."""
     narrow_box_noises: Pair
     """The errors a second for a box as narrow as a point's window, which then holds background."""
+    narrow_vehicle_noises: Pair
+    """The same for a vehicle, which fills its box and keeps its shape."""
     flow_wander_m: ByClass
     """How far the points wander over a road user in one second."""
     flow_outlier_sigmas: Positive
     """An innovation beyond this many standard deviations inflates the noise."""
     flow_span_s: Amount
-    """Displacements are summed over at least this time before the filter takes them."""
+    """While a video judders, displacements are summed over this time for the filter."""
     flow_start_share: Share
     """Flow can tell weak boxes that belong together, so this share of the start score is enough."""
     carry_s: Amount
@@ -267,10 +269,14 @@ class TrackingParameters(ParameterSet):
     """What a weak box of such a track adds on top, if the flow agrees with it."""
     crossing_sigmas: Positive
     """A track crosses the road if its lateral speed exceeds this many standard deviations."""
+    crossing_fresh_s: Amount
+    """This long after its last box, crossing into our path no longer confirms a track."""
     sure_scores: Pair
     """A track surely exists from this mean score: for people and riders, then for vehicles."""
     sure_age_s: Positive
     """So does one that has lasted this long. The two kinds of support add up."""
+    part_support_share: Share
+    """A box within a surer road user's may show a part of that one, and has this share of it."""
     mature_s: Pair
     """A younger track counts in part, as its motion is not yet known. The pair is as above."""
     weak_score: Share

@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from gaze_fusion_ros.geometry.boxes import iou
-from gaze_fusion_ros.geometry.view import Measurements, overlap
+from gaze_fusion_ros.geometry.view import BOTTOM, LEFT, RIGHT, TOP, Measurements, overlap
 from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.support.compiled import compiled
 from gaze_fusion_ros.tracking.box_noise import freshness
@@ -28,6 +28,8 @@ from gaze_fusion_ros.tracking.state import (
 
 # A mean score follows about the last three detections.
 _SCORE_GAIN = 0.3
+# Of its area, a box that shows a part of another road user has this share within that one's.
+_PART_INSIDE = 0.7
 # No camera resolves a road user further off, and none is faster: such a filter has diverged.
 _LIMITS = (1000.0, 1000.0, 150.0, 150.0)
 
@@ -53,6 +55,8 @@ class TrackTable:
     """Its box has followed the flow into this frame."""
     displacements: Floats
     """Its box's, summed since the filter last took them. NaN unless it was carried all along."""
+    growth_variances: Floats
+    """The recent mean of its growth's variance. NaN until the flow has measured it."""
     machine_leads: Floats
     """By how many detections those of a two-wheeler alone outnumber the others, within limits."""
     is_parked: Bools
@@ -98,6 +102,7 @@ class TrackTable:
             is_carried=np.zeros(len(ids), bool),
             is_parked=np.zeros(len(ids), bool),
             displacements=np.full((len(ids), 4), np.nan),
+            growth_variances=np.full(len(ids), np.nan),
             machine_leads=np.zeros(len(ids)),
             edges=measurements.edges,
             errors=np.zeros_like(measurements.edges),
@@ -142,7 +147,8 @@ class TrackTable:
     @property
     def existences(self) -> Floats:
         """The probability that each is a road user, and not clutter that has lasted."""
-        return _existences(self.labels, self.mean_scores, self.ages_s, self.parameters.record)
+        own = self.labels, self.mean_scores, self.ages_s, self.boxes
+        return _existences(*own, self.reported & self.is_carried, self.parameters.record)
 
     @property
     def handicaps(self) -> Floats:
@@ -195,6 +201,12 @@ class TrackTable:
         _coast(*own, rows, measurements.edges, fresh, dt_s, parameters)
         own_scores = self.scores, self.mean_scores
         return _vote(self.votes, *own_scores, self.filters, rows, measurements, fresh, parameters)
+
+    def confirm(self, rows: Ints) -> None:
+        """Publish these tracks, with a score that outlasts a miss or a weak box."""
+        least = 2 * self.parameters.confirmation_score
+        self.track_scores[rows] = np.maximum(self.track_scores[rows], least)
+        self.confirmed[rows] = True
 
     def undo_coasting(self, row: int, dt_s: float) -> None:
         """Undo this frame's decay for a track that the detector missed but the eyes follow."""
@@ -303,14 +315,34 @@ def _vote(
 
 @compiled
 def _existences(
-    labels: Ints, mean_scores: Floats, ages_s: Floats, parameters: TrackingParameters
+    labels: Ints,
+    mean_scores: Floats,
+    ages_s: Floats,
+    boxes: Floats,
+    is_followed: Bools,
+    parameters: TrackingParameters,
 ) -> Floats:
     existences = np.zeros(len(labels))
     for row, age_s in enumerate(ages_s):
         kind = 1 if labels[row] >= CAR else 0
         support = mean_scores[row] / parameters.sure_scores[kind] + age_s / parameters.sure_age_s
+        for other, is_host in enumerate(is_followed):
+            is_surer = is_host and mean_scores[other] > mean_scores[row]
+            if is_surer and _may_be_part(boxes[row], boxes[other]):
+                support *= parameters.part_support_share
+                break
         existences[row] = min(support, 1.0) * min(age_s / parameters.mature_s[kind], 1.0)
     return existences
+
+
+@compiled
+def _may_be_part(box: Floats, host: Floats) -> bool:
+    """Tell whether a box lies mostly within another, and does not stand in front of it."""
+    inside = 1.0
+    for low, high in ((LEFT, RIGHT), (TOP, BOTTOM)):
+        shared = min(box[high], host[high]) - max(box[low], host[low])
+        inside *= max(shared, 0.0) / (box[high] - box[low])
+    return bool(inside > _PART_INSIDE and box[BOTTOM] < host[BOTTOM])
 
 
 @compiled

@@ -77,6 +77,8 @@ class Tracker:
             self._unsearched_s = 0.0
         elif len(self._table):
             self._expect_boxes()
+        if len(self._table) and self._has_flow:
+            self._table.confirm(weak_boxes.crossing_into_path(self._table, self._view, step))
         if len(self._table) and self._settings.fuse_gaze:
             self._take_gaze(gaze_state, step.dt_s)
         if not len(self._table) and self._nobody is not None:

@@ -38,6 +38,22 @@ def motion_support(
     return support
 
 
+def crossing_into_path(table: TrackTable, view: View, step: EgoStep) -> Ints:
+    """Return the people and riders, lately detected, whom the flow shows on a collision course.
+
+    They must clearly cross, as no pole does. Waiting for more boxes would cost them 0.1 to 0.3 s.
+    """
+    parameters = table.parameters
+    is_fresh = table.is_carried & (table.unseen_s < parameters.crossing_fresh_s)
+    (rows,) = (is_fresh & ~table.saturated & (table.labels < CAR)).nonzero()
+    if step.turn_uncertainty >= 1 or not len(rows):
+        return rows[:0]
+    rows = rows[table.moves(rows, VY, parameters.crossing_sigmas)]
+    states, times_s = _arrivals(table, rows, view, step)
+    hits = abs(states[:, Y] + states[:, VY] * times_s) < parameters.on_path_m
+    return np.asarray(rows[hits & (times_s < parameters.on_path_s)])
+
+
 def seat_riders(measurements: Measurements, view: View, height_ratio: float) -> Bools:
     """Turn each box of a two-wheeler alone into that of a rider. Return which those are."""
     is_machine: Bools = measurements.labels >= Label.BICYCLE.value
@@ -75,11 +91,16 @@ def find_parked(
 
 def _miss_distances_m(table: TrackTable, rows: Ints, view: View, step: EgoStep) -> Floats:
     """Return how near each of these comes to the line or the arc ahead, if it closes in."""
-    states = (table.mode_probabilities[rows, None] @ table.means[rows])[:, 0]
-    closing_mps = (step.state.velocity_mps[0] if step.state else 0.0) - states[:, VX]
-    times_s = (states[:, X] - view.point.x_m) / np.maximum(closing_mps, 1e-3)
+    states, times_s = _arrivals(table, rows, view, step)
     misses_m = np.minimum(abs(states[:, Y]), abs(states[:, Y] + states[:, VY] * times_s))
     if step.state:
         curvature = step.state.yaw_rate_rps / max(step.state.velocity_mps[0], _CRAWL_MPS)
         misses_m = np.minimum(misses_m, abs(states[:, Y] - curvature * states[:, X] ** 2 / 2))
     return np.where(times_s < table.parameters.on_path_s, misses_m, np.inf)
+
+
+def _arrivals(table: TrackTable, rows: Ints, view: View, step: EgoStep) -> tuple[Floats, Floats]:
+    """Return these tracks' states, and how soon each is level with the camera."""
+    states = (table.mode_probabilities[rows, None] @ table.means[rows])[:, 0]
+    closing_mps = (step.state.velocity_mps[0] if step.state else 0.0) - states[:, VX]
+    return states, (states[:, X] - view.point.x_m) / np.maximum(closing_mps, 1e-3)

@@ -35,6 +35,14 @@ def test_the_probability_falls_with_the_distance_from_our_path():
     assert ahead > 0.9 > 0.7 > grazed > 0.2 > 0.05 > beside
 
 
+def test_a_car_that_we_may_graze_earns_its_advisory_only_once_time_is_short():
+    results = Scene(Body(speed=10), (car_ahead(45, y=1.8),), duration=4, box_noise=0).run()
+    advised = next(result for result in results if result.warnings)
+    assert advised.warnings[0].level == "advisory"
+    assert 1.2 < advised.warnings[0].ttc_s < 2.2
+    assert advised.objects[0].collision_probability < 0.55
+
+
 def test_it_grows_as_a_pedestrian_comes_nearer_and_the_advisory_does_not_wait_for_certainty():
     scene = Scene(Body(speed=8), (person(FRONT_M + 40, -7, speed=1.4, heading=np.pi / 2),))
     results = scene.but(duration=4.6).run()

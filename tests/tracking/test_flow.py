@@ -53,6 +53,12 @@ def each_frame(stream, change):
     return [change(item) if isinstance(item, Frame) else item for item in stream]
 
 
+def thinned(frame):
+    """Search every third frame of a camera at 30 Hz, as a CPU does."""
+    is_searched = round(30 * seconds(frame)) % 3 == 0
+    return frame if is_searched else replace(frame, detections=detections(), is_searched=False)
+
+
 def ids(results):
     return {user.id for result in results for user in result.objects}
 
@@ -88,6 +94,68 @@ def test_a_video_that_repeats_every_third_picture_gives_the_same_closing_speed()
     assert np.mean(speeds_mps) == pytest.approx(-10, abs=2)
 
 
+def test_a_camera_that_does_not_judder_gives_the_closing_speed_with_its_second_frame():
+    scene = Scene(Body(speed=10), (car_ahead(12),), duration=1 / 30, frame_hz=30, inputs=())
+    assert play(with_flow(scene))[1].objects[0].velocity_mps[0] == pytest.approx(-10, abs=2.5)
+
+
+def test_a_far_lead_s_slowing_shows_within_a_second():
+    scene = Scene(Body(speed=20), (car_ahead(50, speed=20, braking=4, brakes_at=2),), duration=2.7)
+    assert play(with_flow(scene))[-1].objects[0].velocity_mps[0] < 18.9
+
+
+def test_a_person_whose_points_scatter_most_when_they_move_most_does_not_seem_slower():
+    rng = np.random.default_rng(0)
+
+    def blurred(frame):
+        if frame.flow and round(10 * seconds(frame)) % 2:
+            after = frame.flow.after + rng.normal(0, 1, frame.flow.after.shape)
+            return replace(frame, flow=replace(frame.flow, after=after))
+        return frame
+
+    scene = Scene(Body(speed=10), (person(30, 0),), duration=1.6, inputs=(), box_noise=0.04)
+    stream = each_frame(with_flow(scene, lambda t: t + 0.05 * (round(10 * t) % 2)), blurred)
+    speeds_mps = [result.objects[0].velocity_mps[0] for result in play(stream)[-8:]]
+    assert np.mean(speeds_mps) == pytest.approx(-10, abs=2)
+
+
+def test_a_lost_box_in_front_does_not_take_the_flow_of_a_rider_who_is_in_view():
+    size = (1.75, 0.6, 1.7)
+    rider = Body(30, 0, 6, np.pi, label=Label.CYCLIST, size=size, score=missed(0, 0.45))
+    ghost = Body(14, speed=4, size=(4.1, 1.7, 1.9), score=missed(0.45, 1))
+    scene = Scene(Body(speed=4), (rider,), duration=0.8, box_noise=0.04)
+    haunted = scene.but(others=(rider, ghost)).stream()
+    found = (each.detections for each in haunted if isinstance(each, Frame))
+    stream = each_frame(with_flow(scene), lambda frame: replace(frame, detections=next(found)))
+    assert play(stream)[-1].objects[-1].velocity_mps[0] == pytest.approx(-6, abs=1.5)
+
+
+@pytest.mark.parametrize(("left_m", "is_warned"), [(-7.5, True), (-16, False)])
+def test_one_weak_box_is_enough_for_a_rider_whom_the_flow_shows_crossing_into_our_path(
+    left_m, is_warned
+):
+    size = (1.75, 0.6, 1.7)
+    rider = Body(19, left_m, 5, np.pi / 2, label=Label.CYCLIST, size=size, score=lambda _: 0.25)
+    scene = Scene(Body(speed=10), (rider,), duration=0.17, frame_hz=30)
+    results = play(each_frame(with_flow(scene), thinned))
+    assert bool(at(results, 2 / 30).objects) == bool(results[-1].warnings) == is_warned
+
+
+@pytest.mark.parametrize(("score", "alerts"), [(0.2, 1), (0.8, 2)])
+def test_a_weak_box_within_a_car_s_is_taken_for_a_part_of_it(score, alerts):
+    def with_part(frame):
+        left, top, right, bottom = car = frame.detections.boxes[0]
+        part = left + (right - left) * 0.3, top, left + (right - left) * 0.6, (top + 4 * bottom) / 5
+        own = score if seconds(frame) > 0.55 else 0.95
+        found = detections((car, 0.95, Label.CAR), (part, own, Label.PERSON))
+        return replace(frame, detections=found)
+
+    scene = Scene(Body(speed=10), (car_ahead(30),), duration=1.8)
+    last = play(each_frame(with_flow(scene), with_part))[-1]
+    assert len(last.objects) == 2
+    assert [warning.level for warning in last.warnings].count("alert") == alerts
+
+
 def test_flow_carries_a_box_through_missed_detections():
     walker = person(20, -3, speed=1.5, heading=np.pi / 2, score=missed(2, 2.9))
     scene = Scene(Body(speed=2), (walker,), duration=3.5)
@@ -100,10 +168,6 @@ def test_flow_carries_a_box_through_missed_detections():
 
 
 def test_an_image_that_is_not_searched_is_no_missed_detection():
-    def thinned(frame):
-        is_searched = round(30 * seconds(frame)) % 3 == 0
-        return frame if is_searched else replace(frame, detections=detections(), is_searched=False)
-
     scene = Scene(Body(speed=5), (car_ahead(20),), duration=2, frame_hz=30)
     for result in play(each_frame(with_flow(scene), thinned)):
         (car,) = result.objects
