@@ -80,7 +80,8 @@ def test_a_planner_beside_autoware_slows_for_what_the_driver_has_missed(probe, t
     ):
         stopping_mps = math.sqrt(2 * 1.5 * (30 - 3.65 - 2.2))
         until_limit(stopping_mps, while_awareness=lambda entry: not entry.has_awareness)
-        assert f"slowing for {CAR.uuid.hex()}" in planner.output
+        # The planner prints after it publishes.
+        probe.until(lambda: f"slowing for {CAR.uuid.hex()}" in planner.output, autoware)
         assert dimensions(probe) == [3.9, 1.25, 1.9, 2.8]
         autoware.looks_at = 10, 9, 1
         until_limit(stopping_mps, while_awareness=lambda entry: entry.has_awareness)
