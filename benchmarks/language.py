@@ -5,14 +5,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.figures import figure
-from gaze_fusion_ros.cli.branch import DETECTOR, LANGUAGE_STEPS
+from gaze_fusion_ros.cli.branch import DETECTOR, LANGUAGE_STEPS, SMOLVLM
 from gaze_fusion_ros.formats.tables.picture_labels import read_picture_labels
 from gaze_fusion_ros.research.ablation import Scores, ablate
 from gaze_fusion_ros.research.language.pictures import Pictures, look_at
 from gaze_fusion_ros.research.language.smolvlm import SmolVlm
 from gaze_fusion_ros.research.language.training import AdaptedModel, train
 from gaze_fusion_ros.research.language.wording import (
-    DEFAULT_MODEL,
     QUESTIONS,
     Facts,
     Form,
@@ -40,7 +39,7 @@ def simulated(model: SmolVlm, count: int, seed: int) -> tuple[Pictures, list[Fac
 
 def main() -> None:
     """Train as `gaze-fusion train language` does, from three seeds for each arm."""
-    model = SmolVlm(DEFAULT_MODEL)
+    model = SmolVlm(SMOLVLM)
     (seen, known), (unseen, true) = simulated(model, 360, seed=0), simulated(model, 120, seed=1)
     offered = choices(known)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from enum import Enum
 from pathlib import Path
 from typing import Annotated
 
@@ -11,11 +12,10 @@ import typer
 
 from gaze_fusion_ros.cli.options import ImageFiles
 from gaze_fusion_ros.cli.terminal import note, progress_bar
-from gaze_fusion_ros.research.language.wording import DEFAULT_MODEL, Form
 from gaze_fusion_ros.support.extras import require
 
 PLANNER_DRIVES, PLANNER_STEPS, LANGUAGE_STEPS = 300, 1000, 100
-DETECTOR = "demo"
+SMOLVLM, DETECTOR = "HuggingFaceTB/SmolVLM-256M-Instruct", "demo"
 
 _Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the outputs.")]
 _NoAttention = Annotated[
@@ -23,6 +23,13 @@ _NoAttention = Annotated[
 ]
 _Seed = Annotated[int, typer.Option(min=0, max=2**32, help="Of the first weights and the batches.")]
 _Force = Annotated[bool, typer.Option("--force", help="Replace earlier outputs.")]
+
+
+class _FormName(str, Enum):
+    """Of a `Form`, whose module start-up does not import."""
+
+    QUESTIONS = "questions"
+    CAPTIONS = "captions"
 
 
 def train_planner(
@@ -62,12 +69,15 @@ def train_language(
     folder: Annotated[Path, typer.Argument(help="Images, with their hazards in labels.csv.")],
     *,
     out: _Out,
-    form: Annotated[
-        Form, typer.Option(help="Attention joins the queries, or is fused with object queries.")
-    ] = Form.QUESTIONS,
+    form_name: Annotated[
+        _FormName,
+        typer.Option(
+            "--form", help="Attention joins the queries, or is fused with object queries."
+        ),
+    ] = _FormName.QUESTIONS,
     model: Annotated[
         str, typer.Option(metavar="NAME", help="A SmolVLM's folder, or its name on Hugging Face.")
-    ] = DEFAULT_MODEL,
+    ] = SMOLVLM,
     detector: Annotated[
         str, typer.Option(metavar="NAME", help="Finds the objects. demo suits simulated pictures.")
     ] = DETECTOR,
@@ -83,12 +93,19 @@ def train_language(
     from gaze_fusion_ros.research.language.pictures import look_at
     from gaze_fusion_ros.research.language.smolvlm import SmolVlm
     from gaze_fusion_ros.research.language.training import NAME, AdaptedModel, read_labelled, train
-    from gaze_fusion_ros.research.language.wording import accuracy, choices, commonest, understood
+    from gaze_fusion_ros.research.language.wording import (
+        Form,
+        accuracy,
+        choices,
+        commonest,
+        understood,
+    )
     from gaze_fusion_ros.research.pretrained import trained_files
     from gaze_fusion_ros.support.staging import check_files
 
     check_files(out, trained_files(NAME), [folder], force=force)
-    known, held_out = read_labelled(folder)
+    form = Form(form_name.value)
+    known, held_out = read_labelled(folder, form)
     note(f"Loading {model}")
     frozen = SmolVlm(model)
     with progress_bar("pictures") as progress:

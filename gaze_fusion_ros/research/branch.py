@@ -65,11 +65,13 @@ class AttentionEncoder(nn.Module):
             )
         rows, columns = self.grid
         cells = nn.functional.adaptive_avg_pool2d(
-            maps.to(self.camera_codes).reshape(-1, 1, *maps.shape[-2:]),
+            # Half precision could not hold every scale.
+            maps.to(self.camera_codes.device, torch.float32).reshape(-1, 1, *maps.shape[-2:]),
             (_PATCH * rows, _PATCH * columns),
         )
         peaks = cells.amax(dim=(2, 3), keepdim=True)
-        tokens = self.patches(cells / torch.where(peaks > 0, peaks, 1)).flatten(2).mT
+        cells = cells / torch.where(peaks > 0, peaks, 1)
+        tokens = self.patches(cells.to(self.camera_codes)).flatten(2).mT
         tokens = tokens + grid_positions(rows, columns, width).to(tokens)
         tokens = tokens.unflatten(0, (-1, cameras)) + self.camera_codes
         encoded: Tensor = self.transformer(tokens.flatten(1, 2))
@@ -97,24 +99,19 @@ class CrossAttention(nn.Module):
         nn.init.zeros_(self.output.bias)
 
     def forward(self, features: Tensor, tokens: Tensor) -> Tensor:
-        """Return new features of the same shape.
+        """Return new features of the same shape and precision.
 
         They are `(batch, channels)`, a sequence `(batch, length, channels)`, or a grid such as a
         bird's-eye view, `(batch, channels, rows, columns)`.
         """
-        if features.ndim == 2:
-            return features + self._found(self.query(features[:, None]), tokens)[:, 0]
-        if features.ndim == 3:
-            return features + self._found(self.query(features), tokens)
-        # Unlike a transformer's tokens, a grid's cells do not know where they are.
-        queries = self.query(features.flatten(2).mT)
-        rows, columns = features.shape[2:]
-        queries = queries + grid_positions(rows, columns, queries.shape[-1]).to(queries)
-        return features + self._found(queries, tokens).mT.reshape(features.shape)
-
-    def _found(self, queries: Tensor, tokens: Tensor) -> Tensor:
+        is_grid = features.ndim == 4
+        sequence = features.flatten(2).mT if is_grid else features.unsqueeze(1).flatten(1, -2)
+        queries = self.query(sequence.to(self.output.weight.dtype))
+        if is_grid:  # Unlike a transformer's tokens, its cells do not know where they are.
+            rows, columns = features.shape[2:]
+            queries = queries + grid_positions(rows, columns, queries.shape[-1]).to(queries)
         found: Tensor = self.output(self.attention(queries, tokens, tokens, need_weights=False)[0])
-        return found
+        return features + (found.mT if is_grid else found).reshape_as(features).to(features)
 
 
 class AttentionBranch(nn.Module):
@@ -151,6 +148,23 @@ class AttentionBranch(nn.Module):
 
     @contextmanager
     def after(self, layer: nn.Module, maps: Tensor) -> Iterator[None]:
-        """Within this block, fuse the tensor that `layer` returns, with no edit to its model."""
-        with layer.register_forward_hook(lambda _layer, _inputs, output: self(output, maps)):
+        """Within this block, fuse what `layer` returns, with no edit to its model.
+
+        That is a tensor, or the first of a tuple. Under gradient checkpointing the layer runs
+        again, so call `backward` within the block too.
+        """
+        name, has_run = type(layer).__name__, False
+
+        def fuse(_layer: nn.Module, _inputs: object, output: object) -> object:
+            nonlocal has_run
+            has_run = True
+            if isinstance(output, Tensor):
+                return self(output, maps)
+            if type(output) is tuple:
+                return (self(output[0], maps), *output[1:])
+            raise TypeError(f"{name} returns a {type(output).__name__}: give a layer within it")
+
+        with layer.register_forward_hook(fuse):
             yield
+        if not has_run:
+            raise RuntimeError(f"{name} was never called, so nothing was fused: give another layer")

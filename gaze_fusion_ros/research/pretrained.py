@@ -1,6 +1,8 @@
 """A frozen model from Hugging Face or from a folder, and the weights that are trained on top."""
 
 import os
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,17 +18,22 @@ from gaze_fusion_ros.support.staging import staged_files
 
 def from_pretrained(kind: str, source: str, **options: Any) -> Any:
     """Call the `from_pretrained` of a transformers class, with a model's name or folder."""
+    is_folder = path_of(source).is_dir()
+    if not is_folder and source.startswith(("/", ".", "~")):
+        raise GazeFusionError(f"cannot load {source}: no such folder. Say where the model is now.")
     # These are read on import. The second keeps transformers from fetching compiled kernels.
     os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", USE_HUB_KERNELS="0")
     import transformers
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    place = path_of(source) if path_of(source).is_dir() else source
+    place = path_of(source) if is_folder else source
+    load = partial(getattr(transformers, kind).from_pretrained, trust_remote_code=False, **options)
+    # Asking the hub first would take over a minute without a network, and might swap the model.
+    with suppress(OSError, ValueError):
+        return load(place, local_files_only=True)
     try:
-        return getattr(transformers, kind).from_pretrained(
-            place, trust_remote_code=False, **options
-        )
+        return load(place)
     except Exception as error:  # The hub's errors and its HTTP client's share no other base class.
         raise GazeFusionError(
             f"cannot load {source}: {first_line(error)}. Check the name and the connection, or "

@@ -20,9 +20,12 @@ def spots(columns):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_a_new_branch_is_exactly_the_identity(shape):
-    features = torch.randn(shape)
-    assert torch.equal(AttentionBranch(12)(features, torch.rand(3, 36, 64)), features)
+@pytest.mark.parametrize("theirs", [torch.float32, torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("ours", [torch.float32, torch.float16])
+def test_a_new_branch_is_exactly_the_identity(shape, theirs, ours):
+    features, counts = torch.randn(shape, dtype=theirs), 1e6 * torch.rand(3, 36, 64)
+    fused = AttentionBranch(12).to(ours)(features, counts)
+    torch.testing.assert_close(fused, features, rtol=0, atol=0)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -73,3 +76,20 @@ def test_features_may_have_the_sequence_first_if_that_is_said():
     assert torch.equal(turned(features, maps), branch(features.swapaxes(0, 1), maps).swapaxes(0, 1))
     with pytest.raises(ValueError, match="check batch_first"):
         branch(features, maps)
+
+
+def test_the_first_of_a_layers_tuple_is_fused():
+    branch, layer = AttentionBranch(12), nn.MultiheadAttention(12, 2, batch_first=True)
+    nn.init.normal_(branch.cross_attention.output.weight)
+    inputs, maps = [torch.randn(3, 7, 12)] * 3, torch.rand(3, 36, 64)
+    features, weights = layer(*inputs)
+    with branch.after(layer, maps):
+        torch.testing.assert_close(layer(*inputs), (branch(features, maps), weights))
+
+
+def test_a_layer_that_cannot_be_fused_is_refused():
+    branch, layer, maps = AttentionBranch(12), nn.Identity(), torch.rand(3, 36, 64)
+    with pytest.raises(TypeError, match="Identity returns a dict"), branch.after(layer, maps):
+        layer({"bev": torch.randn(3, 12)})
+    with pytest.raises(RuntimeError, match="Identity was never called"), branch.after(layer, maps):
+        layer.forward(torch.randn(3, 12))

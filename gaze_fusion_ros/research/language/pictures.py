@@ -19,8 +19,9 @@ from gaze_fusion_ros.formats.images import read_image
 from gaze_fusion_ros.research.language.smolvlm import SmolVlm
 from gaze_fusion_ros.samples import Detections, Label
 from gaze_fusion_ros.support.arrays import Floats, Image
-from gaze_fusion_ros.support.cache import CacheEntry, cache_folder, digest
+from gaze_fusion_ros.support.cache import CacheEntry, cache_folder, digest, keep_newest
 from gaze_fusion_ros.support.feedback import Progress, silent
+from gaze_fusion_ros.support.limits import LABELLED_PICTURES
 
 OBJECT_FEATURES = 5 + len(Label)
 """The box in shares of the picture, the score, and the class."""
@@ -53,16 +54,17 @@ def look_at(
 ) -> Pictures:
     """Run the vision tower, whose output is kept in the cache, the detector and the generator."""
     detector = Detector(DetectorSettings(model=detector_name), one_camera=False)
-    generator, rows = StillGenerator.bundled(), []
+    generator, cache, rows = StillGenerator.bundled(), cache_folder() / "pictures", []
     for path in paths:
         image = read_image(path)
         key = model.fingerprint, str(image.shape), digest(image.tobytes())
-        entry = CacheEntry("tokens", key, ".safetensors", cache_folder() / "pictures")
+        entry = CacheEntry("tokens", key, ".safetensors", cache)
         tokens = load(entry.read_or_build(partial(_stored_tokens, model, image)))["tokens"]
         found = detector.detect(image)
         objects, attention = _objects(found, image), generator.for_image(image, found)
         rows.append((tokens, torch.from_numpy(objects), torch.from_numpy(attention)))
         progress(len(rows), len(paths))
+    keep_newest(cache, LABELLED_PICTURES)
     return Pictures(*(torch.stack(column).float() for column in zip(*rows, strict=True)))
 
 

@@ -38,7 +38,8 @@ class SmolVlm:
             # On short texts, the plain attention has the quicker backward pass.
             attn_implementation={"text_config": "eager"},
         )
-        self._tokenizer = from_pretrained("AutoTokenizer", source)
+        # After a broken download, AutoTokenizer would go on with no words at all.
+        self._tokenizer = from_pretrained("PreTrainedTokenizerFast", source)
         self.width: int = self._model.config.text_config.hidden_size
 
     @cached_property
@@ -47,6 +48,12 @@ class SmolVlm:
         parts = self._model.model.vision_model, self._model.model.connector
         weights = (each.view(torch.uint8).numpy() for part in parts for each in part.parameters())
         return digest("".join(digest(each.tobytes()) for each in weights).encode())
+
+    @property
+    def words_checksum(self) -> str:
+        """A checksum of the words' embeddings, which is the same in either precision."""
+        embeddings = self._model.get_input_embeddings().weight.bfloat16()
+        return digest(embeddings.view(torch.uint8).numpy().tobytes())
 
     @torch.no_grad()
     def picture_tokens(self, image: Image) -> Tensor:

@@ -17,10 +17,11 @@ from gaze_fusion_ros.formats.tables.picture_labels import LABELS, read_picture_l
 from gaze_fusion_ros.research.language.adapter import Adapter
 from gaze_fusion_ros.research.language.pictures import Pictures
 from gaze_fusion_ros.research.language.smolvlm import SmolVlm
-from gaze_fusion_ros.research.language.wording import Facts, Form, choices
+from gaze_fusion_ros.research.language.wording import Facts, Form, choices, understood
 from gaze_fusion_ros.research.optimisation import optimise
 from gaze_fusion_ros.research.pretrained import load_weights, trained_files, write_trained
 from gaze_fusion_ros.support.feedback import Progress, silent
+from gaze_fusion_ros.support.limits import LABELLED_PICTURES
 from gaze_fusion_ros.support.stored import read_stored
 
 NAME = "adapter"
@@ -38,7 +39,7 @@ class Labelled:
     facts: list[Facts]
 
 
-def read_labelled(folder: Path) -> tuple[Labelled, Labelled]:
+def read_labelled(folder: Path, form: Form) -> tuple[Labelled, Labelled]:
     """Return the pictures for training, and those of every fourth group, to hold out."""
     groups: dict[str, int] = {}
     training, held_out = Labelled([], []), Labelled([], [])
@@ -54,6 +55,18 @@ def read_labelled(folder: Path) -> tuple[Labelled, Labelled]:
             f"hazard_range_m and hazard_motion, and has {len(groups)}. Label more, or use "
             "`gaze-fusion simulate --hazard-pictures`."
         )
+    if len(training.paths) + len(held_out.paths) > LABELLED_PICTURES:
+        raise GazeFusionError(
+            f"{folder / LABELS} has over {LABELLED_PICTURES:,} hazards, whose pictures would fill "
+            "the memory. Keep fewer frames of each clip."
+        )
+    offered = choices(training.facts)
+    for facts in dict.fromkeys(training.facts):
+        if understood(replies := form.replies(facts), offered) != facts:
+            raise GazeFusionError(
+                f"With the labels in {folder / LABELS}, {' '.join(replies)!r} has two readings, "
+                "and cannot be scored. Give the class, side and motion words of their own."
+            )
     return training, held_out
 
 
@@ -62,6 +75,7 @@ class AdapterFile(BaseModel):
 
     format_version: Literal[1]
     model: str
+    words_checksum: str
     detector: str
     form: Form
     with_attention: bool
@@ -91,6 +105,7 @@ class AdaptedModel:
         description = AdapterFile(
             format_version=1,
             model=_from_anywhere(self.model.source),
+            words_checksum=self.model.words_checksum,
             detector=_from_anywhere(self.detector),
             form=self.adapter.form,
             with_attention=self.adapter.with_attention,
@@ -104,6 +119,11 @@ class AdaptedModel:
         remedy = "Give a folder that `gaze-fusion train language` has written, and its own model."
         stored = read_stored(folder / text, AdapterFile, "the adapter", remedy)
         frozen = SmolVlm(model or stored.model)
+        if frozen.words_checksum != stored.words_checksum:
+            raise GazeFusionError(
+                f"{folder} was trained for another model than {frozen.source} now holds. "
+                "Give that one with --model, or train again."
+            )
         adapter = Adapter(stored.form, frozen.width, with_attention=stored.with_attention)
         load_weights(adapter, folder / weights, remedy)
         return AdaptedModel(frozen, adapter, stored.detector)

@@ -1,4 +1,4 @@
-"""The questions and captions about a hazard, and their score. `--help` imports this."""
+"""The questions and captions about a hazard, and their score."""
 
 from __future__ import annotations
 
@@ -7,12 +7,10 @@ from collections import Counter
 from collections.abc import Sequence
 from enum import Enum
 from statistics import fmean
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-if TYPE_CHECKING:
-    from gaze_fusion_ros.formats.tables.picture_labels import PictureLabels
+from gaze_fusion_ros.formats.tables.picture_labels import PictureLabels
 
-DEFAULT_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 _NEAR_M = 15.0
 
 
@@ -77,7 +75,7 @@ def understood(replies: Sequence[str], offered: Sequence[Sequence[str]]) -> Fact
     """Return what a caption says, or a reply to each question. Naming two answers is none."""
     # The longest first, so that "crossing to the left" does not also name a side.
     phrases = sorted({each for answers in offered for each in answers}, key=len, reverse=True)
-    pattern = re.compile(rf"\b(?:{'|'.join(map(re.escape, phrases))})\b")
+    pattern = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, phrases))})(?!\w)")
     texts = list(replies) * (len(offered) // len(replies))
     named = [
         set(pattern.findall(text.casefold())) & set(answers)
