@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gaze_fusion_ros.adapters.fleet.recipe import Recipe, folder_for
-from gaze_fusion_ros.adapters.fleet.schedule import Schedule, check_blur
+from gaze_fusion_ros.adapters.fleet.schedule import Scheduler, check_blur
 from gaze_fusion_ros.adapters.fleet.task import Task
 from gaze_fusion_ros.adapters.fleet.watchdog import TIME_LIMIT_S
 from gaze_fusion_ros.adapters.replay import Output
@@ -69,7 +69,7 @@ def run_study(
     remove_outputs(out, FILES)  # After a stop, they would pass for this run's.
     for folder in sorted({f.parent for f in out.glob(f"*/{RECIPE}")} - {t.folder for t in replays}):
         report(f"{folder} belongs to no row of the table. Delete it before you share the results.")
-    schedule = Schedule(jobs, ray, force, time_limit_s, lambda t: report(in_columns(t)), progress)
+    schedule = Scheduler(jobs, ray, force, time_limit_s, lambda t: report(in_columns(t)), progress)
     outcomes = schedule.run(replays, out)
     folders = [each.folder for each, done in zip(replays, outcomes, strict=True) if done.summary]
     picture, results = _write_areas(folders, out, _shared(settings, drives), report), []

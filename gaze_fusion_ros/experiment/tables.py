@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from gaze_fusion_ros.adapters.fleet.task import Outcome, State
+from gaze_fusion_ros.adapters.fleet.task import State, TaskOutcome
 from gaze_fusion_ros.experiment.design import DriveLabel, StudyDrive, in_columns
 from gaze_fusion_ros.experiment.tasks import WHOLE_DRIVE, Window
 from gaze_fusion_ros.formats.replay_folder import CONFLICTS, GLANCES, ROAD_USERS
@@ -77,7 +77,7 @@ class DriveResult:
     tasks: list[TaskResult]
 
 
-AddDrive = Callable[[StudyDrive, Outcome, Path, Sequence[Window]], DriveResult]
+AddDrive = Callable[[StudyDrive, TaskOutcome, Path, Sequence[Window]], DriveResult]
 
 
 @contextmanager
@@ -93,7 +93,7 @@ def joined_tables(scratch: Path, out: Path, carried: Iterable[str]) -> Iterator[
         }
 
         def add(
-            drive: StudyDrive, outcome: Outcome, folder: Path, windows: Sequence[Window]
+            drive: StudyDrive, outcome: TaskOutcome, folder: Path, windows: Sequence[Window]
         ) -> DriveResult:
             def write(name: str, window: Window, row: object) -> None:
                 keys = format_version(type(row)), *drive.label, window.task, window.repetition
@@ -129,7 +129,11 @@ def _events(folder: Path) -> dict[str, list[Any]]:
 
 
 def _result(
-    drive: StudyDrive, window: Window, outcome: Outcome, folder: str, events: dict[str, list[Any]]
+    drive: StudyDrive,
+    window: Window,
+    outcome: TaskOutcome,
+    folder: str,
+    events: dict[str, list[Any]],
 ) -> TaskResult:
     bag, failure = path_text(drive.files.name), in_columns(outcome.failure)
     row = DriveRow(state=outcome.state, bag=bag, failure=failure)

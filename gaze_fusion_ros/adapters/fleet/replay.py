@@ -10,9 +10,9 @@ from pathlib import Path
 
 from gaze_fusion_ros.adapters.fleet.drives import drives_among
 from gaze_fusion_ros.adapters.fleet.recipe import Recipe, folder_of
-from gaze_fusion_ros.adapters.fleet.schedule import Schedule, check_blur, check_settings
+from gaze_fusion_ros.adapters.fleet.schedule import Scheduler, check_blur, check_settings
 from gaze_fusion_ros.adapters.fleet.table import FILES, BagRow, figures, write_tables
-from gaze_fusion_ros.adapters.fleet.task import Outcome, OutputsFor, Task
+from gaze_fusion_ros.adapters.fleet.task import OutputsFor, Task, TaskOutcome
 from gaze_fusion_ros.adapters.fleet.watchdog import TIME_LIMIT_S
 from gaze_fusion_ros.adapters.replay import Output
 from gaze_fusion_ros.config import Settings
@@ -115,7 +115,7 @@ def replay_fleet(
     ]
     check_blur(tasks, out)
     remove_outputs(out, FILES)  # After a stop, they would pass for this run's.
-    outcomes = Schedule(jobs, ray, force, time_limit_s, report, progress).run(tasks, out)
+    outcomes = Scheduler(jobs, ray, force, time_limit_s, report, progress).run(tasks, out)
     rows = {t.files.name: _row(t, outcome) for t, outcome in zip(tasks, outcomes, strict=True)}
     write_tables(out, rows)
     return Fleet(rows, figures([outcome.summary for outcome in outcomes if outcome.summary]))
@@ -162,7 +162,7 @@ def _real(path: Path) -> Path:
     return Path(realpath(path))
 
 
-def _row(task: Task, outcome: Outcome) -> BagRow:
+def _row(task: Task, outcome: TaskOutcome) -> BagRow:
     if not outcome.summary:
         return BagRow(state="failed", failure=outcome.failure)
     row = figures([outcome.summary])

@@ -13,7 +13,7 @@ from gaze_fusion_ros.adapters.fleet.recipe import (
     drive_stats,
     names_a_file,
 )
-from gaze_fusion_ros.adapters.fleet.task import Outcome, Outcomes, Task
+from gaze_fusion_ros.adapters.fleet.task import Task, TaskOutcome, TaskOutcomes
 from gaze_fusion_ros.adapters.fleet.watchdog import TIME_LIMIT_S, Watch
 from gaze_fusion_ros.adapters.fleet.workers import in_processes, on_ray
 from gaze_fusion_ros.adapters.run import Run
@@ -29,7 +29,7 @@ from gaze_fusion_ros.support.staging import scratch_folder
 
 
 @dataclass(frozen=True, slots=True)
-class Schedule:
+class Scheduler:
     """Where and how tasks run. These are the options of `replay` and `study`."""
 
     jobs: int | None = None
@@ -41,13 +41,13 @@ class Schedule:
     progress: Progress = silent
     """It counts drives."""
 
-    def run(self, tasks: Sequence[Task], out: Path) -> list[Outcome]:
+    def run(self, tasks: Sequence[Task], out: Path) -> list[TaskOutcome]:
         """Return each task's outcome, in their order. Their folders lie in `out`."""
-        outcomes: dict[Path, Outcome] = {}
+        outcomes: dict[Path, TaskOutcome] = {}
         folders, waiting, told = Folders(), [], set()
         for task in tasks:
             if not self.force and (summary := folders.done(task.folder, task.recipe)):
-                outcomes[task.folder] = Outcome(summary, is_new=False)
+                outcomes[task.folder] = TaskOutcome(summary, is_new=False)
                 self.progress(len(outcomes), len(tasks))
             else:
                 waiting.append(task)
@@ -66,7 +66,7 @@ class Schedule:
                     self.progress(len(outcomes), len(tasks))
         return [outcomes[task.folder] for task in tasks]
 
-    def _start(self, tasks: Sequence[Task], scratch: Path) -> Outcomes:
+    def _start(self, tasks: Sequence[Task], scratch: Path) -> TaskOutcomes:
         # The longest go first, so that none of them is left to run alone at the end.
         watched = [
             (task, Watch(scratch / str(number), self.time_limit_s))

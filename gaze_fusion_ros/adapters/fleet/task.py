@@ -51,7 +51,7 @@ class Task:
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class TaskOutcome:
     """A summary, or else the cause of the failure."""
 
     summary: Summary | None = None
@@ -71,15 +71,15 @@ class Outcome:
         return " ".join([*done.losses, *done.advice, *done.assumptions]) if done else ""
 
 
-Outcomes = Generator[tuple[Task, Outcome], None, None]
+TaskOutcomes = Generator[tuple[Task, TaskOutcome], None, None]
 
 
-def carry_out(task: Task, watch: Watch) -> Outcome:
+def carry_out(task: Task, watch: Watch) -> TaskOutcome:
     """Replay the bag, in place of whatever its folder holds."""
     _notes.clear()
     try:
         with (heartbeat := Heartbeat()).written_to(watch):
-            return Outcome(_replay(task, heartbeat), notes=tuple(_notes))
+            return TaskOutcome(_replay(task, heartbeat), notes=tuple(_notes))
     except (GazeFusionError, OSError) as error:
         failure = plain_text(error)
     except Exception as error:  # noqa: BLE001  A fault of ours on one bag must not end the rest.
@@ -90,7 +90,7 @@ def carry_out(task: Task, watch: Watch) -> Outcome:
         path = re.escape(str(task.files.name))
         kind = "the video" if is_video(task.files.name) else "the bag"
         failure = re.sub(rf"({kind} )?{path}(?![\w/-])", kind, failure)
-    return Outcome(failure=failure, notes=tuple(_notes))
+    return TaskOutcome(failure=failure, notes=tuple(_notes))
 
 
 def _replay(task: Task, heartbeat: Heartbeat) -> Summary:

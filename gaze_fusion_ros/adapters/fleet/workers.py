@@ -26,7 +26,7 @@ from unittest.mock import patch
 
 import cv2
 
-from gaze_fusion_ros.adapters.fleet.task import Outcome, Outcomes, Task, carry_out
+from gaze_fusion_ros.adapters.fleet.task import Task, TaskOutcome, TaskOutcomes, carry_out
 from gaze_fusion_ros.adapters.fleet.watchdog import POLL_S, Watch, Watchdog
 from gaze_fusion_ros.detection.workers import environment_for, usable_cores
 from gaze_fusion_ros.errors import GazeFusionError, first_line
@@ -43,14 +43,14 @@ _STORE_BYTES = 100 * 2**20
 """Only tasks and summaries pass through Ray, which would reserve a third of the memory."""
 
 
-def in_processes(tasks: Sequence[tuple[Task, Watch]], jobs: int | None) -> Outcomes:
+def in_processes(tasks: Sequence[tuple[Task, Watch]], jobs: int | None) -> TaskOutcomes:
     """Yield each task's outcome as it comes. Closing the generator stops the workers."""
     cores = usable_cores()
     jobs = min(jobs or min(cores, _MOST_BY_DEFAULT), len(tasks))
     lifeline, our_end = Pipe(duplex=False)
     workers = [_Worker(max((cores + number) // jobs, 1), lifeline) for number in range(jobs)]
     waiting, idle = deque(tasks), deque(workers)
-    running: dict[Future[Outcome], tuple[_Worker, Task, Watchdog]] = {}
+    running: dict[Future[TaskOutcome], tuple[_Worker, Task, Watchdog]] = {}
     try:
         while waiting or running:
             while waiting and idle:
@@ -62,7 +62,7 @@ def in_processes(tasks: Sequence[tuple[Task, Watch]], jobs: int | None) -> Outco
                     outcome = _outcome(future)
                 elif watchdog.is_hung():
                     worker.kill()
-                    outcome = Outcome(failure=watchdog.failure)
+                    outcome = TaskOutcome(failure=watchdog.failure)
                 else:
                     continue
                 del running[future]
@@ -82,7 +82,7 @@ class _Worker:
         self._cores, self._lifeline = cores, lifeline
         self._pool: Any = None
 
-    def submit(self, task: Task, watch: Watch) -> Future[Outcome]:
+    def submit(self, task: Task, watch: Watch) -> Future[TaskOutcome]:
         """Start the task, in a new process if there is none yet or it has died."""
         if self._pool:
             with suppress(BrokenExecutor):
@@ -98,8 +98,8 @@ class _Worker:
             )
             return self._submit(task, watch)
 
-    def _submit(self, task: Task, watch: Watch) -> Future[Outcome]:
-        future: Future[Outcome] = self._pool.submit(_carry_out_or_exit, task, watch)
+    def _submit(self, task: Task, watch: Watch) -> Future[TaskOutcome]:
+        future: Future[TaskOutcome] = self._pool.submit(_carry_out_or_exit, task, watch)
         return future
 
     def kill(self) -> None:
@@ -127,7 +127,7 @@ def _starting_processes() -> Iterator[None]:
         os.chdir(folder)
 
 
-def _outcome(future: Future[Outcome]) -> Outcome:
+def _outcome(future: Future[TaskOutcome]) -> TaskOutcome:
     try:
         return future.result()
     except BrokenExecutor as error:
@@ -137,10 +137,10 @@ def _outcome(future: Future[Outcome]) -> Outcome:
         advice = "was killed, perhaps for lack of memory. Run again with fewer --jobs."
     else:
         advice = f"ended ({cause}). Replay the bag alone to see why."
-    return Outcome(failure=f"its worker {advice}")
+    return TaskOutcome(failure=f"its worker {advice}")
 
 
-def _carry_out_or_exit(task: Task, watch: Watch) -> Outcome:
+def _carry_out_or_exit(task: Task, watch: Watch) -> TaskOutcome:
     """Only a worker with a task has anything to unwind. An idle one ends at once, and silently."""
     try:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -164,7 +164,7 @@ def _stop_when_closed(lifeline: Connection) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def on_ray(address: str, tasks: Sequence[tuple[Task, Watch]], jobs: int | None) -> Outcomes:
+def on_ray(address: str, tasks: Sequence[tuple[Task, Watch]], jobs: int | None) -> TaskOutcomes:
     """Yield each task's outcome as it comes. Closing the generator ends the job's tasks."""
     with _connected(address) as ray:
         if any(_gpus(task) for task, _ in tasks) and not ray.cluster_resources().get("GPU"):
@@ -185,10 +185,10 @@ def on_ray(address: str, tasks: Sequence[tuple[Task, Watch]], jobs: int | None) 
                         outcome = ray.get(reference)
                     except ray.exceptions.RayError as error:
                         cause = type(error).__name__
-                        outcome = Outcome(failure=f"its Ray worker failed ({cause}).")
+                        outcome = TaskOutcome(failure=f"its Ray worker failed ({cause}).")
                 elif watchdog.is_hung():
                     ray.cancel(reference, force=True)
-                    outcome = Outcome(failure=watchdog.failure)
+                    outcome = TaskOutcome(failure=watchdog.failure)
                 else:
                     continue
                 del running[reference]
@@ -199,7 +199,7 @@ def _gpus(task: Task) -> int:
     return int(task.settings.detector.device == "gpu")
 
 
-def _on_one_core(task: Task, watch: Watch) -> Outcome:
+def _on_one_core(task: Task, watch: Watch) -> TaskOutcome:
     os.environ.update(environment_for(1))
     cv2.setNumThreads(1)
     return carry_out(task, watch)

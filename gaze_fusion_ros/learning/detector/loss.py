@@ -23,7 +23,7 @@ from gaze_fusion_ros.detection.darknet.model import StoredFilters
 from gaze_fusion_ros.detection.darknet.torch_network import TorchOps
 from gaze_fusion_ros.detection.plan import Size, corners
 from gaze_fusion_ros.geometry.boxes import area, intersection, iou
-from gaze_fusion_ros.learning.detector.mosaic import Picture
+from gaze_fusion_ros.learning.detector.mosaic import TrainingPicture
 from gaze_fusion_ros.support.arrays import Bools, Floats, Image, Ints
 from gaze_fusion_ros.support.torch_precision import cpu_has_bfloat16
 
@@ -138,7 +138,7 @@ class Loss:
         cells_px = np.hstack([np.full(n * math.prod(size) // s**2, s) for s, n in strides])
         self._reaches_px = np.maximum(cells_px / 2, _REACH * gains[:, 0])
 
-    def __call__(self, rows: Tensor, pictures: Sequence[Picture]) -> Tensor:
+    def __call__(self, rows: Tensor, pictures: Sequence[TrainingPicture]) -> Tensor:
         """Return the loss for each true box. `rows` is pictures x predictions x fields."""
         pairs = [self._assign(picture.boxes) for picture in pictures]
         which = np.repeat(np.arange(len(pairs)), [len(places) for places, _ in pairs])
@@ -178,7 +178,7 @@ class Loss:
         taken, firsts = np.unique(places[order], return_index=True)
         return taken, truths[order][firsts]
 
-    def _spared(self, rows: Tensor, pictures: Sequence[Picture]) -> Bools:
+    def _spared(self, rows: Tensor, pictures: Sequence[TrainingPicture]) -> Bools:
         spared: Bools = (rows[..., 4] > _FAINT_LOGIT).cpu().numpy()
         which, places = np.nonzero(spared)
         boxes = corners(torch.cat(self._decode(rows[which, places], places), 1).cpu().numpy())

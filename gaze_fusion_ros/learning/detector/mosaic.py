@@ -30,7 +30,7 @@ _KEPT_BYTES = 4 << 30
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Picture:
+class TrainingPicture:
     """What the network sees, in BGR, and what it should find there."""
 
     pixels: Image
@@ -39,7 +39,7 @@ class Picture:
     unjudged: Floats
 
 
-class Pictures:
+class TrainingPictures:
     """Draws pictures of one size, at the scales at which the detector will see the images."""
 
     def __init__(self, images: Sequence[LabelledImage], network: Network) -> None:
@@ -53,7 +53,7 @@ class Pictures:
         self._decoded: dict[int, Image] = {}
         self._spare_bytes = _KEPT_BYTES
 
-    def draw(self, random: np.random.Generator, mosaic_share: float) -> Picture:
+    def draw(self, random: np.random.Generator, mosaic_share: float) -> TrainingPicture:
         """Return a picture that depends on nothing but the arguments."""
         width, height = self.size
         tiles = [(0, 0, width, height)]
@@ -69,9 +69,9 @@ class Pictures:
             boxes.append(cut.boxes + corner)
             kinds.append(cut.kinds)
             unjudged.append(cut.unjudged + corner)
-        return Picture(pixels, np.vstack(boxes), np.hstack(kinds), np.vstack(unjudged))
+        return TrainingPicture(pixels, np.vstack(boxes), np.hstack(kinds), np.vstack(unjudged))
 
-    def _cut(self, random: np.random.Generator, size: Size) -> Picture:
+    def _cut(self, random: np.random.Generator, size: Size) -> TrainingPicture:
         number = int(random.integers(len(self._images)))
         image, pixels = self._images[number], self._pixels(number)
         zoom = np.exp(random.triangular(*_LOG_ZOOM) + random.uniform(-1, 1, 2) * _LOG_STRETCH)
@@ -97,7 +97,7 @@ class Pictures:
         shortest = (boxes[:, 2:] - boxes[:, :2]).min(axis=1)
         counts = (area(boxes) >= _MIN_VISIBLE_SHARE * area(whole)) & (shortest >= _MIN_SIDE_PX)
         counts[len(image.kinds) :] = False
-        return Picture(
+        return TrainingPicture(
             np.asarray(cv2.transform(warped, _recolouring(random)), np.uint8),
             boxes[counts],
             image.kinds[counts[: len(image.kinds)]],

@@ -16,7 +16,7 @@ from gaze_fusion_ros.detection.darknet.model import weights_bytes
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.evaluation.images.dataset import LabelledImage
 from gaze_fusion_ros.learning.detector.loss import Loss, TrainableNetwork, fastest_hardware
-from gaze_fusion_ros.learning.detector.mosaic import Pictures
+from gaze_fusion_ros.learning.detector.mosaic import TrainingPictures
 from gaze_fusion_ros.learning.detector.outputs import FORMAT_VERSION, Outputs, Start
 from gaze_fusion_ros.learning.detector.recipe import TrainingRecipe
 from gaze_fusion_ros.support.arrays import Floats
@@ -44,7 +44,7 @@ class Trainer:
         )
         self.losses: list[float] = []
         """One for each step taken."""
-        self._recipe, self._pictures = recipe, Pictures(images, start.network)
+        self._recipe, self._pictures = recipe, TrainingPictures(images, start.network)
         self._loss = Loss(self.network, start.kinds, self._pictures.size, recipe.label_smoothing)
         self._learning = [tensor for tensor in self.network.tensors if tensor.requires_grad]
         kernels, vectors = ([t for t in self._learning if t.ndim == ndim] for ndim in (4, 1))

@@ -13,7 +13,7 @@ from gaze_fusion_ros.detection.darknet.model import load_model, read_stored, wei
 from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.evaluation.images.labels import ClassMap
 from gaze_fusion_ros.learning.detector.loss import Loss, TrainableNetwork, complete_iou_loss
-from gaze_fusion_ros.learning.detector.mosaic import Picture, Pictures
+from gaze_fusion_ros.learning.detector.mosaic import TrainingPicture, TrainingPictures
 from gaze_fusion_ros.learning.detector.outputs import transferred
 from gaze_fusion_ros.learning.detector.recipe import TrainingRecipe
 
@@ -30,7 +30,7 @@ def test_weights_are_written_as_they_were_read(small):
 
 
 def test_boxes_stay_on_their_objects_through_mosaic_mirror_and_zoom(small, blocks):
-    pictures, random, checked = Pictures(blocks, small.network), np.random.default_rng(0), 0
+    pictures, random, checked = TrainingPictures(blocks, small.network), np.random.default_rng(0), 0
     for _ in range(20):
         picture = pictures.draw(random, mosaic_share=0.5)
         _, green, red = picture.pixels.transpose(2, 0, 1).astype(int)
@@ -57,7 +57,7 @@ def test_an_unjudged_region_teaches_nothing_and_an_empty_one_does(small):
     start = transferred(small, [Kind.CAR], ClassMap())
     network = TrainableNetwork(start.network, start.stored, 0, EXACT)
     loss, nothing = Loss(network, start.kinds, Size(64, 64), 0.005), np.empty((0, 4))
-    empty = Picture(np.zeros((64, 64, 3), np.uint8), nothing, np.empty(0, int), nothing)
+    empty = TrainingPicture(np.zeros((64, 64, 3), np.uint8), nothing, np.empty(0, int), nothing)
     rows = torch.zeros_like(network.predict(empty.pixels[None]))
     assert loss(rows, [empty]) == pytest.approx(rows.shape[1] * math.log(2))
     assert loss(rows, [replace(empty, unjudged=np.array([[-99.0, -99, 199, 199]]))]) == 0
