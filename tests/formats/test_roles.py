@@ -90,6 +90,11 @@ def test_commands_and_clicks_are_not_measurements():
     assert found.topics == {"camera": "/image", "twist": "/speed"}
 
 
+def test_a_chosen_topic_with_no_other_to_take_its_place_can_be_switched_off():
+    problem = roles({"/image": RAW}, twist="/speed").problems["twist"]
+    assert problem.endswith("has messages. Provide it, or set topics.twist to none.")
+
+
 def test_none_switches_an_input_off():
     found = roles({"/image": RAW, "/a": TWIST, "/b": TWIST}, twist="none")
     assert (found.topics, found.problems) == ({"camera": "/image"}, {})

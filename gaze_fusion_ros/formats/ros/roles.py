@@ -372,4 +372,6 @@ def _not_found(role: Role, wish: str, types: Mapping[str, str]) -> str:
     )
     if present:
         return f"{cause} Choose among {present} with --set topics.{role.name}=TOPIC."
+    if role is not CAMERA:
+        return f"{cause} Provide it, or set topics.{role.name} to none."
     return f"{cause} It needs a topic of type {kinds}."
