@@ -68,8 +68,8 @@ def explain(out: Path) -> None:
     """Write each method's maps, with those of HAG-XAI trained on the other folds."""
     from gaze_fusion_ros.research.explanation.gradients import Explainer
     from gaze_fusion_ros.research.explanation.methods import heat_map
-    from gaze_fusion_ros.research.explanation.parameters import Method
     from gaze_fusion_ros.research.explanation.training import Example, fit, folds_of, gaze_map_of
+    from gaze_fusion_ros.support.explanation_method import Method
 
     stills = stills_of(read_fixations(STILLS / TABLE, print), "drivers")
     explainer = Explainer(Detector(SETTINGS, one_camera=False))

@@ -17,7 +17,7 @@ from gaze_fusion_ros.formats.images import read_image
 from gaze_fusion_ros.research.explanation.gradients import Explainer
 from gaze_fusion_ros.research.explanation.methods import faithfulness, heat_map
 from gaze_fusion_ros.research.explanation.outputs import TRAINED_ROW, parameters_for
-from gaze_fusion_ros.research.explanation.parameters import Method
+from gaze_fusion_ros.support.explanation_method import Method
 
 
 def mean_and_error(values: np.ndarray, sign: str = "") -> str:

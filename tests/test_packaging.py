@@ -42,3 +42,11 @@ def test_a_wheel_holds_every_module_and_data_file(tmp_path):
     assert {name for name in held if name.startswith(f"{PACKAGE}/")} == needed
     for ending in ("/config/default.yaml", "/launch/vehicle.launch.py", "/package.xml", "/LICENSE"):
         assert any(name.endswith(ending) for name in held)
+
+
+def test_the_command_that_runs_the_vehicle_loads_no_research():
+    script = "import sys, gaze_fusion_ros.cli.commands; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+
+    assert "gaze_fusion_ros.cli.run" in loaded
+    assert "gaze_fusion_ros.research" not in loaded

@@ -19,7 +19,7 @@ from gaze_fusion_ros.cli.options import (
 )
 from gaze_fusion_ros.cli.terminal import note, progress_bar
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.research.explanation.parameters import HagParameters, Method
+from gaze_fusion_ros.support.explanation_method import Method
 from gaze_fusion_ros.support.extras import require
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from gaze_fusion_ros.display.report.pictures import Explainer
     from gaze_fusion_ros.research.explanation.comparison import Comparer
     from gaze_fusion_ros.research.explanation.moments import Choice
+    from gaze_fusion_ros.research.explanation.parameters import HagParameters
 
 TrainedParameters = Annotated[
     Path | None,

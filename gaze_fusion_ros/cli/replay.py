@@ -39,7 +39,7 @@ from gaze_fusion_ros.cli.options import (
 )
 from gaze_fusion_ros.cli.terminal import note, printable, progress_bar
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.research.explanation.parameters import Method
+from gaze_fusion_ros.support.explanation_method import Method
 
 _FIGURES = {
     "Minutes": ("minutes", ".1f"),

@@ -21,8 +21,8 @@ from gaze_fusion_ros.formats.replay_folder import ATTENTION, FRAMES
 from gaze_fusion_ros.formats.tables.table import read_rows
 from gaze_fusion_ros.formats.text import open_text
 from gaze_fusion_ros.research.attention.stills import read_fixations, spelt, table_of
-from gaze_fusion_ros.research.explanation.parameters import Method
 from gaze_fusion_ros.support.arrays import Floats
+from gaze_fusion_ros.support.explanation_method import Method
 from gaze_fusion_ros.support.feedback import Note
 from gaze_fusion_ros.support.stored import read_stored
 

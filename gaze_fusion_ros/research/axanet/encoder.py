@@ -49,7 +49,8 @@ class ImageEncoder:
             raise GazeFusionError(
                 f"{source} is no plain DETR. Give one such as facebook/detr-resnet-50."
             )
-        stored, names = without_timm(config.get_config_dict(config.name_or_path)[0])
+        as_stored, _ = config.get_config_dict(config.name_or_path, local_files_only=True)
+        stored, names = without_timm(as_stored)
         self._detr = frozen_model(
             "DetrForObjectDetection",
             source,

@@ -26,10 +26,11 @@ from gaze_fusion_ros.research.explanation.methods import (
 )
 from gaze_fusion_ros.research.explanation.moments import WINDOW_S, Moment, WaitingRoom
 from gaze_fusion_ros.research.explanation.outputs import write_explanation
-from gaze_fusion_ros.research.explanation.parameters import INITIAL, HagParameters, Method
+from gaze_fusion_ros.research.explanation.parameters import INITIAL, HagParameters
 from gaze_fusion_ros.results import DriverWarning, FrameResult
 from gaze_fusion_ros.samples import Detections, Frame
 from gaze_fusion_ros.support.arrays import Floats, Image
+from gaze_fusion_ros.support.explanation_method import Method
 from gaze_fusion_ros.support.torch_threads import one_thread
 
 _TINY = 1e-12

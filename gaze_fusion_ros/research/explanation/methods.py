@@ -19,8 +19,9 @@ from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.detection.workers import WorkerPool
 from gaze_fusion_ros.geometry.boxes import area
 from gaze_fusion_ros.research.explanation.gradients import BackwardPass, HeadGradients
-from gaze_fusion_ros.research.explanation.parameters import INITIAL, HagParameters, Method
+from gaze_fusion_ros.research.explanation.parameters import INITIAL, HagParameters
 from gaze_fusion_ros.support.arrays import Floats, Image, Ints
+from gaze_fusion_ros.support.explanation_method import Method
 from gaze_fusion_ros.support.torch_threads import one_thread
 
 CELL_PX = 8

@@ -14,9 +14,10 @@ from pydantic import BaseModel, Field, field_validator
 
 from gaze_fusion_ros.detection.lookup import AnyModel
 from gaze_fusion_ros.errors import GazeFusionError
-from gaze_fusion_ros.research.explanation.parameters import INITIAL, HagParameters, Method
+from gaze_fusion_ros.research.explanation.parameters import INITIAL, HagParameters
 from gaze_fusion_ros.samples import Detections, Label
 from gaze_fusion_ros.support.arrays import Floats, Image
+from gaze_fusion_ros.support.explanation_method import Method
 from gaze_fusion_ros.support.feedback import Note
 from gaze_fusion_ros.support.names import distinct_names
 from gaze_fusion_ros.support.staging import check_files, staged_files

@@ -1,19 +1,8 @@
-"""The choice of method, and HAG-XAI's parameters. `--help` imports them, so they stay light."""
+"""HAG-XAI's parameters."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from enum import Enum
-
-
-class Method(str, Enum):
-    """A way from activations and gradients to a heat map."""
-
-    GRAD_CAM = "grad-cam"
-    GRAD_CAM_PLUS = "grad-cam++"
-    FULLGRAD_CAM = "fullgrad-cam"
-    FULLGRAD_CAM_PLUS = "fullgrad-cam++"
-    HAG_XAI = "hag-xai"
 
 
 @dataclass(frozen=True, slots=True)

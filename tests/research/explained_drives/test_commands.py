@@ -17,8 +17,9 @@ from gaze_fusion_ros.detection.darknet.model import load_model
 from gaze_fusion_ros.errors import GazeFusionError
 from gaze_fusion_ros.research.explanation import training
 from gaze_fusion_ros.research.explanation.outputs import parameters_for
-from gaze_fusion_ros.research.explanation.parameters import INITIAL, Method
+from gaze_fusion_ros.research.explanation.parameters import INITIAL
 from gaze_fusion_ros.support import extras
+from gaze_fusion_ros.support.explanation_method import Method
 from tests.cli.command import json_lines
 from tests.research.explained_drives.conftest import car_box
 

@@ -16,7 +16,7 @@ from gaze_fusion_ros.detection.darknet.forward import CandidateFinder
 from gaze_fusion_ros.detection.darknet.torch_network import TorchNetwork
 from gaze_fusion_ros.detection.plan import corners
 from gaze_fusion_ros.research.explanation.methods import heat_map
-from gaze_fusion_ros.research.explanation.parameters import Method
+from gaze_fusion_ros.support.explanation_method import Method
 from tests.research.explanation.street import demo_explainer, street
 
 LIBRARY = Path(sys.prefix, "gradcam/pytorch_grad_cam")

@@ -21,8 +21,9 @@ from gaze_fusion_ros.research.explanation.methods import (
     heat_map,
     pixel_ranks,
 )
-from gaze_fusion_ros.research.explanation.parameters import HagParameters, Method
+from gaze_fusion_ros.research.explanation.parameters import HagParameters
 from gaze_fusion_ros.samples import Label
+from gaze_fusion_ros.support.explanation_method import Method
 from tests.research.explanation.street import demo_explainer, explainer_of, street
 
 
