@@ -50,12 +50,9 @@ from gaze_fusion_ros.research.explanation.outputs import (
     ParameterFile,
     Score,
 )
-from gaze_fusion_ros.research.explanation.parameters import (
-    INITIAL,
-    HagParameters,
-    Method,
-)
+from gaze_fusion_ros.research.explanation.parameters import INITIAL, HagParameters
 from gaze_fusion_ros.support.arrays import Floats
+from gaze_fusion_ros.support.explanation_method import Method
 from gaze_fusion_ros.support.feedback import Note, Progress, silent
 from gaze_fusion_ros.support.torch_threads import one_thread
 
