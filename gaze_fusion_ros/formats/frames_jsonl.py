@@ -21,15 +21,16 @@ from gaze_fusion_ros.support.arrays import Floats
 from gaze_fusion_ros.support.limits import OBJECTS_PER_FRAME
 
 _NO_BOX = np.zeros(4)
+_OPTIONS = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
 
 
 def frame_line(result: FrameResult) -> bytes:
     """Return strict JSON, with a line end."""
-    return orjson.dumps(frame_record(result), option=orjson.OPT_APPEND_NEWLINE)
+    return orjson.dumps(frame_record(result), option=_OPTIONS)
 
 
 def frame_record(result: FrameResult) -> dict[str, object]:
-    """Return the fields of a line. Metres are rounded to millimetres."""
+    """Return the fields of a line, with the paths as arrays. Metres are rounded to mm."""
     status, objects = result.status, _road_users(result.objects)
     classes = {each["id"]: each["class"] for each in objects}
     return {
@@ -100,7 +101,7 @@ def _road_users(users: Sequence[RoadUser]) -> list[dict[str, object]]:
     positions = _rounded([user.position_m for user in users])
     velocities = _rounded([user.velocity_mps for user in users])
     sizes = _rounded([user.size_m for user in users])
-    paths = _rounded([user.path for user in users])
+    paths = np.array([user.path for user in users]).round(3)
     return [
         {
             "id": user.id,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import msgpack
+import numpy as np
 import zmq
 
 from gaze_fusion_ros.errors import GazeFusionError
@@ -36,7 +37,7 @@ class ResultStream:
     def send(self, result: FrameResult) -> None:
         """Send a frame, with the fields that it has in `frames.jsonl`."""
         record = {"format_version": FORMAT_VERSION, "mode": result.mode, **frame_record(result)}
-        self._socket.send(msgpack.packb(record))
+        self._socket.send(msgpack.packb(record, default=np.ndarray.tolist))
 
     def close(self) -> None:
         """Free the address."""
