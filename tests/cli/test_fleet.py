@@ -41,10 +41,9 @@ def children(pid):
 
 
 def workers(pid):
-    """Leave out the pool's resource trackers."""
-    return [
-        each for each in children(pid) if b"popen" in Path(f"/proc/{each}/cmdline").read_bytes()
-    ]
+    """Leave out the pool's resource trackers, which have our own arguments until they start."""
+    lines = {each: Path(f"/proc/{each}/cmdline").read_bytes() for each in children(pid)}
+    return [each for each, line in lines.items() if b"popen_loky" in line]
 
 
 def until(condition):
