@@ -132,7 +132,7 @@ def report(
     parameters: TrackingParameters,
 ) -> Tracks:
     """Return the tracks that are published."""
-    (rows,) = table.reported.nonzero()
+    (rows,) = table.published().nonzero()
     states, covariances, edges, paths, path_covariances = estimates(
         table.filters, rows, view.point, noise_scale, parameters.record
     )

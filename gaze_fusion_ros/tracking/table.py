@@ -28,8 +28,9 @@ from gaze_fusion_ros.tracking.state import (
 
 # A mean score follows about the last three detections.
 _SCORE_GAIN = 0.3
-# Of its area, a box that shows a part of another road user has this share within that one's.
-_PART_INSIDE = 0.7
+# A box that shows a part of another road user has this share of its area within that one's, and
+# ends less than this share of that one's height below it. A far weaker box is drawn more roughly.
+_PART, _WEAK_PART = (0.7, 0.0), (0.6, 0.15)
 # No camera resolves a road user further off, and none is faster: such a filter has diverged.
 _LIMITS = (1000.0, 1000.0, 150.0, 150.0)
 
@@ -134,7 +135,7 @@ class TrackTable:
 
     @property
     def reported(self) -> Bools:
-        """Which tracks are published. The rest wait, to be confirmed or to be seen again."""
+        """Which tracks score enough. The rest wait, to be confirmed or to be seen again."""
         scores = self.track_scores - self.coasting_penalties
         return (scores >= self.parameters.confirmation_score) & ~self.is_parked
 
@@ -148,12 +149,22 @@ class TrackTable:
     def existences(self) -> Floats:
         """The probability that each is a road user, and not clutter that has lasted."""
         own = self.labels, self.mean_scores, self.ages_s, self.boxes
-        return _existences(*own, self.reported & self.is_carried, self.parameters.record)
+        return _existences(*own, self._hosts, self.parameters.record)
+
+    @property
+    def _hosts(self) -> Ints:
+        """The rows of which others may be parts. Without flow, a box's place is too unsure."""
+        return np.flatnonzero(self.reported & self.is_carried)
 
     @property
     def handicaps(self) -> Floats:
         """From 0 to 1: how weak each track's claim to a box is."""
         return _handicaps(self.unseen_s, self.ages_s, self.confirmed, self.parameters.record)
+
+    def published(self) -> Bools:
+        """Return which tracks are reported, and are no weak second box on a surer road user."""
+        own = self.labels, self.mean_scores, self.boxes
+        return self.reported & ~_weak_parts(*own, self._hosts, self.parameters.record)
 
     def moves(self, rows: Ints, axis: int, sigmas: float, least_mps: float = 0.0) -> Bools:
         """Return which of these surely move along an axis, VX or VY."""
@@ -319,16 +330,16 @@ def _existences(
     mean_scores: Floats,
     ages_s: Floats,
     boxes: Floats,
-    is_followed: Bools,
+    hosts: Ints,
     parameters: TrackingParameters,
 ) -> Floats:
     existences = np.zeros(len(labels))
     for row, age_s in enumerate(ages_s):
         kind = 1 if labels[row] >= CAR else 0
         support = mean_scores[row] / parameters.sure_scores[kind] + age_s / parameters.sure_age_s
-        for other, is_host in enumerate(is_followed):
-            is_surer = is_host and mean_scores[other] > mean_scores[row]
-            if is_surer and _may_be_part(boxes[row], boxes[other]):
+        for host in hosts:
+            is_surer = mean_scores[host] > mean_scores[row]
+            if is_surer and _lies_within(boxes[row], boxes[host], *_PART):
                 support *= parameters.part_support_share
                 break
         existences[row] = min(support, 1.0) * min(age_s / parameters.mature_s[kind], 1.0)
@@ -336,13 +347,29 @@ def _existences(
 
 
 @compiled
-def _may_be_part(box: Floats, host: Floats) -> bool:
+def _weak_parts(
+    labels: Ints, mean_scores: Floats, boxes: Floats, hosts: Ints, parameters: TrackingParameters
+) -> Bools:
+    is_part = np.zeros(len(labels), np.bool_)
+    for host in hosts:
+        for row in range(len(labels)):
+            is_weak = mean_scores[row] < parameters.part_score_share * mean_scores[host]
+            # Someone who steps out from behind a vehicle looks just like a part of it.
+            may_step_out = labels[row] < CAR <= labels[host]
+            if is_weak and not may_step_out:
+                is_part[row] |= _lies_within(boxes[row], boxes[host], *_WEAK_PART)
+    return is_part
+
+
+@compiled
+def _lies_within(box: Floats, host: Floats, least_share: float, most_lower: float) -> bool:
     """Tell whether a box lies mostly within another, and does not stand in front of it."""
-    inside = 1.0
+    shared = own = 1.0
     for low, high in ((LEFT, RIGHT), (TOP, BOTTOM)):
-        shared = min(box[high], host[high]) - max(box[low], host[low])
-        inside *= max(shared, 0.0) / (box[high] - box[low])
-    return bool(inside > _PART_INSIDE and box[BOTTOM] < host[BOTTOM])
+        shared *= max(min(box[high], host[high]) - max(box[low], host[low]), 0.0)
+        own *= box[high] - box[low]
+    is_in_front = box[BOTTOM] - host[BOTTOM] >= most_lower * (host[BOTTOM] - host[TOP])
+    return bool(shared > least_share * own and not is_in_front)
 
 
 @compiled

@@ -27,6 +27,7 @@ from gaze_fusion_ros.tracking.measurement import expect_azimuths, expect_boxes
 from gaze_fusion_ros.tracking.motion import Step
 from gaze_fusion_ros.tracking.parameters import TrackingParameters
 from gaze_fusion_ros.tracking.report import estimates, report, settle_boxes
+from gaze_fusion_ros.tracking.revival import Revival
 from gaze_fusion_ros.tracking.state import ACCELERATION, POSITION, SLOPE, VELOCITY, VX
 from gaze_fusion_ros.tracking.table import TrackTable
 
@@ -58,6 +59,7 @@ class Tracker:
         self._noise = BoxNoise(parameters)
         self._gaze_lock = GazeLock(parameters)
         self._carrier, self._has_flow = Carrier(), False
+        self._revival = Revival(settings.memory_s)
         self._nobody: Tracks | None = None
         """An empty report is kept, since a vehicle without a camera asks for one with each list."""
         self._unsearched_s = 0.0
@@ -81,9 +83,11 @@ class Tracker:
             self._table.confirm(weak_boxes.crossing_into_path(self._table, self._view, step))
         if len(self._table) and self._settings.fuse_gaze:
             self._take_gaze(gaze_state, step.dt_s)
+        if len(self._table):
+            self._end_tracks()
+        self._revival.update(self._table, self._view.point, travel)
         if not len(self._table) and self._nobody is not None:
             return self._nobody
-        self._end_tracks()
         noise_scale = self._noise.noise_scale
         tracks = report(self._table, self._view, noise_scale, gaze_state, self._parameters)
         self._nobody = self._nobody if len(tracks) else tracks
@@ -321,6 +325,7 @@ def _load_compiled_code(parameters: TrackingParameters) -> None:
     table.move_boxes(rows, measurements, table.moves(rows, VX, 1.0))
     table.record(rows, measurements, table.existences, 1.0)
     table.alive(1.0)
+    table.published()
     estimates(filters, rows, point, 1.0, parameters.record)
     settle_boxes(edges, edges, edges, edges, table.scores, table.seen, parameters.record)
     kalman.update(np.zeros(1), np.eye(1), np.zeros(1), np.eye(1), np.eye(1))
