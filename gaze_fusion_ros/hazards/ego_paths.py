@@ -31,6 +31,8 @@ from gaze_fusion_ros.support.compiled import compiled
 
 # Below this speed, yaw rate over speed is noise and not a curvature.
 _CRAWL_MPS = 1.5
+# A curvature that is this many times further off than lane keeping explains begins a new stretch.
+_NEW_STRETCH_SLACKS = 2.0
 # Drivers steer for the place that they will reach in about this time.
 _PREVIEW_S, _LEAST_PREVIEW_M = 1.0, 6.0
 # A course that differs from the arc by no more than this is the same lane.
@@ -64,6 +66,8 @@ class EgoPathPredictor:
         self._parameters = parameters
         self._stamp_ns: int | None = None
         self._usual_curvature = self._recent_curvature = 0.0
+        self._stretch_curvature, self._stretch_frames = 0.0, 0
+        """The mean since this bend or straight began. The usual one lags, as it holds the last."""
         self._steady_s = 0.0
         """How long the bend has kept its side."""
         self._steering_mps2 = 0.0
@@ -77,13 +81,18 @@ class EgoPathPredictor:
         elapsed_s = math.inf if self._stamp_ns is None else (stamp_ns - self._stamp_ns) / 1e9
         slow, fast = (-math.expm1(-elapsed_s / mean_s) for mean_s in parameters.curvature_means_s)
         # At the first frame, a bend has not been seen to last, and so counts as steering.
-        steered = _beyond(curvature - self._usual_curvature, self._slack(ego))
+        slack = self._slack(ego)
+        steered = _beyond(curvature - self._usual_curvature, slack)
         sideways_mps2 = abs(steered) * float(ego.velocity_mps[0]) ** 2
         self._steering_mps2 = max(sideways_mps2, (1 - slow) * self._steering_mps2)
         is_steady = curvature * self._usual_curvature > 0
         self._steady_s = self._steady_s + elapsed_s if is_steady else 0.0
         self._usual_curvature += slow * (curvature - self._usual_curvature)
         self._recent_curvature += fast * (curvature - self._recent_curvature)
+        off = curvature - self._stretch_curvature
+        is_new = abs(off) > _NEW_STRETCH_SLACKS * slack
+        self._stretch_frames = 1 if is_new else self._stretch_frames + 1
+        self._stretch_curvature += max(slow, 1 / self._stretch_frames) * off
         self._stamp_ns = stamp_ns
 
     def predict(self, ego: EgoState | None) -> EgoPaths:
@@ -106,10 +115,13 @@ class EgoPathPredictor:
 
     def _steering(self, ego: EgoState) -> tuple[float, float]:
         """Return the curvature that the driver means, and by how much it has lately changed."""
-        slack = self._slack(ego)
-        change = _beyond(_curvature(ego) - self._usual_curvature, slack)
-        trend = _beyond(_curvature(ego) - self._recent_curvature, slack)
-        return self._usual_curvature + change + self._parameters.steering_lead * trend, abs(change)
+        curvature, slack = _curvature(ego), self._slack(ego)
+        # A stretch that began on a wild turn rate must not lead further off than the usual mean.
+        _, mean, _ = sorted((self._usual_curvature, self._stretch_curvature, curvature))
+        held = mean + _beyond(curvature - mean, slack)
+        change = _beyond(curvature - self._usual_curvature, slack)
+        trend = _beyond(curvature - self._recent_curvature, slack)
+        return held + self._parameters.steering_lead * trend, abs(change)
 
     def _slack(self, ego: EgoState) -> float:
         """Return the change of curvature that is noise, or only keeps the lane."""

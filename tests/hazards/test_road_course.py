@@ -129,6 +129,19 @@ def test_a_car_that_has_stopped_round_the_bend_is_warned_of_before_we_steer():
     assert first_s(play(marked(scene, ROAD))) < first_s(scene.run()) == math.inf
 
 
+@pytest.mark.parametrize("side", [-1, 1])
+def test_early_in_a_bend_the_path_meets_a_car_in_the_lane_and_not_one_at_the_kerb(side):
+    road = Bending(speed=10, bend_m=10, bend=side / 90)
+
+    def probability(left_m):
+        scene = Scene(
+            road, (road.parked(76, left_m),), duration=3.5, box_noise=0, inputs=("poses",)
+        )
+        return scene.run()[-1].objects[0].collision_probability
+
+    assert probability(0) > 0.55 > 0.3 > probability(-3 * side)
+
+
 def test_a_driver_who_misses_the_bend_is_alerted_to_what_lies_straight_on():
     scene = Scene(Body(x=20, speed=10), (ROAD.parked(64, -4),), duration=3.2)
     assert first_s(play(marked(scene, ROAD)), "alert") <= first_s(scene.run(), "alert") + 0.5 < 3
