@@ -28,6 +28,7 @@ from gaze_fusion_ros.hazards.forecasts import road_forecasts
 from gaze_fusion_ros.hazards.looming import Approach, Looming
 from gaze_fusion_ros.hazards.parameters import HazardParameters
 from gaze_fusion_ros.hazards.road_course import RoadCourse, RoadEstimator
+from gaze_fusion_ros.hazards.slowdowns import Slowdowns
 from gaze_fusion_ros.hazards.traffic import Traffic, is_beside, parked, stand_still
 from gaze_fusion_ros.results import EgoState, Fused, Tracks
 from gaze_fusion_ros.samples import Frame, Label
@@ -78,6 +79,7 @@ class ConflictFinder:
         self._ego_paths = EgoPathPredictor(parameters)
         self._road = RoadEstimator()
         self._looming = Looming(vehicle)
+        self._slowdowns = Slowdowns()
         self._load_compiled_code()
 
     def update(self, frame: Frame, tracks: Tracks, ego: EgoState | None) -> Conflicts:
@@ -86,7 +88,11 @@ class ConflictFinder:
         self._ego_paths.observe(frame.stamp_ns, ego)
         closing_mps = speed_mps - tracks.velocities_mps[:, 0]
         moving = ego if speed_mps >= STANDING_MPS else None
-        traffic, arc = Traffic.of(tracks), self._ego_paths.predict(moving)
+        fused = tracks.fused
+        pictured = fused.pictured if fused else tracks
+        slowdowns_mps2 = self._slowdowns.update(frame.stamp_ns, pictured, moving)
+        traffic = Traffic.of(tracks, _by_fused_row(slowdowns_mps2, tracks))
+        arc = self._ego_paths.predict(moving)
         curvature = float(arc.curve[0, CURVATURE])
         road = self._road.update(frame, traffic, ego, curvature) if ego else None
         forecasts = road_forecasts(traffic, road) if road else tracks.paths
@@ -101,11 +107,11 @@ class ConflictFinder:
             is_guessed=frame.camera.horizon_sigma_rad > 0,
             flank_m=self._length_m if tracks.fused else 0.0,
         )
-        stands, fused = parked(traffic), tracks.fused
+        stands = parked(traffic)
         ways = self._ways(arc, road, moving, traffic, slice(None))
         self._play(conflicts, traffic, tracks.existences, vehicle, ways)
         if fused and (doubts := self._second_opinions(conflicts, fused)).any():
-            own = Traffic.of(fused.pictured)
+            own = Traffic.of(pictured, slowdowns_mps2)
             ways = self._ways(arc, road, moving, own, fused.rows)
             second = Conflicts.none(speed_mps - own.velocities_mps[:, 0], own.paths)
             self._play(second, own, fused.pictured.existences * doubts, vehicle, ways)
@@ -116,7 +122,6 @@ class ConflictFinder:
         conflicts.ttc_s[conflicts.probabilities < parameters.conflict_probability] = np.inf
 
         # Under a guessed camera, a box's height is too rough a range to overrule a track.
-        pictured = fused.pictured if fused else tracks
         for seen in () if vehicle.is_guessed else self._looming.update(frame, pictured, ego):
             approach = seen._replace(row=int(fused.rows[seen.row])) if fused else seen
             if approach.row < 0:
@@ -215,7 +220,7 @@ class ConflictFinder:
         """Call each entry point on no tracks, so that no frame waits for it."""
         row, table, stack = np.empty(0), np.empty((0, 2)), np.empty((0, 0, 0))
         columns, flags = (table, table, table, table, stack, table, row, stack), np.empty(0, bool)
-        traffic = Traffic(np.empty(0, int), *columns, flags, flags)
+        traffic = Traffic(np.empty(0, int), *columns, flags, flags, row)
         road = self._road.load_compiled_code(traffic)
         road_forecasts(traffic, road)
         stand_still(traffic, parked(traffic))
@@ -228,6 +233,15 @@ class ConflictFinder:
         )
         _is_shielded(traffic._replace(labels=np.zeros(1, int)), 0, vehicle, paths.curve)
         _contacts(traffic, vehicle, paths, self._parameters.record)
+
+
+def _by_fused_row(own: Floats, tracks: Tracks) -> Floats:
+    """Return the values of the main camera's tracks in the rows of all tracks, and 0 elsewhere."""
+    if not (fused := tracks.fused):
+        return own
+    values, is_published = np.zeros(len(tracks)), fused.rows >= 0
+    values[fused.rows[is_published]] = own[is_published]
+    return values
 
 
 @compiled

@@ -105,6 +105,7 @@ def course_of(
     is_oncoming = is_aligned and forward_mps < -parameters.driving_mps
     free_share = drifts * (parameters.oncoming_free_share if is_aligned and not is_ahead else 1.0)
     seen_mps2 = -_turned(traffic.accelerations_mps2[row], angle)[0]
+    seen_mps2 = max(seen_mps2, traffic.slowdowns_mps2[row])
     onset_mps2 = parameters.flow_braking_mps2 if vehicle.has_flow else parameters.seen_braking_mps2
     unseen_mps2 = parameters.unseen_braking_mps2 * ramp(seen_mps2, onset_mps2)
     if is_ahead and unseen_mps2 > 0 and not (vehicle.is_guessed or traffic.is_ranged[row]):

@@ -34,15 +34,18 @@ class Traffic(NamedTuple):
     is_pictured: Bools
     """The main camera has it."""
     is_ranged: Bools
+    slowdowns_mps2: Floats
+    """As `Slowdowns` finds them."""
 
     @staticmethod
-    def of(tracks: Tracks) -> Traffic:
+    def of(tracks: Tracks, slowdowns_mps2: Floats) -> Traffic:
         """Return copies, so that compiled code meets one kind of array."""
-        columns = [getattr(tracks, name).copy() for name in Traffic._fields[:-2]]
+        columns = [getattr(tracks, name).copy() for name in Traffic._fields[:-3]]
         is_pictured = np.full(len(tracks), not tracks.fused)
         if fused := tracks.fused:
             is_pictured[fused.rows[fused.rows >= 0]] = True
-        return Traffic._make((*columns, is_pictured, fused.is_ranged if fused else ~is_pictured))
+        is_ranged = fused.is_ranged if fused else ~is_pictured
+        return Traffic._make((*columns, is_pictured, is_ranged, slowdowns_mps2))
 
 
 @compiled
