@@ -126,13 +126,14 @@ def _propagate_along_path(
 
 def report(
     table: TrackTable,
+    is_threat: Bools,
     view: View,
     noise_scale: float,
     gaze_state: GazeState,
     parameters: TrackingParameters,
 ) -> Tracks:
     """Return the tracks that are published."""
-    (rows,) = table.published().nonzero()
+    (rows,) = table.published(is_threat).nonzero()
     states, covariances, edges, paths, path_covariances = estimates(
         table.filters, rows, view.point, noise_scale, parameters.record
     )

@@ -10,7 +10,7 @@ import numpy as np
 
 from gaze_fusion_ros.geometry.angles import turn
 from gaze_fusion_ros.geometry.view import Viewpoint
-from gaze_fusion_ros.support.arrays import Floats, Ints
+from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.tracking.motion import Step
 from gaze_fusion_ros.tracking.state import CAR, PERSON, SIZES_M
 from gaze_fusion_ros.tracking.table import TrackTable
@@ -25,7 +25,7 @@ class Revival:
         self._places_m: Floats = np.empty((0, 2))
         self._unseen_s: Floats = np.empty(0)
 
-    def update(self, table: TrackTable, viewpoint: Viewpoint, step: Step) -> None:
+    def update(self, table: TrackTable, is_threat: Bools, viewpoint: Viewpoint, step: Step) -> None:
         """Take each frame, before its tracks are published. Without flow, no box strays."""
         if not (step.has_flow or len(self._ids)):
             return
@@ -37,7 +37,8 @@ class Revival:
         is_fresh = is_new | (is_known & table.seen)
         fresh_ids = table.ids[is_fresh]
         self._unseen_s[(self._ids[:, None] == fresh_ids).any(axis=1)] = np.inf
-        for row in is_new.nonzero()[0]:
+        # The looks go with the id, and one at someone else must not mute an advisory.
+        for row in (is_new & ~is_threat).nonzero()[0]:
             self._revive(table, row, places_m[row], viewpoint)
         stays = self._unseen_s <= self._memory_s
         self._ids = np.concatenate([self._ids[stays], table.ids[is_fresh]])

@@ -161,9 +161,9 @@ class TrackTable:
         """From 0 to 1: how weak each track's claim to a box is."""
         return _handicaps(self.unseen_s, self.ages_s, self.confirmed, self.parameters.record)
 
-    def published(self) -> Bools:
+    def published(self, is_threat: Bools) -> Bools:
         """Return which tracks are reported, and are no weak second box on a surer road user."""
-        own = self.labels, self.mean_scores, self.boxes
+        own = self.labels, self.mean_scores, self.boxes, is_threat
         return self.reported & ~_weak_parts(*own, self._hosts, self.parameters.record)
 
     def moves(self, rows: Ints, axis: int, sigmas: float, least_mps: float = 0.0) -> Bools:
@@ -348,7 +348,12 @@ def _existences(
 
 @compiled
 def _weak_parts(
-    labels: Ints, mean_scores: Floats, boxes: Floats, hosts: Ints, parameters: TrackingParameters
+    labels: Ints,
+    mean_scores: Floats,
+    boxes: Floats,
+    is_threat: Bools,
+    hosts: Ints,
+    parameters: TrackingParameters,
 ) -> Bools:
     is_part = np.zeros(len(labels), np.bool_)
     for host in hosts:
@@ -357,7 +362,9 @@ def _weak_parts(
             # Someone who steps out from behind a vehicle looks just like a part of it.
             may_step_out = labels[row] < CAR <= labels[host]
             if is_weak and not may_step_out:
-                is_part[row] |= _lies_within(boxes[row], boxes[host], *_WEAK_PART)
+                # A car that follows a truck ends only a little below it, and is met first.
+                limits = _PART if is_threat[row] else _WEAK_PART
+                is_part[row] |= _lies_within(boxes[row], boxes[host], *limits)
     return is_part
 
 

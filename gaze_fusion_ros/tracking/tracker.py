@@ -85,11 +85,16 @@ class Tracker:
             self._take_gaze(gaze_state, step.dt_s)
         if len(self._table):
             self._end_tracks()
-        self._revival.update(self._table, self._view.point, travel)
+        is_threat = np.zeros(len(self._table), bool)
+        if len(self._table) and self._has_flow:
+            is_threat = weak_boxes.on_our_path(self._table, self._view, step)
+        self._revival.update(self._table, is_threat, self._view.point, travel)
         if not len(self._table) and self._nobody is not None:
             return self._nobody
         noise_scale = self._noise.noise_scale
-        tracks = report(self._table, self._view, noise_scale, gaze_state, self._parameters)
+        tracks = report(
+            self._table, is_threat, self._view, noise_scale, gaze_state, self._parameters
+        )
         self._nobody = self._nobody if len(tracks) else tracks
         return tracks
 
@@ -325,7 +330,7 @@ def _load_compiled_code(parameters: TrackingParameters) -> None:
     table.move_boxes(rows, measurements, table.moves(rows, VX, 1.0))
     table.record(rows, measurements, table.existences, 1.0)
     table.alive(1.0)
-    table.published()
+    table.published(table.seen)
     estimates(filters, rows, point, 1.0, parameters.record)
     settle_boxes(edges, edges, edges, edges, table.scores, table.seen, parameters.record)
     kalman.update(np.zeros(1), np.eye(1), np.zeros(1), np.eye(1), np.eye(1))

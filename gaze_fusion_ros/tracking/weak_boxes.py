@@ -54,6 +54,13 @@ def crossing_into_path(table: TrackTable, view: View, step: EgoStep) -> Ints:
     return np.asarray(rows[hits & (times_s < parameters.on_path_s)])
 
 
+def on_our_path(table: TrackTable, view: View, step: EgoStep) -> Bools:
+    """Return which tracks the vehicle may soon meet. A lead counts before it brakes."""
+    rows, is_vehicle = np.arange(len(table)), table.labels >= CAR
+    misses_m = _miss_distances_m(table, rows, view, step, any_time=is_vehicle)
+    return misses_m < table.parameters.on_path_m
+
+
 def seat_riders(measurements: Measurements, view: View, height_ratio: float) -> Bools:
     """Turn each box of a two-wheeler alone into that of a rider. Return which those are."""
     is_machine: Bools = measurements.labels >= Label.BICYCLE.value
@@ -89,14 +96,16 @@ def find_parked(
     table.is_parked[rows] = ~counts
 
 
-def _miss_distances_m(table: TrackTable, rows: Ints, view: View, step: EgoStep) -> Floats:
-    """Return how near each of these comes to the line or the arc ahead, if it closes in."""
+def _miss_distances_m(
+    table: TrackTable, rows: Ints, view: View, step: EgoStep, *, any_time: Bools | bool = False
+) -> Floats:
+    """Return how near each of these comes to the line or the arc ahead, if that is soon."""
     states, times_s = _arrivals(table, rows, view, step)
     misses_m = np.minimum(abs(states[:, Y]), abs(states[:, Y] + states[:, VY] * times_s))
     if step.state:
         curvature = step.state.yaw_rate_rps / max(step.state.velocity_mps[0], _CRAWL_MPS)
         misses_m = np.minimum(misses_m, abs(states[:, Y] - curvature * states[:, X] ** 2 / 2))
-    return np.where(times_s < table.parameters.on_path_s, misses_m, np.inf)
+    return np.where(any_time | (times_s < table.parameters.on_path_s), misses_m, np.inf)
 
 
 def _arrivals(table: TrackTable, rows: Ints, view: View, step: EgoStep) -> tuple[Floats, Floats]:

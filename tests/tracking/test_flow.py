@@ -18,6 +18,7 @@ from benchmarks.fixtures.scene import (
     person,
     play,
     seconds,
+    watching,
 )
 from gaze_fusion_ros.geometry.rotations import Rigid
 from gaze_fusion_ros.geometry.view import Viewpoint
@@ -198,6 +199,20 @@ def test_a_person_whose_box_strayed_gets_their_id_back_and_no_other_does(ego_mps
     stream = with_flow(scene.but(others=(passer_by,)))
     results = play(each_frame(stream, lambda frame: replace(frame, detections=next(boxes))))
     assert (len(ids(results)), len(results[-1].objects)) == (count, 1)
+
+
+def test_a_look_at_someone_who_is_lost_mutes_no_advisory_for_another_on_our_path():
+    others = person(40, -2.6, score=missed(1.2, 9)), person(34, -1.2, score=missed(0, 2.2))
+    scene = Scene(Body(speed=7), others, duration=2.6, gaze=watching(0, 0, 1.2))
+    assert [warning.level for warning in play(with_flow(scene))[-1].warnings] == ["advisory"]
+
+
+@pytest.mark.parametrize(("gap_m", "speed"), [(62, 0), (25, 20)], ids=["stands", "brakes"])
+def test_a_weakly_detected_car_that_follows_a_truck_is_no_part_of_it(gap_m, speed):
+    car = car_ahead(gap_m, speed=speed, braking=6, brakes_at=1, score=lambda _: 0.5)
+    truck = Body(9 + 1.3 * gap_m, speed=speed, label=Label.TRUCK, size=(10, 2.5, 3.6))
+    scene = Scene(Body(speed=20), (car, truck), duration=1.7)
+    assert (1, "alert") in [(each.id, each.level) for each in play(with_flow(scene))[-1].warnings]
 
 
 def test_flow_carries_a_box_through_missed_detections():
