@@ -245,14 +245,6 @@ class TrackingParameters(ParameterSet):
     """A spare box that overlaps a track's own box this much starts no track."""
     copy_iou: Share
     """A carried track that overlaps a surer one this much, and was never sure itself, is a copy."""
-    revival_after_s: Amount
-    """A person's id can pass to a new track after this long unseen. Sooner, it is a neighbour."""
-    revival_reach_m: Positive
-    """The new track is at most this far across the view from that person's last detection."""
-    revival_mps: Amount
-    """That reach grows at this speed."""
-    revival_range_share: Positive
-    """Their ranges, as the boxes' heights give them, differ by at most about this share."""
     class_hysteresis: Positive
     """Another class takes over once it has this many times the votes of the class in use."""
     class_change_mps: Positive

@@ -27,7 +27,6 @@ from gaze_fusion_ros.tracking.measurement import expect_azimuths, expect_boxes
 from gaze_fusion_ros.tracking.motion import Step
 from gaze_fusion_ros.tracking.parameters import TrackingParameters
 from gaze_fusion_ros.tracking.report import estimates, report, settle_boxes
-from gaze_fusion_ros.tracking.revival import Revival
 from gaze_fusion_ros.tracking.state import ACCELERATION, POSITION, SLOPE, VELOCITY, VX
 from gaze_fusion_ros.tracking.table import TrackTable
 
@@ -59,7 +58,6 @@ class Tracker:
         self._noise = BoxNoise(parameters)
         self._gaze_lock = GazeLock(parameters)
         self._carrier, self._has_flow = Carrier(), False
-        self._revival = Revival(settings.memory_s)
         self._nobody: Tracks | None = None
         """An empty report is kept, since a vehicle without a camera asks for one with each list."""
         self._unsearched_s = 0.0
@@ -83,14 +81,12 @@ class Tracker:
             self._table.confirm(weak_boxes.crossing_into_path(self._table, self._view, step))
         if len(self._table) and self._settings.fuse_gaze:
             self._take_gaze(gaze_state, step.dt_s)
-        if len(self._table):
-            self._end_tracks()
+        if not len(self._table) and self._nobody is not None:
+            return self._nobody
+        self._end_tracks()
         is_threat = np.zeros(len(self._table), bool)
         if len(self._table) and self._has_flow:
             is_threat = weak_boxes.on_our_path(self._table, self._view, step)
-        self._revival.update(self._table, is_threat, self._view.point, travel)
-        if not len(self._table) and self._nobody is not None:
-            return self._nobody
         noise_scale = self._noise.noise_scale
         tracks = report(
             self._table, is_threat, self._view, noise_scale, gaze_state, self._parameters

@@ -60,13 +60,6 @@ def thinned(frame):
     return frame if is_searched else replace(frame, detections=detections(), is_searched=False)
 
 
-class Veering(Body):
-    """Stands for a second, and then runs to the left."""
-
-    def pose(self, t):
-        return Body(self.x, self.y, 3, np.pi / 2).pose(max(t - 1, 0))
-
-
 def ids(results):
     return {user.id for result in results for user in result.objects}
 
@@ -185,20 +178,6 @@ def test_a_weak_second_box_on_a_road_user_is_not_published(host, part, score, lo
     scene = Scene(Body(), (Body(20, 3),), duration=1.5, box_noise=0)
     results = play(each_frame(with_flow(scene), with_part))
     assert (len(at(results, 0.5).objects), len(results[-1].objects)) == (2, count)
-
-
-@pytest.mark.parametrize("ego_mps", [0, 6])
-@pytest.mark.parametrize(("x_m", "y_m", "count"), [(30, -4, 1), (30, -8, 2), (50, -6.5, 2)])
-def test_a_person_whose_box_strayed_gets_their_id_back_and_no_other_does(ego_mps, x_m, y_m, count):
-    scene = Scene(Body(speed=ego_mps), (person(30, -4),), duration=2.6)
-    found = scene.but(
-        others=(person(30, -4, score=missed(1, 9)), person(x_m, y_m, score=missed(0, 2.2)))
-    )
-    passer_by = Veering(30, -4, label=Label.PERSON, size=scene.others[0].size)
-    boxes = (each.detections for each in found.stream() if isinstance(each, Frame))
-    stream = with_flow(scene.but(others=(passer_by,)))
-    results = play(each_frame(stream, lambda frame: replace(frame, detections=next(boxes))))
-    assert (len(ids(results)), len(results[-1].objects)) == (count, 1)
 
 
 def test_a_look_at_someone_who_is_lost_mutes_no_advisory_for_another_on_our_path():
