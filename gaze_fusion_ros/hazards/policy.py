@@ -17,6 +17,8 @@ from gaze_fusion_ros.support.arrays import Floats
 
 # ISO 15623 wants the warning before braking harder than 0.68 g is needed.
 _HARD_BRAKING_MPS2 = 0.68 * 9.81
+# A camera often places a far road user a tenth too far, which costs most in a fast approach.
+_CLOSING_FACTOR = 1.1
 # Without ego motion, or with a speedometer that may be dead, the vehicle is taken to be in town.
 _ASSUMED_MPS = 10.0
 # Faster than this across or against the vehicle's axis, a road user is crossing or oncoming.
@@ -90,7 +92,8 @@ class WarningPolicy:
     def _last_moment_s(self, closing_mps: float, ego: EgoState | None) -> float:
         """Return the time to collision at which the alert is due."""
         own_mps = float(ego.velocity_mps[0]) if ego else 0.0
-        speed_mps = max(closing_mps, own_mps if own_mps >= STANDING_MPS else _ASSUMED_MPS)
+        speed_mps = own_mps if own_mps >= STANDING_MPS else _ASSUMED_MPS
+        speed_mps = max(speed_mps, _CLOSING_FACTOR * closing_mps)
         # Stopping from v at deceleration a takes as much road as v / 2a seconds of driving on.
         return self.settings.reaction_s + speed_mps / (2 * _HARD_BRAKING_MPS2)
 

@@ -77,6 +77,12 @@ def test_a_stopped_car_at_motorway_speed_is_alerted_in_time_without_ego_motion()
     assert alert_lead_s(scene, 5) >= 2.5
 
 
+def test_a_fast_approach_is_alerted_with_a_margin_for_the_camera_s_range():
+    results = Scene(Body(speed=25), (car_ahead(125),), duration=3, frame_hz=30, box_noise=0).run()
+    alert = next(w for result in results for w in result.warnings if w.level == "alert")
+    assert alert.ttc_s > 1.2 + 25 / (2 * 0.68 * 9.81) + 0.1
+
+
 def test_a_car_that_comes_head_on_round_a_steady_bend_is_alerted_in_time():
     ahead = on_bend(1 / 200, FRONT_M + 170)
     wrong_way = replace(ahead, speed=14, heading=ahead.heading + np.pi, curvature=-1 / 200)
