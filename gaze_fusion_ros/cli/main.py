@@ -8,8 +8,7 @@ from gaze_fusion_ros.cli.terminal import clean_ending
 def main() -> None:
     """Run a command."""
     # Full collections over the libraries, as they load, would take a seventh of the start-up.
-    # And a long object list alone would set several young ones off, and free nothing.
-    gc.set_threshold(10_000, 10, 200)
+    gc.set_threshold(*gc.get_threshold()[:2], 200)
     with clean_ending():
         from gaze_fusion_ros.cli.commands import app
 
