@@ -15,7 +15,7 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.figures import figure
 from benchmarks.fixtures.awareness_stories import beside_a_watched_car, muted_advisories, staring
-from benchmarks.fixtures.scene import Body, Scene, car_ahead, play
+from benchmarks.fixtures.scene import Body, Scene, play
 from benchmarks.glance_statistics import Event, is_blink, read_drives
 from benchmarks.pipeline import traffic
 from benchmarks.reference import DRIVES, GAZE_FUSION, run, score
@@ -88,14 +88,15 @@ def print_muted() -> None:
 
 
 def awareness_under(blinks: list[Event]) -> np.ndarray:
-    """Follow and watch a car, blink as in a real drive, and return the awareness after 1 s."""
+    """Watch a car, blink as in a real drive, and return the awareness after 1 s."""
     spans_s = np.array([(e.start_s, e.start_s + e.duration_s) for e in blinks])
     spans_s += 2 - spans_s[0, 0]
 
     def gaze(scene: Scene, t: float) -> np.ndarray | None:
         return None if ((spans_s[:, 0] <= t) & (t < spans_s[:, 1])).any() else scene.centre_px(0, t)
 
-    scene = Scene(Body(speed=10), (car_ahead(25, speed=10),), spans_s.max() + 1, gaze=gaze)
+    # It keeps to the next lane, as gaze that rests straight ahead is a stare, blinks or not.
+    scene = Scene(Body(speed=10), (Body(25, 3.5, speed=10),), spans_s.max() + 1, gaze=gaze)
     return np.array([result.objects[0].awareness for result in scene.run()[10:]], float)
 
 
