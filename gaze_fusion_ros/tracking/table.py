@@ -8,11 +8,12 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from gaze_fusion_ros.geometry.boxes import iou
-from gaze_fusion_ros.geometry.view import BOTTOM, LEFT, RIGHT, TOP, Measurements, overlap
+from gaze_fusion_ros.geometry.view import Measurements, overlap
 from gaze_fusion_ros.support.arrays import Bools, Floats, Ints
 from gaze_fusion_ros.support.compiled import compiled
 from gaze_fusion_ros.tracking.box_noise import freshness
 from gaze_fusion_ros.tracking.parameters import TrackingParameters
+from gaze_fusion_ros.tracking.parts import may_be_part, weak_parts
 from gaze_fusion_ros.tracking.state import (
     CAR,
     CRUISING,
@@ -28,9 +29,6 @@ from gaze_fusion_ros.tracking.state import (
 
 # A mean score follows about the last three detections.
 _SCORE_GAIN = 0.3
-# A box that shows a part of another road user has this share of its area within that one's, and
-# ends less than this share of that one's height below it. A far weaker box is drawn more roughly.
-_PART, _WEAK_PART = (0.7, 0.0), (0.6, 0.15)
 # No camera resolves a road user further off, and none is faster: such a filter has diverged.
 _LIMITS = (1000.0, 1000.0, 150.0, 150.0)
 
@@ -164,7 +162,7 @@ class TrackTable:
     def published(self, is_threat: Bools) -> Bools:
         """Return which tracks are reported, and are no weak second box on a surer road user."""
         own = self.labels, self.mean_scores, self.boxes, is_threat
-        return self.reported & ~_weak_parts(*own, self._hosts, self.parameters.record)
+        return self.reported & ~weak_parts(*own, self._hosts, self.parameters.record)
 
     def moves(self, rows: Ints, axis: int, sigmas: float, least_mps: float = 0.0) -> Bools:
         """Return which of these surely move along an axis, VX or VY."""
@@ -337,46 +335,10 @@ def _existences(
     for row, age_s in enumerate(ages_s):
         kind = 1 if labels[row] >= CAR else 0
         support = mean_scores[row] / parameters.sure_scores[kind] + age_s / parameters.sure_age_s
-        for host in hosts:
-            is_surer = mean_scores[host] > mean_scores[row]
-            if is_surer and _lies_within(boxes[row], boxes[host], *_PART):
-                support *= parameters.part_support_share
-                break
+        if may_be_part(row, mean_scores, boxes, hosts):
+            support *= parameters.part_support_share
         existences[row] = min(support, 1.0) * min(age_s / parameters.mature_s[kind], 1.0)
     return existences
-
-
-@compiled
-def _weak_parts(
-    labels: Ints,
-    mean_scores: Floats,
-    boxes: Floats,
-    is_threat: Bools,
-    hosts: Ints,
-    parameters: TrackingParameters,
-) -> Bools:
-    is_part = np.zeros(len(labels), np.bool_)
-    for host in hosts:
-        for row in range(len(labels)):
-            is_weak = mean_scores[row] < parameters.part_score_share * mean_scores[host]
-            # Someone who steps out from behind a vehicle looks just like a part of it.
-            may_step_out = labels[row] < CAR <= labels[host]
-            if is_weak and not may_step_out:
-                # A car that follows a truck ends only a little below it, and is met first.
-                limits = _PART if is_threat[row] else _WEAK_PART
-                is_part[row] |= _lies_within(boxes[row], boxes[host], *limits)
-    return is_part
-
-
-@compiled
-def _lies_within(box: Floats, host: Floats, least_share: float, most_lower: float) -> bool:
-    """Tell whether a box lies mostly within another, and does not stand in front of it."""
-    shared = own = 1.0
-    for low, high in ((LEFT, RIGHT), (TOP, BOTTOM)):
-        shared *= max(min(box[high], host[high]) - max(box[low], host[low]), 0.0)
-        own *= box[high] - box[low]
-    is_in_front = box[BOTTOM] - host[BOTTOM] >= most_lower * (host[BOTTOM] - host[TOP])
-    return bool(shared > least_share * own and not is_in_front)
 
 
 @compiled
