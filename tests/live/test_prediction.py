@@ -5,11 +5,17 @@ import pytest
 from benchmarks.fixtures import bag_builder as build
 from gaze_fusion_ros.adapters.settings_file import settings_from
 from gaze_fusion_ros.detection.agreement import drawn_street
+from gaze_fusion_ros.detection.attention.prediction import Prediction
 from gaze_fusion_ros.detection.attention.predictor import AttentionPredictor
+from gaze_fusion_ros.detection.detector import Detector
 from gaze_fusion_ros.detection.plan import Size
 from gaze_fusion_ros.formats.ros.outputs import PREDICTED_ATTENTION, ROAD_USERS, WARNINGS
 from gaze_fusion_ros.live.health import Health
 from gaze_fusion_ros.live.subscriptions import TopicChoice
+from gaze_fusion_ros.pipeline import Pipeline
+from gaze_fusion_ros.samples import Frame
+from gaze_fusion_ros.simulation.drive import simulate
+from gaze_fusion_ros.support.stopwatch import Stopwatch
 from tests.attention_drives import DEMO, IMAGES, write_generator
 from tests.live.bench import drive, until, working
 
@@ -87,3 +93,17 @@ def test_boxes_in_place_of_images_are_still_warned_of(predicting):
         report = report_after(predicting, worker, serialiser, build.approach())
     assert "the camera's topic holds boxes" in report.message
     assert any(message.warnings for message in serialiser.sent[WARNINGS])
+
+
+@pytest.mark.parametrize("focus", [True, False], ids=["its detector", "another detector"])
+def test_a_fault_while_the_detector_loads_is_the_one_reported(predicting, focus):
+    settings = settings_from(predicting | {"detector.focus": focus})
+    prediction = Prediction(settings.predicted_attention, Stopwatch(), "live")
+    boxes = next(item for item in simulate("straight", 0).inputs if isinstance(item, Frame))
+
+    def load_while_boxes_arrive():
+        prediction.added_to(boxes, Pipeline(settings).process(boxes))
+        return Detector(settings.detector, with_features=True)
+
+    prediction.detector(load_while_boxes_arrive)
+    assert "the camera's topic holds boxes" in prediction.fault

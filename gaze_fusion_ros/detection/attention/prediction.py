@@ -40,13 +40,16 @@ def read_predictor(settings: PredictedAttentionSettings) -> AttentionPredictor |
 
 
 class Prediction:
-    """Adds predicted attention to finished results, if the settings and the use ask for it."""
+    """Adds predicted attention to finished results, if the settings and the use ask for it.
+
+    Live, the detector loads on another thread, and a fault on either thread drops the predictor.
+    """
 
     def __init__(
         self, settings: PredictedAttentionSettings, stopwatch: Stopwatch, use: AttentionUse
     ) -> None:
         self.fault: str | None = None
-        """Why nothing is predicted any more."""
+        """Why nothing is predicted any more: the first fault."""
         self._stopwatch, self._may_fail = stopwatch, use == "live"
         self._predictor: AttentionPredictor | StillPredictor | None = None
         if settings.model and use in ("predicted", "live"):
@@ -55,19 +58,19 @@ class Prediction:
 
     def detector(self, with_features: Callable[[], Detector]) -> Detector | None:
         """Return the detector that this function makes, for a generator that reads its features."""
-        if self._predictor and not isinstance(self._predictor, StillPredictor):
+        if (predictor := self._predictor) and not isinstance(predictor, StillPredictor):
             with self._guarded():
                 detector = with_features()
                 assert detector.feature_source
-                self._predictor.check(detector.feature_source)
+                predictor.check(detector.feature_source)
                 return detector
         return None
 
     def added_to(self, frame: Frame, result: FrameResult) -> FrameResult:
         """Return the frame's result with the map and the shares, or else as it is."""
-        if self._predictor:
+        if predictor := self._predictor:
             with self._guarded(), self._stopwatch.timing("attention"):
-                if attention := self._predictor.attention_of(frame):
+                if attention := predictor.attention_of(frame):
                     return with_attention(result, attention, frame.camera.lens)
         return result
 
@@ -79,4 +82,5 @@ class Prediction:
             if not self._may_fail:
                 raise
             self._predictor = None
-            self.fault = str(error) if isinstance(error, GazeFusionError) else repr(error)
+            cause = str(error) if isinstance(error, GazeFusionError) else repr(error)
+            self.fault = self.fault or cause
