@@ -36,6 +36,9 @@ from gaze_fusion_ros.tracking.state import (
 
 _NEAREST_M = 1.0
 _NUDGE = 1e-4
+# The flow has outliers more often than this. So one that only a rarer mode explains, as a fast
+# lead's sudden standstill would, is more likely an outlier.
+_PLAUSIBLE = 1e-3
 
 GROWTH, SHIFT, GROWTH_VARIANCE, SHIFT_VARIANCE = range(4)
 """The columns of a box's displacement, which add up from frame to frame.
@@ -72,7 +75,7 @@ def with_flow(
     for pair, row in enumerate(rows):
         bearing = (edges[pair, LEFT] + edges[pair, RIGHT]) / 2
         measured = summed[pair, GROWTH], bearing - summed[pair, SHIFT]
-        # What the best of the modes cannot explain is an outlier, and gets that much more noise.
+        # What no plausible mode explains is an outlier, and gets that much more noise.
         excess = np.full(2, math.inf)
         for mode in range(MODES):
             state, jacobian = filters.means[row, mode], jacobians[mode]
@@ -81,7 +84,8 @@ def with_flow(
             for i in range(2):
                 innovations[mode, i] = measured[i] - innovations[mode, i]
                 surprise = (innovations[mode, i] / parameters.flow_outlier_sigmas) ** 2
-                excess[i] = min(excess[i], surprise - spread[i, i])
+                if filters.probabilities[row, mode] >= _PLAUSIBLE:
+                    excess[i] = min(excess[i], surprise - spread[i, i])
         narrowness = min(window_rad / (edges[pair, RIGHT] - edges[pair, LEFT]), 1.5) ** 2
         narrow_noises = parameters.narrow_box_noises
         if filters.labels[row] >= CAR:

@@ -27,7 +27,7 @@ from gaze_fusion_ros.tracking.measurement import expect_azimuths, expect_boxes
 from gaze_fusion_ros.tracking.motion import Step
 from gaze_fusion_ros.tracking.parameters import TrackingParameters
 from gaze_fusion_ros.tracking.report import estimates, report, settle_boxes
-from gaze_fusion_ros.tracking.state import ACCELERATION, POSITION, SLOPE, VELOCITY, VX
+from gaze_fusion_ros.tracking.state import AX, POSITION, SLOPE, VELOCITY, VX
 from gaze_fusion_ros.tracking.table import TrackTable
 
 _NEWBORN_S = 0.15
@@ -245,7 +245,9 @@ class Tracker:
         covariances = covariances * ratios[..., None] ** 2
         covariances += np.eye(2) * self._parameters.class_change_mps**2
         table.covariances[rows, 1:, VELOCITY, VELOCITY] = covariances[:, 1:]
-        table.means[rows, :, ACCELERATION] = ratios * means[..., ACCELERATION]
+        # Other accelerations mostly come of the misfit that ended the filter. Braking is too
+        # urgent to learn again.
+        table.means[rows, :, AX] = np.minimum(ratios[..., 0] * means[..., AX], 0.0)
         table.mode_probabilities[rows] = odds
 
     def _start_tracks(

@@ -105,6 +105,24 @@ def test_a_far_lead_s_slowing_shows_within_a_second():
     assert play(with_flow(scene))[-1].objects[0].velocity_mps[0] < 18.9
 
 
+def test_one_flow_that_grows_as_a_standing_car_would_does_not_stop_a_fast_lead():
+    def grown(frame):
+        if round(10 * seconds(frame)) != 21:
+            return frame
+        after = frame.flow.before + 0.06 * (frame.flow.before - frame.flow.before.mean(axis=0))
+        return replace(frame, flow=replace(frame.flow, after=after))
+
+    scene = Scene(Body(speed=20), (car_ahead(35, speed=20),), duration=2.6)
+    results = play(each_frame(with_flow(scene), grown))
+    assert at(results, 2.1).objects[0].velocity_mps[0] > 18
+    assert not any(result.warnings for result in results)
+
+
+def test_a_fast_lead_that_runs_into_a_pile_up_is_warned_of_within_three_frames():
+    lead = car_ahead(35, speed=20, braking=1000, brakes_at=2)
+    assert at(play(with_flow(Scene(Body(speed=20), (lead,), duration=2.4))), 2.3).warnings
+
+
 def test_a_person_whose_points_scatter_most_when_they_move_most_does_not_seem_slower():
     rng = np.random.default_rng(0)
 
@@ -245,14 +263,32 @@ def test_a_child_is_placed_by_the_ground_and_the_parallax():
     assert found.position_m[0] == pytest.approx(scene.position(0, 1.5)[0], rel=0.12)
 
 
-def test_a_correction_of_the_extrinsics_leaves_a_coasting_track_where_it_is():
+def corrected_from(time_s, stream):
+    """Tilt the camera's extrinsics, which starts every filter again."""
     tilt = Rotation.from_euler("y", 0.5, degrees=True).as_matrix()
     pose = CAMERA.base_from_camera
     corrected = replace(CAMERA, base_from_camera=Rigid(tilt @ pose.rotation, pose.translation))
+    return each_frame(stream, lambda f: replace(f, camera=corrected) if seconds(f) > time_s else f)
+
+
+def test_a_correction_of_the_extrinsics_leaves_a_coasting_track_where_it_is():
     crossing = Body(30, -18, speed=8, heading=np.pi / 2, score=missed(1.7, 2.3))
     scene = Scene(Body(speed=3), (crossing,), duration=2.05)
-    stream = each_frame(
-        scene.stream(), lambda f: replace(f, camera=corrected) if seconds(f) > 1.95 else f
-    )
-    (car,) = at(play(stream), 2).objects
+    (car,) = at(play(corrected_from(1.95, scene.stream())), 2).objects
     assert car.position_m[1] == pytest.approx(scene.position(0, 2)[1], abs=0.8)
+
+
+def test_a_filter_that_starts_again_keeps_a_lead_s_braking():
+    scene = Scene(Body(speed=20), (car_ahead(30, speed=20, braking=3, brakes_at=2),), duration=3.3)
+    results = play(corrected_from(2.85, with_flow(scene)))
+    assert [warning.level for warning in at(results, 3.2).warnings] == ["alert"]
+
+
+def test_a_filter_that_starts_again_forgets_a_swerve():
+    scene = Scene(Body(speed=10), (Body(25, 0, speed=10, curvature=0.03),), duration=1.6)
+
+    def bend_m(from_s):
+        (car,) = at(play(corrected_from(from_s, with_flow(scene))), 1.5).objects
+        return np.linalg.norm(car.path[4, 1:] - car.position_m - 2 * car.velocity_mps)
+
+    assert bend_m(1.45) < bend_m(9) / 2
