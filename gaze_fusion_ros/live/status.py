@@ -87,7 +87,6 @@ class WorkerStatus:
     glasses_advice: tuple[str, ...] | None
     """None while no glasses are worn."""
     gaze_calibration: Calibration | None
-    prediction_fault: str | None
     serves_autoware: bool
     autoware_fault: str | None
     needs_tf: bool
@@ -96,6 +95,7 @@ class WorkerStatus:
     detector: DetectorInfo | None = None
     detector_fault: GazeFusionError | None = None
     """Why a camera is left out, while other inputs give the results."""
+    prediction_fault: str | None = None
     losses: Mapping[str, Losses] = field(default_factory=dict)
     """By role."""
     recording: RecordingStatus | None = None

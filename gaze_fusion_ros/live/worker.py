@@ -102,6 +102,7 @@ class Worker:
             activity=self._loader.activity,
             detector=self._run.detector_info,
             detector_fault=self._loader.fault,
+            prediction_fault=self._run.prediction.fault,
             losses=MappingProxyType(losses),
             recording=self._log.recorder.status if self._log else None,
         )
@@ -260,7 +261,6 @@ class Worker:
             extrinsics_advice=tuple(extrinsics.advice) if extrinsics else None,
             glasses_advice=tuple(run.glasses.advice) if run.glasses.is_worn else None,
             gaze_calibration=run.glasses.calibration,
-            prediction_fault=run.prediction.fault,
             serves_autoware=publishers.serves_autoware,
             autoware_fault=publishers.autoware_fault,
             needs_tf=publishers.needs_tf,

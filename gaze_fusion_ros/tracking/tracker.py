@@ -27,7 +27,7 @@ from gaze_fusion_ros.tracking.measurement import expect_azimuths, expect_boxes
 from gaze_fusion_ros.tracking.motion import Step
 from gaze_fusion_ros.tracking.parameters import TrackingParameters
 from gaze_fusion_ros.tracking.report import estimates, report, settle_boxes
-from gaze_fusion_ros.tracking.state import AX, POSITION, SLOPE, VELOCITY, VX
+from gaze_fusion_ros.tracking.state import ACCELERATION, AX, AY, POSITION, SLOPE, VELOCITY, VX
 from gaze_fusion_ros.tracking.table import TrackTable
 
 _NEWBORN_S = 0.15
@@ -212,6 +212,10 @@ class Tracker:
             if (lost := table.is_carried[rows] & (overlaps < parameters.restart_iou)).any():
                 known = matched.take(lost)._replace(labels=table.labels[rows[lost]])
                 self._restart_filters(rows[lost], known, step)
+                # Its acceleration has led it astray, or comes of the misfit. Only braking is too
+                # urgent to learn again.
+                table.means[rows[lost], :, AX] = table.means[rows[lost], :, AX].clip(max=0.0)
+                table.means[rows[lost], :, AY] = 0.0
         return rows, used
 
     def _take_gaze(self, gaze_state: GazeState, dt_s: float) -> None:
@@ -245,9 +249,7 @@ class Tracker:
         covariances = covariances * ratios[..., None] ** 2
         covariances += np.eye(2) * self._parameters.class_change_mps**2
         table.covariances[rows, 1:, VELOCITY, VELOCITY] = covariances[:, 1:]
-        # Other accelerations mostly come of the misfit that ended the filter. Braking is too
-        # urgent to learn again.
-        table.means[rows, :, AX] = np.minimum(ratios[..., 0] * means[..., AX], 0.0)
+        table.means[rows, :, ACCELERATION] = ratios * means[..., ACCELERATION]
         table.mode_probabilities[rows] = odds
 
     def _start_tracks(

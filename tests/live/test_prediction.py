@@ -79,6 +79,12 @@ def test_a_fault_ends_only_the_prediction(predicting, monkeypatch, change, words
     assert not serialiser.sent[PREDICTED_ATTENTION]
 
 
+def test_a_generator_for_another_detector_is_reported_before_any_message(predicting):
+    with working(predicting | {"detector.focus": False}) as (worker, _):
+        until(lambda: worker.status.prediction_fault)
+        assert "was trained for" in worker.status.prediction_fault
+
+
 @pytest.mark.parametrize("entries", [street, build.approach], ids=["images", "boxes"])
 def test_one_setting_turns_the_bundled_generator_on(entries):
     values = DEMO | {"predicted_attention.model": "bundled"}

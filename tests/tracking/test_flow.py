@@ -118,7 +118,7 @@ def test_one_flow_that_grows_as_a_standing_car_would_does_not_stop_a_fast_lead()
     assert not any(result.warnings for result in results)
 
 
-def test_a_fast_lead_that_runs_into_a_pile_up_is_warned_of_within_three_frames():
+def test_a_fast_lead_that_runs_into_a_pile_up_is_still_warned_of():
     lead = car_ahead(35, speed=20, braking=1000, brakes_at=2)
     assert at(play(with_flow(Scene(Body(speed=20), (lead,), duration=2.4))), 2.3).warnings
 
@@ -284,11 +284,15 @@ def test_a_filter_that_starts_again_keeps_a_lead_s_braking():
     assert [warning.level for warning in at(results, 3.2).warnings] == ["alert"]
 
 
-def test_a_filter_that_starts_again_forgets_a_swerve():
-    scene = Scene(Body(speed=10), (Body(25, 0, speed=10, curvature=0.03),), duration=1.6)
+def test_a_filter_that_has_lost_its_box_starts_again_without_the_swerve_that_it_made_up():
+    class Yanked(Body):
+        """Its box and its flow go with something that passes in front."""
 
-    def bend_m(from_s):
-        (car,) = at(play(corrected_from(from_s, with_flow(scene))), 1.5).objects
-        return np.linalg.norm(car.path[4, 1:] - car.position_m - 2 * car.velocity_mps)
+        def pose(self, t):
+            return super().pose(t) @ Rigid(
+                np.eye(3), np.array([0, -np.clip(15 * (t - 1), 0, 3), 0])
+            )
 
-    assert bend_m(1.45) < bend_m(9) / 2
+    scene = Scene(Body(speed=10), (Yanked(20, 8, speed=7),), duration=1.3)
+    (car,) = at(play(with_flow(scene)), 1.2).objects
+    assert car.path[4, 1:] == pytest.approx(car.position_m + 2 * car.velocity_mps, abs=0.2)
