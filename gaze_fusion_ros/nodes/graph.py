@@ -15,15 +15,38 @@ from gaze_fusion_ros.live.publishers import LIVE_TYPES
 from gaze_fusion_ros.nodes.process import PERCEPTION
 
 _GLASSES_NODES = ("pupils", "pupil_core")
+# DDS shows a publisher before it says whose that is, and may take a 3 s heartbeat to do so. Of a
+# program that is no ROS node, it never says.
+_OWNER_WAIT_NS = 5_000_000_000
 
 
-def published_topics(
+class Graph:
+    """Finds the topics of these types. One is held back while it may yet prove to be ours."""
+
+    def __init__(self, node: Node, types: Collection[str], named: TopicSettings) -> None:
+        self._node, self._types, self._named = node, types, named
+        self._due_ns: dict[str, int] = {}
+        """From when on each topic counts."""
+
+    def published(self, now_ns: int) -> list[tuple[str, str]]:
+        """Return the name and the type of each topic that has a publisher, and may be an input."""
+        topics = _foreign_topics(self._node, self._types, self._named)
+        before, self._due_ns = self._due_ns, {}
+        for name, _ in topics:
+            due_ns = before.get(name, now_ns + _OWNER_WAIT_NS)
+            self._due_ns[name] = now_ns if due_ns > now_ns and self._has_owner(name) else due_ns
+        return [topic for topic in topics if self._due_ns[topic[0]] <= now_ns]
+
+    def _has_owner(self, topic: str) -> bool:
+        nodes = self._node.get_node_names_and_namespaces()
+        publishers = self._node.get_publishers_info_by_topic(topic)
+        return any((each.node_name, each.node_namespace) in nodes for each in publishers)
+
+
+def _foreign_topics(
     node: Node, types: Collection[str], named: TopicSettings
 ) -> list[tuple[str, str]]:
-    """Return the name and the type of each topic of these types that has a publisher.
-
-    Our results are left out, and unless they are named, the glasses of another namespace.
-    """
+    """Our results are left out, and unless they are named, the glasses of another namespace."""
     ours, glasses = Counter[str](), set[str]()
     own = node.get_name(), node.get_namespace()
     for (name, namespace), topics in _our_nodes(node):

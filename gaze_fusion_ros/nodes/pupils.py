@@ -17,7 +17,7 @@ from gaze_fusion_ros.formats.ros.topics import IMAGE_TYPES, PUPIL_TYPE, PUPILS
 from gaze_fusion_ros.formats.ros.transforms import nanoseconds
 from gaze_fusion_ros.live.status import Report
 from gaze_fusion_ros.live.subscriptions import InputTopic, TopicChoice
-from gaze_fusion_ros.nodes.graph import published_topics
+from gaze_fusion_ros.nodes.graph import Graph
 from gaze_fusion_ros.nodes.message_classes import CLASSES, PARTS
 from gaze_fusion_ros.nodes.parameters import NodeWithOverrides, Parameters
 from gaze_fusion_ros.nodes.process import (
@@ -39,7 +39,7 @@ class PupilNode(NodeWithOverrides):
     def __init__(self, settings: Settings | None = None) -> None:
         super().__init__("pupils", **node_options(settings))
         settings = Parameters(self, lambda: True, prefixes=("topics.eye",)).settings()
-        self._topics = settings.topics
+        self._graph = Graph(self, IMAGE_TYPES, settings.topics)
         self._choice = TopicChoice(settings, EYE_ROLES, namespace=input_namespace(self))
         self._found = {role: deque[bool](maxlen=_RECENT_IMAGES) for role in EYE_ROLES}
         self._faults: dict[str, BadMessageError | None] = {}
@@ -48,7 +48,8 @@ class PupilNode(NodeWithOverrides):
         steady_timer(self, _WATCH_S, self._watch)
 
     def _watch(self) -> None:
-        published, now_ns = published_topics(self, IMAGE_TYPES, self._topics), time.monotonic_ns()
+        now_ns = time.monotonic_ns()
+        published = self._graph.published(now_ns)
         for source in self._choice.update(published, now_ns):
             kind, name = CLASSES[PUPIL_TYPE], relative(PUPILS)
             self._publisher = self._publisher or self.create_publisher(kind, name, _DEPTH)

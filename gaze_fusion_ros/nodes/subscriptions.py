@@ -21,7 +21,7 @@ from gaze_fusion_ros.live.publishers import TF
 from gaze_fusion_ros.live.status import WorkerStatus
 from gaze_fusion_ros.live.subscriptions import InputTopic, TopicChoice
 from gaze_fusion_ros.live.worker import Worker
-from gaze_fusion_ros.nodes.graph import published_topics
+from gaze_fusion_ros.nodes.graph import Graph
 from gaze_fusion_ros.nodes.message_classes import CLASSES, is_installed, missing_package
 from gaze_fusion_ros.nodes.process import input_namespace, steady_timer
 
@@ -53,7 +53,7 @@ class Subscriptions:
         self.choice = TopicChoice(settings, earlier=earlier, namespace=input_namespace(node))
         self.left_out: list[str] = []
         """A sentence for each input type whose package is not installed."""
-        self._topics = settings.topics
+        self._topics, self._graph = settings.topics, Graph(node, INPUT_TYPES, settings.topics)
         self._points: dict[str, Any] = {}
         self._point_frames: dict[str, str] = {}
         self._node, self._worker = node, worker
@@ -66,8 +66,8 @@ class Subscriptions:
 
     def refresh(self, status: WorkerStatus) -> None:
         """Look at the graph, and subscribe to what is new."""
-        node = self._node
-        published = published_topics(node, INPUT_TYPES, self._topics)
+        node, now_ns = self._node, time.monotonic_ns()
+        published = self._graph.published(now_ns)
         unreadable = [topic for topic in published if not is_installed(topic[1])]
         examples = {kind: name for name, kind in unreadable}  # Autoware has dozens of one type.
         self.left_out = [missing_package(name, kind) for kind, name in examples.items()]
@@ -77,7 +77,6 @@ class Subscriptions:
             self.choice.in_camera_frame = {
                 name for name, frame in self._point_frames.items() if frame in status.camera_frames
             }
-        now_ns = time.monotonic_ns()
         for source in self.choice.update(published, now_ns):
             self._subscribe(source)
         for source in self.choice.by_role.values():

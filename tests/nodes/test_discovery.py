@@ -1,9 +1,13 @@
 """The perception node in a graph that has other nodes' topics too."""
 
+import pytest
+import rclpy
 from lifecycle_msgs.msg import Transition
 
 from benchmarks.fixtures import bag_builder as build
+from gaze_fusion_ros.config import TopicSettings
 from gaze_fusion_ros.formats.ros.outputs import WARNINGS
+from gaze_fusion_ros.nodes.graph import Graph
 from tests.nodes.driving import CAMERA, Sensors, describe_rig, running, started
 from tests.nodes.test_lifecycle import transition
 
@@ -32,6 +36,24 @@ def test_stray_topics_are_no_gaze_and_stop_no_warnings(probe):
         assert transition(probe, Transition.TRANSITION_DEACTIVATE, Transition.TRANSITION_ACTIVATE)
         since_ns = build.stamp_ns(sensors.time_s)
         probe.until(lambda: probe.stamps()[-1] > since_ns, send)
+
+
+@pytest.mark.parametrize(
+    ("is_named", "later_s"), [(True, 0.1), (False, 5)], ids=["node", "no node"]
+)
+def test_a_topic_waits_until_dds_names_its_node_but_not_for_ever(probe, is_named, later_s):
+    topic = "/left/odometry", "nav_msgs/msg/Odometry"
+    probe.offer(*topic)
+    watcher = rclpy.create_node("watcher", context=probe.node.context)
+    probe.until(lambda: Graph(watcher, topic[1:], TopicSettings()).published(0))
+    graph = Graph(watcher, topic[1:], TopicSettings())
+    with pytest.MonkeyPatch.context() as lag:
+        lag.setattr(watcher, "get_node_names_and_namespaces", list)
+        assert graph.published(0) == graph.published(50_000_000) == []
+        if is_named:
+            lag.undo()
+        assert graph.published(round(later_s * 1e9)) == [topic]
+    watcher.destroy_node()
 
 
 def test_play_leaves_out_a_type_that_is_not_installed(probe, tmp_path):
